@@ -1,0 +1,35 @@
+"""Fast exact decision trees that can compare columns, and linear regression, on Numba kernels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastml import groups as groups
+    from fastml.tree._choose_depth import choose_depth as choose_depth
+    from fastml.tree._comparison_tree import FeatureComparisonTree as FeatureComparisonTree
+    from fastml.tree._estimators import TreeClassifier as TreeClassifier
+    from fastml.tree._estimators import TreeRegressor as TreeRegressor
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use: Numba and scikit-learn take over a second to load.
+_MODULES = ("groups",)
+_HOMES = {
+    "FeatureComparisonTree": "tree._comparison_tree",
+    "TreeClassifier": "tree._estimators",
+    "TreeRegressor": "tree._estimators",
+    "choose_depth": "tree._choose_depth",
+}
+__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"fastml.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"fastml.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'fastml' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

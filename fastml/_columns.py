@@ -1,0 +1,188 @@
+"""Takes the columns out of frames and object arrays, as numbers or as coded words."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fastml.kernels.records import Array
+
+MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null"})  # in any letter case
+
+
+def _is_missing(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return cell.strip().lower() in MISSING_WORDS
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType") or cell != cell
+
+
+def _as_number(word: Any) -> float | None:
+    try:
+        return None if isinstance(word, str) and "_" in word else float(word)
+    except (TypeError, ValueError):
+        return None
+
+
+def _key(word: Any) -> Any:
+    """What a category is matched by, so that 7, 7.0 and "7" are one."""
+    number = _as_number(word)
+    return word if number is None or abs(number) > 2**53 else number
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers with NaN for gaps; or, if there are `words`, a place in them, with -1 for gaps."""
+
+    cells: Array
+    words: list[Any] | None
+    label: str
+    declared: bool = False  # its own type says that it holds categories
+
+    @classmethod
+    def from_codes(
+        cls, codes: Array, words: Sequence[Any], label: str, declared: bool = False
+    ) -> "Column":
+        """From dictionary-coded cells. Words that mean "missing" become gaps."""
+        # A label may be any word, "NA" too; and a declared category is one whatever it is called.
+        keep = declared or label == "y"
+        gaps = np.array([*(_is_missing(w) and not (keep and isinstance(w, str)) for w in words), True])
+        return cls(np.where(gaps[codes], -1, codes), list(words), label, declared)
+
+    @classmethod
+    def from_cells(cls, cells: Array, label: str) -> "Column":
+        """From a one-dimensional array of any type."""
+        if cells.dtype.kind in "biuf":
+            return cls(cells, None, label)
+        if cells.dtype.kind not in "OUST":
+            raise ValueError(
+                f"{label} has type {cells.dtype}. Turn it into real numbers or text, or leave it out."
+            )
+        listed = cells.tolist()
+        if not any(isinstance(cell, str | bytes) for cell in listed):
+            numbers = np.array([np.nan if _is_missing(cell) else cell for cell in listed])
+            return cls(numbers if numbers.dtype.kind in "biuf" else numbers.astype(float), None, label)
+        places: dict[Any, int] = {}
+        codes = np.array([places.setdefault(cell, len(places)) for cell in listed])
+        return cls.from_codes(codes, list(places), label)
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def is_number(self) -> bool:
+        """Whether the cells are the numbers themselves."""
+        return self.words is None
+
+    def _coded(self) -> tuple[Array, list[Any]]:
+        if self.words is not None:
+            return self.cells, self.words
+        distinct, codes = np.unique(self.cells, return_inverse=True)
+        words = [int(w) if isinstance(w, float) and w.is_integer() else w for w in distinct.tolist()]
+        return np.where(self.cells == self.cells, codes, -1), words
+
+    def _parsed(self) -> tuple[Array, Array]:
+        """Each cell as a number, and whether it is some other word."""
+        numbers = [_as_number(word) for word in self.words or ()]
+        other = np.array([*(number is None for number in numbers), False])
+        return np.array([*numbers, np.nan], float)[self.cells], other[self.cells]
+
+    def _complaint(self, other: Array) -> str:
+        word = (self.words or [])[self.cells[other.argmax()]]
+        return f"{self.label} holds {word!r} at index {other.argmax()}, which is not a number"
+
+    def is_categorical(self) -> bool:
+        """Whether the column holds categories. Text that is all numbers counts as numbers."""
+        if self.words is None or self.declared:
+            return self.declared
+        numbers, other = self._parsed()
+        if 0 < other.sum() <= (numbers == numbers).sum():
+            warnings.warn(
+                f"{self._complaint(other)}, so all its numbers are read as categories. Correct the "
+                "cell, or name the column in categorical_features.",
+                stacklevel=5,
+            )
+        return bool(other.any())
+
+    def numbers(self) -> Array:
+        """The cells as numbers."""
+        if self.words is None:
+            return self.cells
+        numbers, other = self._parsed()
+        if other.any():
+            raise ValueError(f"{self._complaint(other)}. Correct the cell, or leave it empty.")
+        return numbers
+
+    def categories(self) -> list[Any]:
+        """The distinct values: numbers in order, then text in order."""
+        codes, words = self._coded()
+        used = [words[code] for code in np.unique(codes[codes >= 0])]
+        plain = {word if isinstance(word, Real | str) else str(word) for word in used}
+        return sorted(plain, key=lambda word: (isinstance(word, str), word))
+
+    def codes(self, categories: list[Any]) -> Array:
+        """Each cell's place among `categories`, or NaN if it is a gap or is not among them."""
+        codes, words = self._coded()
+        places = {_key(category): place for place, category in enumerate(categories)}
+        places |= {category: place for place, category in enumerate(categories)}
+        words = [word if isinstance(word, Real | str) else str(word) for word in words]
+        found = [places.get(word, places.get(_key(word), np.nan)) for word in words]
+        return np.array([*found, np.nan], float)[codes]
+
+    def labels(self) -> Array:
+        """The cells of a column with no gaps, as they were given."""
+        if self.words is None:
+            return self.cells
+        if len({isinstance(word, str) for word in self.words if not _is_missing(word)}) > 1:
+            raise ValueError(f"Unknown label type: {self.label} mixes text and numbers.")
+        return np.array(self.words)[self.cells]
+
+
+def _from_pandas(series: Any, label: str) -> Column:
+    if series.dtype.name == "category":
+        words = series.cat.categories.tolist()
+        return Column.from_codes(series.cat.codes.to_numpy(), words, label, declared=True)
+    if series.dtype.kind in "biuf":
+        gaps = not isinstance(series.dtype, np.dtype) and series.hasnans
+        return Column(series.to_numpy(float, na_value=np.nan) if gaps else series.to_numpy(), None, label)
+    if sys.modules["pandas"].api.types.is_string_dtype(series):
+        codes, words = series.factorize()
+        return Column.from_codes(codes, words.tolist(), label)
+    return Column.from_cells(series.to_numpy(), label)
+
+
+def _from_arrow(cells: Any, label: str) -> Column:
+    import pyarrow as pa
+
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    declared = pa.types.is_dictionary(cells.type)
+    if declared or cells.type in (pa.string(), pa.large_string(), pa.string_view()):
+        coded = cells if declared else cells.cast(pa.large_string()).dictionary_encode()
+        codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+        return Column.from_codes(codes, coded.dictionary.to_pylist(), label, declared)
+    return Column.from_cells(cells.to_numpy(zero_copy_only=False), label)
+
+
+def read_columns(frame: Any, label: str = "") -> tuple[tuple[str, ...] | None, list[Column]] | None:
+    """The names and columns of a frame or a series, or None for anything else."""
+    library, kind = type(frame).__module__.partition(".")[0], type(frame).__name__
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(frame, pandas.Series):
+        return (None, [_from_pandas(frame, label)]) if label else None
+    if library == "polars" and kind == "Series":
+        return (None, [_from_arrow(frame.to_arrow(), label)]) if label else None
+    if pandas and isinstance(frame, pandas.DataFrame):
+        names = list(frame.columns)
+        columns = [_from_pandas(cells, label or f"column {name!r}") for name, cells in frame.items()]
+    elif (library, kind) in (("polars", "DataFrame"), ("pyarrow", "Table")):
+        table = frame.to_arrow() if library == "polars" else frame
+        names = table.column_names
+        columns = [_from_arrow(table[i], label or f"column {n!r}") for i, n in enumerate(names)]
+    else:
+        return None
+    if not columns:
+        raise ValueError(f"{label or 'X'} has no columns.")
+    return tuple(map(str, names)) if any(isinstance(name, str) for name in names) else None, columns

@@ -1,0 +1,68 @@
+"""The thread pool on which kernels run.
+
+Numba's own threading layers are not used: OpenMP kills a forked child, the work queue aborts under
+two Python threads, and both hold off Ctrl-C.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from numbers import Integral
+from typing import Any
+
+import numba
+import numpy as np
+
+from fastml.kernels.records import Array
+
+# Waking threads takes about 0.1 ms, which is about this many steps of a kernel's inner loop.
+_INLINE_WORK = 100_000
+_STOP = 2**40  # past every task number
+
+_pool: ThreadPoolExecutor
+
+
+def _open_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(max(32, os.cpu_count() or 1), thread_name_prefix="fastml")
+
+
+_open_pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_open_pool)
+
+
+def count(n_jobs: int | None) -> int:
+    """The threads that `n_jobs` asks for: None and -1 mean all, -2 all but one, and so on."""
+    available: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    if n_jobs is None:
+        return available
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+    return int(n_jobs) if n_jobs > 0 else max(1, available + 1 + int(n_jobs))
+
+
+def share(job: Callable[[Array, int], Any], threads: int, work: float) -> None:
+    """Call `job(counter, thread)` on each thread; the calls claim task numbers from the counter.
+
+    `work` is roughly the number of inner steps. A small job, or one with no threads, runs in the
+    caller. Otherwise the caller only waits, so Ctrl-C reaches it and ends the job after the tasks
+    in hand.
+    """
+    counter = np.zeros(1, np.int64)
+    if threads == 0 or work < _INLINE_WORK:
+        job(counter, 0)
+        return
+    futures = [_pool.submit(job, counter, thread) for thread in range(threads)]
+    try:
+        for future in futures:
+            future.result()
+    except BaseException:
+        counter[0] = _STOP
+        wait(futures)
+        raise
+
+
+def run(kernel: Callable[..., Any], threads: int, work: float, *arguments: Any) -> None:
+    """Share out a kernel whose first parameter is the counter."""
+    share(lambda counter, _: kernel(counter, *arguments), threads, work)

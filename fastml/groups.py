@@ -1,0 +1,109 @@
+"""Builders for the `groups` and `windows` arguments of the tree models."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from numbers import Integral
+from typing import TypeVar
+
+import numpy as np
+
+__all__ = ["boxes", "grid", "matching", "neighbours", "runs"]
+
+_Column = TypeVar("_Column", int, str)
+
+
+def _positive(name: str, value: int) -> int:
+    if not isinstance(value, Integral) or value < 1:
+        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    return int(value)
+
+
+def _image(shape: Sequence[int]) -> np.ndarray:
+    if len(shape) != 2:
+        raise ValueError(f"shape must be (height, width), not {shape!r}.")
+    height, width = (_positive("Each side in shape", side) for side in shape)
+    return np.arange(height * width).reshape(height, width)
+
+
+def _lines(name: str, chosen: Iterable[int] | None, count: int) -> list[int]:
+    lines = list(range(count) if chosen is None else chosen)
+    for line in lines:
+        if not isinstance(line, Integral) or not 0 <= line < count:
+            raise ValueError(f"{name} holds {line!r}, but the image's {name} are 0 to {count - 1}.")
+    return lines
+
+
+def grid(
+    shape: Sequence[int],
+    rows: Iterable[int] | None = None,
+    columns: Iterable[int] | None = None,
+    along: str = "both",
+) -> list[list[int]]:
+    """A group for each row, then each column, of part of a row-major image.
+
+    `along` is "both", "rows" or "columns". A line of one pixel makes no group.
+
+    >>> grid((2, 3))
+    [[0, 1, 2], [3, 4, 5], [0, 3], [1, 4], [2, 5]]
+    """
+    if along not in ("both", "rows", "columns"):
+        raise ValueError(f'along must be "both", "rows" or "columns", not {along!r}.')
+    image = _image(shape)
+    part = image[_lines("rows", rows, shape[0])][:, _lines("columns", columns, shape[1])]
+    lines = (part.tolist() if along != "columns" else []) + (part.T.tolist() if along != "rows" else [])
+    return [line for line in lines if len(line) > 1]
+
+
+def neighbours(columns: Iterable[_Column], reach: int = 1) -> list[list[_Column]]:
+    """Only the pairs of columns that are at most `reach` apart.
+
+    >>> neighbours("abc")
+    [['a', 'b'], ['b', 'c']]
+    """
+    listed, reach = list(columns), _positive("reach", reach)
+    return [[one, other] for i, one in enumerate(listed) for other in listed[i + 1 : i + 1 + reach]]
+
+
+def matching(names: Iterable[str], *patterns: str) -> list[list[str]]:
+    """A group for each shell-style pattern, in the order of `names`.
+
+    >>> matching(["temp_0", "wind", "temp_1"], "temp_*")
+    [['temp_0', 'temp_1']]
+    """
+    listed = list(names)
+    groups = [[name for name in listed if fnmatchcase(name, pattern)] for pattern in patterns]
+    for pattern, group in zip(patterns, groups, strict=True):
+        if not group:
+            raise ValueError(f"The pattern {pattern!r} matches no column. They start {listed[:8]}.")
+    return groups
+
+
+def runs(columns: Iterable[_Column], lengths: int | Iterable[int], step: int = 1) -> list[list[_Column]]:
+    """Windows of adjacent columns, of each length, that start every `step` columns.
+
+    >>> runs(range(4), [2, 4], step=2)
+    [[0, 1], [2, 3], [0, 1, 2, 3]]
+    """
+    listed, step = list(columns), _positive("step", step)
+    windows = []
+    for length in lengths if isinstance(lengths, Iterable) else [lengths]:
+        if _positive("Each of lengths", length) > len(listed):
+            raise ValueError(f"lengths holds {length}, but there are only {len(listed)} columns.")
+        windows += [listed[i : i + length] for i in range(0, len(listed) - length + 1, step)]
+    return windows
+
+
+def boxes(shape: Sequence[int], sizes: Iterable[Sequence[int]], step: int = 1) -> list[list[int]]:
+    """Rectangular windows of a row-major image, for each (height, width) in `sizes`.
+
+    >>> boxes((2, 3), [(2, 2)])
+    [[0, 1, 3, 4], [1, 2, 4, 5]]
+    """
+    image, step = _image(shape), _positive("step", step)
+    windows = []
+    for size in sizes:
+        if np.shape(size) != (2,) or not all(0 < size[i] <= shape[i] for i in range(2)):
+            raise ValueError(f"sizes holds {size!r}, which is no (height, width) within {shape}.")
+        views = np.lib.stride_tricks.sliding_window_view(image, (size[0], size[1]))[::step, ::step]
+        windows += views.reshape(-1, size[0] * size[1]).tolist()
+    return windows

@@ -1,0 +1,1 @@
+"""Exact decision trees. The public names are in `fastml`."""

@@ -1,0 +1,96 @@
+"""Turns `groups` and `windows` into the list of tests that a node weighs."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from fastml._inputs import Schema
+from fastml.kernels.records import (
+    CANDIDATE,
+    CATEGORY,
+    COLUMN,
+    COMPARISON,
+    DIFFERENCE,
+    WINDOW,
+    Array,
+    Windows,
+)
+
+ColumnLists = Iterable[Sequence[int | str]] | None
+
+MAX_PAIRS = 1_000_000
+PAIR_KINDS = {"compare": COMPARISON, "difference": DIFFERENCE}
+
+
+def _listed(argument: str, lists: ColumnLists, fewest: int) -> list[list[int | str]]:
+    if lists is not None and (isinstance(lists, str) or iter(lists) is lists):
+        raise ValueError(f"{argument} must be a list of lists of columns, not {lists!r}.")
+    listed = []
+    for number, columns in enumerate(() if lists is None else lists):
+        if isinstance(columns, str) or not isinstance(columns, Iterable):
+            raise ValueError(
+                f"{argument}[{number}] is {columns!r}, but must be a list of columns: "
+                f"write {argument}=[[a, b, ...]]."
+            )
+        listed.append(list(columns))
+        if len(listed[-1]) < fewest:
+            raise ValueError(
+                f"{argument}[{number}] is {listed[-1]!r}, but needs at least {fewest} column(s)."
+            )
+    return listed
+
+
+def _resolve(argument: str, lists: list[list[int | str]], schema: Schema) -> list[list[int]]:
+    places = iter(schema.find([column for columns in lists for column in columns], argument))
+    resolved = [[next(places) for _ in columns] for columns in lists]
+    for number, columns in enumerate(resolved):
+        if len(set(columns)) < len(columns):
+            twice = next(column for column in columns if columns.count(column) > 1)
+            raise ValueError(f"{argument}[{number}] lists {schema.label(twice)} twice.")
+        for column in columns:
+            if column in schema.categories:
+                raise ValueError(
+                    f"{argument}[{number}] lists {schema.label(column)}, which holds text or "
+                    "categories. Only columns of numbers can be compared or averaged."
+                )
+    return resolved
+
+
+def _pairs(groups: ColumnLists, schema: Schema) -> Array:
+    listed = _listed("groups", groups, fewest=2)
+    count = sum(len(group) * (len(group) - 1) // 2 for group in listed)
+    if count > MAX_PAIRS:
+        raise ValueError(
+            f"groups makes {count:,} pairs, and the limit is {MAX_PAIRS:,}. "
+            "fastml.groups.neighbours keeps only the pairs that are close together."
+        )
+    unique = dict.fromkeys(
+        (one, other)
+        for group in _resolve("groups", listed, schema)
+        for i, one in enumerate(group)
+        for other in group[i + 1 :]
+    )
+    return np.array(list(unique), np.int32).reshape(-1, 2)
+
+
+def list_candidates(
+    schema: Schema, groups: ColumnLists, pair_split: str, windows: ColumnLists
+) -> tuple[Array, Windows]:
+    """Every test that the arguments ask for, in the order that breaks ties."""
+    pairs = _pairs(groups, schema)
+    members = _resolve("windows", _listed("windows", windows, fewest=1), schema)
+    categorical = schema.n_categories > 0
+    parts = [
+        (COLUMN, np.flatnonzero(~categorical), 0),
+        (PAIR_KINDS[pair_split], pairs[:, 0], pairs[:, 1]),
+        (WINDOW, np.arange(len(members)), 0),
+        (CATEGORY, np.flatnonzero(categorical), 0),
+    ]
+    candidates, start = np.zeros(sum(len(part[1]) for part in parts), CANDIDATE), 0
+    for kind, first, second in parts:
+        block = candidates[start : start + len(first)]
+        block["kind"], block["first"], block["second"] = kind, first, second
+        start += len(first)
+    starts = np.cumsum([0, *map(len, members)], dtype=np.int64)
+    columns = np.array([column for window in members for column in window], np.int64)
+    return candidates, Windows(starts, columns)

@@ -1,0 +1,141 @@
+"""The two decision trees."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
+
+from fastml._inputs import read_labels, read_numbers, read_weights
+from fastml.kernels.records import ENTROPY, GINI, SQUARED_ERROR, Array
+from fastml.tree._base import BaseTree
+from fastml.tree._candidates import ColumnLists
+from fastml.tree._training import class_targets
+
+
+class TreeClassifier(ClassifierMixin, BaseTree):
+    """An exact classification tree that can also compare, subtract and average columns.
+
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "log_loss"}
+    max_depth : int, optional
+        0 is a valid start for `add_depth`.
+    min_samples_split, min_samples_leaf, min_impurity_decrease, class_weight, random_state
+        As in scikit-learn's `DecisionTreeClassifier`.
+    max_features : int, float, "sqrt" or "log2", optional
+        How many single columns each node draws. Every pair and window is weighed regardless.
+    groups : list of lists of columns, optional
+        A node may test each pair within a group. Columns are given by index or by name.
+    pair_split : {"compare", "difference"}
+        Whether a pair's test is ``x[i] <= x[j]`` or ``x[i] - x[j] <= t``.
+    windows : list of lists of columns, optional
+        A node may test each window's mean.
+    categorical_features : list of columns, optional
+        Columns of numbers to treat as categories. Text and categorical columns always are.
+    n_jobs : int, optional
+        Threads; all that the process may use by default. The tree does not depend on it.
+
+    Attributes
+    ----------
+    classes_, n_classes_, n_features_in_, feature_names_in_, feature_importances_, test_importances_
+
+    Examples
+    --------
+    >>> tree = TreeClassifier(groups=[[0, 1]]).fit([[1, 2], [2, 1], [3, 4], [4, 3]], list("twtw"))
+    >>> print(tree.rules())
+    if x[0] <= x[1]:
+      predict t  (2 rows)
+    else:
+      predict w  (2 rows)
+    """
+
+    _criteria: ClassVar = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
+    class_weight: dict[Any, float] | str | None
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_impurity_decrease: float = 0.0,
+        max_features: int | float | str | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        groups: ColumnLists = None,
+        pair_split: str = "compare",
+        windows: ColumnLists = None,
+        categorical_features: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[int, Array, Array]:
+        self.classes_, places, weights = class_targets(y, sample_weight, self.class_weight, n_rows)
+        self.n_classes_ = len(self.classes_)
+        return self.n_classes_, places, weights
+
+    def _predictions(self, places: Array) -> Array:
+        return self.classes_[self._nodes.majorities[places]]
+
+    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
+        labels = read_labels(y, len(weights))
+        if (labels.dtype.kind in "biuf") != (self.classes_.dtype.kind in "biuf"):
+            raise ValueError(f"y holds labels like {labels[0]!r}, but the classes are {self.classes_}.")
+        return lambda predictions: float(np.average(predictions == labels, weights=weights))
+
+    def predict_proba(self, X: Any, depth: int | None = None) -> Array:
+        """Each class's share of the training weight in each row's leaf."""
+        places = self.apply(X, depth)
+        return self._nodes.values[places] / self._nodes.weights[places, None]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows predicted right."""
+        predictions = self.predict(X)
+        return self._scorer(y, read_weights(sample_weight, len(predictions)))(predictions)
+
+
+class TreeRegressor(RegressorMixin, BaseTree):
+    """An exact regression tree that can also compare, subtract and average columns.
+
+    It takes the parameters of `TreeClassifier` but for `class_weight`, and its one `criterion` is
+    "squared_error".
+    """
+
+    _criteria: ClassVar = {"squared_error": SQUARED_ERROR}
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_impurity_decrease: float = 0.0,
+        max_features: int | float | str | None = None,
+        groups: ColumnLists = None,
+        pair_split: str = "compare",
+        windows: ColumnLists = None,
+        categorical_features: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[int, Array, Array]:
+        return 0, read_numbers(y, n_rows), read_weights(sample_weight, n_rows)
+
+    def _predictions(self, places: Array) -> Array:
+        return self._nodes.values[places, 0] * self._scale
+
+    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
+        targets = read_numbers(y, len(weights))
+        return lambda predictions: float(r2_score(targets, predictions, sample_weight=weights))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R²."""
+        predictions = self.predict(X)
+        return self._scorer(y, read_weights(sample_weight, len(predictions)))(predictions)

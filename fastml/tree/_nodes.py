@@ -1,0 +1,79 @@
+"""A fitted tree, as arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fastml import _threads
+from fastml.kernels import traverse
+from fastml.kernels.records import EPSILON, NODE, Array, Windows
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Nodes in level order, so that the tree at any depth is a prefix of these arrays."""
+
+    tests: Array  # NODE
+    values: Array  # nodes x classes, the weight of each; or nodes x 1, the prediction
+    sizes: Array  # training rows
+    weights: Array
+    costs: Array  # weight times impurity
+    subsets: Array  # the bits of the category tests
+    windows: Windows
+    level_starts: Array  # the first node of each level, then the number of nodes
+
+    @property
+    def depth(self) -> int:
+        """The number of tests on the longest path."""
+        return len(self.level_starts) - 2
+
+    @cached_property
+    def splits(self) -> Array:
+        """The nodes that have children."""
+        return np.flatnonzero(self.tests["left"])
+
+    @cached_property
+    def majorities(self) -> Array:
+        """Each node's heaviest class; the first of those that tie, to rounding."""
+        rounding = EPSILON * self.sizes * self.weights
+        return np.argmax(self.values >= (self.values.max(axis=1) - rounding)[:, None], axis=1)
+
+    def same_as(self, other: "Nodes") -> bool:
+        """Whether two trees make the same tests on the same training rows."""
+        return (
+            np.array_equal(self.tests, other.tests)
+            and self.values.shape == other.values.shape
+            and np.array_equal(self.sizes, other.sizes)
+            and np.allclose(self.values, other.values, rtol=1e-9, atol=0)
+        )
+
+    def gains(self) -> Array:
+        """The cost that each of `splits` saves."""
+        left = self.tests["left"][self.splits]
+        return np.maximum(self.costs[self.splits] - self.costs[left] - self.costs[left + 1], 0)
+
+    def descend(self, table: Array, places: Array, levels: int, threads: int) -> None:
+        """Move each row of the table down from its node in `places`, by up to `levels`."""
+        work = 5 * len(table) * min(levels, 20)
+        tree = (self.tests, self.windows, self.subsets)
+        _threads.run(traverse.descend, threads, work, table, *tree, levels, places)
+
+    def collapse(self, to_leaves: Array) -> "Nodes":
+        """The tree in which the nodes of a mask are leaves."""
+        children = np.where(to_leaves, 0, self.tests["left"])
+        levels = [np.zeros(1, np.intp)]
+        while len(left := (below := children[levels[-1]])[below > 0]):
+            levels.append(np.column_stack([left, left + 1]).ravel())
+        kept = np.concatenate(levels)
+        inner = children[kept] > 0
+        tests = np.zeros(len(kept), NODE)
+        tests[inner] = self.tests[kept[inner]]
+        tests["left"][inner] = 1 + 2 * np.arange(inner.sum())
+        figures = (self.values[kept], self.sizes[kept], self.weights[kept], self.costs[kept])
+        level_starts = np.cumsum([0, *map(len, levels)])
+        return Nodes(tests, *figures, self.subsets, self.windows, level_starts)
+
+    def truncate(self, depth: int) -> "Nodes":
+        """The tree as it was at that depth."""
+        return self.collapse(np.arange(len(self.tests)) >= self.level_starts[min(depth, self.depth)])

@@ -1,0 +1,93 @@
+"""Checks a tree model's settings and targets, and turns them into what a grower takes."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
+
+from fastml._inputs import read_labels, read_weights
+from fastml._model import real_number, whole_number
+from fastml.kernels.records import CATEGORY, COLUMN, WINDOW, Array, Limits
+
+MAX_CLASSES = 10_000
+
+
+def class_targets(
+    y: Any, sample_weight: Any, class_weight: Any, n_rows: int
+) -> tuple[Array, Array, Array]:
+    """The classes, each row's place among them, and its weight."""
+    labels, weights = read_labels(y, n_rows), read_weights(sample_weight, n_rows)
+    classes, places = np.unique(labels, return_inverse=True)
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
+            "To predict a quantity, use a regressor."
+        )
+    if class_weight is not None:
+        with np.errstate(divide="ignore"):
+            factors = compute_class_weight(class_weight, classes=classes, y=labels, sample_weight=weights)
+        factors[np.bincount(places, weights) == 0] = 0
+        if not (np.isfinite(factors) & (factors >= 0)).all() or not factors.any():
+            raise ValueError(f"class_weight must be finite, not negative and not all zero: {factors}.")
+        weights *= factors[places]
+    return classes, places, weights
+
+
+def tame_scale(values: Array) -> float:
+    """A power of two to divide by, which changes no digit, so that squared sums stay in range."""
+    largest = np.abs(values).max()
+    return 1.0 if largest == 0 or 1e-20 < largest < 1e20 else math.ldexp(0.5, math.frexp(largest)[1])
+
+
+def _rows(name: str, value: Any, least: int, n_rows: int) -> int:
+    if isinstance(value, float | np.floating):
+        return max(least, math.ceil(real_number(name, value, 0, 1, above=True) * n_rows))
+    return min(whole_number(name, value, least), n_rows + least)
+
+
+def how_many(name: str, value: Any, available: int) -> int:
+    """What a `max_features`-like setting comes to: None, "sqrt", "log2", a share or a count."""
+    if value is None:
+        return available
+    if isinstance(value, Integral):
+        return min(whole_number(name, value, 1), available)
+    if value in ("sqrt", "log2"):
+        count = math.sqrt(available) if value == "sqrt" else math.log2(available or 1)
+    elif isinstance(value, str):
+        raise ValueError(f'{name} must be None, "sqrt", "log2", a share or a count, not {value!r}.')
+    else:
+        count = real_number(name, value, 0, 1, above=True) * available
+    return min(max(1, int(count)), available)
+
+
+def plan_draws(
+    candidates: Array, max_features: Any, max_pairs: Any = None, max_windows: Any = None
+) -> tuple[Array, Array]:
+    """`Limits.draws` and `Limits.pools`, for the pools of columns, pairs and windows."""
+    is_column = (candidates["kind"] == COLUMN) | (candidates["kind"] == CATEGORY)
+    is_window = candidates["kind"] == WINDOW
+    pools = [np.flatnonzero(pool) for pool in (is_column, ~is_column & ~is_window, is_window)]
+    settings = {"max_features": max_features, "max_pairs": max_pairs, "max_windows": max_windows}
+    draws = [
+        (len(pool), how_many(name, value, len(pool)))
+        for pool, (name, value) in zip(pools, settings.items(), strict=True)
+    ]
+    if all(size == drawn for size, drawn in draws):
+        return np.empty((0, 2), np.int64), np.empty(0, np.int64)
+    return np.array(draws, np.int64), np.concatenate(pools).astype(np.int64)
+
+
+def split_limits(model: Any, n_rows: int, full_cost: float, draws: tuple[Array, Array], seed: int) -> Limits:
+    """The limits that a model's settings ask for. `full_cost` is that of an impurity of 1."""
+    decrease = real_number("min_impurity_decrease", model.min_impurity_decrease, 0)
+    return Limits(
+        min_split=_rows("min_samples_split", model.min_samples_split, 2, n_rows),
+        min_leaf=_rows("min_samples_leaf", model.min_samples_leaf, 1, n_rows),
+        min_gain=decrease * full_cost if decrease else 0.0,
+        split_at_zero_gain=model._splits_at_zero_gain,
+        seed=seed,
+        draws=draws[0],
+        pools=draws[1],
+    )

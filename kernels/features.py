@@ -1,0 +1,106 @@
+"""The number that each kind of test reads from a row, worked out for all the rows of a node.
+
+A comparison reads 0 where it holds and 1 where it does not, and a category test reads the
+category's code. NaN is a gap. `traverse.py` reads the same numbers, bit for bit, one row at a time.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .jit import helper, inline
+from .records import COMPARISON, DIFFERENCE, LANES, WINDOW, Array, Scratch, Table
+from .simd import convert, largest, load, maximum, minimum, smallest, splat, store, unsigned
+from .tiles import locate
+
+MAX_KEY = 60_000  # leaves room in 16 bits to round a range of keys up to whole bins
+
+
+@inline
+def read_keys(table: Table, test: Any, rows: Array, scratch: Scratch) -> tuple[int, int]:
+    """Write `scratch.keys` from a table of bytes, and return the lowest and the highest.
+
+    A key is a column's byte, a window's sum, or a pair's difference plus 255.
+    """
+    keys, tile, kind = scratch.keys, scratch.tile, test["kind"]
+    start, end = 0, 2 if kind == DIFFERENCE or kind == COMPARISON else 1
+    if kind == WINDOW:
+        start, end = table.window_starts[test["first"]], table.window_starts[test["first"] + 1]
+    low = high = zero = splat(np.uint16(0), LANES)
+    for member in range(start, end):
+        column = test["second"] if member else test["first"]
+        if kind == WINDOW:
+            column = table.window_columns[member]
+        place = locate(table, column, rows, 0, scratch)
+        low, high = splat(np.uint16(MAX_KEY), LANES), zero
+        for i in range(0, len(rows), LANES):
+            key = convert(load(tile, place + i, LANES), np.uint16)
+            if member > start:
+                key = key if kind == WINDOW else splat(np.uint16(255), LANES) - key
+                key = key + load(keys, i, LANES)
+            store(keys, i, key)
+            low, high = minimum(low, key), maximum(high, key)
+    return np.int64(smallest(low)), np.int64(largest(high))
+
+
+@inline
+def key_value(table: Table, test: Any, key: int) -> float:
+    """The number that a key stands for."""
+    if test["kind"] == WINDOW:
+        return key / (table.window_starts[test["first"] + 1] - table.window_starts[test["first"]])
+    if test["kind"] == COMPARISON:
+        return np.float64(key > 255)
+    return np.float64(key - 255 if test["kind"] == DIFFERENCE else key)
+
+
+@inline
+def values_to_keys(size: int, scratch: Scratch) -> int:
+    """Write keys that keep the order of `scratch.values`, with 0 for the lowest value alone.
+
+    Returns the highest key: 0 for a constant, and -1 where gaps or the range allow no keys.
+    """
+    values = scratch.values
+    low = high = values[0]
+    gaps = False
+    for i in range(size):
+        low = values[i] if values[i] < low else low
+        high = values[i] if values[i] > high else high
+        gaps |= values[i] != values[i]
+    if low == high and not gaps:
+        return 0
+    scale = (MAX_KEY - 1) / (high - low)
+    if gaps or not 0 < scale < np.inf:
+        return -1
+    for i in range(size):
+        scratch.keys[i] = np.int32((values[i] - low) * scale) + (values[i] > low)
+    return np.int64((high - low) * scale) + 1
+
+
+@inline
+def _byte_or_float(table: Table, column: int, row: int) -> float:
+    if len(table.floats):
+        return table.floats[unsigned(column), row]
+    return np.float64(table.bytes[unsigned(row * table.row_step + column * table.column_step)])
+
+
+@helper
+def read_values(table: Table, test: Any, rows: Array, values: Array) -> None:
+    """Write the number that the test reads from each row."""
+    size, kind, first, second = len(rows), test["kind"], test["first"], test["second"]
+    if kind == WINDOW:
+        start, end = table.window_starts[first], table.window_starts[first + 1]
+        for i in range(size):
+            total = 0.0
+            for member in range(start, end):
+                total += _byte_or_float(table, table.window_columns[unsigned(member)], rows[i])
+            values[i] = total / (end - start)
+        return
+    for i in range(size):
+        value = _byte_or_float(table, first, rows[i])
+        if kind == DIFFERENCE or kind == COMPARISON:
+            other = _byte_or_float(table, second, rows[i])
+            if kind == DIFFERENCE:
+                value -= other
+            else:
+                value = np.nan if (value != value) | (other != other) else np.float64(value > other)
+        values[i] = value

@@ -1,0 +1,258 @@
+"""Weighs a candidate from a histogram of whole-number keys, with no sorting.
+
+With a bin for each key, the histogram gives the best cut itself. With wider bins it gives a floor:
+adding rows to a group never lowers its cost, so a cut inside a bin costs at least as much as the
+rows on either side of that bin do without it. Most candidates are ruled out by that floor; for
+the rest, the range of keys that is left gets finer bins.
+
+Bins run from the highest key down. Rows at the lowest key, often most of them, are never counted:
+the left side of a cut is the node's total less its right side.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .impurity import class_cost, joining_cost, term
+from .jit import helper, inline
+from .records import BIN_STRIDE, EPSILON, GINI, LANES, MAX_BINS, SQUARED_ERROR, Array, Scratch, Targets
+from .simd import (
+    at_most,
+    convert,
+    count_ones,
+    fma,
+    load,
+    lowest_one,
+    maximum,
+    minimum,
+    running_sum,
+    splat,
+    splat_last,
+    store,
+    unsigned,
+)
+
+# The rows of `scratch.sides`. Place b describes the cut that sends bins 0 to b right.
+_LEFT, _RIGHT, _RIGHT_WEIGHT = 0, BIN_STRIDE, 2 * BIN_STRIDE
+
+_ONE_HOT = np.eye(LANES + 1, LANES, dtype=np.uint8).ravel()
+
+
+@inline
+def _count_scale(targets: Targets, node: Any) -> float:
+    """Classes are counted in whole units of weight. Rounding down to them keeps a floor a floor."""
+    return 1.0 if targets.whole else (targets.max_count - 1) / node["weight"]
+
+
+@inline
+def open_node(targets: Targets, node: Any, rows: Array, scratch: Scratch) -> int:
+    """Lay out a node's targets in row order. Returns the number of classes that it holds."""
+    scale, channel = _count_scale(targets, node), -1
+    for i in range(len(rows)):
+        row = rows[i]
+        scratch.weights[i] = 1.0 if targets.unit else targets.weights[row]
+        if targets.criterion == SQUARED_ERROR:
+            scratch.centred[i] = targets.values[row] - node["mean"] - node["drift"]
+            continue
+        scratch.centred[i] = targets.labels[row] - node["mean"]
+        if channel < 0 or targets.labels[row] != scratch.classes[channel]:  # rows are grouped
+            channel += 1
+            scratch.classes[channel], scratch.class_counts[channel] = targets.labels[row], 0
+        scratch.channels[i], scratch.counts[i] = channel, scratch.weights[i] * scale
+        scratch.class_counts[channel] += scratch.counts[i]
+        scratch.class_ends[channel] = i + 1
+    return channel + 1
+
+
+@inline
+def _fill(regression: bool, size: int, low: int, high: int, shift: int, scratch: Scratch) -> None:
+    keys, moments, lowest = scratch.keys, scratch.moment_bins, splat(np.uint16(low), 64)
+    for start in range(0, size, 64):
+        counted = ~at_most(load(keys, start, 64), lowest)
+        if size - start < 64:
+            counted &= (1 << (size - start)) - 1
+        while counted:
+            i = unsigned(start) + lowest_one(counted)
+            counted &= counted - 1
+            slot = max(high - np.int64(keys[i]), 0) >> shift
+            if regression:
+                weighted = scratch.weights[i] * scratch.centred[i]
+                moments[unsigned(slot)] += scratch.weights[i]
+                moments[unsigned(slot + BIN_STRIDE)] += weighted
+                moments[unsigned(slot + 2 * BIN_STRIDE)] += weighted * scratch.centred[i]
+            else:
+                scratch.class_bins[unsigned(slot + scratch.channels[i] * BIN_STRIDE)] += scratch.counts[i]
+
+
+@inline
+def _dense(low: int, scratch: Scratch) -> bool:
+    """Whether the first keys suggest that skipping the lowest saves little."""
+    return count_ones(at_most(load(scratch.keys, 0, 64), splat(np.uint16(low), 64))) < 60
+
+
+@inline
+def _fill_in_registers(
+    size: int, n_channels: int, low: int, high: int, shift: int, scratch: Scratch
+) -> None:
+    """Count unweighted classes in up to 32 bins, held as the bytes of one vector.
+
+    Adding to a bin in memory waits for the last addition to it, which here is often the row before.
+    """
+    top, down = splat(np.uint16(high), LANES), splat(np.uint16(shift), LANES)
+    for i in range(0, size, LANES):
+        keys = maximum(load(scratch.keys, i, LANES), splat(np.uint16(low), LANES))
+        slots = top - minimum(keys, top) >> down
+        store(scratch.slots, i, slots << splat(np.uint16(5), LANES))
+    start = 0
+    for channel in range(n_channels):
+        first = channel * BIN_STRIDE
+        while start < scratch.class_ends[channel]:
+            end, counts = min(start + 255, scratch.class_ends[channel]), splat(np.uint8(0), LANES)
+            for i in range(start, end):
+                counts = counts + load(_ONE_HOT, scratch.slots[unsigned(i)], LANES)
+            so_far = load(scratch.class_bins, first, LANES)
+            store(scratch.class_bins, first, so_far + convert(counts, np.int32))
+            start = end
+        scratch.class_bins[first + (high - low >> shift)] = 0  # the rows at the lowest key
+
+
+@inline
+def _weigh_means(node: Any, n_bins: int, scratch: Scratch) -> None:
+    moments, sides = scratch.moment_bins, scratch.sides
+    weight = total = squares = 0.0
+    least = EPSILON * node["weight"]
+    for slot in range(n_bins):
+        weight += moments[slot]
+        total += moments[slot + BIN_STRIDE]
+        squares += moments[slot + 2 * BIN_STRIDE]
+        moments[slot] = moments[slot + BIN_STRIDE] = moments[slot + 2 * BIN_STRIDE] = 0.0
+        rest = node["weight"] - weight if node["weight"] - weight > least else least
+        sides[_LEFT + slot] = node["cost"] - squares - total * total / rest
+        sides[_RIGHT + slot] = squares - total * total / weight
+        sides[_RIGHT_WEIGHT + slot] = weight
+
+
+@inline
+def _weigh_classes(targets: Targets, n_bins: int, n_channels: int, scratch: Scratch) -> None:
+    sides, bins, totals = scratch.sides, scratch.class_bins, scratch.class_counts
+    zero, no_counts, whole = splat(0.0, 4), splat(np.int32(0), 4), 0
+    for slot in range(0, n_bins, 4):
+        store(sides, _LEFT + slot, zero)
+        store(sides, _RIGHT + slot, zero)
+        store(sides, _RIGHT_WEIGHT + slot, zero)
+    for channel in range(n_channels):
+        first, total = channel * BIN_STRIDE, totals[channel]
+        whole += total
+        if targets.criterion == GINI:
+            carry = no_counts
+            for slot in range(0, n_bins, 4):
+                counts = carry + running_sum(load(bins, first + slot, 4))
+                store(bins, first + slot, no_counts)
+                store(scratch.running, first + slot + 1, counts)
+                carry, right = splat_last(counts), convert(counts, np.float64)
+                left = splat(np.float64(total), 4) - right
+                store(sides, _LEFT + slot, fma(left, left, load(sides, _LEFT + slot, 4)))
+                store(sides, _RIGHT + slot, fma(right, right, load(sides, _RIGHT + slot, 4)))
+                store(sides, _RIGHT_WEIGHT + slot, right + load(sides, _RIGHT_WEIGHT + slot, 4))
+        else:
+            count = 0
+            for slot in range(n_bins):
+                count += bins[unsigned(first + slot)]
+                bins[unsigned(first + slot)] = 0
+                scratch.running[unsigned(first + slot + 1)] = count
+                sides[_LEFT + slot] += term(targets, total - count, True)
+                sides[_RIGHT + slot] += term(targets, count, True)
+                sides[_RIGHT_WEIGHT + slot] += count
+    totals[n_channels] = whole
+    for slot in range(n_bins):
+        right_weight = sides[_RIGHT_WEIGHT + slot]
+        sides[_LEFT + slot] = class_cost(targets, whole - right_weight, sides[_LEFT + slot], True)
+        sides[_RIGHT + slot] = class_cost(targets, right_weight, sides[_RIGHT + slot], True)
+
+
+@helper
+def _may_win(targets: Targets, slot: int, n_channels: int, floor: float, scratch: Scratch) -> bool:
+    """Whether a cut in or beside a bin may cost less than `floor`, counting the bin's rows too."""
+    sides = scratch.sides
+    cost = sides[_LEFT + slot] + (sides[_RIGHT + slot - 1] if slot else 0.0)
+    if cost >= floor or slot == 0 or targets.criterion == SQUARED_ERROR:
+        return cost < floor
+    right = sides[_RIGHT_WEIGHT + slot - 1]
+    inside = sides[_RIGHT_WEIGHT + slot] - right
+    left = scratch.class_counts[n_channels] - right - inside
+    if left == 0 or right == 0:
+        return True
+    for channel in range(n_channels):
+        place = unsigned(channel * BIN_STRIDE + slot)
+        on_right, not_left = scratch.running[place], scratch.running[place + unsigned(1)]
+        on_left, count = scratch.class_counts[channel] - not_left, not_left - on_right
+        cost += min(
+            joining_cost(targets, count, inside, on_left, left, sides[_LEFT + slot]),
+            joining_cost(targets, count, inside, on_right, right, sides[_RIGHT + slot - 1]),
+        )
+    return cost < floor
+
+
+@inline
+def weigh_keys(
+    targets: Targets,
+    node: Any,
+    n_channels: int,
+    low: int,
+    high: int,
+    exact: bool,
+    min_leaf: int,
+    bar: float,
+    scratch: Scratch,
+) -> tuple[bool, float, int]:
+    """Weigh the cuts of `scratch.keys`, which run from `low` to `high`.
+
+    `exact` says that distinct values have distinct keys. Returns whether the matter is settled,
+    and then the cost of the best cut under `bar` and a key that its left side goes up to, or -1.
+    """
+    size, sides, regression = node["size"], scratch.sides, targets.criterion == SQUARED_ERROR
+    # Weights stand in for row counts here, and an empty bin must add exactly nothing.
+    exact &= targets.unit or (targets.whole and min_leaf == 1)
+    floor = (bar + node["tolerance"]) * (1.0 if regression else _count_scale(targets, node))
+    most_bins, wider_span = 16 if size < 128 else LANES, -1
+    while True:
+        span, shift = high - low, 0
+        # Wide bins come first, and again for as long as they narrow the range of a large node.
+        if wider_span < 0 or (exact and size >= 256 and 2 * span <= wider_span):
+            while span - 1 >> shift >= most_bins:
+                shift += 1
+        elif not (exact and span <= min(16 * size, MAX_BINS - LANES)):
+            return False, bar, -1
+        wider_span = span
+        n_bins = ((span - 1) >> shift) + 1
+        high = low + (n_bins << shift)
+        if n_bins <= LANES and targets.unit and not regression and _dense(low, scratch):
+            _fill_in_registers(size, n_channels, low, high, shift, scratch)
+        else:
+            _fill(regression, size, low, high, shift, scratch)
+        if regression:
+            _weigh_means(node, n_bins, scratch)
+        else:
+            _weigh_classes(targets, n_bins, n_channels, scratch)
+        first, last = 0 if sides[_LEFT] < floor else n_bins, -1 + (sides[_LEFT] < floor)
+        for slot in range(n_bins - 1):
+            may_win = sides[_RIGHT + slot] + sides[_LEFT + 1 + slot] < floor
+            first = min(first, slot + 1 if may_win else n_bins)
+            last = max(last, slot + 1 if may_win else -1)
+        if shift or not exact:
+            while first <= last and not _may_win(targets, first, n_channels, floor, scratch):
+                first += 1
+            while first < last and not _may_win(targets, last, n_channels, floor, scratch):
+                last -= 1
+        if first > last:
+            return True, bar, -1
+        if exact and shift == 0:
+            break
+        low, high = max(low, high - (last + 1 << shift)), min(high, high + 1 - (first << shift))
+
+    best, below = bar, -1
+    for slot in range(last, max(first - 2, -1), -1):
+        cost = sides[unsigned(_LEFT + slot)] + sides[unsigned(_RIGHT + slot)]
+        if cost < bar and min_leaf <= sides[_RIGHT_WEIGHT + slot] <= node["weight"] - min_leaf:
+            best, below, bar = cost, high - slot - 1, cost - node["tolerance"]
+    return True, best, below

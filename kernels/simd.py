@@ -1,0 +1,275 @@
+# mypy: disable-error-code="no-untyped-def"
+"""Short vectors and bit tricks for kernels, as generic LLVM operations that suit any CPU.
+
+Each function here is a Numba intrinsic: it receives the *types* of its arguments, and returns a
+signature and a code generator. Indices count elements from the start of a contiguous array, and
+are never checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+_INT32 = ir.IntType(32)
+_INT64 = ir.IntType(64)
+
+operation: Callable[[Callable[..., Any]], Any] = intrinsic(prefer_literal=True)
+
+
+class Vector(types.Type):
+    """The Numba type of `lanes` numbers held in registers."""
+
+    def __init__(self, dtype: types.Type, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """The address of `args[0][args[1]]`."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    return builder.gep(array.data, [context.cast(builder, args[1], signature.args[1], types.intp)])
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(lanes))(lanes))
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+@operation
+def load(typing, array, index, lanes):
+    """`array[index : index + lanes]`, for a constant `lanes`."""
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def generate(context, builder, signature, args):
+        address = _address(context, builder, signature, args)
+        pointer = context.get_value_type(vector).as_pointer()
+        return builder.load(builder.bitcast(address, pointer), align=1)
+
+    return vector(array, index, lanes), generate
+
+
+@operation
+def store(typing, array, index, vector):
+    """Write the vector at `array[index]`."""
+
+    def generate(context, builder, signature, args):
+        address = _address(context, builder, signature, args)
+        builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=1)
+
+    return types.void(array, index, vector), generate
+
+
+@operation
+def splat(typing, value, lanes):
+    """A vector with `value` in every lane."""
+    vector = Vector(types.unliteral(value), lanes.literal_value)
+
+    def generate(context, builder, signature, args):
+        single = builder.insert_element(context.get_value_type(vector)(None), args[0], _INT32(0))
+        return _shuffle(builder, single, single, [0] * vector.lanes)
+
+    return vector(vector.dtype, lanes), generate
+
+
+def _define_operator(python: Callable[..., Any], on_integers: str, on_floats: str = "") -> None:
+    @operation
+    def apply(typing, left, right):
+        name = on_floats if isinstance(left.dtype, types.Float) else on_integers
+        return left(left, left), lambda _, builder, __, args: getattr(builder, name)(*args)
+
+    @overload(python, jit_options={"forceinline": True})
+    def _(left, right):
+        return (lambda left, right: apply(left, right)) if isinstance(left, Vector) else None
+
+
+_define_operator(operator.add, "add", "fadd")
+_define_operator(operator.sub, "sub", "fsub")
+_define_operator(operator.lshift, "shl")
+_define_operator(operator.rshift, "lshr")
+
+
+@operation
+def fma(typing, left, right, addend):
+    """`left * right + addend` on float64 vectors, fused where the CPU can."""
+
+    def generate(context, builder, signature, args):
+        return _call(builder, f"llvm.fmuladd.v{left.lanes}f64", args[0].type, *args)
+
+    return left(left, left, left), generate
+
+
+@operation
+def convert(typing, vector, dtype):
+    """Widen unsigned lanes to a larger integer type, or turn signed ones into floats."""
+    result = Vector(dtype.dtype, vector.lanes)
+
+    def generate(context, builder, signature, args):
+        widen = builder.sitofp if isinstance(result.dtype, types.Float) else builder.zext
+        return widen(args[0], context.get_value_type(result))
+
+    return result(vector, dtype), generate
+
+
+def _define_extreme(name: str) -> tuple[Any, Any]:
+    @operation
+    def of_two(typing, left, right):
+        suffix = f"v{left.lanes}i{left.dtype.bitwidth}"
+        return left(left, left), lambda _, builder, __, args: _call(
+            builder, f"llvm.{name}.{suffix}", args[0].type, *args
+        )
+
+    @operation
+    def of_lanes(typing, vector):
+        suffix = f"v{vector.lanes}i{vector.dtype.bitwidth}"
+        return vector.dtype(vector), lambda _, builder, __, args: _call(
+            builder, f"llvm.vector.reduce.{name}.{suffix}", args[0].type.element, *args
+        )
+
+    return of_two, of_lanes
+
+
+# On unsigned vectors: lane by lane, and over all lanes.
+minimum, smallest = _define_extreme("umin")
+maximum, largest = _define_extreme("umax")
+
+
+@operation
+def running_sum(typing, vector):
+    """Each lane of an integer vector plus the lanes before it."""
+    lanes = vector.lanes
+
+    def generate(context, builder, signature, args):
+        total, step = args[0], 1
+        while step < lanes:
+            moved = [lane - step if lane >= step else lanes for lane in range(lanes)]
+            total = builder.add(total, _shuffle(builder, total, total.type(None), moved))
+            step *= 2
+        return total
+
+    return vector(vector), generate
+
+
+@operation
+def splat_last(typing, vector):
+    """The last lane, in every lane."""
+
+    def generate(context, builder, signature, args):
+        return _shuffle(builder, args[0], args[0], [vector.lanes - 1] * vector.lanes)
+
+    return vector(vector), generate
+
+
+@operation
+def at_most(typing, left, right):
+    """A word whose bit i says `left[i] <= right[i]`, for up to 64 unsigned lanes."""
+
+    def generate(context, builder, signature, args):
+        bits = builder.bitcast(builder.icmp_unsigned("<=", *args), ir.IntType(left.lanes))
+        return builder.zext(bits, _INT64)
+
+    return types.int64(left, left), generate
+
+
+def _interleave(width: int, half: int) -> list[int]:
+    """Alternate runs of `width` bytes from one half of each 16-byte lane of two 32-byte vectors."""
+    return [
+        32 * source + lane + 8 * half + run + byte
+        for lane in (0, 16)
+        for run in range(0, 8, width)
+        for source in (0, 1)
+        for byte in range(width)
+    ]
+
+
+@operation
+def transpose_bytes(typing, source, offset, starts, target, index, stride):
+    """Turn a block of 32 rows of 16 bytes: row r, at `source[offset + starts[r]]`, becomes column r
+    of the block whose rows lie at `target[index + stride * c]`."""
+
+    def generate(context, builder, signature, args):
+        origin = _address(context, builder, signature, args)
+        row_starts = context.make_array(starts)(context, builder, args[2]).data
+        output = context.make_array(target)(context, builder, args[3]).data
+
+        def read(row):
+            address = builder.gep(origin, [builder.load(builder.gep(row_starts, [_INT64(row)]))])
+            pointer = ir.VectorType(ir.IntType(8), 16).as_pointer()
+            return builder.load(builder.bitcast(address, pointer), align=1)
+
+        # Each round merges neighbouring vectors, and doubles the run of bytes from one column.
+        parts = [[_shuffle(builder, read(r), read(r + 16), list(range(32))) for r in range(16)]]
+        for width in (1, 2, 4, 8):
+            parts = [
+                [
+                    _shuffle(builder, one, other, _interleave(width, half))
+                    for one, other in zip(part[::2], part[1::2], strict=True)
+                ]
+                for part in parts
+                for half in (0, 1)
+            ]
+        for column, (vector,) in enumerate(parts):
+            place = builder.gep(output, [builder.add(args[4], builder.mul(args[5], _INT64(column)))])
+            builder.store(vector, builder.bitcast(place, vector.type.as_pointer()), align=1)
+
+    return types.void(source, types.intp, starts, target, types.intp, types.intp), generate
+
+
+@operation
+def count_ones(typing, word):
+    """The number of set bits."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@operation
+def lowest_one(typing, word):
+    """The place of the lowest set bit of a word that is not zero."""
+
+    def generate(context, builder, signature, args):
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.uint64(types.int64), generate
+
+
+@operation
+def prefetch(typing, array, index):
+    """Start fetching `array[index]` into the cache."""
+
+    def generate(context, builder, signature, args):
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        read, keep, data = _INT32(0), _INT32(3), _INT32(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
+
+    return types.void(array, index), generate
+
+
+@operation
+def claim(typing, counter):
+    """Atomically take the next task number from `counter[0]`, which threads share."""
+
+    def generate(context, builder, signature, args):
+        address = context.make_array(counter)(context, builder, args[0]).data
+        return builder.atomic_rmw("add", address, _INT64(1), "monotonic")
+
+    return types.int64(counter), generate
+
+
+@operation
+def unsigned(typing, index):
+    """An index known not to be negative, which spares Numba's wrap-around test."""
+    return types.uint64(types.int64), lambda _, __, ___, args: args[0]

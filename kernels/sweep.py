@@ -1,0 +1,110 @@
+"""Finds the best cut of a sorted list, at a constant cost for each row.
+
+A cut at position p sends entries 0 to p left. A search returns the first cut whose cost is under
+`bar` and that no later cut beats by more than the node's tolerance, or position -1.
+"""
+
+from typing import Any
+
+from .impurity import class_cost, term
+from .jit import inline
+from .records import EPSILON, GINI, MISSING_RANK, PLACE_MASK, SQUARED_ERROR, Array, Scratch, Targets
+from .simd import unsigned
+
+
+@inline
+def _sweep_means(
+    targets: Targets,
+    node: Any,
+    entries: Array,
+    joined: Array,
+    first: int,
+    stop: int,
+    bar: float,
+    scratch: Scratch,
+) -> tuple[float, int]:
+    """Squared error; also Gini on two classes, which is twice the squared error of 0 and 1.
+
+    With centred targets that sum to `total` on the left, a cut gains total² W / (left · right).
+    """
+    centred, weights, whole = scratch.centred, scratch.weights, node["weight"]
+    scale = whole if targets.criterion == SQUARED_ERROR else 2 * whole
+    left = total = 0.0
+    for entry in joined:
+        left += weights[entry & PLACE_MASK]
+        total += weights[entry & PLACE_MASK] * centred[entry & PLACE_MASK]
+    best, position = 0.0, -1
+    needed, margin = (node["cost"] - bar) / scale, node["tolerance"] / scale
+    least = EPSILON * whole  # what `right` may have lost to rounding
+    for i in range(stop):
+        place = unsigned(entries[i] & PLACE_MASK)
+        if targets.unit:
+            left, total = left + 1, total + centred[place]
+            right = whole - left
+        else:
+            left, total = left + weights[place], total + weights[place] * centred[place]
+            right = whole - left if whole - left > least else least
+        gain = total * total / (left * right)
+        if gain > needed:  # noqa: SIM102 (only this test runs for every row)
+            if i >= first and entries[i] >> 32 != entries[i + 1] >> 32:
+                best, position, needed = gain, i, gain + margin
+    return node["cost"] - scale * best, position
+
+
+@inline
+def _add_row(targets: Targets, entry: int, scratch: Scratch) -> tuple[float, float]:
+    """Add a row to its class's sum. Returns its weight, and the change in the sum of terms."""
+    place = unsigned(entry & PLACE_MASK)
+    channel, weight = unsigned(scratch.channels[place]), scratch.weights[place]
+    before = scratch.sums[channel]
+    scratch.sums[channel] = before + weight
+    after = term(targets, before + weight, targets.whole)
+    return weight, after - term(targets, before, targets.whole)
+
+
+@inline
+def best_cut(
+    targets: Targets,
+    node: Any,
+    entries: Array,
+    min_leaf: int,
+    bar: float,
+    n_channels: int,
+    scratch: Scratch,
+) -> tuple[float, int, bool]:
+    """The cost and position of the best cut, and whether the missing rows go left."""
+    sums, costs = scratch.sums, scratch.costs
+    size = present = len(entries)
+    while present and entries[present - 1] >> 32 == MISSING_RANK:
+        present -= 1
+    best, position, missing_left = bar, -1, False
+    for attempt in range(2 if 0 < present < size else 1):
+        # The second attempt has the missing rows on the left from the start.
+        end = present if attempt else size
+        joined = entries[end:]
+        first, stop = min_leaf - 1 - len(joined), min(end - min_leaf, present)
+        if targets.criterion == SQUARED_ERROR or (targets.criterion == GINI and len(sums) == 2):
+            cost, cut = _sweep_means(targets, node, entries, joined, first, stop, bar, scratch)
+        else:
+            cost, cut = bar, -1
+            # Each side is summed from its own end: no subtraction, so light rows are not lost.
+            for channel in range(n_channels):
+                sums[channel] = 0.0
+            weight = terms = 0.0
+            for i in range(end - 1, 0, -1):
+                more_weight, more_terms = _add_row(targets, entries[unsigned(i)], scratch)
+                weight, terms = weight + more_weight, terms + more_terms
+                costs[unsigned(i - 1)] = class_cost(targets, weight, terms, targets.whole)
+            for channel in range(n_channels):
+                sums[channel] = 0.0
+            weight = terms = 0.0
+            for i in range(-len(joined), stop):  # negative places are those of `joined`
+                more_weight, more_terms = _add_row(targets, entries[i], scratch)
+                weight, terms = weight + more_weight, terms + more_terms
+                both = class_cost(targets, weight, terms, targets.whole) + costs[i]
+                if both < bar and i >= max(first, 0) and entries[i] >> 32 != entries[i + 1] >> 32:
+                    cost, cut, bar = both, i, both - node["tolerance"]
+        if cut >= 0 and (position < 0 or cut < position or cost < best - node["tolerance"]):
+            best, position, missing_left = cost, cut, attempt == 1
+            bar = cost + node["tolerance"]  # a tie at a lower threshold still wins
+    return best, position, missing_left
