@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastml._names import find_columns
 from fastml.kernels.records import Array
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null"})  # in any letter case
@@ -47,9 +48,11 @@ class Column:
         cls, codes: Array, words: Sequence[Any], label: str, declared: bool = False
     ) -> "Column":
         """From dictionary-coded cells. Words that mean "missing" become gaps."""
-        # A label may be any word, "NA" too; and a declared category is one whatever it is called.
+        # A label or a declared category may be any word, "NA" too.
         keep = declared or label == "y"
-        gaps = np.array([*(_is_missing(w) and not (keep and isinstance(w, str)) for w in words), True])
+        gaps = np.array(
+            [*(_is_missing(w) and not (keep and isinstance(w, str)) for w in words), True]
+        )
         return cls(np.where(gaps[codes], -1, codes), list(words), label, declared)
 
     @classmethod
@@ -64,7 +67,9 @@ class Column:
         listed = cells.tolist()
         if not any(isinstance(cell, str | bytes) for cell in listed):
             numbers = np.array([np.nan if _is_missing(cell) else cell for cell in listed])
-            return cls(numbers if numbers.dtype.kind in "biuf" else numbers.astype(float), None, label)
+            return cls(
+                numbers if numbers.dtype.kind in "biuf" else numbers.astype(float), None, label
+            )
         places: dict[Any, int] = {}
         codes = np.array([places.setdefault(cell, len(places)) for cell in listed])
         return cls.from_codes(codes, list(places), label)
@@ -81,7 +86,9 @@ class Column:
         if self.words is not None:
             return self.cells, self.words
         distinct, codes = np.unique(self.cells, return_inverse=True)
-        words = [int(w) if isinstance(w, float) and w.is_integer() else w for w in distinct.tolist()]
+        words = [
+            int(w) if isinstance(w, float) and w.is_integer() else w for w in distinct.tolist()
+        ]
         return np.where(self.cells == self.cells, codes, -1), words
 
     def _parsed(self) -> tuple[Array, Array]:
@@ -147,7 +154,9 @@ def _from_pandas(series: Any, label: str) -> Column:
         return Column.from_codes(series.cat.codes.to_numpy(), words, label, declared=True)
     if series.dtype.kind in "biuf":
         gaps = not isinstance(series.dtype, np.dtype) and series.hasnans
-        return Column(series.to_numpy(float, na_value=np.nan) if gaps else series.to_numpy(), None, label)
+        return Column(
+            series.to_numpy(float, na_value=np.nan) if gaps else series.to_numpy(), None, label
+        )
     if sys.modules["pandas"].api.types.is_string_dtype(series):
         codes, words = series.factorize()
         return Column.from_codes(codes, words.tolist(), label)
@@ -166,8 +175,13 @@ def _from_arrow(cells: Any, label: str) -> Column:
     return Column.from_cells(cells.to_numpy(zero_copy_only=False), label)
 
 
-def read_columns(frame: Any, label: str = "") -> tuple[tuple[str, ...] | None, list[Column]] | None:
-    """The names and columns of a frame or a series, or None for anything else."""
+def read_columns(
+    frame: Any, label: str = "", wanted: Sequence[str] | None = None
+) -> tuple[tuple[str, ...] | None, list[Column]] | None:
+    """The names and columns of a frame or a series, or None for anything else.
+
+    Of a frame with names, only the `wanted` columns are read, in that order.
+    """
     library, kind = type(frame).__module__.partition(".")[0], type(frame).__name__
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(frame, pandas.Series):
@@ -175,14 +189,14 @@ def read_columns(frame: Any, label: str = "") -> tuple[tuple[str, ...] | None, l
     if library == "polars" and kind == "Series":
         return (None, [_from_arrow(frame.to_arrow(), label)]) if label else None
     if pandas and isinstance(frame, pandas.DataFrame):
-        names = list(frame.columns)
-        columns = [_from_pandas(cells, label or f"column {name!r}") for name, cells in frame.items()]
+        header, read = list(frame.columns), lambda i, called: _from_pandas(frame.iloc[:, i], called)
     elif (library, kind) in (("polars", "DataFrame"), ("pyarrow", "Table")):
         table = frame.to_arrow() if library == "polars" else frame
-        names = table.column_names
-        columns = [_from_arrow(table[i], label or f"column {n!r}") for i, n in enumerate(names)]
+        header, read = table.column_names, lambda i, called: _from_arrow(table[i], called)
     else:
         return None
-    if not columns:
+    if not header:
         raise ValueError(f"{label or 'X'} has no columns.")
-    return tuple(map(str, names)) if any(isinstance(name, str) for name in names) else None, columns
+    names = tuple(map(str, header)) if any(isinstance(name, str) for name in header) else None
+    places = find_columns(names, wanted, "X") if names and wanted else range(len(header))
+    return names, [read(i, label or f"column {header[i]!r}") for i in places]

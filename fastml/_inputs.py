@@ -62,11 +62,13 @@ class Schema:
         return [places[column] if isinstance(column, str) else int(column) for column in columns]
 
 
-def _as_table(table: Any) -> tuple[tuple[str, ...] | None, Array | list[Column]]:
+def _as_table(
+    table: Any, wanted: Sequence[str] | None = None
+) -> tuple[tuple[str, ...] | None, Array | list[Column]]:
     """A table's column names, and its values as an array of numbers or else as columns."""
     if type(table) is np.ndarray and table.ndim == 2 and table.size and table.dtype.kind in "biuf":
         return None, table
-    if (frame := read_columns(table)) is not None:
+    if (frame := read_columns(table, wanted=wanted)) is not None:
         return frame
     if isinstance(table, list | tuple) and np.asarray(table).dtype.kind in "US":
         table = np.array(table, dtype=object)  # or NumPy would turn the numbers into text too
@@ -127,7 +129,9 @@ def read_training(table: Any, categorical_features: Any = None) -> tuple[Array, 
         find_columns(names, names, "X")  # refuses a name that stands twice
     plain = Schema(n_columns, names, {})
     asked = _categorical(categorical_features, plain)
-    if isinstance(data, np.ndarray) and (asked or (data.dtype.itemsize >= 8 and data.dtype != float)):
+    if isinstance(data, np.ndarray) and (
+        asked or (data.dtype.itemsize >= 8 and data.dtype != float)
+    ):
         data = _split_array(data)
     categories = {}
     if isinstance(data, np.ndarray):
@@ -141,7 +145,11 @@ def read_training(table: Any, categorical_features: Any = None) -> tuple[Array, 
                         f"X: {plain.label(i)} has {len(categories[i]):,} categories, and the limit "
                         f"is {MAX_CATEGORIES:,}. Leave it out, or merge its rare categories."
                     )
-            elif column.is_number and column.cells.dtype.itemsize >= 8 and column.cells.dtype != float:
+            elif (
+                column.is_number
+                and column.cells.dtype.itemsize >= 8
+                and column.cells.dtype != float
+            ):
                 _refuse_lost_digits(column.cells, plain.label(i))
         values = _stack(data, Schema(n_columns, names, categories))
     gaps = np.flatnonzero(np.isnan(values.min(axis=0))).tolist() if values.dtype.kind == "f" else []
@@ -150,9 +158,7 @@ def read_training(table: Any, categorical_features: Any = None) -> tuple[Array, 
 
 def read_like(table: Any, schema: Schema, model: str) -> Array:
     """The table as a model fitted on `schema` reads it. Named columns are matched by name."""
-    names, data = _as_table(table)
-    if names and schema.names and not isinstance(data, np.ndarray):
-        data = [data[place] for place in find_columns(names, schema.names, "X")]
+    data = _as_table(table, schema.names)[1]
     n_columns = data.shape[1] if isinstance(data, np.ndarray) else len(data)
     if n_columns != schema.n_columns:
         raise ValueError(
@@ -172,7 +178,9 @@ def _read_target(target: Any, n_rows: int) -> Column:
             raise ValueError(f"y must be one column, but has {len(frame[1])}.")
         column = frame[1][0]
     else:
-        cells = np.asarray(target, dtype=object if isinstance(target, list) and any(map(_is_gap, target)) else None)
+        cells = np.asarray(
+            target, dtype=object if isinstance(target, list) and any(map(_is_gap, target)) else None
+        )
         column = Column.from_cells(column_or_1d(cells, warn=True), "y")
     if len(column) != n_rows:
         raise ValueError(f"y has {len(column):,} values, but X has {n_rows:,} rows.")

@@ -19,7 +19,9 @@ def whole_number(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
-def real_number(name: str, value: Any, low: float, high: float = np.inf, above: bool = False) -> float:
+def real_number(
+    name: str, value: Any, low: float, high: float = np.inf, above: bool = False
+) -> float:
     """An argument that must be a finite number from `low`, or from `above` it, to `high`."""
     finite = isinstance(value, Real) and np.isfinite(float(value))
     if not finite or not low <= value <= high or (above and value == low):
@@ -43,11 +45,11 @@ class Model(BaseEstimator):
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _remember(self, schema: Schema) -> None:
         self._schema, self.n_features_in_ = schema, schema.n_columns
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.names:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 

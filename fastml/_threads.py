@@ -34,7 +34,7 @@ if hasattr(os, "register_at_fork"):
 
 def count(n_jobs: int | None) -> int:
     """The threads that `n_jobs` asks for: None and -1 mean all, -2 all but one, and so on."""
-    available: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    available: int = numba.config.NUMBA_NUM_THREADS
     if n_jobs is None:
         return available
     if not isinstance(n_jobs, Integral) or n_jobs == 0:

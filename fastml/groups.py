@@ -50,7 +50,9 @@ def grid(
         raise ValueError(f'along must be "both", "rows" or "columns", not {along!r}.')
     image = _image(shape)
     part = image[_lines("rows", rows, shape[0])][:, _lines("columns", columns, shape[1])]
-    lines = (part.tolist() if along != "columns" else []) + (part.T.tolist() if along != "rows" else [])
+    lines = (part.tolist() if along != "columns" else []) + (
+        part.T.tolist() if along != "rows" else []
+    )
     return [line for line in lines if len(line) > 1]
 
 
@@ -78,7 +80,9 @@ def matching(names: Iterable[str], *patterns: str) -> list[list[str]]:
     return groups
 
 
-def runs(columns: Iterable[_Column], lengths: int | Iterable[int], step: int = 1) -> list[list[_Column]]:
+def runs(
+    columns: Iterable[_Column], lengths: int | Iterable[int], step: int = 1
+) -> list[list[_Column]]:
     """Windows of adjacent columns, of each length, that start every `step` columns.
 
     >>> runs(range(4), [2, 4], step=2)

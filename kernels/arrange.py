@@ -31,7 +31,7 @@ def to_bytes(counter: Array, source: Array, target: Array, fits: Array) -> None:
 
 @kernel
 def transpose(counter: Array, source: Array, target: Array) -> None:
-    """Write the first columns of `source` as the rows of `target`, in blocks that stay in the cache."""
+    """Write the first columns of `source` as the rows of `target`, block by block."""
     height, width = len(source), len(target)
     while True:
         top = claim(counter) * BLOCK

@@ -7,7 +7,7 @@ tree's forty arrays that doubles the time to compile, and shows in the time to r
 
 import dataclasses
 from functools import cache
-from typing import Annotated, Any, Self, dataclass_transform, get_args
+from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_args
 
 import numpy as np
 from llvmlite import ir
@@ -35,7 +35,7 @@ UInt32s = Annotated[Array, types.uint32[::1]]
 UInt16s = Annotated[Array, types.uint16[::1]]
 Bytes = Annotated[Array, types.uint8[::1]]
 
-_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_SCALARS: dict[Any, Any] = {int: types.int64, float: types.float64, bool: types.boolean}
 _WORDS = 3  # to a field: an address and up to two lengths, or a number
 
 
@@ -47,9 +47,8 @@ class BundleType(types.Type):
         super().__init__(name)
 
 
-@cache
-def _numba_type(cls: type["Bundle"]) -> BundleType:
-    declared = {field.name: field.type for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
+def _describe(cls: Any) -> BundleType:
+    declared = {field.name: field.type for field in dataclasses.fields(cls)}
     fields = {name: _SCALARS.get(kind) or get_args(kind)[1] for name, kind in declared.items()}
     return BundleType(cls.__name__, fields)
 
@@ -58,26 +57,35 @@ def _numba_type(cls: type["Bundle"]) -> BundleType:
 class Bundle:
     """A frozen dataclass whose fields are int, float, bool, or one of the array types above."""
 
+    _numba_type_: ClassVar[BundleType]
+
     def __init_subclass__(cls) -> None:
-        dataclasses.dataclass(frozen=True, eq=False)(cls)
+        cls._numba_type_ = _describe(dataclasses.dataclass(frozen=True, eq=False)(cls))
 
     def __post_init__(self) -> None:
-        numba_type = _numba_type(type(self))
         words = []
-        for name, kind in numba_type.fields.items():
+        for name, kind in self._numba_type_.fields.items():
             value = getattr(self, name)
             if isinstance(kind, types.Array):
-                if (value.dtype, value.ndim, value.flags.c_contiguous) != (_dtype(kind), kind.ndim, True):
+                if (value.dtype, value.ndim, value.flags.c_contiguous) != (
+                    _dtype(kind),
+                    kind.ndim,
+                    True,
+                ):
                     raise TypeError(f"{name} must be {kind}")
                 words += [value.ctypes.data, value.shape[0], value.shape[-1]]
             else:
-                words += [np.float64(value).view(np.int64) if kind == types.float64 else value, 0, 0]
+                words += [
+                    np.float64(value).view(np.int64) if kind == types.float64 else value,
+                    0,
+                    0,
+                ]
         block = np.array(words, np.int64)
-        vars(self).update(_block=block, _address=block.ctypes.data, _numba_type_=numba_type)
+        vars(self).update(_block=block, _address=block.ctypes.data)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         """A copy has its arrays at other addresses, so it is built anew."""
-        return type(self), tuple(getattr(self, name) for name in _numba_type(type(self)).fields)
+        return type(self), tuple(getattr(self, name) for name in self._numba_type_.fields)
 
 
 @cache

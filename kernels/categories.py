@@ -1,7 +1,7 @@
 """Turns a category test into a threshold test, by ranking the node's categories.
 
 For squared error and for two classes, the best subset is a run of the categories in order of their
-mean target (Fisher 1958; Breiman et al. 1984). With more classes, each class's share gives an order.
+mean target (Fisher 1958; Breiman et al. 1984). With more classes, each one's share is an order.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from .simd import unsigned
 
 @helper
 def average_categories(targets: Targets, label: int, rows: Array, scratch: Scratch) -> None:
-    """Replace the codes in `scratch.values` by their categories' mean target, or share of class `label`.
+    """Replace the codes in `scratch.values` by their category's mean target or share of `label`.
 
     Where all the means are equal no subset gains anything, and the codes stay as the order.
     """

@@ -10,7 +10,7 @@ import numpy as np
 
 from .jit import helper, inline
 from .records import COMPARISON, DIFFERENCE, LANES, WINDOW, Array, Scratch, Table
-from .simd import convert, largest, load, maximum, minimum, smallest, splat, store, unsigned
+from .simd import convert, int64, largest, load, maximum, minimum, smallest, splat, store, unsigned
 from .tiles import locate
 
 MAX_KEY = 60_000  # leaves room in 16 bits to round a range of keys up to whole bins
@@ -40,7 +40,7 @@ def read_keys(table: Table, test: Any, rows: Array, scratch: Scratch) -> tuple[i
                 key = key + load(keys, i, LANES)
             store(keys, i, key)
             low, high = minimum(low, key), maximum(high, key)
-    return np.int64(smallest(low)), np.int64(largest(high))
+    return int64(smallest(low)), int64(largest(high))
 
 
 @inline
@@ -73,7 +73,7 @@ def values_to_keys(size: int, scratch: Scratch) -> int:
         return -1
     for i in range(size):
         scratch.keys[i] = np.int32((values[i] - low) * scale) + (values[i] > low)
-    return np.int64((high - low) * scale) + 1
+    return int64((high - low) * scale) + 1
 
 
 @inline

@@ -15,12 +15,24 @@ import numpy as np
 
 from .impurity import class_cost, joining_cost, term
 from .jit import helper, inline
-from .records import BIN_STRIDE, EPSILON, GINI, LANES, MAX_BINS, SQUARED_ERROR, Array, Scratch, Targets
+from .records import (
+    BIN_STRIDE,
+    EPSILON,
+    GINI,
+    LANES,
+    MAX_BINS,
+    SQUARED_ERROR,
+    Array,
+    Limits,
+    Scratch,
+    Targets,
+)
 from .simd import (
     at_most,
     convert,
     count_ones,
     fma,
+    int64,
     load,
     lowest_one,
     maximum,
@@ -74,14 +86,16 @@ def _fill(regression: bool, size: int, low: int, high: int, shift: int, scratch:
         while counted:
             i = unsigned(start) + lowest_one(counted)
             counted &= counted - 1
-            slot = max(high - np.int64(keys[i]), 0) >> shift
+            slot = max(high - int64(keys[i]), 0) >> shift
             if regression:
                 weighted = scratch.weights[i] * scratch.centred[i]
                 moments[unsigned(slot)] += scratch.weights[i]
                 moments[unsigned(slot + BIN_STRIDE)] += weighted
                 moments[unsigned(slot + 2 * BIN_STRIDE)] += weighted * scratch.centred[i]
             else:
-                scratch.class_bins[unsigned(slot + scratch.channels[i] * BIN_STRIDE)] += scratch.counts[i]
+                scratch.class_bins[unsigned(slot + scratch.channels[i] * BIN_STRIDE)] += (
+                    scratch.counts[i]
+                )
 
 
 @inline
@@ -201,7 +215,7 @@ def weigh_keys(
     low: int,
     high: int,
     exact: bool,
-    min_leaf: int,
+    limits: Limits,
     bar: float,
     scratch: Scratch,
 ) -> tuple[bool, float, int]:
@@ -212,7 +226,7 @@ def weigh_keys(
     """
     size, sides, regression = node["size"], scratch.sides, targets.criterion == SQUARED_ERROR
     # Weights stand in for row counts here, and an empty bin must add exactly nothing.
-    exact &= targets.unit or (targets.whole and min_leaf == 1)
+    exact &= targets.unit or (targets.whole and limits.min_leaf == 1)
     floor = (bar + node["tolerance"]) * (1.0 if regression else _count_scale(targets, node))
     most_bins, wider_span = 16 if size < 128 else LANES, -1
     while True:
@@ -250,9 +264,9 @@ def weigh_keys(
             break
         low, high = max(low, high - (last + 1 << shift)), min(high, high + 1 - (first << shift))
 
-    best, below = bar, -1
+    best, below, least = bar, -1, max(limits.min_leaf, limits.min_weight)
     for slot in range(last, max(first - 2, -1), -1):
         cost = sides[unsigned(_LEFT + slot)] + sides[unsigned(_RIGHT + slot)]
-        if cost < bar and min_leaf <= sides[_RIGHT_WEIGHT + slot] <= node["weight"] - min_leaf:
+        if cost < bar and least <= sides[_RIGHT_WEIGHT + slot] <= node["weight"] - least:
             best, below, bar = cost, high - slot - 1, cost - node["tolerance"]
     return True, best, below

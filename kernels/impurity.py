@@ -46,7 +46,7 @@ def joining_cost(
 
 @helper
 def summarise(targets: Targets, rows: Array, start: int, summary: Any, value: Array) -> None:
-    """Write the summary and the value (class weights, or the mean) of the node that holds `rows`."""
+    """Write the summary and the value (class weights, or the mean) of the node with `rows`."""
     weight = total = drift = 0.0
     pure = True
     if targets.criterion == SQUARED_ERROR:

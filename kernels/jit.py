@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Numba's cache notices an edit to a kernel's own file, but not to a callee's in another file.
 # A hash of all the sources, in the cache's name, keeps stale code from running.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_STAMP = hashlib.sha256(_SOURCES).hexdigest()[:12]
+_STAMP = hashlib.sha256(_SOURCES + bytes([bool(numba.config.BOUNDSCHECK)])).hexdigest()[:12]
 
 # Kernels allocate nothing, so they run without reference counts (`_nrt`), which would otherwise
 # cost two atomic operations for each array that a call passes on.

@@ -6,7 +6,7 @@ import numpy as np
 
 from .impurity import class_cost, term
 from .jit import inline
-from .records import EPSILON, SQUARED_ERROR, Array, Scratch, Targets
+from .records import SQUARED_ERROR, Limits, Scratch, Targets
 from .simd import at_most, count_ones, load, unsigned
 
 
@@ -17,7 +17,7 @@ def compare_bytes(
     first: int,
     second: int,
     size: int,
-    min_leaf: int,
+    limits: Limits,
     scratch: Scratch,
 ) -> float:
     """The cost of comparing two columns of the tile, for classes of unweighted rows."""
@@ -35,7 +35,7 @@ def compare_bytes(
         left += count
         left_terms += term(targets, np.float64(count), True)
         right_terms += term(targets, np.float64(scratch.class_counts[channel] - count), True)
-    if not min_leaf <= left <= size - min_leaf:
+    if min(left, size - left) < max(limits.min_leaf, limits.min_weight):
         return np.inf
     left_cost = class_cost(targets, np.float64(left), left_terms, True)
     return left_cost + class_cost(targets, np.float64(size - left), right_terms, True)
@@ -43,7 +43,12 @@ def compare_bytes(
 
 @inline
 def compare_values(
-    targets: Targets, node: Any, n_channels: int, min_leaf: int, missing_left: bool, scratch: Scratch
+    targets: Targets,
+    node: Any,
+    n_channels: int,
+    limits: Limits,
+    missing_left: bool,
+    scratch: Scratch,
 ) -> float:
     """The cost of sending the zeros of `scratch.values` left and the ones right."""
     size, regression = node["size"], targets.criterion == SQUARED_ERROR
@@ -65,10 +70,9 @@ def compare_values(
         if not regression:
             left_terms += term(targets, class_left, targets.whole)
             right_terms += term(targets, class_right, targets.whole)
-    if not min_leaf <= n_left <= size - min_leaf:
+    if min(n_left, size - n_left) < limits.min_leaf or min(left, right) < limits.min_weight:
         return np.inf
     if regression:
-        right = max(right, EPSILON * node["weight"])
         return node["cost"] - total * total * node["weight"] / (left * right)
     left_cost = class_cost(targets, left, left_terms, targets.whole)
     return left_cost + class_cost(targets, right, right_terms, targets.whole)

@@ -14,7 +14,7 @@ from .frontier import next_task
 from .impurity import summarise
 from .jit import inline, kernel
 from .records import CATEGORY, COMPARISON, PLACE_MASK, Array, Scratch, Table, Targets
-from .simd import claim, unsigned
+from .simd import claim, int64, unsigned
 
 _HIDE = np.array([0.0, np.inf])
 
@@ -54,7 +54,7 @@ def _partition(rows: Array, n_left: int, moves: Array, scratch: Scratch) -> None
     """Part the rows by `scratch.keys`, and write the place that each one moves to."""
     left, right = 0, n_left
     for i in range(len(rows)):
-        goes_left = np.int64(scratch.keys[i])
+        goes_left = int64(scratch.keys[i])
         moves[i] = right + (left - right) * goes_left
         scratch.buckets[moves[i]] = rows[i]
         left, right = left + goes_left, right + 1 - goes_left
@@ -135,7 +135,7 @@ def split_lists(
             n_left, size = left["size"], left["size"] + right["size"]
             kept = 0
             for i in range(size):  # writes both sides, and keeps one, to avoid a branch
-                place = np.int64(node_moves[unsigned(entries[i] & PLACE_MASK)])
+                place = int64(node_moves[unsigned(entries[i] & PLACE_MASK)])
                 entry = entries[i] & ~PLACE_MASK | place
                 entries[unsigned(kept)], spare[unsigned(i - kept)] = entry, entry - n_left
                 kept += place < n_left

@@ -115,6 +115,7 @@ class Limits(Bundle):
 
     min_split: int
     min_leaf: int
+    min_weight: float  # of a leaf
     min_gain: float
     split_at_zero_gain: bool
     seed: int

@@ -22,6 +22,7 @@ from .records import (
     Table,
     Targets,
 )
+from .simd import int64
 from .sorting import sort_entries
 from .sweep import best_cut
 from .tiles import forget_strips, locate
@@ -33,7 +34,7 @@ def _random_below(state: int, bound: int) -> int:
     bits = np.uint64(state) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64(bits >> np.uint64(32)) * bound >> 32
+    return int64(bits >> np.uint64(32)) * bound >> 32
 
 
 @inline
@@ -51,7 +52,7 @@ def _weigh(
     rows: Array,
     n_channels: int,
     candidate: int,
-    min_leaf: int,
+    limits: Limits,
     bar: float,
     task: Any,
     scratch: Scratch,
@@ -64,9 +65,9 @@ def _weigh(
     if kind == COMPARISON and has_bytes and targets.unit and targets.n_classes:
         first = locate(table, test["first"], rows, 0, scratch)
         second = locate(table, test["second"], rows, 1, scratch)
-        cost = compare_bytes(targets, n_channels, first, second, size, min_leaf, scratch)
+        cost = compare_bytes(targets, n_channels, first, second, size, limits, scratch)
         if cost < bar:
-            _record(task, candidate, cost, 0.0, np.bool_(False))
+            _record(task, candidate, cost, 0.0, False)
         return
 
     if not presorted:
@@ -80,25 +81,25 @@ def _weigh(
             return
         if high > 0 and kind != CATEGORY and kind != COMPARISON:
             settled, cost, key = weigh_keys(
-                targets, node, n_channels, low, high, has_bytes, min_leaf, bar, scratch
+                targets, node, n_channels, low, high, has_bytes, limits, bar, scratch
             )
             if key >= 0:
-                _record(task, candidate, cost, key_value(table, test, key), np.bool_(False))
+                _record(task, candidate, cost, key_value(table, test, key), False)
             if settled:
                 return
         if has_bytes:
             for i in range(size):
-                scratch.values[i] = key_value(table, test, np.int64(scratch.keys[i]))
+                scratch.values[i] = key_value(table, test, int64(scratch.keys[i]))
         if kind == COMPARISON:
             for attempt in range(2 if high < 0 else 1):
-                cost = compare_values(targets, node, n_channels, min_leaf, attempt == 1, scratch)
+                cost = compare_values(targets, node, n_channels, limits, attempt == 1, scratch)
                 if cost < bar:
                     _record(task, candidate, cost, 0.0, attempt == 1)
                     bar = cost - node["tolerance"]
             return
 
     for ordering in range(n_channels if kind == CATEGORY and n_channels > 2 else 1):
-        label = np.int64(scratch.classes[ordering])
+        label = int64(scratch.classes[ordering])
         if kind == CATEGORY:
             read_values(table, test, rows, scratch.values)
             average_categories(targets, label, rows, scratch)
@@ -109,9 +110,7 @@ def _weigh(
         else:
             entries = scratch.entries[:size]
             sort_entries(entries, scratch)
-        cost, cut, missing_left = best_cut(
-            targets, node, entries, min_leaf, bar, n_channels, scratch
-        )
+        cost, cut, missing_left = best_cut(targets, node, entries, limits, bar, n_channels, scratch)
         if cut >= 0:
             row = rows[entries[cut] & PLACE_MASK]
             below = table.floats[test["first"], row] if presorted else scratch.values[cut]
@@ -178,7 +177,7 @@ def search(
                         rows,
                         n_channels,
                         candidate,
-                        limits.min_leaf,
+                        limits,
                         bar,
                         task,
                         scratch,

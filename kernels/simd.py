@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -18,6 +19,7 @@ from numba.extending import intrinsic, models, overload, register_model
 _INT32 = ir.IntType(32)
 _INT64 = ir.IntType(64)
 
+int64: Callable[[Any], Any] = np.int64  # in a kernel, `int` leaves a narrow integer narrow
 operation: Callable[[Callable[..., Any]], Any] = intrinsic(prefer_literal=True)
 
 
@@ -224,7 +226,9 @@ def transpose_bytes(typing, source, offset, starts, target, index, stride):
                 for half in (0, 1)
             ]
         for column, (vector,) in enumerate(parts):
-            place = builder.gep(output, [builder.add(args[4], builder.mul(args[5], _INT64(column)))])
+            place = builder.gep(
+                output, [builder.add(args[4], builder.mul(args[5], _INT64(column)))]
+            )
             builder.store(vector, builder.bitcast(place, vector.type.as_pointer()), align=1)
 
     return types.void(source, types.intp, starts, target, types.intp, types.intp), generate

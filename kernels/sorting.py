@@ -24,7 +24,11 @@ def _finite_range(values: Array) -> tuple[float, float, bool]:
 @helper
 def sort_entries(entries: Array, scratch: Scratch) -> None:
     """Sort `scratch.values`, gaps aside, and write their `entries` in that order."""
-    values, spare_values, spare_entries = scratch.values, scratch.spare_values, scratch.spare_entries
+    values, spare_values, spare_entries = (
+        scratch.values,
+        scratch.spare_values,
+        scratch.spare_entries,
+    )
     buckets, counts, pending = scratch.buckets, scratch.bucket_ends, scratch.pending
     size = len(entries)
     present = 0

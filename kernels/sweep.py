@@ -6,9 +6,11 @@ A cut at position p sends entries 0 to p left. A search returns the first cut wh
 
 from typing import Any
 
+import numpy as np
+
 from .impurity import class_cost, term
 from .jit import inline
-from .records import EPSILON, GINI, MISSING_RANK, PLACE_MASK, SQUARED_ERROR, Array, Scratch, Targets
+from .records import GINI, MISSING_RANK, PLACE_MASK, SQUARED_ERROR, Array, Limits, Scratch, Targets
 from .simd import unsigned
 
 
@@ -20,6 +22,7 @@ def _sweep_means(
     joined: Array,
     first: int,
     stop: int,
+    min_weight: float,
     bar: float,
     scratch: Scratch,
 ) -> tuple[float, int]:
@@ -35,7 +38,11 @@ def _sweep_means(
         total += weights[entry & PLACE_MASK] * centred[entry & PLACE_MASK]
     best, position = 0.0, -1
     needed, margin = (node["cost"] - bar) / scale, node["tolerance"] / scale
-    least = EPSILON * whole  # what `right` may have lost to rounding
+    if not targets.whole:  # subtracting from the node's weight would lose a light right side
+        right = 0.0
+        for i in range(len(entries) - len(joined) - 1, 0, -1):
+            right += weights[unsigned(entries[i] & PLACE_MASK)]
+            scratch.costs[i - 1] = right
     for i in range(stop):
         place = unsigned(entries[i] & PLACE_MASK)
         if targets.unit:
@@ -43,10 +50,11 @@ def _sweep_means(
             right = whole - left
         else:
             left, total = left + weights[place], total + weights[place] * centred[place]
-            right = whole - left if whole - left > least else least
+            right = whole - left if targets.whole else scratch.costs[i]
         gain = total * total / (left * right)
-        if gain > needed:  # noqa: SIM102 (only this test runs for every row)
-            if i >= first and entries[i] >> 32 != entries[i + 1] >> 32:
+        if gain > needed:  # only this test runs for every row
+            allowed = i >= first and min(left, right) >= min_weight
+            if allowed and entries[i] >> 32 != entries[i + 1] >> 32:
                 best, position, needed = gain, i, gain + margin
     return node["cost"] - scale * best, position
 
@@ -67,13 +75,14 @@ def best_cut(
     targets: Targets,
     node: Any,
     entries: Array,
-    min_leaf: int,
+    limits: Limits,
     bar: float,
     n_channels: int,
     scratch: Scratch,
 ) -> tuple[float, int, bool]:
     """The cost and position of the best cut, and whether the missing rows go left."""
     sums, costs = scratch.sums, scratch.costs
+    min_leaf, min_weight = limits.min_leaf, limits.min_weight
     size = present = len(entries)
     while present and entries[present - 1] >> 32 == MISSING_RANK:
         present -= 1
@@ -84,7 +93,9 @@ def best_cut(
         joined = entries[end:]
         first, stop = min_leaf - 1 - len(joined), min(end - min_leaf, present)
         if targets.criterion == SQUARED_ERROR or (targets.criterion == GINI and len(sums) == 2):
-            cost, cut = _sweep_means(targets, node, entries, joined, first, stop, bar, scratch)
+            cost, cut = _sweep_means(
+                targets, node, entries, joined, first, stop, min_weight, bar, scratch
+            )
         else:
             cost, cut = bar, -1
             # Each side is summed from its own end: no subtraction, so light rows are not lost.
@@ -95,6 +106,8 @@ def best_cut(
                 more_weight, more_terms = _add_row(targets, entries[unsigned(i)], scratch)
                 weight, terms = weight + more_weight, terms + more_terms
                 costs[unsigned(i - 1)] = class_cost(targets, weight, terms, targets.whole)
+                if weight < min_weight:
+                    costs[unsigned(i - 1)] = np.inf
             for channel in range(n_channels):
                 sums[channel] = 0.0
             weight = terms = 0.0
@@ -102,7 +115,8 @@ def best_cut(
                 more_weight, more_terms = _add_row(targets, entries[i], scratch)
                 weight, terms = weight + more_weight, terms + more_terms
                 both = class_cost(targets, weight, terms, targets.whole) + costs[i]
-                if both < bar and i >= max(first, 0) and entries[i] >> 32 != entries[i + 1] >> 32:
+                allowed = i >= max(first, 0) and weight >= min_weight
+                if both < bar and allowed and entries[i] >> 32 != entries[i + 1] >> 32:
                     cost, cut, bar = both, i, both - node["tolerance"]
         if cut >= 0 and (position < 0 or cut < position or cost < best - node["tolerance"]):
             best, position, missing_left = cost, cut, attempt == 1

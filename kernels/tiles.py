@@ -5,11 +5,9 @@ the node first needs one of them. A table whose nodes draw a few columns is stor
 each is gathered alone.
 """
 
-import numpy as np
-
 from .jit import helper, inline
 from .records import LANES, STRIP, Array, Scratch, Table
-from .simd import prefetch, transpose_bytes, unsigned
+from .simd import int64, prefetch, transpose_bytes, unsigned
 
 _NEXT_PLACE = -1  # the end of `scratch.strips`
 
@@ -50,7 +48,7 @@ def locate(table: Table, column: int, rows: Array, slot: int, scratch: Scratch) 
         height = (height + 63) & -64 | 64  # an odd number of lines spreads over the cache sets
         strip = unsigned(column // STRIP)
         if scratch.strips[strip] < 0:
-            _transpose_strip(table, np.int64(strip), rows, height, scratch)
+            _transpose_strip(table, int64(strip), rows, height, scratch)
         return scratch.strips[strip] + column % STRIP * height
     source, start, place = table.bytes, unsigned(column * table.column_step), slot * height
     for i in range(len(rows)):

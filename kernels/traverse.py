@@ -17,7 +17,7 @@ def goes_right(node: Any, row: Array, windows: Windows, subsets: Array) -> bool:
     """Whether a row fails a node's test."""
     kind = node["kind"]
     if kind == COLUMN:
-        value = np.float64(row[unsigned(node["first"])])
+        value: float = np.float64(row[unsigned(node["first"])])
     elif kind == WINDOW:
         start, end = windows.starts[node["first"]], windows.starts[node["first"] + 1]
         value = 0.0

@@ -1,5 +1,9 @@
 """Points `fastml.kernels` at the checkout's `kernels/`. A wheel holds that folder here instead."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kernels import arrange, frontier, partition, search, traverse  # noqa: F401
 
 __path__ = [str(Path(__file__).parents[2] / "kernels")]

@@ -81,11 +81,13 @@ class BaseTree(Model, ABC):
             fitted._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         schema, grower = fitted._plant(X, y, sample_weight)
         fitted._grow(grower, depth)
-        vars(self).update(vars(fitted))
+        self.__dict__.update(vars(fitted))
         self._remember(schema)
         return self
 
-    def _plant(self, X: Any, y: Any, sample_weight: Any, schema: Schema | None = None) -> tuple[Schema, Grower]:
+    def _plant(
+        self, X: Any, y: Any, sample_weight: Any, schema: Schema | None = None
+    ) -> tuple[Schema, Grower]:
         criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
         pair_split = one_of("pair_split", self.pair_split, PAIR_KINDS)
         threads = _threads.count(self.n_jobs)
@@ -98,9 +100,10 @@ class BaseTree(Model, ABC):
         self._scale = 1.0 if n_classes else tame_scale(targets[weights > 0])
         weights = weights / tame_scale(weights)
         draws = plan_draws(candidates, self.max_features)
-        full_cost = float(weights.sum()) / self._scale / self._scale
-        limits = split_limits(self, int(np.count_nonzero(weights)), full_cost, draws, self._seed)
-        table = code_table(values, schema.n_categories, candidates, windows, draws[0].size > 0, threads)
+        limits = split_limits(self, weights, self._scale, draws, self._seed)
+        table = code_table(
+            values, schema.n_categories, candidates, windows, draws[0].size > 0, threads
+        )
         coded = code_targets(criterion, n_classes, targets / self._scale, weights)
         return schema, Grower(table, coded, limits, threads)
 

@@ -22,8 +22,10 @@ class TreeClassifier(ClassifierMixin, BaseTree):
     criterion : {"gini", "entropy", "log_loss"}
     max_depth : int, optional
         0 is a valid start for `add_depth`.
-    min_samples_split, min_samples_leaf, min_impurity_decrease, class_weight, random_state
+    min_samples_split, min_samples_leaf, min_weight_fraction_leaf, min_impurity_decrease
         As in scikit-learn's `DecisionTreeClassifier`.
+    class_weight, random_state
+        Likewise.
     max_features : int, float, "sqrt" or "log2", optional
         How many single columns each node draws. Every pair and window is weighed regardless.
     groups : list of lists of columns, optional
@@ -61,6 +63,7 @@ class TreeClassifier(ClassifierMixin, BaseTree):
         max_depth: int | None = None,
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
         max_features: int | float | str | None = None,
         class_weight: dict[Any, float] | str | None = None,
@@ -84,7 +87,9 @@ class TreeClassifier(ClassifierMixin, BaseTree):
     def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
         labels = read_labels(y, len(weights))
         if (labels.dtype.kind in "biuf") != (self.classes_.dtype.kind in "biuf"):
-            raise ValueError(f"y holds labels like {labels[0]!r}, but the classes are {self.classes_}.")
+            raise ValueError(
+                f"y holds labels like {labels[0]!r}, but the classes are {self.classes_}."
+            )
         return lambda predictions: float(np.average(predictions == labels, weights=weights))
 
     def predict_proba(self, X: Any, depth: int | None = None) -> Array:
@@ -114,6 +119,7 @@ class TreeRegressor(RegressorMixin, BaseTree):
         max_depth: int | None = None,
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
         max_features: int | float | str | None = None,
         groups: ColumnLists = None,

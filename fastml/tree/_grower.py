@@ -7,7 +7,17 @@ import numpy as np
 
 from fastml import _threads
 from fastml.kernels import arrange, frontier, partition, search
-from fastml.kernels.records import CATEGORY, NODE, SUMMARY, TASK, Array, Limits, Table, Targets, Windows
+from fastml.kernels.records import (
+    CATEGORY,
+    NODE,
+    SUMMARY,
+    TASK,
+    Array,
+    Limits,
+    Table,
+    Targets,
+    Windows,
+)
 from fastml.tree._nodes import Nodes
 from fastml.tree._table import new_scratch
 
@@ -80,7 +90,12 @@ class Grower:
         _threads.share(job, self._threads, work)
 
     def _plan(self) -> None:
-        level = (self._limits, len(self._table.candidates), self._summaries, *self._level_starts[-2:])
+        level = (
+            self._limits,
+            len(self._table.candidates),
+            self._summaries,
+            *self._level_starts[-2:],
+        )
         self._n_tasks, self._n_open_rows = frontier.plan(*level, self._tasks)
         if self._n_tasks > len(self._tasks):
             self._tasks = np.zeros(2 * self._n_tasks, TASK)

@@ -37,6 +37,8 @@ def by_test(trees: Sequence[Nodes], schema: Schema) -> dict[str, float]:
     *tests, gains = _splits(trees)
     unique, inverse = np.unique(np.column_stack(tests), axis=0, return_inverse=True)
     shares: dict[str, float] = defaultdict(float)
-    for (kind, first, second), gain in zip(unique, np.bincount(inverse.ravel(), gains), strict=True):
+    for (kind, first, second), gain in zip(
+        unique, np.bincount(inverse.ravel(), gains), strict=True
+    ):
         shares[subject(kind, first, second, schema, trees[0].windows)] += float(gain)
     return dict(sorted(shares.items(), key=lambda item: -item[1]))

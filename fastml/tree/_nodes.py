@@ -76,4 +76,6 @@ class Nodes:
 
     def truncate(self, depth: int) -> "Nodes":
         """The tree as it was at that depth."""
-        return self.collapse(np.arange(len(self.tests)) >= self.level_starts[min(depth, self.depth)])
+        return self.collapse(
+            np.arange(len(self.tests)) >= self.level_starts[min(depth, self.depth)]
+        )

@@ -35,7 +35,9 @@ def condition(nodes: Nodes, node: int, schema: Schema) -> tuple[str, int, int]:
     text = subject(kind, first, second, schema, nodes.windows)
     if kind == CATEGORY:
         categories = schema.categories[first]
-        bits: Array = np.unpackbits(nodes.subsets[second:], count=len(categories), bitorder="little")
+        bits: Array = np.unpackbits(
+            nodes.subsets[second:], count=len(categories), bitorder="little"
+        )
         listed = ", ".join(repr(categories[code]) for code in np.flatnonzero(bits))
         text = f"{text} in {{{listed}}}"
     elif test["threshold"] == np.inf:

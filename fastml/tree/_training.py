@@ -27,10 +27,14 @@ def class_targets(
         )
     if class_weight is not None:
         with np.errstate(divide="ignore"):
-            factors = compute_class_weight(class_weight, classes=classes, y=labels, sample_weight=weights)
+            factors = compute_class_weight(
+                class_weight, classes=classes, y=labels, sample_weight=weights
+            )
         factors[np.bincount(places, weights) == 0] = 0
         if not (np.isfinite(factors) & (factors >= 0)).all() or not factors.any():
-            raise ValueError(f"class_weight must be finite, not negative and not all zero: {factors}.")
+            raise ValueError(
+                f"class_weight must be finite, not negative and not all zero: {factors}."
+            )
         weights *= factors[places]
     return classes, places, weights
 
@@ -38,7 +42,9 @@ def class_targets(
 def tame_scale(values: Array) -> float:
     """A power of two to divide by, which changes no digit, so that squared sums stay in range."""
     largest = np.abs(values).max()
-    return 1.0 if largest == 0 or 1e-20 < largest < 1e20 else math.ldexp(0.5, math.frexp(largest)[1])
+    return (
+        1.0 if largest == 0 or 1e-20 < largest < 1e20 else math.ldexp(0.5, math.frexp(largest)[1])
+    )
 
 
 def _rows(name: str, value: Any, least: int, n_rows: int) -> int:
@@ -79,13 +85,18 @@ def plan_draws(
     return np.array(draws, np.int64), np.concatenate(pools).astype(np.int64)
 
 
-def split_limits(model: Any, n_rows: int, full_cost: float, draws: tuple[Array, Array], seed: int) -> Limits:
-    """The limits that a model's settings ask for. `full_cost` is that of an impurity of 1."""
+def split_limits(
+    model: Any, weights: Array, scale: float, draws: tuple[Array, Array], seed: int
+) -> Limits:
+    """The limits that a model's settings ask for. `scale` is the unit of the targets."""
+    n_rows, total = int(np.count_nonzero(weights)), float(weights.sum())
+    share = real_number("min_weight_fraction_leaf", model.min_weight_fraction_leaf, 0, 0.5)
     decrease = real_number("min_impurity_decrease", model.min_impurity_decrease, 0)
     return Limits(
         min_split=_rows("min_samples_split", model.min_samples_split, 2, n_rows),
         min_leaf=_rows("min_samples_leaf", model.min_samples_leaf, 1, n_rows),
-        min_gain=decrease * full_cost if decrease else 0.0,
+        min_weight=share * total,
+        min_gain=decrease * total / scale / scale,
         split_at_zero_gain=model._splits_at_zero_gain,
         seed=seed,
         draws=draws[0],

@@ -1,0 +1,126 @@
+"""Runs fastml beside its peers, and prints the ratios."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from time import perf_counter
+
+import numba
+import pytest
+import workloads
+from threadpoolctl import threadpool_limits
+
+ALL = numba.config.NUMBA_NUM_THREADS
+RACES, FIGURES = [], []
+
+
+def pytest_addoption(parser):
+    parser.addoption("--tables", type=Path, help="a folder of tables with a manifest.json")
+    parser.addoption(
+        "--fashion", type=Path, default=workloads.FASHION, help="Fashion-MNIST's folder"
+    )
+    parser.addoption("--results", type=Path, help="a JSON file to record the results in")
+
+
+@pytest.fixture
+def tables(request):
+    return request.config.getoption("--tables") or pytest.skip("needs --tables")
+
+
+@pytest.fixture
+def load(request):
+    """A workload by its name."""
+
+    def by_name(name):
+        if name != "Fashion-MNIST":
+            return {"MNIST": workloads.images, "FLOATS": workloads.floats}[name]()
+        if not (folder := request.config.getoption("--fashion")).is_dir():
+            pytest.skip("needs --fashion")
+        return workloads.images(folder)
+
+    return by_name
+
+
+def best_time(job):
+    """The least time of up to five calls, or of as many as start within 5 s; and the result."""
+    times = []
+    while len(times) < 5 and sum(times) < 5:
+        start = perf_counter()
+        result = job()
+        times.append(perf_counter() - start)
+    return min(times), result
+
+
+@pytest.fixture
+def race(benchmark):
+    """Time `ours(threads)` and each `peer(threads)`, and record the ratio to the fastest peer.
+
+    `score` turns a result into its accuracy; a peer may be a pair of its job and its own `score`.
+    A `serial` peer has no threads, and runs once. Returns our last score and the best peer's.
+    """
+
+    def run(title, ours, peers, score=None, *, threads=(1, ALL), serial=False):
+        benchmark.pedantic(ours, (ALL,))  # also compiles, or loads the cache
+        timed = {}
+        for count in dict.fromkeys(threads):
+            with threadpool_limits(count):
+                seconds, result = best_time(lambda count=count: ours(count))
+                for name, peer in ({} if serial and timed else peers).items():
+                    job, judge = peer if isinstance(peer, tuple) else (peer, score)
+                    time, theirs = best_time(lambda job=job, count=count: job(count))
+                    timed[name] = time, judge and judge(theirs)
+            best = min(timed, key=lambda name: timed[name][0])
+            scores = score and score(result), timed[best][1]
+            row = {"work": title, "threads": count, "seconds": seconds, "peer": best}
+            RACES.append(row | {"peer_seconds": timed[best][0], "scores": scores})
+        return scores
+
+    return run
+
+
+@pytest.fixture
+def figure():
+    """Record a figure that is no race."""
+    return lambda what, value: FIGURES.append({"what": what, "value": value})
+
+
+@pytest.fixture
+def apart():
+    """Run some code in a new process after `setup`. Returns its seconds and added peak MB."""
+
+    def run(setup, code, env=None):
+        script = f"""
+import re, time, numpy as np, workloads, fastml
+{setup}
+def megabytes(field):
+    return int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6
+open("/proc/self/clear_refs", "w").write("5")  # resets the peak
+before, start = megabytes("VmRSS"), time.perf_counter()
+{code}
+print(time.perf_counter() - start, megabytes("VmHWM") - before)
+"""
+        if sys.platform != "linux":
+            pytest.skip("reads memory from /proc")
+        command = [sys.executable, "-c", script]
+        output = subprocess.check_output(command, cwd=Path(__file__).parent, env=env, text=True)
+        return tuple(map(float, output.split()[-2:]))
+
+    return run
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    terminalreporter.section("fastml beside the fastest peer")
+    for row in RACES:
+        scores = (
+            "" if row["scores"][0] is None else ", score {:.4g} to {:.4g}".format(*row["scores"])
+        )
+        terminalreporter.line(
+            f"{row['peer_seconds'] / row['seconds']:7.2f}x  {row['work']}, {row['threads']} thread(s): "
+            f"{row['seconds']:.3g} s to {row['peer']}'s {row['peer_seconds']:.3g} s{scores}"
+        )
+    for row in FIGURES:
+        terminalreporter.line(f"{row['what']}: {row['value']}")
+    if path := config.getoption("--results"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps({"races": RACES, "figures": FIGURES}, indent=1))

@@ -1,0 +1,165 @@
+"""One exact tree, beside scikit-learn's."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import workloads
+from conftest import ALL, best_time
+from sklearn.datasets import load_digits, load_iris, make_classification
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from workloads import BOXES, PAIRS, by_hand
+
+from fastml import TreeClassifier, TreeRegressor
+
+TESTS = {
+    "comparisons": {"groups": PAIRS},
+    "differences": {"groups": PAIRS, "pair_split": "difference"},
+    "windows": {"windows": BOXES},
+}
+WARM = "X, y, *_ = workloads.images(); fastml.TreeClassifier().fit(X[:99], y[:99])"
+
+
+def race_trees(race, title, data, threads=(1, ALL), kinds=None, **tests):
+    """The peer gets the same candidates as extra columns, made before its clock starts."""
+    ours, theirs = kinds or (TreeClassifier, DecisionTreeClassifier)
+    wide, wide_test = (by_hand(X, **tests) if tests else X for X in (data.X, data.X_test))
+    peer = (
+        lambda _: theirs(random_state=0).fit(wide, data.y),
+        lambda tree: tree.score(wide_test, data.y_test),
+    )
+    score, peer_score = race(
+        f"Tree: {title}",
+        lambda threads: ours(n_jobs=threads, **tests).fit(data.X, data.y),
+        {"scikit-learn": peer},
+        lambda tree: tree.score(data.X_test, data.y_test),
+        threads=threads,
+        serial=True,
+    )
+    assert score > peer_score - 3 / np.sqrt(len(data.y_test))
+
+
+@pytest.mark.parametrize("name", ["MNIST", "Fashion-MNIST", "FLOATS"])
+def test_full_tree(race, load, name):
+    race_trees(race, name, load(name))
+
+
+def test_regression(race):
+    kinds = TreeRegressor, DecisionTreeRegressor
+    race_trees(race, "regression, 200,000 x 28", workloads.friedman(), kinds=kinds)
+
+
+@pytest.mark.parametrize("kind", ["differences", "windows"])
+def test_richer_tests(race, kind):
+    race_trees(race, f"MNIST with {kind}", workloads.images(), **TESTS[kind])
+
+
+def test_weather(race, tables):
+    (X, y, X_test, y_test), entry = workloads.table(tables, "weather_newark")
+    groups = [X.columns.get_indexer(group).tolist() for group in entry["groups"]]
+    data = workloads.Split(X.to_numpy(), y, X_test.to_numpy(), y_test)
+    race_trees(
+        race, "weather_newark with differences", data, groups=groups, pair_split="difference"
+    )
+
+
+def generated(n_rows, n_columns, **settings):
+    X, y = make_classification(n_rows * 5 // 4, n_columns, random_state=0, **settings)
+    return workloads.cut(X, y, n_rows)
+
+
+def staircase():
+    x = np.arange(3000.0)
+    return workloads.Split(x[:, None], x % 2, x[:, None], x % 2)
+
+
+SHAPES = {
+    "150 x 4": lambda: workloads.Split(*load_iris(return_X_y=True) * 2),
+    "1,797 x 64": lambda: workloads.Split(*load_digits(return_X_y=True) * 2),
+    "200 x 20,000": lambda: generated(200, 20_000),
+    "2,000,000 x 10": lambda: generated(2_000_000, 10, n_informative=6),
+    "100 classes, 50,000 x 20": lambda: generated(50_000, 20, n_informative=12, n_classes=100),
+    "2,999 levels": staircase,
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_shapes(race, shape):
+    race_trees(race, shape, SHAPES[shape](), threads=[ALL])
+
+
+@pytest.mark.parametrize("name", ["MNIST", "FLOATS"])
+def test_prediction(race, load, name):
+    X, y, *_ = load(name)
+    ours, peer = (
+        kind(random_state=0).fit(X[::4], y[::4])
+        for kind in (TreeClassifier, DecisionTreeClassifier)
+    )
+    race(
+        f"Tree: predict {name}",
+        lambda threads: ours.set_params(n_jobs=threads).predict(X),
+        {"scikit-learn": lambda _: peer.predict(X)},
+        lambda predictions: np.mean(predictions == y),
+        serial=True,
+    )
+
+
+def fit_time(X, y, **settings):
+    return best_time(lambda: TreeClassifier(**settings).fit(X, y))[0]
+
+
+def test_against_our_plain_fit(figure):
+    X, y, *_ = workloads.images()
+
+    def deepen():
+        tree = TreeClassifier(max_depth=0).fit(X, y)
+        for _ in range(30):
+            tree.add_depth()
+
+    fit_time(X[:99].astype(float), y[:99])
+    plain = fit_time(X, y)
+    figure(
+        "MNIST with 2,548 comparisons, over plain", f"{fit_time(X, y, groups=PAIRS) / plain:.2f}x"
+    )
+    figure("MNIST as float64, over uint8", f"{fit_time(X.astype(float), y) / plain:.2f}x")
+    ratio = best_time(deepen)[0] / fit_time(X, y, max_depth=30)
+    figure("Thirty `add_depth()` calls, over one fit to depth 30", f"{ratio:.2f}x")
+
+
+@pytest.mark.parametrize("kind", TESTS)
+def test_memory(figure, apart, kind):
+    peak = apart(WARM, f"fastml.TreeClassifier(**{TESTS[kind]}).fit(X, y)")[1]
+    figure(f"Peak memory added by the MNIST fit with {kind}", f"{peak:.0f} MB")
+
+
+@pytest.mark.parametrize(
+    ("what", "sizes"),
+    [
+        ("rows (from 200,000)", [(200_000, 0), (2_000_000, 0)]),
+        ("pairs (from 45)", [(50_000, 45), (50_000, 450)]),
+    ],
+)
+def test_growth(figure, apart, what, sizes):
+    setup = """
+import itertools, sklearn.datasets
+X, y = sklearn.datasets.make_classification({}, 31, n_informative=12, random_state=0)
+pairs = list(itertools.combinations(range(31), 2))[:{}]
+fastml.TreeClassifier().fit(X[:99], y[:99])"""
+    code = "fastml.TreeClassifier(groups=pairs, pair_split='difference').fit(X, y)"
+    small, large = (np.array(apart(setup.format(*size), code)) for size in sizes)
+    figure(f"Ten times the {what}: time, memory", "{:.1f}x, {:.1f}x".format(*large / small))
+
+
+def test_start_up(figure, apart, tmp_path):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    fit = "fastml.TreeClassifier().fit([[0.5], [1.5]], [0, 1])"
+    figure("The first fit ever, with compiling", f"{apart('', fit, env)[0]:.1f} s")
+
+    def process(code):
+        return best_time(lambda: subprocess.check_call([sys.executable, "-c", code], env=env))[0]
+
+    peer = "import sklearn.tree as t; t.DecisionTreeClassifier().fit([[0.5], [1.5]], [0, 1])"
+    extra = process(f"import fastml; {fit}") - process(peer)
+    figure("A later process's import and small fit, over scikit-learn's", f"{extra:+.2f} s")

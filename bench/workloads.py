@@ -1,0 +1,100 @@
+"""The data that the benchmarks run on."""
+
+import gzip
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.datasets import make_classification, make_friedman1
+
+import fastml
+
+MNIST = Path(__file__).parents[1] / "datasets" / "mnist"
+FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
+
+CENTRE = ((28, 28), range(7, 21), range(7, 21))
+PAIRS = fastml.groups.grid(*CENTRE)
+BOXES = fastml.groups.boxes(
+    (28, 28), [(3, 3), (2, 6), (6, 2), (5, 5), (1, 8), (8, 1), (3, 10), (10, 3)], step=2
+)
+
+
+class Split(NamedTuple):
+    X: Any
+    y: Any
+    X_test: Any
+    y_test: Any
+
+
+def cut(X: Any, y: Any, n_train: int) -> Split:
+    """The first rows train, and the rest test."""
+    return Split(X[:n_train], y[:n_train], X[n_train:], y[n_train:])
+
+
+def _idx(folder: Path, name: str, header: int) -> np.ndarray:
+    data = gzip.decompress((folder / f"{name}-ubyte.gz").read_bytes())
+    return np.frombuffer(data, np.uint8, offset=header).copy()
+
+
+@cache
+def images(folder: Path = MNIST) -> Split:
+    """The official split of a folder of four IDX files."""
+    parts = [
+        (_idx(folder, f"{part}-images-idx3", 16), _idx(folder, f"{part}-labels-idx1", 8))
+        for part in ("train", "t10k")
+    ]
+    return Split(*(array for X, y in parts for array in (X.reshape(len(y), -1), y)))
+
+
+@cache
+def floats() -> Split:
+    """FLOATS: 200,000 training rows of 28 float32 columns, and two classes."""
+    X, y = make_classification(
+        250_000,
+        28,
+        n_informative=14,
+        n_redundant=6,
+        n_clusters_per_class=8,
+        flip_y=0.05,
+        random_state=0,
+    )
+    return cut(X.astype(np.float32), y, 200_000)
+
+
+@cache
+def friedman() -> Split:
+    """200,000 training rows of 28 float32 columns, and a noisy target that depends on five."""
+    X, y = make_friedman1(250_000, 28, noise=1, random_state=0)
+    return cut(X.astype(np.float32), y, 200_000)
+
+
+def table(folder: Path, name: str) -> tuple[Split, dict[str, Any]]:
+    """A table of a folder with a manifest.json, as pandas frames, and its manifest entry."""
+    import pandas as pd
+
+    entry = json.loads((folder / "manifest.json").read_text())[name]
+    X = pd.read_csv(
+        folder / f"{name}.csv.gz", dtype=dict.fromkeys(entry["categorical"], "category")
+    )
+    y = X.pop("target").to_numpy()
+    if entry["task"] == "classification":
+        y = np.unique(y, return_inverse=True)[1]
+    return cut(X, y, entry["train_rows"]), entry
+
+
+def by_hand(X: Any, groups: Any = (), pair_split: str = "compare", windows: Any = ()) -> np.ndarray:
+    """The array with a column for each pair and window, as a peer needs them."""
+    X = np.asarray(X, np.float32)
+    pairs = [
+        (one, other) for group in groups for i, one in enumerate(group) for other in group[i + 1 :]
+    ]
+    wide = np.empty((len(X), X.shape[1] + len(pairs) + len(windows)), np.float32, order="F")
+    wide[:, : X.shape[1]] = X
+    combine = np.subtract if pair_split == "difference" else np.greater
+    for place, (one, other) in enumerate(pairs, X.shape[1]):
+        wide[:, place] = combine(wide[:, one], wide[:, other])
+    for place, window in enumerate(windows, X.shape[1] + len(pairs)):
+        wide[:, place] = wide[:, window].mean(axis=1)
+    return wide

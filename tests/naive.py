@@ -1,0 +1,105 @@
+"""Brute-force oracles. They share no code with fastml, and work in exact fractions."""
+
+import itertools
+import math
+from collections import Counter
+from fractions import Fraction
+
+import numpy as np
+
+
+def cost(criterion, sides, y, weights):
+    """The weighted impurity of some groups of rows; for entropy, 2 to that power."""
+    total = Fraction(criterion == "entropy")
+    for rows in sides:
+        weight = sum(weights[row] for row in rows)
+        if criterion == "squared_error":
+            mean = sum(weights[row] * Fraction(y[row]) for row in rows) / weight
+            total += sum(weights[row] * (Fraction(y[row]) - mean) ** 2 for row in rows)
+            continue
+        counts = Counter()
+        for row in rows:
+            counts[y[row]] += weights[row]
+        if criterion == "gini":
+            total += weight - Fraction(sum(count**2 for count in counts.values()), weight)
+        else:
+            total *= Fraction(weight**weight, math.prod(count**count for count in counts.values()))
+    return total
+
+
+def features(X, groups=None, pair_split="compare", windows=None):
+    """Each test's number for every row, in the order that breaks ties, and whether it compares."""
+    X = np.asarray(X, float)
+    found = [(column, False) for column in X.T]
+    with np.errstate(invalid="ignore"):
+        for group in groups or ():
+            for one, other in itertools.combinations(X.T[group], 2):
+                if pair_split == "compare":
+                    gaps = np.isnan(one) | np.isnan(other)
+                    found.append((np.where(gaps, np.nan, one > other), True))
+                else:
+                    found.append((one - other, False))
+        found += [(sum(X.T[window]) / len(window), False) for window in windows or ()]
+    return [(values.tolist(), compares) for values, compares in found]
+
+
+def splits(rows, tests):
+    """Every way that a test can part the rows, in the order that breaks ties."""
+    for values, compares in tests:
+        gaps = [row for row in rows if math.isnan(values[row])]
+        distinct = sorted({values[row] for row in rows if not math.isnan(values[row])})
+        for below in [0.0] if compares else distinct:
+            left = [row for row in rows if values[row] <= below]
+            right = [row for row in rows if values[row] > below]
+            yield left, right + gaps
+            if gaps:
+                yield left + gaps, right
+
+
+def grow(X, y, weights=None, *, criterion="gini", max_depth=None, min_samples_leaf=1, **tests):
+    """The tree as a list of levels, each a list of its nodes' sets of rows, left to right."""
+    y = np.asarray(y).tolist()
+    weights = [1] * len(y) if weights is None else [int(weight) for weight in weights]
+    tests = features(X, **tests)
+    levels = [[{row for row in range(len(y)) if weights[row]}]]
+    while len(levels) - 1 != max_depth:
+        children = []
+        for rows in levels[-1]:
+            allowed = [s for s in splits(rows, tests) if min(map(len, s)) >= min_samples_leaf]
+            if allowed and len({y[row] for row in rows}) > 1:
+                children += map(set, min(allowed, key=lambda s: cost(criterion, s, y, weights)))
+        if not children:
+            break
+        levels.append(children)
+    return levels
+
+
+def levels_of(tree, X, weights=None):
+    """A fitted tree in the form that `grow` gives, from where it sends the training rows."""
+    used = np.ones(len(X), bool) if weights is None else np.asarray(weights) > 0
+    levels, newest = [], -1
+    for depth in range(tree.get_depth() + 1):
+        places = np.where(used, tree.apply(X, depth), -1)
+        nodes = np.unique(places[places > newest])
+        levels.append([set(np.flatnonzero(places == node).tolist()) for node in nodes])
+        newest = nodes[-1]
+    return levels
+
+
+def best_subset_cost(criterion, categories, y, weights):
+    """The least cost over all subsets of the categories, where a gap is one more category."""
+    distinct, rows = sorted(set(categories), key=str), range(len(y))
+    subsets = (
+        subset
+        for size in range(1, len(distinct))
+        for subset in itertools.combinations(distinct, size)
+    )
+    return min(
+        cost(
+            criterion,
+            [[r for r in rows if (categories[r] in s) == side] for side in (0, 1)],
+            y,
+            weights,
+        )
+        for s in subsets
+    )

@@ -1,0 +1,137 @@
+"""The search kernels against brute force, ties included."""
+
+import naive
+import numpy as np
+import pytest
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from fastml import TreeClassifier, TreeRegressor
+
+pytestmark = pytest.mark.kernels
+CRITERIA = ["gini", "entropy", "squared_error"]
+
+
+def tree_for(criterion, **settings):
+    kind = TreeRegressor if criterion == "squared_error" else TreeClassifier
+    return kind(criterion=criterion, **settings)
+
+
+def table(kind, rng, shape):
+    if kind == "few bytes":
+        return rng.integers(0, 4, shape).astype(np.uint8)
+    if kind == "sparse bytes":
+        return (rng.integers(0, 256, shape) * (rng.random(shape) < 0.4)).astype(np.uint8)
+    if kind == "floats":
+        return rng.normal(size=shape).astype(np.float32)
+    return rng.choice([-np.inf, -1.5, 0, 0.25, 1e-9, 3, np.inf, np.nan, np.nan], shape)
+
+
+@pytest.mark.parametrize("weighting", ["none", "whole", "fractional"])
+@pytest.mark.parametrize("kind", ["few bytes", "sparse bytes", "floats", "gaps"])
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("seed", range(6))
+def test_same_tree_as_brute_force(seed, criterion, kind, weighting):
+    rng = np.random.default_rng([seed, len(criterion), len(kind), len(weighting)])
+    n = int(rng.integers(2, 45))
+    X, y = table(kind, rng, (n, 4)), rng.integers(0, rng.integers(2, 5), n)
+    weights = None if weighting == "none" else np.append(rng.integers(0, 4, n - 1), 1)
+    settings = {
+        "groups": [[0, 1, 2], [1, 0], [3, 2]] if seed else None,
+        "pair_split": ["compare", "difference"][seed % 2],
+        "windows": [[0, 1], [1, 2, 3]] if seed > 2 else None,
+        "min_samples_leaf": int(rng.choice([1, 1, 3])),
+    }
+    given = weights * 0.1 if weighting == "fractional" else weights
+    tree = tree_for(criterion, **settings).fit(X, y, given)
+    expected = naive.grow(X, y, weights, criterion=criterion, **settings)
+    assert naive.levels_of(tree, X, weights) == expected
+
+
+@pytest.mark.parametrize("weighting", ["none", "whole", "fractional"])
+@pytest.mark.parametrize("pair_split", ["compare", "difference"])
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_histograms_of_large_nodes_agree_with_sorting(criterion, pair_split, weighting):
+    """Bytes take the histogram path. Halved, with their features as columns, they are sorted."""
+    rng = np.random.default_rng(len(criterion + pair_split + weighting))
+    X = table("sparse bytes", rng, (3000, 70))
+    X[:, :3] = rng.integers(0, 256, (3000, 3))
+    y = X[:, 0] // 100 + (X[:, 1] > X[:, 68]) + X[:, 3:9].sum(1) // 400 + rng.integers(0, 2, 3000)
+    weights = {"none": None, "whole": rng.integers(1, 4, 3000), "fractional": rng.random(3000)}
+    tests = {
+        "groups": [[0, 1, 5, 68]],
+        "pair_split": pair_split,
+        "windows": [[3, 4, 5, 6, 7, 8], [2, 69]],
+    }
+    by_hand = np.array([values for values, _ in naive.features(X, **tests)]).T / 2
+    expected = naive.levels_of(tree_for(criterion).fit(by_hand, y, weights[weighting]), by_hand)
+    for data in (X, X / 2):
+        tree = tree_for(criterion, **tests).fit(data, y, weights[weighting])
+        assert naive.levels_of(tree, data) == expected
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("seed", range(12))
+def test_best_subset_of_categories(seed, criterion):
+    rng = np.random.default_rng(seed)
+    words = rng.choice([*"abcdef", ""][: 6 + seed % 2], 40)
+    y = rng.integers(0, 9 if criterion == "squared_error" else 2, 40).tolist()
+    weights = rng.integers(1, 4, 40).tolist()
+    tree = tree_for(criterion, max_depth=1).fit(words[:, None], y, weights)
+    found = naive.cost(criterion, naive.levels_of(tree, words[:, None])[1], y, weights)
+    assert found == naive.best_subset_cost(criterion, words.tolist(), y, weights)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        2.0 ** -np.arange(900),
+        np.r_[np.arange(300) * 5e-324, -1e308, 1.7e308, -np.inf, np.inf],
+        np.r_[np.full(40, -np.inf), np.full(40, np.inf), np.ones(40)],
+        np.random.default_rng(0).standard_cauchy(900) ** 5,
+    ],
+)
+def test_sorting_takes_any_spread(values):
+    x = np.random.default_rng(0).permutation(values)
+    for cut in np.unique(x)[:-1][::97]:
+        tree = TreeClassifier(max_depth=1).fit(x[:, None], x > cut)
+        assert (tree.predict(x[:, None]) == (x > cut)).all()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"max_depth": 4},
+        {"min_samples_leaf": 0.05},
+        {"min_samples_split": 90},
+        {"min_weight_fraction_leaf": 0.04},
+        {"min_impurity_decrease": 0.01},
+    ],
+)
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_settings_mean_what_scikit_learns_do(criterion, settings):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(600, 3)).astype(np.float32)
+    y, weights = np.digitize(X.sum(1) + rng.normal(size=600), [-1, 1]), rng.random(600) + 0.5
+    peer = DecisionTreeRegressor if criterion == "squared_error" else DecisionTreeClassifier
+    expected = peer(criterion=criterion, random_state=0, **settings).fit(X, y, weights)
+    tree = tree_for(criterion, **settings).fit(X, y, weights)
+    np.testing.assert_allclose(tree.predict(X), expected.predict(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["sparse bytes", "floats"])
+def test_threads_do_not_change_the_tree(kind):
+    rng = np.random.default_rng(0)
+    X, y = table(kind, rng, (20_000, 70)), rng.integers(0, 3, 20_000)
+    X[:, 60:] = X[:, :10]  # ties, in other shares of the search
+    one, two = (TreeClassifier(groups=[range(8)], max_depth=9, n_jobs=n).fit(X, y) for n in (1, 2))
+    assert one.rules() == two.rules()
+    assert not one.feature_importances_[60:].any()
+
+
+@pytest.mark.parametrize("kind", ["sparse bytes", "floats"])
+def test_drawing_all_but_constant_columns_changes_nothing(kind):
+    rng = np.random.default_rng(0)
+    X, y = table(kind, rng, (300, 6)), rng.integers(0, 3, 300)
+    X[:, 1:] = 7
+    drawn = TreeClassifier(max_features=1, random_state=0).fit(X, y)
+    assert drawn.rules() == TreeClassifier().fit(X, y).rules()
