@@ -116,7 +116,8 @@ def pytest_terminal_summary(terminalreporter, config):
             "" if row["scores"][0] is None else ", score {:.4g} to {:.4g}".format(*row["scores"])
         )
         terminalreporter.line(
-            f"{row['peer_seconds'] / row['seconds']:7.2f}x  {row['work']}, {row['threads']} thread(s): "
+            f"{row['peer_seconds'] / row['seconds']:7.2f}x  {row['work']}, "
+            f"{row['threads']} thread(s): "
             f"{row['seconds']:.3g} s to {row['peer']}'s {row['peer_seconds']:.3g} s{scores}"
         )
     for row in FIGURES:

@@ -5,6 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fastml import groups as groups
+    from fastml import plot as plot
+    from fastml._dataset import Dataset as Dataset
+    from fastml._matrix import Matrix as Matrix
+    from fastml.linear._estimator import LinearRegressor as LinearRegressor
+    from fastml.linear._regression import regression as regression
     from fastml.tree._choose_depth import choose_depth as choose_depth
     from fastml.tree._comparison_tree import FeatureComparisonTree as FeatureComparisonTree
     from fastml.tree._estimators import TreeClassifier as TreeClassifier
@@ -13,14 +18,18 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # Each name is imported on first use: Numba and scikit-learn take over a second to load.
-_MODULES = ("groups",)
+_MODULES = ("groups", "plot")
 _HOMES = {
+    "Dataset": "_dataset",
+    "Matrix": "_matrix",
+    "LinearRegressor": "linear._estimator",
+    "regression": "linear._regression",
     "FeatureComparisonTree": "tree._comparison_tree",
     "TreeClassifier": "tree._estimators",
     "TreeRegressor": "tree._estimators",
     "choose_depth": "tree._choose_depth",
 }
-__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+__all__ = [*_HOMES, "groups"]  # noqa: PLE0604 (the other modules need extras)
 
 
 def __getattr__(name: str) -> Any:
@@ -32,4 +41,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted({*_HOMES, *_MODULES})

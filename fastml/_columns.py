@@ -1,18 +1,25 @@
 """Takes the columns out of frames and object arrays, as numbers or as coded words."""
 
+import re
 import sys
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from fastml._dataset import Dataset
 from fastml._names import find_columns
+from fastml._numerals import MISSING_WORDS, Notation
 from fastml.kernels.records import Array
 
-MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null"})  # in any letter case
+_WITH_UNIT = re.compile(r"[$€£¥]? ?[-+]?\d[\d., ]* ?[^\d\s]{0,5}")
 
 
 def _is_missing(cell: Any) -> bool:
@@ -42,14 +49,14 @@ class Column:
     words: list[Any] | None
     label: str
     declared: bool = False  # its own type says that it holds categories
+    notation: Notation = Notation()
 
     @classmethod
     def from_codes(
         cls, codes: Array, words: Sequence[Any], label: str, declared: bool = False
     ) -> "Column":
         """From dictionary-coded cells. Words that mean "missing" become gaps."""
-        # A label or a declared category may be any word, "NA" too.
-        keep = declared or label == "y"
+        keep = declared or label == "y"  # a label or a declared category may be "NA" too
         gaps = np.array(
             [*(_is_missing(w) and not (keep and isinstance(w, str)) for w in words), True]
         )
@@ -62,7 +69,7 @@ class Column:
             return cls(cells, None, label)
         if cells.dtype.kind not in "OUST":
             raise ValueError(
-                f"{label} has type {cells.dtype}. Turn it into real numbers or text, or leave it out."
+                f"{label} has type {cells.dtype}. Turn it into numbers or text, or leave it out."
             )
         listed = cells.tolist()
         if not any(isinstance(cell, str | bytes) for cell in listed):
@@ -91,11 +98,15 @@ class Column:
         ]
         return np.where(self.cells == self.cells, codes, -1), words
 
+    @cached_property
+    def _word_numbers(self) -> tuple[Array, Array]:
+        """Each word as a number, and whether it is none. One more entry, the last, is for gaps."""
+        words = ["" if _is_missing(word) else str(word) for word in self.words or ()]
+        return self.notation.read(pa.array([*words, ""], pa.string()), self.label)
+
     def _parsed(self) -> tuple[Array, Array]:
         """Each cell as a number, and whether it is some other word."""
-        numbers = [_as_number(word) for word in self.words or ()]
-        other = np.array([*(number is None for number in numbers), False])
-        return np.array([*numbers, np.nan], float)[self.cells], other[self.cells]
+        return self._word_numbers[0][self.cells], self._word_numbers[1][self.cells]
 
     def _complaint(self, other: Array) -> str:
         word = (self.words or [])[self.cells[other.argmax()]]
@@ -110,6 +121,16 @@ class Column:
             warnings.warn(
                 f"{self._complaint(other)}, so all its numbers are read as categories. Correct the "
                 "cell, or name the column in categorical_features.",
+                stacklevel=5,
+            )
+        elif (
+            other.any()
+            and len(self.words) > 12
+            and all(_WITH_UNIT.fullmatch(str(word)) or _is_missing(word) for word in self.words)
+        ):
+            warnings.warn(
+                f"{self._complaint(other)}, so it is read as categories. If it holds quantities, "
+                "take the unit out of its cells; if not, name it in categorical_features.",
                 stacklevel=5,
             )
         return bool(other.any())
@@ -164,8 +185,6 @@ def _from_pandas(series: Any, label: str) -> Column:
 
 
 def _from_arrow(cells: Any, label: str) -> Column:
-    import pyarrow as pa
-
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     declared = pa.types.is_dictionary(cells.type)
     if declared or cells.type in (pa.string(), pa.large_string(), pa.string_view()):
@@ -175,12 +194,25 @@ def _from_arrow(cells: Any, label: str) -> Column:
     return Column.from_cells(cells.to_numpy(zero_copy_only=False), label)
 
 
-def read_columns(
-    frame: Any, label: str = "", wanted: Sequence[str] | None = None
-) -> tuple[tuple[str, ...] | None, list[Column]] | None:
-    """The names and columns of a frame or a series, or None for anything else.
+def _from_text(cells: Any, notation: Notation, label: str, as_text: bool) -> Column:
+    """A Dataset's column. Numbers are read directly: coding each as a word would be slow."""
+    if not as_text:
+        with suppress(ValueError):  # raised again if the column is used as numbers
+            if not notation.read(cells[:100], label)[1].any():
+                numbers, words = notation.read(cells, label)
+                if not words.any():
+                    return Column(numbers, None, label)
+    column = _from_arrow(pc.utf8_trim_whitespace(cells), "")
+    return replace(column, label=label, notation=notation)
 
-    Of a frame with names, only the `wanted` columns are read, in that order.
+
+def read_columns(
+    frame: Any, label: str = "", wanted: Sequence[str] | None = None, as_text: Container[int] = ()
+) -> tuple[tuple[str, ...] | None, list[Column]] | None:
+    """The names and columns of a frame, a Dataset or a series, or None for anything else.
+
+    Of a table with names, only the `wanted` columns are read, in that order. A Dataset's columns
+    whose places in the result are `as_text` stay text, even if they read as numbers.
     """
     library, kind = type(frame).__module__.partition(".")[0], type(frame).__name__
     pandas = sys.modules.get("pandas")
@@ -189,14 +221,25 @@ def read_columns(
     if library == "polars" and kind == "Series":
         return (None, [_from_arrow(frame.to_arrow(), label)]) if label else None
     if pandas and isinstance(frame, pandas.DataFrame):
-        header, read = list(frame.columns), lambda i, called: _from_pandas(frame.iloc[:, i], called)
+        header = list(frame.columns)
     elif (library, kind) in (("polars", "DataFrame"), ("pyarrow", "Table")):
-        table = frame.to_arrow() if library == "polars" else frame
-        header, read = table.column_names, lambda i, called: _from_arrow(table[i], called)
+        frame = frame.to_arrow() if library == "polars" else frame
+        header = frame.column_names
+    elif isinstance(frame, Dataset):
+        header = frame.header
     else:
         return None
     if not header:
         raise ValueError(f"{label or 'X'} has no columns.")
     names = tuple(map(str, header)) if any(isinstance(name, str) for name in header) else None
-    places = find_columns(names, wanted, "X") if names and wanted else range(len(header))
-    return names, [read(i, label or f"column {header[i]!r}") for i in places]
+    columns: list[Column] = []
+    for place in find_columns(names, wanted, "X") if names and wanted else range(len(header)):
+        called = label or f"column {header[place]!r}"
+        if isinstance(frame, Dataset):
+            cells, notation = frame._table[place], frame._notation
+            columns.append(_from_text(cells, notation, called, len(columns) in as_text))
+        elif isinstance(frame, pa.Table):
+            columns.append(_from_arrow(frame[place], called))
+        else:
+            columns.append(_from_pandas(frame.iloc[:, place], called))
+    return names, columns

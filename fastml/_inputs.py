@@ -1,6 +1,6 @@
 """The one door for data: anything table-like goes in, and checked arrays come out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -63,12 +63,12 @@ class Schema:
 
 
 def _as_table(
-    table: Any, wanted: Sequence[str] | None = None
+    table: Any, wanted: Sequence[str] | None = None, as_text: Container[int] = ()
 ) -> tuple[tuple[str, ...] | None, Array | list[Column]]:
     """A table's column names, and its values as an array of numbers or else as columns."""
     if type(table) is np.ndarray and table.ndim == 2 and table.size and table.dtype.kind in "biuf":
         return None, table
-    if (frame := read_columns(table, wanted=wanted)) is not None:
+    if (frame := read_columns(table, "", wanted, as_text)) is not None:
         return frame
     if isinstance(table, list | tuple) and np.asarray(table).dtype.kind in "US":
         table = np.array(table, dtype=object)  # or NumPy would turn the numbers into text too
@@ -119,15 +119,20 @@ def _split_array(array: Array) -> list[Column]:
     return [Column(cells, None, f"column {i}") for i, cells in enumerate(array.T)]
 
 
-def read_training(table: Any, categorical_features: Any = None) -> tuple[Array, Schema]:
-    """The table as one array, with NaN for gaps and codes for categories, and what was learnt."""
+def _open_training(table: Any) -> tuple[Array | list[Column], Schema]:
     names, data = _as_table(table)
     n_rows, n_columns = data.shape if isinstance(data, np.ndarray) else (len(data[0]), len(data))
     if not 0 < n_rows <= MAX_ROWS:
         raise ValueError(f"X has {n_rows:,} rows, but needs from 1 to {MAX_ROWS:,}.")
     if names:
         find_columns(names, names, "X")  # refuses a name that stands twice
-    plain = Schema(n_columns, names, {})
+    return data, Schema(n_columns, names, {})
+
+
+def read_training(table: Any, categorical_features: Any = None) -> tuple[Array, Schema]:
+    """The table as one array, with NaN for gaps and codes for categories, and what was learnt."""
+    data, plain = _open_training(table)
+    n_columns, names = plain.n_columns, plain.names
     asked = _categorical(categorical_features, plain)
     if isinstance(data, np.ndarray) and (
         asked or (data.dtype.itemsize >= 8 and data.dtype != float)
@@ -152,13 +157,36 @@ def read_training(table: Any, categorical_features: Any = None) -> tuple[Array, 
             ):
                 _refuse_lost_digits(column.cells, plain.label(i))
         values = _stack(data, Schema(n_columns, names, categories))
-    gaps = np.flatnonzero(np.isnan(values.min(axis=0))).tolist() if values.dtype.kind == "f" else []
-    return values, Schema(n_columns, names, categories, frozenset(gaps))
+    return values, Schema(n_columns, names, categories, _gaps(values))
+
+
+def _gaps(values: Array) -> frozenset[int]:
+    if values.dtype.kind != "f" or not np.isnan(values.min()):  # far faster than by column
+        return frozenset()
+    return frozenset(np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
+
+
+def read_numeric(table: Any) -> tuple[Array, Schema]:
+    """A table that may hold only numbers, as float64. Gaps are left to `require_finite`."""
+    data, schema = _open_training(table)
+    if not isinstance(data, np.ndarray):
+        data = _stack(data, schema)
+    return _for_kernels(data.astype(np.float64, copy=False)), schema
+
+
+def require_finite(values: Array, schema: Schema) -> None:
+    """Refuse a table with a gap or an infinity, which a linear model cannot use."""
+    if (bad := ~np.isfinite(values)).any():
+        row, column = divmod(int(bad.argmax()), values.shape[1])
+        raise ValueError(
+            f"{schema.label(column)} is missing (NaN) or infinite at index {row}. A linear model "
+            "needs finite numbers: fill the cell in, leave it out, or use a tree model."
+        )
 
 
 def read_like(table: Any, schema: Schema, model: str) -> Array:
     """The table as a model fitted on `schema` reads it. Named columns are matched by name."""
-    data = _as_table(table, schema.names)[1]
+    data = _as_table(table, schema.names, schema.categories)[1]
     n_columns = data.shape[1] if isinstance(data, np.ndarray) else len(data)
     if n_columns != schema.n_columns:
         raise ValueError(
@@ -170,10 +198,10 @@ def read_like(table: Any, schema: Schema, model: str) -> Array:
     return _stack(data, schema)
 
 
-def _read_target(target: Any, n_rows: int) -> Column:
+def _read_target(target: Any, n_rows: int, as_text: bool = False) -> Column:
     if target is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
-    if (frame := read_columns(target, "y")) is not None:
+    if (frame := read_columns(target, "y", None, [0] if as_text else [])) is not None:
         if len(frame[1]) != 1:
             raise ValueError(f"y must be one column, but has {len(frame[1])}.")
         column = frame[1][0]
@@ -208,7 +236,7 @@ def read_numbers(target: Any, n_rows: int) -> Array:
 
 def read_labels(target: Any, n_rows: int) -> Array:
     """A target of class labels, none of them missing."""
-    column = _read_target(target, n_rows)
+    column = _read_target(target, n_rows, as_text=True)
     if column.is_number:
         _refuse_gaps(~np.isfinite(column.cells))
         if column.cells.dtype.kind == "f":

@@ -1,14 +1,15 @@
 """What every estimator shares."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 
-from fastml._inputs import Schema, read_like
+from fastml._inputs import Schema, read_labels, read_like, read_numbers, read_weights
 from fastml.kernels.records import Array
 
 
@@ -63,3 +64,35 @@ class Model(BaseEstimator):
     def _read(self, table: Any) -> Array:
         self._require_fit()
         return read_like(table, self._schema, type(self).__name__)
+
+
+class _Scored:
+    predict: Callable[..., Array]
+    _scorer: Callable[..., Callable[[Array], float]]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """A classifier's share of rows predicted right, or a regressor's R²."""
+        predictions = self.predict(X)
+        return self._scorer(y, read_weights(sample_weight, len(predictions)))(predictions)
+
+
+class Classifier(_Scored, ClassifierMixin):
+    """Scores predicted labels against any target that `fit` takes."""
+
+    classes_: Array
+
+    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
+        labels = read_labels(y, len(weights))
+        if (labels.dtype.kind in "biuf") != (self.classes_.dtype.kind in "biuf"):
+            raise ValueError(
+                f"y holds labels like {labels[0]!r}, but the classes are {self.classes_}."
+            )
+        return lambda predictions: float(np.average(predictions == labels, weights=weights))
+
+
+class Regressor(_Scored, RegressorMixin):
+    """Scores predicted numbers against any target that `fit` takes."""
+
+    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
+        targets = read_numbers(y, len(weights))
+        return lambda predictions: float(r2_score(targets, predictions, sample_weight=weights))

@@ -39,6 +39,13 @@ _SCALARS: dict[Any, Any] = {int: types.int64, float: types.float64, bool: types.
 _WORDS = 3  # to a field: an address and up to two lengths, or a number
 
 
+def aligned(length: int, dtype: Any) -> Array:
+    """Zeros that start on a cache line."""
+    size = length * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype)
+
+
 class BundleType(types.Type):
     """The Numba type of one subclass of `Bundle`."""
 

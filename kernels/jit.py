@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding
 from numba.core import compiler, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
@@ -15,10 +16,12 @@ from numba.extending import lower_builtin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+VECTOR = 8 if binding.get_host_cpu_features().get("avx512f") else 4  # float64s to a register
+
 # Numba's cache notices an edit to a kernel's own file, but not to a callee's in another file.
 # A hash of all the sources, in the cache's name, keeps stale code from running.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_STAMP = hashlib.sha256(_SOURCES + bytes([bool(numba.config.BOUNDSCHECK)])).hexdigest()[:12]
+_STAMP = hashlib.sha256(_SOURCES + bytes([VECTOR, bool(numba.config.BOUNDSCHECK)])).hexdigest()[:12]
 
 # Kernels allocate nothing, so they run without reference counts (`_nrt`), which would otherwise
 # cost two atomic operations for each array that a call passes on.

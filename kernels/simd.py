@@ -77,6 +77,42 @@ def store(typing, array, index, vector):
     return types.void(array, index, vector), generate
 
 
+def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
+    """A mask of the lanes before `count`."""
+    places = ir.VectorType(_INT64, lanes)(list(range(lanes)))
+    single = builder.insert_element(places, count, _INT32(0))
+    return builder.icmp_signed("<", places, _shuffle(builder, single, single, [0] * lanes))
+
+
+@operation
+def load_part(typing, array, index, lanes, count):
+    """Like `load` on float64, but lanes from `count` on are zero, and their memory is not read."""
+    vector = Vector(types.float64, lanes.literal_value)
+
+    def generate(context, builder, signature, args):
+        address, kind = _address(context, builder, signature, args), context.get_value_type(vector)
+        mask, name = _first_lanes(builder, args[3], vector.lanes), f"v{vector.lanes}f64.p0"
+        return _call(
+            builder, f"llvm.masked.load.{name}", kind, address, _INT32(8), mask, kind(None)
+        )
+
+    return vector(array, index, lanes, types.int64), generate
+
+
+@operation
+def store_part(typing, array, index, vector, count):
+    """Write at most `count` lanes of a float64 vector at `array[index]`."""
+
+    def generate(context, builder, signature, args):
+        address = _address(context, builder, signature, args)
+        mask, name = _first_lanes(builder, args[3], vector.lanes), f"v{vector.lanes}f64.p0"
+        _call(
+            builder, f"llvm.masked.store.{name}", ir.VoidType(), args[2], address, _INT32(8), mask
+        )
+
+    return types.void(array, index, vector, types.int64), generate
+
+
 @operation
 def splat(typing, value, lanes):
     """A vector with `value` in every lane."""
@@ -102,6 +138,7 @@ def _define_operator(python: Callable[..., Any], on_integers: str, on_floats: st
 
 _define_operator(operator.add, "add", "fadd")
 _define_operator(operator.sub, "sub", "fsub")
+_define_operator(operator.mul, "mul", "fmul")
 _define_operator(operator.lshift, "shl")
 _define_operator(operator.rshift, "lshr")
 
@@ -114,6 +151,20 @@ def fma(typing, left, right, addend):
         return _call(builder, f"llvm.fmuladd.v{left.lanes}f64", args[0].type, *args)
 
     return left(left, left, left), generate
+
+
+@operation
+def total(typing, vector):
+    """The sum of a float64 vector's lanes, by adding its halves until one lane is left."""
+
+    def generate(context, builder, signature, args):
+        sums, half = args[0], vector.lanes // 2
+        while half:
+            parts = (_shuffle(builder, sums, sums, list(range(i, i + half))) for i in (0, half))
+            sums, half = builder.fadd(*parts), half // 2
+        return builder.extract_element(sums, _INT32(0))
+
+    return types.float64(vector), generate
 
 
 @operation

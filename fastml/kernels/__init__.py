@@ -4,6 +4,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kernels import arrange, frontier, partition, search, traverse  # noqa: F401
+    from kernels import (  # noqa: F401
+        arrange,
+        frontier,
+        least_squares,
+        matrix,
+        partition,
+        records,
+        search,
+        traverse,
+    )
 
 __path__ = [str(Path(__file__).parents[2] / "kernels")]

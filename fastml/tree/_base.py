@@ -2,7 +2,6 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -50,10 +49,6 @@ class BaseTree(Model, ABC):
     @abstractmethod
     def _predictions(self, places: Array) -> Array:
         """What those nodes predict."""
-
-    @abstractmethod
-    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
-        """A function from predictions to what `score` gives."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

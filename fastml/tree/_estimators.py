@@ -1,20 +1,16 @@
 """The two decision trees."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
-import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import r2_score
-
-from fastml._inputs import read_labels, read_numbers, read_weights
+from fastml._inputs import read_numbers, read_weights
+from fastml._model import Classifier, Regressor
 from fastml.kernels.records import ENTROPY, GINI, SQUARED_ERROR, Array
 from fastml.tree._base import BaseTree
 from fastml.tree._candidates import ColumnLists
 from fastml.tree._training import class_targets
 
 
-class TreeClassifier(ClassifierMixin, BaseTree):
+class TreeClassifier(Classifier, BaseTree):
     """An exact classification tree that can also compare, subtract and average columns.
 
     Parameters
@@ -84,26 +80,13 @@ class TreeClassifier(ClassifierMixin, BaseTree):
     def _predictions(self, places: Array) -> Array:
         return self.classes_[self._nodes.majorities[places]]
 
-    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
-        labels = read_labels(y, len(weights))
-        if (labels.dtype.kind in "biuf") != (self.classes_.dtype.kind in "biuf"):
-            raise ValueError(
-                f"y holds labels like {labels[0]!r}, but the classes are {self.classes_}."
-            )
-        return lambda predictions: float(np.average(predictions == labels, weights=weights))
-
     def predict_proba(self, X: Any, depth: int | None = None) -> Array:
         """Each class's share of the training weight in each row's leaf."""
         places = self.apply(X, depth)
         return self._nodes.values[places] / self._nodes.weights[places, None]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows predicted right."""
-        predictions = self.predict(X)
-        return self._scorer(y, read_weights(sample_weight, len(predictions)))(predictions)
 
-
-class TreeRegressor(RegressorMixin, BaseTree):
+class TreeRegressor(Regressor, BaseTree):
     """An exact regression tree that can also compare, subtract and average columns.
 
     It takes the parameters of `TreeClassifier` but for `class_weight`, and its one `criterion` is
@@ -136,12 +119,3 @@ class TreeRegressor(RegressorMixin, BaseTree):
 
     def _predictions(self, places: Array) -> Array:
         return self._nodes.values[places, 0] * self._scale
-
-    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
-        targets = read_numbers(y, len(weights))
-        return lambda predictions: float(r2_score(targets, predictions, sample_weight=weights))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The coefficient of determination, R²."""
-        predictions = self.predict(X)
-        return self._scorer(y, read_weights(sample_weight, len(predictions)))(predictions)

@@ -90,12 +90,8 @@ class Grower:
         _threads.share(job, self._threads, work)
 
     def _plan(self) -> None:
-        level = (
-            self._limits,
-            len(self._table.candidates),
-            self._summaries,
-            *self._level_starts[-2:],
-        )
+        first, end = self._level_starts[-2:]
+        level = self._limits, len(self._table.candidates), self._summaries, first, end
         self._n_tasks, self._n_open_rows = frontier.plan(*level, self._tasks)
         if self._n_tasks > len(self._tasks):
             self._tasks = np.zeros(2 * self._n_tasks, TASK)

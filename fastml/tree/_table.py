@@ -4,6 +4,7 @@ import numpy as np
 
 from fastml import _threads
 from fastml.kernels import arrange
+from fastml.kernels.bundle import aligned
 from fastml.kernels.features import MAX_KEY
 from fastml.kernels.records import (
     BIN_STRIDE,
@@ -27,9 +28,7 @@ _UNITS_PER_ROW = 16  # histograms count weight in units this much finer than the
 def _as_bytes(values: Array, threads: int) -> Array | None:
     """A copy whose rows each start a cache line and fill whole strips, if all values are bytes."""
     height, width = len(values), -(-values.shape[1] // STRIP) * STRIP
-    memory = np.zeros(height * width + STRIP, np.uint8)
-    start = -memory.ctypes.data % STRIP
-    copy, fits = memory[start : start + height * width].reshape(height, width), np.ones(1, np.bool_)
+    copy, fits = aligned(height * width, np.uint8).reshape(height, width), np.ones(1, np.bool_)
     _threads.run(arrange.to_bytes, threads, values.size / 8, values, copy, fits)
     return copy if fits[0] else None
 

@@ -1,0 +1,1 @@
+"""Files in and out: CSV, Parquet, model files and ONNX."""

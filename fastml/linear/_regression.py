@@ -1,0 +1,89 @@
+"""From a CSV file to an equation, by plain gradient descent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastml import _threads
+from fastml._dataset import Dataset
+from fastml._inputs import Schema, require_finite
+from fastml._io.atomic import FilePath
+from fastml._matrix import Matrix
+from fastml._model import real_number, whole_number
+from fastml.kernels.records import Array
+from fastml.linear._descent import Descent
+from fastml.linear._summary import summarise
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The attributes and the values of some rows."""
+
+    table: Array
+    targets: Array
+
+    def error(self, coefficients: Array, power: int = 1) -> float:
+        """The mean absolute, or squared, error of an equation whose intercept is last."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            predictions = self.table @ coefficients[:-1] + coefficients[-1]
+            return float(np.mean(np.abs(predictions - self.targets) ** power))
+
+
+def split_rows(
+    dataset: Dataset, attributes: Sequence[str], value: str, percentage: float
+) -> tuple[Rows, Rows]:
+    """The training rows and the validation rows."""
+    if isinstance(attributes, str) or not len(attributes):
+        raise ValueError(f"attribute_columns must be a list of names, not {attributes!r}.")
+    # Reading the numbers before the split lets a message give a cell's place in the file.
+    chosen = dataset.select_columns([*attributes, value])
+    numbers = chosen._numbers()
+    require_finite(numbers, Schema(numbers.shape[1], tuple(chosen.header), {}))
+    parts = dataset._split_places(percentage, "text")
+    if not len(parts[1]):
+        raise ValueError(
+            f"A test percentage of {percentage:g} leaves none of the {len(dataset)} data row(s) "
+            "for validation. Raise it, or add rows."
+        )
+    train, validation = (Rows(numbers[part, :-1], numbers[part, -1]) for part in parts)
+    return train, validation
+
+
+def plain_descent(rows: Rows, alpha: float, steps: int) -> Array:
+    """The coefficients, intercept last, after `steps` steps from zero."""
+    descent = Descent(
+        rate=real_number("alpha", alpha, 0, above=True),
+        steps=whole_number("gradient_descent_steps", steps, 0),
+        threads=_threads.count(None),
+        rate_name="alpha",
+    )
+    table = np.ascontiguousarray(rows.table)
+    if descent.prefers_rows(*table.shape):
+        return descent.on_rows(table, rows.targets)[0]
+    return descent.on_summary(summarise(table, rows.targets, np.ones(len(table)), descent.threads))[
+        0
+    ]
+
+
+def regression(
+    dataset_file: FilePath | Dataset,
+    attribute_columns: Sequence[str],
+    value_column: str,
+    test_percentage: float,
+    alpha: float,
+    gradient_descent_steps: int,
+) -> tuple[Matrix, float]:
+    """Fit `value_column` to `attribute_columns` by gradient descent, unscaled and from zero.
+
+    Returns
+    -------
+    W : Matrix
+        One coefficient to a row; the intercept is last.
+    error : float
+        The mean absolute error on the rows that `Dataset.split(test_percentage)` sets aside.
+    """
+    dataset = dataset_file if isinstance(dataset_file, Dataset) else Dataset.from_csv(dataset_file)
+    train, validation = split_rows(dataset, attribute_columns, value_column, test_percentage)
+    coefficients = plain_descent(train, alpha, gradient_descent_steps)
+    return Matrix(coefficients[:, None]), validation.error(coefficients)

@@ -1,0 +1,97 @@
+"""All that least squares needs of any number of rows, in a form that merges.
+
+It is a QR factor, not the sums `X.T @ X`, which would lose half the digits of an ill-conditioned
+problem.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastml import _threads
+from fastml.kernels import least_squares
+from fastml.kernels.bundle import Array, aligned
+from fastml.kernels.records import EPSILON
+
+_SHARE = 2**26  # multiplications to a task, some 10 ms
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of the weighted rows [x, y]: `factor.T @ factor` is their scatter about their `means`."""
+
+    n_rows: int
+    weight: float
+    means: Array
+    factor: Array
+
+    def __add__(self, other: "Summary") -> "Summary":
+        weight, gap = self.weight + other.weight, other.means - self.means
+        between = np.sqrt(self.weight / weight * other.weight) * gap
+        factor = _shortened(np.vstack([self.factor, other.factor, between]))
+        means = self.means + gap * (other.weight / weight)
+        return Summary(self.n_rows + other.n_rows, weight, means, factor)
+
+    def rows(self, centred: bool) -> Array:
+        """A few rows with the same squared residuals as all of them, about their means or not."""
+        if centred:
+            return self.factor
+        return np.vstack([self.factor, np.sqrt(self.weight) * self.means])
+
+
+def _shortened(rows: Array) -> Array:
+    return np.linalg.qr(rows, mode="r") if len(rows) > rows.shape[1] else rows
+
+
+def column_norms(rows: Array) -> Array:
+    """Each column's length, whatever its scale; 1 for a column of zeros."""
+    norms = np.hypot.reduce(rows, axis=0, initial=0.0)
+    return np.where(norms > 0, norms, 1.0)
+
+
+def summarise(table: Array, targets: Array, weights: Array, threads: int) -> Summary:
+    """Summarise rows in one pass. A value that is not finite spreads to the factor."""
+    height, width = table.shape
+    n_rows, weight, anchor = int(np.count_nonzero(weights)), float(weights.sum()), weights.argmax()
+    origin = np.append(table[anchor], targets[anchor])  # makes a constant column exactly zero
+    with np.errstate(all="ignore"):
+        if height <= width + 1:
+            rows = np.column_stack([table, targets]) - origin
+            shift = weights @ rows / weight
+            return Summary(
+                n_rows, weight, origin + shift, (rows - shift) * np.sqrt(weights)[:, None]
+            )
+        step = 1 + height // 256
+        spread = np.abs(np.column_stack([table[::step], targets[::step]]) - origin).max(axis=0)
+        scales = np.ldexp(1.0, -np.frexp(spread)[1].clip(-1000, 1000))  # keeps squares in range
+        size, work = width + 2, height * (width + 2) ** 2
+        triangles = np.zeros((max(1, min(work // _SHARE, height // (16 * size))), size, size))
+        data = table, targets, weights / weights[anchor], origin, scales, triangles
+
+        def job(counter: Array, _: int) -> None:
+            least_squares.factorise(counter, aligned(size * least_squares.HEIGHT, float), *data)
+
+        _threads.share(job, threads, work / 16)
+        triangle = _shortened(triangles.reshape(-1, size))
+        means = origin + triangle[0, 1:] / triangle[0, 0] / scales
+        return Summary(n_rows, weight, means, triangle[1:, 1:] / scales * np.sqrt(weights[anchor]))
+
+
+def solve(summary: Summary, l2: float, fit_intercept: bool, standardize: bool) -> Array:
+    """The least-squares coefficients, then the intercept."""
+    rows = summary.rows(centred=fit_intercept)
+    table, targets = rows[:, :-1], rows[:, -1]
+    height, width = table.shape
+    if l2 and height < width:  # the penalty's own rows would be far larger than the problem
+        left, values, right = np.linalg.svd(table, full_matrices=False)
+        slopes = right.T @ (values / (values**2 + l2) * (left.T @ targets))
+    else:
+        if l2:
+            table = np.vstack([table, np.sqrt(l2) * np.eye(width)])
+            targets = np.append(targets, np.zeros(width))
+        norms = column_norms(table) if standardize else 1.0
+        cutoff = EPSILON * max(summary.n_rows, width)  # lstsq's own, for all the rows
+        slopes = np.linalg.lstsq(table / norms, targets, rcond=cutoff)[0] / norms
+    return np.append(
+        slopes, summary.means[-1] - summary.means[:-1] @ slopes if fit_intercept else 0
+    )

@@ -1,0 +1,146 @@
+"""Points with their fitted line or plane, and the loss curve."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastml._extras import extra
+from fastml._inputs import read_numbers, read_numeric, require_finite
+from fastml._io.atomic import FilePath, replacing
+from fastml._names import printable
+from fastml.kernels.records import Array
+from fastml.linear._estimator import LinearRegressor
+from fastml.plot._figures import BLUE, IMAGES, ORANGE, finish, literal, new_figure, suffix
+
+_SCRIPTS = (".gp", ".gnuplot", ".plt")
+FORMATS = (*IMAGES, ".html", *_SCRIPTS)
+MAX_POINTS = 20_000  # more are sampled
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """Points and a fit, each as one array for each axis; the last axis is the value."""
+
+    points: list[Array]
+    fit: list[Array]
+    names: list[str]
+
+
+def _image(scene: _Scene) -> Any:
+    flat = len(scene.points) == 2
+    figure = new_figure(7, 4.5 if flat else 6)
+    axes = figure.add_subplot(projection=None if flat else "3d")
+    axes.scatter(*scene.points, s=8, color=BLUE, alpha=0.5, linewidths=0)
+    if flat:
+        axes.plot(*scene.fit, color=ORANGE, linewidth=2)
+    else:
+        axes.plot_surface(*scene.fit, color=ORANGE, alpha=0.4, shade=False)
+        axes.set_box_aspect(None, zoom=0.88)  # or the last label is cut off
+        axes.tick_params(axis="z", pad=7)
+        axes.zaxis.labelpad = 16
+    axes.set(
+        **{f"{axis}label": literal(name) for axis, name in zip("xyz", scene.names, strict=False)}
+    )
+    return figure
+
+
+def _page(scene: _Scene) -> str:
+    with extra("plot"):
+        from plotly import graph_objects as go
+    points, fit = (dict(zip("xyz", part, strict=False)) for part in (scene.points, scene.fit))
+    axes = {  # Plotly reads some HTML tags in a title
+        f"{axis}axis": {"title": {"text": html.escape(printable(name), quote=False)}}
+        for axis, name in zip("xyz", scene.names, strict=False)
+    }
+    dots = {"mode": "markers", "name": "data", "marker": {"color": BLUE, "size": 3}}
+    if len(points) == 2:
+        line = go.Scatter(**fit, mode="lines", name="fit", line={"color": ORANGE})
+        figure = go.Figure([go.Scatter(**points, **dots), line], axes)
+    else:
+        colours = [[0, ORANGE], [1, ORANGE]]
+        plane = go.Surface(**fit, name="fit", colorscale=colours, showscale=False, opacity=0.5)
+        figure = go.Figure([go.Scatter3d(**points, **dots), plane], {"scene": axes})
+    return str(figure.to_html(include_plotlyjs=True, config={"displaylogo": False}))
+
+
+def _script(scene: _Scene) -> str:
+    def block(name: str, *runs: Array) -> str:
+        lines = ("\n".join(" ".join(map(repr, row)) for row in run.tolist()) for run in runs)
+        return f"${name} << END\n" + "\n\n".join(lines) + "\nEND"
+
+    flat, fit = len(scene.points) == 2, np.stack(scene.fit, axis=-1)
+    # Between single quotes gnuplot runs no backquoted command, and expands no macro.
+    quoted = ("'" + printable(name).replace("'", "''") + "'" for name in scene.names)
+    lines = [
+        "# Run with: gnuplot --persist THIS_FILE",
+        "set encoding utf8",
+        *(f"set {axis}label {name} noenhanced" for axis, name in zip("xyz", quoted, strict=False)),
+        *([] if flat else ["set zlabel rotate parallel offset -3", "set xyplane 0"]),
+        block("points", np.column_stack(scene.points)),
+        block("fit", *([fit] if flat else fit)),
+        f"{'plot' if flat else 'splot'} $points with points pt 7 ps 0.4 lc rgb '{BLUE}' title "
+        f"'data', $fit with lines lc rgb '{ORANGE}' title 'fit'",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def regression(
+    model: Any, X: Any, y: Any, path: FilePath | None = None, *, names: Sequence[str] | None = None
+) -> Any:
+    """The points, with the fitted line for one attribute or the fitted plane for two.
+
+    Parameters
+    ----------
+    model : LinearRegressor, or the `W` that `fastml.regression` returns
+    X, y : the attributes and the values
+    path : optional
+        An image; or ".html", a page that works offline; or ".gp", a gnuplot script.
+    names : optional
+        Of the attributes and then the value, if the data does not carry them.
+    """
+    ending = None if path is None else suffix(path, FORMATS)
+    if isinstance(model, LinearRegressor):
+        table, schema = model._read_floats(X), model._schema
+        coefficients = np.append(model.coef_, model.intercept_)
+    else:
+        (table, schema), coefficients = read_numeric(X), np.asarray(model, float).ravel()
+    require_finite(table, schema)
+    width = table.shape[1]
+    if width > 2 or len(coefficients) != width + 1:
+        raise ValueError(
+            f"A plot shows one or two attributes, but X has {width} and the model has "
+            f"{len(coefficients) - 1}."
+        )
+    if names is None:
+        value = getattr(y, "header", None) or [getattr(y, "name", None) or "y"]
+        names = [*map(schema.name, range(width)), str(value[0])]
+    if len(names) != width + 1:
+        raise ValueError(f"names must hold {width + 1} names, not {names!r}.")
+    shown = np.sort(np.random.default_rng(0).permutation(len(table))[:MAX_POINTS])
+    points = [*table[shown].T, read_numbers(y, len(table))[shown]]
+    grid = np.meshgrid(*(np.linspace(column.min(), column.max(), 11) for column in table.T))
+    fitted = np.stack(grid, axis=-1) @ coefficients[:-1] + coefficients[-1]
+    scene = _Scene(points, [*grid, fitted], list(names))
+    if path is None or ending in IMAGES:
+        return finish(_image(scene), path)
+    with replacing(path) as file:
+        file.write((_page if ending == ".html" else _script)(scene).encode())
+    return None
+
+
+def loss_curve(model: Any, path: FilePath | None = None) -> Any:
+    """The training loss after each step of `LinearRegressor(solver="gd")`, or a list of losses."""
+    if isinstance(model, LinearRegressor) and not hasattr(model, "loss_curve_"):
+        raise ValueError('Only a model fitted with solver="gd" has a loss curve.')
+    losses = np.asarray(getattr(model, "loss_curve_", model), float)
+    figure = new_figure()
+    axes = figure.add_subplot(xlabel="step", ylabel="training loss")
+    axes.plot(
+        np.arange(1, len(losses) + 1), losses, color=BLUE, marker="." if len(losses) < 50 else ""
+    )
+    if len(losses) and 0 < 10 * losses.min() < losses.max():
+        axes.set_yscale("log")
+    return finish(figure, path)
