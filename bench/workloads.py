@@ -98,3 +98,15 @@ def by_hand(X: Any, groups: Any = (), pair_split: str = "compare", windows: Any 
     for place, window in enumerate(windows, X.shape[1] + len(pairs)):
         wide[:, place] = wide[:, window].mean(axis=1)
     return wide
+
+
+@cache
+def lags() -> Split:
+    """200,000 training rows of 24 lags of a drifting, cyclic series; the target: will it rise?"""
+    from scipy.signal import lfilter
+
+    rng = np.random.default_rng(0)
+    series = lfilter([1], [1, -1.6, 0.9, -0.2], rng.normal(size=250_024)).cumsum()
+    rows = np.lib.stride_tricks.sliding_window_view(series, 25)
+    order = rng.permutation(len(rows))
+    return cut(rows[order, :24].astype(np.float32), rows[order, 24] > rows[order, 23], 200_000)

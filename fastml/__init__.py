@@ -8,6 +8,10 @@ if TYPE_CHECKING:
     from fastml import plot as plot
     from fastml._dataset import Dataset as Dataset
     from fastml._matrix import Matrix as Matrix
+    from fastml.ensemble._boosting import BoostingClassifier as BoostingClassifier
+    from fastml.ensemble._boosting import BoostingRegressor as BoostingRegressor
+    from fastml.ensemble._forest import ForestClassifier as ForestClassifier
+    from fastml.ensemble._forest import ForestRegressor as ForestRegressor
     from fastml.linear._estimator import LinearRegressor as LinearRegressor
     from fastml.linear._regression import regression as regression
     from fastml.tree._choose_depth import choose_depth as choose_depth
@@ -27,6 +31,10 @@ _HOMES = {
     "FeatureComparisonTree": "tree._comparison_tree",
     "TreeClassifier": "tree._estimators",
     "TreeRegressor": "tree._estimators",
+    "ForestClassifier": "ensemble._forest",
+    "ForestRegressor": "ensemble._forest",
+    "BoostingClassifier": "ensemble._boosting",
+    "BoostingRegressor": "ensemble._boosting",
     "choose_depth": "tree._choose_depth",
 }
 __all__ = [*_HOMES, "groups"]  # noqa: PLE0604 (the other modules need extras)

@@ -1,8 +1,9 @@
 """What every estimator shares."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -13,10 +14,15 @@ from fastml._inputs import Schema, read_labels, read_like, read_numbers, read_we
 from fastml.kernels.records import Array
 
 
-def whole_number(name: str, value: Any, least: int) -> int:
+def whole_number(name: str, value: Any, least: int, most: float = np.inf) -> int:
     """An argument that must be an integer."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if (
+        not isinstance(value, Integral)
+        or isinstance(value, bool)
+        or not least <= int(value) <= most
+    ):
+        bounds = f"from {least} to {most:,}" if most < np.inf else f"of at least {least}"
+        raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}.")
     return int(value)
 
 
@@ -47,6 +53,14 @@ class Model(BaseEstimator):
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    @contextmanager
+    def _draft(self) -> Iterator[Self]:
+        """A copy to fit, so that a refused or interrupted fit leaves this model as it was."""
+        draft = type(self).__new__(type(self))
+        draft.__dict__.update(self.__dict__)
+        yield draft
+        self.__dict__ = draft.__dict__
 
     def _remember(self, schema: Schema) -> None:
         self._schema, self.n_features_in_ = schema, schema.n_columns

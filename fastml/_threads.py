@@ -5,8 +5,9 @@ two Python threads, and both hold off Ctrl-C.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -61,6 +62,24 @@ def share(job: Callable[[Array, int], Any], threads: int, work: float) -> None:
         counter[0] = _STOP
         wait(futures)
         raise
+
+
+def stopped(counter: Array) -> bool:
+    """Whether a shared job should end early, for Ctrl-C or an error on another thread."""
+    return bool(counter[0] >= _STOP)
+
+
+@contextmanager
+def beside(job: Callable[[], Any], threads: int, dismissed: Array) -> Iterator[None]:
+    """Run a job on some threads during a block. It must return once `dismissed[0]` is set."""
+    futures = []
+    try:
+        dismissed[0] = 0
+        futures += [_pool.submit(job) for _ in range(threads)]
+        yield
+    finally:
+        dismissed[0] = 1
+        wait([future for future in futures if not future.cancel()])
 
 
 def run(kernel: Callable[..., Any], threads: int, work: float, *arguments: Any) -> None:

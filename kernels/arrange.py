@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from .atomics import claim
 from .jit import kernel
 from .records import Array, Scratch
-from .simd import claim
 from .sorting import sort_entries
 
 BLOCK = 256  # rows to a task

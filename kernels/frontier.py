@@ -1,9 +1,9 @@
 """The bookkeeping between the stages of a level."""
 
+from .atomics import claim
 from .impurity import summarise
 from .jit import inline, kernel
 from .records import Array, Limits, Targets
-from .simd import claim
 
 # A node's search is shared out by its work, rows times candidates, and never by the number of
 # threads, so the tree cannot depend on that. Each share starts with no split to beat and rules out

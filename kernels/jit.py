@@ -20,7 +20,7 @@ VECTOR = 8 if binding.get_host_cpu_features().get("avx512f") else 4  # float64s 
 
 # Numba's cache notices an edit to a kernel's own file, but not to a callee's in another file.
 # A hash of all the sources, in the cache's name, keeps stale code from running.
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _STAMP = hashlib.sha256(_SOURCES + bytes([VECTOR, bool(numba.config.BOUNDSCHECK)])).hexdigest()[:12]
 
 # Kernels allocate nothing, so they run without reference counts (`_nrt`), which would otherwise

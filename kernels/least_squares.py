@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from .atomics import claim
 from .bundle import Bundle, Floats, Floats2D
 from .jit import VECTOR, inline, kernel
 from .matrix import add_scaled, dot
 from .records import Array
-from .simd import claim, fma, load, splat, store, total, unsigned
+from .simd import fma, load, splat, store, total, unsigned
 
 HEIGHT = 8 * VECTOR  # rows that are folded in at once: a column of them fills eight registers
 

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numba
 
+from .atomics import claim
 from .jit import VECTOR, inline, kernel
 from .records import Array
-from .simd import claim, fma, load, load_part, splat, store, store_part, total, unsigned
+from .simd import fma, load, load_part, splat, store, store_part, total, unsigned
 
 # The product's innermost tile, which fills the registers: 12 of AVX2's 16, or 24 of AVX-512's 32.
 TILE_HEIGHT, PANEL = 6, 32 if VECTOR == 8 else 8

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from .atomics import claim
 from .categories import average_categories
 from .features import read_values
 from .frontier import next_task
 from .impurity import summarise
 from .jit import inline, kernel
 from .records import CATEGORY, COMPARISON, PLACE_MASK, Array, Scratch, Table, Targets
-from .simd import claim, int64, unsigned
+from .simd import int64, unsigned
 
 _HIDE = np.array([0.0, np.inf])
 

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from .categories import average_categories
+from .chance import random_below
 from .features import key_value, read_keys, read_values, values_to_keys
 from .frontier import next_task
 from .histogram import open_node, weigh_keys
@@ -26,15 +25,6 @@ from .simd import int64
 from .sorting import sort_entries
 from .sweep import best_cut
 from .tiles import forget_strips, locate
-
-
-@inline
-def _random_below(state: int, bound: int) -> int:
-    """SplitMix64's output for a counter, scaled to a bound under 2**32."""
-    bits = np.uint64(state) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return int64(bits >> np.uint64(32)) * bound >> 32
 
 
 @inline
@@ -158,7 +148,7 @@ def search(
                 candidate = task["begin"] + step
                 while sampled:
                     state += 1
-                    candidate = limits.pools[pool_start + _random_below(state, n_candidates)]
+                    candidate = limits.pools[pool_start + random_below(state, n_candidates)]
                     if scratch.drawn_at[candidate] != task["node"]:
                         scratch.drawn_at[candidate] = task["node"]
                         break

@@ -38,7 +38,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def address_of(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """The address of `args[0][args[1]]`."""
     array = context.make_array(signature.args[0])(context, builder, args[0])
     return builder.gep(array.data, [context.cast(builder, args[1], signature.args[1], types.intp)])
@@ -48,7 +48,8 @@ def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(lanes))(lanes))
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    """Call an LLVM intrinsic or a function of the C library."""
     signature = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
@@ -59,7 +60,7 @@ def load(typing, array, index, lanes):
     vector = Vector(array.dtype, lanes.literal_value)
 
     def generate(context, builder, signature, args):
-        address = _address(context, builder, signature, args)
+        address = address_of(context, builder, signature, args)
         pointer = context.get_value_type(vector).as_pointer()
         return builder.load(builder.bitcast(address, pointer), align=1)
 
@@ -71,7 +72,7 @@ def store(typing, array, index, vector):
     """Write the vector at `array[index]`."""
 
     def generate(context, builder, signature, args):
-        address = _address(context, builder, signature, args)
+        address = address_of(context, builder, signature, args)
         builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=1)
 
     return types.void(array, index, vector), generate
@@ -90,11 +91,12 @@ def load_part(typing, array, index, lanes, count):
     vector = Vector(types.float64, lanes.literal_value)
 
     def generate(context, builder, signature, args):
-        address, kind = _address(context, builder, signature, args), context.get_value_type(vector)
-        mask, name = _first_lanes(builder, args[3], vector.lanes), f"v{vector.lanes}f64.p0"
-        return _call(
-            builder, f"llvm.masked.load.{name}", kind, address, _INT32(8), mask, kind(None)
+        address, kind = (
+            address_of(context, builder, signature, args),
+            context.get_value_type(vector),
         )
+        mask, name = _first_lanes(builder, args[3], vector.lanes), f"v{vector.lanes}f64.p0"
+        return call(builder, f"llvm.masked.load.{name}", kind, address, _INT32(8), mask, kind(None))
 
     return vector(array, index, lanes, types.int64), generate
 
@@ -104,11 +106,9 @@ def store_part(typing, array, index, vector, count):
     """Write at most `count` lanes of a float64 vector at `array[index]`."""
 
     def generate(context, builder, signature, args):
-        address = _address(context, builder, signature, args)
+        address = address_of(context, builder, signature, args)
         mask, name = _first_lanes(builder, args[3], vector.lanes), f"v{vector.lanes}f64.p0"
-        _call(
-            builder, f"llvm.masked.store.{name}", ir.VoidType(), args[2], address, _INT32(8), mask
-        )
+        call(builder, f"llvm.masked.store.{name}", ir.VoidType(), args[2], address, _INT32(8), mask)
 
     return types.void(array, index, vector, types.int64), generate
 
@@ -148,7 +148,7 @@ def fma(typing, left, right, addend):
     """`left * right + addend` on float64 vectors, fused where the CPU can."""
 
     def generate(context, builder, signature, args):
-        return _call(builder, f"llvm.fmuladd.v{left.lanes}f64", args[0].type, *args)
+        return call(builder, f"llvm.fmuladd.v{left.lanes}f64", args[0].type, *args)
 
     return left(left, left, left), generate
 
@@ -183,14 +183,14 @@ def _define_extreme(name: str) -> tuple[Any, Any]:
     @operation
     def of_two(typing, left, right):
         suffix = f"v{left.lanes}i{left.dtype.bitwidth}"
-        return left(left, left), lambda _, builder, __, args: _call(
+        return left(left, left), lambda _, builder, __, args: call(
             builder, f"llvm.{name}.{suffix}", args[0].type, *args
         )
 
     @operation
     def of_lanes(typing, vector):
         suffix = f"v{vector.lanes}i{vector.dtype.bitwidth}"
-        return vector.dtype(vector), lambda _, builder, __, args: _call(
+        return vector.dtype(vector), lambda _, builder, __, args: call(
             builder, f"llvm.vector.reduce.{name}.{suffix}", args[0].type.element, *args
         )
 
@@ -256,7 +256,7 @@ def transpose_bytes(typing, source, offset, starts, target, index, stride):
     of the block whose rows lie at `target[index + stride * c]`."""
 
     def generate(context, builder, signature, args):
-        origin = _address(context, builder, signature, args)
+        origin = address_of(context, builder, signature, args)
         row_starts = context.make_array(starts)(context, builder, args[2]).data
         output = context.make_array(target)(context, builder, args[3]).data
 
@@ -306,22 +306,11 @@ def prefetch(typing, array, index):
     """Start fetching `array[index]` into the cache."""
 
     def generate(context, builder, signature, args):
-        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        address = builder.bitcast(address_of(context, builder, signature, args), cgutils.voidptr_t)
         read, keep, data = _INT32(0), _INT32(3), _INT32(1)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
 
     return types.void(array, index), generate
-
-
-@operation
-def claim(typing, counter):
-    """Atomically take the next task number from `counter[0]`, which threads share."""
-
-    def generate(context, builder, signature, args):
-        address = context.make_array(counter)(context, builder, args[0]).data
-        return builder.atomic_rmw("add", address, _INT64(1), "monotonic")
-
-    return types.int64(counter), generate
 
 
 @operation

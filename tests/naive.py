@@ -103,3 +103,58 @@ def best_subset_cost(criterion, categories, y, weights):
         )
         for s in subsets
     )
+
+
+def boost(X, y, weights, loss, rounds, max_leaf_nodes, min_samples_leaf, l2, **tests):
+    """The training rows' scores after boosting at rate 0.5, trying every split of every leaf."""
+    tests, n_classes = features(X, **tests), len(set(y)) if loss == "log_loss" else 0
+    quantile = {"absolute_error": 0.5, "quantile": 0.8}.get(loss)
+    goals = np.eye(n_classes)[y][:, int(n_classes == 2) :] if n_classes else y[:, None]
+
+    def middle(values, rows):
+        return np.quantile(values[rows], quantile, weights=weights[rows], method="inverted_cdf")
+
+    start = middle(y, slice(None)) if quantile else np.average(goals, axis=0, weights=weights)
+    if n_classes:
+        start = np.log(start / (1 - start) if n_classes == 2 else start)
+    scores = np.zeros(goals.shape) + start
+    for _ in range(rounds):
+        gradients, hessians = scores - goals, np.ones(goals.shape)
+        if quantile:
+            gradients = (gradients > 0) * (1 - quantile) - (gradients < 0) * quantile
+        elif n_classes:
+            chances = np.exp(scores) / (np.exp(scores).sum(1, keepdims=True) + (n_classes == 2))
+            factor = 1 if n_classes == 2 else n_classes / (n_classes - 1)
+            gradients, hessians = chances - goals, factor * chances * (1 - chances)
+        for output, (g, h) in enumerate(
+            zip(gradients.T * weights, hessians.T * weights, strict=True)
+        ):
+            for rows in best_first(g, h, tests, max_leaf_nodes, min_samples_leaf, l2):
+                step = (
+                    middle(y - scores[:, 0], rows)
+                    if quantile
+                    else -g[rows].sum() / (h[rows].sum() + l2)
+                )
+                scores[rows, output] += 0.5 * step
+    return scores
+
+
+def best_first(g, h, tests, max_leaves, min_leaf, l2):
+    """The leaves of a boosting tree, as lists of rows."""
+
+    def score(rows):
+        return g[rows].sum() ** 2 / (h[rows].sum() + l2)
+
+    leaves = [list(range(len(g)))]
+    while len(leaves) < max_leaves:
+        options = [
+            (score(left) + score(right) - score(rows), rows, [left, right])
+            for rows in leaves
+            for left, right in splits(rows, tests)
+            if min(len(left), len(right)) >= min_leaf
+        ]
+        gain, rows, children = max(options, default=(0, None, None))
+        if gain < 1e-9:
+            break
+        leaves = [leaf for leaf in leaves if leaf is not rows] + children
+    return leaves

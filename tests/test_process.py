@@ -11,7 +11,8 @@ import os, signal, threading, numpy as np, fastml
 rng = np.random.default_rng(0)
 X, y = rng.random((20_000, 20)), rng.integers(0, 2, 20_000)
 def fit():
-    return fastml.TreeClassifier(max_depth=4, n_jobs=2).fit(X, y).rules()
+    kinds = fastml.TreeClassifier, fastml.BoostingClassifier
+    return [kind(max_depth=4, n_jobs=2).fit(X, y).test_importances_ for kind in kinds]
 """
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -36,12 +37,20 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 
 
 @posix
-def test_ctrl_c_ends_a_fit():
+@pytest.mark.parametrize(
+    "model",
+    [
+        "TreeClassifier(groups=[range(1000)], pair_split='difference')",
+        "ForestClassifier(10**6)",
+        "BoostingClassifier(10**6)",
+    ],
+)
+def test_ctrl_c_ends_a_fit(model):
     """The fit would outlast the time-out."""
-    script = """
+    script = f"""
 first = fit()
 signal.signal(signal.SIGINT, signal.default_int_handler)
-tree = fastml.TreeClassifier(groups=[range(1000)], pair_split="difference")
+tree = fastml.{model}
 wide = rng.random((20_000, 1000))
 threading.Timer(3, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:

@@ -5,35 +5,27 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 
 from fastml import _threads
 from fastml._inputs import Schema, read_training, read_weights
-from fastml._model import Model, one_of, real_number, whole_number
+from fastml._model import one_of, real_number, whole_number
 from fastml.kernels.records import Array
-from fastml.tree import _importance, _pruning, _rules
-from fastml.tree._candidates import PAIR_KINDS, ColumnLists, list_candidates
+from fastml.tree import _pruning, _rules
 from fastml.tree._grower import Grower
+from fastml.tree._model import TreeModel
 from fastml.tree._nodes import Nodes
 from fastml.tree._table import code_table, code_targets
 from fastml.tree._training import plan_draws, split_limits, tame_scale
 
 
-class BaseTree(Model, ABC):
+class BaseTree(TreeModel, ABC):
     """An exact decision tree; a subclass says what its targets and predictions are."""
 
     _criteria: ClassVar[dict[str, int]]
     _splits_at_zero_gain = True
 
     criterion: str
-    max_depth: int | None
-    max_features: int | float | str | None
-    groups: ColumnLists
-    pair_split: str
-    windows: ColumnLists
-    categorical_features: Any
-    random_state: Any
-    n_jobs: int | None
 
     _nodes: Nodes
     _grower: Grower | None
@@ -42,18 +34,13 @@ class BaseTree(Model, ABC):
     _seed: int
     _scale: float  # the nodes' values are in this unit, and their costs in its square
 
-    @abstractmethod
-    def _targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[int, Array, Array]:
-        """The number of classes (0 in regression), and each row's target and weight."""
+    @property
+    def _fitted(self) -> Nodes:
+        return self._nodes
 
     @abstractmethod
     def _predictions(self, places: Array) -> Array:
         """What those nodes predict."""
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -69,33 +56,35 @@ class BaseTree(Model, ABC):
         y : array, series or one-column table
         sample_weight : array, optional
         """
-        depth = None if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)
-        fitted = copy.copy(self)  # a refused or interrupted fit leaves `self` as it was
-        fitted._seed = 0
-        if self.max_features is not None:
-            fitted._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        schema, grower = fitted._plant(X, y, sample_weight)
-        fitted._grow(grower, depth)
-        self.__dict__.update(vars(fitted))
-        self._remember(schema)
+        with self._draft() as draft:
+            depth, draft._seed = self._max_depth(), 0
+            if self.max_features is not None:
+                draft._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            schema, grower = draft._plant(X, y, sample_weight)
+            draft._grow(grower, depth)
+            draft._remember(schema)
         return self
 
     def _plant(
         self, X: Any, y: Any, sample_weight: Any, schema: Schema | None = None
     ) -> tuple[Schema, Grower]:
         criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
-        pair_split = one_of("pair_split", self.pair_split, PAIR_KINDS)
         threads = _threads.count(self.n_jobs)
         if schema is None:
             values, schema = read_training(X, self.categorical_features)
         else:
             values = self._read(X)
-        candidates, windows = list_candidates(schema, self.groups, pair_split, self.windows)
-        n_classes, targets, weights = self._targets(y, sample_weight, len(values))
+        candidates, windows = self._candidates(schema)
+        classes, targets, weights = self._targets(y, sample_weight, len(values))
+        n_classes = 0 if classes is None else len(classes)
+        if classes is not None:
+            self.classes_, self.n_classes_ = classes, n_classes
         self._scale = 1.0 if n_classes else tame_scale(targets[weights > 0])
         weights = weights / tame_scale(weights)
         draws = plan_draws(candidates, self.max_features)
-        limits = split_limits(self, weights, self._scale, draws, self._seed)
+        limits = split_limits(
+            self, weights, self._scale, draws, self._seed, int(np.count_nonzero(weights))
+        )
         table = code_table(
             values, schema.n_categories, candidates, windows, draws[0].size > 0, threads
         )
@@ -173,9 +162,9 @@ class BaseTree(Model, ABC):
         table, levels = self._read(X), self._nodes.depth
         if depth is not None:
             levels = min(levels, whole_number("depth", depth, 0))
-        places = np.zeros(len(table), np.int64)
+        places = np.zeros(len(table), np.uint32)
         self._nodes.descend(table, places, levels, _threads.count(self.n_jobs))
-        return places
+        return places.astype(np.intp)
 
     def predict(self, X: Any, depth: int | None = None) -> Array:
         """Each row's prediction, as if the tree had been grown to `depth`."""
@@ -185,7 +174,7 @@ class BaseTree(Model, ABC):
         """What `score` gives at each depth from 0, in one pass down the tree."""
         table = self._read(X)
         score = self._scorer(y, read_weights(sample_weight, len(table)))
-        places = np.zeros(len(table), np.int64)
+        places = np.zeros(len(table), np.uint32)
         scores = [score(self._predictions(places))]
         for _ in range(self._nodes.depth):
             self._nodes.descend(table, places, 1, _threads.count(self.n_jobs))
@@ -201,18 +190,6 @@ class BaseTree(Model, ABC):
         """The number of leaves."""
         self._require_fit()
         return len(self._nodes.splits) + 1
-
-    @property
-    def feature_importances_(self) -> Array:
-        """Each column's share of the gain. The members of a pair or window share theirs equally."""
-        self._require_fit()
-        return _importance.by_column([self._nodes], self._schema)
-
-    @property
-    def test_importances_(self) -> dict[str, float]:
-        """The share of the gain of each column, pair and window in use, largest first."""
-        self._require_fit()
-        return _importance.by_test([self._nodes], self._schema)
 
     def _outcomes(self) -> list[str]:
         predictions = self._predictions(np.arange(len(self._nodes.tests))).tolist()

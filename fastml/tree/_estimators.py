@@ -2,12 +2,10 @@
 
 from typing import Any, ClassVar
 
-from fastml._inputs import read_numbers, read_weights
 from fastml._model import Classifier, Regressor
 from fastml.kernels.records import ENTROPY, GINI, SQUARED_ERROR, Array
 from fastml.tree._base import BaseTree
 from fastml.tree._candidates import ColumnLists
-from fastml.tree._training import class_targets
 
 
 class TreeClassifier(Classifier, BaseTree):
@@ -72,11 +70,6 @@ class TreeClassifier(Classifier, BaseTree):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[int, Array, Array]:
-        self.classes_, places, weights = class_targets(y, sample_weight, self.class_weight, n_rows)
-        self.n_classes_ = len(self.classes_)
-        return self.n_classes_, places, weights
-
     def _predictions(self, places: Array) -> Array:
         return self.classes_[self._nodes.majorities[places]]
 
@@ -113,9 +106,6 @@ class TreeRegressor(Regressor, BaseTree):
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    def _targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[int, Array, Array]:
-        return 0, read_numbers(y, n_rows), read_weights(sample_weight, n_rows)
 
     def _predictions(self, places: Array) -> Array:
         return self._nodes.values[places, 0] * self._scale

@@ -66,9 +66,11 @@ class Grower:
         """Whether no leaf is left that might split."""
         return self._n_tasks == 0
 
-    def grow(self, max_depth: int | None) -> Nodes:
-        """Deepen the tree until it is finished or has that depth, and return a copy of it."""
+    def grow(self, max_depth: int | None, until: Callable[[], bool] = bool) -> Nodes:
+        """Deepen the tree until it is finished, has that depth or `until()`; and return a copy."""
         while not self.finished and (max_depth is None or len(self._level_starts) - 2 < max_depth):
+            if until():
+                break
             self._add_level()
         size = self._level_starts[-1]
         summaries = self._summaries[:size]

@@ -9,6 +9,18 @@ from fastml import _threads
 from fastml.kernels import traverse
 from fastml.kernels.records import EPSILON, NODE, Array, Windows
 
+_BLOCK_BYTES = 2**19  # of rows that go down a tree together: they stay in the level-2 cache
+
+
+def block_height(table: Array, threads: int) -> int:
+    """The rows to a prediction task. More of them make better use of a tree once it is cached."""
+    return max(
+        16,
+        min(
+            _BLOCK_BYTES // (table.itemsize * table.shape[1]), -(-len(table) // max(4 * threads, 1))
+        ),
+    )
+
 
 @dataclass(frozen=True)
 class Nodes:
@@ -48,16 +60,21 @@ class Nodes:
             and np.allclose(self.values, other.values, rtol=1e-9, atol=0)
         )
 
+    @property
     def gains(self) -> Array:
-        """The cost that each of `splits` saves."""
-        left = self.tests["left"][self.splits]
-        return np.maximum(self.costs[self.splits] - self.costs[left] - self.costs[left + 1], 0)
+        """The cost that each node's split saves."""
+        left, gains = self.tests["left"][self.splits], np.zeros(len(self.tests))
+        gains[self.splits] = self.costs[self.splits] - self.costs[left] - self.costs[left + 1]
+        return np.maximum(gains, 0)
 
     def descend(self, table: Array, places: Array, levels: int, threads: int) -> None:
         """Move each row of the table down from its node in `places`, by up to `levels`."""
-        work = 5 * len(table) * min(levels, 20)
-        tree = (self.tests, self.windows, self.subsets)
-        _threads.run(traverse.descend, threads, work, table, *tree, levels, places)
+        arguments = table, self.tests, self.windows, self.subsets, levels, places
+
+        def job(counter: Array, _: int) -> None:
+            traverse.descend(counter, np.empty(block_height(table, threads), np.uint32), *arguments)
+
+        _threads.share(job, threads, 5 * len(table) * min(levels, 20))
 
     def collapse(self, to_leaves: Array) -> "Nodes":
         """The tree in which the nodes of a mask are leaves."""

@@ -47,7 +47,8 @@ def tame_scale(values: Array) -> float:
     )
 
 
-def _rows(name: str, value: Any, least: int, n_rows: int) -> int:
+def rows_wanted(name: str, value: Any, least: int, n_rows: int) -> int:
+    """What a setting that is a number of rows, or a share of them, comes to."""
     if isinstance(value, float | np.floating):
         return max(least, math.ceil(real_number(name, value, 0, 1, above=True) * n_rows))
     return min(whole_number(name, value, least), n_rows + least)
@@ -86,15 +87,15 @@ def plan_draws(
 
 
 def split_limits(
-    model: Any, weights: Array, scale: float, draws: tuple[Array, Array], seed: int
+    model: Any, weights: Array, scale: float, draws: tuple[Array, Array], seed: int, n_rows: int
 ) -> Limits:
     """The limits that a model's settings ask for. `scale` is the unit of the targets."""
-    n_rows, total = int(np.count_nonzero(weights)), float(weights.sum())
+    total = float(weights.sum())
     share = real_number("min_weight_fraction_leaf", model.min_weight_fraction_leaf, 0, 0.5)
     decrease = real_number("min_impurity_decrease", model.min_impurity_decrease, 0)
     return Limits(
-        min_split=_rows("min_samples_split", model.min_samples_split, 2, n_rows),
-        min_leaf=_rows("min_samples_leaf", model.min_samples_leaf, 1, n_rows),
+        min_split=rows_wanted("min_samples_split", model.min_samples_split, 2, n_rows),
+        min_leaf=rows_wanted("min_samples_leaf", model.min_samples_leaf, 1, n_rows),
         min_weight=share * total,
         min_gain=decrease * total / scale / scale,
         split_at_zero_gain=model._splits_at_zero_gain,

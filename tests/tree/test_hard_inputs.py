@@ -2,20 +2,37 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
+import fastml
 from fastml import TreeClassifier, TreeRegressor
 
 RNG = np.random.default_rng(0)
 X, y = RNG.normal(size=(200, 3)), RNG.integers(0, 3, 200)
 TREES = pytest.mark.parametrize("kind", [TreeClassifier, TreeRegressor])
 
+# Set up to fit their training rows exactly, as a tree does.
+FOREST = {"n_estimators": 2, "bootstrap": False, "random_state": 0}
+BOOSTING = {"min_samples_leaf": 1, "max_leaf_nodes": None, "learning_rate": 1, "n_estimators": 8}
+ENSEMBLES = [
+    partial(fastml.ForestClassifier, **FOREST),
+    partial(fastml.ForestRegressor, **FOREST),
+    partial(fastml.BoostingClassifier, **BOOSTING),
+    partial(fastml.BoostingRegressor, **BOOSTING),
+]
+MODELS = pytest.mark.parametrize("kind", [TreeClassifier, TreeRegressor, *ENSEMBLES])
 
-@TREES
+
+def predicted(model, table):
+    return model.predict(table).round(9).tolist()
+
+
+@MODELS
 @pytest.mark.parametrize(
     "x",
     [
@@ -35,8 +52,8 @@ TREES = pytest.mark.parametrize("kind", [TreeClassifier, TreeRegressor])
 def test_neighbouring_values_are_separated(kind, x):
     column, target = np.array(x)[:, None], list(range(len(x)))
     tree = kind().fit(column, target)
-    assert tree.predict(column).tolist() == target
-    assert np.isfinite(tree._nodes.tests["threshold"][0]) or -np.inf in x
+    assert predicted(tree, column) == target
+    assert np.isfinite(tree._fitted.tests["threshold"][0]) or -np.inf in x
 
 
 def test_thresholds_lie_midway():
@@ -74,7 +91,7 @@ def test_zero_weights_drop_their_rows(kind):
     assert weighted.rules() == kind(min_samples_leaf=2).fit(X[1::2], y[1::2]).rules()
 
 
-@TREES
+@MODELS
 @pytest.mark.parametrize(
     ("settings", "data", "message"),
     [
@@ -88,7 +105,6 @@ def test_zero_weights_drop_their_rows(kind):
         ({}, (pd.DataFrame(X, columns=[*"aab"]), y), "2 columns are named 'a'"),
         ({}, (pd.DataFrame({"day": pd.date_range("2020", periods=200)}), y), "'day' has type"),
         ({"max_depth": -1}, (X, y), "max_depth"),
-        ({"criterion": "best"}, (X, y), "criterion"),
         ({"pair_split": "ratio"}, (X, y), "pair_split"),
         ({"min_samples_leaf": 0}, (X, y), "min_samples_leaf"),
         ({"n_jobs": 0}, (X, y), "n_jobs"),
@@ -116,11 +132,35 @@ def test_refused_by_name_and_nothing_is_lost(kind, settings, data, message):
     tree = kind().fit(X, y)
     with pytest.raises(ValueError, match=message):
         tree.set_params(**settings).fit(*data)
-    assert (tree.set_params(n_jobs=None).predict(X) == y).all()
+    assert predicted(tree.set_params(n_jobs=None), X) == y.tolist()
 
 
-def test_the_first_of_identical_columns_wins():
-    assert TreeClassifier().fit(X[:, [0, 0]], y).feature_importances_[1] == 0
+@MODELS
+def test_the_first_of_identical_columns_wins(kind):
+    assert kind(max_features=None).fit(X[:, [0, 0]], y).feature_importances_[1] == 0
+
+
+@MODELS
+def test_being_missing_is_learnt(kind):
+    x = [[7], [7], [np.nan], [np.nan]]
+    assert predicted(kind().fit(x, [0, 0, 1, 1]), x) == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("kind", ENSEMBLES[1::2])
+@pytest.mark.parametrize("factor", [1e-9, 1e-200, 1e200])
+def test_ensembles_take_targets_of_any_scale(kind, factor):
+    model = kind().fit(X, y * factor)
+    np.testing.assert_allclose(model.predict(X) / factor, y, atol=1e-9)
+    assert model.feature_importances_.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("kind", ENSEMBLES)
+def test_ensembles_drop_rows_of_zero_weight(kind):
+    chance = {"bootstrap": True} if "bootstrap" in kind.keywords else {"subsample": 0.7}
+    weighted, dropped = (kind(random_state=0, **chance) for _ in range(2))
+    assert predicted(weighted.fit(X, y, np.arange(200) % 2), X) == predicted(
+        dropped.fit(X[1::2], y[1::2]), X
+    )
 
 
 @TREES
@@ -132,20 +172,22 @@ def test_a_very_deep_tree(kind):
     assert tree.rules().count("predict") == 3000
 
 
-def test_any_memory_layout():
+@MODELS
+def test_any_memory_layout(kind):
     frozen = X.copy()
     frozen.flags.writeable = False
     for form in (frozen, np.asfortranarray(X), X.repeat(2, axis=1)[:, ::2], X.astype(">f8")):
-        tree = TreeClassifier().fit(form, y)
-        assert tree.rules() == TreeClassifier().fit(X, y).rules()
-        assert (tree.predict(form) == y).all()
+        tree = kind().fit(form, y)
+        assert predicted(tree, -X) == predicted(kind().fit(X, y), -X)
+        assert predicted(tree, form) == y.tolist()
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
-def test_columns_are_matched_by_name(frame):
-    tree = TreeClassifier(groups=[["a", "b"]]).fit(frame({"a": X[:, 0], "b": X[:, 1]}), y)
+@MODELS
+def test_columns_are_matched_by_name(kind, frame):
+    tree = kind(groups=[["a", "b"]]).fit(frame({"a": X[:, 0], "b": X[:, 1]}), y)
     later = frame({"day": pd.date_range("2020", periods=200).values, "b": X[:, 1], "a": X[:, 0]})
-    assert (tree.predict(later) == y).all()
+    assert predicted(tree, later) == y.tolist()
     with pytest.raises(ValueError, match="no column 'b'"):
         tree.predict(frame({"a": X[:, 0]}))
 
@@ -160,9 +202,10 @@ def test_columns_are_matched_by_name(frame):
         lambda words: [[word] for word in words],
     ],
 )
-def test_categories_are_matched_by_value(frame):
-    tree = TreeClassifier().fit(frame(["a", "b", "c", "None", None]), [0, 1, 2, 3, 4])
-    assert tree.predict(frame(["c", "b", "None", "unseen", None])).tolist() == [2, 1, 3, 4, 4]
+@MODELS
+def test_categories_are_matched_by_value(kind, frame):
+    tree = kind().fit(frame(["a", "b", "c", "None", None]), [0, 1, 2, 3, 4])
+    assert predicted(tree, frame(["c", "b", "None", "unseen", None])) == [2, 1, 3, 4, 4]
 
 
 def test_numbers_named_as_categories():
@@ -182,7 +225,8 @@ def test_names_cannot_steer_a_terminal():
     )
 
 
-def test_predicting_from_several_threads():
-    tree, many = TreeClassifier().fit(X, y), np.tile(X, (100, 1))
+@MODELS
+def test_predicting_from_several_threads(kind):
+    tree, many = kind().fit(X, y), np.tile(X, (100, 1))
     with ThreadPoolExecutor(4) as pool:
-        assert all((got == np.tile(y, 100)).all() for got in pool.map(tree.predict, [many] * 8))
+        assert all(np.allclose(got, np.tile(y, 100)) for got in pool.map(tree.predict, [many] * 8))

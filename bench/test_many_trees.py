@@ -1,0 +1,101 @@
+"""Forests and boosting, beside scikit-learn, its Intel extension, LightGBM and XGBoost."""
+
+import contextlib
+
+import numpy as np
+import pytest
+import workloads
+from conftest import ALL
+from peers import extreme, light
+from sklearn.ensemble import RandomForestClassifier
+from workloads import by_hand
+
+from fastml import BoostingClassifier, ForestClassifier
+
+FORESTS = {"scikit-learn": RandomForestClassifier}
+with contextlib.suppress(ImportError):
+    from sklearnex.ensemble import RandomForestClassifier as IntelForest
+
+    FORESTS["scikit-learn-intelex"] = IntelForest
+
+
+def fit_and_predict(race, title, data, ours, peers, threads):
+    """Race the fits; then race the fitted models on the test rows, and on one row."""
+    fitted = {}
+
+    def fitting(name, make):
+        return lambda n: fitted.__setitem__(name, make(n).fit(data.X, data.y)) or fitted[name]
+
+    score, peer_score = race(
+        f"{title}, fit",
+        fitting("fastml", ours),
+        {name: fitting(name, make) for name, make in peers.items()},
+        lambda model: model.score(data.X_test, data.y_test),
+        threads=threads,
+    )
+    assert score > peer_score - 2 / np.sqrt(len(data.y_test))
+    for what, rows, count in ("predict", slice(None), ALL), ("predict one row", slice(1), 1):
+        X, y = data.X_test[rows], data.y_test[rows]
+        jobs = {
+            name: lambda _, m=model.set_params(n_jobs=count), X=X: m.predict(X)
+            for name, model in fitted.items()
+        }
+        judge = (lambda predictions, y=y: np.mean(predictions == y)) if len(y) > 1 else None
+        race(f"{title}, {what}", jobs.pop("fastml"), jobs, judge, threads=[count])
+
+
+@pytest.mark.parametrize("name", ["MNIST", "Fashion-MNIST", "FLOATS"])
+def test_forest(race, load, name):
+    peers = {
+        peer: lambda n, kind=kind: kind(n_jobs=n, random_state=0) for peer, kind in FORESTS.items()
+    }
+    ours = lambda n: ForestClassifier(n_jobs=n, random_state=0)  # noqa: E731
+    fit_and_predict(race, f"Forest: {name}", load(name), ours, peers, [ALL])
+
+
+def test_forest_with_windows(figure):
+    X, y, X_test, y_test = workloads.images()
+    forests = (
+        ForestClassifier(windows=windows, random_state=0) for windows in (None, workloads.BOXES)
+    )
+    scores = (forest.fit(X, y).score(X_test, y_test) for forest in forests)
+    figure("Forest's MNIST accuracy: plain, with windows", "{:.2%}, {:.2%}".format(*scores))
+
+
+@pytest.mark.parametrize("name", ["FLOATS", "adult"])
+def test_boosting(race, request, name):
+    data = (
+        workloads.floats()
+        if name == "FLOATS"
+        else workloads.table(request.getfixturevalue("tables"), name)[0]
+    )
+    peers = {"LightGBM": lambda n: light(True, n), "XGBoost": lambda n: extreme(True, n)}
+    fit_and_predict(
+        race, f"Boosting: {name}", data, lambda n: BoostingClassifier(n_jobs=n), peers, [1, ALL]
+    )
+
+
+def test_boosting_with_differences(race, figure, apart):
+    X, y, X_test, y_test = workloads.lags()
+    tests = {"groups": [list(range(24))], "pair_split": "difference"}
+    peer = (
+        lambda n: light(True, n).fit(by_hand(X, **tests), y),
+        lambda model: model.score(by_hand(X_test, **tests), y_test),
+    )
+    race(
+        "Boosting: 24 lags with 276 differences, fit",
+        lambda n: BoostingClassifier(n_jobs=n, **tests).fit(X, y),
+        {"LightGBM": peer},
+        lambda model: model.score(X_test, y_test),
+        threads=[ALL],
+    )
+    setup = "import peers; X, y, *_ = workloads.lags(); fit = lambda X, y: {}.fit({}, y); fit(X[:99], y[:99])"
+    models = (
+        (f"fastml.BoostingClassifier(**{tests})", "X"),
+        ("peers.light(True)", f"workloads.by_hand(X, **{tests})"),
+    )
+    peaks = (apart(setup.format(*model), "fit(X, y)")[1] for model in models)
+    figure(
+        "Peak memory added by boosting on those lags: ours, LightGBM's",
+        "{:.0f} MB, {:.0f} MB".format(*peaks),
+    )
