@@ -15,10 +15,12 @@ import numpy as np
 import pandas as pd
 from peers import extreme, light
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.model_selection import KFold
 from workloads import Split, by_hand, table
 
 import fastml
 
+FOLDS = KFold(5, shuffle=True, random_state=0)
 Trial = tuple[str, str, Any, Callable[[Any], Any]]  # model, tests, estimator, how it is given X
 
 
@@ -42,7 +44,7 @@ def trials(data: Split, entry: dict[str, Any]) -> Iterator[Trial]:
         for tests, settings in kinds_of_test(entry["groups"]).items():
             estimator = getattr(fastml, model + task)(random_state=0, **settings)
             if model == "Tree":
-                estimator.max_depth = fastml.choose_depth(estimator, data.X, data.y).depth
+                estimator.max_depth = fastml.choose_depth(estimator, data.X, data.y, FOLDS).depth
             yield model.lower(), tests, estimator, lambda X: X
 
     def named(X: pd.DataFrame) -> pd.DataFrame:

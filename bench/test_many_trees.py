@@ -36,10 +36,9 @@ def fit_and_predict(race, title, data, ours, peers, threads):
     assert score > peer_score - 2 / np.sqrt(len(data.y_test))
     for what, rows, count in ("predict", slice(None), ALL), ("predict one row", slice(1), 1):
         X, y = data.X_test[rows], data.y_test[rows]
-        jobs = {
-            name: lambda _, m=model.set_params(n_jobs=count), X=X: m.predict(X)
-            for name, model in fitted.items()
-        }
+        for model in fitted.values():
+            model.set_params(n_jobs=count)
+        jobs = {name: lambda _, m=model, X=X: m.predict(X) for name, model in fitted.items()}
         judge = (lambda predictions, y=y: np.mean(predictions == y)) if len(y) > 1 else None
         race(f"{title}, {what}", jobs.pop("fastml"), jobs, judge, threads=[count])
 
@@ -89,7 +88,8 @@ def test_boosting_with_differences(race, figure, apart):
         lambda model: model.score(X_test, y_test),
         threads=[ALL],
     )
-    setup = "import peers; X, y, *_ = workloads.lags(); fit = lambda X, y: {}.fit({}, y); fit(X[:99], y[:99])"
+    setup = "import peers; X, y, *_ = workloads.lags(); "
+    setup += "fit = lambda X, y: {}.fit({}, y); fit(X[:99], y[:99])"
     models = (
         (f"fastml.BoostingClassifier(**{tests})", "X"),
         ("peers.light(True)", f"workloads.by_hand(X, **{tests})"),

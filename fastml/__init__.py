@@ -4,9 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fastml import dask as dask
     from fastml import groups as groups
     from fastml import plot as plot
     from fastml._dataset import Dataset as Dataset
+    from fastml._io.model_file import load as load
     from fastml._matrix import Matrix as Matrix
     from fastml.ensemble._boosting import BoostingClassifier as BoostingClassifier
     from fastml.ensemble._boosting import BoostingRegressor as BoostingRegressor
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # Each name is imported on first use: Numba and scikit-learn take over a second to load.
-_MODULES = ("groups", "plot")
+_MODULES = ("dask", "groups", "plot")
 _HOMES = {
     "Dataset": "_dataset",
     "Matrix": "_matrix",
@@ -35,6 +37,7 @@ _HOMES = {
     "ForestRegressor": "ensemble._forest",
     "BoostingClassifier": "ensemble._boosting",
     "BoostingRegressor": "ensemble._boosting",
+    "load": "_io.model_file",
     "choose_depth": "tree._choose_depth",
 }
 __all__ = [*_HOMES, "groups"]  # noqa: PLE0604 (the other modules need extras)

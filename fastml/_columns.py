@@ -3,7 +3,7 @@
 import re
 import sys
 import warnings
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -39,6 +39,11 @@ def _key(word: Any) -> Any:
     """What a category is matched by, so that 7, 7.0 and "7" are one."""
     number = _as_number(word)
     return word if number is None or abs(number) > 2**53 else number
+
+
+def sorted_categories(words: Iterable[Any]) -> list[Any]:
+    """Each once: numbers in order, then text in order."""
+    return sorted(set(words), key=lambda word: (isinstance(word, str), word))
 
 
 @dataclass(frozen=True)
@@ -145,11 +150,12 @@ class Column:
         return numbers
 
     def categories(self) -> list[Any]:
-        """The distinct values: numbers in order, then text in order."""
+        """The distinct values, sorted."""
         codes, words = self._coded()
         used = [words[code] for code in np.unique(codes[codes >= 0])]
-        plain = {word if isinstance(word, Real | str) else str(word) for word in used}
-        return sorted(plain, key=lambda word: (isinstance(word, str), word))
+        return sorted_categories(
+            word if isinstance(word, Real | str) else str(word) for word in used
+        )
 
     def codes(self, categories: list[Any]) -> Array:
         """Each cell's place among `categories`, or NaN if it is a gap or is not among them."""

@@ -145,19 +145,25 @@ def read_training(table: Any, categorical_features: Any = None) -> tuple[Array, 
         for i, column in enumerate(data):
             if i in asked or column.is_categorical():
                 categories[i] = column.categories()
-                if len(categories[i]) > MAX_CATEGORIES:
-                    raise ValueError(
-                        f"X: {plain.label(i)} has {len(categories[i]):,} categories, and the limit "
-                        f"is {MAX_CATEGORIES:,}. Leave it out, or merge its rare categories."
-                    )
             elif (
                 column.is_number
                 and column.cells.dtype.itemsize >= 8
                 and column.cells.dtype != float
             ):
                 _refuse_lost_digits(column.cells, plain.label(i))
+        refuse_many_categories(Schema(n_columns, names, categories))
         values = _stack(data, Schema(n_columns, names, categories))
     return values, Schema(n_columns, names, categories, _gaps(values))
+
+
+def refuse_many_categories(schema: Schema) -> None:
+    """Refuse a column past the limit, which is most often one of identifiers."""
+    for column, categories in schema.categories.items():
+        if len(categories) > MAX_CATEGORIES:
+            raise ValueError(
+                f"X: {schema.label(column)} has {len(categories):,} categories, and the limit is "
+                f"{MAX_CATEGORIES:,}. Leave it out, or merge its rare categories."
+            )
 
 
 def _gaps(values: Array) -> frozenset[int]:

@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 
 from fastml._inputs import Schema, read_labels, read_like, read_numbers, read_weights
+from fastml._io.atomic import FilePath
 from fastml.kernels.records import Array
 
 
@@ -49,6 +50,7 @@ class Model(BaseEstimator):
     """An estimator that remembers its training columns, and reads later tables by them."""
 
     _schema: Schema
+    _target_name: str | None  # which the command line notes
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
@@ -64,6 +66,7 @@ class Model(BaseEstimator):
 
     def _remember(self, schema: Schema) -> None:
         self._schema, self.n_features_in_ = schema, schema.n_columns
+        self._target_name = None
         self.__dict__.pop("feature_names_in_", None)
         if schema.names:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
@@ -78,6 +81,20 @@ class Model(BaseEstimator):
     def _read(self, table: Any) -> Array:
         self._require_fit()
         return read_like(table, self._schema, type(self).__name__)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to a file, atomically, that `fastml.load` opens in any later release."""
+        from fastml._io.model_file import save
+
+        self._require_fit()
+        save(self, path)
+
+    def to_onnx(self, path: FilePath) -> None:
+        """Write the model as an ONNX graph. This needs the `onnx` extra."""
+        from fastml._io.onnx_graph import export
+
+        self._require_fit()
+        export(self, path)
 
 
 class _Scored:

@@ -18,6 +18,7 @@ from fastml.kernels.records import Array
 
 # Waking threads takes about 0.1 ms, which is about this many steps of a kernel's inner loop.
 _INLINE_WORK = 100_000
+_MOST = max(32, os.cpu_count() or 1)
 _STOP = 2**40  # past every task number
 
 _pool: ThreadPoolExecutor
@@ -25,7 +26,7 @@ _pool: ThreadPoolExecutor
 
 def _open_pool() -> None:
     global _pool
-    _pool = ThreadPoolExecutor(max(32, os.cpu_count() or 1), thread_name_prefix="fastml")
+    _pool = ThreadPoolExecutor(_MOST, thread_name_prefix="fastml")
 
 
 _open_pool()
@@ -40,7 +41,7 @@ def count(n_jobs: int | None) -> int:
         return available
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
-    return int(n_jobs) if n_jobs > 0 else max(1, available + 1 + int(n_jobs))
+    return min(int(n_jobs), _MOST) if n_jobs > 0 else max(1, available + 1 + int(n_jobs))
 
 
 def share(job: Callable[[Array, int], Any], threads: int, work: float) -> None:

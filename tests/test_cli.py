@@ -1,8 +1,12 @@
+import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
+import fastml
+from fastml._io import csv_reader
 from fastml.cli import main
 
 
@@ -24,7 +28,10 @@ def test_demo(run):
     code, output, _ = run("demo")
     assert code == 0
     assert "SalePrice = 13.6062 * YearBuilt + 101.466 * GrLivArea - 0.465627" in output
-    assert "34,959.077\nDescent stopped far" in output
+    assert (
+        "34,959.077\n  on 146 rows, spread evenly in the order of 'Id'\nDescent stopped far"
+        in output
+    )
     assert "29,420.967" in output
     assert "if width <= height:" in output
 
@@ -60,3 +67,82 @@ def test_a_mistake_is_one_line(run, houses, options, message):
 def test_help_loads_nothing_heavy():
     script = "import sys, fastml.cli; fastml.cli.main(['--help']); print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("False\n")
+
+
+@pytest.mark.parametrize("model", ["linear", "tree", "forest", "boosting"])
+def test_from_a_raw_file_to_predictions(run, houses, tmp_path, model):
+    saved, shuffled, out = (tmp_path / name for name in ("model", "shuffled.parquet", "out.csv"))
+    columns = ["--columns", "overall*,GrLivArea"] if model == "linear" else ["--group", "*FlrSF"]
+    code, output, error = run(
+        "fit", houses, "--target", "saleprice", "--model", model, *columns, "--out", saved, "--json"
+    )
+    report = json.loads(output)
+    assert (code, error, report["task"]) == (0, "", "regression")
+    assert report["score"] < 0.65 * report["baseline"]
+
+    frame = pd.read_csv(houses, keep_default_na=False, na_values=["NA"])
+    frame.sample(frac=1, axis=1, random_state=0).to_parquet(shuffled)
+    assert run("predict", saved, shuffled, "--out", out, "--keep", "id") == (0, "", "")
+    assert out.read_text().startswith('"Id","prediction"\n1,')
+    expected = fastml.load(saved).predict(frame).tolist()
+    assert pd.read_csv(out, float_precision="round_trip")["prediction"].tolist() == expected
+    assert [
+        json.loads(line)["prediction"]
+        for line in run("predict", saved, houses, "--json")[1].splitlines()
+    ] == expected
+
+    assert "OverallQual" in run("show", saved)[1]
+    assert (
+        json.loads(run("show", saved, "--json", "--plot", tmp_path / "p.svg")[1])["target"]
+        == "SalePrice"
+    )
+    assert "OverallQual" in (tmp_path / "p.svg").read_text()
+    assert run("export", saved, "--out", tmp_path / "model.onnx") == (0, "", "")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "said"),
+    [
+        ("a b", [], "classification of y, as it holds text"),
+        ("0 1.0", [], "classification of y, as it holds 2 distinct whole numbers"),
+        ("0 1", ["--task", "regression"], "regression of y\n"),
+        ("0.5 1", [], "regression of y, as"),
+        ("1 2 3 12O0", [], "holds '12O0' in data row 4"),
+        ("a NA", [], "first in data row 2"),
+        ("a b", ["--model", "linear"], "predicts numbers"),
+        ("a b", ["--group", "x"], "two columns or more"),
+        ("a b", ["--group", "z*"], "--group: there is no column 'z*'"),
+        ("a b", ["--set", "depth=2"], "no setting depth"),
+        ("a b", ["--set", "max_depth=-1"], "max_depth must be"),
+    ],
+)
+def test_the_task_or_the_mistake_is_said_aloud(run, saved, tmp_path, cells, options, said):
+    path = saved("x,y\n" + "".join(f"{i},{cell}\n" for i, cell in enumerate(cells.split() * 5)))
+    code, output, error = run("fit", path, "--target", "y", "--out", tmp_path / "model", *options)
+    assert said in (error if code else output)
+    assert (tmp_path / "model").exists() == (code == 0) == (error == "")
+
+
+def test_predictions_stay_text_and_are_never_half_written(run, saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(csv_reader, "_CHUNK", 100)
+    model, out = tmp_path / "model", tmp_path / "out.csv"
+    fastml.TreeClassifier().fit(pd.DataFrame({"=1+1": [0, 1]}), ["@a", "b"]).save(model)
+    assert (
+        run(
+            "predict",
+            model,
+            saved("=1+1\n" + "0\n" * 900),
+            "--out",
+            out,
+            "--proba",
+            "--keep",
+            "=1+1",
+        )[0]
+        == 0
+    )
+    whole = '"\'=1+1","prediction","probability_@a","probability_b"\n' + '"0","\'@a",1,0\n' * 900
+    assert out.read_text() == whole
+    code, _, error = run("predict", model, saved("=1+1\n" + "0\n" * 900 + "x\n"), "--out", out)
+    assert (code, out.read_text()) == (1, whole)
+    assert "'x' in data row 901" in error
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "out.csv", "table.csv"]

@@ -3,6 +3,7 @@
 This file declares the commands, and imports their work when one runs, so that help is instant.
 """
 
+import functools
 import re
 import sys
 import warnings
@@ -21,10 +22,28 @@ _OUTPUT = click.Path(dir_okay=False, writable=True)
 _SHARE = click.FloatRange(0, 0.5, min_open=True)
 
 
-def _file_options(command: Callable[..., None]) -> Callable[..., None]:
+_JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, for a program to read.")
+_MODEL = click.argument("model_file", metavar="MODEL", type=_FILE)
+_MAX_BYTES = click.option(
+    "--max-bytes",
+    type=click.IntRange(1),
+    default=2**31,
+    help="Refuse a model that unpacks to more.",
+)
+
+
+def _file_options(run: Callable[..., None]) -> Callable[..., None]:
+    """Add the arguments of `Dataset.from_csv`, and pass them on as `reading`."""
+
+    @functools.wraps(run)
+    def command(**options: Any) -> None:
+        names = "delimiter", "decimal", "encoding", "skip_rows"
+        reading = {name: options.pop(name) for name in names}
+        run(reading=reading, **options)
+
     for option in (
         click.option("--skip-rows", type=click.IntRange(0), help="Lines above a CSV's header."),
-        click.option("--encoding", default="utf-8-sig", help="Such as cp1252. [default: UTF-8]"),
+        click.option("--encoding", default="utf-8-sig", help="Of a CSV, such as cp1252."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
         click.option(
             "--delimiter",
@@ -77,21 +96,138 @@ def regress(**options: Any) -> None:
     _regress.regress(**options)
 
 
+@_commands.command()
+@click.argument("file", type=_FILE)
+@click.option("--target", required=True, help="The column to predict.")
+@click.option(
+    "--model", type=click.Choice(["linear", "tree", "forest", "boosting"]), default="boosting"
+)
+@click.option("--out", required=True, type=_OUTPUT, help="The model file to write.")
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="By default, as the target suggests.",
+)
+@click.option("--columns", metavar="PATTERNS", help="Use only these columns.")
+@click.option("--ignore", metavar="PATTERNS", help="Leave these columns out.")
+@click.option("--categorical", metavar="PATTERNS", help="Read these numbers as categories.")
+@click.option(
+    "--group",
+    metavar="PATTERNS",
+    multiple=True,
+    help="Let a split test any pair of these columns. May be repeated.",
+)
+@click.option(
+    "--pair-split",
+    type=click.Choice(["compare", "difference"]),
+    default="compare",
+    help="Whether a pair's test is a <= b, or a - b <= t.",
+)
+@click.option(
+    "--window",
+    metavar="PATTERNS",
+    multiple=True,
+    help="Let a split test the mean of these columns. May be repeated.",
+)
+@click.option(
+    "--set",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="A parameter of the model, such as max_depth=4. May be repeated.",
+)
+@click.option(
+    "--test",
+    type=click.FloatRange(0, 0.5),
+    default=0.2,
+    help="The share of rows held out for the score; 0 for none.",
+)
+@click.option("--test-last", is_flag=True, help="Hold out the last rows, as for a time series.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
+@_JSON
+@_file_options
+def fit(**options: Any) -> None:
+    """Fit a model to a CSV or Parquet file, score it, and save it.
+
+    The score is on held-out rows; the saved model is then fitted on all the rows. PATTERNS are
+    names or patterns such as 'temp_*', with commas between them.
+
+    \b
+    Example:
+      fastml fit weather.csv --target rain --group 'temp_*' --out rain.fastml
+    """
+    from fastml.cli import _fit
+
+    _fit.fit(**options)
+
+
+@_commands.command()
+@_MODEL
+@click.argument("file", type=_FILE)
+@click.option("--out", type=_OUTPUT, help="The CSV file to write. By default, standard output.")
+@click.option("--keep", metavar="NAMES", help="Copy these columns, such as an ID, to the output.")
+@click.option("--proba", is_flag=True, help="Add each class's probability.")
+@_JSON
+@_MAX_BYTES
+@_file_options
+def predict(**options: Any) -> None:
+    """Predict each row of a CSV or Parquet file of any size.
+
+    Columns are matched by name, so their order and any extra ones do not matter.
+
+    \b
+    Example:
+      fastml predict rain.fastml today.csv --keep station --out rain.csv
+    """
+    from fastml.cli import _predict
+
+    _predict.predict(**options)
+
+
+@_commands.command()
+@_MODEL
+@click.option("--plot", type=_OUTPUT, help="Draw it to a .png, .svg or .pdf file instead.")
+@click.option("--depth", type=click.IntRange(0), help="Of a tree: by default all, or 3 in a plot.")
+@click.option("--importances", is_flag=True, help="Of a tree: these instead of its rules.")
+@click.option("--top", type=click.IntRange(1), default=20, help="How many importances to show.")
+@_JSON
+@_MAX_BYTES
+def show(**options: Any) -> None:
+    """Show a tree's rules, an ensemble's importances, or an equation."""
+    from fastml.cli import _show
+
+    _show.show(**options)
+
+
+@_commands.command()
+@_MODEL
+@click.option("--out", required=True, type=_OUTPUT, help="The ONNX file to write.")
+@_MAX_BYTES
+def export(model_file: str, out: str, max_bytes: int) -> None:
+    """Write a model as an ONNX graph."""
+    from fastml import load
+
+    load(model_file, max_bytes=max_bytes).to_onnx(out)
+
+
 def _tell(kind: str, message: object) -> None:
     """One line on standard error, with Python's arguments spelt as this program's options."""
-    arguments = r"\b(delimiter|decimal|encoding|skip_rows|alpha)=|\bcategorical_features\b"
+    arguments = (
+        r"\b(delimiter|decimal|encoding|skip_rows|alpha|max_bytes)=|\bcategorical_features\b"
+    )
     text = re.sub(
         arguments,
         lambda match: f"--{match[1].replace('_', '-')}=" if match[1] else "--categorical",
         str(message),
     )
+    text = re.sub(r"at index (\d+)", lambda match: f"in data row {int(match[1]) + 1}", text)
     click.echo(f"{kind}: {printable(' '.join(text.splitlines()))}", err=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake is one line, and a non-zero exit."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _tell("Warning", message)
+        warn_once = functools.cache(lambda text: _tell("Warning", text))
+        warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
         try:
             _commands.main(arguments, "fastml", standalone_mode=False)
         except click.exceptions.NoArgsIsHelpError as error:

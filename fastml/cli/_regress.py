@@ -1,7 +1,5 @@
 """`fastml regress` and `fastml demo`."""
 
-import csv
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,32 +8,12 @@ from click import echo
 
 from fastml._dataset import Dataset
 from fastml._names import printable
+from fastml.cli._words import amount, equation, names_in
 from fastml.kernels import records
-from fastml.kernels.records import Array
 from fastml.linear._estimator import LinearRegressor
 from fastml.linear._regression import plain_descent, split_rows
 
 _FAR = 1.01  # times the least mean squared error that an equation can have on the training rows
-
-
-def names_in(text: str) -> list[str]:
-    """Names with commas between them; one that holds a comma goes in double quotes."""
-    return [name for name in next(csv.reader([text], skipinitialspace=True), []) if name]
-
-
-def equation(target: str, names: Sequence[str], coefficients: Array) -> str:
-    """A linear model as text. The intercept is the last coefficient."""
-    factors = [*(f" * {name}" for name in names), ""]
-    terms = [
-        f"{'-' if value < 0 else '+'} {abs(value):.6g}{factor}"
-        for value, factor in zip(coefficients, factors, strict=True)
-    ]
-    terms[0] = terms[0].replace(" ", "", 1).removeprefix("+")
-    return printable(f"{target} = {' '.join(terms)}")
-
-
-def _amount(value: float) -> str:
-    return f"{value:,.3f}" if 1 <= value < 1e15 else f"{value:.4g}"
 
 
 def regress(
@@ -46,7 +24,7 @@ def regress(
     alpha: float,
     steps: int,
     plot: str | None,
-    **reading: Any,
+    reading: dict[str, Any],
 ) -> None:
     """Print the equation and its validation error."""
     wanted = names_in(columns)
@@ -55,6 +33,7 @@ def regress(
             f"--columns must name {'one or two columns to plot' if plot else 'a column'}."
         )
     dataset = Dataset.from_csv(file, **reading)
+    first = dataset.header[0]
     *names, target = dataset.select_columns([*wanted, target]).header
     if target in names:
         raise ValueError(f"--columns holds the target, {target!r}. Leave it out.")
@@ -65,13 +44,14 @@ def regress(
 
         regression(coefficients, train.table, train.targets, plot, names=[*names, target])
     echo(equation(target, names, coefficients))
-    echo(f"Validation error (mean absolute): {_amount(validation.error(coefficients))}")
+    echo(f"Validation error (mean absolute): {amount(validation.error(coefficients))}")
+    echo(f"  on {len(validation.targets):,} rows, spread evenly in the order of {first!r}")
     exact = LinearRegressor().fit(train.table, train.targets)
     best = np.append(exact.coef_, exact.intercept_)
     if not train.error(coefficients, 2) <= _FAR * train.error(best, 2) + 1e-9 * train.targets.var():
         echo("Descent stopped far from the least-squares answer, which is")
         echo(f"  {equation(target, names, best)}")
-        echo(f"  with a validation error of {_amount(validation.error(best))}")
+        echo(f"  with a validation error of {amount(validation.error(best))}")
     if plot:
         echo(f"The plot is in {printable(plot)}")
 
@@ -83,7 +63,7 @@ def demo() -> None:
     echo("House prices, by 10,000 steps of gradient descent\n")
     # An install holds `datasets` beside `kernels`, as the checkout does.
     houses = Path(records.__file__).parents[1] / "datasets" / "houseds.csv"
-    regress(str(houses), "SalePrice", "YearBuilt,GrLivArea", 0.1, 1e-7, 10_000, None)
+    regress(str(houses), "SalePrice", "YearBuilt,GrLivArea", 0.1, 1e-7, 10_000, None, {})
 
     echo("\nIs a rectangle wider than tall? Accuracy on 1,000 new ones\n")
     sides = np.random.default_rng(0).random((10_000, 2))

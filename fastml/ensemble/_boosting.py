@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,21 +18,11 @@ from fastml.ensemble._stack import Stack
 from fastml.kernels.boosting.records import BINS, LOGISTIC, QUANTILE, SOFTMAX, SQUARED, STRIDE
 from fastml.kernels.records import CATEGORY, COLUMN, Array
 from fastml.tree._candidates import ColumnLists
-from fastml.tree._training import how_many, rows_wanted, tame_scale
+from fastml.tree._training import Labelled, how_many, rows_wanted, tame_scale
 
 MAX_LEAVES = 4096
 MAX_ROWS = 2**28  # beyond which a row's hessian would keep under 6 bits, on average
 _MIN_HESSIAN = 1e-3  # of a leaf, in mean weights: less would let its step explode
-
-
-@dataclass(frozen=True)
-class _Labelled:
-    values: Array
-    targets: Array
-    weights: Array
-
-    def __getitem__(self, rows: Array) -> "_Labelled":
-        return _Labelled(self.values[rows], self.targets[rows], self.weights[rows])
 
 
 class _Boosting(Ensemble):
@@ -79,8 +68,7 @@ class _Boosting(Ensemble):
             classes, targets, weights = draft._targets(y, sample_weight, len(values))
             stacks = draft._start(draft._candidates(schema)[1], classes)
             draft._remember(schema)
-            train, held_out = _Labelled(values, targets, weights), None
-            train = train if weights.all() else train[weights > 0]
+            train, held_out = Labelled(values, targets, weights).weighty(), None
             if X_val is not None or y_val is not None:
                 held_out = draft._read_validation(X_val, y_val, sample_weight_val)
             elif self.early_stopping:
@@ -88,25 +76,23 @@ class _Boosting(Ensemble):
             n_rows = len(train.values)
             sample = train.values[sample_rows(n_rows)]
             plan = draft._plan(schema, sample, n_rows, float(train.weights.mean()))
-            rows = Rows(
-                plan, train.values, train.targets, train.weights, _threads.count(self.n_jobs)
-            )
+            rows = Rows(plan, train, _threads.count(self.n_jobs))
             draft._boost(rows, stacks, tame_scale(train.targets), held_out)
         return self
 
-    def _read_validation(self, X: Any, y: Any, sample_weight: Any) -> _Labelled:
+    def _read_validation(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
         if X is None or y is None:
             raise ValueError("X_val and y_val must be given together.")
         values = self._read(X)
         weights = read_weights(sample_weight, len(values))
         if not isinstance(self, Classifier):
-            return _Labelled(values, read_numbers(y, len(values)), weights)
+            return Labelled(values, read_numbers(y, len(values)), weights)
         labels = read_labels(y, len(values))
         if not (known := np.isin(labels, self.classes_)).all():
             raise ValueError(f"y_val holds {labels[known.argmin()].item()!r}, which y does not.")
-        return _Labelled(values, np.searchsorted(self.classes_, labels), weights)
+        return Labelled(values, np.searchsorted(self.classes_, labels), weights)
 
-    def _hold_out(self, data: _Labelled) -> tuple[_Labelled, _Labelled]:
+    def _hold_out(self, data: Labelled) -> tuple[Labelled, Labelled]:
         """A random share of the rows, spread evenly over the targets."""
         share = real_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
         order = np.random.default_rng(self._seed).permutation(len(data.targets))
@@ -166,7 +152,7 @@ class _Boosting(Ensemble):
             )
 
     def _boost(
-        self, rows: Rows, stacks: list[Stack], unit: float, held_out: _Labelled | None
+        self, rows: Rows, stacks: list[Stack], unit: float, held_out: Labelled | None
     ) -> None:
         """Add rounds to the trees of an earlier fit, if any, and keep the result."""
         wanted, n_outputs = whole_number("n_estimators", self.n_estimators, 1), rows.plan.n_outputs

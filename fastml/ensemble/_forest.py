@@ -43,8 +43,7 @@ class _Forest(Ensemble):
             draft._refuse_shrinking(wanted, present)
             stacks += draft._grow(values, schema, targets, weights, range(present, wanted))
             draft._stack = Stack.join(stacks)
-            for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
-                draft.__dict__.pop(name, None)
+            draft._forget_out_of_bag()
             if self.oob_score:
                 draft._score_out_of_bag(values, targets, weights)
             draft._remember(schema)
@@ -94,15 +93,16 @@ class _Forest(Ensemble):
                 nodes = grower.grow(depth, until=lambda: _threads.stopped(counter))
                 if _threads.stopped(counter):
                     return
-                outputs = (
-                    nodes.values / nodes.weights[:, None] if n_classes else nodes.values * scale
-                )
-                grown[number] = Stack.of_tree(nodes, outputs)
+                grown[number] = Stack.of_tree(nodes, None if n_classes else scale)
                 progress.update()
 
         with closing(self._progress(len(numbers), "tree")) as progress:
             _threads.share(job, threads, 10 * values.size * len(numbers))
         return [grown[number] for number in numbers]
+
+    def _forget_out_of_bag(self) -> None:
+        for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
+            self.__dict__.pop(name, None)
 
     def _score_out_of_bag(self, values: Array, targets: Array, weights: Array) -> None:
         sums, votes = np.zeros((len(values), self._stack.n_outputs)), np.zeros(len(values))

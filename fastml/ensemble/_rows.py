@@ -23,6 +23,7 @@ from fastml.kernels.boosting.records import (
 )
 from fastml.kernels.bundle import aligned
 from fastml.kernels.records import NODE, Array, Windows
+from fastml.tree._training import Labelled
 
 _SHARD = 4096  # the fewest rows whose histograms repay adding them to the others'
 
@@ -79,32 +80,24 @@ class Rows:
     """Rows in this process. `fastml.dask` has a subclass whose rows are on other machines."""
 
     def __init__(
-        self,
-        plan: Plan,
-        values: Array,
-        targets: Array,
-        weights: Array,
-        threads: int,
-        first_row: int = 0,
+        self, plan: Plan, data: Labelled, threads: int, identities: Array | None = None
     ) -> None:
-        self.plan, self.sapling, self._values, self._threads = (
-            plan,
-            plan.new_sapling(),
-            values,
-            threads,
-        )
+        values, self._threads = data.values, threads
+        self.plan, self.sapling, self._values = plan, plan.new_sapling(), values
         self._board = aligned(crew.BOARD, np.int64)
         size, n_shards = len(values), max(1, min(threads, len(values) // _SHARD))
         self.shards = Shards(
             bounds=np.arange(n_shards + 1) * size // n_shards,
-            first_row=first_row,
+            identities=np.arange(size, dtype=np.uint32)
+            if identities is None
+            else identities.astype(np.uint32),
             bins=apply_bins(values, plan.binning, plan.windows, threads),
             loss=plan.loss,
             quantile=plan.quantile,
             subsample=plan.subsample,
             count_bits=plan.n_rows.bit_length(),
-            targets=np.ascontiguousarray(targets, np.float64),
-            weights=weights,
+            targets=np.ascontiguousarray(data.targets, np.float64),
+            weights=data.weights,
             scores=np.zeros((size, plan.n_outputs)),
             slopes=np.empty((plan.n_outputs, 2 * size)),
             pairs=np.ones(2 * size, np.int64),

@@ -21,10 +21,11 @@ class Stack:
     gains: Array
 
     @classmethod
-    def of_tree(cls, nodes: Nodes, outputs: Array) -> "Stack":
-        """One tree, where `outputs` is nodes x outputs."""
+    def of_tree(cls, nodes: Nodes, scale: float | None) -> "Stack":
+        """One tree: of regression, whose values are in the unit `scale`; or else of classes."""
         tests, leaves = nodes.tests.copy(), np.flatnonzero(nodes.tests["left"] == 0)
-        values = outputs[leaves]
+        values = nodes.values[leaves]
+        values = values / nodes.weights[leaves, None] if scale is None else values * scale
         largest, mixed = np.abs(values).argmax(axis=1), np.count_nonzero(values, axis=1) > 1
         tests["threshold"][leaves] = values[np.arange(len(leaves)), largest]
         tests["first"][leaves] = np.where(mixed, -1, largest)

@@ -39,3 +39,14 @@ def finish(figure: Any, path: FilePath | None) -> Any:
         with replacing(path) as file:
             figure.savefig(file, format=ending[1:], dpi=130)
     return figure
+
+
+def bars(values: list[tuple[str, float]], label: str, path: FilePath | None) -> Any:
+    """A bar for each named value, from the top down."""
+    figure = new_figure(7, 1.2 + 0.2 * len(values))
+    axes, places = figure.add_subplot(xlabel=label), range(0, -len(values), -1)
+    axes.barh(places, [value for _, value in values], color=BLUE)
+    axes.set_yticks(
+        places, [literal(name if len(name) <= 44 else f"{name[:41]}...") for name, _ in values]
+    )
+    return finish(figure, path)

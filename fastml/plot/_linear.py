@@ -10,10 +10,11 @@ import numpy as np
 from fastml._extras import extra
 from fastml._inputs import read_numbers, read_numeric, require_finite
 from fastml._io.atomic import FilePath, replacing
+from fastml._model import whole_number
 from fastml._names import printable
 from fastml.kernels.records import Array
 from fastml.linear._estimator import LinearRegressor
-from fastml.plot._figures import BLUE, IMAGES, ORANGE, finish, literal, new_figure, suffix
+from fastml.plot._figures import BLUE, IMAGES, ORANGE, bars, finish, literal, new_figure, suffix
 
 _SCRIPTS = (".gp", ".gnuplot", ".plt")
 FORMATS = (*IMAGES, ".html", *_SCRIPTS)
@@ -144,3 +145,10 @@ def loss_curve(model: Any, path: FilePath | None = None) -> Any:
     if len(losses) and 0 < 10 * losses.min() < losses.max():
         axes.set_yscale("log")
     return finish(figure, path)
+
+
+def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: int = 20) -> Any:
+    """The `top` largest coefficients, in the data's own units."""
+    model._require_fit()
+    largest = np.argsort(-np.abs(model.coef_), kind="stable")[: whole_number("top", top, 1)]
+    return bars([(model._schema.name(i), model.coef_[i]) for i in largest], "coefficient", path)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._io.atomic import FilePath
 from fastml._model import whole_number
-from fastml.plot._figures import BLUE, ORANGE, finish, literal, new_figure
+from fastml.plot._figures import BLUE, ORANGE, bars, finish, literal, new_figure
 from fastml.tree._base import BaseTree
 from fastml.tree._rules import condition
 
@@ -76,17 +76,12 @@ def importances(
     model: Any, path: FilePath | None = None, *, shape: Sequence[int] | None = None, top: int = 20
 ) -> Any:
     """The `top` tests' shares of the gain; or, given an image's `shape`, each pixel's share."""
-    figure = new_figure()
-    axes = figure.add_subplot()
     if shape is None:
-        shares = list(model.test_importances_.items())[: whole_number("top", top, 1)][::-1]
-        labels = [literal(name if len(name) <= 44 else f"{name[:41]}...") for name, _ in shares]
-        axes.barh(range(len(shares)), [share for _, share in shares], color=BLUE)
-        axes.set_yticks(range(len(shares)), labels)
-        axes.set_xlabel("share of the gain")
-    else:
-        pixels = model.feature_importances_
-        if len(shape) != 2 or shape[0] * shape[1] != len(pixels):
-            raise ValueError(f"shape {shape} is no (height, width) of the {len(pixels)} columns.")
-        figure.colorbar(axes.imshow(pixels.reshape(shape), cmap="magma"), label="share of the gain")
+        shares = list(model.test_importances_.items())[: whole_number("top", top, 1)]
+        return bars(shares, "share of the gain", path)
+    pixels, figure = model.feature_importances_, new_figure()
+    if len(shape) != 2 or shape[0] * shape[1] != len(pixels):
+        raise ValueError(f"shape {shape} is no (height, width) of the {len(pixels)} columns.")
+    image = figure.add_subplot().imshow(pixels.reshape(shape), cmap="magma")
+    figure.colorbar(image, label="share of the gain")
     return finish(figure, path)

@@ -53,7 +53,7 @@ class Shards(Bundle):
     """The training rows, in runs that one thread at a time works on."""
 
     bounds: Int64s  # where each shard starts, then the number of rows
-    first_row: int  # among the rows of all machines
+    identities: UInt32s  # each row's number among the rows of all machines
     bins: Annotated[Array, types.uint8[:, ::1]]  # bands x (rows x BAND)
     loss: int
     quantile: float

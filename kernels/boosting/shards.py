@@ -71,7 +71,7 @@ def plant(shards: Shards, shard: int) -> None:
         pairs[first] = int(slopes[first] * gradient_scale)
         pairs[second] = max(int(slopes[second] * hessian_scale + 0.5), 1) << shards.count_bits | 1
     for row in range(start, end if shards.subsample < 1 else start):
-        pairs[2 * row + 1] *= random_below(order["seed"] + shards.first_row + row, 2**31) < chance
+        pairs[2 * row + 1] *= random_below(order["seed"] + shards.identities[row], 2**31) < chance
     shards.ranges[shard, 0], shards.ranges[shard, 1] = start, end
     _pick(shards, shard, 0)
 

@@ -1,0 +1,94 @@
+"""`fastml predict`."""
+
+import json
+import re
+import sys
+from contextlib import closing, nullcontext
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+from tqdm import tqdm
+
+from fastml._io.atomic import replacing
+from fastml._io.csv_writer import write_csv
+from fastml._io.model_file import load
+from fastml._io.tables import Table, cells_of, header_of, is_parquet, read_batches, select
+from fastml._names import printable
+from fastml.cli._words import names_in
+
+
+def _results(model: Any, table: Table, keep: list[str], proba: bool) -> tuple[list[str], list[Any]]:
+    """The names and columns of one batch of output."""
+    kept = select(table, keep, "--keep") if keep else None
+    names, columns = ([], []) if kept is None else (header_of(kept), cells_of(kept))
+    names += [
+        "prediction",
+        *(f"probability_{label}" for label in (model.classes_ if proba else ())),
+    ]
+    if not len(table):
+        return names, [pa.array([], pa.string())] * len(names)
+    columns += [model.predict(table), *(model.predict_proba(table).T if proba else ())]
+    columns = [
+        cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells) for cells in columns
+    ]
+    plain = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
+    return names, [
+        cells if any(test(cells.type) for test in plain) else cells.cast(pa.string())
+        for cells in columns
+    ]
+
+
+def _write(
+    output: BinaryIO, names: list[str], columns: list[Any], first: bool, as_json: bool
+) -> None:
+    if as_json:
+        for row in zip(*(cells.to_pylist() for cells in columns), strict=True):
+            output.write(json.dumps(dict(zip(names, row, strict=True))).encode() + b"\n")
+        return
+    if output.isatty():
+        names = list(map(printable, names))
+        columns = [
+            pa.array(
+                [printable(cell) if isinstance(cell, str) else cell for cell in cells.to_pylist()],
+                cells.type,
+            )
+            for cells in columns
+        ]
+    write_csv(output, names if first else None, columns)
+
+
+def _counted_from(first_row: int, message: str) -> str:
+    """A message about a batch, with its indices made those of the file."""
+    return re.sub(r"(?<=at index )\d+", lambda index: str(int(index[0]) + first_row), message)
+
+
+def predict(
+    model_file: str,
+    file: str,
+    out: str | None,
+    keep: str | None,
+    proba: bool,
+    as_json: bool,
+    max_bytes: int,
+    reading: dict[str, Any],
+) -> None:
+    """Write a prediction for each row, a batch at a time."""
+    model, done = load(model_file, max_bytes=max_bytes), 0
+    if proba and not hasattr(model, "predict_proba"):
+        raise ValueError("--proba needs a model of classes, and this one predicts numbers.")
+    if out and (is_parquet(out) or out.lower().endswith((".gz", ".xlsx"))):
+        raise ValueError("--out is written as plain text. Give it a name that ends in .csv.")
+    target: Any = replacing(out) if out else nullcontext(sys.stdout.buffer)
+    bar = tqdm(unit=" rows", leave=False, disable=not (out and sys.stderr.isatty()))
+    with target as output, closing(bar):
+        for number, table in enumerate(read_batches(file, **reading)):
+            if model._schema.names:
+                select(table, model._schema.names, file)
+            try:
+                names, columns = _results(model, table, names_in(keep or ""), proba)
+            except ValueError as error:
+                raise ValueError(_counted_from(done, str(error))) from error
+            _write(output, names, columns, not number, as_json)
+            done += len(table)
+            bar.update(len(table))
+        output.flush()

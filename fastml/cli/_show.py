@@ -1,0 +1,57 @@
+"""`fastml show`."""
+
+import json
+from typing import Any
+
+from click import echo
+
+from fastml import plot as pictures
+from fastml._io.model_file import load
+from fastml._names import printable
+from fastml.cli._words import equation
+from fastml.linear._estimator import LinearRegressor
+from fastml.tree._base import BaseTree
+
+
+def show(
+    model_file: str,
+    plot: str | None,
+    depth: int | None,
+    importances: bool,
+    top: int,
+    as_json: bool,
+    max_bytes: int,
+) -> None:
+    """Print a tree's rules, an ensemble's importances or an equation, and draw them if asked."""
+    model = load(model_file, max_bytes=max_bytes)
+    names = [model._schema.name(column) for column in range(model.n_features_in_)]
+    report: dict[str, Any] = {
+        "model": type(model).__name__,
+        "target": model._target_name,
+        "columns": names,
+    }
+    if hasattr(model, "classes_"):
+        report["classes"] = model.classes_.tolist()
+    if isinstance(model, LinearRegressor):
+        report |= {"coefficients": model.coef_.tolist(), "intercept": model.intercept_}
+        text = equation(model._target_name or "y", names, [*model.coef_, model.intercept_])
+        if plot:
+            pictures.coefficients(model, plot, top=top)
+    elif isinstance(model, BaseTree) and not importances:
+        text = report["rules"] = (model if depth is None else model.truncate(depth)).rules()
+        if plot:
+            pictures.tree(model, plot, depth=3 if depth is None else depth)
+    else:
+        shares = report["importances"] = model.test_importances_
+        lines = [f"{share:6.1%}  {printable(test)}" for test, share in list(shares.items())[:top]]
+        text = "\n".join(
+            [f"Share of the gain ({len(lines)} of {len(shares):,} tests in use)", *lines]
+        )
+        if plot:
+            pictures.importances(model, plot, top=top)
+    if as_json:
+        echo(json.dumps(report, default=str))
+    else:
+        subject = f" of {printable(model._target_name)}" if model._target_name else ""
+        echo(f"{report['model']}{subject}, on {len(names):,} column(s)\n")
+        echo(f"The plot is in {printable(plot)}" if plot else text)

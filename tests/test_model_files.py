@@ -1,0 +1,156 @@
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import zoo
+from fastml.kernels.records import NODE
+
+import fastml
+
+EACH = pytest.mark.parametrize("name", zoo.NAMES)
+
+
+def rewrite(path, change):
+    """Edit a file's members, and pack them again with right checksums."""
+    with zipfile.ZipFile(path) as archive:
+        members = {name: bytearray(archive.read(name)) for name in archive.namelist()}
+    change(members)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, bytes(data))
+
+
+@pytest.fixture
+def path(tmp_path):
+    zoo.fitted("TreeClassifier").save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@EACH
+def test_a_loaded_model_is_the_same(name, path):
+    model, X = zoo.fitted(name), zoo.rows(name, 1, 500)
+    model.save(path)
+    loaded = fastml.load(path)
+    assert zoo.outputs(loaded, X) == zoo.outputs(model, X)
+    assert loaded.get_params() == model.get_params()
+    assert vars(loaded).keys() == vars(model).keys()
+    assert getattr(loaded, "test_importances_", None) == getattr(model, "test_importances_", None)
+
+
+@EACH
+def test_version_1_files_still_open(name):
+    """These files are never written again: a new version adds a folder of its own."""
+    folder = Path(__file__).parent / "models" / "v1"
+    saved = json.loads((folder / f"{name}.json").read_text())
+    found = zoo.outputs(fastml.load(folder / f"{name}.fastml"), pd.DataFrame(saved.pop("rows")))
+    for method, expected in saved.items():
+        zoo.assert_close(found[method], expected)
+
+
+def test_loaded_models_grow_on(path):
+    X, y = np.arange(3000)[:, None], np.arange(3000) % 2 == 0
+    settings = {"class_weight": {True: 2}, "groups": (), "windows": [range(1)]}
+    fastml.TreeClassifier(max_depth=np.int8(2), **settings).fit(X, y).save(path)
+    fastml.load(path).add_depth(3000, X=X, y=y).save(path)
+    assert fastml.load(path).rules() == fastml.TreeClassifier(**settings).fit(X, y).rules()
+    fastml.BoostingClassifier(2, warm_start=True).fit(X, y).save(path)
+    grown = fastml.load(path).set_params(n_estimators=4).fit(X, y)
+    assert zoo.outputs(grown, X) == zoo.outputs(fastml.BoostingClassifier(4).fit(X, y), X)
+
+
+@pytest.mark.kernels
+@pytest.mark.filterwarnings("ignore")
+@EACH
+def test_damage_gives_an_error_or_a_model_that_works(name, path):
+    rng, X, outcomes = np.random.default_rng(len(name)), zoo.rows(name, 1, 30), set()
+    odd = [None, -1, 0, 2**31, 10**30, 1.5, "x", [], [[]], {}, True]
+
+    def damage_an_array(members):
+        data = members[
+            rng.choice([key for key, data in members.items() if data and "." not in key])
+        ]
+        place = rng.integers(len(data)) & -4
+        word = int(rng.choice([-1, 0, 1, 2, 3, 5, 40, 2**31 - 1])).to_bytes(
+            4, "little", signed=True
+        )
+        data[place : place + 4] = word
+
+    def damage_the_document(members):
+        parent = document = json.loads(members["model.json"])
+        while True:
+            key = list(parent if isinstance(parent, dict) else range(len(parent)))[
+                rng.integers(len(parent))
+            ]
+            if not (isinstance(parent[key], dict | list) and parent[key] and rng.random() < 0.8):
+                break
+            parent = parent[key]
+        parent[key] = odd[rng.integers(len(odd))]
+        members["model.json"] = json.dumps(document).encode()
+
+    zoo.fitted(name).save(path)
+    whole = path.read_bytes()
+    for attempt in range(200):
+        data, place = bytearray(whole), rng.integers(len(whole))
+        if attempt % 5 == 0:
+            data[place] ^= 1 << rng.integers(8)
+        path.write_bytes(data[:place] if attempt % 5 == 1 else data)
+        if attempt % 5 > 1:
+            rewrite(path, damage_the_document if attempt % 5 == 2 else damage_an_array)
+        try:
+            model = fastml.load(path)
+        except ValueError:
+            outcomes.add("refused")
+            continue
+        outcomes.add("opened")
+        if attempt % 5 == 0:
+            assert zoo.outputs(model, X) == zoo.outputs(zoo.fitted(name), X)
+        model.set_params(n_jobs=None)
+        assert len(model.predict(X.to_numpy())) == len(X)
+        if name != "LinearRegressor":
+            assert len(model.feature_importances_) == X.shape[1]
+            assert all(model.test_importances_)
+        if name.startswith("Tree"):
+            assert model.rules().count("predict") == model.get_n_leaves()
+    assert outcomes == {"refused", "opened"}
+
+
+@pytest.mark.parametrize(("node", "left"), [(0, 10**6), (0, -2), (3, 1), (1, 5)])
+def test_wild_children_and_cycles_are_refused(path, node, left):
+    rewrite(path, lambda members: np.frombuffer(members["nodes"], NODE)["left"].put(node, left))
+    with pytest.raises(ValueError, match="children are not valid"):
+        fastml.load(path)
+
+
+def test_newer_and_huge_files_are_refused(path):
+    with pytest.raises(ValueError, match="raise max_bytes="):
+        fastml.load(path, max_bytes=1000)
+    rewrite(
+        path, lambda members: members.update({"model.json": b'{"format": "fastml", "version": 2}'})
+    )
+    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+        fastml.load(path)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
+@pytest.mark.parametrize(
+    ("mishap", "sign"),
+    [
+        ("os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)", "-9"),
+        ("resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))", "OSError"),
+    ],
+)
+def test_a_killed_or_full_save_leaves_the_old_file(path, mishap, sign):
+    before = path.read_bytes()
+    script = (
+        f"import os, resource, signal, fastml; new = fastml.load('model').truncate(4); {mishap}"
+    )
+    command = [sys.executable, "-c", f"{script}; new.save('model')"]
+    done = subprocess.run(command, cwd=path.parent, capture_output=True, text=True)
+    assert sign in f"{done.returncode} {done.stderr}"
+    assert path.read_bytes() == before
