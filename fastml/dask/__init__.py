@@ -1,0 +1,90 @@
+"""Fits and predicts on a Dask cluster, through the current `distributed.Client`."""
+
+from typing import Any
+
+import numpy as np
+
+from fastml._extras import extra
+
+with extra("dask"):
+    import dask
+    import dask.array as da
+    import distributed
+
+from fastml._model import Classifier, whole_number
+from fastml.dask._boosting import fit_boosting
+from fastml.dask._forest import fit_forest
+from fastml.dask._linear import fit_linear
+from fastml.dask._partitions import Partitions, pieces
+from fastml.ensemble._boosting import _Boosting
+from fastml.ensemble._forest import _Forest
+from fastml.linear._estimator import LinearRegressor
+from fastml.tree._base import BaseTree
+
+__all__ = ["fit", "predict"]
+
+
+def fit(
+    estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, max_tree_rows: int = 2_000_000
+) -> Any:
+    """Fit a linear model, a forest or boosting to rows that stay on the workers, and return it.
+
+    Parameters
+    ----------
+    X, y, sample_weight : Dask arrays or frames
+        Frames and series must be partitioned alike.
+    max_tree_rows : int
+        A forest deals more rows than this at random into groups, and each tree sees one group.
+    """
+    if isinstance(estimator, BaseTree):
+        raise ValueError(
+            "A single exact tree cannot be fitted on Dask: each split needs every row's values in "
+            "sorted order, which no summary of a partition can give. Use a forest or boosting, or "
+            "fit the tree on a sample."
+        )
+    if not isinstance(estimator, LinearRegressor | _Forest | _Boosting):
+        raise ValueError(f"estimator must be a fastml model, not {estimator!r}.")
+    for name in ("warm_start", "oob_score", "early_stopping"):
+        if getattr(estimator, name, False):
+            raise ValueError(f"{name} is not available on Dask. Set it to False.")
+    whole_number("max_tree_rows", max_tree_rows, 1)
+    try:
+        client = distributed.get_client()
+    except ValueError:
+        raise ValueError("There is no Dask cluster. Start one with distributed.Client().") from None
+    partitions = Partitions(client, X, y, sample_weight)
+    with estimator._draft() as draft:
+        if isinstance(draft, LinearRegressor):
+            fit_linear(draft, partitions)
+        elif isinstance(draft, _Boosting):
+            fit_boosting(draft, partitions)
+        else:
+            fit_forest(draft, partitions, max_tree_rows)
+    return estimator
+
+
+def _predict(model: Any, method: str, rows: Any, empty: np.ndarray) -> np.ndarray:
+    return getattr(model, method)(rows) if len(rows) else empty
+
+
+def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
+    """A lazy Dask array of each row's prediction, or of its probabilities."""
+    model._require_fit()
+    classes = model.classes_ if isinstance(model, Classifier) else None
+    if proba and classes is None:
+        raise ValueError("proba=True needs a classifier.")
+    empty = (
+        np.empty(0) if classes is None else np.empty((0, len(classes))) if proba else classes[:0]
+    )
+    method, shared = "predict_proba" if proba else "predict", dask.delayed(model, traverse=False)
+    parts = pieces(X, "X")
+    heights = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
+    blocks = [
+        da.from_delayed(
+            dask.delayed(_predict)(shared, method, part, empty),
+            (height, *empty.shape[1:]),
+            empty.dtype,
+        )
+        for part, height in zip(parts, heights, strict=True)
+    ]
+    return da.concatenate(blocks, allow_unknown_chunksizes=True)

@@ -1,0 +1,126 @@
+"""On a real cluster of worker processes."""
+
+import os
+import signal
+
+import dask.array as da
+import dask.dataframe as dd
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import fastml
+from fastml.dask import _boosting
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(3000, 5))
+X = X[np.argsort(X[:, 0] - X[:, 1])]  # so that partitions lack classes
+Y, WEIGHTS = X[:, 0] - X[:, 1] + RNG.normal(size=3000) / 9, RNG.integers(0, 3, 3000)
+LABELS = np.array(["low", "middle", "very high"])[np.digitize(Y, [-1, 1])]
+CHUNKS = (700, 0, 1300, 1, 999)
+RICH = {"groups": [range(4)], "pair_split": "difference", "windows": [[2, 3]], "random_state": 0}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    with distributed.Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as client:
+        yield client
+
+
+def spread(array):
+    return da.from_array(array, (CHUNKS, *[2] * (array.ndim - 1)))
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (fastml.LinearRegressor(l2=3), Y),
+        (fastml.LinearRegressor("gd"), Y),
+        (fastml.BoostingRegressor(4, subsample=0.7, max_features=0.6, **RICH), Y),
+        (fastml.BoostingRegressor(3, loss="quantile", quantile=0.3), Y),
+        (fastml.BoostingClassifier(2, class_weight="balanced", **RICH), LABELS),
+        (fastml.ForestClassifier(7, **RICH), LABELS),
+        (fastml.ForestRegressor(3, **RICH), Y),
+    ],
+)
+def test_the_same_model_as_a_local_fit(model, y):
+    local = clone(model).fit(X, y, WEIGHTS)
+    remote = fastml.dask.fit(model, spread(X), da.from_array(y, 1000), spread(WEIGHTS))
+    proba = y is LABELS
+    lazy = fastml.dask.predict(remote, spread(X), proba=proba)
+    assert isinstance(lazy, da.Array)
+    np.testing.assert_allclose(
+        lazy.compute(), local.predict_proba(X) if proba else local.predict(X), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("kind", [fastml.BoostingClassifier, fastml.ForestClassifier])
+def test_frames_whose_partitions_lack_categories(kind):
+    words = np.where(Y < 0.5, np.where(X[:, 2] > 0, "1", "2"), np.where(X[:, 2] > 0, "a", "b"))
+    frame = pd.DataFrame({"x": np.where(Y > 2, np.nan, X[:, 0]), "word": words, "y": LABELS})
+    remote = dd.from_pandas(frame, npartitions=6)
+    remote, frame = remote[remote.y != "low"], frame[frame.y != "low"]
+    with pytest.warns(UserWarning, match="read as categories"):
+        local = kind(3, random_state=0).fit(frame[["x", "word"]], frame.y)
+    model = fastml.dask.fit(kind(3, random_state=0), remote[["x", "word"]], remote.y)
+    assert (model.predict_proba(frame) == local.predict_proba(frame)).all()
+    assert (fastml.dask.predict(model, remote).compute() == local.predict(frame)).all()
+
+
+def test_a_forest_on_sorted_rows_that_no_tree_sees_all_of():
+    forest = fastml.dask.fit(
+        fastml.ForestRegressor(7, random_state=0), spread(X), spread(Y), max_tree_rows=600
+    )
+    assert forest.score(X, Y) > 0.95
+    assert len(forest._stack) == 7
+    assert np.diff(forest._stack.trees.starts).max() < 2 * 600
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "message"),
+    [
+        (fastml.TreeRegressor(), (spread(X), spread(Y)), "single exact tree"),
+        (fastml.ForestRegressor(oob_score=True), (spread(X), spread(Y)), "oob_score"),
+        (fastml.LinearRegressor(), (X, Y), "X must be a Dask"),
+        (fastml.LinearRegressor(), (spread(X), da.ones(10, chunks=2)), "Partition them alike"),
+        (fastml.BoostingRegressor(), (spread(X), spread(Y * np.nan)), "y is missing"),
+    ],
+)
+def test_refusals(model, data, message):
+    with pytest.raises(ValueError, match=message):
+        fastml.dask.fit(model, *data)
+
+
+def test_a_worker_killed_during_boosting_is_a_clear_error(client, monkeypatch):
+    ask, pids = _boosting._ClusterRows._ask, client.run(os.getpid)
+
+    def ask_and_kill(rows, *arguments):
+        if rows._calls == 9:
+            os.kill(pids[next(iter(rows._futures))], signal.SIGKILL)
+        return ask(rows, *arguments)
+
+    monkeypatch.setattr(_boosting._ClusterRows, "_ask", ask_and_kill)
+    model = fastml.BoostingRegressor(5)
+    with pytest.raises(RuntimeError, match="worker was lost"):
+        fastml.dask.fit(model, spread(X), spread(Y))
+    assert not hasattr(model, "n_features_in_")
+    client.wait_for_workers(2)
+
+
+@pytest.mark.parametrize(
+    "model", [fastml.LinearRegressor(), fastml.ForestRegressor(4, random_state=0)]
+)
+def test_other_fits_outlive_a_killed_worker(model, tmp_path):
+    def die_once(block):
+        if len(block) == 999 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    fastml.dask.fit(model, spread(X), spread(Y).map_blocks(die_once, meta=Y[:0]))
+    assert (tmp_path / "died").exists()
+    np.testing.assert_allclose(model.predict(X), clone(model).fit(X, Y).predict(X), atol=1e-9)
