@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 
 import numba
 import pytest
@@ -43,9 +43,10 @@ def load(request):
 
 
 def best_time(job):
-    """The least time of up to five calls, or of as many as start within 5 s; and the result."""
+    """The least time of repeated calls, and the result: a second's worth, or five within 5 s."""
+    sleep(0.5)  # the idle threads of OpenBLAS and OpenMP spin for a while
     times = []
-    while len(times) < 5 and sum(times) < 5:
+    while sum(times) < (5 if len(times) < 5 else 1):
         start = perf_counter()
         result = job()
         times.append(perf_counter() - start)

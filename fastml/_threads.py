@@ -14,12 +14,12 @@ from typing import Any
 import numba
 import numpy as np
 
+from fastml.kernels.atomics import STOP
 from fastml.kernels.records import Array
 
 # Waking threads takes about 0.1 ms, which is about this many steps of a kernel's inner loop.
 _INLINE_WORK = 100_000
 _MOST = max(32, os.cpu_count() or 1)
-_STOP = 2**40  # past every task number
 
 _pool: ThreadPoolExecutor
 
@@ -44,6 +44,11 @@ def count(n_jobs: int | None) -> int:
     return min(int(n_jobs), _MOST) if n_jobs > 0 else max(1, available + 1 + int(n_jobs))
 
 
+def pays(work: float) -> bool:
+    """Whether a job of so many inner steps is worth waking threads for."""
+    return work >= _INLINE_WORK
+
+
 def share(job: Callable[[Array, int], Any], threads: int, work: float) -> None:
     """Call `job(counter, thread)` on each thread; the calls claim task numbers from the counter.
 
@@ -52,7 +57,7 @@ def share(job: Callable[[Array, int], Any], threads: int, work: float) -> None:
     in hand.
     """
     counter = np.zeros(1, np.int64)
-    if threads == 0 or work < _INLINE_WORK:
+    if threads == 0 or not pays(work):
         job(counter, 0)
         return
     futures = [_pool.submit(job, counter, thread) for thread in range(threads)]
@@ -60,14 +65,14 @@ def share(job: Callable[[Array, int], Any], threads: int, work: float) -> None:
         for future in futures:
             future.result()
     except BaseException:
-        counter[0] = _STOP
+        counter[0] = STOP
         wait(futures)
         raise
 
 
 def stopped(counter: Array) -> bool:
     """Whether a shared job should end early, for Ctrl-C or an error on another thread."""
-    return bool(counter[0] >= _STOP)
+    return bool(counter[0] >= STOP)
 
 
 @contextmanager

@@ -4,8 +4,7 @@ import numpy as np
 
 from .atomics import claim
 from .jit import kernel
-from .records import Array, Scratch
-from .sorting import sort_entries
+from .records import Array
 
 BLOCK = 256  # rows to a task
 
@@ -43,15 +42,3 @@ def transpose(counter: Array, source: Array, target: Array) -> None:
                 output = target[column][top:]
                 for row in range(len(block)):
                     output[row] = block[row, column]
-
-
-@kernel
-def presort(counter: Array, scratch: Scratch, floats: Array, rows: Array, lists: Array) -> None:
-    """Write each claimed column's sorted list for the root."""
-    while True:
-        column = claim(counter)
-        if column >= len(floats):
-            return
-        for i, row in enumerate(rows):
-            scratch.values[i] = floats[column, row]
-        sort_entries(lists[column], scratch)

@@ -8,16 +8,24 @@ from numba import types
 
 from .simd import address_of, call, operation
 
+STOP = 2**40  # a counter's value, past every task's number, that ends a job early
+
+
+def _add(context, builder, signature, args):
+    address = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.atomic_rmw("add", address, args[1] if args[1:] else ir.IntType(64)(1), "acq_rel")
+
 
 @operation
 def claim(typing, counter):
     """Add one to `counter[0]`, and return what it was: the next task's number."""
+    return types.int64(counter), _add
 
-    def generate(context, builder, signature, args):
-        address = context.make_array(counter)(context, builder, args[0]).data
-        return builder.atomic_rmw("add", address, ir.IntType(64)(1), "acq_rel")
 
-    return types.int64(counter), generate
+@operation
+def claim_many(typing, counter, count):
+    """Like `claim`, for `count` numbers in a row."""
+    return types.int64(counter, types.int64), _add
 
 
 @operation

@@ -34,6 +34,7 @@ Int32s = Annotated[Array, types.int32[::1]]
 UInt32s = Annotated[Array, types.uint32[::1]]
 UInt16s = Annotated[Array, types.uint16[::1]]
 Bytes = Annotated[Array, types.uint8[::1]]
+Bytes2D = Annotated[Array, types.uint8[:, ::1]]
 
 _SCALARS: dict[Any, Any] = {int: types.int64, float: types.float64, bool: types.boolean}
 _WORDS = 3  # to a field: an address and up to two lengths, or a number

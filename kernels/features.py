@@ -54,26 +54,30 @@ def key_value(table: Table, test: Any, key: int) -> float:
 
 
 @inline
-def values_to_keys(size: int, scratch: Scratch) -> int:
-    """Write keys that keep the order of `scratch.values`, with 0 for the lowest value alone.
+def values_to_keys(size: int, scratch: Scratch) -> tuple[int, bool]:
+    """Write keys that keep the order of `scratch.values`: 0 for gaps and the lowest value alone.
 
-    Returns the highest key: 0 for a constant, and -1 where gaps or the range allow no keys.
+    Returns the highest key (0 for a constant; -1 if the range allows no keys), and whether there
+    are gaps.
     """
-    values = scratch.values
-    low = high = values[0]
-    gaps = False
+    values, n_gaps = scratch.values, 0
+    for i in range(size, size + 8):
+        values[unsigned(i)] = values[0]
+    lows, highs = splat(np.inf, 8), splat(-np.inf, 8)
+    for i in range(0, size, 8):
+        lows, highs = minimum(load(values, i, 8), lows), maximum(load(values, i, 8), highs)
+    low, high = smallest(lows), largest(highs)
+    if low > high:
+        return 0, True
+    scale = (MAX_KEY - 2) / (high - low)
+    scale = scale if scale < np.inf else 0.0
     for i in range(size):
-        low = values[i] if values[i] < low else low
-        high = values[i] if values[i] > high else high
-        gaps |= values[i] != values[i]
-    if low == high and not gaps:
-        return 0
-    scale = (MAX_KEY - 1) / (high - low)
-    if gaps or not 0 < scale < np.inf:
-        return -1
-    for i in range(size):
-        scratch.keys[i] = np.int32((values[i] - low) * scale) + (values[i] > low)
-    return int64((high - low) * scale) + 1
+        place = (values[i] - low) * scale
+        scratch.keys[i] = np.int32(place if place > 0 else 0.0) + (values[i] > low)
+        n_gaps += values[i] != values[i]
+    if scale > 0:
+        return int64((high - low) * scale) + 1, n_gaps > 0
+    return -1 if low < high or n_gaps else 0, n_gaps > 0
 
 
 @inline

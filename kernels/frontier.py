@@ -1,9 +1,9 @@
-"""The bookkeeping between the stages of a level."""
+"""The bookkeeping between the stages of a round."""
 
-from .atomics import claim
-from .impurity import summarise
+from typing import Any
+
 from .jit import inline, kernel
-from .records import Array, Limits, Targets
+from .records import Array, Limits, Tree
 
 # A node's search is shared out by its work, rows times candidates, and never by the number of
 # threads, so the tree cannot depend on that. Each share starts with no split to beat and rules out
@@ -12,36 +12,35 @@ _SMALL_SHARE, _FEW_SHARES, _LARGE_SHARE = 2**19, 8, 2**24
 
 
 @inline
-def next_task(counter: Array, last: int, n_tasks: int) -> int:
-    """The task after `last` for this thread. Where tasks are many, and so small, a thread claims a
-    run of them: neighbours share cache lines."""
-    run = 1 + n_tasks // 128
-    return last + 1 if (last + 1) % run else claim(counter) * run
-
-
-@kernel
-def plant(targets: Targets, rows: Array, summaries: Array, values: Array) -> None:
-    """Summarise the root."""
-    summarise(targets, rows, 0, summaries[0], values[0])
+def may_split(limits: Limits, summary: Any) -> bool:
+    """Whether a node is worth a search."""
+    return summary["cost"] > 0 and summary["size"] >= max(limits.min_split, 2 * limits.min_leaf)
 
 
 @kernel
 def plan(
-    limits: Limits, n_candidates: int, summaries: Array, first: int, end: int, tasks: Array
-) -> tuple[int, int]:
-    """Write the tasks for the open nodes from `first` to `end`, as far as `tasks` has room.
+    limits: Limits, n_candidates: int, tree: Tree, max_depth: int, small: int, tasks: Array
+) -> tuple[int, int, bool]:
+    """Write tasks for the large open nodes or, once there are none, for all the others.
 
-    Returns the number of tasks, and of rows in those nodes.
+    A node is large if its search is shared out, or if it has over `small` rows. Returns the number
+    of tasks, even past the room in `tasks`; their nodes' rows; and whether those are large.
     """
     n_tasks = n_rows = 0
-    for node in range(first, end):
-        size = summaries[node]["size"]
-        if summaries[node]["cost"] <= 0 or size < max(limits.min_split, 2 * limits.min_leaf):
+    any_large = False
+    for node in range(min(2 * tree.n_pairs[0] + 1, len(tree.open))):
+        if not tree.open[node] or tree.summaries[node]["depth"] >= max_depth:
             continue
-        n_rows += size
+        size = tree.summaries[node]["size"]
         work = 0 if len(limits.draws) else size * n_candidates
         shares = max(min(work // _SMALL_SHARE, _FEW_SHARES), work // _LARGE_SHARE, 1)
         shares = min(shares, n_candidates)
+        large = shares > 1 or size > small
+        if large and not any_large:
+            n_tasks, n_rows, any_large = 0, 0, True
+        if large != any_large:
+            continue
+        n_rows += size
         for share in range(shares):
             if n_tasks < len(tasks):
                 task = tasks[n_tasks]
@@ -49,19 +48,38 @@ def plan(
                 task["begin"] = n_candidates * share // shares
                 task["end"] = n_candidates * (share + 1) // shares
             n_tasks += 1
-    return n_tasks, n_rows
+    return n_tasks, n_rows, any_large
 
 
 @kernel
-def keep_winners(summaries: Array, tasks: Array) -> int:
+def keep_winners(tree: Tree, tasks: Array) -> int:
     """Move the best task of each node that can split to the front, and count them."""
     kept = 0
     for task in tasks:
+        tree.open[task["node"]] = False
         if task["candidate"] < 0:
             continue
         if kept == 0 or tasks[kept - 1]["node"] != task["node"]:
             tasks[kept] = task
             kept += 1
-        elif task["cost"] < tasks[kept - 1]["cost"] - summaries[task["node"]]["tolerance"]:
+        elif task["cost"] < tasks[kept - 1]["cost"] - tree.summaries[task["node"]]["tolerance"]:
             tasks[kept - 1] = task
     return kept
+
+
+@kernel
+def level_order(children: Array, order: Array, level_starts: Array) -> int:
+    """List the nodes that the root leads to, level by level, given each one's first child or 0.
+
+    Writes where each level starts and the last one ends, and returns the number of levels.
+    """
+    order[0], level_starts[0], size, level = 0, 0, 1, 0
+    while level_starts[level] < size:
+        level += 1
+        level_starts[level] = size
+        for place in range(level_starts[level - 1], size):
+            child = children[order[place]]
+            if child:
+                order[size], order[size + 1] = child, child + 1
+                size += 2
+    return level

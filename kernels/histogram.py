@@ -22,10 +22,10 @@ from .records import (
     LANES,
     MAX_BINS,
     SQUARED_ERROR,
-    Array,
     Limits,
     Scratch,
     Targets,
+    Tree,
 )
 from .simd import (
     at_most,
@@ -39,7 +39,6 @@ from .simd import (
     minimum,
     running_sum,
     splat,
-    splat_last,
     store,
     unsigned,
 )
@@ -57,9 +56,11 @@ def _count_scale(targets: Targets, node: Any) -> float:
 
 
 @inline
-def open_node(targets: Targets, node: Any, rows: Array, scratch: Scratch) -> int:
+def open_node(targets: Targets, tree: Tree, number: int, scratch: Scratch) -> int:
     """Lay out a node's targets in row order. Returns the number of classes that it holds."""
-    scale, channel = _count_scale(targets, node), -1
+    node = tree.summaries[number]
+    rows = tree.rows[node["start"] : node["start"] + node["size"]]
+    scale, channel, whole = _count_scale(targets, node), -1, 0
     for i in range(len(rows)):
         row = rows[i]
         scratch.weights[i] = 1.0 if targets.unit else targets.weights[row]
@@ -72,36 +73,57 @@ def open_node(targets: Targets, node: Any, rows: Array, scratch: Scratch) -> int
             scratch.classes[channel], scratch.class_counts[channel] = targets.labels[row], 0
         scratch.channels[i], scratch.counts[i] = channel, scratch.weights[i] * scale
         scratch.class_counts[channel] += scratch.counts[i]
-        scratch.class_ends[channel] = i + 1
+        scratch.class_ends[channel], whole = i + 1, whole + scratch.counts[i]
+    scratch.class_counts[channel + 1] = whole
     return channel + 1
 
 
 @inline
-def _fill(regression: bool, size: int, low: int, high: int, shift: int, scratch: Scratch) -> None:
-    keys, moments, lowest = scratch.keys, scratch.moment_bins, splat(np.uint16(low), 64)
-    for start in range(0, size, 64):
-        counted = ~at_most(load(keys, start, 64), lowest)
-        if size - start < 64:
-            counted &= (1 << (size - start)) - 1
-        while counted:
-            i = unsigned(start) + lowest_one(counted)
-            counted &= counted - 1
-            slot = max(high - int64(keys[i]), 0) >> shift
-            if regression:
-                weighted = scratch.weights[i] * scratch.centred[i]
-                moments[unsigned(slot)] += scratch.weights[i]
-                moments[unsigned(slot + BIN_STRIDE)] += weighted
-                moments[unsigned(slot + 2 * BIN_STRIDE)] += weighted * scratch.centred[i]
-            else:
-                scratch.class_bins[unsigned(slot + scratch.channels[i] * BIN_STRIDE)] += (
-                    scratch.counts[i]
-                )
+def _fill(
+    targets: Targets, size: int, n_channels: int, low: int, high: int, shift: int, scratch: Scratch
+) -> None:
+    """Add the rows above `low` to their bins, one by one; those above `high` go in the first."""
+    keys, moments, bins = scratch.keys, scratch.moment_bins, scratch.class_bins
+    regression, end = targets.criterion == SQUARED_ERROR, 0
+    # Unweighted classes above `high` are counted 64 at a time instead.
+    lowest, highest = (
+        splat(np.uint16(low), 64),
+        splat(np.uint16(high if targets.unit and not regression else 2**16 - 1), 64),
+    )
+    for channel in range(max(n_channels, 1)):
+        begin, end, above = end, size if regression else scratch.class_ends[channel], 0
+        for start in range(begin, end, 64):
+            present, block = (1 << min(end - start, 64) - 1 << 1) - 1, load(keys, start, 64)
+            within = at_most(block, highest)
+            counted, above = (
+                present & within & ~at_most(block, lowest),
+                above + count_ones(present & ~within),
+            )
+            while counted:
+                i = unsigned(start) + lowest_one(counted)
+                counted &= counted - 1
+                slot = max(high - int64(keys[i]), 0) >> shift
+                if regression:
+                    weighted = scratch.weights[i] * scratch.centred[i]
+                    moments[unsigned(slot)] += scratch.weights[i]
+                    moments[unsigned(slot + BIN_STRIDE)] += weighted
+                    moments[unsigned(slot + 2 * BIN_STRIDE)] += weighted * scratch.centred[i]
+                else:
+                    bins[unsigned(slot + channel * BIN_STRIDE)] += scratch.counts[i]
+        if above:
+            bins[channel * BIN_STRIDE] += above
 
 
 @inline
-def _dense(low: int, scratch: Scratch) -> bool:
-    """Whether the first keys suggest that skipping the lowest saves little."""
-    return count_ones(at_most(load(scratch.keys, 0, 64), splat(np.uint16(low), 64))) < 60
+def _dense(size: int, low: int, high: int, scratch: Scratch) -> bool:
+    """Whether the middle rows suggest that over one key in eight lies in the range."""
+    block = load(scratch.keys, max(size // 2 - 32, 0), 64)
+    return (
+        count_ones(
+            at_most(block, splat(np.uint16(high), 64)) & ~at_most(block, splat(np.uint16(low), 64))
+        )
+        > 8
+    )
 
 
 @inline
@@ -147,41 +169,45 @@ def _weigh_means(node: Any, n_bins: int, scratch: Scratch) -> None:
 
 
 @inline
+def _weigh_gini(n_bins: int, n_channels: int, scratch: Scratch) -> None:
+    bins, running, totals = scratch.class_bins, scratch.running, scratch.class_counts
+    zero, no_counts, whole = (
+        splat(0.0, 8),
+        splat(np.int32(0), 8),
+        splat(np.float64(totals[n_channels]), 8),
+    )
+    for slot in range(0, n_bins, 8):
+        left_terms = right_terms = weight = zero
+        for channel in range(n_channels):
+            place = channel * BIN_STRIDE + slot
+            counts = splat(running[unsigned(place)], 8) + running_sum(load(bins, place, 8))
+            store(bins, place, no_counts)
+            store(running, place + 1, counts)
+            right = convert(counts, np.float64)
+            left, weight = splat(np.float64(totals[channel]), 8) - right, weight + right
+            left_terms, right_terms = fma(left, left, left_terms), fma(right, right, right_terms)
+        rest, one = whole - weight, splat(1.0, 8)
+        store(scratch.sides, _LEFT + slot, rest - left_terms / maximum(rest, one))
+        store(scratch.sides, _RIGHT + slot, weight - right_terms / maximum(weight, one))
+        store(scratch.sides, _RIGHT_WEIGHT + slot, weight)
+
+
+@inline
 def _weigh_classes(targets: Targets, n_bins: int, n_channels: int, scratch: Scratch) -> None:
-    sides, bins, totals = scratch.sides, scratch.class_bins, scratch.class_counts
-    zero, no_counts, whole = splat(0.0, 4), splat(np.int32(0), 4), 0
-    for slot in range(0, n_bins, 4):
-        store(sides, _LEFT + slot, zero)
-        store(sides, _RIGHT + slot, zero)
-        store(sides, _RIGHT_WEIGHT + slot, zero)
-    for channel in range(n_channels):
-        first, total = channel * BIN_STRIDE, totals[channel]
-        whole += total
-        if targets.criterion == GINI:
-            carry = no_counts
-            for slot in range(0, n_bins, 4):
-                counts = carry + running_sum(load(bins, first + slot, 4))
-                store(bins, first + slot, no_counts)
-                store(scratch.running, first + slot + 1, counts)
-                carry, right = splat_last(counts), convert(counts, np.float64)
-                left = splat(np.float64(total), 4) - right
-                store(sides, _LEFT + slot, fma(left, left, load(sides, _LEFT + slot, 4)))
-                store(sides, _RIGHT + slot, fma(right, right, load(sides, _RIGHT + slot, 4)))
-                store(sides, _RIGHT_WEIGHT + slot, right + load(sides, _RIGHT_WEIGHT + slot, 4))
-        else:
-            count = 0
-            for slot in range(n_bins):
-                count += bins[unsigned(first + slot)]
-                bins[unsigned(first + slot)] = 0
-                scratch.running[unsigned(first + slot + 1)] = count
-                sides[_LEFT + slot] += term(targets, total - count, True)
-                sides[_RIGHT + slot] += term(targets, count, True)
-                sides[_RIGHT_WEIGHT + slot] += count
-    totals[n_channels] = whole
+    bins, running, totals = scratch.class_bins, scratch.running, scratch.class_counts
     for slot in range(n_bins):
-        right_weight = sides[_RIGHT_WEIGHT + slot]
-        sides[_LEFT + slot] = class_cost(targets, whole - right_weight, sides[_LEFT + slot], True)
-        sides[_RIGHT + slot] = class_cost(targets, right_weight, sides[_RIGHT + slot], True)
+        left_terms = right_terms = weight = 0.0
+        for channel in range(n_channels):
+            place = unsigned(channel * BIN_STRIDE + slot)
+            count, bins[place] = running[place] + bins[place], 0
+            running[place + unsigned(1)], weight = count, weight + count
+            left_terms += term(targets, np.float64(totals[channel] - count), True)
+            right_terms += term(targets, np.float64(count), True)
+        scratch.sides[_LEFT + slot] = class_cost(
+            targets, totals[n_channels] - weight, left_terms, True
+        )
+        scratch.sides[_RIGHT + slot] = class_cost(targets, weight, right_terms, True)
+        scratch.sides[_RIGHT_WEIGHT + slot] = weight
 
 
 @helper
@@ -218,16 +244,22 @@ def weigh_keys(
     limits: Limits,
     bar: float,
     scratch: Scratch,
-) -> tuple[bool, float, int]:
-    """Weigh the cuts of `scratch.keys`, which run from `low` to `high`.
+) -> tuple[float, int, int]:
+    """Weigh the cuts of `scratch.keys`, which run from `low` to `high`, against `bar`.
 
-    `exact` says that distinct values have distinct keys. Returns whether the matter is settled,
-    and then the cost of the best cut under `bar` and a key that its left side goes up to, or -1.
+    `exact` says that distinct values have distinct keys. Returns a cost and two keys. If the keys
+    are equal, the best cut has that cost and its left side goes up to that key. If the first is
+    lower, the best cut costs less and lies between them. Otherwise no cut is under `bar`.
     """
     size, sides, regression = node["size"], scratch.sides, targets.criterion == SQUARED_ERROR
     # Weights stand in for row counts here, and an empty bin must add exactly nothing.
-    exact &= targets.unit or (targets.whole and limits.min_leaf == 1)
-    floor = (bar + node["tolerance"]) * (1.0 if regression else _count_scale(targets, node))
+    counts_hold = targets.unit or (targets.whole and limits.min_leaf == 1)
+    exact, least, tolerance = (
+        exact & counts_hold,
+        max(limits.min_leaf, limits.min_weight),
+        node["tolerance"],
+    )
+    scale = 1.0 if regression else _count_scale(targets, node)
     most_bins, wider_span = 16 if size < 128 else LANES, -1
     while True:
         span, shift = high - low, 0
@@ -236,37 +268,41 @@ def weigh_keys(
             while span - 1 >> shift >= most_bins:
                 shift += 1
         elif not (exact and span <= min(16 * size, MAX_BINS - LANES)):
-            return False, bar, -1
+            return bar, low, high
         wider_span = span
         n_bins = ((span - 1) >> shift) + 1
         high = low + (n_bins << shift)
-        if n_bins <= LANES and targets.unit and not regression and _dense(low, scratch):
+        if n_bins <= LANES and targets.unit and not regression and _dense(size, low, high, scratch):
             _fill_in_registers(size, n_channels, low, high, shift, scratch)
         else:
-            _fill(regression, size, low, high, shift, scratch)
+            _fill(targets, size, n_channels, low, high, shift, scratch)
         if regression:
             _weigh_means(node, n_bins, scratch)
+        elif targets.criterion == GINI:
+            _weigh_gini(n_bins, n_channels, scratch)
         else:
             _weigh_classes(targets, n_bins, n_channels, scratch)
-        first, last = 0 if sides[_LEFT] < floor else n_bins, -1 + (sides[_LEFT] < floor)
+        lowest = sides[_LEFT]
         for slot in range(n_bins - 1):
-            may_win = sides[_RIGHT + slot] + sides[_LEFT + 1 + slot] < floor
-            first = min(first, slot + 1 if may_win else n_bins)
-            last = max(last, slot + 1 if may_win else -1)
-        if shift or not exact:
-            while first <= last and not _may_win(targets, first, n_channels, floor, scratch):
-                first += 1
-            while first < last and not _may_win(targets, last, n_channels, floor, scratch):
-                last -= 1
-        if first > last:
-            return True, bar, -1
-        if exact and shift == 0:
-            break
-        low, high = max(low, high - (last + 1 << shift)), min(high, high + 1 - (first << shift))
+            inside = sides[_RIGHT + slot] + sides[_LEFT + 1 + slot]
+            lowest = inside if inside < lowest else lowest
+        if not lowest < (bar + tolerance) * scale:
+            return bar, 1, 0
 
-    best, below, least = bar, -1, max(limits.min_leaf, limits.min_weight)
-    for slot in range(last, max(first - 2, -1), -1):
-        cost = sides[unsigned(_LEFT + slot)] + sides[unsigned(_RIGHT + slot)]
-        if cost < bar and least <= sides[_RIGHT_WEIGHT + slot] <= node["weight"] - least:
-            best, below, bar = cost, high - slot - 1, cost - node["tolerance"]
-    return True, best, below
+        # The cuts between the bins are real ones, so the best of them lowers the bar.
+        best, below, beaten = bar, -1, bar
+        for slot in range(n_bins - 1 if counts_hold else -1, -1, -1):
+            cost = sides[unsigned(_LEFT + slot)] + sides[unsigned(_RIGHT + slot)]
+            if cost < beaten and least <= sides[_RIGHT_WEIGHT + slot] <= node["weight"] - least:
+                best, below, beaten = cost, high - slot - 1, cost - tolerance
+        if exact and shift == 0:
+            return (best, below, below) if below >= 0 else (bar, 1, 0)
+        bar, first, last = min(bar, best + 4 * tolerance), 0, n_bins - 1
+        floor = (bar + tolerance) * scale
+        while first <= last and not _may_win(targets, first, n_channels, floor, scratch):
+            first += 1
+        while first < last and not _may_win(targets, last, n_channels, floor, scratch):
+            last -= 1
+        if first > last:
+            return bar, 1, 0
+        low, high = max(low, high - (last + 1 << shift)), min(high, high + 1 - (first << shift))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .jit import helper, inline
-from .records import EPSILON, GINI, SQUARED_ERROR, Array, Targets
+from .records import EPSILON, GINI, SQUARED_ERROR, Limits, Targets, Tree
 from .simd import unsigned
 
 
@@ -44,9 +44,17 @@ def joining_cost(
     return grown - term(targets, weight, True) + term(targets, present, True)
 
 
+@inline
+def ceiling(limits: Limits, node: Any) -> float:
+    """What a split of the node must cost less than."""
+    margin = node["tolerance"] if limits.split_at_zero_gain else -node["tolerance"]
+    return min(node["cost"] - limits.min_gain + margin, node["best"] + 2 * node["tolerance"])
+
+
 @helper
-def summarise(targets: Targets, rows: Array, start: int, summary: Any, value: Array) -> None:
-    """Write the summary and the value (class weights, or the mean) of the node with `rows`."""
+def summarise(targets: Targets, tree: Tree, node: int, start: int, size: int) -> None:
+    """Write the summary and the value of a node, which holds `size` rows from `start` on."""
+    rows, summary, value = tree.rows[start : start + size], tree.summaries[node], tree.values[node]
     weight = total = drift = 0.0
     pure = True
     if targets.criterion == SQUARED_ERROR:
@@ -81,7 +89,7 @@ def summarise(targets: Targets, rows: Array, start: int, summary: Any, value: Ar
         scale = weight if targets.criterion == GINI else weight * (1 + abs(np.log2(weight)))
 
     summary["start"], summary["size"], summary["weight"] = start, len(rows), weight
-    summary["mean"], summary["drift"] = mean, drift
+    summary["mean"], summary["drift"], summary["best"] = mean, drift, np.inf
     # Costs closer than the rounding error of their sums are equal, however they were added up.
     summary["tolerance"] = EPSILON * (16 + len(rows)) * scale
     summary["cost"] = 0.0 if pure else max(cost, summary["tolerance"])

@@ -6,7 +6,18 @@ import numpy as np
 from numba import from_dtype
 
 from .bundle import Array as Array
-from .bundle import Bundle, Bytes, Floats, Floats2D, Int32s, Int64s, Int64s2D, UInt16s, UInt32s
+from .bundle import (
+    Bundle,
+    Bytes,
+    Bytes2D,
+    Floats,
+    Floats2D,
+    Int32s,
+    Int64s,
+    Int64s2D,
+    UInt16s,
+    UInt32s,
+)
 
 # Kinds of test, in the order that breaks ties.
 COLUMN, COMPARISON, DIFFERENCE, WINDOW, CATEGORY = range(5)
@@ -33,10 +44,13 @@ NODE = np.dtype(
 
 # What growing needs of a node, whose rows are `rows[start : start + size]`. Its cost is its weight
 # times its impurity. The mean target is `mean + drift`, where `drift` is what rounding lost.
+# `best` is the cost of a split that is known already, if any.
 SUMMARY = np.dtype(
     [
         ("start", "i8"),
         ("size", "i8"),
+        ("depth", "i8"),
+        ("best", "f8"),
         ("weight", "f8"),
         ("cost", "f8"),
         ("mean", "f8"),
@@ -68,6 +82,9 @@ CANDIDATE = np.dtype([("kind", "i4"), ("first", "i4"), ("second", "i4")], align=
 # row, so that what it looks up is close together. Equal values share a rank; gaps come last.
 PLACE_MASK = 2**32 - 1
 MISSING_RANK = 2**31 - 1
+
+# Adding `HIDE[1]` hides a value from a minimum, where a test would be mispredicted.
+HIDE = np.array([0.0, np.inf])
 
 MAX_BINS = 1024
 BIN_STRIDE = MAX_BINS + 16  # so that the channels of a bin fall in different cache sets
@@ -123,6 +140,20 @@ class Limits(Bundle):
     pools: Int64s  # the candidates of each pool, one pool after the other
 
 
+class Tree(Bundle):
+    """A tree that is growing. After the root, nodes come in pairs, in no particular order."""
+
+    rows: UInt32s  # in node order
+    moves: UInt32s  # for each of those, its new place in its node after the latest split
+    lists: Int64s2D  # each column's entries, sorted within each node; or empty
+    n_pairs: Int64s  # one: how many have been claimed
+    nodes: Annotated[Array, from_dtype(NODE)[::1]]
+    summaries: Annotated[Array, from_dtype(SUMMARY)[::1]]
+    values: Floats2D  # nodes x classes, the weight of each; or nodes x 1, the mean
+    open: Bytes  # whether a node is a leaf that has yet to be searched
+    subsets: Bytes2D  # for each pair, the categories that go to its first node
+
+
 class Scratch(Bundle):
     """One thread's working space."""
 
@@ -156,6 +187,8 @@ class Scratch(Bundle):
     # What is made of them:
     running: Int32s  # the sum of the bins before each
     sides: Floats  # for each cut: the left cost, the right cost and the right weight
+    lane_costs: Floats  # for tallies
+    waiting: Int64s  # the nodes of a subtree that are still to grow
     # For each category of a column, and each candidate:
     category_sums: Floats2D
     drawn_at: Int32s

@@ -4,10 +4,10 @@ from typing import Any
 
 from .categories import average_categories
 from .chance import random_below
-from .features import key_value, read_keys, read_values, values_to_keys
-from .frontier import next_task
-from .histogram import open_node, weigh_keys
-from .jit import inline, kernel
+from .features import MAX_KEY, key_value, read_keys, read_values, values_to_keys
+from .histogram import weigh_keys
+from .impurity import ceiling
+from .jit import inline
 from .pairs import compare_bytes, compare_values
 from .records import (
     CATEGORY,
@@ -20,11 +20,14 @@ from .records import (
     Scratch,
     Table,
     Targets,
+    Tree,
 )
 from .simd import int64
 from .sorting import sort_entries
 from .sweep import best_cut
-from .tiles import forget_strips, locate
+from .tiles import locate
+
+_FEW_ROWS = 12  # fewer floats than this are sorted faster than they are screened
 
 
 @inline
@@ -60,28 +63,54 @@ def _weigh(
             _record(task, candidate, cost, 0.0, False)
         return
 
+    low = high = 0  # the keys between which the best cut may lie; or all
     if not presorted:
-        low = 0
+        gaps = False
         if has_bytes:
             low, high = read_keys(table, test, rows, scratch)
         else:
             read_values(table, test, rows, scratch.values)
-            high = values_to_keys(size, scratch)
+            high, gaps = values_to_keys(size, scratch)
         if low == high:
             return
-        if high > 0 and kind != CATEGORY and kind != COMPARISON:
-            settled, cost, key = weigh_keys(
-                targets, node, n_channels, low, high, has_bytes, limits, bar, scratch
-            )
-            if key >= 0:
-                _record(task, candidate, cost, key_value(table, test, key), False)
-            if settled:
+        if (
+            high < 0
+            or kind == CATEGORY
+            or kind == COMPARISON
+            or (size < _FEW_ROWS and not has_bytes)
+        ):
+            low = high = 0
+        else:
+            first, last, top = MAX_KEY, 0, high
+            for attempt in range(1 + gaps):  # gaps start at the lowest key, then take the highest
+                for i in range(size * attempt):
+                    scratch.keys[i] = (
+                        scratch.keys[i] if scratch.values[i] == scratch.values[i] else top + 1
+                    )
+                cost, low, high = weigh_keys(
+                    targets,
+                    node,
+                    n_channels,
+                    low * (1 - attempt),
+                    top + attempt,
+                    has_bytes,
+                    limits,
+                    bar,
+                    scratch,
+                )
+                if low == high:
+                    _record(task, candidate, cost, key_value(table, test, low), False)
+                    return
+                if low < high:
+                    first, last, bar = min(first, low), max(last, high), cost
+            low, high = first, last
+            if low > high:
                 return
         if has_bytes:
             for i in range(size):
                 scratch.values[i] = key_value(table, test, int64(scratch.keys[i]))
         if kind == COMPARISON:
-            for attempt in range(2 if high < 0 else 1):
+            for attempt in range(1 + gaps):
                 cost = compare_values(targets, node, n_channels, limits, attempt == 1, scratch)
                 if cost < bar:
                     _record(task, candidate, cost, 0.0, attempt == 1)
@@ -99,7 +128,7 @@ def _weigh(
                 return
         else:
             entries = scratch.entries[:size]
-            sort_entries(entries, scratch)
+            sort_entries(entries, low, high, scratch)
         cost, cut, missing_left = best_cut(targets, node, entries, limits, bar, n_channels, scratch)
         if cut >= 0:
             row = rows[entries[cut] & PLACE_MASK]
@@ -108,70 +137,54 @@ def _weigh(
             task["ordering"], bar = label, cost - node["tolerance"]
 
 
-@kernel
+@inline
 def search(
-    counter: Array,
-    scratch: Scratch,
     table: Table,
-    lists: Array,
     targets: Targets,
     limits: Limits,
-    all_rows: Array,
-    summaries: Array,
-    tasks: Array,
+    tree: Tree,
+    n_channels: int,
+    task: Any,
+    scratch: Scratch,
 ) -> None:
-    """Claim tasks until none is left, and write the best split of each into it."""
-    sampled = len(limits.draws) > 0
-    claimed = opened = -1
-    n_channels = 0
-    while True:
-        claimed = next_task(counter, claimed, len(tasks))
-        if claimed >= len(tasks):
-            return
-        task = tasks[claimed]
-        node = summaries[task["node"]]
-        rows, tolerance = all_rows[node["start"] : node["start"] + node["size"]], node["tolerance"]
-        if task["node"] != opened:
-            opened, n_channels = task["node"], open_node(targets, node, rows, scratch)
-            forget_strips(scratch)
-        margin = tolerance if limits.split_at_zero_gain else -tolerance
-        ceiling = node["cost"] - limits.min_gain + margin
-        state, pool_start = limits.seed + (task["node"] << 32), 0
-        for pool in range(len(limits.draws) if sampled else 1):
-            n_candidates = n_wanted = task["end"] - task["begin"]
-            if sampled:
-                n_candidates, n_wanted = limits.draws[pool, 0], limits.draws[pool, 1]
-            for step in range(n_candidates):
-                # Like scikit-learn, draw on past the quota for as long as nothing splits the node.
-                if step >= n_wanted and (task["candidate"] >= 0 or n_wanted == 0):
+    """Write a task's best split into it. `open_node` has laid the node out."""
+    node, sampled = tree.summaries[task["node"]], len(limits.draws) > 0
+    rows, tolerance = tree.rows[node["start"] : node["start"] + node["size"]], node["tolerance"]
+    # A node's draws follow from its rows' range, which no thread's timing can change.
+    state, pool_start = limits.seed + (node["start"] << 31 | node["size"]) * 0x2545F4914F6CDD1D, 0
+    for pool in range(len(limits.draws) if sampled else 1):
+        n_candidates = n_wanted = task["end"] - task["begin"]
+        if sampled:
+            n_candidates, n_wanted = limits.draws[pool, 0], limits.draws[pool, 1]
+        for step in range(n_candidates):
+            # Like scikit-learn, draw on past the quota for as long as nothing splits the node.
+            if step >= n_wanted and (task["candidate"] >= 0 or n_wanted == 0):
+                break
+            candidate = task["begin"] + step
+            while sampled:
+                state += 1
+                candidate = limits.pools[pool_start + random_below(state, n_candidates)]
+                if scratch.drawn_at[candidate] != task["node"]:
+                    scratch.drawn_at[candidate] = task["node"]
                     break
-                candidate = task["begin"] + step
-                while sampled:
-                    state += 1
-                    candidate = limits.pools[pool_start + random_below(state, n_candidates)]
-                    if scratch.drawn_at[candidate] != task["node"]:
-                        scratch.drawn_at[candidate] = task["node"]
-                        break
-                if task["candidate"] < 0:
-                    bar = ceiling
-                elif candidate < task["candidate"]:
-                    bar = task["cost"] + tolerance
-                else:
-                    bar = task["cost"] - tolerance
-                if bar > 0:
-                    _weigh(
-                        table,
-                        lists,
-                        targets,
-                        node,
-                        rows,
-                        n_channels,
-                        candidate,
-                        limits,
-                        bar,
-                        task,
-                        scratch,
-                    )
-                elif not sampled:  # nothing beats a perfect split
-                    break
-            pool_start += n_candidates
+            if task["candidate"] < 0:
+                bar = ceiling(limits, node)
+            else:  # a tie goes to the earlier candidate
+                bar = task["cost"] + (tolerance if candidate < task["candidate"] else -tolerance)
+            if bar > 0:
+                _weigh(
+                    table,
+                    tree.lists,
+                    targets,
+                    node,
+                    rows,
+                    n_channels,
+                    candidate,
+                    limits,
+                    bar,
+                    task,
+                    scratch,
+                )
+            elif not sampled:  # nothing beats a perfect split
+                break
+        pool_start += n_candidates

@@ -139,6 +139,7 @@ def _define_operator(python: Callable[..., Any], on_integers: str, on_floats: st
 _define_operator(operator.add, "add", "fadd")
 _define_operator(operator.sub, "sub", "fsub")
 _define_operator(operator.mul, "mul", "fmul")
+_define_operator(operator.truediv, "udiv", "fdiv")
 _define_operator(operator.lshift, "shl")
 _define_operator(operator.rshift, "lshr")
 
@@ -182,6 +183,11 @@ def convert(typing, vector, dtype):
 def _define_extreme(name: str) -> tuple[Any, Any]:
     @operation
     def of_two(typing, left, right):
+        if isinstance(left.dtype, types.Float):
+            sign = "<" if name == "umin" else ">"
+            return left(left, left), lambda _, builder, __, args: builder.select(
+                builder.fcmp_ordered(sign, *args), *args
+            )
         suffix = f"v{left.lanes}i{left.dtype.bitwidth}"
         return left(left, left), lambda _, builder, __, args: call(
             builder, f"llvm.{name}.{suffix}", args[0].type, *args
@@ -189,17 +195,39 @@ def _define_extreme(name: str) -> tuple[Any, Any]:
 
     @operation
     def of_lanes(typing, vector):
-        suffix = f"v{vector.lanes}i{vector.dtype.bitwidth}"
+        kind = "f" if isinstance(vector.dtype, types.Float) else "i"
+        extreme = name.replace("u", "f") if kind == "f" else name
+        suffix = f"{extreme}.v{vector.lanes}{kind}{vector.dtype.bitwidth}"
         return vector.dtype(vector), lambda _, builder, __, args: call(
-            builder, f"llvm.vector.reduce.{name}.{suffix}", args[0].type.element, *args
+            builder, f"llvm.vector.reduce.{suffix}", args[0].type.element, *args
         )
 
     return of_two, of_lanes
 
 
-# On unsigned vectors: lane by lane, and over all lanes.
+# On unsigned or float vectors: lane by lane, where a NaN loses to the second; and over all lanes.
 minimum, smallest = _define_extreme("umin")
 maximum, largest = _define_extreme("umax")
+
+
+@operation
+def where_less(typing, left, right, chosen, otherwise):
+    """For float vectors: `chosen` in the lanes where `left < right`, and `otherwise` elsewhere."""
+
+    def generate(context, builder, signature, args):
+        return builder.select(builder.fcmp_ordered("<", *args[:2]), *args[2:])
+
+    return left(left, left, left, left), generate
+
+
+@operation
+def where_set(typing, word, chosen, otherwise):
+    """For vectors of 64 lanes: `chosen` where the word's bit is set, and `otherwise` elsewhere."""
+
+    def generate(context, builder, signature, args):
+        return builder.select(builder.bitcast(args[0], ir.VectorType(ir.IntType(1), 64)), *args[1:])
+
+    return chosen(types.int64, chosen, chosen), generate
 
 
 @operation
@@ -219,21 +247,14 @@ def running_sum(typing, vector):
 
 
 @operation
-def splat_last(typing, vector):
-    """The last lane, in every lane."""
-
-    def generate(context, builder, signature, args):
-        return _shuffle(builder, args[0], args[0], [vector.lanes - 1] * vector.lanes)
-
-    return vector(vector), generate
-
-
-@operation
 def at_most(typing, left, right):
-    """A word whose bit i says `left[i] <= right[i]`, for up to 64 unsigned lanes."""
+    """A word whose bit i says `left[i] <= right[i]`, for up to 64 unsigned or float lanes."""
 
     def generate(context, builder, signature, args):
-        bits = builder.bitcast(builder.icmp_unsigned("<=", *args), ir.IntType(left.lanes))
+        compare = (
+            builder.fcmp_ordered if isinstance(left.dtype, types.Float) else builder.icmp_unsigned
+        )
+        bits = builder.bitcast(compare("<=", *args), ir.IntType(left.lanes))
         return builder.zext(bits, _INT64)
 
     return types.int64(left, left), generate

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .jit import helper, inline
-from .records import MISSING_RANK, Array, Scratch
-from .simd import unsigned
+from .records import HIDE, MISSING_RANK, Array, Scratch
+from .simd import int64, unsigned
 
 # Buckets up to this size are left to one last insertion sort; larger ones are spread again.
 _SMALL_BUCKET = 16
@@ -22,23 +22,37 @@ def _finite_range(values: Array) -> tuple[float, float, bool]:
 
 
 @helper
-def sort_entries(entries: Array, scratch: Scratch) -> None:
-    """Sort `scratch.values`, gaps aside, and write their `entries` in that order."""
+def sort_entries(entries: Array, low_key: int, high_key: int, scratch: Scratch) -> None:
+    """Sort `scratch.values`, gaps aside, and write their `entries` in that order.
+
+    If `low_key < high_key`, no cut beyond those `scratch.keys` can win. So the rows at or below the
+    first become one run of equal values, as do those above the second, and need no sorting.
+    """
     values, spare_values, spare_entries = (
         scratch.values,
         scratch.spare_values,
         scratch.spare_entries,
     )
     buckets, counts, pending = scratch.buckets, scratch.bucket_ends, scratch.pending
-    size = len(entries)
-    present = 0
-    for i in range(size):
-        value = values[i]
-        if value == value:
-            values[unsigned(present)], entries[unsigned(present)] = value, i
-            present += 1
-        else:
-            entries[size - 1 - (i - present)] = MISSING_RANK << 32 | i
+    size, n_low, n_high, present = len(entries), 0, 0, 0
+    low_key, high_key = (low_key, high_key) if low_key < high_key else (-1, 2**16)
+    top_of_low = -np.inf
+    for i in range(size):  # writes each place that the row might take, to avoid a branch
+        value, key = values[i], int64(scratch.keys[i])
+        if value != value:
+            entries[size - 1 - (i - n_low - n_high - present)] = MISSING_RANK << 32 | i
+            continue
+        is_low, is_high = key <= low_key, key > high_key
+        entries[unsigned(n_low)] = buckets[unsigned(n_high)] = spare_entries[unsigned(present)] = i
+        spare_values[unsigned(present)], hidden = value, value - HIDE[np.uint8(~is_low)]
+        top_of_low = hidden if hidden > top_of_low else top_of_low
+        n_low, n_high, present = n_low + is_low, n_high + is_high, present + (~is_low & ~is_high)
+    for i in range(n_high):
+        entries[unsigned(n_low + present + i)] = (MISSING_RANK - 1) << 32 | buckets[i]
+    values[max(n_low - 1, 0)] = top_of_low
+    values, entries = values[n_low:], entries[n_low:]
+    for i in range(present):
+        values[i], entries[i] = spare_values[i], spare_entries[i]
 
     pending[0], pending[1] = 0, present
     top = 2 if present > _SMALL_BUCKET else 0
@@ -83,6 +97,6 @@ def sort_entries(entries: Array, scratch: Scratch) -> None:
             i -= 1
         values[unsigned(i)], entries[unsigned(i)] = value, entry
     rank = 0
-    for i in range(1, present):
-        rank += values[unsigned(i)] != values[unsigned(i - 1)]
+    for i in range(present):
+        rank += i == 0 or values[unsigned(i)] != values[unsigned(i - 1)]
         entries[unsigned(i)] |= rank << 32

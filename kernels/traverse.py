@@ -44,7 +44,8 @@ def read_test(test: Any, table: Array, row: int, windows: Windows) -> float:
 
 
 @inline
-def _goes_right(node: Any, table: Array, row: int, windows: Windows, subsets: Array) -> bool:
+def goes_right(node: Any, table: Array, row: int, windows: Windows, subsets: Array) -> bool:
+    """Whether a row fails a node's test."""
     if node["kind"] == COLUMN:
         value: float = np.float64(table[row, unsigned(node["first"])])
     else:
@@ -77,7 +78,7 @@ def _descend(
         kept = 0
         for row in moving[:n_moving]:
             node = nodes[places[row]]
-            child = unsigned(node["left"] + _goes_right(node, table, row, windows, subsets))
+            child = unsigned(node["left"] + goes_right(node, table, row, windows, subsets))
             places[row], moving[unsigned(kept)] = child, row
             kept += nodes[child]["left"] != 0
         n_moving, levels = kept, levels - 1

@@ -90,7 +90,7 @@ class _Forest(Ensemble):
                 bag, seed = self._bag(number, weights)
                 limits = split_limits(self, bag, scale, draws, seed, int(np.count_nonzero(weights)))
                 grower = Grower(table, code_targets(criterion, n_classes, targets, bag), limits, 0)
-                nodes = grower.grow(depth, until=lambda: _threads.stopped(counter))
+                nodes = grower.grow(depth, halt=counter)
                 if _threads.stopped(counter):
                     return
                 grown[number] = Stack.of_tree(nodes, None if n_classes else scale)

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fastml import _threads
-from fastml.kernels import traverse
+from fastml.kernels import masks, traverse
+from fastml.kernels.bundle import aligned
 from fastml.kernels.records import CATEGORY, NODE, Array, Windows
 from fastml.kernels.traverse import Trees
 from fastml.tree._nodes import Nodes, block_height
+
+_SMALL_TREE = 255  # nodes
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,10 @@ class Stack:
         """How many numbers a row gets."""
         return self.trees.mixtures.shape[1]
 
+    @cached_property
+    def _all_small(self) -> bool:
+        return not len(self.trees.mixtures) and np.diff(self.trees.starts).max() <= _SMALL_TREE
+
     def add_to(
         self, outputs: Array, table: Array, threads: int, first: int = 0, end: int | None = None
     ) -> Array:
@@ -78,5 +86,12 @@ class Stack:
         def job(counter: Array, _: int) -> None:
             traverse.add_trees(counter, np.empty((2, height), np.uint32), *arguments)
 
-        _threads.share(job, threads, 10 * len(table) * (end - first))
+        def masked_job(counter: Array, _: int) -> None:
+            columns = aligned((width + self.n_outputs) * masks.ROWS, float).reshape(-1, masks.ROWS)
+            masks.add_trees(counter, columns, np.empty(width + _SMALL_TREE, np.int64), *arguments)
+
+        # Masks need each block's columns side by side, which only enough rows and trees repay.
+        width = table.shape[1]
+        masked = len(table) >= masks.ROWS and width <= 10 * (end - first) and self._all_small
+        _threads.share(masked_job if masked else job, threads, 10 * len(table) * (end - first))
         return outputs

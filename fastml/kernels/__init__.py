@@ -7,11 +7,12 @@ if TYPE_CHECKING:
     from kernels import (  # noqa: F401
         arrange,
         frontier,
+        growth,
         least_squares,
+        masks,
         matrix,
-        partition,
         records,
-        search,
+        tallies,
         traverse,
     )
 

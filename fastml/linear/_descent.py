@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -62,6 +62,18 @@ class Descent:
         return result, losses
 
     def _run(self, problem: Problem) -> tuple[Array, Array]:
+        """Steps never leave the span of the rows, so many on a wide table are taken in that."""
+        (height, width), penalties = problem.table.shape, problem.penalties
+        if 2 * height > min(width, self.steps) or np.ptp(penalties[:-1]):
+            return self._step(problem)
+        if not np.isfinite(problem.table).all():
+            raise ValueError("The data is not finite.")
+        basis, triangle = np.linalg.qr(problem.table.T)
+        table, penalties = np.ascontiguousarray(triangle.T), penalties[-height - 1 :]
+        result, losses = self._step(replace(problem, table=table, penalties=penalties))
+        return np.append(basis @ result[:-1], result[-1]), losses
+
+    def _step(self, problem: Problem) -> tuple[Array, Array]:
         rate = 1 / self._curvature(problem) if self.rate is None else self.rate
         coefficients, cells = np.zeros(len(problem.penalties)), problem.table.size + 64
         shares = max(1, min(cells // _SHARE, len(problem.table) // 16, _MOST_SHARES))
@@ -112,11 +124,11 @@ class Descent:
             )
             if not finite:
                 raise ValueError(f"Gradient descent diverged: {advice}")
-            warnings.warn(f"The training loss rose: {advice}", ConvergenceWarning, stacklevel=5)
+            warnings.warn(f"The training loss rose: {advice}", ConvergenceWarning, stacklevel=6)
         elif self.tol and not stopped:
             warnings.warn(
                 f"Gradient descent did not reach tol={self.tol:g} in {self.steps:,} steps. Raise "
                 'max_iter, or use solver="exact".',
                 ConvergenceWarning,
-                stacklevel=5,
+                stacklevel=6,
             )

@@ -1,12 +1,13 @@
-"""Grows one tree a level at a time."""
+"""Grows one exact tree, to one depth after another."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastml import _threads
-from fastml.kernels import arrange, frontier, partition, search
+from fastml.kernels import frontier, growth
 from fastml.kernels.records import (
     CATEGORY,
     NODE,
@@ -16,122 +17,143 @@ from fastml.kernels.records import (
     Limits,
     Table,
     Targets,
+    Tree,
     Windows,
 )
-from fastml.tree._nodes import Nodes
+from fastml.tree._nodes import Nodes, in_level_order
 from fastml.tree._table import new_scratch
+from fastml.tree._tallies import Tallies
+
+_FIRST_ROOM = 2**25  # bytes for nodes; pages that stay unused cost nothing
+_SUBTREES_PER_THREAD = 8  # at least, so that the threads finish together
+_TYPICAL_DEPTH = 10
 
 
-def _with_room(array: Array, length: int) -> Array:
-    if length <= len(array):
-        return array
-    larger = np.zeros((2 * length, *array.shape[1:]), array.dtype)
-    larger.view(np.uint8)[: len(array.view(np.uint8))] = array.view(np.uint8)
+def _doubled(array: Array) -> Array:
+    larger = np.zeros((2 * len(array), *array.shape[1:]), array.dtype)
+    larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
     return larger
 
 
 class Grower:
-    """The training rows and the frontier of a tree that can still deepen.
+    """The training rows and the open leaves of a tree that can still deepen.
 
-    Nodes are numbered level by level, so the frontier is the last level's range of numbers.
+    With 0 `threads` it runs in the caller.
     """
 
     def __init__(self, table: Table, targets: Targets, limits: Limits, threads: int) -> None:
-        self._table, self._targets, self._limits, self._threads = table, targets, limits, threads
+        self._table, self._targets, self._limits = table, targets, limits
         rows = np.flatnonzero(targets.weights)
         if targets.n_classes:  # the kernels rely on each node's rows being grouped by class
             labels = targets.labels[rows].astype(np.min_scalar_type(targets.n_classes))
             rows = rows[np.argsort(labels, kind="stable")]
-        self._rows = rows.astype(np.uint32)
-        self._moves = np.empty(len(rows), np.uint32)
+        self._breadth = int(limits.draws[:, 1].sum()) or len(table.candidates)
+        self._threads = threads if _threads.pays(len(rows) * self._breadth * _TYPICAL_DEPTH) else 0
         self._scratch = [
-            new_scratch(len(rows), targets.n_classes, self._table) for _ in range(max(threads, 1))
+            new_scratch(len(rows), targets.n_classes, table) for _ in range(max(self._threads, 1))
         ]
-        self._nodes, self._summaries = np.zeros(64, NODE), np.zeros(64, SUMMARY)
-        self._values = np.zeros((64, max(targets.n_classes, 1)))
-        self._subsets = np.empty(0, np.uint8)
-        self._subset_bytes = -(-int(self._table.n_categories.max()) // 8)
-        self._tasks = np.zeros(64, TASK)
-        self._level_starts = [0, 1]
-        self._breadth = int(limits.draws[:, 1].sum()) or len(self._table.candidates)
+        self._tallies, self._tasks = Tallies(table, targets, limits), np.zeros(64, TASK)
 
-        frontier.plant(targets, self._rows, self._summaries, self._values)
-        self._lists = np.empty((0 if limits.draws.size else len(table.floats), len(rows)), np.int64)
-        if self._lists.size:
-            self._run(arrange.presort, 10 * self._lists.size, table.floats, self._rows, self._lists)
-        self._plan()
+        n_values, subset_bytes = max(targets.n_classes, 1), -(-int(table.n_categories.max()) // 8)
+        room = min(len(rows), _FIRST_ROOM // (200 + 16 * n_values + subset_bytes)) + 2 * growth.RUN
+        self._tree = Tree(
+            rows=rows.astype(np.uint32),
+            moves=np.empty(len(rows), np.uint32),
+            lists=np.empty((0 if limits.draws.size else len(table.floats), len(rows)), np.int64),
+            n_pairs=np.zeros(1, np.int64),
+            nodes=np.zeros(2 * room, NODE),
+            summaries=np.zeros(2 * room, SUMMARY),
+            values=np.zeros((2 * room, n_values)),
+            open=np.zeros(2 * room, np.uint8),
+            subsets=np.zeros((room, subset_bytes), np.uint8),
+        )
+        self._stage(growth.PLANT, 10 * self._tree.lists.size, self._tasks)
 
     @property
     def finished(self) -> bool:
         """Whether no leaf is left that might split."""
-        return self._n_tasks == 0
+        return not self._tree.open.any()
 
-    def grow(self, max_depth: int | None, until: Callable[[], bool] = bool) -> Nodes:
-        """Deepen the tree until it is finished, has that depth or `until()`; and return a copy."""
-        while not self.finished and (max_depth is None or len(self._level_starts) - 2 < max_depth):
-            if until():
+    def grow(self, max_depth: int | None, halt: Array | None = None) -> Nodes:
+        """Deepen the tree to that depth, and return a copy of it.
+
+        `halt` is the counter of a shared job that this is part of, and that may be stopped.
+        """
+        depth = 2**31 if max_depth is None else min(max_depth, 2**31)
+        while halt is None or not _threads.stopped(halt):
+            tasks, n_rows, large = self._plan(depth)
+            if not len(tasks):
                 break
-            self._add_level()
-        size = self._level_starts[-1]
-        summaries = self._summaries[:size]
-        return Nodes(
-            tests=self._nodes[:size].view(np.uint8).copy().view(NODE),
-            values=self._values[:size].copy(),
-            sizes=summaries["size"].copy(),
-            weights=summaries["weight"].copy(),
-            costs=summaries["cost"].copy(),
-            subsets=self._subsets,
-            windows=Windows(self._table.window_starts, self._table.window_columns),
-            level_starts=np.array(self._level_starts),
-        )
+            if large:
+                self._split_large(tasks, n_rows)
+            else:
+                self._make_room(1)
+                self._stage(
+                    growth.SUBTREES, n_rows * self._breadth * _TYPICAL_DEPTH, tasks, depth, halt
+                )
+        return self._export()
 
     def _run(self, kernel: Callable[..., None], work: float, *arguments: Any) -> None:
-        def job(counter: Array, thread: int) -> None:
-            kernel(counter, self._scratch[thread], *arguments)
+        data = self._table, self._targets, self._limits, self._tree
+        _threads.share(
+            lambda counter, thread: kernel(counter, self._scratch[thread], *data, *arguments),
+            self._threads,
+            work,
+        )
 
-        _threads.share(job, self._threads, work)
+    def _stage(
+        self, stage: int, work: float, tasks: Array, depth: int = 0, halt: Array | None = None
+    ) -> None:
+        def kernel(counter: Array, *arguments: Any) -> None:
+            growth.grow(counter, *arguments, counter if halt is None else halt)  # type: ignore[call-arg]
 
-    def _plan(self) -> None:
-        first, end = self._level_starts[-2:]
-        level = self._limits, len(self._table.candidates), self._summaries, first, end
-        self._n_tasks, self._n_open_rows = frontier.plan(*level, self._tasks)
-        if self._n_tasks > len(self._tasks):
-            self._tasks = np.zeros(2 * self._n_tasks, TASK)
-            frontier.plan(*level, self._tasks)
+        self._run(kernel, work, tasks, stage, depth)
 
-    def _add_level(self) -> None:
-        table, rows, tasks = self._table, self._rows, self._tasks[: self._n_tasks]
-        searching = (table, self._lists, self._targets, self._limits, rows, self._summaries, tasks)
-        self._run(search.search, self._n_open_rows * self._breadth, *searching)
-        winners = tasks[: frontier.keep_winners(self._summaries, tasks)]
-        if not len(winners):
-            self._n_tasks = 0
-            return
-        self._split(winners)
-        if self._lists.size:
-            parting = (self._lists, self._moves, self._summaries[slice(*self._level_starts[-2:])])
-            self._run(partition.split_lists, self._n_open_rows * len(self._lists) / 2, *parting)
-        self._plan()
+    def _plan(self, depth: int) -> tuple[Array, int, bool]:
+        small = len(self._tree.rows) // (
+            _SUBTREES_PER_THREAD * self._threads if self._threads > 1 else 1
+        )
+        planning = self._limits, len(self._table.candidates), self._tree, depth, small
+        n_tasks, n_rows, large = frontier.plan(*planning, self._tasks)
+        if n_tasks > len(self._tasks):
+            self._tasks = np.zeros(2 * n_tasks, TASK)
+            frontier.plan(*planning, self._tasks)
+        return self._tasks[:n_tasks], n_rows, large
 
-    def _split(self, winners: Array) -> None:
-        first_child = self._level_starts[-1]
-        size = first_child + 2 * len(winners)
-        self._nodes = _with_room(self._nodes, size)
-        self._summaries = _with_room(self._summaries, size)
-        self._values = _with_room(self._values, size)
-        subsets = np.empty((len(winners), self._subset_bytes), np.uint8)
-        data = (self._table, self._targets, self._rows, self._moves)
-        tree = (self._nodes, self._summaries, self._values, subsets)
-        self._run(partition.split, 5 * self._n_open_rows, *data, winners, first_child, *tree)
-        if self._subset_bytes:
-            self._keep_subsets(winners["node"], subsets)
-        self._level_starts.append(size)
+    def _make_room(self, n_splits: int) -> None:
+        tree = self._tree
+        tree.n_pairs[0] = min(tree.n_pairs[0], len(tree.subsets))  # claims past the end went unused
+        while tree.n_pairs[0] + n_splits + growth.RUN * len(self._scratch) >= len(tree.subsets):
+            growing = "nodes", "summaries", "values", "open", "subsets"
+            tree = replace(tree, **{name: _doubled(getattr(tree, name)) for name in growing})
+        self._tree = tree
 
-    def _keep_subsets(self, parents: Array, subsets: Array) -> None:
-        """Append the bytes that the new category tests use, and point the tests at them."""
-        chosen = self._nodes["kind"][parents] == CATEGORY
-        parents = parents[chosen]
-        lengths = -(-self._table.n_categories[self._nodes["first"][parents]] // 8)
-        self._nodes["second"][parents] = len(self._subsets) + np.cumsum(lengths) - lengths
-        used = np.arange(self._subset_bytes) < lengths[:, None]
-        self._subsets = np.concatenate([self._subsets, subsets[chosen][used]])
+    def _split_large(self, tasks: Array, n_rows: int) -> None:
+        tallied = self._tallies.search(self._tree, tasks, self._run)
+        tasks = tasks[tasks["begin"] < tasks["end"]] if len(tallied) else tasks
+        self._stage(growth.SEARCH, n_rows * self._breadth if len(tasks) else 0, tasks)
+        if len(tallied):
+            tasks = np.concatenate([tallied, tasks])
+            tasks = tasks[np.argsort(tasks["node"], kind="stable")]
+        winners = tasks[: frontier.keep_winners(self._tree, tasks)]
+        self._make_room(len(winners))
+        self._stage(growth.SPLIT, 5 * n_rows, winners)
+        self._stage(growth.PART_LISTS, n_rows * len(self._tree.lists) / 2, winners)
+
+    def _export(self) -> Nodes:
+        tree = self._tree
+        nodes = tree.nodes[: 2 * tree.n_pairs[0] + 1]
+        kept, tests, level_starts = in_level_order(nodes, nodes["left"].copy())
+        subsets = np.empty(0, np.uint8)
+        if tree.subsets.size:  # keep only the bytes that category tests use
+            chosen = np.flatnonzero(tests["kind"] == CATEGORY)
+            lengths = -(-self._table.n_categories[tests["first"][chosen]] // 8)
+            tests["second"][chosen] = np.cumsum(lengths) - lengths
+            used = np.arange(tree.subsets.shape[1]) < lengths[:, None]
+            subsets = tree.subsets[nodes["left"][kept[chosen]] // 2][used]
+        summaries = tree.summaries.take(kept)
+        figures = (summaries[name].copy() for name in ("size", "weight", "cost"))
+        windows = Windows(self._table.window_starts, self._table.window_columns)
+        return Nodes(
+            tests, tree.values.take(kept, axis=0), *figures, subsets, windows, level_starts
+        )  # type: ignore[call-arg]

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from fastml import _threads
-from fastml.kernels import traverse
-from fastml.kernels.records import EPSILON, NODE, Array, Windows
+from fastml.kernels import frontier, traverse
+from fastml.kernels.records import EPSILON, Array, Windows
 
 _BLOCK_BYTES = 2**19  # of rows that go down a tree together: they stay in the level-2 cache
 
@@ -20,6 +20,20 @@ def block_height(table: Array, threads: int) -> int:
             _BLOCK_BYTES // (table.itemsize * table.shape[1]), -(-len(table) // max(4 * threads, 1))
         ),
     )
+
+
+def in_level_order(nodes: Array, children: Array) -> tuple[Array, Array, Array]:
+    """The tree in which each node's first child, or 0, is `children`.
+
+    Returns the numbers of its nodes, copies of them numbered anew, and where each level starts.
+    """
+    order, level_starts = np.empty((2, len(nodes) + 1), np.int64)
+    level_starts = level_starts[: 1 + frontier.level_order(children, order, level_starts)].copy()
+    kept = order[: level_starts[-1]]
+    tests, inner = nodes.take(kept), children[kept] > 0
+    tests["left"] = 2 * np.cumsum(inner) - 1
+    tests.view(np.int64).reshape(len(kept), -1)[:] *= inner[:, None]  # a leaf is all zeros
+    return kept, tests, level_starts
 
 
 @dataclass(frozen=True)
@@ -78,17 +92,10 @@ class Nodes:
 
     def collapse(self, to_leaves: Array) -> "Nodes":
         """The tree in which the nodes of a mask are leaves."""
-        children = np.where(to_leaves, 0, self.tests["left"])
-        levels = [np.zeros(1, np.intp)]
-        while len(left := (below := children[levels[-1]])[below > 0]):
-            levels.append(np.column_stack([left, left + 1]).ravel())
-        kept = np.concatenate(levels)
-        inner = children[kept] > 0
-        tests = np.zeros(len(kept), NODE)
-        tests[inner] = self.tests[kept[inner]]
-        tests["left"][inner] = 1 + 2 * np.arange(inner.sum())
+        kept, tests, level_starts = in_level_order(
+            self.tests, np.where(to_leaves, 0, self.tests["left"])
+        )
         figures = (self.values[kept], self.sizes[kept], self.weights[kept], self.costs[kept])
-        level_starts = np.cumsum([0, *map(len, levels)])
         return Nodes(tests, *figures, self.subsets, self.windows, level_starts)
 
     def truncate(self, depth: int) -> "Nodes":

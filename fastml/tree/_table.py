@@ -104,8 +104,10 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
         sums=np.empty(n_classes),
         class_bins=np.zeros(n_classes * BIN_STRIDE, np.int32),
         moment_bins=np.zeros(3 * BIN_STRIDE),
-        running=np.empty(n_classes * BIN_STRIDE, np.int32),
+        running=np.zeros(n_classes * BIN_STRIDE, np.int32),
         sides=np.empty(3 * BIN_STRIDE),
+        lane_costs=np.empty((257 + n_classes) * STRIP * bool(n_strips)),
+        waiting=np.empty(64, np.int64),
         category_sums=np.empty((table.n_categories.max(), 2)),
         drawn_at=np.full(len(table.candidates), -1, np.int32),
     )

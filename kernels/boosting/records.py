@@ -8,9 +8,9 @@ shifted up by `count_bits` with the count of rows below it.
 from typing import Annotated
 
 import numpy as np
-from numba import from_dtype, types
+from numba import from_dtype
 
-from ..bundle import Array, Bundle, Bytes, Floats, Floats2D, Int64s, Int64s2D, UInt32s
+from ..bundle import Array, Bundle, Bytes, Bytes2D, Floats, Floats2D, Int64s, Int64s2D, UInt32s
 from ..records import CANDIDATE, NODE
 
 SQUARED, QUANTILE, LOGISTIC, SOFTMAX = range(4)
@@ -54,7 +54,7 @@ class Shards(Bundle):
 
     bounds: Int64s  # where each shard starts, then the number of rows
     identities: UInt32s  # each row's number among the rows of all machines
-    bins: Annotated[Array, types.uint8[:, ::1]]  # bands x (rows x BAND)
+    bins: Bytes2D  # bands x (rows x BAND)
     loss: int
     quantile: float
     subsample: float

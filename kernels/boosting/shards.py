@@ -4,8 +4,10 @@ import numpy as np
 
 from ..chance import random_below
 from ..jit import helper, inline
-from ..simd import int64, load, splat, store, unsigned
+from ..simd import int64, load, prefetch, splat, store, unsigned
 from .records import BAND, LOGISTIC, QUANTILE, SOFTMAX, STRIDE, Binning, Shards
+
+_AHEAD = 24  # rows whose bins are on their way from memory while one is added
 
 
 @helper
@@ -107,7 +109,9 @@ def fill(shards: Shards, binning: Binning, shard: int, band: int) -> None:
         for place in range(0, 2 * binning.n_bins[feature] + 2, 8):
             store(histograms, feature % BAND * STRIDE + place, splat(0, 8))
     first, picked, pairs = shards.bounds[shard], shards.picked, shards.picked_pairs
-    for i in range(first, first + shards.n_picked[shard] if n_active else first):
+    end = first + shards.n_picked[shard] if n_active else first
+    for i in range(first, end):
+        prefetch(bins, int64(picked[unsigned(min(i + _AHEAD, end - 1))]) * BAND)
         pair, row = load(pairs, 2 * i, 2), int64(picked[unsigned(i)]) * BAND
         for member in range(BAND):
             place = member * STRIDE + 2 * int64(bins[unsigned(row + member)])

@@ -6,6 +6,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from fastml import TreeClassifier, TreeRegressor
+from fastml.tree import _grower
 
 pytestmark = pytest.mark.kernels
 CRITERIA = ["gini", "entropy", "squared_error"]
@@ -23,11 +24,13 @@ def table(kind, rng, shape):
         return (rng.integers(0, 256, shape) * (rng.random(shape) < 0.4)).astype(np.uint8)
     if kind == "floats":
         return rng.normal(size=shape).astype(np.float32)
+    if kind == "finite gaps":
+        return np.where(rng.random(shape) < 0.2, np.nan, rng.normal(size=shape).round(1))
     return rng.choice([-np.inf, -1.5, 0, 0.25, 1e-9, 3, np.inf, np.nan, np.nan], shape)
 
 
 @pytest.mark.parametrize("weighting", ["none", "whole", "fractional"])
-@pytest.mark.parametrize("kind", ["few bytes", "sparse bytes", "floats", "gaps"])
+@pytest.mark.parametrize("kind", ["few bytes", "sparse bytes", "floats", "gaps", "finite gaps"])
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("seed", range(6))
 def test_same_tree_as_brute_force(seed, criterion, kind, weighting):
@@ -67,6 +70,47 @@ def test_histograms_of_large_nodes_agree_with_sorting(criterion, pair_split, wei
     for data in (X, X / 2):
         tree = tree_for(criterion, **tests).fit(data, y, weights[weighting])
         assert naive.levels_of(tree, data) == expected
+
+
+@pytest.mark.parametrize("weighting", ["none", "whole", "fractional"])
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_screened_floats_with_gaps_agree_with_sorting(criterion, weighting):
+    rng = np.random.default_rng(len(criterion + weighting))
+    X = table("finite gaps", rng, (1500, 4))
+    y = (X[:, 0] > X[:, 1]) + (X[:, 2] > 1.0) * 1 + rng.integers(0, 2, 1500)
+    weights = {"none": None, "whole": rng.integers(1, 4, 1500), "fractional": rng.random(1500)}
+    tests = {"groups": [range(4)], "pair_split": "difference", "windows": [[2, 3]]}
+    by_hand = np.array([values for values, _ in naive.features(X, **tests)]).T
+    for leaf in (1, 7):
+        tree = tree_for(criterion, min_samples_leaf=leaf, **tests).fit(X, y, weights[weighting])
+        plain = tree_for(criterion, min_samples_leaf=leaf).fit(by_hand, y, weights[weighting])
+        assert naive.levels_of(tree, X) == naive.levels_of(plain, by_hand)
+
+
+@pytest.mark.parametrize(
+    ("settings", "weighted"),
+    [({}, False), ({}, True), ({"min_samples_leaf": 40}, False), ({"groups": [[3, 5, 99]]}, False)],
+)
+def test_tallies_agree_with_sorting(settings, weighted):
+    rng = np.random.default_rng(0)
+    X, weights = table("sparse bytes", rng, (30_000, 130)), rng.integers(0, 16, 30_000)
+    X[:, 129] = X[:, 3]
+    y = (X[:, 3] > 200) * 2 + ((X[:, 70] > X[:, 99]) ^ (rng.random(30_000) < 0.1))
+    fits = [
+        TreeClassifier(max_depth=3, **settings).fit(data, y, weights if weighted else None)
+        for data in (X, X / 2)
+    ]
+    assert fits[0]._grower._tallies._held
+    assert (fits[0].add_depth(9).apply(X) == fits[1].add_depth(9).apply(X / 2)).all()
+
+
+def test_a_tree_that_outgrows_its_first_room(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 30, (9000, 3)), rng.random(9000)
+    settings = {"categorical_features": [1], "max_features": 2, "random_state": 0}
+    expected = TreeRegressor(**settings).fit(X, y).rules()
+    monkeypatch.setattr(_grower, "_FIRST_ROOM", 1)
+    assert TreeRegressor(**settings).fit(X, y).rules() == expected
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
