@@ -4,8 +4,10 @@ import gzip
 import math
 import os
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import cached_property
+from itertools import accumulate
 from numbers import Real
 from typing import Any, Self
 
@@ -19,6 +21,8 @@ from fastml._io.csv_writer import write_csv
 from fastml._io.totals import warn_of_totals
 from fastml._names import find_columns
 from fastml._numerals import Notation
+
+_BATCH_CELLS = 2**16  # converted at once: they stay in the cache until they are turned into rows
 
 
 class Dataset:
@@ -174,15 +178,19 @@ class Dataset:
 
     def _numbers(self) -> np.ndarray:
         """All the cells as float64, none of them missing."""
-        values, start = np.empty(self._table.shape), 0
-        for batch in self._table.to_batches(max(2**17 // len(self._header), 256)):
+        values, width = np.empty(self._table.shape), len(self._header)
+        batches = self._table.to_batches(max(_BATCH_CELLS // width, 256))
+
+        def convert(batch: pa.RecordBatch, start: int) -> bool:
             block = self._notation.plain(pa.concat_arrays(batch.columns))
-            if block is None or np.isnan(block := block.to_numpy()).any():
-                for place in range(len(self._header)):
-                    values[:, place] = self._column_numbers(place)
-                break
-            values[start : start + len(batch)] = block.reshape(len(self._header), -1).T
-            start += len(batch)
+            if block is not None:
+                values[start : start + len(batch)] = block.to_numpy().reshape(width, -1).T
+            return block is not None and not np.isnan(block.to_numpy().min(initial=0))
+
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            plain = all(pool.map(convert, batches, accumulate(map(len, batches), initial=0)))
+        for place in range(0 if plain else width):
+            values[:, place] = self._column_numbers(place)
         return values
 
 

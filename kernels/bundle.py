@@ -6,7 +6,6 @@ tree's forty arrays that doubles the time to compile, and shows in the time to r
 """
 
 import dataclasses
-from functools import cache
 from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_args
 
 import numpy as np
@@ -66,39 +65,33 @@ class Bundle:
     """A frozen dataclass whose fields are int, float, bool, or one of the array types above."""
 
     _numba_type_: ClassVar[BundleType]
+    _layout: ClassVar[
+        list[tuple[str, np.dtype[Any], int]]
+    ]  # each field's name, type and dimensions
 
     def __init_subclass__(cls) -> None:
         cls._numba_type_ = _describe(dataclasses.dataclass(frozen=True, eq=False)(cls))
+        cls._layout = [
+            (name, as_dtype(getattr(kind, "dtype", kind)), getattr(kind, "ndim", 0))
+            for name, kind in cls._numba_type_.fields.items()
+        ]
 
     def __post_init__(self) -> None:
-        words = []
-        for name, kind in self._numba_type_.fields.items():
+        words: list[Any] = []
+        for name, dtype, ndim in self._layout:
             value = getattr(self, name)
-            if isinstance(kind, types.Array):
-                if (value.dtype, value.ndim, value.flags.c_contiguous) != (
-                    _dtype(kind),
-                    kind.ndim,
-                    True,
-                ):
-                    raise TypeError(f"{name} must be {kind}")
-                words += [value.ctypes.data, value.shape[0], value.shape[-1]]
+            if not ndim:
+                words += np.float64(value).view(np.int64) if dtype == np.float64 else value, 0, 0
+            elif value.dtype != dtype or value.ndim != ndim or not value.flags.c_contiguous:
+                raise TypeError(f"{name} must be a contiguous {ndim}-dimensional array of {dtype}")
             else:
-                words += [
-                    np.float64(value).view(np.int64) if kind == types.float64 else value,
-                    0,
-                    0,
-                ]
+                words += value.ctypes.data, value.shape[0], value.shape[-1]
         block = np.array(words, np.int64)
         vars(self).update(_block=block, _address=block.ctypes.data)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         """A copy has its arrays at other addresses, so it is built anew."""
         return type(self), tuple(getattr(self, name) for name in self._numba_type_.fields)
-
-
-@cache
-def _dtype(kind: types.Array) -> np.dtype[Any]:
-    return as_dtype(kind.dtype)
 
 
 @register_model(BundleType)
@@ -138,7 +131,7 @@ def _read_field(context, builder, bundle, block, name):
     if not isinstance(kind, types.Array):
         return context.cast(builder, word(0), types.int64, kind)
     array = context.make_array(kind)(context, builder)
-    item = ir.IntType(64)(_dtype(kind).itemsize)
+    item = ir.IntType(64)(as_dtype(kind.dtype).itemsize)
     shape = [word(1), word(2)][: kind.ndim]
     strides = [builder.mul(shape[-1], item), item][-kind.ndim :]
     populate_array(array, builder.inttoptr(word(0), array.data.type), shape, strides, item, None)

@@ -10,7 +10,19 @@ import numpy as np
 
 from .jit import helper, inline
 from .records import COMPARISON, DIFFERENCE, LANES, WINDOW, Array, Scratch, Table
-from .simd import convert, int64, largest, load, maximum, minimum, smallest, splat, store, unsigned
+from .simd import (
+    convert,
+    int64,
+    largest,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    smallest,
+    splat,
+    store,
+    unsigned,
+)
 from .tiles import locate
 
 MAX_KEY = 60_000  # leaves room in 16 bits to round a range of keys up to whole bins
@@ -85,6 +97,16 @@ def _byte_or_float(table: Table, column: int, row: int) -> float:
     if len(table.floats):
         return table.floats[unsigned(column), row]
     return np.float64(table.bytes[unsigned(row * table.row_step + column * table.column_step)])
+
+
+@inline
+def fetch(table: Table, test: Any, rows: Array) -> None:
+    """Start a column's first values on their way to the cache, as many as can be in flight."""
+    for row in rows[: 48 if test["kind"] != WINDOW else 0]:
+        if len(table.floats):
+            prefetch(table.floats, test["first"] * table.floats.shape[1] + row)
+        else:
+            prefetch(table.bytes, test["first"] * table.column_step + row)
 
 
 @helper

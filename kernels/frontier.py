@@ -5,7 +5,7 @@ from typing import Any
 from .jit import inline, kernel
 from .records import Array, Limits, Tree
 
-# A node's search is shared out by its work, rows times candidates, and never by the number of
+# A node's search is shared out by its work, rows times `effort`, and never by the number of
 # threads, so the tree cannot depend on that. Each share starts with no split to beat and rules out
 # less, so there are few: up to 8 of about 1 ms, or as many as keep one under about 0.2 s.
 _SMALL_SHARE, _FEW_SHARES, _LARGE_SHARE = 2**19, 8, 2**24
@@ -19,7 +19,13 @@ def may_split(limits: Limits, summary: Any) -> bool:
 
 @kernel
 def plan(
-    limits: Limits, n_candidates: int, tree: Tree, max_depth: int, small: int, tasks: Array
+    limits: Limits,
+    n_candidates: int,
+    effort: int,
+    tree: Tree,
+    max_depth: int,
+    small: int,
+    tasks: Array,
 ) -> tuple[int, int, bool]:
     """Write tasks for the large open nodes or, once there are none, for all the others.
 
@@ -32,7 +38,7 @@ def plan(
         if not tree.open[node] or tree.summaries[node]["depth"] >= max_depth:
             continue
         size = tree.summaries[node]["size"]
-        work = 0 if len(limits.draws) else size * n_candidates
+        work = size * effort
         shares = max(min(work // _SMALL_SHARE, _FEW_SHARES), work // _LARGE_SHARE, 1)
         shares = min(shares, n_candidates)
         large = shares > 1 or size > small

@@ -5,6 +5,7 @@ small node goes to one thread, which grows its whole subtree while the rows are 
 """
 
 from .atomics import STOP, claim, claim_many, peek
+from .features import read_values
 from .frontier import may_split
 from .histogram import open_node
 from .impurity import summarise
@@ -24,10 +25,9 @@ RUN = 16  # pairs of nodes that a thread claims at once, so that threads share n
 def _plant(
     table: Table, targets: Targets, limits: Limits, tree: Tree, task: int, scratch: Scratch
 ) -> None:
-    """Sort one column's list; or, as the last task, summarise the root."""
+    """Sort one candidate's list; or, as the last task, summarise the root."""
     if task < len(tree.lists):
-        for i, row in enumerate(tree.rows):
-            scratch.values[i] = table.floats[task, row]
+        read_values(table, table.candidates[task], tree.rows, scratch.values)
         sort_entries(tree.lists[task], 0, 0, scratch)
     else:
         summarise(targets, tree, 0, 0, len(tree.rows))

@@ -46,6 +46,8 @@ from .simd import (
 # The rows of `scratch.sides`. Place b describes the cut that sends bins 0 to b right.
 _LEFT, _RIGHT, _RIGHT_WEIGHT = 0, BIN_STRIDE, 2 * BIN_STRIDE
 
+_REFINED_ROWS = 48  # fewer are sorted faster than they are binned again
+
 _ONE_HOT = np.eye(LANES + 1, LANES, dtype=np.uint8).ravel()
 
 
@@ -260,7 +262,7 @@ def weigh_keys(
         node["tolerance"],
     )
     scale = 1.0 if regression else _count_scale(targets, node)
-    most_bins, wider_span = 16 if size < 128 else LANES, -1
+    most_bins, wider_span, refined = 16 if size < 128 else LANES, -1, False
     while True:
         span, shift = high - low, 0
         # Wide bins come first, and again for as long as they narrow the range of a large node.
@@ -268,7 +270,11 @@ def weigh_keys(
             while span - 1 >> shift >= most_bins:
                 shift += 1
         elif not (exact and span <= min(16 * size, MAX_BINS - LANES)):
-            return bar, low, high
+            if refined or size < _REFINED_ROWS:
+                return bar, low, high
+            refined = True  # fine bins rule out nearly all that a sort would
+            while span - 1 >> shift >= min(size // 2, 256):
+                shift += 1
         wider_span = span
         n_bins = ((span - 1) >> shift) + 1
         high = low + (n_bins << shift)

@@ -145,7 +145,7 @@ class Tree(Bundle):
 
     rows: UInt32s  # in node order
     moves: UInt32s  # for each of those, its new place in its node after the latest split
-    lists: Int64s2D  # each column's entries, sorted within each node; or empty
+    lists: Int64s2D  # the first candidates' entries, sorted within each node
     n_pairs: Int64s  # one: how many have been claimed
     nodes: Annotated[Array, from_dtype(NODE)[::1]]
     summaries: Annotated[Array, from_dtype(SUMMARY)[::1]]

@@ -4,14 +4,13 @@ from typing import Any
 
 from .categories import average_categories
 from .chance import random_below
-from .features import MAX_KEY, key_value, read_keys, read_values, values_to_keys
+from .features import MAX_KEY, fetch, key_value, read_keys, read_values, values_to_keys
 from .histogram import weigh_keys
 from .impurity import ceiling
 from .jit import inline
 from .pairs import compare_bytes, compare_values
 from .records import (
     CATEGORY,
-    COLUMN,
     COMPARISON,
     MISSING_RANK,
     PLACE_MASK,
@@ -37,6 +36,75 @@ def _record(task: Any, candidate: int, cost: float, below: float, missing_left: 
 
 
 @inline
+def _screen(
+    targets: Targets,
+    node: Any,
+    n_channels: int,
+    low: int,
+    high: int,
+    gaps: bool,
+    exact: bool,
+    limits: Limits,
+    bar: float,
+    scratch: Scratch,
+) -> tuple[float, int, int]:
+    """As `weigh_keys`. Gaps start at the lowest key, on the left; then they take the highest."""
+    first, last = MAX_KEY, 0
+    for attempt in range(1 + gaps):
+        for i in range(node["size"] * attempt):
+            scratch.keys[i] = (
+                scratch.keys[i] if scratch.values[i] == scratch.values[i] else high + 1
+            )
+        bar, start, end = weigh_keys(
+            targets, node, n_channels, low, high + attempt, exact, limits, bar, scratch
+        )
+        if start <= end:
+            first, last = min(first, start), max(last, end)
+    return bar, first, last
+
+
+@inline
+def _sweep(
+    table: Table,
+    lists: Array,
+    targets: Targets,
+    node: Any,
+    rows: Array,
+    n_channels: int,
+    candidate: int,
+    low: int,
+    high: int,
+    limits: Limits,
+    bar: float,
+    task: Any,
+    scratch: Scratch,
+) -> None:
+    """As `_weigh`, from the candidate's sorted list, or by sorting the keys `low` to `high`."""
+    test, start, size = table.candidates[candidate], node["start"], len(rows)
+    kind, presorted = test["kind"], candidate < len(lists)
+    for ordering in range(n_channels if kind == CATEGORY and n_channels > 2 else 1):
+        label = int64(scratch.classes[ordering])
+        if kind == CATEGORY:
+            read_values(table, test, rows, scratch.values)
+            average_categories(targets, label, rows, scratch)
+        if presorted:
+            entries = lists[candidate][start : start + size]
+            if entries[0] >> 32 == entries[size - 1] >> 32 or entries[0] >> 32 == MISSING_RANK:
+                return
+        else:
+            entries = scratch.entries[:size]
+            sort_entries(entries, low, high, scratch)
+        cost, cut, missing_left = best_cut(targets, node, entries, limits, bar, n_channels, scratch)
+        if cut >= 0:
+            if presorted:
+                place = entries[cut] & PLACE_MASK
+                read_values(table, test, rows[place : place + 1], scratch.values[cut:])
+            below = scratch.values[cut]
+            _record(task, candidate, cost, below, missing_left)
+            task["ordering"], bar = label, cost - node["tolerance"]
+
+
+@inline
 def _weigh(
     table: Table,
     lists: Array,
@@ -51,9 +119,9 @@ def _weigh(
     scratch: Scratch,
 ) -> None:
     """Record the candidate's best split in `task`, if it costs less than `bar`."""
-    test, start, size = table.candidates[candidate], node["start"], len(rows)
+    test, size = table.candidates[candidate], len(rows)
     kind, has_bytes = test["kind"], len(table.floats) == 0
-    presorted = kind == COLUMN and len(lists) > 0
+    presorted = candidate < len(lists)
 
     if kind == COMPARISON and has_bytes and targets.unit and targets.n_classes:
         first = locate(table, test["first"], rows, 0, scratch)
@@ -81,30 +149,12 @@ def _weigh(
         ):
             low = high = 0
         else:
-            first, last, top = MAX_KEY, 0, high
-            for attempt in range(1 + gaps):  # gaps start at the lowest key, then take the highest
-                for i in range(size * attempt):
-                    scratch.keys[i] = (
-                        scratch.keys[i] if scratch.values[i] == scratch.values[i] else top + 1
-                    )
-                cost, low, high = weigh_keys(
-                    targets,
-                    node,
-                    n_channels,
-                    low * (1 - attempt),
-                    top + attempt,
-                    has_bytes,
-                    limits,
-                    bar,
-                    scratch,
-                )
-                if low == high:
-                    _record(task, candidate, cost, key_value(table, test, low), False)
-                    return
-                if low < high:
-                    first, last, bar = min(first, low), max(last, high), cost
-            low, high = first, last
-            if low > high:
+            bar, low, high = _screen(
+                targets, node, n_channels, low, high, gaps, has_bytes, limits, bar, scratch
+            )
+            if low == high:
+                _record(task, candidate, bar, key_value(table, test, low), False)
+            if low >= high:
                 return
         if has_bytes:
             for i in range(size):
@@ -117,24 +167,21 @@ def _weigh(
                     bar = cost - node["tolerance"]
             return
 
-    for ordering in range(n_channels if kind == CATEGORY and n_channels > 2 else 1):
-        label = int64(scratch.classes[ordering])
-        if kind == CATEGORY:
-            read_values(table, test, rows, scratch.values)
-            average_categories(targets, label, rows, scratch)
-        if presorted:
-            entries = lists[test["first"]][start : start + size]
-            if entries[0] >> 32 == entries[size - 1] >> 32 or entries[0] >> 32 == MISSING_RANK:
-                return
-        else:
-            entries = scratch.entries[:size]
-            sort_entries(entries, low, high, scratch)
-        cost, cut, missing_left = best_cut(targets, node, entries, limits, bar, n_channels, scratch)
-        if cut >= 0:
-            row = rows[entries[cut] & PLACE_MASK]
-            below = table.floats[test["first"], row] if presorted else scratch.values[cut]
-            _record(task, candidate, cost, below, missing_left)
-            task["ordering"], bar = label, cost - node["tolerance"]
+    _sweep(
+        table,
+        lists,
+        targets,
+        node,
+        rows,
+        n_channels,
+        candidate,
+        low,
+        high,
+        limits,
+        bar,
+        task,
+        scratch,
+    )
 
 
 @inline
@@ -167,6 +214,9 @@ def search(
                 if scratch.drawn_at[candidate] != task["node"]:
                     scratch.drawn_at[candidate] = task["node"]
                     break
+            if sampled:  # the next draw's values can be on their way meanwhile
+                upcoming = limits.pools[pool_start + random_below(state + 1, n_candidates)]
+                fetch(table, table.candidates[upcoming], rows)
             if task["candidate"] < 0:
                 bar = ceiling(limits, node)
             else:  # a tie goes to the earlier candidate

@@ -21,19 +21,16 @@ def _finite_range(values: Array) -> tuple[float, float, bool]:
     return low, high, constant
 
 
-@helper
-def sort_entries(entries: Array, low_key: int, high_key: int, scratch: Scratch) -> None:
-    """Sort `scratch.values`, gaps aside, and write their `entries` in that order.
-
-    If `low_key < high_key`, no cut beyond those `scratch.keys` can win. So the rows at or below the
-    first become one run of equal values, as do those above the second, and need no sorting.
-    """
+@inline
+def _set_aside(entries: Array, low_key: int, high_key: int, scratch: Scratch) -> tuple[int, int]:
+    """Write the entries of the low run, the high run and the gaps. Returns the size of the first,
+    and the number of rows that are left to sort, which are in the spare arrays."""
     values, spare_values, spare_entries = (
         scratch.values,
         scratch.spare_values,
         scratch.spare_entries,
     )
-    buckets, counts, pending = scratch.buckets, scratch.bucket_ends, scratch.pending
+    buckets = scratch.buckets
     size, n_low, n_high, present = len(entries), 0, 0, 0
     low_key, high_key = (low_key, high_key) if low_key < high_key else (-1, 2**16)
     top_of_low = -np.inf
@@ -50,10 +47,14 @@ def sort_entries(entries: Array, low_key: int, high_key: int, scratch: Scratch) 
     for i in range(n_high):
         entries[unsigned(n_low + present + i)] = (MISSING_RANK - 1) << 32 | buckets[i]
     values[max(n_low - 1, 0)] = top_of_low
-    values, entries = values[n_low:], entries[n_low:]
-    for i in range(present):
-        values[i], entries[i] = spare_values[i], spare_entries[i]
+    return n_low, present
 
+
+@inline
+def _spread(values: Array, entries: Array, present: int, scratch: Scratch) -> None:
+    """Bring the values into order but within small buckets."""
+    spare_values, spare_entries = scratch.spare_values, scratch.spare_entries
+    buckets, counts, pending = scratch.buckets, scratch.bucket_ends, scratch.pending
     pending[0], pending[1] = 0, present
     top = 2 if present > _SMALL_BUCKET else 0
     while top:
@@ -89,6 +90,19 @@ def sort_entries(entries: Array, low_key: int, high_key: int, scratch: Scratch) 
             counts[buckets[i]] = slot + 1
             part[slot], part_entries[slot] = spare_values[i], spare_entries[i]
 
+
+@helper
+def sort_entries(entries: Array, low_key: int, high_key: int, scratch: Scratch) -> None:
+    """Sort `scratch.values`, gaps aside, and write their `entries` in that order.
+
+    If `low_key < high_key`, no cut beyond those `scratch.keys` can win. So the rows at or below the
+    first become one run of equal values, as do those above the second, and need no sorting.
+    """
+    n_low, present = _set_aside(entries, low_key, high_key, scratch)
+    values, entries = scratch.values[n_low:], entries[n_low:]
+    for i in range(present):
+        values[i], entries[i] = scratch.spare_values[i], scratch.spare_entries[i]
+    _spread(values, entries, present, scratch)
     for i in range(1, present):
         value, entry = values[unsigned(i)], entries[unsigned(i)]
         while i > 0 and values[unsigned(i - 1)] > value:

@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TextIO
 
 import pyarrow as pa
@@ -87,8 +87,8 @@ class CsvReader:
             raise ValueError(
                 f"{name} has {len(self.header):,} columns, and the limit is {MAX_COLUMNS:,}."
             )
-        self._lines_before = self.layout.first_line
-        self._unread = "".join(head[self._lines_before :])
+        self._characters_before = 0  # the present chunk, and after the header
+        self._unread = "".join(head[self.layout.first_line :])
 
     def _read_line(self) -> str:
         line = self._text.readline(MAX_LINE + 1)
@@ -96,13 +96,24 @@ class CsvReader:
             raise ValueError(f"{self._name} has a line over the limit of {MAX_LINE:,} characters.")
         return line
 
+    def _lines_before(self) -> int:
+        """Count the lines before the present chunk, by reading them again, for a fault."""
+        lines, characters = self.layout.first_line, self._characters_before
+        if characters:
+            self._text.seek(0)
+            for line in islice(iter(self._read_line, ""), lines, None):
+                if characters <= 0:
+                    break
+                lines, characters = lines + 1, characters - len(line)
+        return lines
+
     def __iter__(self) -> Iterator[pa.Table]:
         chunk = self._unread + self._text.read(_CHUNK) + self._read_line() or "\n"
         while chunk:
             if '"' in chunk and not self._quotes_close(chunk):
                 chunk += self._walk(chunk)
             yield self._tidy(self._parse(chunk), chunk)
-            self._lines_before += chunk.count("\n") or chunk.count("\r")
+            self._characters_before += len(chunk)
             chunk = self._text.read(_CHUNK) + self._read_line()
 
     def _quotes_close(self, chunk: str) -> bool:
@@ -141,7 +152,7 @@ class CsvReader:
                     )
                 else:
                     continue
-            raise ValueError(f"{self._name}, line {self._lines_before + done + 1}: {fault}.")
+            raise ValueError(f"{self._name}, line {self._lines_before() + done + 1}: {fault}.")
         return "".join(more)
 
     def _parse(self, chunk: str) -> pa.Table:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from fastml._numerals import Notation, is_word, marks_of, shown_mark
 
 _DELIMITERS = "\t;|,"  # a tie goes to the one that is least at home inside a cell
-_SAMPLED_CELLS = 20_000
+_SAMPLED_CELLS = 2000
 
 
 class _Row(NamedTuple):
@@ -133,7 +133,7 @@ def find_layout(
         )
     _warn_of_odd_header(name, header, body)
     sample = body[: 1 + _SAMPLED_CELLS // len(header.cells)]
-    shown = shown_mark(cell for row in sample for cell in row.cells[:_SAMPLED_CELLS])
+    shown = shown_mark(cell for row in sample for cell in row.cells)
     line = lines[header.start].rstrip()
     padded = line.count(f"{delimiter} ") == line.count(delimiter) >= len(header.cells) - 1 > 0
     names = [cell.strip() for cell in header.cells]

@@ -77,11 +77,12 @@ class _Forest(Ensemble):
         self._n_drawn(len(values))
         candidates, windows = self._candidates(schema)
         draws = plan_draws(candidates, self.max_features, self.max_pairs, self.max_windows)
+        order = np.argsort(targets, kind="stable")  # a node's rows then share more cache lines
         table = code_table(
-            values, schema.n_categories, candidates, windows, draws[0].size > 0, threads
+            values[order], schema.n_categories, candidates, windows, draws[0].size > 0, threads
         )
         scale = 1.0 if n_classes else tame_scale(targets[weights > 0])
-        targets, weights = targets / scale, weights / tame_scale(weights)
+        targets, weights = targets[order] / scale, weights / tame_scale(weights)
         grown: dict[int, Stack] = {}
         waiting = iter(numbers)
 
@@ -89,7 +90,9 @@ class _Forest(Ensemble):
             for number in waiting:
                 bag, seed = self._bag(number, weights)
                 limits = split_limits(self, bag, scale, draws, seed, int(np.count_nonzero(weights)))
-                grower = Grower(table, code_targets(criterion, n_classes, targets, bag), limits, 0)
+                grower = Grower(
+                    table, code_targets(criterion, n_classes, targets, bag[order]), limits, 0
+                )
                 nodes = grower.grow(depth, halt=counter)
                 if _threads.stopped(counter):
                     return

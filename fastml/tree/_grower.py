@@ -10,6 +10,8 @@ from fastml import _threads
 from fastml.kernels import frontier, growth
 from fastml.kernels.records import (
     CATEGORY,
+    COLUMN,
+    COMPARISON,
     NODE,
     SUMMARY,
     TASK,
@@ -27,12 +29,25 @@ from fastml.tree._tallies import Tallies
 _FIRST_ROOM = 2**25  # bytes for nodes; pages that stay unused cost nothing
 _SUBTREES_PER_THREAD = 8  # at least, so that the threads finish together
 _TYPICAL_DEPTH = 10
+_FLOAT_EFFORT = 8  # a candidate of floats with no sorted list costs this much more than a column
+_LIST_BYTES = 2**25  # pairs and windows get sorted lists only if all the lists fit in this
 
 
 def _doubled(array: Array) -> Array:
     larger = np.zeros((2 * len(array), *array.shape[1:]), array.dtype)
     larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
     return larger
+
+
+def _count_lists(table: Table, n_rows: int) -> int:
+    """How many of the first candidates keep a sorted list, which spares each node a sort."""
+    kinds = np.bincount(table.candidates["kind"], minlength=CATEGORY + 1).tolist()
+    if not len(table.floats):
+        return 0
+    numeric = sum(kinds) - kinds[CATEGORY]
+    return int(
+        kinds[COLUMN] if kinds[COMPARISON] or 8 * n_rows * numeric > _LIST_BYTES else numeric
+    )
 
 
 class Grower:
@@ -48,6 +63,9 @@ class Grower:
             labels = targets.labels[rows].astype(np.min_scalar_type(targets.n_classes))
             rows = rows[np.argsort(labels, kind="stable")]
         self._breadth = int(limits.draws[:, 1].sum()) or len(table.candidates)
+        n_lists = 0 if limits.draws.size else _count_lists(table, len(rows))
+        unsorted = self._breadth - n_lists if len(table.floats) else 0
+        self._effort = 0 if limits.draws.size else self._breadth + _FLOAT_EFFORT * unsorted
         self._threads = threads if _threads.pays(len(rows) * self._breadth * _TYPICAL_DEPTH) else 0
         self._scratch = [
             new_scratch(len(rows), targets.n_classes, table) for _ in range(max(self._threads, 1))
@@ -59,7 +77,7 @@ class Grower:
         self._tree = Tree(
             rows=rows.astype(np.uint32),
             moves=np.empty(len(rows), np.uint32),
-            lists=np.empty((0 if limits.draws.size else len(table.floats), len(rows)), np.int64),
+            lists=np.empty((n_lists, len(rows)), np.int64),
             n_pairs=np.zeros(1, np.int64),
             nodes=np.zeros(2 * room, NODE),
             summaries=np.zeros(2 * room, SUMMARY),
@@ -113,7 +131,7 @@ class Grower:
         small = len(self._tree.rows) // (
             _SUBTREES_PER_THREAD * self._threads if self._threads > 1 else 1
         )
-        planning = self._limits, len(self._table.candidates), self._tree, depth, small
+        planning = self._limits, len(self._table.candidates), self._effort, self._tree, depth, small
         n_tasks, n_rows, large = frontier.plan(*planning, self._tasks)
         if n_tasks > len(self._tasks):
             self._tasks = np.zeros(2 * n_tasks, TASK)
