@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
+from numbers import Number, Real
 from typing import Any
 
 import numpy as np
@@ -19,26 +19,32 @@ from fastml._names import find_columns
 from fastml._numerals import MISSING_WORDS, Notation
 from fastml.kernels.records import Array
 
+_TRUTHS = {"false": 0, "true": 1}
 _WITH_UNIT = re.compile(r"[$€£¥]? ?[-+]?\d[\d., ]* ?[^\d\s]{0,5}")
 
 
 def _is_missing(cell: Any) -> bool:
     if isinstance(cell, str):
         return cell.strip().lower() in MISSING_WORDS
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType") or cell != cell
-
-
-def _as_number(word: Any) -> float | None:
-    try:
-        return None if isinstance(word, str) and "_" in word else float(word)
-    except (TypeError, ValueError):
-        return None
+    return (
+        cell is None
+        or type(cell).__name__ in ("NAType", "NaTType")
+        or (isinstance(cell, Number) and cell != cell)
+    )
 
 
 def _key(word: Any) -> Any:
-    """What a category is matched by, so that 7, 7.0 and "7" are one."""
-    number = _as_number(word)
-    return word if number is None or abs(number) > 2**53 else number
+    """What a category is matched by, so that 7, 7.0 and " 7" are one, as are True and "true"."""
+    if not isinstance(word, str):
+        return word
+    for number in () if "_" in word else (int, float):
+        with suppress(ValueError):
+            return number(word)
+    return _TRUTHS.get(word.strip().lower(), word.strip())
+
+
+class _CellError(ValueError, TypeError):
+    """A cell of the wrong type, for which scikit-learn expects a TypeError."""
 
 
 def sorted_categories(words: Iterable[Any]) -> list[Any]:
@@ -55,6 +61,7 @@ class Column:
     label: str
     declared: bool = False  # its own type says that it holds categories
     notation: Notation = Notation()
+    spelt: Array | None = None  # the places, before words like "NA" became gaps
 
     @classmethod
     def from_codes(
@@ -65,7 +72,7 @@ class Column:
         gaps = np.array(
             [*(_is_missing(w) and not (keep and isinstance(w, str)) for w in words), True]
         )
-        return cls(np.where(gaps[codes], -1, codes), list(words), label, declared)
+        return cls(np.where(gaps[codes], -1, codes), list(words), label, declared, spelt=codes)
 
     @classmethod
     def from_cells(cls, cells: Array, label: str) -> "Column":
@@ -78,7 +85,15 @@ class Column:
             )
         listed = cells.tolist()
         if not any(isinstance(cell, str | bytes) for cell in listed):
-            numbers = np.array([np.nan if _is_missing(cell) else cell for cell in listed])
+            try:
+                filled = [np.nan if _is_missing(cell) else cell for cell in listed]
+                numbers = np.array(
+                    filled
+                    if all(isinstance(cell, Real) for cell in filled)
+                    else list(map(float, filled))
+                )
+            except TypeError as error:
+                raise _CellError(f"{label} must hold numbers or text: {error}.") from error
             return cls(
                 numbers if numbers.dtype.kind in "biuf" else numbers.astype(float), None, label
             )
@@ -93,6 +108,14 @@ class Column:
     def is_number(self) -> bool:
         """Whether the cells are the numbers themselves."""
         return self.words is None
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the cells are words, with no number or truth value among them."""
+        if self.is_number or not self._word_numbers[1].any():
+            return False
+        words = (str(word).strip() for word in self.words or ())
+        return not any(_WITH_UNIT.fullmatch(word) or word.lower() in _TRUTHS for word in words)
 
     def _coded(self) -> tuple[Array, list[Any]]:
         if self.words is not None:
@@ -146,7 +169,11 @@ class Column:
             return self.cells
         numbers, other = self._parsed()
         if other.any():
-            raise ValueError(f"{self._complaint(other)}. Correct the cell, or leave it empty.")
+            truths = [_TRUTHS.get(str(word).strip().lower(), np.nan) for word in self.words]
+            numbers = np.where(other, np.array([*truths, np.nan])[self.cells], numbers)
+            other &= np.isnan(numbers)
+        if other.any():
+            raise ValueError(f"{self._complaint(other)}. Correct the cell.")
         return numbers
 
     def categories(self) -> list[Any]:
@@ -162,9 +189,12 @@ class Column:
         codes, words = self._coded()
         places = {_key(category): place for place, category in enumerate(categories)}
         places |= {category: place for place, category in enumerate(categories)}
-        words = [word if isinstance(word, Real | str) else str(word) for word in words]
+        words = [
+            word if isinstance(word, Real | str) or _is_missing(word) else str(word)
+            for word in words
+        ]
         found = [places.get(word, places.get(_key(word), np.nan)) for word in words]
-        return np.array([*found, np.nan], float)[codes]
+        return np.array([*found, np.nan], float)[codes if self.spelt is None else self.spelt]
 
     def labels(self) -> Array:
         """The cells of a column with no gaps, as they were given."""
@@ -172,7 +202,8 @@ class Column:
             return self.cells
         if len({isinstance(word, str) for word in self.words if not _is_missing(word)}) > 1:
             raise ValueError(f"Unknown label type: {self.label} mixes text and numbers.")
-        return np.array(self.words)[self.cells]
+        plain = [word if isinstance(word, Real | str | bytes) else str(word) for word in self.words]
+        return np.array(plain)[self.cells]
 
 
 def _from_pandas(series: Any, label: str) -> Column:

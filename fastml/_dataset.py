@@ -3,7 +3,7 @@
 import gzip
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import cached_property
@@ -45,10 +45,14 @@ class Dataset:
 
     def __init__(self, rows: Iterable[Sequence[str]]) -> None:
         listed = [] if rows is None or isinstance(rows, str | os.PathLike) else list(rows)
-        if not listed or not len(listed[0]):
+        if not listed or (isinstance(listed[0], Collection) and not len(listed[0])):
             raise ValueError("rows must start with a header. For a file, use Dataset.from_csv.")
         for number, row in enumerate(listed):
-            if isinstance(row, str) or not all(isinstance(cell, str) for cell in row):
+            if (
+                isinstance(row, str | Mapping)
+                or not isinstance(row, Collection)
+                or not all(isinstance(cell, str) for cell in row)
+            ):
                 raise ValueError(f"rows[{number}] must be a list of strings, not {row!r:.80}.")
             if len(row) != len(listed[0]):
                 raise ValueError(
@@ -89,7 +93,11 @@ class Dataset:
         with open_csv(path, delimiter, decimal, encoding, skip_rows) as reader:
             table, header = pa.concat_tables(reader), reader.header
         width = len(header)  # less what trailing delimiters make
-        while width > 1 and not header[width - 1] and pc.max(table[width - 1]).as_py() == "":
+        while (
+            width > 1
+            and not (reader.layout.keeps_empty or header[width - 1])
+            and pc.max(table[width - 1]).as_py() == ""
+        ):
             width -= 1
         table = table.select(range(width))
         warn_of_totals(os.fspath(path), table, reader.layout.notation)

@@ -62,10 +62,17 @@ class Schema:
         return [places[column] if isinstance(column, str) else int(column) for column in columns]
 
 
+def _unmasked(array: Any) -> Array:
+    """A masked array with NaN for what it hides."""
+    return np.asarray(array.astype(float if array.dtype.kind in "biuf" else object).filled(np.nan))
+
+
 def _as_table(
     table: Any, wanted: Sequence[str] | None = None, as_text: Container[int] = ()
 ) -> tuple[tuple[str, ...] | None, Array | list[Column]]:
     """A table's column names, and its values as an array of numbers or else as columns."""
+    if isinstance(table, np.ma.MaskedArray):
+        table = _unmasked(table)
     if type(table) is np.ndarray and table.ndim == 2 and table.size and table.dtype.kind in "biuf":
         return None, table
     if (frame := read_columns(table, "", wanted, as_text)) is not None:
@@ -176,6 +183,12 @@ def read_numeric(table: Any) -> tuple[Array, Schema]:
     """A table that may hold only numbers, as float64. Gaps are left to `require_finite`."""
     data, schema = _open_training(table)
     if not isinstance(data, np.ndarray):
+        text = [schema.name(i) for i, column in enumerate(data) if column.is_text]
+        if text:
+            raise ValueError(
+                f"A linear model needs numbers, but {len(text)} column(s) hold text: "
+                f"{str(text[:5])[1:-1]}. Leave them out, or use a tree model."
+            )
         data = _stack(data, schema)
     return _for_kernels(data.astype(np.float64, copy=False)), schema
 
@@ -212,17 +225,13 @@ def _read_target(target: Any, n_rows: int, as_text: bool = False) -> Column:
             raise ValueError(f"y must be one column, but has {len(frame[1])}.")
         column = frame[1][0]
     else:
-        cells = np.asarray(
-            target, dtype=object if isinstance(target, list) and any(map(_is_gap, target)) else None
-        )
+        cells = _unmasked(target) if np.ma.isMaskedArray(target) else np.asarray(target)
+        if isinstance(target, list | tuple) and cells.dtype.kind in "US":
+            cells = np.array(target, dtype=object)  # or NumPy would turn a NaN into text
         column = Column.from_cells(column_or_1d(cells, warn=True), "y")
     if len(column) != n_rows:
         raise ValueError(f"y has {len(column):,} values, but X has {n_rows:,} rows.")
     return column
-
-
-def _is_gap(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, float) and cell != cell)
 
 
 def _refuse_gaps(bad: Array) -> None:
@@ -256,6 +265,8 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
     """A private float64 copy of the weights, which default to 1."""
     if sample_weight is None:
         return np.ones(n_rows)
+    if (frame := read_columns(sample_weight, "sample_weight")) and len(frame[1]) == 1:
+        sample_weight = frame[1][0].numbers()
     weights = np.array(np.asarray(sample_weight), np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)

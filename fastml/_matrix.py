@@ -34,6 +34,8 @@ def _read(source: Any) -> Array:
                 f"{odd + 1} has {widths[odd]}."
             )
     cells = np.asarray(source)
+    if np.ma.is_masked(source):
+        cells = np.where(source.mask, np.array(None), cells)
     if cells.ndim != 2:
         raise ValueError(f"A matrix needs rows and columns, but the data has shape {cells.shape}.")
     if cells.dtype.kind not in "biuf":
@@ -198,7 +200,7 @@ class Matrix:
         for i, cell in enumerate(values.ravel().data):
             try:
                 cells[i] = f(cell)  # type: ignore[call-overload]
-            except (ArithmeticError, TypeError, ValueError) as error:
+            except (ArithmeticError, LookupError, TypeError, ValueError) as error:
                 row, column = divmod(i, values.shape[1])
                 raise ValueError(
                     f"map failed at row {row + 1}, column {column + 1}, on {cell!r}: {error}."

@@ -39,6 +39,13 @@ def real_number(
     return float(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    """An argument that must be True or False: any word, "no" too, would count as true."""
+    if not isinstance(value, Integral | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     """An argument that must be one of some words."""
     if not isinstance(value, str) or value not in choices:

@@ -17,7 +17,7 @@ def find_columns(header: Sequence[str], names: Iterable[str], asker: str) -> lis
         loose[_loose(name)].append(place)
     found = []
     for name in names:
-        places = exact.get(name) or loose.get(_loose(str(name)))
+        places = exact.get(str(name)) or loose.get(_loose(str(name)))
         if not places:
             near = difflib.get_close_matches(_loose(str(name)), loose, cutoff=0.5)
             shown = [header[loose[match][0]] for match in near] or list(header[:10])

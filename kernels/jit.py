@@ -1,5 +1,7 @@
 """The compile flags of every kernel, in one place."""
 
+import copy
+import gc
 import hashlib
 from collections.abc import Callable
 from functools import cache
@@ -59,6 +61,24 @@ class _Unoptimised(JITCodeLibrary):
         self._finalized = True
 
 
+@cache
+def _typing_context() -> Any:
+    """Numba's own, but it remembers how it typed each operation: a sixth of the time."""
+    context, resolve = (
+        copy.copy(cpu_target.typing_context),
+        cpu_target.typing_context.resolve_function_type,
+    )
+    remembered = cache(lambda function, arguments: resolve(function, arguments, {}))
+
+    def resolve_function_type(function: Any, arguments: Any, keywords: Any) -> Any:
+        if keywords or not all(isinstance(argument, types.Type) for argument in arguments):
+            return resolve(function, arguments, keywords)
+        return remembered(function, tuple(arguments))
+
+    context.resolve_function_type = resolve_function_type
+    return context
+
+
 def _register(function: Function, forceinline: bool) -> Function:
     @cache
     def compiled(argument_types: tuple[Any, ...]) -> Any:
@@ -66,9 +86,17 @@ def _register(function: Function, forceinline: bool) -> Function:
         options = {**_FLAGS, "forceinline": forceinline, "no_cpython_wrapper": True}
         cpu_target.options.parse_as_flags(flags, options)
         flags.no_compile = True
-        contexts = cpu_target.typing_context, cpu_target.target_context
+        contexts = _typing_context(), cpu_target.target_context
         library = _Unoptimised(contexts[1].codegen(), function.__name__)
-        return compiler.compile_extra(*contexts, function, argument_types, None, flags, {}, library)
+        collecting = gc.isenabled()
+        gc.disable()  # the collector would walk the compiler's objects for a twelfth of the time
+        try:
+            return compiler.compile_extra(
+                *contexts, function, argument_types, None, flags, {}, library
+            )
+        finally:
+            if collecting:
+                gc.enable()
 
     @infer
     class _Typing(AbstractTemplate):

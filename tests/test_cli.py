@@ -146,3 +146,19 @@ def test_predictions_stay_text_and_are_never_half_written(run, saved, tmp_path, 
     assert (code, out.read_text()) == (1, whole)
     assert "'x' in data row 901" in error
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "out.csv", "table.csv"]
+
+
+def test_no_command_overwrites_what_it_reads(run, saved):
+    path = saved("x,y\n1,2\n3,4\n")
+    for command in ("fit", path, "--target", "y"), ("predict", path, path), ("export", path):
+        assert "would overwrite" in run(*command, "--out", path)[2]
+    assert path.read_text() == "x,y\n1,2\n3,4\n"
+
+
+def test_a_linear_fit_leaves_out_row_numbers_and_names_text(run, saved, houses, tmp_path):
+    options = "--model", "linear", "--out", tmp_path / "model"
+    assert (
+        "no name" in run("fit", saved(",x,y\n0,1,2\n1,3,4\n2,4,5\n"), "--target", "y", *options)[2]
+    )
+    assert fastml.load(tmp_path / "model").feature_names_in_ == ["x"]
+    assert "hold text: 'MSZoning'" in run("fit", houses, "--target", "SalePrice", *options)[2]

@@ -44,6 +44,8 @@ def numbers(path, **options):
         'area,price\n1.5,"2,500"\n3.5,"4,500.5"\n',
         'area,price\n"1,5",2500\n"3,5","4500,5"\n',
         '"area", "price"\n"1.5", "2.5E3"\n"+3.5", "4500.5"\n',
+        'note, price, area\n"", "2,500", 1.5\n"x, ""y""", 4500.5, 3.5\n',
+        "2020,2021,price,area\n1,2,2500,1.5\n3,4,4500.5,3.5\n",
         'note,price,area\n"two\nlines, ""quoted""",2500,1.5\n5" pipe,4500.5,3.5\n',
     ],
 )
@@ -108,6 +110,11 @@ def test_encodings_are_never_guessed(saved, encoding):
         ("k,v\na,1\nb,2\n,3\n", "totals", 3),
         ("a,b\nm,kg\n1,2\n3,4\n", "row of units", 3),
         ("5.1,3.5\n4.9,3\n", "add a header", 1),
+        ("50,1200,oak\n60,1500,elm\n", "add a header", 1),
+        ("Pets,\nname,kind\nrex,dog\n", "If it is a title", 2),
+        ("a b\n1 200\n3 400\n", "If spaces separate", 2),
+        ("day;area\n1.10;1.200\n2.10;950\n", "'1.200' in column 'area'", 2),
+        ("k,v\na,1\nb,2\nTotal,3\nMean,1.5\n", "totals", 4),
         ("Exported,today\nBy,me\n\na,b,c\n1,2,3\n4,5,6\n", "took line 4", 2),
     ],
 )

@@ -67,6 +67,13 @@ def test_any_text_reads_back_equal(seed, tmp_path):
     assert Dataset.from_csv(path) == data
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("rows", [[["t", "", ""], [*"abc"], [*"123"]], [["a", ""], ["1", ""]]])
+def test_empty_names_read_back_equal(rows, tmp_path):
+    Dataset(rows).to_csv(tmp_path / "out.csv")
+    assert Dataset.from_csv(tmp_path / "out.csv") == Dataset(rows)
+
+
 def test_formulas_are_written_as_text(tmp_path):
     Dataset([["=1+1"], ["-2.5"], ["@SUM(A1)"]]).to_csv(tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == '"\'=1+1"\n"-2.5"\n"\'@SUM(A1)"\n'

@@ -110,6 +110,11 @@ def test_columns_of_any_scale(solver, scale):
     np.testing.assert_allclose(model.coef_, [1 / scale, 1], rtol=1e-7)
 
 
+def test_a_word_is_no_flag():
+    with pytest.raises(ValueError, match="fit_intercept must be True or False"):
+        LinearRegressor(fit_intercept="no").fit([[1]], [1])
+
+
 def test_default_descent_just_works():
     x = np.arange(1000, 2501)
     np.testing.assert_allclose(LinearRegressor("gd").fit(x[:, None], 100 * x).coef_, [100])

@@ -39,6 +39,13 @@ def test_lone_leaves_and_pure_ones(name, depth, tmp_path):
     )
 
 
+@pytest.mark.parametrize("name", zoo.NAMES[1:])
+def test_a_chain_of_category_tests(name, tmp_path):
+    X = np.arange(90.0)[:, None] % 3
+    model = getattr(fastml, name)(categorical_features=[0]).fit(X, [2, 0, 1] * 30)
+    agree(model, X, tmp_path / "model.onnx")
+
+
 def test_a_missing_extra_gives_the_install_command():
     script = "import sys; sys.modules['onnx'] = None; import fastml._io.onnx_graph"
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr

@@ -10,8 +10,8 @@ import io
 import os
 import re
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import reduce
 from itertools import chain, islice
 from typing import Any, TextIO
@@ -28,6 +28,7 @@ MAX_COLUMNS = 100_000
 MAX_CELL = 100_000  # characters
 MAX_LINE = 16_000_000
 _CHUNK = 8_000_000  # characters
+_OTHER_FILES = {b"PAR1": "a Parquet file", b"PK\3\4": "a workbook or a ZIP archive"}
 _HEAD_LINES, _HEAD_SIZE = 200, 1_000_000
 
 
@@ -50,12 +51,15 @@ def open_csv(
     opener: Any = gzip.open if name.lower().endswith(".gz") else open
     try:
         "".encode(encoding)
-    except LookupError:
+    except (LookupError, TypeError):
         raise ValueError(f"encoding={encoding!r} is not the name of an encoding.") from None
     try:
         with opener(name, "rt", encoding=encoding, newline="") as text:
             yield CsvReader(name, text, delimiter, decimal, skip_rows)
     except UnicodeError as error:
+        with open(name, "rb") as file:
+            if kind := _OTHER_FILES.get(file.read(4)):
+                raise ValueError(f"{name} is {kind}, not CSV text. Save it as CSV.") from error
         raise ValueError(
             f"{name} is not {encoding} text. If it is a CSV file, name its encoding, such as "
             'encoding="cp1252" or encoding="utf-16".'
@@ -110,7 +114,7 @@ class CsvReader:
     def __iter__(self) -> Iterator[pa.Table]:
         chunk = self._unread + self._text.read(_CHUNK) + self._read_line() or "\n"
         while chunk:
-            if '"' in chunk and not self._quotes_close(chunk):
+            if '"' in chunk and (self.layout.padded or not self._quotes_close(chunk)):
                 chunk += self._walk(chunk)
             yield self._tidy(self._parse(chunk), chunk)
             self._characters_before += len(chunk)
@@ -122,6 +126,12 @@ class CsvReader:
         whole = pa.scalar(chunk.encode(), pa.binary())
         return bool(pc.match_substring_regex(whole, f"^{cell}(?:[{ends}]{cell})*$").as_py())
 
+    def _rows(self, lines: Iterable[str]) -> Any:
+        layout = self.layout
+        return csv.reader(
+            lines, delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True
+        )
+
     def _walk(self, chunk: str) -> str:
         """Raise at the chunk's first fault. Otherwise return the lines that end its last row."""
         lines, more = io.StringIO(chunk, newline="").readlines(), []
@@ -131,7 +141,7 @@ class CsvReader:
                 more.append(line)
                 yield line
 
-        rows = csv.reader(chain(lines, further()), delimiter=self.layout.delimiter, strict=True)
+        rows = self._rows(chain(lines, further()))
         too_long = f"a cell is over the limit of {MAX_CELL:,} characters, or a quote is not closed"
         while (done := rows.line_num) < len(lines):
             try:
@@ -161,12 +171,13 @@ class CsvReader:
         data = b"\n" + chunk.encode()  # Arrow would drop a byte-order mark at the very start
         # Two threads' worth of blocks, unless a row might not fit in one.
         block_size = max(len(data) // 2, 2**20) if len(names) * 8 < 2**12 else len(data) + 1
-        try:
-            return _arrow_read(data, names, delimiter, block_size, '"' in chunk)
-        except pa.ArrowInvalid:
-            self._walk(chunk)
-        # No fault: so a blank row has another width, or one row is longer than a block.
-        rows = csv.reader(io.StringIO(chunk, newline=""), delimiter=delimiter)
+        if not self.layout.padded:
+            with suppress(pa.ArrowInvalid):
+                return _arrow_read(data, names, delimiter, block_size, '"' in chunk)
+        self._walk(chunk)
+        # No fault, but what Arrow cannot read: spaces after the delimiters, a blank row of another
+        # width, or a row that is longer than a block.
+        rows = self._rows(io.StringIO(chunk, newline=""))
         kept = [cells for cells in rows if len(cells) == len(names)]
         columns = zip(*kept, strict=True) if kept else [()] * len(names)
         return pa.table(
@@ -183,10 +194,6 @@ class CsvReader:
         columns = [cells.fill_null("") if cells.null_count else cells for cells in table.columns]
         if any(_has_long_cell(cells) for cells in columns):
             self._walk(chunk)
-        if self.layout.padded:
-            columns = [
-                pc.replace_substring_regex(cells, r'^ +"(.*)"$|^ +', r"\1") for cells in columns
-            ]
         if "'" in chunk:
             columns = list(map(unguard, columns))
         return pa.table(columns, table.column_names)

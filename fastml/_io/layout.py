@@ -5,8 +5,9 @@ import re
 import warnings
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from fastml._numerals import Notation, is_word, marks_of, shown_mark
 
@@ -18,6 +19,7 @@ class _Row(NamedTuple):
     start: int  # its lines, from 0
     end: int
     cells: list[str]
+    ends_quoted: bool  # which shows that an empty last cell is meant
 
     @property
     def filled(self) -> int:
@@ -36,6 +38,7 @@ class Layout:
     header: list[str]
     first_line: int  # of the data, from 0
     padded: bool  # a space follows each delimiter
+    keeps_empty: bool  # an empty, unnamed last column is meant
     notation: Notation
 
 
@@ -47,7 +50,14 @@ def _parse(lines: list[str], first: int, delimiter: str) -> list[_Row]:
     try:
         for cells in reader:
             if "".join(cells).strip() or (not rows and lines[start].startswith('"')):
-                rows.append(_Row(start, first + reader.line_num, cells))
+                rows.append(
+                    _Row(
+                        start,
+                        first + reader.line_num,
+                        cells,
+                        lines[first + reader.line_num - 1].rstrip().endswith('""'),
+                    )
+                )
             start = first + reader.line_num
     except csv.Error:
         pass
@@ -65,7 +75,10 @@ def _header_place(rows: list[_Row]) -> int:
     width, fullest = _usual_width(rows)[1], max(row.filled for row in rows)
     full = (i for i, row in enumerate(rows) if len(row.cells) == width and 2 * row.filled > fullest)
     place = next(full, 0) if width > 1 else int(len(rows) > 2 and rows[0].end < rows[1].start)
-    if not place or rows[place].has_number or not any(map(is_word, rows[place].cells)):
+    named = [is_word(cell) for cell in rows[place].cells if cell.strip()]
+    if not (place and named and all(named)) or (
+        rows[0].ends_quoted and len(rows[0].cells) == width
+    ):
         return 0
     set_apart = rows[place - 1].end < rows[place].start and width > 1
     titles = all(row.filled == 1 and row.cells[0].strip() for row in rows[:place])
@@ -91,16 +104,53 @@ def _find_delimiter(lines: list[str], first: int, titled: bool) -> str:
     return best if 2 * fit(best)[2] > len(lines) - first and best == "\t" else ","
 
 
-def _warn_of_odd_header(name: str, header: _Row, body: list[_Row]) -> None:
-    if not any(map(is_word, header.cells)) and header.has_number:
-        order = [(len(cell), cell) for cell in header.cells]  # wavelengths or lags would climb
-        if len(order) > 1 and not all(one < other for one, other in pairwise(order)):
+def _are_labels(numbers: list[str]) -> bool:
+    """Whether numbers step along evenly, as years, lags or wavelengths that name columns do."""
+    try:
+        steps = np.diff([float(number.replace(",", ".")) for number in numbers])
+    except ValueError:
+        return False
+    if len(steps) < 2:
+        return numbers == ["0"] or np.abs(steps).tolist() == [1]
+    return bool(steps[0] * steps.sum() > 0 and np.ptp(steps) <= np.abs(steps).min())
+
+
+def _warn_of_points(name: str, header: _Row, body: list[_Row]) -> None:
+    """Semicolons suggest decimal commas, so another column's points are no proof."""
+    for label, *cells in zip(header.cells, *(row.cells for row in body), strict=False):
+        dotted = [cell for cell in cells if "." in cell or "," in cell]
+        if dotted and all(len(marks_of(cell)) == 2 for cell in dotted):
             warnings.warn(
-                f"{name}, line {header.start + 1}: the column names are all numbers. If this is a "
-                "row of data, add a header above it.",
+                f"{name}: {dotted[0]!r} in column {label!r} is read with a point as the decimal "
+                "mark, as other columns are. Pass decimal= to confirm or change that.",
                 stacklevel=2,
             )
+            return
+
+
+def _warn_of_odd_header(name: str, header: _Row, body: list[_Row]) -> None:
     columns = list(zip(*(row.cells[:100] for row in body[:20]), strict=False))
+    above = [
+        (name, any(map(marks_of, cells)))
+        for name, cells in zip(header.cells, columns, strict=False)
+    ]
+    numbers = [name for name, numeric in above if numeric]
+    doubt = ""
+    if numbers and all(map(marks_of, numbers)) and not _are_labels(numbers):
+        doubt = "has numbers for names. If it is a row of data, add a header above it"
+    elif body and 2 * header.filled <= body[0].filled <= len(header.cells) and header.cells[0].strip():
+        doubt = "names few of the columns. If it is a title, pass skip_rows="
+    elif (
+        len(header.cells) == 1
+        and len(body) > 1
+        and all(
+            " " in row.cells[0].strip() and (row.has_number or row is header)
+            for row in (header, *body)
+        )
+    ):
+        doubt = 'is read as one name. If spaces separate the columns, pass delimiter=" "'
+    if doubt:
+        warnings.warn(f"{name}, line {header.start + 1} {doubt}.", stacklevel=2)
     numeric = [cells[0] for cells in columns if len(cells) > 2 and all(map(marks_of, cells[1:]))]
     if sum(map(is_word, numeric)) > 1 and not any(map(marks_of, numeric)):
         warnings.warn(
@@ -134,7 +184,16 @@ def find_layout(
     _warn_of_odd_header(name, header, body)
     sample = body[: 1 + _SAMPLED_CELLS // len(header.cells)]
     shown = shown_mark(cell for row in sample for cell in row.cells)
+    if delimiter == ";" and shown == "." and not decimal:
+        _warn_of_points(name, header, sample)
     line = lines[header.start].rstrip()
     padded = line.count(f"{delimiter} ") == line.count(delimiter) >= len(header.cells) - 1 > 0
     names = [cell.strip() for cell in header.cells]
-    return Layout(delimiter, names, header.end, padded, Notation(decimal, shown, delimiter == ","))
+    return Layout(
+        delimiter,
+        names,
+        header.end,
+        padded,
+        header.ends_quoted,
+        Notation(decimal, shown, delimiter == ","),
+    )

@@ -59,7 +59,7 @@ def _plain(value: Any) -> Any:
     """A setting or a category as JSON can hold it."""
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, np.random.RandomState):
+    if isinstance(value, np.random.RandomState | np.random.Generator):
         return None  # the seed that was drawn from it is saved
     if value is None or isinstance(value, str | int | float):
         return value

@@ -128,8 +128,8 @@ def _features(graph: _Graph, stack: Stack, tests: Array, schema: Schema) -> tupl
     return graph("Concat", *blocks, axis=1), places.ravel()
 
 
-def _sums(graph: _Graph, stack: Stack, schema: Schema) -> str:
-    """Rows x outputs: what the trees' leaves add up to."""
+def _sums(graph: _Graph, stack: Stack, schema: Schema, votes: bool = True) -> str:
+    """Rows x outputs: the sums of the trees' leaves. With `votes`, a tree feeds many outputs."""
     trees, nodes, numbers = stack.trees, stack.tests, np.arange(len(stack.tests))
     tree = np.repeat(np.arange(len(stack)), np.diff(trees.starts))
     is_leaf = nodes["left"] == 0
@@ -166,7 +166,9 @@ def _sums(graph: _Graph, stack: Stack, schema: Schema) -> str:
 
     # An ONNX leaf has one number. Where ours have more, each tree gives its leaf's row in a table.
     width, outputs, values = stack.n_outputs, leaves["first"], leaves["threshold"]
-    if mixed := len(trees.mixtures) > 0:
+    # So it does beside category tests, where onnxruntime merges leaves of equal value, whatever
+    # their outputs.
+    if mixed := len(trees.mixtures) > 0 or (votes and width > 1 and bool(listed)):
         table = np.zeros((len(leaves), width))
         table[np.arange(len(leaves)), outputs] = values
         table[outputs < 0] = trees.mixtures[leaves["second"][outputs < 0]]
@@ -225,7 +227,7 @@ def export(model: Any, path: FilePath) -> None:
         )
         rounding = EPSILON * float(model._nodes.sizes[0])
     elif hasattr(model, "_baseline"):
-        scores = graph("Add", _sums(graph, model._stack, schema), model._baseline)
+        scores = graph("Add", _sums(graph, model._stack, schema, votes=False), model._baseline)
     else:
         scores = graph("Div", _sums(graph, model._stack, schema), float(len(model._stack)))
         rounding = EPSILON * len(model._stack)

@@ -35,15 +35,17 @@ def warn_of_totals(name: str, table: pa.Table, notation: Notation) -> None:
     columns = table.columns[:_CHECKED_COLUMNS]
     last = [cells[-1].as_py() for cells in columns]
     numeric = [cells for cells, cell in zip(columns, last, strict=True) if marks_of(cell)]
-    labelled = any(
-        _LABEL.fullmatch(cell) and pc.index(cells, cell).as_py() == len(cells) - 1
-        for cells, cell in zip(columns, last, strict=True)
+    labelled = any(  # a row of means or counts may follow it
+        _LABEL.fullmatch(cell) and pc.index(cells, cell).as_py() == row
+        for cells in columns
+        for row in range(max(len(cells) - 3, 1), len(cells))
+        for cell in [cells[row].as_py()]
     )
     sums = sum(_sums_the_rest(cells, notation) for cells in numeric)
-    enough = len(table) > 3 or len(numeric) < len(columns)  # 1, 2, 3 is no total
+    enough = len(table) > 3 or "" in last  # 1, 2, 3 is no total
     if (labelled and numeric) or (enough and sums and 2 * sums >= len(numeric)):
         warnings.warn(
-            f"{name}: the last row ({', '.join(map(repr, last[:4]))}) looks like a row of totals, "
-            "but is read as data. If it is one, delete it from the file.",
+            f"{name} seems to end in a row of totals, which is read as data. If it is one, delete "
+            f"it from the file. The last row starts {str(last[:4])[1:-1]}.",
             stacklevel=3,
         )

@@ -4,6 +4,8 @@ This file declares the commands, and imports their work when one runs, so that h
 """
 
 import functools
+import itertools
+import os
 import re
 import sys
 import warnings
@@ -55,13 +57,23 @@ def _file_options(run: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+class _Command(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Run the command, unless it would write over a file that it reads."""
+        for output, source in itertools.product(("out", "plot"), ("file", "model_file")):
+            paths = [ctx.params.get(output) or "", ctx.params.get(source) or ""]
+            if all(map(os.path.isfile, paths)) and os.path.samefile(*paths):
+                raise ValueError(f"--{output} would overwrite {paths[1]}. Give it another name.")
+        return super().invoke(ctx)
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(__version__)
 def _commands() -> None:
     """Exact decision trees, forests, boosting and linear regression, from a table in a file."""
 
 
-@_commands.command()
+@_commands.command(cls=_Command)
 def demo() -> None:
     """Predict the bundled house prices, and tell wide rectangles from tall ones."""
     from fastml.cli import _regress
@@ -69,7 +81,7 @@ def demo() -> None:
     _regress.demo()
 
 
-@_commands.command()
+@_commands.command(cls=_Command)
 @click.argument("file", type=_FILE)
 @click.option("--target", required=True, help="The column to predict.")
 @click.option(
@@ -96,7 +108,7 @@ def regress(**options: Any) -> None:
     _regress.regress(**options)
 
 
-@_commands.command()
+@_commands.command(cls=_Command)
 @click.argument("file", type=_FILE)
 @click.option("--target", required=True, help="The column to predict.")
 @click.option(
@@ -160,7 +172,7 @@ def fit(**options: Any) -> None:
     _fit.fit(**options)
 
 
-@_commands.command()
+@_commands.command(cls=_Command)
 @_MODEL
 @click.argument("file", type=_FILE)
 @click.option("--out", type=_OUTPUT, help="The CSV file to write. By default, standard output.")
@@ -183,7 +195,7 @@ def predict(**options: Any) -> None:
     _predict.predict(**options)
 
 
-@_commands.command()
+@_commands.command(cls=_Command)
 @_MODEL
 @click.option("--plot", type=_OUTPUT, help="Draw it to a .png, .svg or .pdf file instead.")
 @click.option("--depth", type=click.IntRange(0), help="Of a tree: by default all, or 3 in a plot.")
@@ -198,7 +210,7 @@ def show(**options: Any) -> None:
     _show.show(**options)
 
 
-@_commands.command()
+@_commands.command(cls=_Command)
 @_MODEL
 @click.option("--out", required=True, type=_OUTPUT, help="The ONNX file to write.")
 @_MAX_BYTES

@@ -5,6 +5,7 @@ import fnmatch
 import json
 import os
 import sys
+import warnings
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def _read_target(table: Table, task: str | None, linear: bool) -> tuple[Array, s
     column: Column = (read_columns(table, f"the target {header_of(table)[0]!r}") or ((), []))[1][0]
     numbers, words = (column.cells, np.zeros(1)) if column.is_number else column._parsed()
     mostly_text = column.declared or words.sum() > np.count_nonzero(numbers == numbers)
-    if task != "regression" and (mostly_text or (task and words.any())):
+    priced = not column.is_number and not column.is_text and not column.declared  # such as $20
+    if task != "regression" and not (priced and linear) and (mostly_text or (task and words.any())):
         return read_labels(table, len(table)), "classification", "it holds text"
     column.numbers()  # names a stray word
     values = read_numbers(table, len(table))
@@ -66,7 +68,7 @@ def _value(text: str) -> Any:
         return ast.literal_eval(
             text.capitalize() if text.lower() in ("true", "false", "none") else text
         )
-    except (SyntaxError, ValueError):
+    except (SyntaxError, TypeError, ValueError):
         return text
 
 
@@ -77,6 +79,8 @@ def _build(kind: str, task: str, names: list[str], options: dict[str, Any]) -> A
         fastml, kind.title() + ("Classifier" if task == "classification" else "Regressor")
     )()
     known = model.get_params()
+    if kind == "linear" and (options["group"] or options["window"] or options["categorical"]):
+        raise ValueError("--group, --window and --categorical need a tree, a forest or boosting.")
     settings: dict[str, Any] = {
         name: value
         for name, value in [("random_state", options["seed"]), ("verbose", sys.stderr.isatty())]
@@ -133,14 +137,19 @@ def fit(
         raise ValueError(f"{file} has {len(table)} data row(s), and a fit needs at least two.")
     target_column = select(table, [target], "--target")
     target = header_of(target_column)[0]
-    names = [name for name in header_of(table) if name != target]
+    names = [name for name in header_of(table) if name]
+    if len(names) < len(header_of(table)):
+        warnings.warn("Columns with no name, such as row numbers, are left out.", stacklevel=1)
     if options["columns"]:
         names = _matches(names, options["columns"], "--columns")
-    ignored = set(_matches(names, options["ignore"] or "", "--ignore"))
+    ignored = set(_matches(header_of(table), options["ignore"] or "", "--ignore")) | {target}
     if not (names := [name for name in names if name not in ignored]):
         raise ValueError("No column is left to predict the target from.")
     X = select(table, names, file)
-    y, task, why = _read_target(target_column, options["task"], model == "linear")
+    try:
+        y, task, why = _read_target(target_column, options["task"], model == "linear")
+    except ValueError as error:
+        raise ValueError(str(error).replace("y is missing", f"{target!r} is missing")) from error
     estimator = _build(model, task, names, options)
     say(
         f"Task: {task} of {target}"

@@ -25,6 +25,12 @@ def _results(model: Any, table: Table, keep: list[str], proba: bool) -> tuple[li
         "prediction",
         *(f"probability_{label}" for label in (model.classes_ if proba else ())),
     ]
+    if len(set(names)) < len(names):
+        raise ValueError(f"--keep would give two columns the same name: {names}.")
+    if nested := [
+        name for name, cells in zip(names, columns, strict=False) if pa.types.is_nested(cells.type)
+    ]:
+        raise ValueError(f"--keep cannot write {nested[0]!r}, which holds lists or records.")
     if not len(table):
         return names, [pa.array([], pa.string())] * len(names)
     columns += [model.predict(table), *(model.predict_proba(table).T if proba else ())]

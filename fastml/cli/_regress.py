@@ -7,6 +7,7 @@ import numpy as np
 from click import echo
 
 from fastml._dataset import Dataset
+from fastml._io.tables import select
 from fastml._names import printable
 from fastml.cli._words import amount, equation, names_in
 from fastml.kernels import records
@@ -34,7 +35,7 @@ def regress(
         )
     dataset = Dataset.from_csv(file, **reading)
     first = dataset.header[0]
-    *names, target = dataset.select_columns([*wanted, target]).header
+    *names, target = select(dataset, [*wanted, target], file).header
     if target in names:
         raise ValueError(f"--columns holds the target, {target!r}. Leave it out.")
     train, validation = split_rows(dataset, wanted, target, test)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fastml._inputs import Schema, read_training
+from fastml._model import flag
 from fastml.ensemble._stack import Stack
 from fastml.kernels.records import Array, Windows
 from fastml.tree._model import TreeModel
@@ -35,7 +36,7 @@ class Ensemble(TreeModel):
 
     @property
     def _continues(self) -> bool:
-        return bool(self.warm_start) and self.__sklearn_is_fitted__()
+        return flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
 
     def _read_training(self, X: Any) -> tuple[Array, Schema]:
         if self._continues:

@@ -9,7 +9,7 @@ from scipy.special import expit, log_softmax, softmax
 
 from fastml import _threads
 from fastml._inputs import Schema, read_labels, read_numbers, read_weights
-from fastml._model import Classifier, Regressor, one_of, real_number, whole_number
+from fastml._model import Classifier, Regressor, flag, one_of, real_number, whole_number
 from fastml.ensemble._base import Ensemble
 from fastml.ensemble._binning import find_bins, sample_rows
 from fastml.ensemble._booster import find_baseline, grow_round
@@ -71,7 +71,7 @@ class _Boosting(Ensemble):
             train, held_out = Labelled(values, targets, weights).weighty(), None
             if X_val is not None or y_val is not None:
                 held_out = draft._read_validation(X_val, y_val, sample_weight_val)
-            elif self.early_stopping:
+            elif flag("early_stopping", self.early_stopping):
                 train, held_out = draft._hold_out(train)
             n_rows = len(train.values)
             sample = train.values[sample_rows(n_rows)]
@@ -166,6 +166,14 @@ class _Boosting(Ensemble):
             self._baseline = find_baseline(rows, getattr(self, "n_classes_", 0))
         rows.start_from(self._baseline, earlier)
         scores = None if held_out is None else np.tile(self._baseline, (len(held_out.values), 1))
+        # Losses are taken in `unit`, which is 1 unless their squares would overflow.
+        targets = (
+            np.empty(0)
+            if held_out is None
+            else held_out.targets
+            if unit == 1
+            else held_out.targets / unit
+        )
         losses: list[float] = []
         best = 0  # among the rounds added here
         with rows.helped(), closing(self._progress(wanted - done, "round")) as progress:
@@ -178,7 +186,7 @@ class _Boosting(Ensemble):
                 for stack in stacks[-n_outputs:] if step else stacks:
                     stack.add_to(scores, held_out.values, 0)
                 losses.append(
-                    np.average(self._losses(scores, held_out.targets), weights=held_out.weights)
+                    np.average(self._losses(scores / unit, targets), weights=held_out.weights)
                 )
                 best = step if losses[-1] < losses[best] * (1 - tol) else best
                 if step - best >= patience:

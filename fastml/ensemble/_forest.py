@@ -9,7 +9,7 @@ import numpy as np
 
 from fastml import _threads
 from fastml._inputs import Schema
-from fastml._model import Classifier, Regressor, one_of, real_number, whole_number
+from fastml._model import Classifier, Regressor, flag, one_of, real_number, whole_number
 from fastml.ensemble._base import Ensemble
 from fastml.ensemble._stack import Stack
 from fastml.kernels.records import ENTROPY, EPSILON, GINI, SQUARED_ERROR, Array
@@ -50,7 +50,8 @@ class _Forest(Ensemble):
         return self
 
     def _n_drawn(self, n_rows: int) -> int:
-        if not self.bootstrap and (self.max_samples is not None or self.oob_score):
+        scored = flag("oob_score", self.oob_score)
+        if not flag("bootstrap", self.bootstrap) and (self.max_samples is not None or scored):
             raise ValueError("max_samples and oob_score need bootstrap=True.")
         if isinstance(self.max_samples, Integral):
             return whole_number("max_samples", self.max_samples, 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastml import _threads
 from fastml._inputs import Schema, read_numbers, read_numeric, read_weights, require_finite
-from fastml._model import Model, Regressor, one_of, real_number, whole_number
+from fastml._model import Model, Regressor, flag, one_of, real_number, whole_number
 from fastml._product import product
 from fastml.kernels.records import Array
 from fastml.linear._descent import Descent
@@ -67,8 +67,8 @@ class LinearRegressor(Regressor, Model):
             steps=whole_number("max_iter", self.max_iter, 0),
             tol=real_number("tol", self.tol, 0),
             l2=real_number("l2", self.l2, 0),
-            fit_intercept=bool(self.fit_intercept),
-            standardize=bool(self.standardize),
+            fit_intercept=flag("fit_intercept", self.fit_intercept),
+            standardize=flag("standardize", self.standardize),
             threads=_threads.count(self.n_jobs),
         )
 

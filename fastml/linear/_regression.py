@@ -40,6 +40,7 @@ def split_rows(
     chosen = dataset.select_columns([*attributes, value])
     numbers = chosen._numbers()
     require_finite(numbers, Schema(numbers.shape[1], tuple(chosen.header), {}))
+    real_number("test_percentage", percentage, 0, 0.5, above=True)
     parts = dataset._split_places(percentage, "text")
     if not len(parts[1]):
         raise ValueError(

@@ -149,6 +149,8 @@ def loss_curve(model: Any, path: FilePath | None = None) -> Any:
 
 def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: int = 20) -> Any:
     """The `top` largest coefficients, in the data's own units."""
+    if not isinstance(model, LinearRegressor):
+        raise ValueError(f"model must be a LinearRegressor, not a {type(model).__name__}.")
     model._require_fit()
     largest = np.argsort(-np.abs(model.coef_), kind="stable")[: whole_number("top", top, 1)]
     return bars([(model._schema.name(i), model.coef_[i]) for i in largest], "coefficient", path)

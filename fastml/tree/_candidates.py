@@ -22,8 +22,11 @@ MAX_PAIRS = 1_000_000
 PAIR_KINDS = {"compare": COMPARISON, "difference": DIFFERENCE}
 
 
-def _listed(argument: str, lists: ColumnLists, fewest: int) -> list[list[int | str]]:
-    if lists is not None and (isinstance(lists, str) or iter(lists) is lists):
+def listed_columns(argument: str, lists: ColumnLists, fewest: int) -> list[list[int | str]]:
+    """An argument that must be a list of lists, each of at least `fewest` columns."""
+    if lists is not None and (
+        isinstance(lists, str) or not isinstance(lists, Iterable) or iter(lists) is lists
+    ):
         raise ValueError(f"{argument} must be a list of lists of columns, not {lists!r}.")
     listed = []
     for number, columns in enumerate(() if lists is None else lists):
@@ -57,7 +60,7 @@ def _resolve(argument: str, lists: list[list[int | str]], schema: Schema) -> lis
 
 
 def _pairs(groups: ColumnLists, schema: Schema) -> Array:
-    listed = _listed("groups", groups, fewest=2)
+    listed = listed_columns("groups", groups, fewest=2)
     count = sum(len(group) * (len(group) - 1) // 2 for group in listed)
     if count > MAX_PAIRS:
         raise ValueError(
@@ -78,7 +81,7 @@ def list_candidates(
 ) -> tuple[Array, Windows]:
     """Every test that the arguments ask for, in the order that breaks ties."""
     pairs = _pairs(groups, schema)
-    members = _resolve("windows", _listed("windows", windows, fewest=1), schema)
+    members = _resolve("windows", listed_columns("windows", windows, fewest=1), schema)
     categorical = schema.n_categories > 0
     parts = [
         (COLUMN, np.flatnonzero(~categorical), 0),

@@ -10,6 +10,7 @@ from sklearn.model_selection import check_cv
 from fastml._inputs import read_labels, read_numbers, read_training, read_weights
 from fastml.kernels.records import Array
 from fastml.tree._base import BaseTree
+from fastml.tree._candidates import listed_columns
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def choose_depth(
 
     # The folds are cut from the coded table, where columns go by index.
     by_index = {
-        name: [schema.find(list(columns), name) for columns in lists]
+        name: [schema.find(columns, name) for columns in listed_columns(name, lists, 1)]
         for name in ("groups", "windows")
         if (lists := getattr(tree, name)) is not None
     }

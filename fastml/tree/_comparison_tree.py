@@ -2,7 +2,10 @@
 
 from typing import Any, Self
 
+import numpy as np
+
 from fastml._model import whole_number
+from fastml._names import find_columns
 from fastml.kernels.records import Array
 from fastml.tree._candidates import ColumnLists
 from fastml.tree._estimators import TreeClassifier
@@ -58,4 +61,13 @@ class FeatureComparisonTree:
 
     def predict_one(self, sample: Any) -> Any:
         """The label of one row."""
+        if hasattr(sample, "keys"):  # a dict, or a row of a frame
+            sample = dict(sample)
+            names = self._tree._schema.names
+            places = (
+                find_columns(list(map(str, sample)), names, "sample")
+                if names
+                else range(len(sample))
+            )
+            sample = np.array(list(sample.values()), object)[list(places)]
         return self._tree.predict([list(sample)])[0]

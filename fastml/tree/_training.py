@@ -1,12 +1,12 @@
 """Checks a tree model's settings and targets, and turns them into what a grower takes."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 
 from fastml._inputs import read_labels, read_weights
 from fastml._model import real_number, whole_number
@@ -46,6 +46,17 @@ class Labelled:
         return self if self.weights.all() else self[self.weights > 0]
 
 
+def _class_factors(class_weight: Any, classes: list[Any], totals: Array) -> Array:
+    if isinstance(class_weight, Mapping):
+        strangers = [label for label in class_weight if label not in classes]
+        if strangers and any(label not in class_weight for label in classes):
+            raise ValueError(f"class_weight holds {strangers[0]!r}, but the classes are {classes}.")
+        return np.array([class_weight.get(label, 1) for label in classes], float) * (totals > 0)
+    if not (isinstance(class_weight, str) and class_weight == "balanced"):
+        raise ValueError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
+    return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+
+
 def class_targets(
     y: Any, sample_weight: Any, class_weight: Any, n_rows: int
 ) -> tuple[Array, Array, Array]:
@@ -58,11 +69,7 @@ def class_targets(
             "To predict a quantity, use a regressor."
         )
     if class_weight is not None:
-        with np.errstate(divide="ignore"):
-            factors = compute_class_weight(
-                class_weight, classes=classes, y=labels, sample_weight=weights
-            )
-        factors[np.bincount(places, weights) == 0] = 0
+        factors = _class_factors(class_weight, classes.tolist(), np.bincount(places, weights))
         if not (np.isfinite(factors) & (factors >= 0)).all() or not factors.any():
             raise ValueError(
                 f"class_weight must be finite, not negative and not all zero: {factors}."

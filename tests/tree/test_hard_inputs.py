@@ -100,6 +100,9 @@ def test_zero_weights_drop_their_rows(kind):
         ({}, (X[:2], [1, np.nan]), "y is missing"),
         ({}, (X[:2], [1, None]), "y is missing"),
         ({}, (X[:2], ["1", None]), "y is missing"),
+        ({}, (X[:2], ("1", np.nan)), "y is missing"),
+        ({}, (pd.DataFrame({"k": [[1], [2]]}), y[:2]), "'k' must hold numbers or text"),
+        ({"groups": 5}, (X, y), "groups must be"),
         ({}, (X[:0], y[:0]), "0 sample"),
         ({}, (pd.DataFrame(X[:0]), y[:0]), "X has 0 rows"),
         ({}, (pd.DataFrame(X, columns=[*"aab"]), y), "2 columns are named 'a'"),
@@ -230,3 +233,40 @@ def test_predicting_from_several_threads(kind):
     tree, many = kind().fit(X, y), np.tile(X, (100, 1))
     with ThreadPoolExecutor(4) as pool:
         assert all(np.allclose(got, np.tile(y, 100)) for got in pool.map(tree.predict, [many] * 8))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (["True", "false"], [True, False]),
+        ([" x", "y"], ["x", " y"]),
+        (pd.Categorical(["NA", "EU"]), ["NA", "EU"]),
+    ],
+)
+def test_a_category_is_the_same_in_any_container(first, second):
+    tree = TreeClassifier().fit(pd.DataFrame({"k": first}).iloc[[0, 1, 1]], [0, 1, 1])
+    assert tree.predict(pd.DataFrame({"k": second})).tolist() == [0, 1]
+
+
+def test_truth_values_may_come_as_text():
+    tree = TreeClassifier().fit(pd.DataFrame({"k": [True, False]}), [0, 1])
+    assert tree.predict(fastml.Dataset([["k"], ["TRUE"], ["false"]])).tolist() == [0, 1]
+
+
+def test_masked_cells_are_missing():
+    x = np.ma.array([[1], [2], [3], [4]], mask=[0, 1, 0, 1])
+    assert TreeClassifier().fit(x, [0, 1, 0, 1]).rules().startswith("if x[0] is missing")
+
+
+def test_class_weights_go_by_the_labels_as_given():
+    tree = TreeClassifier(class_weight={"1": 9}, max_depth=0).fit(X[:3], ["0", "0", "1"])
+    assert tree.predict(X[:1]) == "1"
+    with pytest.raises(ValueError, match="class_weight holds '1'"):
+        tree.fit(X[:3], [0, 0, 1])
+
+
+def test_one_named_row_is_matched_by_name():
+    tree = fastml.FeatureComparisonTree(
+        pd.DataFrame({"a": [0, 1], "b": [1, 0]}), [0, 1]
+    ).split_node()
+    assert tree.predict_one({"b": 0, "a": 1}) == tree.predict_one(pd.Series({"b": 0, "a": 1})) == 1
