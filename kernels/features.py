@@ -23,7 +23,7 @@ from .simd import (
     store,
     unsigned,
 )
-from .tiles import locate
+from .tiles import locate, reads_by_column
 
 MAX_KEY = 60_000  # leaves room in 16 bits to round a range of keys up to whole bins
 
@@ -93,38 +93,40 @@ def values_to_keys(size: int, scratch: Scratch) -> tuple[int, bool]:
 
 
 @inline
-def _byte_or_float(table: Table, column: int, row: int) -> float:
+def _byte_or_float(table: Table, column: int, row: int, by_column: bool) -> float:
     if len(table.floats):
         return table.floats[unsigned(column), row]
-    return np.float64(table.bytes[unsigned(row * table.row_step + column * table.column_step)])
+    if by_column:
+        return np.float64(table.byte_columns[unsigned(column), row])
+    return np.float64(table.bytes[unsigned(row * table.row_step + column)])
 
 
 @inline
 def fetch(table: Table, test: Any, rows: Array) -> None:
-    """Start a column's first values on their way to the cache, as many as can be in flight."""
-    for row in rows[: 48 if test["kind"] != WINDOW else 0]:
-        if len(table.floats):
-            prefetch(table.floats, test["first"] * table.floats.shape[1] + row)
-        else:
-            prefetch(table.bytes, test["first"] * table.column_step + row)
+    """Start a column's first floats on their way to the cache, as many as can be in flight."""
+    for row in rows[: 48 if test["kind"] != WINDOW and len(table.floats) else 0]:
+        prefetch(table.floats, test["first"] * table.floats.shape[1] + row)
 
 
 @helper
 def read_values(table: Table, test: Any, rows: Array, values: Array) -> None:
     """Write the number that the test reads from each row."""
     size, kind, first, second = len(rows), test["kind"], test["first"], test["second"]
+    by_column = reads_by_column(table, size)
     if kind == WINDOW:
         start, end = table.window_starts[first], table.window_starts[first + 1]
         for i in range(size):
             total = 0.0
             for member in range(start, end):
-                total += _byte_or_float(table, table.window_columns[unsigned(member)], rows[i])
+                total += _byte_or_float(
+                    table, table.window_columns[unsigned(member)], rows[i], by_column
+                )
             values[i] = total / (end - start)
         return
     for i in range(size):
-        value = _byte_or_float(table, first, rows[i])
+        value = _byte_or_float(table, first, rows[i], by_column)
         if kind == DIFFERENCE or kind == COMPARISON:
-            other = _byte_or_float(table, second, rows[i])
+            other = _byte_or_float(table, second, rows[i], by_column)
             if kind == DIFFERENCE:
                 value -= other
             else:

@@ -104,9 +104,9 @@ class Table(Bundle):
     """The training values, as floats or as bytes, and the tests on them."""
 
     floats: Floats2D  # columns x rows; or empty
-    bytes: Bytes  # the value at `row * row_step + column * column_step`; or empty
+    bytes: Bytes  # row after row, each `row_step` long; or empty
     row_step: int
-    column_step: int
+    byte_columns: Bytes2D  # the same as columns x rows, where nodes draw a few columns; or empty
     n_categories: Int64s  # of each column; 0 for numbers
     candidates: Annotated[Array, from_dtype(CANDIDATE)[::1]]  # in the order that breaks ties
     window_starts: Int64s

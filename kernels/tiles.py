@@ -1,15 +1,24 @@
 """Brings a node's bytes side by side, a column at a time, where vector code can read them.
 
-A table whose nodes weigh every column is stored by row: a strip of 64 columns is transposed when
-the node first needs one of them. A table whose nodes draw a few columns is stored by column, and
-each is gathered alone.
+Where nodes weigh every column, a strip of 64 columns is transposed when the node first needs one
+of them. Where they draw a few columns, each is gathered alone.
 """
 
 from .jit import helper, inline
 from .records import LANES, STRIP, Array, Scratch, Table
-from .simd import int64, prefetch, transpose_bytes, unsigned
+from .simd import int64, prefetch, splat, store, transpose_bytes, unsigned
+
+# A subtree of up to this many bytes is read by row: its rows then stay in the level-2 cache, where
+# a column would bring in a cache line for nearly every value.
+_CACHED_BYTES = 2**19
 
 _NEXT_PLACE = -1  # the end of `scratch.strips`
+
+
+@inline
+def reads_by_column(table: Table, size: int) -> bool:
+    """Whether a node of so many rows should read a table of bytes by column."""
+    return len(table.byte_columns) > 0 and size * table.row_step > _CACHED_BYTES
 
 
 @inline
@@ -44,15 +53,16 @@ def locate(table: Table, column: int, rows: Array, slot: int, scratch: Scratch) 
     """Where a column's bytes start in `scratch.tile`. A gathered column lasts until the next one
     for the same `slot`, 0 or 1."""
     height = (len(rows) + LANES - 1) & -LANES
-    if table.column_step == 1:
+    if not len(table.byte_columns):
         height = (height + 63) & -64 | 64  # an odd number of lines spreads over the cache sets
         strip = unsigned(column // STRIP)
         if scratch.strips[strip] < 0:
             _transpose_strip(table, int64(strip), rows, height, scratch)
         return scratch.strips[strip] + column % STRIP * height
-    source, start, place = table.bytes, unsigned(column * table.column_step), slot * height
+    source, step, place = table.bytes[column:], table.row_step, slot * (height + LANES)
+    if reads_by_column(table, len(rows)):
+        source, step = table.byte_columns[column], 1
     for i in range(len(rows)):
-        scratch.tile[unsigned(place + i)] = source[start + rows[i]]
-    for i in range(len(rows), height):
-        scratch.tile[unsigned(place + i)] = source[start + rows[-1]]
+        scratch.tile[unsigned(place + i)] = source[unsigned(rows[i] * step)]
+    store(scratch.tile, place + len(rows), splat(scratch.tile[place + len(rows) - 1], LANES))
     return place

@@ -138,7 +138,11 @@ def _warn_of_odd_header(name: str, header: _Row, body: list[_Row]) -> None:
     doubt = ""
     if numbers and all(map(marks_of, numbers)) and not _are_labels(numbers):
         doubt = "has numbers for names. If it is a row of data, add a header above it"
-    elif body and 2 * header.filled <= body[0].filled <= len(header.cells) and header.cells[0].strip():
+    elif (
+        body
+        and 2 * header.filled <= body[0].filled <= len(header.cells)
+        and header.cells[0].strip()
+    ):
         doubt = "names few of the columns. If it is a title, pass skip_rows="
     elif (
         len(header.cells) == 1

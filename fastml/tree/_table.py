@@ -54,12 +54,11 @@ def code_table(
     if by_row is None:
         floats = np.empty((n_columns, n_rows))
         _threads.run(arrange.transpose, threads, values.size, values, floats)
-        return Table(floats, np.empty(0, np.uint8), 0, 0, *tests)
-    if not sampled:
-        return Table(np.empty((0, 0)), by_row.ravel(), by_row.shape[1], 1, *tests)
-    by_column = np.empty((n_columns, n_rows + 1), np.uint8)  # a step of 1 would mean "by row"
-    _threads.run(arrange.transpose, threads, values.size, by_row, by_column)
-    return Table(np.empty((0, 0)), by_column.ravel(), 1, n_rows + 1, *tests)
+        return Table(floats, np.empty(0, np.uint8), 0, np.empty((0, 0), np.uint8), *tests)
+    by_column = np.empty((n_columns if sampled else 0, n_rows), np.uint8)
+    if sampled:
+        _threads.run(arrange.transpose, threads, values.size, by_row, by_column)
+    return Table(np.empty((0, 0)), by_row.ravel(), by_row.shape[1], by_column, *tests)
 
 
 def code_targets(criterion: int, n_classes: int, values: Array, weights: Array) -> Targets:

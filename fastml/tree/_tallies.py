@@ -17,7 +17,7 @@ class Tallies:
 
     def __init__(self, table: Table, targets: Targets, limits: Limits) -> None:
         exact = targets.unit or (targets.whole and limits.min_leaf == 1)
-        suitable = exact and table.column_step == 1 and targets.criterion == GINI
+        suitable = exact and table.row_step and not limits.draws.size and targets.criterion == GINI
         self._fewest_rows = _ROWS_PER_CLASS * targets.n_classes
         self._free: list[int] = []
         self._held: dict[int, int] = {}  # the slot of each node of the last round

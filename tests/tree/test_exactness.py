@@ -185,7 +185,7 @@ def test_threads_do_not_change_the_tree(kind):
 @pytest.mark.parametrize("kind", ["sparse bytes", "floats"])
 def test_drawing_all_but_constant_columns_changes_nothing(kind):
     rng = np.random.default_rng(0)
-    X, y = table(kind, rng, (300, 6)), rng.integers(0, 3, 300)
+    X, y = table(kind, rng, (9000, 6)), rng.integers(0, 3, 9000)
     X[:, 1:] = 7
     drawn = TreeClassifier(max_features=1, random_state=0).fit(X, y)
     assert drawn.rules() == TreeClassifier().fit(X, y).rules()
