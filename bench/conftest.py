@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import chain, repeat
 from pathlib import Path
 from time import perf_counter, sleep
 
@@ -61,8 +62,10 @@ def race(benchmark):
     A `serial` peer has no threads, and runs once. Returns our last score and the best peer's.
     """
 
+    warm_ups = chain([benchmark.pedantic], repeat(lambda job, arguments: job(*arguments)))
+
     def run(title, ours, peers, score=None, *, threads=(1, ALL), serial=False):
-        benchmark.pedantic(ours, (ALL,))  # also compiles, or loads the cache
+        next(warm_ups)(ours, (ALL,))  # compiles; pytest-benchmark takes only a test's first job
         timed = {}
         for count in dict.fromkeys(threads):
             with threadpool_limits(count):

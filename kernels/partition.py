@@ -2,6 +2,10 @@
 
 A node is a range of one array of rows, and a stable partition of that range makes its children:
 with rows [3 5 6 8 9], of which 5 and 9 go left, the range becomes [5 9 | 3 6 8].
+
+The sorted lists then look up every row's new place, in random order. So that this stays in the
+cache, one word of `moves` covers 32 rows: a bit for each that goes left, and above those the number
+of earlier rows that do.
 """
 
 from typing import Any
@@ -12,7 +16,7 @@ from .categories import average_categories
 from .features import read_values
 from .frontier import may_split
 from .impurity import summarise
-from .jit import helper, inline
+from .jit import VECTOR, helper, inline
 from .records import (
     CATEGORY,
     COMPARISON,
@@ -25,7 +29,7 @@ from .records import (
     Targets,
     Tree,
 )
-from .simd import int64, unsigned
+from .simd import at_most, compress, count_ones, gather, int64, load, splat, store, unsigned
 
 
 @inline
@@ -59,13 +63,16 @@ def _decide(targets: Targets, task: Any, rows: Array, node: Any, scratch: Scratc
 
 @inline
 def _partition(rows: Array, n_left: int, moves: Array, scratch: Scratch) -> None:
-    """Part the rows by `scratch.keys`, and write the place that each one moves to."""
+    """Part the rows by `scratch.keys`, and write their `moves`."""
     left, right = 0, n_left
-    for i in range(len(rows)):
-        goes_left = int64(scratch.keys[i])
-        moves[i] = right + (left - right) * goes_left
-        scratch.buckets[moves[i]] = rows[i]
-        left, right = left + goes_left, right + 1 - goes_left
+    for start in range(0, len(rows), 32):
+        word = left << 32
+        for i in range(start, min(start + 32, len(rows))):
+            goes_left = int64(scratch.keys[unsigned(i)])
+            scratch.buckets[unsigned(right + (left - right) * goes_left)] = rows[unsigned(i)]
+            left, right = left + goes_left, right + 1 - goes_left
+            word |= goes_left << (i - start)
+        moves[start >> 5] = word
     for i in range(len(rows)):
         rows[i] = scratch.buckets[i]
 
@@ -120,10 +127,27 @@ def split_list(tree: Tree, column: int, left: int, scratch: Scratch) -> None:
     start, n_left = tree.summaries[left]["start"], tree.summaries[left]["size"]
     size, kept, spare = n_left + tree.summaries[left + 1]["size"], 0, scratch.entries
     entries, moves = tree.lists[column][start:], tree.moves[start:]
-    for i in range(size):  # writes both sides, and keeps one, to avoid a branch
-        place = int64(moves[unsigned(entries[i] & PLACE_MASK)])
-        entry = entries[i] & ~PLACE_MASK | place
-        entries[unsigned(kept)], spare[unsigned(i - kept)] = entry, entry - n_left
-        kept += place < n_left
+    in_vectors = size & -8 if VECTOR == 8 else 0
+    for i in range(0, in_vectors, 8):  # the loop below, eight at a time
+        block = load(entries, i, 8)
+        places = block & splat(PLACE_MASK, 8)
+        words = gather(moves, places >> splat(5, 8))
+        bits = words << splat(63, 8) - (places & splat(31, 8))
+        lefts, go_right = (
+            (words >> splat(32, 8)) + count_ones(bits),
+            at_most(bits, splat(2**63 - 1, 8)),
+        )
+        store(entries, kept, compress(block - places + lefts - splat(1, 8), ~go_right))
+        store(spare, i - kept, compress(block - lefts, go_right))
+        kept += 8 - count_ones(go_right)
+    for i in range(in_vectors, size):  # writes both sides, and keeps one, to avoid a branch
+        entry = entries[unsigned(i)]
+        place = entry & PLACE_MASK
+        word = moves[unsigned(place >> 5)]
+        up_to_row = word << 63 - (place & 31)  # whose own bit becomes the sign
+        n_lefts = (word >> 32) + count_ones(up_to_row)
+        entries[unsigned(kept)] = entry - place + n_lefts - 1
+        spare[unsigned(i - kept)] = entry - n_lefts
+        kept += up_to_row < 0
     for i in range(size - n_left if tree.open[left + 1] else 0):
         entries[unsigned(n_left + i)] = spare[i]

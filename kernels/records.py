@@ -144,7 +144,7 @@ class Tree(Bundle):
     """A tree that is growing. After the root, nodes come in pairs, in no particular order."""
 
     rows: UInt32s  # in node order
-    moves: UInt32s  # for each of those, its new place in its node after the latest split
+    moves: Int64s  # from each node's start: which of its rows went left (see partition.py)
     lists: Int64s2D  # the first candidates' entries, sorted within each node
     n_pairs: Int64s  # one: how many have been claimed
     nodes: Annotated[Array, from_dtype(NODE)[::1]]

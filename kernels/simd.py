@@ -78,6 +78,36 @@ def store(typing, array, index, vector):
     return types.void(array, index, vector), generate
 
 
+@operation
+def gather(typing, array, indices):
+    """`array[indices]`, for a vector of indices."""
+    vector = Vector(array.dtype, indices.lanes)
+
+    def generate(context, builder, signature, args):
+        data = context.make_array(array)(context, builder, args[0]).data
+        result = context.get_value_type(vector)(None)
+        for lane in map(_INT32, range(vector.lanes)):
+            value = builder.load(builder.gep(data, [builder.extract_element(args[1], lane)]))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return vector(array, indices), generate
+
+
+@operation
+def compress(typing, vector, word):
+    """The int64 lanes whose bits are set in the word, moved to the front. Slow without AVX-512."""
+    lanes = vector.lanes
+
+    def generate(context, builder, signature, args):
+        bits = builder.trunc(args[1], ir.IntType(lanes))
+        mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes))
+        name = f"llvm.experimental.vector.compress.v{lanes}i64"
+        return call(builder, name, args[0].type, args[0], mask, args[0])
+
+    return vector(vector, types.int64), generate
+
+
 def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
     """A mask of the lanes before `count`."""
     places = ir.VectorType(_INT64, lanes)(list(range(lanes)))
@@ -140,6 +170,7 @@ _define_operator(operator.add, "add", "fadd")
 _define_operator(operator.sub, "sub", "fsub")
 _define_operator(operator.mul, "mul", "fmul")
 _define_operator(operator.truediv, "udiv", "fdiv")
+_define_operator(operator.and_, "and_")
 _define_operator(operator.lshift, "shl")
 _define_operator(operator.rshift, "lshr")
 
@@ -232,14 +263,15 @@ def where_set(typing, word, chosen, otherwise):
 
 @operation
 def running_sum(typing, vector):
-    """Each lane of an integer vector plus the lanes before it."""
+    """Each lane plus the lanes before it."""
     lanes = vector.lanes
 
     def generate(context, builder, signature, args):
+        add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
         total, step = args[0], 1
         while step < lanes:
             moved = [lane - step if lane >= step else lanes for lane in range(lanes)]
-            total = builder.add(total, _shuffle(builder, total, total.type(None), moved))
+            total = add(total, _shuffle(builder, total, total.type(None), moved))
             step *= 2
         return total
 
@@ -308,7 +340,10 @@ def transpose_bytes(typing, source, offset, starts, target, index, stride):
 
 @operation
 def count_ones(typing, word):
-    """The number of set bits."""
+    """The number of set bits in an int64, or in each lane of a vector of them."""
+    if isinstance(word, Vector):
+        name = f"llvm.ctpop.v{word.lanes}i64"
+        return word(word), lambda _, builder, __, args: call(builder, name, args[0].type, args[0])
     return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
 
 

@@ -8,6 +8,8 @@ from .simd import int64, unsigned
 
 # Buckets up to this size are left to one last insertion sort; larger ones are spread again.
 _SMALL_BUCKET = 16
+# Up to this many values get a bucket each. More would miss the cache, and get few buckets first.
+_CACHED_VALUES, _FEW_BUCKETS = 2**14, 2**9
 
 
 @inline
@@ -64,22 +66,23 @@ def _spread(values: Array, entries: Array, present: int, scratch: Scratch) -> No
         low, high, constant = _finite_range(part)
         if constant:
             continue
-        # Buckets 0 and n + 1 take the infinities. Halving keeps a huge range finite.
+        last = 1 + (n if n <= _CACHED_VALUES else _FEW_BUCKETS)
+        # The first and last buckets take the infinities. Halving keeps a huge range finite.
         if low > high:
             low = high = 0.0
         shrink = 0.5 if high - low == np.inf else 1.0
         width = high * shrink - low * shrink if high > low else 1.0
         for i in range(n):
-            place = (part[i] * shrink - low * shrink) / width * (n - 1) + 1
+            place = (part[i] * shrink - low * shrink) / width * (last - 2) + 1
             place = place if place > 0 else 0.0
-            buckets[i] = np.int32(place if place < n + 1 else n + 1.0)
+            buckets[i] = np.int32(place if place < last else last)
             spare_values[i], spare_entries[i] = part[i], part_entries[i]
-        for bucket in range(n + 2):
+        for bucket in range(last + 1):
             counts[bucket] = 0
         for i in range(n):
             counts[buckets[i]] += 1
         filled = 0
-        for bucket in range(n + 2):
+        for bucket in range(last + 1):
             count, counts[bucket] = counts[bucket], filled
             if count > _SMALL_BUCKET:
                 pending[top], pending[top + 1] = start + filled, start + filled + count

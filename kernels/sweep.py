@@ -11,7 +11,21 @@ import numpy as np
 from .impurity import class_cost, term
 from .jit import inline
 from .records import GINI, MISSING_RANK, PLACE_MASK, SQUARED_ERROR, Array, Limits, Scratch, Targets
-from .simd import unsigned
+from .simd import at_most, convert, gather, load, running_sum, splat, unsigned, where_less
+from .simd import total as sum_of
+
+_ONE_TO_EIGHT = np.arange(1.0, 9.0)
+
+
+@inline
+def _centred(targets: Targets, node: Any, block: Any, scratch: Scratch) -> Any:
+    """The centred targets of eight entries. With two classes, a row's place tells its class."""
+    places = block & splat(PLACE_MASK, 8)
+    if targets.criterion == SQUARED_ERROR:
+        return gather(scratch.centred, places)
+    boundary = splat(np.float64(scratch.class_ends[0]), 8)
+    zeros, ones = splat(-node["mean"], 8), splat(1 - node["mean"], 8)
+    return where_less(convert(places, np.float64), boundary, zeros, ones)
 
 
 @inline
@@ -43,19 +57,24 @@ def _sweep_means(
         for i in range(len(entries) - len(joined) - 1, 0, -1):
             right += weights[unsigned(entries[i] & PLACE_MASK)]
             scratch.costs[i - 1] = right
-    for i in range(stop):
-        place = unsigned(entries[i] & PLACE_MASK)
-        if targets.unit:
-            left, total = left + 1, total + centred[place]
-            right = whole - left
-        else:
-            left, total = left + weights[place], total + weights[place] * centred[place]
-            right = whole - left if targets.whole else scratch.costs[i]
-        gain = total * total / (left * right)
-        if gain > needed:  # only this test runs for every row
-            allowed = i >= first and min(left, right) >= min_weight
-            if allowed and entries[i] >> 32 != entries[i + 1] >> 32:
-                best, position, needed = gain, i, gain + margin
+    for start in range(0, stop, 8):
+        if targets.unit and start + 8 <= stop:  # pass eight cuts at once, if none gains
+            steps = _centred(targets, node, load(entries, start, 8), scratch)
+            totals = splat(total, 8) + running_sum(steps)
+            lefts = splat(left, 8) + load(_ONE_TO_EIGHT, 0, 8)
+            if not at_most(splat(needed, 8) * lefts * (splat(whole, 8) - lefts), totals * totals):
+                left, total = left + 8, total + sum_of(steps)
+                continue
+        for i in range(start, min(start + 8, stop)):
+            place = unsigned(entries[unsigned(i)] & PLACE_MASK)
+            weight = 1.0 if targets.unit else weights[place]
+            left, total = left + weight, total + weight * centred[place]
+            right = whole - left if targets.whole else scratch.costs[unsigned(i)]
+            gain = total * total / (left * right)
+            if gain > needed:  # only this test runs for every row
+                allowed = i >= first and min(left, right) >= min_weight
+                if allowed and entries[i] >> 32 != entries[i + 1] >> 32:
+                    best, position, needed = gain, i, gain + margin
     return node["cost"] - scale * best, position
 
 

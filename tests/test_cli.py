@@ -85,7 +85,7 @@ def test_from_a_raw_file_to_predictions(run, houses, tmp_path, model):
     assert run("predict", saved, shuffled, "--out", out, "--keep", "id") == (0, "", "")
     assert out.read_text().startswith('"Id","prediction"\n1,')
     expected = fastml.load(saved).predict(frame).tolist()
-    assert pd.read_csv(out, float_precision="round_trip")["prediction"].tolist() == expected
+    assert pd.read_csv(out, converters={"prediction": float})["prediction"].tolist() == expected
     assert [
         json.loads(line)["prediction"]
         for line in run("predict", saved, houses, "--json")[1].splitlines()

@@ -30,6 +30,7 @@ _FIRST_ROOM = 2**25  # bytes for nodes; pages that stay unused cost nothing
 _SUBTREES_PER_THREAD = 8  # at least, so that the threads finish together
 _TYPICAL_DEPTH = 10
 _FLOAT_EFFORT = 8  # a candidate of floats with no sorted list costs this much more than a column
+_COMPARISONS_PER_COLUMN = 12  # of bytes, which cost the same
 _LIST_BYTES = 2**25  # pairs and windows get sorted lists only if all the lists fit in this
 
 
@@ -50,6 +51,16 @@ def _count_lists(table: Table, n_rows: int) -> int:
     )
 
 
+def _effort(table: Table, targets: Targets, n_lists: int) -> int:
+    """The work of weighing every candidate, counted in columns."""
+    count = len(table.candidates)
+    if len(table.floats):
+        return count + _FLOAT_EFFORT * (count - n_lists)
+    counted_in_bulk = targets.unit and targets.n_classes
+    cheap = int(np.count_nonzero(table.candidates["kind"] == COMPARISON)) if counted_in_bulk else 0
+    return count - cheap + cheap // _COMPARISONS_PER_COLUMN
+
+
 class Grower:
     """The training rows and the open leaves of a tree that can still deepen.
 
@@ -64,8 +75,7 @@ class Grower:
             rows = rows[np.argsort(labels, kind="stable")]
         self._breadth = int(limits.draws[:, 1].sum()) or len(table.candidates)
         n_lists = 0 if limits.draws.size else _count_lists(table, len(rows))
-        unsorted = self._breadth - n_lists if len(table.floats) else 0
-        self._effort = 0 if limits.draws.size else self._breadth + _FLOAT_EFFORT * unsorted
+        self._effort = 0 if limits.draws.size else _effort(table, targets, n_lists)
         self._threads = threads if _threads.pays(len(rows) * self._breadth * _TYPICAL_DEPTH) else 0
         self._scratch = [
             new_scratch(len(rows), targets.n_classes, table) for _ in range(max(self._threads, 1))
@@ -76,7 +86,7 @@ class Grower:
         room = min(len(rows), _FIRST_ROOM // (200 + 16 * n_values + subset_bytes)) + 2 * growth.RUN
         self._tree = Tree(
             rows=rows.astype(np.uint32),
-            moves=np.empty(len(rows), np.uint32),
+            moves=np.empty(len(rows), np.int64),
             lists=np.empty((n_lists, len(rows)), np.int64),
             n_pairs=np.zeros(1, np.int64),
             nodes=np.zeros(2 * room, NODE),

@@ -1,12 +1,24 @@
 """Hands tallies down from large nodes to their children. See `kernels/tallies.py`."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from fastml.kernels import tallies
 from fastml.kernels.bundle import aligned
-from fastml.kernels.records import COLUMN, GINI, STRIP, TASK, Array, Limits, Table, Targets, Tree
+from fastml.kernels.records import (
+    COLUMN,
+    COMPARISON,
+    GINI,
+    STRIP,
+    TASK,
+    Array,
+    Limits,
+    Table,
+    Targets,
+    Tree,
+)
 
 _ROWS_PER_CLASS = 128  # below this, reading a node's rows costs less than reading its tally
 _MEMORY = 2.5  # times the table's own
@@ -24,13 +36,18 @@ class Tallies:
         if not suitable or len(targets.labels) < 8 * self._fewest_rows:
             self._tallies = None
             return
-        self._n_columns = int(np.count_nonzero(table.candidates["kind"] == COLUMN))
-        dtype = np.dtype(
-            np.uint16 if np.bincount(targets.labels, targets.weights).max() < 2**16 else np.uint32
-        )
+        kinds = table.candidates["kind"]
+        n_columns = int(np.count_nonzero(kinds == COLUMN))
+        n_pairs = int(np.count_nonzero(kinds == COMPARISON)) if targets.unit else 0
+        self._pairs = n_columns, n_columns + n_pairs  # their range among the candidates
+        heaviest = np.bincount(targets.labels, targets.weights).max()
+        dtype = np.dtype(np.uint16 if heaviest < 2**16 else np.uint32)
         shape = table.row_step // STRIP, targets.n_classes * tallies.PLANE
-        count = int(_MEMORY * table.bytes.size / (shape[0] * shape[1] * dtype.itemsize))
-        self._tallies = aligned(count * shape[0] * shape[1], dtype).reshape(count, *shape)
+        pair_shape = -(-n_pairs // tallies.PAIRS), targets.n_classes, tallies.PAIRS
+        each = (math.prod(shape) + math.prod(pair_shape)) * dtype.itemsize
+        count = int(_MEMORY * table.bytes.size / each)
+        self._tallies = aligned(count * math.prod(shape), dtype).reshape(count, *shape)
+        self._pair_tallies = np.empty((count, *pair_shape), dtype)
         self._free = list(range(count))[::-1]
 
     def _hand_down(self, tree: Tree, nodes: list[int]) -> Array:
@@ -53,17 +70,20 @@ class Tallies:
         return np.array(list(jobs.values()), tallies.JOB)
 
     def search(self, tree: Tree, tasks: Array, run: Callable[..., None]) -> Array:
-        """Weigh the columns of the tasks' nodes where tallies can, and leave the tasks the rest.
+        """Weigh what tallies can of the tasks' nodes, and leave the tasks the rest.
 
         Returns the best splits found, as tasks.
         """
         if self._tallies is None:
             return tasks[:0]
         jobs = self._hand_down(tree, np.unique(tasks["node"]).tolist())
-        found = np.zeros((len(jobs), self._tallies.shape[1]), TASK)
-        run(tallies.search, found.size * self._tallies.shape[2], self._tallies, jobs, found)
+        self._pair_tallies[jobs["slot"][jobs["sign"] > 0]] = 0
+        n_runs = self._pair_tallies.shape[1]
+        found = np.zeros((len(jobs), self._tallies.shape[1] + n_runs), TASK)
+        held = self._tallies, self._pair_tallies if n_runs else None
+        run(tallies.search, found.size * self._tallies.shape[2], *held, *self._pairs, jobs, found)
         costs = np.where(found["candidate"] < 0, np.inf, found["cost"])
         tree.summaries["best"][jobs["node"]] = costs.min(axis=1)
         done = np.isin(tasks["node"], jobs["node"])
-        tasks["begin"][done] = np.maximum(tasks["begin"][done], self._n_columns)
+        tasks["begin"][done] = np.maximum(tasks["begin"][done], self._pairs[1])
         return found.ravel()

@@ -99,7 +99,16 @@ def test_screened_floats_with_gaps_agree_with_sorting(criterion, weighting):
 
 @pytest.mark.parametrize(
     ("settings", "weighted"),
-    [({}, False), ({}, True), ({"min_samples_leaf": 40}, False), ({"groups": [[3, 5, 99]]}, False)],
+    [
+        ({}, False),
+        ({}, True),
+        ({"min_samples_leaf": 40}, False),
+        ({"groups": [[3, 5, 70, 99]]}, False),
+        ({"groups": [[3, 5, 70, 99]]}, True),
+        ({"groups": [[3, 5, 70, 99, 129]], "min_samples_leaf": 900, "windows": [[3, 5]]}, False),
+        ({"groups": [range(91), [99, 70]]}, False),  # the best pair ends the first run
+        ({"groups": [range(92), [99, 70]]}, False),  # and is in the second
+    ],
 )
 def test_tallies_agree_with_sorting(settings, weighted):
     rng = np.random.default_rng(0)
