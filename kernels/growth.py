@@ -13,6 +13,7 @@ from .jit import inline, kernel
 from .partition import split, split_list
 from .records import Array, Limits, Scratch, Table, Targets, Tree
 from .search import search
+from .simd import int64
 from .sorting import sort_entries
 from .tiles import forget_strips
 
@@ -58,7 +59,7 @@ def grow(
         if stage == PLANT:
             _plant(table, targets, limits, tree, claimed, scratch)
         for i in range(len(tasks) if stage == PART_LISTS else 0):
-            split_list(tree, claimed, tree.nodes[tasks[i]["node"]]["left"], scratch)
+            split_list(tree, claimed, int64(tree.nodes[tasks[i]["node"]]["left"]), scratch)
         n_waiting = 0 if by_column else 1
         while n_waiting:
             n_waiting -= 1

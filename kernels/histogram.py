@@ -48,8 +48,6 @@ _LEFT, _RIGHT, _RIGHT_WEIGHT = 0, BIN_STRIDE, 2 * BIN_STRIDE
 
 _REFINED_ROWS = 48  # fewer are sorted faster than they are binned again
 
-_ONE_HOT = np.eye(LANES + 1, LANES, dtype=np.uint8).ravel()
-
 
 @inline
 def _count_scale(targets: Targets, node: Any) -> float:
@@ -147,7 +145,7 @@ def _fill_in_registers(
         while start < scratch.class_ends[channel]:
             end, counts = min(start + 255, scratch.class_ends[channel]), splat(np.uint8(0), LANES)
             for i in range(start, end):
-                counts = counts + load(_ONE_HOT, scratch.slots[unsigned(i)], LANES)
+                counts = counts + load(scratch.one_hot, scratch.slots[unsigned(i)], LANES)
             so_far = load(scratch.class_bins, first, LANES)
             store(scratch.class_bins, first, so_far + convert(counts, np.int32))
             start = end

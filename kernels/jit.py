@@ -1,7 +1,5 @@
 """The compile flags of every kernel, in one place."""
 
-import copy
-import gc
 import hashlib
 from collections.abc import Callable
 from functools import cache
@@ -11,10 +9,11 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import binding
 from numba.core import compiler, types
-from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer, infer_global
 from numba.extending import lower_builtin
+
+from .pipeline import Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,44 +38,9 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
     function.__qualname__ += f"_{_STAMP}"
     try:
-        return cast(Function, numba.njit(cache=True, **_FLAGS)(function))
+        return cast(Function, numba.njit(cache=True, pipeline_class=Pipeline, **_FLAGS)(function))
     except RuntimeError:  # no writable cache folder
-        return cast(Function, numba.njit(**_FLAGS)(function))
-
-
-class _Unoptimised(JITCodeLibrary):
-    """LLVM code that is only ever linked into a kernel, and optimised there.
-
-    Numba would optimise a function and generate its machine code once for itself and again inside
-    each caller up the chain, which more than doubles the time to compile the tree.
-    """
-
-    def _optimize_functions(self, module: Any) -> None:
-        pass
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-@cache
-def _typing_context() -> Any:
-    """Numba's own, but it remembers how it typed each operation: a sixth of the time."""
-    context, resolve = (
-        copy.copy(cpu_target.typing_context),
-        cpu_target.typing_context.resolve_function_type,
-    )
-    remembered = cache(lambda function, arguments: resolve(function, arguments, {}))
-
-    def resolve_function_type(function: Any, arguments: Any, keywords: Any) -> Any:
-        if keywords or not all(isinstance(argument, types.Type) for argument in arguments):
-            return resolve(function, arguments, keywords)
-        return remembered(function, tuple(arguments))
-
-    context.resolve_function_type = resolve_function_type
-    return context
+        return cast(Function, numba.njit(pipeline_class=Pipeline, **_FLAGS)(function))
 
 
 def _register(function: Function, forceinline: bool) -> Function:
@@ -86,17 +50,8 @@ def _register(function: Function, forceinline: bool) -> Function:
         options = {**_FLAGS, "forceinline": forceinline, "no_cpython_wrapper": True}
         cpu_target.options.parse_as_flags(flags, options)
         flags.no_compile = True
-        contexts = _typing_context(), cpu_target.target_context
-        library = _Unoptimised(contexts[1].codegen(), function.__name__)
-        collecting = gc.isenabled()
-        gc.disable()  # the collector would walk the compiler's objects for a twelfth of the time
-        try:
-            return compiler.compile_extra(
-                *contexts, function, argument_types, None, flags, {}, library
-            )
-        finally:
-            if collecting:
-                gc.enable()
+        contexts = cpu_target.typing_context, cpu_target.target_context
+        return Pipeline(*contexts, None, argument_types, None, flags, {}).compile_extra(function)
 
     @infer
     class _Typing(AbstractTemplate):

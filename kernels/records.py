@@ -184,6 +184,7 @@ class Scratch(Bundle):
     # Histograms, as channel x bin, which are all zero between uses:
     class_bins: Int32s
     moment_bins: Floats  # weight, sum and sum of squares
+    one_hot: Bytes  # what a row adds to 32 bins, for each slot; a constant could not be aligned
     # What is made of them:
     running: Int32s  # the sum of the bins before each
     sides: Floats  # for each cut: the left cost, the right cost and the right weight

@@ -14,7 +14,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 _INT32 = ir.IntType(32)
 _INT64 = ir.IntType(64)
@@ -156,14 +157,16 @@ def splat(typing, value, lanes):
 
 
 def _define_operator(python: Callable[..., Any], on_integers: str, on_floats: str = "") -> None:
-    @operation
-    def apply(typing, left, right):
-        name = on_floats if isinstance(left.dtype, types.Float) else on_integers
-        return left(left, left), lambda _, builder, __, args: getattr(builder, name)(*args)
+    @infer_global(python)
+    class _Typing(AbstractTemplate):
+        def generic(self, arguments, keywords):
+            left, right = arguments
+            return left(left, right) if isinstance(left, Vector) and left == right else None
 
-    @overload(python, jit_options={"forceinline": True})
-    def _(left, right):
-        return (lambda left, right: apply(left, right)) if isinstance(left, Vector) else None
+    @lower_builtin(python, Vector, Vector)
+    def _apply(context, builder, signature, args):
+        floats = isinstance(signature.return_type.dtype, types.Float)
+        return getattr(builder, on_floats if floats else on_integers)(*args)
 
 
 _define_operator(operator.add, "add", "fadd")

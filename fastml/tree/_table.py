@@ -24,6 +24,9 @@ _MAX_BYTE_WINDOW = MAX_KEY // 255
 _PADDING = 8 * LANES  # vector loads may run this far past a node's last row
 _UNITS_PER_ROW = 16  # histograms count weight in units this much finer than the mean weight
 
+_ONE_HOT = aligned((LANES + 1) * LANES, np.uint8)
+_ONE_HOT[:] = np.eye(LANES + 1, LANES).ravel()
+
 
 def _as_bytes(values: Array, threads: int) -> Array | None:
     """A copy whose rows each start a cache line and fill whole strips, if all values are bytes."""
@@ -82,15 +85,15 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
     kept_strips = n_strips if table.candidates["kind"][-1] != COLUMN else min(n_strips, 1)
     return Scratch(
         values=np.empty(size),
-        keys=np.zeros(size, np.uint16),
-        slots=np.empty(size, np.uint16),
+        keys=aligned(size, np.uint16),
+        slots=aligned(size, np.uint16),
         channels=np.empty(size, np.int32),
         counts=np.empty(size, np.int32),
         weights=np.empty(size),
         centred=np.empty(size),
         entries=np.empty(size, np.int64),
         costs=np.zeros(size),
-        tile=np.empty(size * max(STRIP * kept_strips, 2), np.uint8),
+        tile=aligned(size * max(STRIP * kept_strips, 2), np.uint8),
         strips=np.full(n_strips + 1, -1, np.int64),
         spare_values=np.empty(size),
         spare_entries=np.empty(size, np.int64),
@@ -101,11 +104,12 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
         class_ends=np.empty(n_classes, np.int64),
         class_counts=np.empty(n_classes + 1, np.int64),
         sums=np.empty(n_classes),
-        class_bins=np.zeros(n_classes * BIN_STRIDE, np.int32),
+        class_bins=aligned(n_classes * BIN_STRIDE, np.int32),
         moment_bins=np.zeros(3 * BIN_STRIDE),
+        one_hot=_ONE_HOT,
         running=np.zeros(n_classes * BIN_STRIDE, np.int32),
-        sides=np.empty(3 * BIN_STRIDE),
-        lane_costs=np.empty((257 + n_classes) * STRIP * bool(n_strips)),
+        sides=aligned(3 * BIN_STRIDE, np.float64),
+        lane_costs=aligned((257 + n_classes) * STRIP * bool(n_strips), np.float64),
         waiting=np.empty(64, np.int64),
         category_sums=np.empty((table.n_categories.max(), 2)),
         drawn_at=np.full(len(table.candidates), -1, np.int32),
