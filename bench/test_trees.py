@@ -155,7 +155,12 @@ fastml.TreeClassifier().fit(X[:99], y[:99])"""
 def test_start_up(figure, apart, tmp_path):
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     fit = "fastml.TreeClassifier().fit([[0.5], [1.5]], [0, 1])"
-    figure("The first fit ever, with compiling", f"{apart('', fit, env)[0]:.1f} s")
+    imports = "from fastml import TreeClassifier; X, y, *_ = workloads.images()"
+    seconds = apart(imports, fit, env)[0]
+    figure("The first fit ever, with compiling, after the import", f"{seconds:.1f} s")
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cold")}
+    seconds = apart(imports, "TreeClassifier(groups=workloads.PAIRS).fit(X, y)", cold)[0]
+    figure("The same when that fit is MNIST with comparisons", f"{seconds:.1f} s")
 
     def process(code):
         return best_time(lambda: subprocess.check_call([sys.executable, "-c", code], env=env))[0]
