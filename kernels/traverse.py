@@ -9,7 +9,7 @@ from .atomics import claim
 from .bundle import Bundle, Bytes, Floats2D, Int64s
 from .jit import inline, kernel
 from .records import CATEGORY, COLUMN, COMPARISON, DIFFERENCE, NODE, WINDOW, Array, Windows
-from .simd import unsigned
+from .simd import prefetch, unsigned
 
 
 class Trees(Bundle):
@@ -66,21 +66,22 @@ def _descend(
     places: Array,
     moving: Array,
 ) -> None:
-    """Move all the rows a level at a time, which needs no branch and lets cache misses overlap.
+    """Move all the rows a level at a time, so that a row's next node is fetched while others move.
 
-    `moving` lists the rows that are not yet at a leaf.
+    `moving` lists the rows that are not yet known to be at a leaf.
     """
-    n_moving = 0
-    for row in range(len(table)):
-        moving[unsigned(n_moving)] = row
-        n_moving += nodes[places[row]]["left"] != 0
+    n_moving = len(table)
+    for row in range(n_moving):
+        moving[row] = row
     while n_moving and levels:
         kept = 0
         for row in moving[:n_moving]:
             node = nodes[places[row]]
-            child = unsigned(node["left"] + goes_right(node, table, row, windows, subsets))
-            places[row], moving[unsigned(kept)] = child, row
-            kept += nodes[child]["left"] != 0
+            if node["left"]:
+                child = unsigned(node["left"] + goes_right(node, table, row, windows, subsets))
+                prefetch(nodes, child)
+                places[row], moving[unsigned(kept)] = child, row
+                kept += 1
         n_moving, levels = kept, levels - 1
 
 

@@ -9,7 +9,7 @@ from fastml import _threads
 from fastml.kernels import frontier, traverse
 from fastml.kernels.records import EPSILON, Array, Windows
 
-_BLOCK_BYTES = 2**19  # of rows that go down a tree together: they stay in the level-2 cache
+_BLOCK_BYTES = 2**21  # of rows that go down a tree together: they stay in the cache
 
 
 def block_height(table: Array, threads: int) -> int:
