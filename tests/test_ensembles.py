@@ -39,7 +39,7 @@ def expected_failures(model):
         ForestClassifier(10),
         ForestRegressor(10),
         BoostingClassifier(30, min_samples_leaf=5),
-        BoostingRegressor(30),
+        BoostingRegressor(30, min_samples_leaf=5),
     ],
     expected_failed_checks=expected_failures,
 )
