@@ -35,6 +35,7 @@ from .tiles import forget_strips, locate
 
 PLANE = 256 * STRIP  # counts for one class and strip
 _WIDTH = 4 * VECTOR  # columns that are weighed together
+_AHEAD = 16  # steps by which a fetch from memory leads its use
 PAIRS = 4096  # comparisons to a task, which transposes their columns for itself
 _BLOCK = 1024  # rows whose tile stays in the level-2 cache
 
@@ -47,7 +48,7 @@ def _count(
     table: Table, targets: Targets, rows: Array, strip: int, sign: int, tally: Array
 ) -> None:
     for i in range(len(rows)):
-        prefetch(table.bytes, rows[min(i + 16, len(rows) - 1)] * table.row_step + strip * STRIP)
+        prefetch(table.bytes, rows[min(i + _AHEAD, len(rows) - 1)] * table.row_step + strip * STRIP)
         row = rows[i]
         start, plane = row * table.row_step + strip * STRIP, int64(targets.labels[row]) * PLANE
         counted = ~at_most(load(table.bytes, start, STRIP), splat(np.uint8(0), STRIP))
@@ -74,9 +75,9 @@ def _weigh(
         left_terms = right_terms = weight = zero
         for label in range(len(totals)):
             if totals[label]:
-                counts = convert(
-                    load(tally, label * PLANE + byte * STRIP + first, _WIDTH), np.int32
-                )
+                plane = label * PLANE + first
+                prefetch(tally, plane + max(byte - _AHEAD, 0) * STRIP)
+                counts = convert(load(tally, plane + byte * STRIP, _WIDTH), np.int32)
                 right = load(work, rights + label * _WIDTH, _WIDTH) + convert(counts, np.float64)
                 store(work, rights + label * _WIDTH, right)
                 left, weight = splat(totals[label], _WIDTH) - right, weight + right
