@@ -79,10 +79,9 @@ def test_csv(race, figure, apart, tmp_path, megabytes):
         threads=[ALL],
     )
     assert total == pytest.approx(expected, rel=1e-12)
-    peak = apart("from fastml import Dataset, Matrix", f"Matrix(Dataset.from_csv({str(path)!r}))")[
-        1
-    ]
+    reading = f"Matrix(Dataset.from_csv({str(path)!r}))"
+    peak = apart("from fastml import Dataset, Matrix", reading)[1]
     figure(
-        f"Peak memory added by that for {megabytes} MB, over the file's size",
+        f"Peak memory added by reading a {megabytes} MB CSV file, over its size",
         f"{peak * 1e6 / path.stat().st_size:.1f}x",
     )
