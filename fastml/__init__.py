@@ -1,5 +1,8 @@
 """Fast exact decision trees that can compare columns, and linear regression, on Numba kernels."""
 
+# scikit-learn imports these two, which Python refuses once the main thread has ended.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

@@ -16,9 +16,11 @@ import pyarrow.compute as pc
 
 from fastml._dataset import Dataset
 from fastml._names import find_columns
-from fastml._numerals import MISSING_WORDS, Notation
+from fastml._numerals import MISSING_WORDS, Notation, is_word
 from fastml.kernels.records import Array
 
+_MANY_WORDS = 10_000
+_LONG_LABEL = 100  # characters
 _TRUTHS = {"false": 0, "true": 1}
 _WITH_UNIT = re.compile(r"[$€£¥]? ?[-+]?\d[\d., ]* ?[^\d\s]{0,5}")
 
@@ -45,6 +47,13 @@ def _key(word: Any) -> Any:
 
 class _CellError(ValueError, TypeError):
     """A cell of the wrong type, for which scikit-learn expects a TypeError."""
+
+
+def label_array(labels: list[Any]) -> Array:
+    """As objects if any is long, or NumPy would pad every row's prediction to that length."""
+    if any(isinstance(label, str | bytes) and len(label) > _LONG_LABEL for label in labels):
+        return np.array(labels, object)
+    return np.array(labels)
 
 
 def sorted_categories(words: Iterable[Any]) -> list[Any]:
@@ -144,6 +153,8 @@ class Column:
         """Whether the column holds categories. Text that is all numbers counts as numbers."""
         if self.words is None or self.declared:
             return self.declared
+        if len(self.words) > _MANY_WORDS and all(map(is_word, map(str, self.words[:100]))):
+            return True  # an identifier, most likely: reading every word would take seconds
         numbers, other = self._parsed()
         if 0 < other.sum() <= (numbers == numbers).sum():
             warnings.warn(
@@ -176,6 +187,11 @@ class Column:
             raise ValueError(f"{self._complaint(other)}. Correct the cell.")
         return numbers
 
+    def count_categories(self) -> int:
+        """The number of distinct values."""
+        codes = self._coded()[0]
+        return int(np.count_nonzero(np.bincount(codes[codes >= 0])))
+
     def categories(self) -> list[Any]:
         """The distinct values, sorted."""
         codes, words = self._coded()
@@ -200,10 +216,20 @@ class Column:
         """The cells of a column with no gaps, as they were given."""
         if self.words is None:
             return self.cells
-        if len({isinstance(word, str) for word in self.words if not _is_missing(word)}) > 1:
+        classes, places = self.classes()
+        return classes[places]
+
+    def classes(self) -> tuple[Array, Array]:
+        """The distinct values of a column with no gaps, sorted, and each cell's place there."""
+        used, codes = np.unique(self.cells, return_inverse=True)
+        if self.words is None:
+            return used, codes
+        words = [self.words[code] for code in used]
+        if len({isinstance(word, str) for word in words}) > 1:
             raise ValueError(f"Unknown label type: {self.label} mixes text and numbers.")
-        plain = [word if isinstance(word, Real | str | bytes) else str(word) for word in self.words]
-        return np.array(plain)[self.cells]
+        plain = [word if isinstance(word, Real | str | bytes) else str(word) for word in words]
+        classes, places = np.unique(label_array(plain), return_inverse=True)
+        return classes, places[codes]
 
 
 def _from_pandas(series: Any, label: str) -> Column:

@@ -4,7 +4,6 @@ import gzip
 import math
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import cached_property
 from itertools import accumulate
@@ -186,6 +185,8 @@ class Dataset:
 
     def _numbers(self) -> np.ndarray:
         """All the cells as float64, none of them missing."""
+        from fastml import _threads  # which loads Numba
+
         values, width = np.empty(self._table.shape), len(self._header)
         batches = self._table.to_batches(max(_BATCH_CELLS // width, 256))
 
@@ -195,10 +196,17 @@ class Dataset:
                 values[start : start + len(batch)] = block.to_numpy().reshape(width, -1).T
             return block is not None and not np.isnan(block.to_numpy().min(initial=0))
 
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            plain = all(pool.map(convert, batches, accumulate(map(len, batches), initial=0)))
-        for place in range(0 if plain else width):
-            values[:, place] = self._column_numbers(place)
+        waiting = iter(list(zip(batches, accumulate(map(len, batches), initial=0), strict=False)))
+        converted = []
+
+        def job(counter: np.ndarray, _: int) -> None:
+            for batch, start in waiting:
+                converted.append(not _threads.stopped(counter) and convert(batch, start))
+
+        _threads.share(job, _threads.count(None), 10 * values.size)
+        if not all(converted):
+            for place in range(width):
+                values[:, place] = self._column_numbers(place)
         return values
 
 

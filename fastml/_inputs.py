@@ -67,6 +67,15 @@ def _unmasked(array: Any) -> Array:
     return np.asarray(array.astype(float if array.dtype.kind in "biuf" else object).filled(np.nan))
 
 
+def _from_lists(lists: Sequence[Any]) -> Array:
+    """As objects if there is any text: NumPy would pad each cell, numbers too, to the longest."""
+    if all(isinstance(row, np.ndarray) and row.dtype.kind in "biuf" for row in lists):
+        return np.asarray(lists)
+    cells = np.array(lists, dtype=object)
+    has_text = any(issubclass(kind, str | bytes) for kind in set(map(type, cells.flat)))
+    return cells if has_text else np.asarray(lists)
+
+
 def _as_table(
     table: Any, wanted: Sequence[str] | None = None, as_text: Container[int] = ()
 ) -> tuple[tuple[str, ...] | None, Array | list[Column]]:
@@ -77,8 +86,8 @@ def _as_table(
         return None, table
     if (frame := read_columns(table, "", wanted, as_text)) is not None:
         return frame
-    if isinstance(table, list | tuple) and np.asarray(table).dtype.kind in "US":
-        table = np.array(table, dtype=object)  # or NumPy would turn the numbers into text too
+    if isinstance(table, list | tuple):
+        table = _from_lists(table)
     array = check_array(table, dtype=None, ensure_all_finite=False, input_name="X")
     if array.dtype.kind in "biuf":
         return None, array
@@ -126,19 +135,21 @@ def _split_array(array: Array) -> list[Column]:
     return [Column(cells, None, f"column {i}") for i, cells in enumerate(array.T)]
 
 
-def _open_training(table: Any) -> tuple[Array | list[Column], Schema]:
+def _open_training(table: Any, max_rows: int = MAX_ROWS) -> tuple[Array | list[Column], Schema]:
     names, data = _as_table(table)
     n_rows, n_columns = data.shape if isinstance(data, np.ndarray) else (len(data[0]), len(data))
-    if not 0 < n_rows <= MAX_ROWS:
-        raise ValueError(f"X has {n_rows:,} rows, but needs from 1 to {MAX_ROWS:,}.")
+    if not 0 < n_rows <= max_rows:
+        raise ValueError(f"X has {n_rows:,} rows, but needs from 1 to {max_rows:,}.")
     if names:
         find_columns(names, names, "X")  # refuses a name that stands twice
     return data, Schema(n_columns, names, {})
 
 
-def read_training(table: Any, categorical_features: Any = None) -> tuple[Array, Schema]:
+def read_training(
+    table: Any, categorical_features: Any = None, max_rows: int = MAX_ROWS
+) -> tuple[Array, Schema]:
     """The table as one array, with NaN for gaps and codes for categories, and what was learnt."""
-    data, plain = _open_training(table)
+    data, plain = _open_training(table, max_rows)
     n_columns, names = plain.n_columns, plain.names
     asked = _categorical(categorical_features, plain)
     if isinstance(data, np.ndarray) and (
@@ -151,6 +162,7 @@ def read_training(table: Any, categorical_features: Any = None) -> tuple[Array, 
     else:
         for i, column in enumerate(data):
             if i in asked or column.is_categorical():
+                _refuse_categories(column.count_categories(), plain.label(i))
                 categories[i] = column.categories()
             elif (
                 column.is_number
@@ -158,19 +170,22 @@ def read_training(table: Any, categorical_features: Any = None) -> tuple[Array, 
                 and column.cells.dtype != float
             ):
                 _refuse_lost_digits(column.cells, plain.label(i))
-        refuse_many_categories(Schema(n_columns, names, categories))
         values = _stack(data, Schema(n_columns, names, categories))
     return values, Schema(n_columns, names, categories, _gaps(values))
+
+
+def _refuse_categories(count: int, label: str) -> None:
+    if count > MAX_CATEGORIES:
+        raise ValueError(
+            f"X: {label} has {count:,} categories, and the limit is {MAX_CATEGORIES:,}. Leave it "
+            "out, or merge its rare categories."
+        )
 
 
 def refuse_many_categories(schema: Schema) -> None:
     """Refuse a column past the limit, which is most often one of identifiers."""
     for column, categories in schema.categories.items():
-        if len(categories) > MAX_CATEGORIES:
-            raise ValueError(
-                f"X: {schema.label(column)} has {len(categories):,} categories, and the limit is "
-                f"{MAX_CATEGORIES:,}. Leave it out, or merge its rare categories."
-            )
+        _refuse_categories(len(categories), schema.label(column))
 
 
 def _gaps(values: Array) -> frozenset[int]:
@@ -225,9 +240,10 @@ def _read_target(target: Any, n_rows: int, as_text: bool = False) -> Column:
             raise ValueError(f"y must be one column, but has {len(frame[1])}.")
         column = frame[1][0]
     else:
-        cells = _unmasked(target) if np.ma.isMaskedArray(target) else np.asarray(target)
-        if isinstance(target, list | tuple) and cells.dtype.kind in "US":
-            cells = np.array(target, dtype=object)  # or NumPy would turn a NaN into text
+        if isinstance(target, list | tuple):
+            cells = _from_lists(target)
+        else:
+            cells = _unmasked(target) if np.ma.isMaskedArray(target) else np.asarray(target)
         column = Column.from_cells(column_or_1d(cells, warn=True), "y")
     if len(column) != n_rows:
         raise ValueError(f"y has {len(column):,} values, but X has {n_rows:,} rows.")
@@ -249,8 +265,7 @@ def read_numbers(target: Any, n_rows: int) -> Array:
     return values
 
 
-def read_labels(target: Any, n_rows: int) -> Array:
-    """A target of class labels, none of them missing."""
+def _read_label_column(target: Any, n_rows: int) -> Column:
     column = _read_target(target, n_rows, as_text=True)
     if column.is_number:
         _refuse_gaps(~np.isfinite(column.cells))
@@ -258,7 +273,17 @@ def read_labels(target: Any, n_rows: int) -> Array:
             check_classification_targets(column.cells)
     else:
         _refuse_gaps(column.cells < 0)
-    return column.labels()
+    return column
+
+
+def read_labels(target: Any, n_rows: int) -> Array:
+    """A target of class labels, none of them missing."""
+    return _read_label_column(target, n_rows).labels()
+
+
+def read_classes(target: Any, n_rows: int) -> tuple[Array, Array]:
+    """A target's distinct labels, sorted, and each row's place among them."""
+    return _read_label_column(target, n_rows).classes()
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array:

@@ -1,7 +1,10 @@
 """What every estimator shares."""
 
-from collections.abc import Callable, Collection, Iterator
+import inspect
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -53,6 +56,11 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+@cache
+def _parameters(constructor: Callable[..., None]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(constructor).parameters
+
+
 class Model(BaseEstimator):
     """An estimator that remembers its training columns, and reads later tables by them."""
 
@@ -63,11 +71,23 @@ class Model(BaseEstimator):
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
+    def _idle_settings(self) -> dict[str, str]:
+        """The settings that can have no effect as things stand, each with what it needs."""
+        return {}
+
+    def _warn_of_idle(self, settings: dict[str, str]) -> None:
+        for name, need in settings.items():
+            parameter = _parameters(type(self).__init__).get(name)
+            value = getattr(self, name)
+            if parameter and not np.array_equal(value, parameter.default):
+                warnings.warn(f"{name}={value!r} has no effect without {need}.", stacklevel=5)
+
     @contextmanager
     def _draft(self) -> Iterator[Self]:
         """A copy to fit, so that a refused or interrupted fit leaves this model as it was."""
         draft = type(self).__new__(type(self))
         draft.__dict__.update(self.__dict__)
+        self._warn_of_idle(self._idle_settings())
         yield draft
         self.__dict__ = draft.__dict__
 

@@ -1,4 +1,4 @@
-"""The thread pool on which kernels run.
+"""Shares kernels' work among threads.
 
 Numba's own threading layers are not used: OpenMP kills a forked child, the work queue aborts under
 two Python threads, and both hold off Ctrl-C.
@@ -6,14 +6,17 @@ two Python threads, and both hold off Ctrl-C.
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from contextlib import contextmanager
+from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
+import joblib
 import numba
 import numpy as np
 
+from fastml import _pool
 from fastml.kernels.atomics import STOP
 from fastml.kernels.records import Array
 
@@ -21,22 +24,23 @@ from fastml.kernels.records import Array
 _INLINE_WORK = 100_000
 _MOST = max(32, os.cpu_count() or 1)
 
-_pool: ThreadPoolExecutor
+
+@cache
+def cores() -> int:
+    """How many threads can run at once, under the process's affinity and its CPU quota."""
+    return int(joblib.cpu_count())
 
 
-def _open_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(_MOST, thread_name_prefix="fastml")
-
-
-_open_pool()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_open_pool)
+@cache
+def _default_count() -> int:
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    wanted = int(limit) if limit.isdecimal() and int(limit) else cores()
+    return min(wanted, cores(), int(numba.config.NUMBA_NUM_THREADS))
 
 
 def count(n_jobs: int | None) -> int:
     """The threads that `n_jobs` asks for: None and -1 mean all, -2 all but one, and so on."""
-    available: int = numba.config.NUMBA_NUM_THREADS
+    available = _default_count()
     if n_jobs is None:
         return available
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
@@ -49,23 +53,29 @@ def pays(work: float) -> bool:
     return work >= _INLINE_WORK
 
 
-def share(job: Callable[[Array, int], Any], threads: int, work: float) -> None:
+def share(
+    job: Callable[[Array, int], Any], threads: int, work: float, halt: Array | None = None
+) -> None:
     """Call `job(counter, thread)` on each thread; the calls claim task numbers from the counter.
 
     `work` is roughly the number of inner steps. A small job, or one with no threads, runs in the
     caller. Otherwise the caller only waits, so Ctrl-C reaches it and ends the job after the tasks
-    in hand.
+    in hand; a long task can watch `halt`, which is stopped too.
     """
     counter = np.zeros(1, np.int64)
     if threads == 0 or not pays(work):
         job(counter, 0)
         return
-    futures = [_pool.submit(job, counter, thread) for thread in range(threads)]
+    futures = []
     try:
+        for thread in range(threads):
+            futures.append(_pool.submit(partial(job, counter, thread)))
         for future in futures:
             future.result()
     except BaseException:
         counter[0] = STOP
+        if halt is not None:
+            halt[0] = STOP
         wait(futures)
         raise
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from itertools import islice
 from numbers import Integral
 from typing import TypeVar
 
@@ -11,6 +12,9 @@ __all__ = ["boxes", "grid", "matching", "neighbours", "runs"]
 
 _Column = TypeVar("_Column", int, str)
 
+_MAX_PAIRS = 1_000_000
+_MAX_MEMBERS = 10_000_000  # of all the groups, or of all the windows
+
 
 def _positive(name: str, value: int) -> int:
     if not isinstance(value, Integral) or value < 1:
@@ -18,10 +22,23 @@ def _positive(name: str, value: int) -> int:
     return int(value)
 
 
+def _refuse_past(limit: int, count: int, what: str, advice: str) -> None:
+    if count > limit:
+        raise ValueError(f"That makes {count:,} {what}, and the limit is {limit:,}. {advice}")
+
+
+def _listed(columns: Iterable[_Column]) -> list[_Column]:
+    listed = list(islice(columns, _MAX_MEMBERS + 1))
+    if len(listed) > _MAX_MEMBERS:
+        raise ValueError(f"columns holds more than the limit of {_MAX_MEMBERS:,}.")
+    return listed
+
+
 def _image(shape: Sequence[int]) -> np.ndarray:
     if len(shape) != 2:
         raise ValueError(f"shape must be (height, width), not {shape!r}.")
     height, width = (_positive("Each side in shape", side) for side in shape)
+    _refuse_past(_MAX_MEMBERS, height * width, "pixels", "Shrink the images.")
     return np.arange(height * width).reshape(height, width)
 
 
@@ -62,7 +79,10 @@ def neighbours(columns: Iterable[_Column], reach: int = 1) -> list[list[_Column]
     >>> neighbours("abc")
     [['a', 'b'], ['b', 'c']]
     """
-    listed, reach = list(columns), _positive("reach", reach)
+    listed = _listed(columns)
+    reach = min(_positive("reach", reach), len(listed))
+    count = reach * len(listed) - reach * (reach + 1) // 2
+    _refuse_past(_MAX_PAIRS, count, "pairs", "Lower reach.")
     return [[one, other] for i, one in enumerate(listed) for other in listed[i + 1 : i + 1 + reach]]
 
 
@@ -88,12 +108,17 @@ def runs(
     >>> runs(range(4), [2, 4], step=2)
     [[0, 1], [2, 3], [0, 1, 2, 3]]
     """
-    listed, step = list(columns), _positive("step", step)
+    listed = _listed(columns)
+    step = _positive("step", step)
     windows = []
+    n_members = 0
     for length in lengths if isinstance(lengths, Iterable) else [lengths]:
         if _positive("Each of lengths", length) > len(listed):
             raise ValueError(f"lengths holds {length}, but there are only {len(listed)} columns.")
-        windows += [listed[i : i + length] for i in range(0, len(listed) - length + 1, step)]
+        starts = range(0, len(listed) - length + 1, step)
+        n_members += len(starts) * length
+        _refuse_past(_MAX_MEMBERS, n_members, "members of windows", "Raise step.")
+        windows += [listed[i : i + length] for i in starts]
     return windows
 
 
@@ -105,9 +130,12 @@ def boxes(shape: Sequence[int], sizes: Iterable[Sequence[int]], step: int = 1) -
     """
     image, step = _image(shape), _positive("step", step)
     windows = []
+    n_members = 0
     for size in sizes:
         if np.shape(size) != (2,) or not all(0 < size[i] <= shape[i] for i in range(2)):
             raise ValueError(f"sizes holds {size!r}, which is no (height, width) within {shape}.")
         views = np.lib.stride_tricks.sliding_window_view(image, (size[0], size[1]))[::step, ::step]
+        n_members += views.size
+        _refuse_past(_MAX_MEMBERS, n_members, "members of windows", "Raise step.")
         windows += views.reshape(-1, size[0] * size[1]).tolist()
     return windows

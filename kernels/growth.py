@@ -46,10 +46,9 @@ def grow(
     tasks: Array,
     stage: int,
     max_depth: int,
-    halt: Array,
 ) -> None:
-    """Claim a stage's tasks until none is left. Nodes stay open if `halt` says to stop, or if the
-    tree has no room for their children."""
+    """Claim a stage's tasks until none is left. Nodes stay open if `scratch.halt` says to stop, or
+    if the tree has no room for their children."""
     by_column, waiting = stage == PLANT or stage == PART_LISTS, scratch.waiting
     opened, n_channels, pair, last_pair = -1, 0, 0, 0
     while True:
@@ -68,7 +67,7 @@ def grow(
             if stage != SEARCH and pair == last_pair:
                 pair = claim_many(tree.n_pairs, RUN)
                 last_pair = pair + RUN
-            if peek(halt, 0) >= STOP or 2 * pair + 2 >= len(tree.nodes):
+            if peek(scratch.halt, 0) >= STOP or 2 * pair + 2 >= len(tree.nodes):
                 return
             if stage != SPLIT:
                 if node != opened:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .impurity import class_cost, joining_cost, term
+from .impurity import class_cost, joining_cost, target_of, term, weight_of
 from .jit import helper, inline
 from .records import (
     BIN_STRIDE,
@@ -63,9 +63,9 @@ def open_node(targets: Targets, tree: Tree, number: int, scratch: Scratch) -> in
     scale, channel, whole = _count_scale(targets, node), -1, 0
     for i in range(len(rows)):
         row = rows[i]
-        scratch.weights[i] = 1.0 if targets.unit else targets.weights[row]
+        scratch.weights[i] = weight_of(targets, node, row)
         if targets.criterion == SQUARED_ERROR:
-            scratch.centred[i] = targets.values[row] - node["mean"] - node["drift"]
+            scratch.centred[i] = target_of(targets, node, row) - node["mean"] - node["drift"]
             continue
         scratch.centred[i] = targets.labels[row] - node["mean"]
         if channel < 0 or targets.labels[row] != scratch.classes[channel]:  # rows are grouped
@@ -153,18 +153,20 @@ def _fill_in_registers(
 
 
 @inline
-def _weigh_means(node: Any, n_bins: int, scratch: Scratch) -> None:
+def _weigh_means(targets: Targets, node: Any, n_bins: int, scratch: Scratch) -> None:
     moments, sides = scratch.moment_bins, scratch.sides
     weight = total = squares = 0.0
-    least = EPSILON * node["weight"]
+    # The left side's weight comes from a subtraction. Taking it at the least that rounding allows
+    # keeps its cost a floor, however light it is.
+    doubt = 0.0 if targets.whole else EPSILON * (16 + node["size"]) * node["weight"]
     for slot in range(n_bins):
         weight += moments[slot]
         total += moments[slot + BIN_STRIDE]
         squares += moments[slot + 2 * BIN_STRIDE]
         moments[slot] = moments[slot + BIN_STRIDE] = moments[slot + 2 * BIN_STRIDE] = 0.0
-        rest = node["weight"] - weight if node["weight"] - weight > least else least
-        sides[_LEFT + slot] = node["cost"] - squares - total * total / rest
-        sides[_RIGHT + slot] = squares - total * total / weight
+        rest = node["weight"] - weight - doubt
+        sides[_LEFT + slot] = node["cost"] - squares - total * (total / rest) if rest > 0 else 0.0
+        sides[_RIGHT + slot] = squares - total * (total / weight) if weight > 0 else 0.0
         sides[_RIGHT_WEIGHT + slot] = weight
 
 
@@ -281,7 +283,7 @@ def weigh_keys(
         else:
             _fill(targets, size, n_channels, low, high, shift, scratch)
         if regression:
-            _weigh_means(node, n_bins, scratch)
+            _weigh_means(targets, node, n_bins, scratch)
         elif targets.criterion == GINI:
             _weigh_gini(n_bins, n_channels, scratch)
         else:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from .jit import helper, inline
-from .records import EPSILON, GINI, SQUARED_ERROR, Limits, Targets, Tree
-from .simd import unsigned
+from .records import EPSILON, GINI, SQUARED_ERROR, Array, Limits, Targets, Tree
+from .simd import exponent, power_of_two, unsigned
 
 
 @inline
@@ -45,33 +45,88 @@ def joining_cost(
 
 
 @inline
+def side_cost(targets: Targets, weight: float, terms: float) -> float:
+    """What one side adds to a split's cost, over `base_cost`.
+
+    For squared error, `terms` is the weighted sum of the side's centred targets.
+    """
+    if targets.criterion == SQUARED_ERROR:
+        return -terms * (terms / weight) if weight > 0 else 0.0
+    return class_cost(targets, weight, terms, targets.whole)
+
+
+@inline
+def base_cost(targets: Targets, node: Any) -> float:
+    """The part of a split's cost that does not depend on the split."""
+    return node["cost"] if targets.criterion == SQUARED_ERROR else 0.0
+
+
+@inline
 def ceiling(limits: Limits, node: Any) -> float:
     """What a split of the node must cost less than."""
     margin = node["tolerance"] if limits.split_at_zero_gain else -node["tolerance"]
-    return min(node["cost"] - limits.min_gain + margin, node["best"] + 2 * node["tolerance"])
+    min_gain = limits.min_gain * node["weight_scale"] * node["target_scale"] * node["target_scale"]
+    return min(node["cost"] - min_gain + margin, node["best"] + 2 * node["tolerance"])
+
+
+@inline
+def _choose_units(targets: Targets, rows: Array, summary: Any) -> None:
+    """Scale the node by powers of two, which change no digit.
+
+    Its heaviest weight comes near 1 and its largest target near 2**200, so that the square of the
+    least difference of targets, times the least weight, is still a float.
+    """
+    heaviest = rows[0]
+    summary["weight_scale"] = summary["target_scale"] = 1.0
+    if not targets.tame:
+        largest = 0.0
+        for row in rows:
+            largest = max(largest, abs(targets.values[row]))
+            if targets.weights[row] > targets.weights[heaviest]:
+                heaviest = row
+        if not targets.whole:
+            summary["weight_scale"] = power_of_two(-exponent(targets.weights[heaviest]))
+        if targets.criterion == SQUARED_ERROR:
+            summary["target_scale"] = power_of_two(200 - exponent(largest))
+    summary["origin"] = targets.values[heaviest] * summary["target_scale"]
+
+
+@inline
+def weight_of(targets: Targets, node: Any, row: int) -> float:
+    """A row's weight, in the node's unit."""
+    return 1.0 if targets.unit else targets.weights[row] * node["weight_scale"]
+
+
+@inline
+def target_of(targets: Targets, node: Any, row: int) -> float:
+    """A row's target, in the node's unit."""
+    return targets.values[row] * node["target_scale"]
 
 
 @helper
 def summarise(targets: Targets, tree: Tree, node: int, start: int, size: int) -> None:
     """Write the summary and the value of a node, which holds `size` rows from `start` on."""
     rows, summary, value = tree.rows[start : start + size], tree.summaries[node], tree.values[node]
+    _choose_units(targets, rows, summary)
     weight = total = drift = 0.0
     pure = True
     if targets.criterion == SQUARED_ERROR:
+        # Summing from the heaviest row keeps its rounding from drowning far lighter rows.
         for row in rows:
-            row_weight = 1.0 if targets.unit else targets.weights[row]
+            row_weight = weight_of(targets, summary, row)
+            offset = target_of(targets, summary, row) - summary["origin"]
             weight += row_weight
-            total += row_weight * targets.values[row]
-            pure &= targets.values[row] == targets.values[rows[0]]
-        mean = targets.values[rows[0]] if pure else total / weight
+            total += row_weight * offset
+            pure &= offset == 0
+        mean = summary["origin"] + total / weight
         squares = 0.0
         for row in rows:
-            row_weight = 1.0 if targets.unit else targets.weights[row]
-            centred = targets.values[row] - mean
+            row_weight = weight_of(targets, summary, row)
+            centred = target_of(targets, summary, row) - mean
             drift += row_weight * centred
             squares += row_weight * centred * centred
         drift /= weight
-        value[0] = mean + drift
+        value[0] = (mean + drift) / summary["target_scale"]
         cost = scale = squares - weight * drift * drift
     else:
         label = targets.labels[rows[0]]
@@ -82,9 +137,9 @@ def summarise(targets: Targets, tree: Tree, node: int, start: int, size: int) ->
             value[label] = total
         terms = 0.0
         for class_weight in value:
-            weight += class_weight
-            terms += term(targets, class_weight, targets.whole)
-        mean = value[-1] / weight  # of the class numbers, if there are two
+            weight += class_weight * summary["weight_scale"]
+            terms += term(targets, class_weight * summary["weight_scale"], targets.whole)
+        mean = value[-1] * summary["weight_scale"] / weight  # of the class numbers, if two
         cost = class_cost(targets, weight, terms, targets.whole)
         scale = weight if targets.criterion == GINI else weight * (1 + abs(np.log2(weight)))
 

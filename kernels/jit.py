@@ -1,6 +1,7 @@
 """The compile flags of every kernel, in one place."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -13,11 +14,14 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer, infer_global
 from numba.extending import lower_builtin
 
+from .cache import KernelCache
 from .pipeline import Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-VECTOR = 8 if binding.get_host_cpu_features().get("avx512f") else 4  # float64s to a register
+# The float64s to a register. FASTML_VECTOR lets tests run the other processors' code.
+_NATIVE = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+VECTOR = {"4": 4, "8": 8}.get(os.environ.get("FASTML_VECTOR", ""), _NATIVE)
 
 # Numba's cache notices an edit to a kernel's own file, but not to a callee's in another file.
 # A hash of all the sources, in the cache's name, keeps stale code from running.
@@ -36,11 +40,9 @@ _FLAGS: dict[str, Any] = {
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
-    function.__qualname__ += f"_{_STAMP}"
-    try:
-        return cast(Function, numba.njit(cache=True, pipeline_class=Pipeline, **_FLAGS)(function))
-    except RuntimeError:  # no writable cache folder
-        return cast(Function, numba.njit(pipeline_class=Pipeline, **_FLAGS)(function))
+    compiled = numba.njit(pipeline_class=Pipeline, **_FLAGS)(function)
+    compiled._cache = KernelCache(f"{function.__module__}.{function.__name__}", _STAMP)
+    return cast(Function, compiled)
 
 
 def _register(function: Function, forceinline: bool) -> Function:

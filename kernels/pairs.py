@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .impurity import class_cost, term
+from .impurity import base_cost, class_cost, side_cost, term
 from .jit import inline
 from .records import SQUARED_ERROR, Limits, Scratch, Targets
 from .simd import at_most, count_ones, load, unsigned
@@ -53,7 +53,7 @@ def compare_values(
     """The cost of sending the zeros of `scratch.values` left and the ones right."""
     size, regression = node["size"], targets.criterion == SQUARED_ERROR
     n_left = start = 0
-    left = right = left_terms = right_terms = total = 0.0
+    left = right = left_terms = right_terms = 0.0
     for channel in range(1 if regression else n_channels):
         end = size if regression else scratch.class_ends[channel]
         class_left = class_right = 0.0
@@ -65,14 +65,14 @@ def compare_values(
             class_left += weight
             class_right += scratch.weights[i] - weight
             if regression:
-                total += weight * scratch.centred[i]
+                left_terms += weight * scratch.centred[i]
+                right_terms += (scratch.weights[i] - weight) * scratch.centred[i]
         start, left, right = end, left + class_left, right + class_right
         if not regression:
             left_terms += term(targets, class_left, targets.whole)
             right_terms += term(targets, class_right, targets.whole)
-    if min(n_left, size - n_left) < limits.min_leaf or min(left, right) < limits.min_weight:
+    min_weight = limits.min_weight * node["weight_scale"]
+    if min(n_left, size - n_left) < limits.min_leaf or min(left, right) < min_weight:
         return np.inf
-    if regression:
-        return node["cost"] - total * total * node["weight"] / (left * right)
-    left_cost = class_cost(targets, left, left_terms, targets.whole)
-    return left_cost + class_cost(targets, right, right_terms, targets.whole)
+    sides = side_cost(targets, left, left_terms) + side_cost(targets, right, right_terms)
+    return base_cost(targets, node) + sides

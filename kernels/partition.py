@@ -93,7 +93,7 @@ def split(
     rows = tree.rows[start : start + size]
     read_values(table, test, rows, scratch.values)
     if test["kind"] == CATEGORY:
-        average_categories(targets, task["ordering"], rows, scratch)
+        average_categories(targets, summary, task["ordering"], rows, scratch)
     n_left = _decide(targets, task, rows, node, scratch)
     node["kind"], node["first"], node["second"] = test["kind"], test["first"], test["second"]
     node["left"] = left

@@ -44,7 +44,9 @@ NODE = np.dtype(
 
 # What growing needs of a node, whose rows are `rows[start : start + size]`. Its cost is its weight
 # times its impurity. The mean target is `mean + drift`, where `drift` is what rounding lost.
-# `best` is the cost of a split that is known already, if any.
+# `best` is the cost of a split that is known already, if any. All of these are in the node's own
+# units: its rows' weights times `weight_scale`, and their targets times `target_scale`.
+# `origin` is the target of its heaviest row.
 SUMMARY = np.dtype(
     [
         ("start", "i8"),
@@ -56,6 +58,9 @@ SUMMARY = np.dtype(
         ("mean", "f8"),
         ("drift", "f8"),
         ("tolerance", "f8"),
+        ("weight_scale", "f8"),
+        ("target_scale", "f8"),
+        ("origin", "f8"),
     ],
     align=True,
 )
@@ -123,6 +128,7 @@ class Targets(Bundle):
     weights: Floats
     unit: bool  # all weights are 1, but for rows left out
     whole: bool  # all weights are whole numbers, whose sum is at most `max_count`
+    tame: bool  # the weights are whole, and no target's square can overflow or vanish
     max_count: int
     xlogx: Floats  # for entropy: x * log2(x), from 0 to `max_count`
 
@@ -193,3 +199,4 @@ class Scratch(Bundle):
     # For each category of a column, and each candidate:
     category_sums: Floats2D
     drawn_at: Int32s
+    halt: Int64s  # one: `STOP` or more once the fit is interrupted

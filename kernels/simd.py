@@ -376,3 +376,29 @@ def prefetch(typing, array, index):
 def unsigned(typing, index):
     """An index known not to be negative, which spares Numba's wrap-around test."""
     return types.uint64(types.int64), lambda _, __, ___, args: args[0]
+
+
+@operation
+def exponent(typing, value):
+    """The whole part of log2(abs(value)); -1023 for zero and the denormal floats."""
+
+    def generate(context, builder, signature, args):
+        biased = builder.and_(
+            builder.lshr(builder.bitcast(args[0], _INT64), _INT64(52)), _INT64(2047)
+        )
+        return builder.sub(biased, _INT64(1023))
+
+    return types.int64(types.float64), generate
+
+
+@operation
+def power_of_two(typing, power):
+    """2.0 ** power, or the nearest such float that is neither denormal nor infinite."""
+
+    def generate(context, builder, signature, args):
+        clipped = call(builder, "llvm.smax.i64", _INT64, args[0], _INT64(-1022))
+        clipped = call(builder, "llvm.smin.i64", _INT64, clipped, _INT64(1023))
+        bits = builder.shl(builder.add(clipped, _INT64(1023)), _INT64(52))
+        return builder.bitcast(bits, ir.DoubleType())
+
+    return types.float64(types.int64), generate

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .impurity import class_cost, term
+from .impurity import base_cost, side_cost, term
 from .jit import inline
 from .records import GINI, MISSING_RANK, PLACE_MASK, SQUARED_ERROR, Array, Limits, Scratch, Targets
 from .simd import at_most, convert, gather, load, running_sum, splat, unsigned, where_less
@@ -43,6 +43,7 @@ def _sweep_means(
     """Squared error; also Gini on two classes, which is twice the squared error of 0 and 1.
 
     With centred targets that sum to `total` on the left, a cut gains total² W / (left · right).
+    That takes the right side from the node's sums, which is safe only for whole weights.
     """
     centred, weights, whole = scratch.centred, scratch.weights, node["weight"]
     scale = whole if targets.criterion == SQUARED_ERROR else 2 * whole
@@ -52,11 +53,6 @@ def _sweep_means(
         total += weights[entry & PLACE_MASK] * centred[entry & PLACE_MASK]
     best, position = 0.0, -1
     needed, margin = (node["cost"] - bar) / scale, node["tolerance"] / scale
-    if not targets.whole:  # subtracting from the node's weight would lose a light right side
-        right = 0.0
-        for i in range(len(entries) - len(joined) - 1, 0, -1):
-            right += weights[unsigned(entries[i] & PLACE_MASK)]
-            scratch.costs[i - 1] = right
     for start in range(0, stop, 8):
         if targets.unit and start + 8 <= stop:  # pass eight cuts at once, if none gains
             steps = _centred(targets, node, load(entries, start, 8), scratch)
@@ -69,7 +65,7 @@ def _sweep_means(
             place = unsigned(entries[unsigned(i)] & PLACE_MASK)
             weight = 1.0 if targets.unit else weights[place]
             left, total = left + weight, total + weight * centred[place]
-            right = whole - left if targets.whole else scratch.costs[unsigned(i)]
+            right = whole - left
             gain = total * total / (left * right)
             if gain > needed:  # only this test runs for every row
                 allowed = i >= first and min(left, right) >= min_weight
@@ -82,6 +78,8 @@ def _sweep_means(
 def _add_row(targets: Targets, entry: int, scratch: Scratch) -> tuple[float, float]:
     """Add a row to its class's sum. Returns its weight, and the change in the sum of terms."""
     place = unsigned(entry & PLACE_MASK)
+    if targets.criterion == SQUARED_ERROR:
+        return scratch.weights[place], scratch.weights[place] * scratch.centred[place]
     channel, weight = unsigned(scratch.channels[place]), scratch.weights[place]
     before = scratch.sums[channel]
     scratch.sums[channel] = before + weight
@@ -101,7 +99,8 @@ def best_cut(
 ) -> tuple[float, int, bool]:
     """The cost and position of the best cut, and whether the missing rows go left."""
     sums, costs = scratch.sums, scratch.costs
-    min_leaf, min_weight = limits.min_leaf, limits.min_weight
+    min_leaf, min_weight = limits.min_leaf, limits.min_weight * node["weight_scale"]
+    by_means = targets.criterion == SQUARED_ERROR or (targets.criterion == GINI and len(sums) == 2)
     size = present = len(entries)
     while present and entries[present - 1] >> 32 == MISSING_RANK:
         present -= 1
@@ -111,7 +110,7 @@ def best_cut(
         end = present if attempt else size
         joined = entries[end:]
         first, stop = min_leaf - 1 - len(joined), min(end - min_leaf, present)
-        if targets.criterion == SQUARED_ERROR or (targets.criterion == GINI and len(sums) == 2):
+        if by_means and targets.whole:
             cost, cut = _sweep_means(
                 targets, node, entries, joined, first, stop, min_weight, bar, scratch
             )
@@ -124,7 +123,9 @@ def best_cut(
             for i in range(end - 1, 0, -1):
                 more_weight, more_terms = _add_row(targets, entries[unsigned(i)], scratch)
                 weight, terms = weight + more_weight, terms + more_terms
-                costs[unsigned(i - 1)] = class_cost(targets, weight, terms, targets.whole)
+                costs[unsigned(i - 1)] = base_cost(targets, node) + side_cost(
+                    targets, weight, terms
+                )
                 if weight < min_weight:
                     costs[unsigned(i - 1)] = np.inf
             for channel in range(n_channels):
@@ -133,7 +134,7 @@ def best_cut(
             for i in range(-len(joined), stop):  # negative places are those of `joined`
                 more_weight, more_terms = _add_row(targets, entries[i], scratch)
                 weight, terms = weight + more_weight, terms + more_terms
-                both = class_cost(targets, weight, terms, targets.whole) + costs[i]
+                both = side_cost(targets, weight, terms) + costs[i]
                 allowed = i >= max(first, 0) and weight >= min_weight
                 if both < bar and allowed and entries[i] >> 32 != entries[i + 1] >> 32:
                     cost, cut, bar = both, i, both - node["tolerance"]

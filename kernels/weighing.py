@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from .atomics import STOP, peek
 from .categories import average_categories
 from .features import MAX_KEY, key_value, read_keys, read_values, values_to_keys
 from .histogram import weigh_keys
@@ -82,8 +85,10 @@ def _sweep(
     for ordering in range(n_channels if kind == CATEGORY and n_channels > 2 else 1):
         label = int64(scratch.classes[ordering])
         if kind == CATEGORY:
+            if peek(scratch.halt, 0) >= STOP:
+                return
             read_values(table, test, rows, scratch.values)
-            average_categories(targets, label, rows, scratch)
+            average_categories(targets, node, label, rows, scratch)
         if presorted:
             entries = lists[candidate][start : start + size]
             if entries[0] >> 32 == entries[size - 1] >> 32 or entries[0] >> 32 == MISSING_RANK:
@@ -97,6 +102,8 @@ def _sweep(
                 place = entries[cut] & PLACE_MASK
                 read_values(table, test, rows[place : place + 1], scratch.values[cut:])
             below = scratch.values[cut]
+            if entries[cut + 1] >> 32 == MISSING_RANK:  # the last values may have gone unsorted
+                below = np.inf
             _record(task, candidate, cost, below, missing_left)
             task["ordering"], bar = label, cost - node["tolerance"]
 

@@ -3,6 +3,17 @@ from pathlib import Path
 import pytest
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cases", type=int, default=300, help="generated cases to a property test")
+    parser.addoption("--first-case", type=int, default=0, help="the seed of the first of them")
+
+
+def pytest_generate_tests(metafunc):
+    if "case" in metafunc.fixturenames:
+        first, count = map(metafunc.config.getoption, ("--first-case", "--cases"))
+        metafunc.parametrize("case", range(first, first + count))
+
+
 @pytest.fixture
 def houses():
     return Path(__file__).parents[1] / "datasets" / "houseds.csv"

@@ -107,7 +107,8 @@ def best_subset_cost(criterion, categories, y, weights):
 
 def boost(X, y, weights, loss, rounds, max_leaf_nodes, min_samples_leaf, l2, **tests):
     """The training rows' scores after boosting at rate 0.5, trying every split of every leaf."""
-    tests, n_classes = features(X, **tests), len(set(y)) if loss == "log_loss" else 0
+    tests = [(values, False) for values, _ in features(X, **tests)]  # a comparison is two bins
+    n_classes = len(set(y)) if loss == "log_loss" else 0
     quantile = {"absolute_error": 0.5, "quantile": 0.8}.get(loss)
     goals = np.eye(n_classes)[y][:, int(n_classes == 2) :] if n_classes else y[:, None]
 
@@ -121,7 +122,11 @@ def boost(X, y, weights, loss, rounds, max_leaf_nodes, min_samples_leaf, l2, **t
     for _ in range(rounds):
         gradients, hessians = scores - goals, np.ones(goals.shape)
         if quantile:
+            misses = np.abs(gradients)
+            typical = 2 ** np.mean([math.frexp(miss)[1] for miss in misses[misses > 0]])
             gradients = (gradients > 0) * (1 - quantile) - (gradients < 0) * quantile
+            slopes = np.where(gradients, np.abs(gradients), 0.5)
+            hessians = 2 * slopes * np.minimum(1, typical / np.maximum(misses, 1e-300))
         elif n_classes:
             chances = np.exp(scores) / (np.exp(scores).sum(1, keepdims=True) + (n_classes == 2))
             factor = 1 if n_classes == 2 else n_classes / (n_classes - 1)
@@ -135,7 +140,9 @@ def boost(X, y, weights, loss, rounds, max_leaf_nodes, min_samples_leaf, l2, **t
                     if quantile
                     else -g[rows].sum() / (h[rows].sum() + l2)
                 )
-                scores[rows, output] += 0.5 * step
+                newton = abs(g[rows].sum()) / h[rows].sum()
+                bound = np.log1p(newton * factor) / (1 + (n_classes > 2)) if n_classes else np.inf
+                scores[rows, output] += np.clip(0.5 * step, -bound, bound)
     return scores
 
 

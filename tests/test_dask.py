@@ -71,6 +71,45 @@ def test_frames_whose_partitions_lack_categories(kind):
     assert (fastml.dask.predict(model, remote).compute() == local.predict(frame)).all()
 
 
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_columns_of_one_parquet_frame_stay_paired(shuffled, tmp_path):
+    frame = pd.DataFrame(X, columns=[*"abcde"]).assign(y=3 * X[:, 0], key=WEIGHTS)
+    dd.from_pandas(frame, npartitions=8).to_parquet(tmp_path)
+    remote = dd.read_parquet(tmp_path)
+    if shuffled:
+        remote = remote.shuffle("key", shuffle_method="disk")
+    model = fastml.dask.fit(fastml.LinearRegressor(), remote[[*"abcde"]], remote.y)
+    np.testing.assert_allclose(model.coef_, [3, 0, 0, 0, 0], atol=1e-9)
+
+
+def test_targets_in_another_order_are_named():
+    remote = dd.from_pandas(pd.DataFrame({"a": Y, "y": Y}), npartitions=2)
+    with pytest.warns(UserWarning, match="another order"):
+        fastml.dask.fit(fastml.LinearRegressor(), remote[["a"]], remote.y.sample(frac=1))
+
+
+def test_values_that_the_sample_misses_keep_their_bins():
+    x = np.r_[np.arange(1.0, 9), np.zeros(200_000), np.arange(9.0, 17)]
+    model = fastml.BoostingRegressor(1, learning_rate=1, min_samples_leaf=1, l2=0)
+    fastml.dask.fit(model, da.from_array(x[:, None], 70_000), da.from_array(x, 70_000))
+    np.testing.assert_allclose(model.predict(x[:, None]), x, atol=1e-9)
+
+
+def test_an_actor_that_dask_gives_up_says_what_to_do(monkeypatch):
+    """As it does when an adaptive cluster retires a worker."""
+    ask = _boosting._ClusterRows._ask
+
+    def lose_and_ask(rows, *arguments):
+        if rows._calls == 9:
+            rows._actors[0]._future._state.lose()
+        return ask(rows, *arguments)
+
+    monkeypatch.setattr(_boosting._ClusterRows, "_ask", lose_and_ask)
+    with pytest.raises(RuntimeError, match=r"cluster\.adapt\(minimum") as raised:
+        fastml.dask.fit(fastml.BoostingRegressor(5), spread(X), spread(Y))
+    assert "Worker holding Actor was lost" in str(raised.value.__cause__)
+
+
 def test_a_forest_on_sorted_rows_that_no_tree_sees_all_of():
     forest = fastml.dask.fit(
         fastml.ForestRegressor(7, random_state=0), spread(X), spread(Y), max_tree_rows=600

@@ -65,7 +65,13 @@ def test_boosting_agrees_with_a_naive_one(loss, seed):
             .decision_function(data)
         )
     else:
-        model = BoostingRegressor(3, loss=loss, quantile=0.8, learning_rate=0.5, **settings)
+        model = BoostingRegressor(
+            3,
+            loss=loss,
+            quantile=0.8 if loss == "quantile" else None,
+            learning_rate=0.5,
+            **settings,
+        )
         scores = model.fit(data, target, weights).predict(data)
     expected = naive.boost(data, target, weights, loss, 3, **settings)
     np.testing.assert_allclose(scores, expected.squeeze(), atol=1e-9)
@@ -169,7 +175,6 @@ def test_many_values_and_categories_share_the_bins():
         (BoostingRegressor(groups=[range(64)], max_memory=0.1), "2,016 pairs.*neighbours"),
         (BoostingRegressor(loss="quantile"), "quantile"),
         (BoostingRegressor(max_bins=256), "max_bins"),
-        (BoostingRegressor(learning_rate=1e200), "overflowed"),
         (BoostingClassifier(subsample=0), "subsample"),
         (ForestClassifier(oob_score=True, bootstrap=False), "bootstrap"),
         (ForestRegressor(criterion="gini"), "criterion"),

@@ -138,3 +138,13 @@ def test_gaps_and_words_are_refused_by_name(settings):
             LinearRegressor(**settings).fit(
                 Dataset([[*"ab"], [*"12"], ["3", cell], [*"45"]]), [1, 2, 3]
             )
+
+
+@pytest.mark.parametrize("settings", [{}, {"standardize": False}, {"l2": 1e-9}, {"solver": "gd"}])
+@pytest.mark.parametrize("huge", [[1e40] * 50, 1e40 * np.arange(50) % 7e40])
+def test_a_huge_column_beside_two_equal_ones(settings, huge):
+    x = np.random.default_rng(0).normal(size=50)
+    for order in [0, 1, 2], [1, 0, 2], [1, 2, 0]:
+        table = np.column_stack([huge, x, x])[:, order]
+        model = LinearRegressor(**settings).fit(table, 3 * x + 1)
+        np.testing.assert_allclose(model.predict(table), 3 * x + 1, atol=1e-6)

@@ -6,6 +6,7 @@ import onnx
 import onnxruntime
 import pytest
 import zoo
+from onnx.reference import ReferenceEvaluator
 
 import fastml
 
@@ -15,8 +16,11 @@ def agree(model, X, path, by_column=False):
     onnx.checker.check_model(path, full_check=True)
     inputs = {name: X[name].to_numpy() for name in X} if by_column else {"X": np.asarray(X, float)}
     found = onnxruntime.InferenceSession(path).run(None, inputs)
-    for theirs, ours in zip(found, zoo.outputs(model, X).values(), strict=True):
+    with np.errstate(invalid="ignore"):
+        few = ReferenceEvaluator(str(path)).run(None, {k: v[-60:] for k, v in inputs.items()})
+    for theirs, slow, ours in zip(found, few, zoo.outputs(model, X).values(), strict=True):
         zoo.assert_close(theirs, ours)
+        zoo.assert_close(slow, ours[-60:])
 
 
 @pytest.mark.parametrize(("text", "n_classes"), [(True, 3), (False, 2)])
@@ -44,6 +48,27 @@ def test_a_chain_of_category_tests(name, tmp_path):
     X = np.arange(90.0)[:, None] % 3
     model = getattr(fastml, name)(categorical_features=[0]).fit(X, [2, 0, 1] * 30)
     agree(model, X, tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("name", zoo.NAMES[1:])
+@pytest.mark.parametrize("seed", range(8))
+def test_small_random_trees_of_categories(name, seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, [2 + seed, 3, 70], (90, 3)).astype(float)
+    settings = {} if name.startswith("Tree") else {"n_estimators": 6}
+    model = getattr(fastml, name)(
+        categorical_features=[0, 1], max_depth=1 + seed % 4, min_samples_leaf=2, random_state=0
+    )
+    model.set_params(**settings).fit(X, rng.integers(0, 2 + seed % 2, 90))
+    X[::7, 0] = np.nan
+    agree(model, X, tmp_path / "model.onnx")
+
+
+def test_a_graph_past_the_formats_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastml._io.onnx_graph._MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="fewer or smaller trees"):
+        zoo.fitted("ForestRegressor").to_onnx(tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_missing_extra_gives_the_install_command():

@@ -72,15 +72,70 @@ print(len(recorder.buffer))
     assert run(SETUP + script) == "0"
 
 
-def test_no_writable_cache_folder():
-    script = """
-import tempfile, numpy as np
-def refuse(*args, **kwargs):
-    raise PermissionError
-tempfile.TemporaryFile = refuse  # how Numba tries each folder
+TRANSPOSE = """
+import numpy as np
 from fastml.kernels import arrange
-target = np.zeros((2, 1))
-arrange.transpose(np.zeros(1, np.int64), np.array([[1.0, 2.0]]), target)
-print(arrange.transpose.stats.cache_path, target.ravel())
+for dtype in {}:
+    target = np.zeros((2, 1), dtype)
+    arrange.transpose(np.zeros(1, np.int64), np.array([[1, 2]], dtype), target)
+    assert target.tolist() == [[1], [2]]
+print(sum(arrange.transpose.stats.cache_hits.values()))
 """
-    assert run(script) == "None [1. 2.]"
+FLOATS = TRANSPOSE.format(["f8"])
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    return tmp_path / "fastml"
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_damaged_cache_file_is_made_again(cache, kept):
+    run(FLOATS)
+    (file,) = cache.iterdir()
+    file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
+    assert [run(FLOATS), run(FLOATS)] == ["0", "1"]
+
+
+@posix
+def test_a_full_disk_runs_uncached_but_reads_what_is_there(cache):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+    run(FLOATS)
+    assert run(full + TRANSPOSE.format(["f8", "f4"])) == "1"
+    assert len(list(cache.iterdir())) == 1
+
+
+def test_no_cache_folder_can_be_made(cache):
+    cache.touch()
+    assert [run(FLOATS), run(FLOATS)] == ["0", "0"]
+
+
+def test_two_first_runs_at_once(cache):
+    scripts = [TRANSPOSE.format([dtype]) for dtype in ("f4", "f8")]
+    for process in [subprocess.Popen([sys.executable, "-c", script]) for script in scripts]:
+        assert process.wait() == 0
+    assert run(TRANSPOSE.format(["f4", "f8"])) == "2"
+
+
+def test_a_fit_outlives_the_main_thread():
+    script = """
+def later():
+    threading.main_thread().join()
+    rows = fastml.Dataset([["a"], *[["1"]] * 200_000])
+    print(len(fit()), fastml.Matrix(rows).height)
+threading.Thread(target=later).start()
+"""
+    assert run(SETUP + script) == "2 200000"
+
+
+@pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"])
+def test_limits_on_threads_are_honoured(variable, monkeypatch):
+    """joblib reads the second as it reads a container's quota."""
+    monkeypatch.setenv(variable, "1")
+    script = """
+for kind in fastml.ForestClassifier, fastml.BoostingClassifier:
+    kind(4).fit(X, y).predict(X)
+print(sum(thread.name == "fastml" for thread in threading.enumerate()))
+"""
+    assert run(SETUP + script) == "1"

@@ -1,5 +1,6 @@
 """Saves and loads fitted models. docs/file-format.md describes the format."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import fastml
+from fastml._columns import label_array
 from fastml._inputs import MAX_CATEGORIES, Schema
 from fastml._io import archive
 from fastml._io.atomic import FilePath
@@ -91,6 +93,8 @@ def save(model: Model, path: FilePath) -> None:
     if isinstance(model, Classifier):
         classes = model.classes_
         label_type = {"U": "str", "S": "bytes"}.get(classes.dtype.kind, classes.dtype.name)
+        if classes.dtype == object:  # long text
+            label_type = "bytes" if isinstance(classes[0], bytes) else "str"
         require(label_type in _LABEL_TYPES, f"labels of type {label_type}")
         labels = (
             [label.decode("latin-1") for label in classes]
@@ -116,6 +120,10 @@ def save(model: Model, path: FilePath) -> None:
             "window_starts": windows.starts,
             "window_columns": windows.columns,
         }
+    try:  # a file that `load` would refuse must not take the place of a good one
+        _build(json.loads(json.dumps(document)), arrays, MAX_BYTES)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"This model cannot be saved: {error}.") from error
     archive.write(path, document, arrays)
 
 
@@ -154,14 +162,15 @@ def _schema(document: dict[str, Any], max_bytes: int) -> Schema:
     return Schema(n_columns, names and tuple(names), categories, frozenset(document["gaps"]))
 
 
-def _classes(labels: list[Any], label_type: str, max_bytes: int) -> Array:
+def _classes(labels: list[Any], label_type: str) -> Array:
     require(label_type in _LABEL_TYPES and type(labels) is list and len(labels) > 0, "classes")
     require(all(isinstance(label, str | int | float) for label in labels), "classes")
-    require(4 * len(labels) * max(len(str(label)) for label in labels) <= max_bytes, "classes")
-    classes = np.array(
-        [label.encode("latin-1") for label in labels] if label_type == "bytes" else labels,
-        label_type,
-    )
+    if label_type == "bytes":
+        classes = label_array([label.encode("latin-1") for label in labels])
+    elif label_type == "str":
+        classes = label_array(list(map(str, labels)))
+    else:
+        classes = np.array(labels, label_type)
     require(classes[:-1] < classes[1:], "classes")
     return classes
 
@@ -193,7 +202,7 @@ def _build(document: dict[str, Any], arrays: dict[str, Array], max_bytes: int) -
             setattr(model, _VECTORS[name], array)
     n_outputs = 1
     if isinstance(model, Classifier):
-        model.classes_ = _classes(document["classes"], document["label_type"], max_bytes)
+        model.classes_ = _classes(document["classes"], document["label_type"])
         model.n_classes_ = n_outputs = len(model.classes_)
 
     if isinstance(model, BaseTree):
@@ -203,6 +212,7 @@ def _build(document: dict[str, Any], arrays: dict[str, Array], max_bytes: int) -
         if kind.startswith("Boosting"):
             n_outputs = 1 if n_outputs == 2 else n_outputs
             require(len(arrays["baseline"]) == n_outputs, "baselines")
+            model._fitted_loss = model._loss_setting()
         model._stack = _stack(arrays, schema, n_outputs)
     else:
         require(len(model.coef_) == schema.n_columns and not schema.categories, "coefficients")

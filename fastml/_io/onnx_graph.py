@@ -18,6 +18,11 @@ with extra("onnx"):
 
 _ML, _DOUBLE, _INT64 = "ai.onnx.ml", TensorProto.DOUBLE, TensorProto.INT64
 _AT_MOST, _MEMBER = 0, 6  # modes of a TreeEnsemble node
+_MAX_BYTES = 2**31 - 1  # of a protocol buffer
+_BYTES_PER_NODE = 16  # at the least
+# onnx.reference takes a code of 0 for the end of a set, and onnxruntime before 1.24 folds sets of
+# codes up to 64 into bit masks, wrongly.
+_FIRST_CODE = 65
 
 
 class _Graph:
@@ -33,6 +38,7 @@ class _Graph:
         names = []
         for operand in operands:
             if not isinstance(operand, str):
+                _refuse_large(np.asarray(operand).nbytes)
                 self.constants.append(
                     numpy_helper.from_array(np.asarray(operand), f"fastml/c{len(self.constants)}")
                 )
@@ -53,6 +59,14 @@ class _Graph:
             name += "_"
         self.nodes.append(helper.make_node("Identity", [tensor], [name]))
         self.outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
+
+
+def _refuse_large(size: int) -> None:
+    if size > _MAX_BYTES:
+        raise ValueError(
+            f"The ONNX graph would take at least {size / 1e9:.1f} GB, and the format's limit is "
+            f"{_MAX_BYTES / 1e9:.1f} GB. Export a model with fewer or smaller trees."
+        )
 
 
 def _table(graph: _Graph, schema: Schema) -> tuple[str, dict[int, str]]:
@@ -83,7 +97,7 @@ def _table(graph: _Graph, schema: Schema) -> tuple[str, dict[int, str]]:
             given[i] if text else graph.columns(matrix, [i]),
             domain=_ML,
             keys_tensor=numpy_helper.from_array(keys),
-            values_tensor=numpy_helper.from_array(np.arange(len(keys))),
+            values_tensor=numpy_helper.from_array(np.arange(len(keys)) + _FIRST_CODE),
             default_tensor=numpy_helper.from_array(np.array([-1])),
         )
         codes[i] = graph("Cast", found, to=_DOUBLE)
@@ -128,19 +142,36 @@ def _features(graph: _Graph, stack: Stack, tests: Array, schema: Schema) -> tupl
     return graph("Concat", *blocks, axis=1), places.ravel()
 
 
+def _depth_first(roots: Array, true: Array, false: Array) -> Array:
+    """The tests in the order that onnx.reference reads their sets: each, then its true branch,
+    then its false one. A child that is a leaf is -1."""
+    true_list, false_list = true.tolist(), false.tolist()
+    order, waiting = [], roots[::-1].tolist()
+    while waiting:
+        test = waiting.pop()
+        if test >= 0:
+            order.append(test)
+            waiting += false_list[test], true_list[test]
+    return np.array(order)
+
+
 def _sums(graph: _Graph, stack: Stack, schema: Schema, votes: bool = True) -> str:
     """Rows x outputs: the sums of the trees' leaves. With `votes`, a tree feeds many outputs."""
     trees, nodes, numbers = stack.trees, stack.tests, np.arange(len(stack.tests))
+    _refuse_large(_BYTES_PER_NODE * len(nodes))
+    roots = trees.starts[:-1]
     tree = np.repeat(np.arange(len(stack)), np.diff(trees.starts))
     is_leaf = nodes["left"] == 0
-    is_test = ~is_leaf | (numbers == trees.starts[tree])  # a lone leaf needs a test above it
-    tests, leaves = nodes[is_test], nodes[is_leaf]
-    left = (trees.starts[tree] + nodes["left"])[is_test]
-    right = left + (tests["left"] > 0)
-    tests[tests["left"] == 0] = np.zeros(1, tests.dtype)
+    left = np.where(is_leaf, numbers, roots[tree] + nodes["left"])  # a lone leaf is its own child
+    right = np.where(is_leaf, numbers, left + 1)
+    # A category test lists the categories that leave the side of the gaps.
+    swap = (nodes["kind"] == CATEGORY) & (nodes["missing_left"] == 1)
+    sides = {"true": np.where(swap, right, left), "false": np.where(swap, left, right)}
+    order = _depth_first(roots, *(np.where(is_leaf[side], -1, side) for side in sides.values()))
+    tests = nodes[order]
+    tests[is_leaf[order]] = np.zeros(1, tests.dtype)
     features, columns = _features(graph, stack, tests, schema)
 
-    # A category test lists the categories that leave the side of the gaps.
     listed, by_category = [], tests["kind"] == CATEGORY
     for test in tests[by_category]:
         bits = np.unpackbits(
@@ -148,21 +179,27 @@ def _sums(graph: _Graph, stack: Stack, schema: Schema, votes: bool = True) -> st
             count=schema.n_categories[test["first"]],
             bitorder="little",
         )
-        listed += [*np.flatnonzero(bits != test["missing_left"]), np.nan]
-    swap = by_category & (tests["missing_left"] == 1)
-    attributes: dict[str, Any] = (
-        {"membership_values": numpy_helper.from_array(np.array(listed, float))} if listed else {}
-    )
-    for side, children in (
-        ("true", np.where(swap, right, left)),
-        ("false", np.where(swap, left, right)),
-    ):
-        places = (
-            np.where(is_leaf[children], np.cumsum(is_leaf)[children], np.cumsum(is_test)[children])
-            - 1
-        )
-        attributes[f"nodes_{side}nodeids"] = places.tolist()
-        attributes[f"nodes_{side}leafs"] = is_leaf[children].astype(int).tolist()
+        listed.append(np.append(np.flatnonzero(bits != test["missing_left"]) + _FIRST_CODE, np.nan))
+    _refuse_large(8 * sum(map(len, listed)))
+    attributes: dict[str, Any] = {}
+    if listed:
+        attributes["membership_values"] = numpy_helper.from_array(np.concatenate(listed))
+
+    places = np.cumsum(is_leaf) - 1
+    test_places = np.zeros(len(nodes), np.int64)
+    test_places[order] = np.arange(len(order))
+    leaf_nodes = np.flatnonzero(is_leaf)
+    for name, side in sides.items():
+        children = side[order]
+        ids = np.where(is_leaf[children], places[children], test_places[children])
+        # Runtimes take a root whose children have equal numbers for a leaf, even if one child is a
+        # test. So a root's leaves are copies, numbered past all the tests.
+        copied = test_places[roots[is_leaf[side[roots]]]]
+        ids[copied] = len(leaf_nodes) + np.arange(len(copied))
+        leaf_nodes = np.append(leaf_nodes, children[copied])
+        attributes[f"nodes_{name}nodeids"] = ids.tolist()
+        attributes[f"nodes_{name}leafs"] = is_leaf[children].astype(int).tolist()
+    leaves = nodes[leaf_nodes]
 
     # An ONNX leaf has one number. Where ours have more, each tree gives its leaf's row in a table.
     width, outputs, values = stack.n_outputs, leaves["first"], leaves["threshold"]
@@ -173,13 +210,13 @@ def _sums(graph: _Graph, stack: Stack, schema: Schema, votes: bool = True) -> st
         table[np.arange(len(leaves)), outputs] = values
         table[outputs < 0] = trees.mixtures[leaves["second"][outputs < 0]]
         table, rows = np.unique(table, axis=0, return_inverse=True)
-        width, outputs, values = len(stack), tree[is_leaf], rows.ravel()
+        width, outputs, values = len(stack), tree[leaf_nodes], rows.ravel()
     sums = graph(
         "TreeEnsemble",
         features,
         domain=_ML,
         n_targets=width,
-        tree_roots=(np.cumsum(is_test)[trees.starts[:-1]] - 1).tolist(),
+        tree_roots=test_places[roots].tolist(),
         nodes_featureids=columns.tolist(),
         nodes_modes=numpy_helper.from_array(
             np.where(by_category, _MEMBER, _AT_MOST).astype(np.uint8)
@@ -235,6 +272,8 @@ def export(model: Any, path: FilePath) -> None:
         _classify(graph, model, scores, rounding)
     else:
         graph.gives("prediction", graph("Squeeze", scores, [1]), _DOUBLE)
+    size = sum(part.ByteSize() for part in (*graph.nodes, *graph.constants))
+    _refuse_large(size + 2**20)
     body = helper.make_graph(
         graph.nodes, type(model).__name__, graph.inputs, graph.outputs, graph.constants
     )

@@ -86,9 +86,10 @@ def _build(kind: str, task: str, names: list[str], options: dict[str, Any]) -> A
         for name, value in [("random_state", options["seed"]), ("verbose", sys.stderr.isatty())]
         if name in known
     }
+    if "pair_split" in known:
+        settings["pair_split"] = options["pair_split"]
     if options["group"]:
         settings["groups"] = [_matches(names, patterns, "--group") for patterns in options["group"]]
-        settings["pair_split"] = options["pair_split"]
         if lone := [group for group in settings["groups"] if len(group) < 2]:
             raise ValueError(f"A --group needs two columns or more, but one picks only {lone[0]}.")
     if options["window"]:

@@ -5,23 +5,39 @@ fit, so that ends the fit with an error.
 """
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from distributed import KilledWorker
 
-from fastml._inputs import Schema
 from fastml.dask._partitions import Partitions, threads_here
-from fastml.ensemble._binning import sample_rows
-from fastml.ensemble._rows import Plan, Rows
+from fastml.ensemble._binning import Values, few_values, find_bins, new_values, sample_rows
+from fastml.ensemble._rows import Extent, Plan, Rows
 from fastml.ensemble._stack import Stack
 from fastml.kernels.boosting.crew import CHOOSE, DIFFERENTIATE, FILL, SCAN
-from fastml.kernels.records import Array
-from fastml.tree._training import Labelled, tame_scale
+from fastml.kernels.boosting.records import Binning
+from fastml.kernels.records import Array, Windows
+from fastml.tree._training import Labelled
 
 _ORDERS = ("orders", "goes_left", "active", "steps")  # the fields of Shards that the tree writes
-_LOST = "A Dask worker was lost during the fit, with its share of the rows. Fit again."
+_LOST = (
+    "A Dask worker was lost during the fit, with its share of the rows. Fit again. An adaptive "
+    "cluster retires workers that seem idle, so fix its size first: cluster.adapt(minimum=n, "
+    "maximum=n)."
+)
+
+
+@contextmanager
+def _reporting_a_loss() -> Iterator[None]:
+    try:
+        yield
+    except (CancelledError, KilledWorker, OSError, RuntimeError, ValueError) as error:
+        raise RuntimeError(_LOST) from error  # Dask has all these ways to report a lost actor
 
 
 class _WorkerRows:
@@ -62,8 +78,9 @@ class _ClusterRows(Rows):
     ) -> None:
         super().__init__(plan, Labelled(np.empty((0, n_columns)), np.empty(0), np.empty(0)), 1)
         self._client, self._futures, self._calls = partitions.client, futures, 0
-        partitions.wait(futures.values(), self._check_workers)
-        self._actors = [future.result() for future in futures.values()]
+        with _reporting_a_loss():
+            partitions.wait(futures.values(), self._check_workers)
+            self._actors = [future.result() for future in futures.values()]
 
     def _check_workers(self) -> None:
         if not self._futures.keys() <= self._client.nthreads().keys():
@@ -71,11 +88,9 @@ class _ClusterRows(Rows):
 
     def _ask(self, method: str, *arguments: Any) -> Any:
         """The sum of all the actors' answers, or None if they give none."""
-        try:
+        with _reporting_a_loss():
             pending = [actor.call(self._calls, method, *arguments) for actor in self._actors]
             answers = [self._answer(reply) for reply in pending]
-        except (OSError, ValueError) as error:  # how an actor reports a dead worker
-            raise RuntimeError(f"{_LOST} ({error})") from error
         self._calls += 1
         return None if answers[0] is None else sum(answers)
 
@@ -100,6 +115,9 @@ class _ClusterRows(Rows):
     def start_from(self, baseline: Array, stack: Stack | None) -> None:
         self._ask("start_from", baseline, stack)
 
+    def residual_exponents(self) -> Array:
+        return self._ask("residual_exponents")
+
     def sort_residuals(self, nodes: Array) -> None:
         self._ask("sort_residuals", nodes)
 
@@ -107,36 +125,48 @@ class _ClusterRows(Rows):
         return self._ask("weight_up_to", probes)
 
 
-def _figures(rows: Labelled) -> tuple[int, float, float]:
-    return len(rows), rows.weights.sum(), np.abs(rows.targets).max(initial=0)
-
-
 def _take(rows: Labelled, places: Array) -> Array:
     return rows.values[places]
 
 
-def _plan(model: Any, schema: Schema, samples: list[Array], n_rows: int, mean_weight: float) -> Any:
-    return model._plan(schema, np.concatenate(samples), n_rows, mean_weight)
+def _new_values(rows: Labelled, known: Values, candidates: Array, windows: Windows) -> Values:
+    return new_values(rows.values, known, candidates, windows, 1)
+
+
+def _find_bins(
+    partitions: Partitions,
+    parts: list[Any],
+    starts: list[int],
+    candidates: Array,
+    windows: Windows,
+    max_bins: int,
+) -> Binning:
+    """Take the bin edges from the rows that a local fit would sample, on the workers."""
+    sampled = sample_rows(starts[-1])
+    places = np.split(sampled, sampled.searchsorted(starts[1:-1]))
+    pieces = [partitions.submit(_take, part, places[i] - starts[i]) for i, part in enumerate(parts)]
+    sample = partitions.submit(np.concatenate, pieces)
+    missed = []
+    if len(sampled) < starts[-1]:
+        known = partitions.submit(few_values, sample, candidates, windows, 1)
+        missed = [
+            partitions.submit(_new_values, part, known, candidates, windows) for part in parts
+        ]
+    binning = partitions.submit(find_bins, sample, missed, candidates, windows, max_bins, 1)
+    return partitions.gather([binning])[0]
 
 
 def fit_boosting(model: Any, partitions: Partitions) -> None:
-    """Take the bin edges from the rows that a local fit would sample, and boost."""
+    """Boost, with each worker's rows in an actor."""
     coded = partitions.code(model)
     model._start(model._candidates(coded.schema)[1], coded.classes)
     model._remember(coded.schema)
-    sizes, weights, largest = zip(*partitions.each(_figures, coded.parts), strict=True)
-    starts = np.cumsum([0, *sizes]).tolist()
-    places = np.split(sampled := sample_rows(starts[-1]), sampled.searchsorted(starts[1:-1]))
-    samples = [
-        partitions.submit(_take, part, places[i] - starts[i]) for i, part in enumerate(coded.parts)
-    ]
-    planner = clone(model)
-    if coded.classes is not None:
-        planner.classes_, planner.n_classes_ = coded.classes, len(coded.classes)
-    planning = partitions.submit(
-        _plan, planner, coded.schema, samples, starts[-1], sum(weights) / starts[-1]
+    model._warn_of_idle_validation(None)
+    extents = partitions.each(Extent.of, coded.parts)
+    starts = np.cumsum([0, *(extent.n_rows for extent in extents)]).tolist()
+    plan = model._plan(
+        coded.schema, reduce(add, extents), partial(_find_bins, partitions, coded.parts, starts)
     )
-    plan = partitions.gather([planning])[0]
 
     homes, holders = defaultdict(list), partitions.client.who_has(coded.parts)
     for i, part in enumerate(coded.parts):
@@ -146,7 +176,7 @@ def fit_boosting(model: Any, partitions: Partitions) -> None:
     futures = {
         worker: partitions.submit(
             _WorkerRows,
-            planning,
+            plan,
             [coded.parts[i] for i in own],
             [starts[i] for i in own],
             model.n_jobs,
@@ -157,7 +187,7 @@ def fit_boosting(model: Any, partitions: Partitions) -> None:
     }
     try:
         rows = _ClusterRows(plan, coded.schema.n_columns, partitions, futures)
-        model._boost(rows, [], tame_scale(np.array(largest)), None)
+        model._boost(rows, [], None)
     finally:
         for future in futures.values():
             future.release()

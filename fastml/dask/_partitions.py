@@ -1,6 +1,7 @@
 """Brings each partition through the input door on its worker, with one schema for all."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 from fastml._columns import sorted_categories
 from fastml._inputs import (
     Schema,
+    read_classes,
     read_labels,
     read_like,
     read_numbers,
@@ -22,7 +24,7 @@ from fastml._inputs import (
 )
 from fastml._model import Classifier
 from fastml.kernels.records import Array
-from fastml.tree._training import Labelled, class_targets
+from fastml.tree._training import Labelled, refuse_many_classes
 
 _PATIENCE = 30  # seconds with no worker at all, after which a fit gives up
 
@@ -36,7 +38,8 @@ def pieces(collection: Any, name: str) -> list[Any]:
     if isinstance(collection, da.Array):
         whole_rows = collection.rechunk({1: -1}) if collection.numblocks[1:] > (1,) else collection
         return list(whole_rows.to_delayed().ravel())
-    return list(collection.to_delayed())
+    # Optimising X and y apart would merge their partitions differently, and shuffle each anew.
+    return list(collection.to_delayed(optimize_graph=False))
 
 
 def threads_here(n_jobs: int | None) -> int:
@@ -50,23 +53,32 @@ def _weights(part: tuple[Any, ...]) -> Array:
     return read_weights(part[2], len(part[0]))
 
 
-def _size(part: tuple[Any, ...]) -> int:
-    """The rows that carry weight."""
+def _sizes(part: tuple[Any, ...]) -> tuple[int, int]:
+    """The number of rows, and of those that carry weight."""
     if len(part[0]) != len(part[1]):
         raise ValueError(
             f"A partition of X has {len(part[0]):,} rows, but that of y has {len(part[1]):,}. "
             "Partition them alike."
         )
-    return int(np.count_nonzero(_weights(part))) if len(part[0]) else 0
+    return len(part[0]), int(np.count_nonzero(_weights(part))) if len(part[0]) else 0
+
+
+def _is_reordered(part: tuple[Any, ...]) -> bool:
+    """Whether a frame's rows and its targets or weights have one index in different orders."""
+    if not hasattr(part[0], "iloc"):
+        return False
+    rows, *others = (piece.index for piece in part if hasattr(piece, "iloc"))
+    return any(not index.equals(rows) and bool(index.isin(rows).all()) for index in others)
 
 
 def _schema(part: tuple[Any, ...], categorical: Any) -> Schema:
     return read_training(part[0], categorical)[1]
 
 
-def _class_weights(part: tuple[Any, ...]) -> tuple[Array, Array]:
-    classes, places = np.unique(read_labels(part[1], len(part[0])), return_inverse=True)
-    return classes, np.bincount(places, _weights(part))
+def _class_sums(part: tuple[Any, ...]) -> tuple[Array, Array, Array]:
+    """The classes, with each one's number of rows and weight."""
+    classes, places = read_classes(part[1], len(part[0]))
+    return classes, np.bincount(places), np.bincount(places, _weights(part))
 
 
 def _code(part: tuple[Any, ...], schema: Schema, classes: Array | None, factors: Array) -> Labelled:
@@ -89,7 +101,7 @@ class Coded:
 
 
 class Partitions:
-    """The partitions that hold any weight, as futures of (X, y, sample_weight)."""
+    """Futures of (X, y, sample_weight): `filled` hold any rows, and `parts` any weight."""
 
     def __init__(self, client: Any, X: Any, y: Any, sample_weight: Any) -> None:
         self.client, columns = client, [pieces(X, "X")]
@@ -111,11 +123,17 @@ class Partitions:
         parts = client.compute(
             [dask.delayed(tuple)(list(part)) for part in zip(*columns, strict=True)]
         )
-        self.parts = [
-            part for part, size in zip(parts, self.each(_size, parts), strict=True) if size
-        ]
+        sizes = self.each(_sizes, parts)
+        self.filled = [part for part, size in zip(parts, sizes, strict=True) if size[0]]
+        self.parts = [part for part, size in zip(parts, sizes, strict=True) if size[1]]
         if not self.parts:
             raise ValueError("X has no rows, or sample_weight is zero for them all.")
+        if not isinstance(X, da.Array) and any(self.each(_is_reordered, self.parts)):
+            warnings.warn(
+                "X has its index in another order than y or sample_weight, and rows are paired by "
+                "position. Take them all from one frame, after any shuffle.",
+                stacklevel=3,
+            )
 
     def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """A future of the call."""
@@ -161,10 +179,12 @@ class Partitions:
         refuse_many_categories(schema)
         classes, factors = None, np.ones(0)
         if isinstance(model, Classifier):
-            labels, sums = map(
-                np.concatenate, zip(*self.each(_class_weights, self.parts), strict=True)
-            )
-            classes, places, weighted = class_targets(labels, sums, model.class_weight, len(labels))
-            factors = np.bincount(places, weighted) / np.maximum(np.bincount(places, sums), 5e-324)
+            sums = self.each(_class_sums, self.filled)
+            labels, counts, totals = map(np.concatenate, zip(*sums, strict=True))
+            classes, places = read_classes(labels, len(labels))
+            n_rows = int(counts.sum())
+            refuse_many_classes(len(classes), n_rows, model._most_leaves(n_rows), schema)
+            counts, totals = np.bincount(places, counts), np.bincount(places, totals)
+            factors = model._class_factors(classes, counts, totals)
         parts = [self.submit(_code, part, schema, classes, factors) for part in self.parts]
         return Coded(parts, schema, classes)

@@ -1,11 +1,12 @@
 """What forests and boosting share."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fastml._inputs import Schema, read_training
+from fastml._inputs import MAX_ROWS, Schema, read_training
 from fastml._model import flag
 from fastml.ensemble._stack import Stack
 from fastml.kernels.records import Array, Windows
@@ -38,10 +39,10 @@ class Ensemble(TreeModel):
     def _continues(self) -> bool:
         return flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
 
-    def _read_training(self, X: Any) -> tuple[Array, Schema]:
+    def _read_training(self, X: Any, max_rows: int = MAX_ROWS) -> tuple[Array, Schema]:
         if self._continues:
             return self._read(X), self._schema
-        return read_training(X, self.categorical_features)
+        return read_training(X, self.categorical_features, max_rows)
 
     def _start(self, windows: Windows, classes: Array | None) -> list[Stack]:
         """The trees to build on, if any. A new model gets its seed and its classes here."""
@@ -66,7 +67,7 @@ class Ensemble(TreeModel):
 
     def _progress(self, total: int, unit: str) -> Any:
         """A bar on standard error, if `verbose` asks for one."""
-        if not self.verbose:
+        if not self.verbose or (isinstance(self.verbose, Real) and self.verbose < 0):
             return _Silent()
         from tqdm import tqdm
 

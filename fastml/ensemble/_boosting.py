@@ -1,7 +1,10 @@
 """Histogram gradient boosting."""
 
-from collections.abc import Iterator
+import math
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,25 +14,34 @@ from fastml import _threads
 from fastml._inputs import Schema, read_labels, read_numbers, read_weights
 from fastml._model import Classifier, Regressor, flag, one_of, real_number, whole_number
 from fastml.ensemble._base import Ensemble
-from fastml.ensemble._binning import find_bins, sample_rows
+from fastml.ensemble._binning import few_values, find_bins, new_values, sample_rows
 from fastml.ensemble._booster import find_baseline, grow_round
-from fastml.ensemble._rows import Plan, Rows
+from fastml.ensemble._rows import Extent, Plan, Rows
 from fastml.ensemble._stack import Stack
-from fastml.kernels.boosting.records import BINS, LOGISTIC, QUANTILE, SOFTMAX, SQUARED, STRIDE
-from fastml.kernels.records import CATEGORY, COLUMN, Array
+from fastml.kernels.boosting.records import (
+    BINS,
+    LOGISTIC,
+    QUANTILE,
+    SOFTMAX,
+    SQUARED,
+    STRIDE,
+    Binning,
+)
+from fastml.kernels.records import CATEGORY, COLUMN, Array, Windows
 from fastml.tree._candidates import ColumnLists
-from fastml.tree._training import Labelled, how_many, rows_wanted, tame_scale
+from fastml.tree._training import Labelled, how_many, rows_wanted, tame_scale, tame_weights
 
 MAX_LEAVES = 4096
 MAX_ROWS = 2**28  # beyond which a row's hessian would keep under 6 bits, on average
 _MIN_HESSIAN = 1e-3  # of a leaf, in mean weights: less would let its step explode
+_OVERWHELMING = 1e100  # an l2, in mean weights, that stops all learning and overflows nothing
 
 
 class _Boosting(Ensemble):
     learning_rate: float
     max_leaf_nodes: int | None
     min_samples_leaf: int | float
-    l2: float
+    l2: float | str
     max_bins: int
     subsample: float
     loss: str
@@ -40,6 +52,7 @@ class _Boosting(Ensemble):
     max_memory: float
 
     _baseline: Array
+    _fitted_loss: str
 
     def _objective(self) -> tuple[int, float, int]:
         """The kernels' loss, its quantile, and the number of outputs."""
@@ -64,33 +77,72 @@ class _Boosting(Ensemble):
         Giving `X_val` and `y_val` turns early stopping on, and it watches those rows.
         """
         with self._draft() as draft:
-            values, schema = draft._read_training(X)
-            classes, targets, weights = draft._targets(y, sample_weight, len(values))
+            values, schema = draft._read_training(X, MAX_ROWS)
+            classes, targets, weights = draft._targets(y, sample_weight, len(values), schema)
             stacks = draft._start(draft._candidates(schema)[1], classes)
             draft._remember(schema)
             train, held_out = Labelled(values, targets, weights).weighty(), None
             if X_val is not None or y_val is not None:
-                held_out = draft._read_validation(X_val, y_val, sample_weight_val)
+                held_out = draft._read_validation(X_val, y_val, sample_weight_val, targets)
             elif flag("early_stopping", self.early_stopping):
                 train, held_out = draft._hold_out(train)
-            n_rows = len(train.values)
-            sample = train.values[sample_rows(n_rows)]
-            plan = draft._plan(schema, sample, n_rows, float(train.weights.mean()))
+            if X_val is None:
+                draft._warn_of_idle_validation(sample_weight_val)
+            plan = draft._plan(schema, Extent.of(train), partial(draft._find_bins, train.values))
             rows = Rows(plan, train, _threads.count(self.n_jobs))
-            draft._boost(rows, stacks, tame_scale(train.targets), held_out)
+            draft._boost(rows, stacks, held_out)
         return self
 
-    def _read_validation(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
+    def _warn_of_idle_validation(self, sample_weight_val: Any) -> None:
+        if sample_weight_val is not None:
+            warnings.warn("sample_weight_val has no effect without X_val.", stacklevel=3)
+        if not self.early_stopping:
+            names = "validation_fraction", "n_iter_no_change", "tol"
+            self._warn_of_idle(dict.fromkeys(names, "early_stopping=True or X_val"))
+
+    def _most_leaves(self, n_rows: int) -> int:
+        return n_rows  # each row has a score for every class
+
+    def _loss_setting(self) -> str:
+        """The loss, in words that are the same only for the same loss."""
+        return f"loss={self.loss!r}"
+
+    def _start(self, windows: Windows, classes: Array | None) -> list[Stack]:
+        if self._continues and self._fitted_loss != self._loss_setting():
+            warnings.warn(
+                f"warm_start adds rounds of {self._loss_setting()} to trees that were fitted with "
+                f"{self._fitted_loss}. To change the loss of the whole model, fit anew.",
+                stacklevel=3,
+            )
+        self._fitted_loss = self._loss_setting()
+        return super()._start(windows, classes)
+
+    def _find_bins(
+        self, values: Array, candidates: Array, windows: Windows, max_bins: int
+    ) -> Binning:
+        threads = _threads.count(self.n_jobs)
+        sample = values[sample_rows(len(values))]
+        missed = []
+        if len(sample) < len(values):
+            known = few_values(sample, candidates, windows, threads)
+            missed.append(new_values(values, known, candidates, windows, threads))
+        return find_bins(sample, missed, candidates, windows, max_bins, threads)
+
+    def _read_validation(self, X: Any, y: Any, sample_weight: Any, targets: Array) -> Labelled:
+        """The rows to watch. `targets` are the training rows', which "balanced" goes by."""
         if X is None or y is None:
             raise ValueError("X_val and y_val must be given together.")
         values = self._read(X)
-        weights = read_weights(sample_weight, len(values))
+        weights = tame_weights(read_weights(sample_weight, len(values)))
         if not isinstance(self, Classifier):
             return Labelled(values, read_numbers(y, len(values)), weights)
         labels = read_labels(y, len(values))
         if not (known := np.isin(labels, self.classes_)).all():
-            raise ValueError(f"y_val holds {labels[known.argmin()].item()!r}, which y does not.")
-        return Labelled(values, np.searchsorted(self.classes_, labels), weights)
+            raise ValueError(f"y_val holds {labels[~known].tolist()[0]!r}, which y does not.")
+        places = np.searchsorted(self.classes_, labels)
+        totals = np.bincount(places, weights, self.n_classes_)
+        weights *= self._class_factors(self.classes_, np.bincount(targets), totals)[places]
+        return Labelled(values, places, weights)
 
     def _hold_out(self, data: Labelled) -> tuple[Labelled, Labelled]:
         """A random share of the rows, spread evenly over the targets."""
@@ -105,7 +157,10 @@ class _Boosting(Ensemble):
             )
         return data[~held], data[held]
 
-    def _plan(self, schema: Schema, sample: Array, n_rows: int, mean_weight: float) -> Plan:
+    def _plan(
+        self, schema: Schema, extent: Extent, find_bins: Callable[[Array, Windows, int], Binning]
+    ) -> Plan:
+        n_rows = extent.n_rows
         if n_rows > MAX_ROWS:
             raise ValueError(f"X has {n_rows:,} rows, and boosting's limit is {MAX_ROWS:,}.")
         candidates, windows = self._candidates(schema)
@@ -123,6 +178,13 @@ class _Boosting(Ensemble):
         self._check_memory(candidates, n_rows, leaves)
         max_bins = whole_number("max_bins", self.max_bins, 2, BINS - 1)
         loss, quantile, n_outputs = self._objective()
+        weight_unit = tame_scale(np.array(extent.mean_weight))
+        mean_weight = extent.mean_weight / weight_unit
+        if isinstance(self.l2, str) and self.l2 == "auto":
+            # Hessians shrink as classes multiply, and a whole weight would hold their fit back.
+            l2 = mean_weight * math.sqrt(2 / max(n_outputs, 2))
+        else:
+            l2 = min(real_number("l2", self.l2, 0) / weight_unit, _OVERWHELMING * mean_weight)
         return Plan(
             n_rows=n_rows,
             n_outputs=n_outputs,
@@ -133,10 +195,12 @@ class _Boosting(Ensemble):
             max_depth=depth,
             min_leaf=min_leaf,
             min_hessian=_MIN_HESSIAN * mean_weight,
-            l2=real_number("l2", self.l2, 0),
+            l2=l2,
+            target_unit=tame_scale(np.array(extent.largest_target)),
+            weight_unit=weight_unit,
             subset_bytes=-(-int(schema.n_categories.max()) // 8),
             windows=windows,
-            binning=find_bins(sample, candidates, windows, max_bins, _threads.count(self.n_jobs)),
+            binning=find_bins(candidates, windows, max_bins),
         )
 
     def _check_memory(self, candidates: Array, n_rows: int, n_leaves: int) -> None:
@@ -151,9 +215,7 @@ class _Boosting(Ensemble):
                 "max_leaf_nodes, or keep fewer pairs with fastml.groups.neighbours."
             )
 
-    def _boost(
-        self, rows: Rows, stacks: list[Stack], unit: float, held_out: Labelled | None
-    ) -> None:
+    def _boost(self, rows: Rows, stacks: list[Stack], held_out: Labelled | None) -> None:
         """Add rounds to the trees of an earlier fit, if any, and keep the result."""
         wanted, n_outputs = whole_number("n_estimators", self.n_estimators, 1), rows.plan.n_outputs
         rate = real_number("learning_rate", self.learning_rate, 0, above=True)
@@ -166,6 +228,7 @@ class _Boosting(Ensemble):
             self._baseline = find_baseline(rows, getattr(self, "n_classes_", 0))
         rows.start_from(self._baseline, earlier)
         scores = None if held_out is None else np.tile(self._baseline, (len(held_out.values), 1))
+        unit = rows.plan.target_unit
         # Losses are taken in `unit`, which is 1 unless their squares would overflow.
         targets = (
             np.empty(0)
@@ -179,14 +242,16 @@ class _Boosting(Ensemble):
         with rows.helped(), closing(self._progress(wanted - done, "round")) as progress:
             for step, number in enumerate(range(done, wanted)):
                 rng = np.random.default_rng([self._seed, number])
-                stacks += grow_round(rows, rate, n_features, rng, unit)
+                stacks += grow_round(rows, rate, n_features, rng)
                 progress.update()
                 if held_out is None or scores is None:
                     continue
                 for stack in stacks[-n_outputs:] if step else stacks:
                     stack.add_to(scores, held_out.values, 0)
                 losses.append(
-                    np.average(self._losses(scores / unit, targets), weights=held_out.weights)
+                    np.average(
+                        self._losses(scores / unit, targets), weights=tame_weights(held_out.weights)
+                    )
                 )
                 best = step if losses[-1] < losses[best] * (1 - tol) else best
                 if step - best >= patience:
@@ -232,8 +297,9 @@ class BoostingClassifier(Classifier, _Boosting):
         As in scikit-learn's `HistGradientBoostingClassifier`.
     max_leaf_nodes : int, optional
         Up to 4,096, which is what None means.
-    l2 : float
-        The penalty on each leaf's squared step.
+    l2 : float or "auto"
+        The penalty on each leaf's squared step. "auto" is the mean weight of a row, times
+        sqrt(2 / classes) for a classifier.
     max_bins : int
         Up to 255. Categories that are rarer than the `max_bins` commonest count as missing.
     subsample : float
@@ -264,7 +330,7 @@ class BoostingClassifier(Classifier, _Boosting):
         max_leaf_nodes: int | None = 31,
         max_depth: int | None = None,
         min_samples_leaf: int | float = 20,
-        l2: float = 0.0,
+        l2: float | str = "auto",
         max_bins: int = 255,
         subsample: float = 1.0,
         max_features: int | float | str | None = None,
@@ -337,7 +403,7 @@ class BoostingRegressor(Regressor, _Boosting):
         max_leaf_nodes: int | None = 31,
         max_depth: int | None = None,
         min_samples_leaf: int | float = 20,
-        l2: float = 0.0,
+        l2: float | str = "auto",
         max_bins: int = 255,
         subsample: float = 1.0,
         max_features: int | float | str | None = None,
@@ -356,6 +422,17 @@ class BoostingRegressor(Regressor, _Boosting):
         verbose: bool = False,
     ) -> None:
         self._keep_parameters(locals())
+
+    def _idle_settings(self) -> dict[str, str]:
+        idle = super()._idle_settings()
+        if self.loss != "quantile":
+            idle["quantile"] = 'loss="quantile"'
+        return idle
+
+    def _loss_setting(self) -> str:
+        if self.loss == "quantile":
+            return f'loss="quantile", quantile={self.quantile}'
+        return super()._loss_setting()
 
     def _objective(self) -> tuple[int, float, int]:
         loss = one_of("loss", self.loss, ["squared_error", "absolute_error", "quantile"])

@@ -16,9 +16,11 @@ from fastml.kernels.records import ENTROPY, EPSILON, GINI, SQUARED_ERROR, Array
 from fastml.tree._candidates import ColumnLists
 from fastml.tree._grower import Grower
 from fastml.tree._table import code_table, code_targets
-from fastml.tree._training import plan_draws, split_limits, tame_scale
+from fastml.tree._training import plan_draws, split_limits, tame_scale, tame_weights
 
 Amount = int | float | str | None
+
+_MOST_DRAWS = 2**62
 
 
 class _Forest(Ensemble):
@@ -37,7 +39,7 @@ class _Forest(Ensemble):
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         with self._draft() as draft:
             values, schema = draft._read_training(X)
-            classes, targets, weights = draft._targets(y, sample_weight, len(values))
+            classes, targets, weights = draft._targets(y, sample_weight, len(values), schema)
             stacks = draft._start(draft._candidates(schema)[1], classes)
             present = sum(map(len, stacks))
             draft._refuse_shrinking(wanted, present)
@@ -49,22 +51,57 @@ class _Forest(Ensemble):
             draft._remember(schema)
         return self
 
-    def _n_drawn(self, n_rows: int) -> int:
+    def _idle_settings(self) -> dict[str, str]:
+        idle = super()._idle_settings()
+        if "pair_split" in idle:
+            idle["max_pairs"] = "groups"
+        if self.windows is None:
+            idle["max_windows"] = "windows"
+        return idle
+
+    def _class_factors(self, classes: Array, counts: Array, totals: Array) -> Array:
+        return super()._class_factors(classes, totals, totals)  # as scikit-learn's forests do
+
+    def _n_drawn(self, weights: Array) -> int:
+        """The size of a bootstrap sample. A share is one of the total weight."""
+        if self.max_samples is None:
+            return int(np.count_nonzero(weights))
+        if isinstance(self.max_samples, Integral):
+            return whole_number("max_samples", self.max_samples, 1, _MOST_DRAWS)
+        share = real_number("max_samples", self.max_samples, 0, above=True)
+        scale = tame_scale(weights)
+        return max(1, int(min(share * float((weights / scale).sum()) * scale, _MOST_DRAWS)))
+
+    def _check_sampling(self, weights: Array) -> None:
         scored = flag("oob_score", self.oob_score)
         if not flag("bootstrap", self.bootstrap) and (self.max_samples is not None or scored):
             raise ValueError("max_samples and oob_score need bootstrap=True.")
-        if isinstance(self.max_samples, Integral):
-            return whole_number("max_samples", self.max_samples, 1)
-        share = 1 if self.max_samples is None else self.max_samples
-        return max(1, int(real_number("max_samples", share, 0, above=True) * n_rows))
+        n_drawn = self._n_drawn(weights)
+        if isinstance(self.max_samples, float):
+            of_rows = self.max_samples * np.count_nonzero(weights)
+            if n_drawn < min(of_rows / 2, max(10, len(weights) ** (1 / 3))):
+                warnings.warn(
+                    f"max_samples={self.max_samples} is a share of the total weight, so a tree "
+                    f"gets only {n_drawn} row(s). Give a number of rows instead.",
+                    stacklevel=4,
+                )
 
     def _bag(self, tree: int, weights: Array) -> tuple[Array, int]:
-        """A tree's weight for each row, and its seed, which depend on nothing but its number."""
-        rng, rows = np.random.default_rng([self._seed, tree]), np.flatnonzero(weights)
+        """A tree's weight for each row, and its seed, which depend on nothing but its number.
+
+        A bootstrap draws rows in proportion to their weights, and then counts them.
+        """
+        rng = np.random.default_rng([self._seed, tree])
+        bag = tame_weights(weights)
         if self.bootstrap:
-            drawn = rows[rng.integers(len(rows), size=self._n_drawn(len(rows)))]
-            weights = weights * np.bincount(drawn, minlength=len(weights))
-        return weights, int(rng.integers(2**62))
+            rows = np.flatnonzero(bag)
+            n_drawn = self._n_drawn(weights)
+            if n_drawn <= 4 * len(rows) and bag[rows].min() == bag.max():
+                counts = np.bincount(rng.integers(len(rows), size=n_drawn), minlength=len(rows))
+            else:
+                counts = rng.multinomial(n_drawn, bag[rows] / bag.sum())
+            bag[rows] = counts
+        return bag, int(rng.integers(2**62))
 
     def _grow(
         self, values: Array, schema: Schema, targets: Array, weights: Array, numbers: range
@@ -75,7 +112,7 @@ class _Forest(Ensemble):
             _threads.count(self.n_jobs),
             getattr(self, "n_classes_", 0),
         )
-        self._n_drawn(len(values))
+        self._check_sampling(weights)
         candidates, windows = self._candidates(schema)
         draws = plan_draws(candidates, self.max_features, self.max_pairs, self.max_windows)
         order = np.argsort(targets, kind="stable")  # a node's rows then share more cache lines
@@ -83,18 +120,23 @@ class _Forest(Ensemble):
             values[order], schema.n_categories, candidates, windows, draws[0].size > 0, threads
         )
         scale = 1.0 if n_classes else tame_scale(targets[weights > 0])
-        targets, weights = targets[order] / scale, weights / tame_scale(weights)
+        targets = targets[order]
         grown: dict[int, Stack] = {}
         waiting = iter(numbers)
 
         def job(counter: Array, _: int) -> None:
             for number in waiting:
                 bag, seed = self._bag(number, weights)
-                limits = split_limits(self, bag, scale, draws, seed, int(np.count_nonzero(weights)))
+                limits = split_limits(self, bag, draws, seed)
                 grower = Grower(
-                    table, code_targets(criterion, n_classes, targets, bag[order]), limits, 0
+                    table,
+                    code_targets(criterion, n_classes, targets, bag[order]),
+                    limits,
+                    scale,
+                    0,
+                    counter,
                 )
-                nodes = grower.grow(depth, halt=counter)
+                nodes = grower.grow(depth)
                 if _threads.stopped(counter):
                     return
                 grown[number] = Stack.of_tree(nodes, None if n_classes else scale)
@@ -128,8 +170,10 @@ class _Forest(Ensemble):
         else:
             self.oob_prediction_ = means[:, 0]
         self.oob_score_ = np.nan
-        if weights[seen].any():
-            self.oob_score_ = self._scorer(targets[seen], weights[seen])(self._decide(means[seen]))
+        scored = seen & (weights > 0)
+        if scored.any():  # the weights have had their say in the draws, so each row counts once
+            score = self._scorer(targets[scored], np.ones(scored.sum()))
+            self.oob_score_ = score(self._decide(means[scored]))
 
     def _means(self, X: Any) -> Array:
         table = self._read(X)

@@ -13,6 +13,7 @@ from fastml.kernels.boosting import crew
 from fastml.kernels.boosting.records import (
     BAND,
     BINS,
+    BLOCK,
     BUD,
     CUT,
     ORDER,
@@ -23,9 +24,30 @@ from fastml.kernels.boosting.records import (
 )
 from fastml.kernels.bundle import aligned
 from fastml.kernels.records import NODE, Array, Windows
-from fastml.tree._training import Labelled
+from fastml.tree._training import Labelled, tame_scale
 
 _SHARD = 4096  # the fewest rows whose histograms repay adding them to the others'
+
+
+@dataclass(frozen=True)
+class Extent:
+    """How many rows there are, and the size of their numbers."""
+
+    n_rows: int
+    mean_weight: float
+    largest_target: float
+
+    @classmethod
+    def of(cls, rows: Labelled) -> "Extent":
+        """That of some rows."""
+        unit = tame_scale(rows.weights)
+        mean_weight = max(float((rows.weights / unit).mean()) * unit, 5e-324)
+        return cls(len(rows), mean_weight, float(np.abs(rows.targets).max()))
+
+    def __add__(self, other: "Extent") -> "Extent":
+        n_rows = self.n_rows + other.n_rows
+        mean = self.mean_weight + (other.mean_weight - self.mean_weight) * (other.n_rows / n_rows)
+        return Extent(n_rows, mean, max(self.largest_target, other.largest_target))
 
 
 @dataclass(frozen=True)
@@ -44,6 +66,10 @@ class Plan:
     min_leaf: int
     min_hessian: float
     l2: float
+    target_unit: (
+        float  # the rows' targets and scores are in this unit, and their weights in the next
+    )
+    weight_unit: float
     subset_bytes: int
 
     @property
@@ -86,8 +112,9 @@ class Rows:
         self.plan, self.sapling, self._values = plan, plan.new_sapling(), values
         self._board = aligned(crew.BOARD, np.int64)
         size, n_shards = len(values), max(1, min(threads, len(values) // _SHARD))
+        n_blocks = -(-size // BLOCK)
         self.shards = Shards(
-            bounds=np.arange(n_shards + 1) * size // n_shards,
+            bounds=np.minimum(np.arange(n_shards + 1) * n_blocks // n_shards * BLOCK, size),
             identities=np.arange(size, dtype=np.uint32)
             if identities is None
             else identities.astype(np.uint32),
@@ -96,8 +123,8 @@ class Rows:
             quantile=plan.quantile,
             subsample=plan.subsample,
             count_bits=plan.n_rows.bit_length(),
-            targets=np.ascontiguousarray(data.targets, np.float64),
-            weights=data.weights,
+            targets=data.targets / plan.target_unit,
+            weights=data.weights / plan.weight_unit,
             scores=np.zeros((size, plan.n_outputs)),
             slopes=np.empty((plan.n_outputs, 2 * size)),
             pairs=np.ones(2 * size, np.int64),
@@ -110,7 +137,7 @@ class Rows:
             goes_left=np.zeros(BINS, np.uint8),
             active=np.ones(len(plan.binning.candidates), np.uint8),
             steps=np.zeros(2 * plan.max_leaves),
-            sums=np.zeros((n_shards, 2 * plan.n_outputs)),
+            sums=np.zeros((max(n_blocks, 1), 2 * plan.n_outputs)),
             histograms=plan.histograms(n_shards),
         )
         self.shards.ranges[:, :2] = np.column_stack(
@@ -126,8 +153,8 @@ class Rows:
     def helped(self) -> Iterator[None]:
         """Keep the other threads at hand for `run`."""
         Rows.run(self, 2 * crew.UPDATE)  # no stage: compiles before the helpers wait on it
-        useful = max(len(self.shards.sums), self.plan.n_bands // 2)
-        helpers = min(self._threads, useful, _threads.count(None)) - 1
+        useful = max(len(self.shards.ranges), self.plan.n_bands // 2)
+        helpers = min(self._threads, useful, _threads.cores()) - 1
         with _threads.beside(
             lambda: Rows.run(self, crew.SERVE), helpers, self._board[crew.DISMISSED :]
         ):
@@ -145,6 +172,12 @@ class Rows:
         self.shards.scores[:] = baseline
         if stack:
             stack.add_to(self.shards.scores, self._values, self._threads)
+        self.shards.scores[:] /= self.plan.target_unit
+
+    def residual_exponents(self) -> Array:
+        """The sum of the binary exponents of the residuals that are not zero, and their number."""
+        residuals = self.shards.targets - self.shards.scores[:, 0]
+        return np.array([np.frexp(residuals)[1].sum(dtype=np.int64), np.count_nonzero(residuals)])
 
     def sort_residuals(self, nodes: Array) -> None:
         """Prepare `weight_up_to` for the sampled rows of these nodes of the latest tree."""

@@ -58,6 +58,7 @@ class Descent:
         )
         result[:-1] /= scales
         if centred:
+            result[:-1] *= table.any(axis=0)  # a constant column's mean would magnify rounding
             result[-1] = summary.means[-1] - summary.means[:-1] @ result[:-1]
         return result, losses
 

@@ -72,9 +72,13 @@ class LinearRegressor(Regressor, Model):
             threads=_threads.count(self.n_jobs),
         )
 
+    def _idle_settings(self) -> dict[str, str]:
+        return {} if self.solver == "gd" else {"learning_rate": 'solver="gd"'}
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a table of numbers with no gaps."""
         descent = self._settings()
+        self._warn_of_idle(self._idle_settings())
         table, schema = read_numeric(X)
         if self.solver == "gd" and sample_weight is None and descent.prefers_rows(*table.shape):
             try:

@@ -77,21 +77,37 @@ def summarise(table: Array, targets: Array, weights: Array, threads: int) -> Sum
         return Summary(n_rows, weight, means, triangle[1:, 1:] / scales * np.sqrt(weights[anchor]))
 
 
+def _least_squares(table: Array, targets: Array, n_rows: int, standardize: bool) -> Array:
+    """Of many solutions, the smallest: on columns of equal length, or in their own units."""
+    norms = column_norms(table)
+    cutoff = EPSILON * max(n_rows, table.shape[1])  # lstsq's own, for all the rows
+    slopes, _, rank, _ = np.linalg.lstsq(table / norms, targets, rcond=cutoff)
+    if not standardize and rank < table.shape[1]:
+        plain_slopes, _, plain_rank, _ = np.linalg.lstsq(table, targets, rcond=cutoff)
+        if plain_rank == rank:  # or else the large columns have drowned the small ones
+            return plain_slopes
+    return slopes / norms
+
+
+def _ridge(table: Array, targets: Array, n_rows: int, l2: float) -> Array:
+    height, width = table.shape
+    if height < width:  # the penalty's own rows would be far larger than the problem
+        left, values, right = np.linalg.svd(table, full_matrices=False)
+        return right.T @ (values / (values**2 + l2) * (left.T @ targets))
+    table = np.vstack([table, np.sqrt(l2) * np.eye(width)])
+    return _least_squares(table, np.append(targets, np.zeros(width)), n_rows, True)
+
+
 def solve(summary: Summary, l2: float, fit_intercept: bool, standardize: bool) -> Array:
     """The least-squares coefficients, then the intercept."""
     rows = summary.rows(centred=fit_intercept)
-    table, targets = rows[:, :-1], rows[:, -1]
-    height, width = table.shape
-    if l2 and height < width:  # the penalty's own rows would be far larger than the problem
-        left, values, right = np.linalg.svd(table, full_matrices=False)
-        slopes = right.T @ (values / (values**2 + l2) * (left.T @ targets))
+    # A constant column's slope must be exactly 0: its mean may be large enough to show rounding.
+    varies = rows[:, :-1].any(axis=0)
+    table = rows[:, :-1][:, varies]
+    slopes = np.zeros(len(varies))
+    if l2:
+        slopes[varies] = _ridge(table, rows[:, -1], summary.n_rows, l2)
     else:
-        if l2:
-            table = np.vstack([table, np.sqrt(l2) * np.eye(width)])
-            targets = np.append(targets, np.zeros(width))
-        norms = column_norms(table) if standardize else 1.0
-        cutoff = EPSILON * max(summary.n_rows, width)  # lstsq's own, for all the rows
-        slopes = np.linalg.lstsq(table / norms, targets, rcond=cutoff)[0] / norms
-    return np.append(
-        slopes, summary.means[-1] - summary.means[:-1] @ slopes if fit_intercept else 0
-    )
+        slopes[varies] = _least_squares(table, rows[:, -1], summary.n_rows, standardize)
+    intercept = summary.means[-1] - summary.means[:-1] @ slopes if fit_intercept else 0
+    return np.append(slopes, intercept)

@@ -16,7 +16,7 @@ from fastml.tree._grower import Grower
 from fastml.tree._model import TreeModel
 from fastml.tree._nodes import Nodes
 from fastml.tree._table import code_table, code_targets
-from fastml.tree._training import plan_draws, split_limits, tame_scale
+from fastml.tree._training import plan_draws, split_limits, tame_scale, tame_weights
 
 
 class BaseTree(TreeModel, ABC):
@@ -75,21 +75,19 @@ class BaseTree(TreeModel, ABC):
         else:
             values = self._read(X)
         candidates, windows = self._candidates(schema)
-        classes, targets, weights = self._targets(y, sample_weight, len(values))
+        classes, targets, weights = self._targets(y, sample_weight, len(values), schema)
         n_classes = 0 if classes is None else len(classes)
         if classes is not None:
             self.classes_, self.n_classes_ = classes, n_classes
         self._scale = 1.0 if n_classes else tame_scale(targets[weights > 0])
-        weights = weights / tame_scale(weights)
+        weights = tame_weights(weights)
         draws = plan_draws(candidates, self.max_features)
-        limits = split_limits(
-            self, weights, self._scale, draws, self._seed, int(np.count_nonzero(weights))
-        )
+        limits = split_limits(self, weights, draws, self._seed)
         table = code_table(
             values, schema.n_categories, candidates, windows, draws[0].size > 0, threads
         )
-        coded = code_targets(criterion, n_classes, targets / self._scale, weights)
-        return schema, Grower(table, coded, limits, threads)
+        coded = code_targets(criterion, n_classes, targets, weights)
+        return schema, Grower(table, coded, limits, self._scale, threads)
 
     def _grow(self, grower: Grower, depth: int | None) -> None:
         self._grower = None  # an interrupted level leaves the grower unusable

@@ -1,10 +1,12 @@
 """Turns `groups` and `windows` into the list of tests that a node weighs."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 
 from fastml._inputs import Schema
+from fastml.groups import _MAX_MEMBERS, _MAX_PAIRS
 from fastml.kernels.records import (
     CANDIDATE,
     CATEGORY,
@@ -18,7 +20,6 @@ from fastml.kernels.records import (
 
 ColumnLists = Iterable[Sequence[int | str]] | None
 
-MAX_PAIRS = 1_000_000
 PAIR_KINDS = {"compare": COMPARISON, "difference": DIFFERENCE}
 
 
@@ -29,13 +30,17 @@ def listed_columns(argument: str, lists: ColumnLists, fewest: int) -> list[list[
     ):
         raise ValueError(f"{argument} must be a list of lists of columns, not {lists!r}.")
     listed = []
+    room = _MAX_MEMBERS
     for number, columns in enumerate(() if lists is None else lists):
         if isinstance(columns, str) or not isinstance(columns, Iterable):
             raise ValueError(
                 f"{argument}[{number}] is {columns!r}, but must be a list of columns: "
                 f"write {argument}=[[a, b, ...]]."
             )
-        listed.append(list(columns))
+        listed.append(list(islice(columns, room + 1)))
+        room -= len(listed[-1])
+        if room < 0:
+            raise ValueError(f"{argument} lists more than the limit of {_MAX_MEMBERS:,} columns.")
         if len(listed[-1]) < fewest:
             raise ValueError(
                 f"{argument}[{number}] is {listed[-1]!r}, but needs at least {fewest} column(s)."
@@ -62,9 +67,9 @@ def _resolve(argument: str, lists: list[list[int | str]], schema: Schema) -> lis
 def _pairs(groups: ColumnLists, schema: Schema) -> Array:
     listed = listed_columns("groups", groups, fewest=2)
     count = sum(len(group) * (len(group) - 1) // 2 for group in listed)
-    if count > MAX_PAIRS:
+    if count > _MAX_PAIRS:
         raise ValueError(
-            f"groups makes {count:,} pairs, and the limit is {MAX_PAIRS:,}. "
+            f"groups makes {count:,} pairs, and the limit is {_MAX_PAIRS:,}. "
             "fastml.groups.neighbours keeps only the pairs that are close together."
         )
     unique = dict.fromkeys(

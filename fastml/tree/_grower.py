@@ -64,10 +64,21 @@ def _effort(table: Table, targets: Targets, n_lists: int) -> int:
 class Grower:
     """The training rows and the open leaves of a tree that can still deepen.
 
-    With 0 `threads` it runs in the caller.
+    With 0 `threads` it runs in the caller. `halt` is the counter of a shared job that it is part
+    of, and that may be stopped. The grown tree's costs are in `scale` squared.
     """
 
-    def __init__(self, table: Table, targets: Targets, limits: Limits, threads: int) -> None:
+    def __init__(
+        self,
+        table: Table,
+        targets: Targets,
+        limits: Limits,
+        scale: float,
+        threads: int,
+        halt: Array | None = None,
+    ) -> None:
+        self._scale = scale
+        self._halt = np.zeros(1, np.int64) if halt is None else halt
         self._table, self._targets, self._limits = table, targets, limits
         rows = np.flatnonzero(targets.weights)
         if targets.n_classes:  # the kernels rely on each node's rows being grouped by class
@@ -78,7 +89,8 @@ class Grower:
         self._effort = 0 if limits.draws.size else _effort(table, targets, n_lists)
         self._threads = threads if _threads.pays(len(rows) * self._breadth * _TYPICAL_DEPTH) else 0
         self._scratch = [
-            new_scratch(len(rows), targets.n_classes, table) for _ in range(max(self._threads, 1))
+            new_scratch(len(rows), targets.n_classes, table, self._halt)
+            for _ in range(max(self._threads, 1))
         ]
         self._tallies, self._tasks = Tallies(table, targets, limits), np.zeros(64, TASK)
 
@@ -102,13 +114,10 @@ class Grower:
         """Whether no leaf is left that might split."""
         return not self._tree.open.any()
 
-    def grow(self, max_depth: int | None, halt: Array | None = None) -> Nodes:
-        """Deepen the tree to that depth, and return a copy of it.
-
-        `halt` is the counter of a shared job that this is part of, and that may be stopped.
-        """
+    def grow(self, max_depth: int | None) -> Nodes:
+        """Deepen the tree to that depth, and return a copy of it."""
         depth = 2**31 if max_depth is None else min(max_depth, 2**31)
-        while halt is None or not _threads.stopped(halt):
+        while not _threads.stopped(self._halt):
             tasks, n_rows, large = self._plan(depth)
             if not len(tasks):
                 break
@@ -116,9 +125,7 @@ class Grower:
                 self._split_large(tasks, n_rows)
             else:
                 self._make_room(1)
-                self._stage(
-                    growth.SUBTREES, n_rows * self._breadth * _TYPICAL_DEPTH, tasks, depth, halt
-                )
+                self._stage(growth.SUBTREES, n_rows * self._breadth * _TYPICAL_DEPTH, tasks, depth)
         return self._export()
 
     def _run(self, kernel: Callable[..., None], work: float, *arguments: Any) -> None:
@@ -127,15 +134,11 @@ class Grower:
             lambda counter, thread: kernel(counter, self._scratch[thread], *data, *arguments),
             self._threads,
             work,
+            self._halt,
         )
 
-    def _stage(
-        self, stage: int, work: float, tasks: Array, depth: int = 0, halt: Array | None = None
-    ) -> None:
-        def kernel(counter: Array, *arguments: Any) -> None:
-            growth.grow(counter, *arguments, counter if halt is None else halt)  # type: ignore[call-arg]
-
-        self._run(kernel, work, tasks, stage, depth)
+    def _stage(self, stage: int, work: float, tasks: Array, depth: int = 0) -> None:
+        self._run(growth.grow, work, tasks, stage, depth)
 
     def _plan(self, depth: int) -> tuple[Array, int, bool]:
         small = len(self._tree.rows) // (
@@ -180,8 +183,12 @@ class Grower:
             used = np.arange(tree.subsets.shape[1]) < lengths[:, None]
             subsets = tree.subsets[nodes["left"][kept[chosen]] // 2][used]
         summaries = tree.summaries.take(kept)
-        figures = (summaries[name].copy() for name in ("size", "weight", "cost"))
+        with np.errstate(over="ignore"):  # the cost is then too small to show
+            unit = summaries["target_scale"] * self._scale
+        weights = summaries["weight"] / summaries["weight_scale"]
+        costs = summaries["cost"] / unit / unit / summaries["weight_scale"]
+        values = tree.values.take(kept, axis=0) / self._scale
         windows = Windows(self._table.window_starts, self._table.window_columns)
         return Nodes(
-            tests, tree.values.take(kept, axis=0), *figures, subsets, windows, level_starts
-        )  # type: ignore[call-arg]
+            tests, values, summaries["size"].copy(), weights, costs, subsets, windows, level_starts
+        )

@@ -75,10 +75,14 @@ def code_targets(criterion: int, n_classes: int, values: Array, weights: Array) 
     labels = values.astype(np.uint32) if n_classes else np.empty(0, np.uint32)
     unit = whole and bool(weights.max() == 1)
     values = values.astype(np.float64)
-    return Targets(criterion, n_classes, values, labels, weights, unit, whole, max_count, xlogx)
+    sizes = np.abs(values[values != 0])
+    tame = whole and bool(sizes.min(initial=1) > 1e-50 and sizes.max(initial=1) < 1e50)
+    return Targets(
+        criterion, n_classes, values, labels, weights, unit, whole, tame, max_count, xlogx
+    )
 
 
-def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
+def new_scratch(n_rows: int, n_classes: int, table: Table, halt: Array) -> Scratch:
     """One thread's working space. Pages that a fit never touches cost no memory."""
     size, n_strips = n_rows + _PADDING, table.row_step // STRIP
     # Pairs and windows come back to a strip; single columns are done with it when they move on.
@@ -113,4 +117,5 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
         waiting=np.empty(64, np.int64),
         category_sums=np.empty((table.n_categories.max(), 2)),
         drawn_at=np.full(len(table.candidates), -1, np.int32),
+        halt=halt,
     )

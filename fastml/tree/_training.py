@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from fastml._inputs import read_labels, read_weights
+from fastml._inputs import Schema
 from fastml._model import real_number, whole_number
 from fastml.kernels.records import CATEGORY, COLUMN, WINDOW, Array, Limits
 
 MAX_CLASSES = 10_000
+_FEW_ROWS_PER_CLASS = 20
+_MAX_CLASS_CELLS = 2**25  # leaves x classes, where the classes have few rows
+_MAX_CATEGORY_CELLS = 2**21  # categories x classes, where there are over 100 classes
 
 
 @dataclass(frozen=True)
@@ -46,36 +49,46 @@ class Labelled:
         return self if self.weights.all() else self[self.weights > 0]
 
 
-def _class_factors(class_weight: Any, classes: list[Any], totals: Array) -> Array:
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
+    """What `class_weight` multiplies each class's weights by. "balanced" evens out the `totals`."""
+    if class_weight is None:
+        return np.ones(len(classes))
     if isinstance(class_weight, Mapping):
-        strangers = [label for label in class_weight if label not in classes]
-        if strangers and any(label not in class_weight for label in classes):
-            raise ValueError(f"class_weight holds {strangers[0]!r}, but the classes are {classes}.")
-        return np.array([class_weight.get(label, 1) for label in classes], float) * (totals > 0)
-    if not (isinstance(class_weight, str) and class_weight == "balanced"):
+        labels = classes.tolist()
+        strangers = class_weight.keys() - set(labels)
+        if strangers and any(label not in class_weight for label in labels):
+            stranger = min(strangers, key=str)
+            raise ValueError(f"class_weight holds {stranger!r}, but the classes are {labels}.")
+        factors = np.array([class_weight.get(label, 1) for label in labels], float)
+    elif isinstance(class_weight, str) and class_weight == "balanced":
+        least = totals.sum() * 1e-305  # keeps every factor finite
+        divisors = np.where(totals > 0, np.maximum(totals, least), np.inf)
+        factors = totals.sum() / np.count_nonzero(totals) / divisors
+    else:
         raise ValueError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
-    return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    if not (np.isfinite(factors) & (factors >= 0)).all() or not factors.any():
+        raise ValueError(f"class_weight must be finite, not negative and not all zero: {factors}.")
+    return factors
 
 
-def class_targets(
-    y: Any, sample_weight: Any, class_weight: Any, n_rows: int
-) -> tuple[Array, Array, Array]:
-    """The classes, each row's place among them, and its weight."""
-    labels, weights = read_labels(y, n_rows), read_weights(sample_weight, n_rows)
-    classes, places = np.unique(labels, return_inverse=True)
-    if len(classes) > MAX_CLASSES:
+def refuse_many_classes(n_classes: int, n_rows: int, n_leaves: int, schema: Schema) -> None:
+    """Refuse a target that looks like a quantity or an identifier, if a fit would be huge."""
+    advice = "To predict a quantity, use a regressor; otherwise merge the rare classes."
+    if n_classes > MAX_CLASSES:
+        raise ValueError(f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. {advice}")
+    if n_rows < _FEW_ROWS_PER_CLASS * n_classes and n_leaves * n_classes > _MAX_CLASS_CELLS:
         raise ValueError(
-            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
-            "To predict a quantity, use a regressor."
+            f"y has {n_classes:,} classes on only {n_rows:,} rows, and the model would take "
+            f"gigabytes. {advice}"
         )
-    if class_weight is not None:
-        factors = _class_factors(class_weight, classes.tolist(), np.bincount(places, weights))
-        if not (np.isfinite(factors) & (factors >= 0)).all() or not factors.any():
-            raise ValueError(
-                f"class_weight must be finite, not negative and not all zero: {factors}."
-            )
-        weights *= factors[places]
-    return classes, places, weights
+    column = int(schema.n_categories.argmax())
+    n_categories = schema.n_categories[column]
+    if n_classes > 100 and n_categories * n_classes > _MAX_CATEGORY_CELLS:
+        raise ValueError(
+            f"y has {n_classes:,} classes and {schema.label(column)} has {n_categories:,} "
+            f"categories, but their product's limit is {_MAX_CATEGORY_CELLS:,}. Leave the column "
+            f"out. {advice}"
+        )
 
 
 def tame_scale(values: Array) -> float:
@@ -84,6 +97,11 @@ def tame_scale(values: Array) -> float:
     return (
         1.0 if largest == 0 or 1e-20 < largest < 1e20 else math.ldexp(0.5, math.frexp(largest)[1])
     )
+
+
+def tame_weights(weights: Array) -> Array:
+    """The weights over their `tame_scale`. None that was above zero becomes zero."""
+    return np.maximum(weights / tame_scale(weights), np.minimum(weights, 5e-324))
 
 
 def rows_wanted(name: str, value: Any, least: int, n_rows: int) -> int:
@@ -125,10 +143,9 @@ def plan_draws(
     return np.array(draws, np.int64), np.concatenate(pools).astype(np.int64)
 
 
-def split_limits(
-    model: Any, weights: Array, scale: float, draws: tuple[Array, Array], seed: int, n_rows: int
-) -> Limits:
-    """The limits that a model's settings ask for. `scale` is the unit of the targets."""
+def split_limits(model: Any, weights: Array, draws: tuple[Array, Array], seed: int) -> Limits:
+    """The limits that a model's settings ask for. A share of the rows counts weightless ones."""
+    n_rows = len(weights)
     total = float(weights.sum())
     share = real_number("min_weight_fraction_leaf", model.min_weight_fraction_leaf, 0, 0.5)
     decrease = real_number("min_impurity_decrease", model.min_impurity_decrease, 0)
@@ -136,7 +153,7 @@ def split_limits(
         min_split=rows_wanted("min_samples_split", model.min_samples_split, 2, n_rows),
         min_leaf=rows_wanted("min_samples_leaf", model.min_samples_leaf, 1, n_rows),
         min_weight=share * total,
-        min_gain=decrease * total / scale / scale,
+        min_gain=decrease * total,
         split_at_zero_gain=model._splits_at_zero_gain,
         seed=seed,
         draws=draws[0],

@@ -1,7 +1,9 @@
 """Turns each column, pair and window into one byte a row."""
 
+import numpy as np
+
 from ..atomics import claim
-from ..jit import kernel
+from ..jit import inline, kernel
 from ..records import CATEGORY, Array, Windows
 from ..simd import unsigned
 from ..traverse import read_test
@@ -19,6 +21,55 @@ def read_band(table: Array, candidates: Array, windows: Windows, values: Array) 
                 values[feature, unsigned(row)] = read_test(
                     candidates[feature], table, unsigned(row), windows
                 )
+
+
+@inline
+def _search(
+    table: Array,
+    top: int,
+    binning: Binning,
+    feature: int,
+    windows: Windows,
+    values: Array,
+    found: Array,
+) -> None:
+    """Write a feature's values for the rows from `top` on, and how many edges lie below each."""
+    test, edges = binning.candidates[feature], binning.edges[feature]
+    for i in range(len(values)):
+        values[i], found[i] = read_test(test, table, unsigned(top + i), windows), 0
+    step = BINS // 2
+    while step > binning.n_bins[feature]:
+        step //= 2
+    while step:  # one binary search for all the rows, with no branch to mispredict
+        for i in range(len(values)):
+            found[i] += step * (edges[unsigned(found[i] + step - 1)] < values[i])
+        step //= 2
+
+
+@kernel
+def mark_new_values(
+    counter: Array,
+    values: Array,
+    found: Array,
+    table: Array,
+    known: Binning,
+    windows: Windows,
+    marks: Array,
+) -> None:
+    """Where a row's value is not among a feature's `known.edges`, set that feature's bit of
+    `marks[band, row]`."""
+    while True:
+        top = claim(counter) * BLOCK
+        if top >= len(table):
+            return
+        size = min(BLOCK, len(table) - top)
+        for feature in range(len(known.candidates)):
+            _search(table, top, known, feature, windows, values[:size], found)
+            edges, output = known.edges[feature], marks[feature // BAND][top:]
+            for i in range(size):
+                is_new = (values[i] == values[i]) & (values[i] != edges[unsigned(found[i])])
+                is_new |= (found[i] == known.n_bins[feature]) & (values[i] == np.inf)
+                output[i] |= is_new << feature % BAND
 
 
 @kernel
@@ -39,13 +90,8 @@ def bin_rows(
         size = min(BLOCK, len(table) - top)
         for feature in range(len(binning.candidates)):
             test, edges = binning.candidates[feature], binning.edges[feature]
-            n_bins, step = binning.n_bins[feature], BINS // 2
-            for i in range(size):
-                values[i], found[i] = read_test(test, table, unsigned(top + i), windows), 0
-            while step:  # one binary search for all the rows, with no branch to mispredict
-                for i in range(size if step <= n_bins else 0):
-                    found[i] += step * (edges[unsigned(found[i] + step - 1)] < values[i])
-                step //= 2
+            n_bins = binning.n_bins[feature]
+            _search(table, top, binning, feature, windows, values[:size], found)
             output, categories = (
                 bins[feature // BAND][top * BAND + feature % BAND :],
                 test["kind"] == CATEGORY,

@@ -38,7 +38,7 @@ def _take_tasks(board: Array, shards: Shards, binning: Binning, sapling: Sapling
         elif stage == PART:
             part(shards, task)
         elif stage == FILL:
-            fill(shards, binning, task % len(shards.sums), task // len(shards.sums))
+            fill(shards, binning, task % len(shards.ranges), task // len(shards.ranges))
         elif stage == SCAN:
             scan(shards, binning, sapling, task)
         else:
@@ -49,7 +49,7 @@ def _take_tasks(board: Array, shards: Shards, binning: Binning, sapling: Sapling
 @kernel
 def work(board: Array, shards: Shards, binning: Binning, sapling: Sapling, stages: int) -> bool:
     """Run some stages, or serve. Returns whether `CHOOSE` has ordered another split."""
-    n_shards, n_bands, ordered, looks = len(shards.sums), len(shards.bins), False, 0
+    n_shards, n_bands, ordered, looks = len(shards.ranges), len(shards.bins), False, 0
     serving, stage = stages == SERVE, DIFFERENTIATE
     while stage <= UPDATE:
         n_tasks = n_bands if stage == SCAN else n_shards * n_bands if stage == FILL else n_shards

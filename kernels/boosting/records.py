@@ -16,6 +16,7 @@ from ..records import CANDIDATE, NODE
 SQUARED, QUANTILE, LOGISTIC, SOFTMAX = range(4)
 
 BAND = 8  # features whose bins lie side by side in a row; their histograms fit the level-1 cache
+BLOCK = 256  # rows that are summed as floats; a shard holds whole blocks
 BINS = 256  # of a feature. The one after its last value's is for gaps.
 STRIDE = 2 * (BINS + 4)  # int64s to a histogram; the extra keeps equal bins in other cache sets
 
@@ -26,6 +27,7 @@ ORDER = np.dtype(
         *((name, "i8") for name in ("output", "seed", "node", "feature", "left", "filled")),
         ("gradient_scale", "f8"),
         ("hessian_scale", "f8"),
+        ("typical_residual", "f8"),
     ]
 )
 
@@ -75,7 +77,7 @@ class Shards(Bundle):
     active: Bytes  # for each feature, whether this tree may use it
     steps: Floats  # for each node, what to add to its rows' scores
     # To the tree:
-    sums: Floats2D  # shards x (outputs x 2): of the gradients' sizes, and of the hessians
+    sums: Floats2D  # blocks x (outputs x 2): of the gradients' sizes, and of the hessians
     histograms: Int64s2D  # shards x (features x STRIDE)
 
 

@@ -5,9 +5,37 @@ import numpy as np
 from ..chance import random_below
 from ..jit import helper, inline
 from ..simd import int64, load, prefetch, splat, store, unsigned
-from .records import BAND, LOGISTIC, QUANTILE, SOFTMAX, STRIDE, Binning, Shards
+from .records import BAND, BLOCK, LOGISTIC, QUANTILE, SOFTMAX, STRIDE, Binning, Shards
 
 _AHEAD = 24  # rows whose bins are on their way from memory while one is added
+
+
+@inline
+def _differentiate_block(shards: Shards, output: int, start: int, end: int) -> None:
+    scores, slopes, n_outputs = shards.scores, shards.slopes, shards.scores.shape[1]
+    typical = shards.orders[0]["typical_residual"]
+    gradients = hessians = 0.0
+    for place in range(start, end):
+        row, at = unsigned(place), unsigned(2 * place)
+        score, target, hessian = scores[row, output], shards.targets[row], 1.0
+        if shards.loss == LOGISTIC:
+            chance = 1 / (1 + np.exp(-score))
+            gradient, hessian = chance - target, chance * (1 - chance)
+        elif shards.loss == SOFTMAX:  # with Friedman's (2001) factor for redundant outputs
+            chance = slopes[output, at]
+            gradient = chance - (target == output)
+            hessian = chance * (1 - chance) * n_outputs / (n_outputs - 1)
+        elif shards.loss == QUANTILE:
+            gradient = (score > target) * (1 - shards.quantile) - (score < target) * shards.quantile
+            slope = abs(gradient) if gradient else 0.5
+            hessian = 2 * slope * typical / max(abs(score - target), typical)
+        else:
+            gradient = score - target
+        gradient, hessian = gradient * shards.weights[row], hessian * shards.weights[row]
+        slopes[output, at], slopes[output, at + unsigned(1)] = gradient, hessian
+        gradients, hessians = gradients + abs(gradient), hessians + hessian
+    shards.sums[start // BLOCK, 2 * output] = gradients
+    shards.sums[start // BLOCK, 2 * output + 1] = hessians
 
 
 @helper
@@ -26,27 +54,8 @@ def differentiate(shards: Shards, shard: int) -> None:
             for output in range(n_outputs):
                 slopes[output, 2 * row] /= total
     for output in range(n_outputs):
-        gradients = hessians = 0.0
-        for place in range(start, end):
-            row, at = unsigned(place), unsigned(2 * place)
-            score, target, hessian = scores[row, output], shards.targets[row], 1.0
-            if shards.loss == LOGISTIC:
-                chance = 1 / (1 + np.exp(-score))
-                gradient, hessian = chance - target, chance * (1 - chance)
-            elif shards.loss == SOFTMAX:  # with Friedman's (2001) factor for redundant outputs
-                chance = slopes[output, at]
-                gradient = chance - (target == output)
-                hessian = chance * (1 - chance) * n_outputs / (n_outputs - 1)
-            elif shards.loss == QUANTILE:
-                gradient = (score > target) * (1 - shards.quantile) - (
-                    score < target
-                ) * shards.quantile
-            else:
-                gradient = score - target
-            gradient, hessian = gradient * shards.weights[row], hessian * shards.weights[row]
-            slopes[output, at], slopes[output, at + unsigned(1)] = gradient, hessian
-            gradients, hessians = gradients + abs(gradient), hessians + hessian
-        shards.sums[shard, 2 * output], shards.sums[shard, 2 * output + 1] = gradients, hessians
+        for top in range(start, end, BLOCK):
+            _differentiate_block(shards, output, top, min(top + BLOCK, end))
 
 
 @inline

@@ -18,7 +18,13 @@ TREES = pytest.mark.parametrize("kind", [TreeClassifier, TreeRegressor])
 
 # Set up to fit their training rows exactly, as a tree does.
 FOREST = {"n_estimators": 2, "bootstrap": False, "random_state": 0}
-BOOSTING = {"min_samples_leaf": 1, "max_leaf_nodes": None, "learning_rate": 1, "n_estimators": 8}
+BOOSTING = {
+    "min_samples_leaf": 1,
+    "max_leaf_nodes": None,
+    "learning_rate": 1,
+    "l2": 0,
+    "n_estimators": 8,
+}
 ENSEMBLES = [
     partial(fastml.ForestClassifier, **FOREST),
     partial(fastml.ForestRegressor, **FOREST),
