@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from fastml import dask as dask
     from fastml import groups as groups
     from fastml import plot as plot
-    from fastml._dataset import Dataset as Dataset
-    from fastml._io.model_file import load as load
-    from fastml._matrix import Matrix as Matrix
-    from fastml.ensemble._boosting import BoostingClassifier as BoostingClassifier
-    from fastml.ensemble._boosting import BoostingRegressor as BoostingRegressor
-    from fastml.ensemble._forest import ForestClassifier as ForestClassifier
-    from fastml.ensemble._forest import ForestRegressor as ForestRegressor
+    from fastml._data.dataset import Dataset as Dataset
+    from fastml._load import load as load
+    from fastml.boosting._estimators import BoostingClassifier as BoostingClassifier
+    from fastml.boosting._estimators import BoostingRegressor as BoostingRegressor
+    from fastml.forest._estimators import ForestClassifier as ForestClassifier
+    from fastml.forest._estimators import ForestRegressor as ForestRegressor
     from fastml.linear._estimator import LinearRegressor as LinearRegressor
+    from fastml.linear._matrix import Matrix as Matrix
     from fastml.linear._regression import regression as regression
     from fastml.tree._choose_depth import choose_depth as choose_depth
     from fastml.tree._comparison_tree import FeatureComparisonTree as FeatureComparisonTree
@@ -29,18 +29,18 @@ __version__ = "0.1.0"
 # Each name is imported on first use: Numba and scikit-learn take over a second to load.
 _MODULES = ("dask", "groups", "plot")
 _HOMES = {
-    "Dataset": "_dataset",
-    "Matrix": "_matrix",
+    "Dataset": "_data.dataset",
+    "Matrix": "linear._matrix",
     "LinearRegressor": "linear._estimator",
     "regression": "linear._regression",
     "FeatureComparisonTree": "tree._comparison_tree",
     "TreeClassifier": "tree._estimators",
     "TreeRegressor": "tree._estimators",
-    "ForestClassifier": "ensemble._forest",
-    "ForestRegressor": "ensemble._forest",
-    "BoostingClassifier": "ensemble._boosting",
-    "BoostingRegressor": "ensemble._boosting",
-    "load": "_io.model_file",
+    "ForestClassifier": "forest._estimators",
+    "ForestRegressor": "forest._estimators",
+    "BoostingClassifier": "boosting._estimators",
+    "BoostingRegressor": "boosting._estimators",
+    "load": "_load",
     "choose_depth": "tree._choose_depth",
 }
 __all__ = [*_HOMES, "groups"]  # noqa: PLE0604 (the other modules need extras)

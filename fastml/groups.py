@@ -128,7 +128,8 @@ def boxes(shape: Sequence[int], sizes: Iterable[Sequence[int]], step: int = 1) -
     >>> boxes((2, 3), [(2, 2)])
     [[0, 1, 3, 4], [1, 2, 4, 5]]
     """
-    image, step = _image(shape), _positive("step", step)
+    image = _image(shape)
+    step = _positive("step", step)
     windows = []
     n_members = 0
     for size in sizes:

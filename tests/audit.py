@@ -195,7 +195,7 @@ def check(model, X, y, weights):
     candidates = candidates_of(model, X)
     weights = np.ones(len(y)) if weights is None else weights
     if hasattr(model, "n_estimators"):
-        trees = model._stack.trees
+        trees = model._trees
         means = []
         for number, root in enumerate(trees.starts[:-1]):
             bag, seed = model._bag(number, weights)
@@ -204,9 +204,9 @@ def check(model, X, y, weights):
             )
         expected = np.mean(means, axis=0)
     else:
-        nodes = model._nodes
+        nodes = model._trees
         expected = check_tree(
-            model, nodes.tests, nodes.subsets, candidates, y, weights, model._seed, nodes.sizes
+            model, nodes.nodes, nodes.subsets, candidates, y, weights, model._seed, nodes.sizes
         )
     found = model.predict_proba(X) if hasattr(model, "classes_") else model.predict(X)[:, None]
     known = ~np.isnan(expected[:, 0])

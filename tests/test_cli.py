@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fastml
-from fastml._io import csv_reader
+from fastml._data.csv import reader as csv_reader
 from fastml.cli import main
 
 

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from fastml import Dataset, Matrix
-from fastml._io import csv_reader
+from fastml._data.csv import reader as csv_reader
 
 pytestmark = pytest.mark.filterwarnings("error")
 CLEAN = "area,price\n1.5,2500\n3.5,4500.5\n"

@@ -115,8 +115,8 @@ def test_a_forest_on_sorted_rows_that_no_tree_sees_all_of():
         fastml.ForestRegressor(7, random_state=0), spread(X), spread(Y), max_tree_rows=600
     )
     assert forest.score(X, Y) > 0.95
-    assert len(forest._stack) == 7
-    assert np.diff(forest._stack.trees.starts).max() < 2 * 600
+    assert len(forest._trees) == 7
+    assert np.diff(forest._trees.starts).max() < 2 * 600
 
 
 @pytest.mark.parametrize(

@@ -126,9 +126,9 @@ def test_threads_warm_starts_and_pickling_change_nothing(kind):
         pickle.dumps(kind(2, n_jobs=2, warm_start=True, **settings).fit(data, target))
     )
     two.set_params(n_estimators=6).fit(data, target)
-    assert np.array_equal(one._stack.tests, two._stack.tests)
+    assert np.array_equal(one._trees.nodes, two._trees.nodes)
     assert not np.array_equal(
-        one._stack.tests, kind(6, **settings | {"random_state": 2}).fit(data, target)._stack.tests
+        one._trees.nodes, kind(6, **settings | {"random_state": 2}).fit(data, target)._trees.nodes
     )
     assert one.predict(data[:1]) == one.predict(data)[0]
     with pytest.raises(ValueError, match="has 6 already"):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import zoo
-from fastml.kernels.records import NODE
+from fastml.kernels.splits.records import NODE
 
 import fastml
 
@@ -44,13 +44,38 @@ def test_a_loaded_model_is_the_same(name, path):
 
 
 @EACH
-def test_version_1_files_still_open(name):
+def test_version_1_files_still_open(name, path):
     """These files are never written again: a new version adds a folder of its own."""
     folder = Path(__file__).parent / "models" / "v1"
     saved = json.loads((folder / f"{name}.json").read_text())
-    found = zoo.outputs(fastml.load(folder / f"{name}.fastml"), pd.DataFrame(saved.pop("rows")))
-    for method, expected in saved.items():
-        zoo.assert_close(found[method], expected)
+    rows = pd.DataFrame(saved.pop("rows"))
+    model = fastml.load(folder / f"{name}.fastml")
+    model.save(path)
+    for opened in model, fastml.load(path):
+        found = zoo.outputs(opened, rows)
+        for method, expected in saved.items():
+            zoo.assert_close(found[method], expected)
+
+
+@pytest.mark.parametrize("name", ["ForestClassifier", "BoostingRegressor"])
+def test_version_1_gains_survive(name):
+    file = Path(__file__).parent / "models" / "v1" / f"{name}.fastml"
+    with zipfile.ZipFile(file) as archive:
+        gains = np.frombuffer(archive.read("gains"))
+    trees = fastml.load(file)._trees
+    np.testing.assert_allclose(trees.gains(trees.splits), gains[trees.splits], atol=1e-12)
+
+
+@pytest.mark.parametrize("name", zoo.NAMES[1:])
+@pytest.mark.parametrize("weights", [np.full(200, 0.25), np.linspace(0.1, 3, 200)])
+def test_every_node_has_its_rows_and_weight(name, weights):
+    X = np.random.default_rng(0).random((200, 1))
+    settings = {"bootstrap": False} if name.startswith("Forest") else {}
+    trees = getattr(fastml, name)(**settings).fit(X, X[:, 0] > 0.3, weights)._trees
+    left = X[:, 0] <= trees.nodes["threshold"][0]
+    assert trees.sizes[:3].tolist() == [200, left.sum(), 200 - left.sum()]
+    np.testing.assert_allclose(trees.weights[:3], [weights.sum(), weights @ left, weights @ ~left])
+    assert (trees.weights > 0).all()
 
 
 def test_loaded_models_grow_on(path):
@@ -67,7 +92,8 @@ def test_loaded_models_grow_on(path):
 @pytest.mark.kernels
 @pytest.mark.filterwarnings("ignore")
 @EACH
-def test_damage_gives_an_error_or_a_model_that_works(name, path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_damage_gives_an_error_or_a_model_that_works(name, version, path):
     rng, X, outcomes = np.random.default_rng(len(name)), zoo.rows(name, 1, 30), set()
     odd = [None, -1, 0, 2**31, 10**30, 1.5, "x", [], [[]], {}, True]
 
@@ -94,7 +120,8 @@ def test_damage_gives_an_error_or_a_model_that_works(name, path):
         members["model.json"] = json.dumps(document).encode()
 
     zoo.fitted(name).save(path)
-    whole = path.read_bytes()
+    source = Path(__file__).parent / "models" / "v1" / f"{name}.fastml" if version == 1 else path
+    whole, expected = source.read_bytes(), zoo.outputs(fastml.load(source), X)
     for attempt in range(200):
         data, place = bytearray(whole), rng.integers(len(whole))
         if attempt % 5 == 0:
@@ -109,7 +136,7 @@ def test_damage_gives_an_error_or_a_model_that_works(name, path):
             continue
         outcomes.add("opened")
         if attempt % 5 == 0:
-            assert zoo.outputs(model, X) == zoo.outputs(zoo.fitted(name), X)
+            assert zoo.outputs(model, X) == expected
         model.set_params(n_jobs=None)
         assert len(model.predict(X.to_numpy())) == len(X)
         if name != "LinearRegressor":
@@ -131,9 +158,9 @@ def test_newer_and_huge_files_are_refused(path):
     with pytest.raises(ValueError, match="raise max_bytes="):
         fastml.load(path, max_bytes=1000)
     rewrite(
-        path, lambda members: members.update({"model.json": b'{"format": "fastml", "version": 2}'})
+        path, lambda members: members.update({"model.json": b'{"format": "fastml", "version": 3}'})
     )
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         fastml.load(path)
 
 

@@ -28,8 +28,8 @@ def agree(model, X, path, by_column=False):
 def test_onnxruntime_agrees_on_hard_rows(name, text, n_classes, tmp_path):
     model, X = zoo.fitted(name, text, n_classes), zoo.rows(name, 1, 4000, text)
     if name != "LinearRegressor":
-        assert len(set(model._fitted.tests["kind"])) == 4
-        thresholds = np.resize(model._fitted.tests["threshold"], (500, 4))
+        assert len(set(model._trees.nodes["kind"])) == 4
+        thresholds = np.resize(model._trees.nodes["threshold"], (500, 4))
         X.iloc[:1000, :4] = np.vstack([thresholds, np.nextafter(thresholds, np.inf)])
     agree(model, X, tmp_path / "model.onnx", by_column="word" in X)
 
@@ -65,13 +65,13 @@ def test_small_random_trees_of_categories(name, seed, tmp_path):
 
 
 def test_a_graph_past_the_formats_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastml._io.onnx_graph._MAX_BYTES", 1000)
+    monkeypatch.setattr("fastml._export.onnx.graph._MAX_BYTES", 1000)
     with pytest.raises(ValueError, match="fewer or smaller trees"):
         zoo.fitted("ForestRegressor").to_onnx(tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
 
 
 def test_a_missing_extra_gives_the_install_command():
-    script = "import sys; sys.modules['onnx'] = None; import fastml._io.onnx_graph"
+    script = "import sys; sys.modules['onnx'] = None; import fastml._export.onnx.model"
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert 'pip install ".[onnx]"' in error

@@ -74,12 +74,12 @@ print(len(recorder.buffer))
 
 TRANSPOSE = """
 import numpy as np
-from fastml.kernels import arrange
+from fastml.kernels.linalg.transpose import transpose
 for dtype in {}:
     target = np.zeros((2, 1), dtype)
-    arrange.transpose(np.zeros(1, np.int64), np.array([[1, 2]], dtype), target)
+    transpose(np.zeros(1, np.int64), np.array([[1, 2]], dtype), target)
     assert target.tolist() == [[1], [2]]
-print(sum(arrange.transpose.stats.cache_hits.values()))
+print(sum(transpose.stats.cache_hits.values()))
 """
 FLOATS = TRANSPOSE.format(["f8"])
 
@@ -93,7 +93,7 @@ def cache(tmp_path, monkeypatch):
 @pytest.mark.parametrize("kept", [0, 0.5])
 def test_a_damaged_cache_file_is_made_again(cache, kept):
     run(FLOATS)
-    (file,) = cache.iterdir()
+    (file,) = cache.glob("*transpose*")
     file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
     assert [run(FLOATS), run(FLOATS)] == ["0", "1"]
 
@@ -103,7 +103,7 @@ def test_a_full_disk_runs_uncached_but_reads_what_is_there(cache):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
     run(FLOATS)
     assert run(full + TRANSPOSE.format(["f8", "f4"])) == "1"
-    assert len(list(cache.iterdir())) == 1
+    assert len(list(cache.glob("*transpose*"))) == 1
 
 
 def test_no_cache_folder_can_be_made(cache):
@@ -139,3 +139,30 @@ for kind in fastml.ForestClassifier, fastml.BoostingClassifier:
 print(sum(thread.name == "fastml" for thread in threading.enumerate()))
 """
     assert run(SETUP + script) == "1"
+
+
+COMPILER = (
+    TRANSPOSE.format(["f8"])
+    + """
+from fastml.kernels.runtime import jit
+print("fast" if jit.FAST_COMPILER else "plain")
+"""
+)
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [
+        "numba.__version__ = '9.0.0'",
+        "del numba.core.untyped_passes.LiteralPropagationSubPipelinePass",
+        "numba.core.compiler.CompilerBase = object",
+    ],
+)
+def test_plain_njit_takes_over_from_the_fast_compiler(cache, mishap):
+    assert run(f"import numba; {mishap}" + COMPILER).endswith("plain")
+
+
+def test_numba_without_its_compiler_gets_a_message(monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    done = subprocess.run([sys.executable, "-c", SETUP + "fit()"], capture_output=True, text=True)
+    assert "RuntimeError: NUMBA_DISABLE_JIT is set" in done.stderr

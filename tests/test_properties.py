@@ -6,7 +6,7 @@ import pytest
 from sklearn.base import clone
 
 import fastml
-from fastml.tree import _grower
+from fastml._exact import grower
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore:max_.* has no effect")]
 
@@ -97,7 +97,7 @@ def test_every_split_is_the_best_that_was_drawn(case, monkeypatch):
     rng = np.random.default_rng([1, case])
     size, depth = pick(rng, (8, None), (40, None), (40, None), (150, 5), (700, 3), (2500, 3))
     width = pick(rng, 4, 4, 9)
-    if case % 50 == 0:  # for tallies, shared searches and the two-level sort
+    if case % 50 == 0:  # for full histograms, shared searches and the two-level sort
         size, width, depth = pick(rng, (20_000, 9, 3), (17_000, 70, 2))
     X, settings = richer_tests(rng, table(rng, (rng.integers(size // 2, size) + 1, width)))
     weights = weights_for(rng, len(X))
@@ -118,11 +118,11 @@ def test_every_split_is_the_best_that_was_drawn(case, monkeypatch):
     if kind == "Forest":
         settings |= {"n_estimators": 2, "bootstrap": rng.random() < 0.6}
         settings |= {"max_pairs": pick(rng, None, 1, 2), "max_windows": pick(rng, None, 1)}
-    monkeypatch.setattr(_grower, "_LIST_BYTES", pick(rng, 0, 2**25))
+    monkeypatch.setattr(grower, "_LIST_BYTES", pick(rng, 0, 2**25))
     model = getattr(fastml, kind + task)(n_jobs=1, **settings)
     audit.check(model.fit(X, y, weights), X, y, weights)
     threaded = clone(model).set_params(n_jobs=pick(rng, 2, 7)).fit(X, y, weights)
-    assert np.array_equal(threaded._fitted.tests, model._fitted.tests)
+    assert np.array_equal(threaded._trees.nodes, model._trees.nodes)
 
 
 def mean_loss(model, scores, y, weights):

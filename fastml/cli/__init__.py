@@ -15,7 +15,7 @@ from typing import Any
 import click
 
 from fastml import __version__
-from fastml._names import printable
+from fastml._core.names import printable
 
 __all__ = ["main"]
 
@@ -249,6 +249,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
             sys.exit(error.exit_code)
         except click.Abort:
             sys.exit(130)
-        except (ValueError, OSError, ImportError, MemoryError) as error:
+        except (ValueError, OSError, ImportError, MemoryError, RuntimeError) as error:
             _tell("Error", str(error) or "Out of memory.")
             sys.exit(1)

@@ -13,12 +13,13 @@ from click import echo
 from sklearn.model_selection import KFold
 
 import fastml
-from fastml._columns import Column, read_columns
-from fastml._inputs import read_labels, read_numbers
-from fastml._io.tables import Table, header_of, read_table, select
-from fastml._names import find_columns, printable
+from fastml._core.names import find_columns, printable
+from fastml._core.types import Array
+from fastml._data.columns import Column
+from fastml._data.files import Table, header_of, read_table, select
+from fastml._data.frames import read_columns
+from fastml._data.targets import read_labels, read_numbers
 from fastml.cli._words import amount, names_in
-from fastml.kernels.records import Array
 
 _MAX_NUMBERED_CLASSES = 20
 
@@ -33,10 +34,8 @@ def _read_target(table: Table, task: str | None, linear: bool) -> tuple[Array, s
         return read_labels(table, len(table)), "classification", "it holds text"
     column.numbers()  # names a stray word
     values = read_numbers(table, len(table))
-    count, whole = (
-        len(np.unique(values)),
-        bool((values == values.round()).all() and np.abs(values).max() < 2**53),
-    )
+    count = len(np.unique(values))
+    whole = bool((values == values.round()).all() and np.abs(values).max() < 2**53)
     few = whole and count <= min(_MAX_NUMBERED_CLASSES, len(values) / 2) and not linear
     why = f"it holds {count:,} distinct {'whole ' * whole}numbers"
     if task == "regression" or not (task or few):

@@ -9,11 +9,11 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 from tqdm import tqdm
 
-from fastml._io.atomic import replacing
-from fastml._io.csv_writer import write_csv
-from fastml._io.model_file import load
-from fastml._io.tables import Table, cells_of, header_of, is_parquet, read_batches, select
-from fastml._names import printable
+from fastml._core.atomic import replacing
+from fastml._core.names import printable
+from fastml._data.csv.writer import write_csv
+from fastml._data.files import Table, cells_of, header_of, is_parquet, read_batches, select
+from fastml._load import load
 from fastml.cli._words import names_in
 
 
@@ -79,7 +79,8 @@ def predict(
     reading: dict[str, Any],
 ) -> None:
     """Write a prediction for each row, a batch at a time."""
-    model, done = load(model_file, max_bytes=max_bytes), 0
+    model = load(model_file, max_bytes=max_bytes)
+    done = 0
     if proba and not hasattr(model, "predict_proba"):
         raise ValueError("--proba needs a model of classes, and this one predicts numbers.")
     if out and (is_parquet(out) or out.lower().endswith((".gz", ".xlsx"))):

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from click import echo
 
-from fastml._dataset import Dataset
-from fastml._io.tables import select
-from fastml._names import printable
+from fastml._core.names import printable
+from fastml._data.dataset import Dataset
+from fastml._data.files import select
 from fastml.cli._words import amount, equation, names_in
-from fastml.kernels import records
+from fastml.kernels.runtime import jit
 from fastml.linear._estimator import LinearRegressor
 from fastml.linear._regression import plain_descent, split_rows
 
@@ -63,12 +63,13 @@ def demo() -> None:
 
     echo("House prices, by 10,000 steps of gradient descent\n")
     # An install holds `datasets` beside `kernels`, as the checkout does.
-    houses = Path(records.__file__).parents[1] / "datasets" / "houseds.csv"
+    houses = Path(jit.__file__).parents[2] / "datasets" / "houseds.csv"
     regress(str(houses), "SalePrice", "YearBuilt,GrLivArea", 0.1, 1e-7, 10_000, None, {})
 
     echo("\nIs a rectangle wider than tall? Accuracy on 1,000 new ones\n")
     sides = np.random.default_rng(0).random((10_000, 2))
-    shapes, names = np.where(sides[:, 0] > sides[:, 1], "wide", "tall"), ["width", "height"]
+    shapes = np.where(sides[:, 0] > sides[:, 1], "wide", "tall")
+    names = ["width", "height"]
     train = Dataset([names, *sides[:9000].astype(str).tolist()])
     plain, paired = (
         TreeClassifier(groups=groups).fit(train, shapes[:9000]) for groups in (None, [names])

@@ -6,8 +6,8 @@ from typing import Any
 from click import echo
 
 from fastml import plot as pictures
-from fastml._io.model_file import load
-from fastml._names import printable
+from fastml._core.names import printable
+from fastml._load import load
 from fastml.cli._words import equation
 from fastml.linear._estimator import LinearRegressor
 from fastml.tree._base import BaseTree

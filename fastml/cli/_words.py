@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterable, Sequence
 
-from fastml._names import printable
+from fastml._core.names import printable
 
 
 def names_in(text: str) -> list[str]:

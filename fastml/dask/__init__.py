@@ -4,20 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from fastml._extras import extra
+from fastml._core.extras import extra
 
 with extra("dask"):
     import dask
     import dask.array as da
     import distributed
 
-from fastml._model import Classifier, whole_number
+from fastml._core.settings import whole_number
+from fastml._models.base import Classifier
+from fastml.boosting._base import BaseBoosting
 from fastml.dask._boosting import fit_boosting
 from fastml.dask._forest import fit_forest
 from fastml.dask._linear import fit_linear
 from fastml.dask._partitions import Partitions, pieces
-from fastml.ensemble._boosting import _Boosting
-from fastml.ensemble._forest import _Forest
+from fastml.forest._base import BaseForest
 from fastml.linear._estimator import LinearRegressor
 from fastml.tree._base import BaseTree
 
@@ -42,7 +43,7 @@ def fit(
             "sorted order, which no summary of a partition can give. Use a forest or boosting, or "
             "fit the tree on a sample."
         )
-    if not isinstance(estimator, LinearRegressor | _Forest | _Boosting):
+    if not isinstance(estimator, LinearRegressor | BaseForest | BaseBoosting):
         raise ValueError(f"estimator must be a fastml model, not {estimator!r}.")
     for name in ("warm_start", "oob_score", "early_stopping"):
         if getattr(estimator, name, False):
@@ -56,7 +57,7 @@ def fit(
     with estimator._draft() as draft:
         if isinstance(draft, LinearRegressor):
             fit_linear(draft, partitions)
-        elif isinstance(draft, _Boosting):
+        elif isinstance(draft, BaseBoosting):
             fit_boosting(draft, partitions)
         else:
             fit_forest(draft, partitions, max_tree_rows)
@@ -76,7 +77,8 @@ def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
     empty = (
         np.empty(0) if classes is None else np.empty((0, len(classes))) if proba else classes[:0]
     )
-    method, shared = "predict_proba" if proba else "predict", dask.delayed(model, traverse=False)
+    method = "predict_proba" if proba else "predict"
+    shared = dask.delayed(model, traverse=False)
     parts = pieces(X, "X")
     heights = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
     blocks = [

@@ -15,16 +15,28 @@ from typing import Any
 import numpy as np
 from distributed import KilledWorker
 
+from fastml._core.types import Array
+from fastml._models.training import Labelled
+from fastml._trees.fitted import Trees
+from fastml.boosting._binning import Values, few_values, find_bins, new_values, sample_rows
+from fastml.boosting._plan import Extent, Plan, make_plan
+from fastml.boosting._rows import Rows
 from fastml.dask._partitions import Partitions, threads_here
-from fastml.ensemble._binning import Values, few_values, find_bins, new_values, sample_rows
-from fastml.ensemble._rows import Extent, Plan, Rows
-from fastml.ensemble._stack import Stack
-from fastml.kernels.boosting.crew import CHOOSE, DIFFERENTIATE, FILL, SCAN
-from fastml.kernels.boosting.records import Binning
-from fastml.kernels.records import Array, Windows
-from fastml.tree._training import Labelled
+from fastml.kernels.boosting.records import NO_NODE, Binning
+from fastml.kernels.boosting.scheduler import (
+    CHOOSE,
+    DIFFERENTIATE,
+    FILL,
+    FIRST_SPLIT,
+    NEXT_SPLIT,
+    SCAN,
+    UPDATE,
+)
+from fastml.kernels.splits.records import Sums
 
-_ORDERS = ("orders", "goes_left", "active", "steps")  # the fields of Shards that the tree writes
+# The fields of Shards that the tree writes, and the one that each stage answers in.
+_REQUESTS = "request", "goes_left", "active", "leaves", "steps"
+_ANSWERS = {DIFFERENTIATE: "block_sums", FILL: "histograms", UPDATE: "leaf_sums"}
 _LOST = (
     "A Dask worker was lost during the fit, with its share of the rows. Fit again. An adaptive "
     "cluster retires workers that seem idle, so fix its size first: cluster.adapt(minimum=n, "
@@ -38,6 +50,10 @@ def _reporting_a_loss() -> Iterator[None]:
         yield
     except (CancelledError, KilledWorker, OSError, RuntimeError, ValueError) as error:
         raise RuntimeError(_LOST) from error  # Dask has all these ways to report a lost actor
+
+
+def _answer_of(shards: Any, stages: int) -> Array:
+    return next(getattr(shards, name) for stage, name in _ANSWERS.items() if stages & stage)
 
 
 class _WorkerRows:
@@ -59,15 +75,15 @@ class _WorkerRows:
         self._calls += 1
         return self._run(*arguments) if method == "run" else getattr(self._rows, method)(*arguments)
 
-    def _run(self, stages: int, orders: list[bytes]) -> Array | None:
+    def _run(self, stages: int, requests: list[bytes]) -> Array | None:
         shards = self._rows.shards
-        for name, value in zip(_ORDERS, orders, strict=True):
+        for name, value in zip(_REQUESTS, requests, strict=True):
             getattr(shards, name).view(np.uint8)[:] = np.frombuffer(value, np.uint8)
         with self._rows.helped():
             self._rows.run(stages)
-        if stages & FILL and shards.orders[0]["filled"] >= 0:
-            return shards.histograms.sum(axis=0)
-        return shards.sums.sum(axis=0) if stages & DIFFERENTIATE else None
+        if stages & FILL and shards.request[0]["to_fill"] == NO_NODE:
+            return None
+        return _answer_of(shards, stages).sum(axis=0)
 
 
 class _ClusterRows(Rows):
@@ -77,7 +93,9 @@ class _ClusterRows(Rows):
         self, plan: Plan, n_columns: int, partitions: Partitions, futures: dict[str, Any]
     ) -> None:
         super().__init__(plan, Labelled(np.empty((0, n_columns)), np.empty(0), np.empty(0)), 1)
-        self._client, self._futures, self._calls = partitions.client, futures, 0
+        self._client = partitions.client
+        self._futures = futures
+        self._calls = 0
         with _reporting_a_loss():
             partitions.wait(futures.values(), self._check_workers)
             self._actors = [future.result() for future in futures.values()]
@@ -103,17 +121,22 @@ class _ClusterRows(Rows):
             self._check_workers()
 
     def run(self, stages: int) -> bool:
-        orders = [getattr(self.shards, name).tobytes() for name in _ORDERS]
-        sums = self._ask("run", stages & ~(SCAN | CHOOSE), orders)
+        requests = [getattr(self.shards, name).tobytes() for name in _REQUESTS]
+        sums = self._ask("run", stages & ~(SCAN | CHOOSE), requests)
         if sums is not None:
-            (self.shards.histograms if stages & FILL else self.shards.sums)[0] = sums
+            _answer_of(self.shards, stages)[0] = sums
         return bool(stages & CHOOSE) and super().run(SCAN | CHOOSE)
+
+    def grow(self) -> None:
+        growing = self.run(FIRST_SPLIT)
+        while growing:
+            growing = self.run(NEXT_SPLIT)
 
     def target_sums(self, n_classes: int) -> Array:
         return self._ask("target_sums", n_classes)
 
-    def start_from(self, baseline: Array, stack: Stack | None) -> None:
-        self._ask("start_from", baseline, stack)
+    def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
+        self._ask("start_from", baseline, earlier)
 
     def residual_exponents(self) -> Array:
         return self._ask("residual_exponents")
@@ -129,8 +152,8 @@ def _take(rows: Labelled, places: Array) -> Array:
     return rows.values[places]
 
 
-def _new_values(rows: Labelled, known: Values, candidates: Array, windows: Windows) -> Values:
-    return new_values(rows.values, known, candidates, windows, 1)
+def _new_values(rows: Labelled, known: Values, candidates: Array, sums: Sums) -> Values:
+    return new_values(rows.values, known, candidates, sums, 1)
 
 
 def _find_bins(
@@ -138,7 +161,7 @@ def _find_bins(
     parts: list[Any],
     starts: list[int],
     candidates: Array,
-    windows: Windows,
+    sums: Sums,
     max_bins: int,
 ) -> Binning:
     """Take the bin edges from the rows that a local fit would sample, on the workers."""
@@ -148,27 +171,29 @@ def _find_bins(
     sample = partitions.submit(np.concatenate, pieces)
     missed = []
     if len(sampled) < starts[-1]:
-        known = partitions.submit(few_values, sample, candidates, windows, 1)
-        missed = [
-            partitions.submit(_new_values, part, known, candidates, windows) for part in parts
-        ]
-    binning = partitions.submit(find_bins, sample, missed, candidates, windows, max_bins, 1)
+        known = partitions.submit(few_values, sample, candidates, sums, 1)
+        missed = [partitions.submit(_new_values, part, known, candidates, sums) for part in parts]
+    binning = partitions.submit(find_bins, sample, missed, candidates, sums, max_bins, 1)
     return partitions.gather([binning])[0]
 
 
 def fit_boosting(model: Any, partitions: Partitions) -> None:
     """Boost, with each worker's rows in an actor."""
     coded = partitions.code(model)
-    model._start(model._candidates(coded.schema)[1], coded.classes)
+    model._start(coded.schema, coded.classes)
     model._remember(coded.schema)
     model._warn_of_idle_validation(None)
     extents = partitions.each(Extent.of, coded.parts)
     starts = np.cumsum([0, *(extent.n_rows for extent in extents)]).tolist()
-    plan = model._plan(
-        coded.schema, reduce(add, extents), partial(_find_bins, partitions, coded.parts, starts)
+    plan = make_plan(
+        model,
+        coded.schema,
+        reduce(add, extents),
+        partial(_find_bins, partitions, coded.parts, starts),
     )
 
-    homes, holders = defaultdict(list), partitions.client.who_has(coded.parts)
+    homes = defaultdict(list)
+    holders = partitions.client.who_has(coded.parts)
     for i, part in enumerate(coded.parts):
         if not holders.get(part.key):
             raise RuntimeError(_LOST)

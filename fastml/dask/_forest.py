@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fastml._inputs import Schema
-from fastml._model import whole_number
+from fastml._core.settings import whole_number
+from fastml._data.schema import Schema
+from fastml._models.training import Labelled
+from fastml._trees.fitted import Trees
 from fastml.dask._partitions import Partitions
-from fastml.ensemble._stack import Stack
-from fastml.tree._training import Labelled
 
 
 def _deal(rows: Labelled, seed: list[int], first_row: int, group: int, n_groups: int) -> Labelled:
@@ -19,16 +19,18 @@ def _deal(rows: Labelled, seed: list[int], first_row: int, group: int, n_groups:
     return rows[turns % n_groups == group]
 
 
-def _grow(rows: Labelled, model: Any, schema: Schema, numbers: range) -> list[Stack]:
-    return model._grow(rows.values, schema, rows.targets, rows.weights, numbers)
+def _grow(rows: Labelled, model: Any, schema: Schema, numbers: range) -> list[Trees]:
+    return model._grow(rows, schema, numbers)
 
 
 def fit_forest(model: Any, partitions: Partitions, max_tree_rows: int) -> None:
     """Deal the rows into groups, and grow tree t on group t modulo their number."""
-    n_trees, coded = whole_number("n_estimators", model.n_estimators, 1), partitions.code(model)
-    model._start(model._candidates(coded.schema)[1], coded.classes)
+    n_trees = whole_number("n_estimators", model.n_estimators, 1)
+    coded = partitions.code(model)
+    model._start(coded.schema, coded.classes)
     grower = clone(model).set_params(n_jobs=1, verbose=False)
-    grower._seed, grower.n_classes_ = model._seed, getattr(model, "n_classes_", 0)
+    grower._seed = model._seed
+    grower._keep_classes(coded.classes)
     starts = np.cumsum([0, *partitions.each(len, coded.parts)]).tolist()
     n_groups = -(-starts[-1] // max_tree_rows)
     n_threads = max(sum(partitions.client.nthreads().values()), 1)
@@ -43,11 +45,10 @@ def fit_forest(model: Any, partitions: Partitions, max_tree_rows: int) -> None:
         for first in range(group, min(stride, n_trees), n_groups):
             numbers = range(first, n_trees, stride)
             tasks[numbers] = partitions.submit(_grow, rows, grower, coded.schema, numbers)
-    trees: dict[int, Stack] = {}
+    trees: dict[int, Trees] = {}
     with closing(model._progress(len(tasks), "batch")) as progress:
         for numbers, task in tasks.items():
             trees |= zip(numbers, partitions.gather([task])[0], strict=True)
             progress.update()
-    model._stack = Stack.join([trees[number] for number in range(n_trees)])
-    model._forget_out_of_bag()
+    model._keep_trees([trees[number] for number in range(n_trees)])
     model._remember(coded.schema)

@@ -6,7 +6,8 @@ from typing import Any
 
 from sklearn.base import clone
 
-from fastml._inputs import Schema, read_numeric
+from fastml._data.inputs import read_numeric
+from fastml._data.schema import Schema
 from fastml.dask._partitions import Partitions
 from fastml.linear._estimator import LinearRegressor
 from fastml.linear._summary import Summary

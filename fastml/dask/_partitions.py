@@ -11,20 +11,13 @@ import dask.array as da
 import distributed
 import numpy as np
 
-from fastml._columns import sorted_categories
-from fastml._inputs import (
-    Schema,
-    read_classes,
-    read_labels,
-    read_like,
-    read_numbers,
-    read_training,
-    read_weights,
-    refuse_many_categories,
-)
-from fastml._model import Classifier
-from fastml.kernels.records import Array
-from fastml.tree._training import Labelled, refuse_many_classes
+from fastml._core.types import Array
+from fastml._data.columns import sorted_categories
+from fastml._data.inputs import read_like, read_training
+from fastml._data.schema import Schema, refuse_many_categories
+from fastml._data.targets import read_classes, read_labels, read_numbers, read_weights
+from fastml._models.base import Classifier
+from fastml._models.training import Labelled, refuse_many_classes
 
 _PATIENCE = 30  # seconds with no worker at all, after which a fit gives up
 
@@ -82,7 +75,8 @@ def _class_sums(part: tuple[Any, ...]) -> tuple[Array, Array, Array]:
 
 
 def _code(part: tuple[Any, ...], schema: Schema, classes: Array | None, factors: Array) -> Labelled:
-    values, weights = read_like(part[0], schema, "the first partition"), _weights(part)
+    values = read_like(part[0], schema, "the first partition")
+    weights = _weights(part)
     if classes is None:
         targets = read_numbers(part[1], len(values))
     else:
@@ -104,7 +98,8 @@ class Partitions:
     """Futures of (X, y, sample_weight): `filled` hold any rows, and `parts` any weight."""
 
     def __init__(self, client: Any, X: Any, y: Any, sample_weight: Any) -> None:
-        self.client, columns = client, [pieces(X, "X")]
+        self.client = client
+        columns = [pieces(X, "X")]
         for name, other in ("y", y), ("sample_weight", sample_weight):
             if (
                 isinstance(X, da.Array)
@@ -177,14 +172,16 @@ class Partitions:
         gaps = frozenset(column for schema in schemas for column in schema.gaps)
         schema = Schema(schemas[0].n_columns, schemas[0].names, categories, gaps)
         refuse_many_categories(schema)
-        classes, factors = None, np.ones(0)
+        classes = None
+        factors = np.ones(0)
         if isinstance(model, Classifier):
             sums = self.each(_class_sums, self.filled)
             labels, counts, totals = map(np.concatenate, zip(*sums, strict=True))
             classes, places = read_classes(labels, len(labels))
             n_rows = int(counts.sum())
             refuse_many_classes(len(classes), n_rows, model._most_leaves(n_rows), schema)
-            counts, totals = np.bincount(places, counts), np.bincount(places, totals)
+            counts = np.bincount(places, counts)
+            totals = np.bincount(places, totals)
             factors = model._class_factors(classes, counts, totals)
         parts = [self.submit(_code, part, schema, classes, factors) for part in self.parts]
         return Coded(parts, schema, classes)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastml import _threads
-from fastml.kernels import least_squares
-from fastml.kernels.least_squares import Problem
-from fastml.kernels.records import Array
+from fastml._core import threads
+from fastml._core.types import Array
+from fastml.kernels.linalg import least_squares
+from fastml.kernels.linalg.least_squares import Problem
 from fastml.linear._summary import Summary, column_norms, summarise
 
 _SHARE = 2**19  # cells to a thread's share of a step, some 0.2 ms
@@ -28,7 +28,7 @@ class Descent:
     l2: float = 0.0
     fit_intercept: bool = True
     standardize: bool = False
-    threads: int = 1
+    n_threads: int = 1
     rate_name: str = "learning_rate"
 
     def prefers_rows(self, height: int, width: int) -> bool:
@@ -45,8 +45,10 @@ class Descent:
     def on_summary(self, summary: Summary) -> tuple[Array, Array]:
         """The same, at a cost for each step that does not depend on the number of rows."""
         centred = self.standardize and self.fit_intercept
-        rows, root = summary.rows(centred), math.sqrt(summary.weight)
-        table, ones = rows[:, :-1], np.zeros(len(rows))
+        rows = summary.rows(centred)
+        root = math.sqrt(summary.weight)
+        table = rows[:, :-1]
+        ones = np.zeros(len(rows))
         ones[-1] = root if self.fit_intercept and not centred else 0.0
         scales = np.ones(table.shape[1])
         if self.standardize:
@@ -64,32 +66,37 @@ class Descent:
 
     def _run(self, problem: Problem) -> tuple[Array, Array]:
         """Steps never leave the span of the rows, so many on a wide table are taken in that."""
-        (height, width), penalties = problem.table.shape, problem.penalties
+        (height, width) = problem.table.shape
+        penalties = problem.penalties
         if 2 * height > min(width, self.steps) or np.ptp(penalties[:-1]):
             return self._step(problem)
         if not np.isfinite(problem.table).all():
             raise ValueError("The data is not finite.")
         basis, triangle = np.linalg.qr(problem.table.T)
-        table, penalties = np.ascontiguousarray(triangle.T), penalties[-height - 1 :]
+        table = np.ascontiguousarray(triangle.T)
+        penalties = penalties[-height - 1 :]
         result, losses = self._step(replace(problem, table=table, penalties=penalties))
         return np.append(basis @ result[:-1], result[-1]), losses
 
     def _step(self, problem: Problem) -> tuple[Array, Array]:
         rate = 1 / self._curvature(problem) if self.rate is None else self.rate
-        coefficients, cells = np.zeros(len(problem.penalties)), problem.table.size + 64
+        coefficients = np.zeros(len(problem.penalties))
+        cells = problem.table.size + 64
         shares = max(1, min(cells // _SHARE, len(problem.table) // 16, _MOST_SHARES))
         sums = np.zeros((shares, len(coefficients) + 8))  # padded, so that threads share no line
 
         def take(n_steps: int, rate: float, enough: float) -> tuple[int, Array]:
             if shares > 1:
-                _threads.run(
-                    least_squares.add_shares, self.threads, cells, problem, coefficients, sums
+                threads.run(
+                    least_squares.add_shares, self.n_threads, cells, problem, coefficients, sums
                 )
             losses = np.empty(n_steps)
             return least_squares.descend(problem, coefficients, sums, rate, enough, losses), losses
 
         curve: list[Array] = []
-        done, enough, stopped = 0, 0.0, False
+        done = 0
+        enough = 0.0
+        stopped = False
         while done < self.steps and not stopped:
             wanted = min(self.steps - done, 1 if shares > 1 or not done else 1 + _BATCH // cells)
             taken, losses = take(wanted, rate, enough)
@@ -97,7 +104,8 @@ class Descent:
                 first = self.tol * math.hypot(*sums[0, : len(coefficients)])
                 enough = max(first * first, 5e-324)
             curve.append(losses[:taken])
-            done, stopped = done + taken, taken < wanted
+            done = done + taken
+            stopped = taken < wanted
         losses = np.concatenate([*curve, take(1, 0.0, 0.0)[1]])
         self._report(problem, coefficients, losses, stopped)
         return coefficients, losses[1:]
@@ -106,7 +114,7 @@ class Descent:
         """The largest eigenvalue of half the loss's Hessian; with penalties, an upper bound."""
         table = problem.table
         if len(problem.ones) < len(table):
-            summary = summarise(table, problem.targets, np.ones(len(table)), self.threads)
+            summary = summarise(table, problem.targets, np.ones(len(table)), self.n_threads)
             table = summary.rows(centred=False)[:, :-1]
             ones = np.append(np.zeros(len(table) - 1), problem.ones * math.sqrt(problem.weight))
         else:

@@ -4,11 +4,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastml import _threads
-from fastml._inputs import Schema, read_numbers, read_numeric, read_weights, require_finite
-from fastml._model import Model, Regressor, flag, one_of, real_number, whole_number
-from fastml._product import product
-from fastml.kernels.records import Array
+from fastml._core import threads
+from fastml._core.product import product
+from fastml._core.settings import flag, one_of, real_number, whole_number
+from fastml._core.types import Array
+from fastml._data.inputs import read_numeric, require_finite
+from fastml._data.schema import Schema
+from fastml._data.targets import read_numbers, read_weights
+from fastml._export.checks import require
+from fastml._export.formula import Formula
+from fastml._export.model_file import Saved
+from fastml._models.base import Model, Regressor
 from fastml.linear._descent import Descent
 from fastml.linear._summary import Summary, solve, summarise
 
@@ -69,7 +75,7 @@ class LinearRegressor(Regressor, Model):
             l2=real_number("l2", self.l2, 0),
             fit_intercept=flag("fit_intercept", self.fit_intercept),
             standardize=flag("standardize", self.standardize),
-            threads=_threads.count(self.n_jobs),
+            n_threads=threads.count(self.n_jobs),
         )
 
     def _idle_settings(self) -> dict[str, str]:
@@ -104,8 +110,9 @@ class LinearRegressor(Regressor, Model):
         return self._solve(self._summary + more, self._schema)
 
     def _summarise(self, table: Array, y: Any, sample_weight: Any, schema: Schema) -> Summary:
-        targets, weights = read_numbers(y, len(table)), read_weights(sample_weight, len(table))
-        summary = summarise(table, targets, weights, _threads.count(self.n_jobs))
+        targets = read_numbers(y, len(table))
+        weights = read_weights(sample_weight, len(table))
+        summary = summarise(table, targets, weights, threads.count(self.n_jobs))
         if not np.isfinite(summary.factor).all():
             require_finite(table, schema)
             raise ValueError("X or y holds values whose squares overflow. Rescale them.")
@@ -121,7 +128,9 @@ class LinearRegressor(Regressor, Model):
     def _keep(
         self, solution: Array, losses: Array | None, summary: Summary | None, schema: Schema
     ) -> Self:
-        self.coef_, self.intercept_, self._summary = solution[:-1], float(solution[-1]), summary
+        self.coef_ = solution[:-1]
+        self.intercept_ = float(solution[-1])
+        self._summary = summary
         self.n_iter_ = 1 if losses is None else len(losses)
         self.__dict__.pop("loss_curve_", None)
         if losses is not None:
@@ -129,13 +138,31 @@ class LinearRegressor(Regressor, Model):
         self._remember(schema)
         return self
 
+    def _add_state(self, saved: Saved) -> None:
+        saved.numbers |= {"intercept": float(self.intercept_), "n_iter": int(self.n_iter_)}
+        saved.vectors["coefficients"] = self.coef_
+        if "loss_curve_" in vars(self):
+            saved.vectors["loss_curve"] = self.loss_curve_
+
+    def _take_state(self, saved: Saved) -> None:
+        require(not saved.schema.categories, "coefficients")
+        self.coef_ = saved.vector("coefficients", saved.schema.n_columns)
+        self.intercept_ = saved.number("intercept", float)
+        self.n_iter_ = saved.number("n_iter", int)
+        self._summary = None
+        if "loss_curve" in saved.vectors:
+            self.loss_curve_ = saved.vectors["loss_curve"]
+
+    def _formula(self) -> Formula:
+        return Formula(self.coef_, baseline=np.array([self.intercept_]))
+
     def _read_floats(self, X: Any) -> Array:
         return self._read(X).astype(np.float64, copy=False)
 
     def predict(self, X: Any) -> Array:
         """Each row's prediction."""
         table = self._read_floats(X)
-        predictions = product(table, self.coef_[:, None], _threads.count(self.n_jobs))[:, 0]
+        predictions = product(table, self.coef_[:, None], threads.count(self.n_jobs))[:, 0]
         if not np.isfinite(predictions).all():
             require_finite(table, self._schema)
         return predictions + self.intercept_

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastml import _threads
-from fastml._dataset import Dataset
-from fastml._inputs import Schema, require_finite
-from fastml._io.atomic import FilePath
-from fastml._matrix import Matrix
-from fastml._model import real_number, whole_number
-from fastml.kernels.records import Array
+from fastml._core import threads
+from fastml._core.atomic import FilePath
+from fastml._core.settings import real_number, whole_number
+from fastml._core.types import Array
+from fastml._data.dataset import Dataset
+from fastml._data.inputs import require_finite
+from fastml._data.schema import Schema
 from fastml.linear._descent import Descent
+from fastml.linear._matrix import Matrix
 from fastml.linear._summary import summarise
 
 
@@ -56,15 +57,15 @@ def plain_descent(rows: Rows, alpha: float, steps: int) -> Array:
     descent = Descent(
         rate=real_number("alpha", alpha, 0, above=True),
         steps=whole_number("gradient_descent_steps", steps, 0),
-        threads=_threads.count(None),
+        n_threads=threads.count(None),
         rate_name="alpha",
     )
     table = np.ascontiguousarray(rows.table)
     if descent.prefers_rows(*table.shape):
         return descent.on_rows(table, rows.targets)[0]
-    return descent.on_summary(summarise(table, rows.targets, np.ones(len(table)), descent.threads))[
-        0
-    ]
+    return descent.on_summary(
+        summarise(table, rows.targets, np.ones(len(table)), descent.n_threads)
+    )[0]
 
 
 def regression(

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastml import _threads
-from fastml.kernels import least_squares
-from fastml.kernels.bundle import Array, aligned
-from fastml.kernels.records import EPSILON
+from fastml._core import threads
+from fastml._core.types import EPSILON, Array
+from fastml.kernels.linalg import least_squares
+from fastml.kernels.runtime.bundle import aligned
 
 _SHARE = 2**26  # multiplications to a task, some 10 ms
 
@@ -26,7 +26,8 @@ class Summary:
     factor: Array
 
     def __add__(self, other: "Summary") -> "Summary":
-        weight, gap = self.weight + other.weight, other.means - self.means
+        weight = self.weight + other.weight
+        gap = other.means - self.means
         between = np.sqrt(self.weight / weight * other.weight) * gap
         factor = _shortened(np.vstack([self.factor, other.factor, between]))
         means = self.means + gap * (other.weight / weight)
@@ -40,7 +41,7 @@ class Summary:
 
 
 def _shortened(rows: Array) -> Array:
-    return np.linalg.qr(rows, mode="r") if len(rows) > rows.shape[1] else rows
+    return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > rows.shape[1] else rows
 
 
 def column_norms(rows: Array) -> Array:
@@ -49,10 +50,12 @@ def column_norms(rows: Array) -> Array:
     return np.where(norms > 0, norms, 1.0)
 
 
-def summarise(table: Array, targets: Array, weights: Array, threads: int) -> Summary:
+def summarise(table: Array, targets: Array, weights: Array, n_threads: int) -> Summary:
     """Summarise rows in one pass. A value that is not finite spreads to the factor."""
     height, width = table.shape
-    n_rows, weight, anchor = int(np.count_nonzero(weights)), float(weights.sum()), weights.argmax()
+    n_rows = int(np.count_nonzero(weights))
+    weight = float(weights.sum())
+    anchor = weights.argmax()
     origin = np.append(table[anchor], targets[anchor])  # makes a constant column exactly zero
     with np.errstate(all="ignore"):
         if height <= width + 1:
@@ -64,14 +67,15 @@ def summarise(table: Array, targets: Array, weights: Array, threads: int) -> Sum
         step = 1 + height // 256
         spread = np.abs(np.column_stack([table[::step], targets[::step]]) - origin).max(axis=0)
         scales = np.ldexp(1.0, -np.frexp(spread)[1].clip(-1000, 1000))  # keeps squares in range
-        size, work = width + 2, height * (width + 2) ** 2
+        size = width + 2
+        work = height * (width + 2) ** 2
         triangles = np.zeros((max(1, min(work // _SHARE, height // (16 * size))), size, size))
         data = table, targets, weights / weights[anchor], origin, scales, triangles
 
         def job(counter: Array, _: int) -> None:
             least_squares.factorise(counter, aligned(size * least_squares.HEIGHT, float), *data)
 
-        _threads.share(job, threads, work / 16)
+        threads.share(job, n_threads, work / 16)
         triangle = _shortened(triangles.reshape(-1, size))
         means = origin + triangle[0, 1:] / triangle[0, 0] / scales
         return Summary(n_rows, weight, means, triangle[1:, 1:] / scales * np.sqrt(weights[anchor]))
@@ -104,7 +108,7 @@ def solve(summary: Summary, l2: float, fit_intercept: bool, standardize: bool) -
     # A constant column's slope must be exactly 0: its mean may be large enough to show rounding.
     varies = rows[:, :-1].any(axis=0)
     table = rows[:, :-1][:, varies]
-    slopes = np.zeros(len(varies))
+    slopes = np.zeros(rows.shape[1] - 1)
     if l2:
         slopes[varies] = _ridge(table, rows[:, -1], summary.n_rows, l2)
     else:

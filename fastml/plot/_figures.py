@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from fastml._extras import extra
-from fastml._io.atomic import FilePath, replacing
-from fastml._names import printable
+from fastml._core.atomic import FilePath, replacing
+from fastml._core.extras import extra
+from fastml._core.names import printable
 
 IMAGES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 BLUE, ORANGE = "#2a6fb0", "#e07b27"
@@ -44,7 +44,8 @@ def finish(figure: Any, path: FilePath | None) -> Any:
 def bars(values: list[tuple[str, float]], label: str, path: FilePath | None) -> Any:
     """A bar for each named value, from the top down."""
     figure = new_figure(7, 1.2 + 0.2 * len(values))
-    axes, places = figure.add_subplot(xlabel=label), range(0, -len(values), -1)
+    axes = figure.add_subplot(xlabel=label)
+    places = range(0, -len(values), -1)
     axes.barh(places, [value for _, value in values], color=BLUE)
     axes.set_yticks(
         places, [literal(name if len(name) <= 44 else f"{name[:41]}...") for name, _ in values]

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fastml._extras import extra
-from fastml._inputs import read_numbers, read_numeric, require_finite
-from fastml._io.atomic import FilePath, replacing
-from fastml._model import whole_number
-from fastml._names import printable
-from fastml.kernels.records import Array
+from fastml._core.atomic import FilePath, replacing
+from fastml._core.extras import extra
+from fastml._core.names import printable
+from fastml._core.settings import whole_number
+from fastml._core.types import Array
+from fastml._data.inputs import read_numeric, require_finite
+from fastml._data.targets import read_numbers
 from fastml.linear._estimator import LinearRegressor
 from fastml.plot._figures import BLUE, IMAGES, ORANGE, bars, finish, literal, new_figure, suffix
 
@@ -72,7 +73,8 @@ def _script(scene: _Scene) -> str:
         lines = ("\n".join(" ".join(map(repr, row)) for row in run.tolist()) for run in runs)
         return f"${name} << END\n" + "\n\n".join(lines) + "\nEND"
 
-    flat, fit = len(scene.points) == 2, np.stack(scene.fit, axis=-1)
+    flat = len(scene.points) == 2
+    fit = np.stack(scene.fit, axis=-1)
     # Between single quotes gnuplot runs no backquoted command, and expands no macro.
     quoted = ("'" + printable(name).replace("'", "''") + "'" for name in scene.names)
     lines = [
@@ -104,10 +106,12 @@ def regression(
     """
     ending = None if path is None else suffix(path, FORMATS)
     if isinstance(model, LinearRegressor):
-        table, schema = model._read_floats(X), model._schema
+        table = model._read_floats(X)
+        schema = model._schema
         coefficients = np.append(model.coef_, model.intercept_)
     else:
-        (table, schema), coefficients = read_numeric(X), np.asarray(model, float).ravel()
+        (table, schema) = read_numeric(X)
+        coefficients = np.asarray(model, float).ravel()
     require_finite(table, schema)
     width = table.shape[1]
     if width > 2 or len(coefficients) != width + 1:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastml._io.atomic import FilePath
-from fastml._model import whole_number
+from fastml._core.atomic import FilePath
+from fastml._core.settings import whole_number
+from fastml._trees.rules import condition
 from fastml.plot._figures import BLUE, ORANGE, bars, finish, literal, new_figure
 from fastml.tree._base import BaseTree
-from fastml.tree._rules import condition
 
 MAX_LEAVES = 128
 
@@ -24,9 +24,11 @@ def tree(model: BaseTree, path: FilePath | None = None, *, depth: int = 3) -> An
         raise ValueError(
             f"depth={depth} gives {top.get_n_leaves():,} leaves, and a picture holds {MAX_LEAVES}."
         )
-    nodes, outcomes = top._nodes, top._outcomes()
+    nodes = top._trees
+    outcomes = top._outcomes()
     tests = {node: condition(nodes, node, top._schema) for node in nodes.splits.tolist()}
-    leaves, starts = np.ones(len(outcomes)), np.zeros(len(outcomes))
+    leaves = np.ones(len(outcomes))
+    starts = np.zeros(len(outcomes))
     for node, (_, holds, fails) in reversed(tests.items()):
         leaves[node] = leaves[holds] + leaves[fails]
     for node, (_, holds, fails) in tests.items():
@@ -57,7 +59,8 @@ def depth_scores(scores: Any, path: FilePath | None = None) -> Any:
     figure = new_figure()
     axes = figure.add_subplot(xlabel="depth", ylabel="score")
     axes.xaxis.get_major_locator().set_params(integer=True)
-    curves, lines = scores if isinstance(scores, Mapping) else {"": scores}, []
+    curves = scores if isinstance(scores, Mapping) else {"": scores}
+    lines = []
     for curve in curves.values():
         folds = np.atleast_2d(curve.scores if hasattr(curve, "scores") else curve)
         lines += axes.plot(folds.mean(axis=0), marker=".")
@@ -79,7 +82,8 @@ def importances(
     if shape is None:
         shares = list(model.test_importances_.items())[: whole_number("top", top, 1)]
         return bars(shares, "share of the gain", path)
-    pixels, figure = model.feature_importances_, new_figure()
+    pixels = model.feature_importances_
+    figure = new_figure()
     if len(shape) != 2 or shape[0] * shape[1] != len(pixels):
         raise ValueError(f"shape {shape} is no (height, width) of the {len(pixels)} columns.")
     image = figure.add_subplot().imshow(pixels.reshape(shape), cmap="magma")

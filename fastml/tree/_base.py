@@ -7,16 +7,23 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fastml import _threads
-from fastml._inputs import Schema, read_training, read_weights
-from fastml._model import one_of, real_number, whole_number
-from fastml.kernels.records import Array
-from fastml.tree import _pruning, _rules
-from fastml.tree._grower import Grower
-from fastml.tree._model import TreeModel
-from fastml.tree._nodes import Nodes
-from fastml.tree._table import code_table, code_targets
-from fastml.tree._training import plan_draws, split_limits, tame_scale, tame_weights
+from fastml._core.scales import tame_scale, tame_weights
+from fastml._core.settings import one_of, real_number, whole_number
+from fastml._core.types import EPSILON, Array
+from fastml._data.inputs import read_training
+from fastml._data.schema import Schema
+from fastml._data.targets import read_weights
+from fastml._exact.grower import Grower
+from fastml._exact.limits import plan_draws, split_limits
+from fastml._exact.table import code_table, code_targets
+from fastml._export.checks import require
+from fastml._export.formula import Formula
+from fastml._export.model_file import Saved
+from fastml._models.trees import TreeModel
+from fastml._trees.one_tree import OneTree
+from fastml._trees.prediction import descend
+from fastml._trees.rules import write_rules
+from fastml.tree import _pruning
 
 
 class BaseTree(TreeModel, ABC):
@@ -27,16 +34,11 @@ class BaseTree(TreeModel, ABC):
 
     criterion: str
 
-    _nodes: Nodes
+    _trees: OneTree
     _grower: Grower | None
     _finished: bool
     _pruned: bool
-    _seed: int
-    _scale: float  # the nodes' values are in this unit, and their costs in its square
-
-    @property
-    def _fitted(self) -> Nodes:
-        return self._nodes
+    _scale: float  # the nodes' costs are in this unit's square
 
     @abstractmethod
     def _predictions(self, places: Array) -> Array:
@@ -57,42 +59,54 @@ class BaseTree(TreeModel, ABC):
         sample_weight : array, optional
         """
         with self._draft() as draft:
-            depth, draft._seed = self._max_depth(), 0
+            depth = self._max_depth()
+            draft._seed = 0
             if self.max_features is not None:
                 draft._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-            schema, grower = draft._plant(X, y, sample_weight)
-            draft._grow(grower, depth)
+            values, schema = read_training(X, self.categorical_features)
+            draft._grow(draft._plant(values, y, sample_weight, schema), depth)
             draft._remember(schema)
         return self
 
-    def _plant(
-        self, X: Any, y: Any, sample_weight: Any, schema: Schema | None = None
-    ) -> tuple[Schema, Grower]:
+    def _plant(self, values: Array, y: Any, sample_weight: Any, schema: Schema) -> Grower:
         criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
-        threads = _threads.count(self.n_jobs)
-        if schema is None:
-            values, schema = read_training(X, self.categorical_features)
-        else:
-            values = self._read(X)
-        candidates, windows = self._candidates(schema)
-        classes, targets, weights = self._targets(y, sample_weight, len(values), schema)
-        n_classes = 0 if classes is None else len(classes)
-        if classes is not None:
-            self.classes_, self.n_classes_ = classes, n_classes
-        self._scale = 1.0 if n_classes else tame_scale(targets[weights > 0])
-        weights = tame_weights(weights)
-        draws = plan_draws(candidates, self.max_features)
-        limits = split_limits(self, weights, draws, self._seed)
-        table = code_table(
-            values, schema.n_categories, candidates, windows, draws[0].size > 0, threads
-        )
-        coded = code_targets(criterion, n_classes, targets, weights)
-        return schema, Grower(table, coded, limits, self._scale, threads)
+        candidates, sums = self._candidates(schema)
+        rows, classes = self._label(values, y, sample_weight, schema)
+        self._keep_classes(classes)
+        self._scale = tame_scale(rows.targets[rows.weights > 0])
+        weights = tame_weights(rows.weights)
+        limits = split_limits(self, weights, plan_draws(candidates, self.max_features), self._seed)
+        sampled = limits.draws.size > 0
+        table = code_table(values, schema.n_categories, candidates, sums, sampled, self._n_threads)
+        targets = code_targets(criterion, self._n_classes, rows.targets, weights)
+        return Grower(table, targets, limits, self._n_threads)
 
     def _grow(self, grower: Grower, depth: int | None) -> None:
         self._grower = None  # an interrupted level leaves the grower unusable
-        self._nodes, self._finished, self._pruned = grower.grow(depth), grower.finished, False
+        grower.grow(depth)
+        self._trees = grower.fitted(self._scale)
+        self._finished = grower.finished
+        self._pruned = False
         self._grower = None if self._finished else grower
+
+    def _add_state(self, saved: Saved) -> None:
+        super()._add_state(saved)
+        saved.numbers |= {"scale": self._scale, "finished": self._finished, "pruned": self._pruned}
+
+    def _take_state(self, saved: Saved) -> None:
+        super()._take_state(saved)
+        lefts = self._trees.nodes["left"][self._trees.splits]
+        require(len(self._trees) == 1 and (lefts == 1 + 2 * np.arange(len(lefts))).all(), "levels")
+        require((self._trees.weights > 0) & (self._trees.sizes > 0), "weights")
+        self._trees = OneTree.of(self._trees)
+        self._grower = None
+        self._finished = saved.number("finished", bool)
+        self._pruned = saved.number("pruned", bool)
+        self._scale = saved.number("scale", float)
+        require(self._scale > 0, "numbers")
+
+    def _formula(self) -> Formula:
+        return Formula(self._trees, rounding=EPSILON * float(self._trees.sizes[0]))
 
     def add_depth(
         self, levels: int = 1, X: Any = None, y: Any = None, sample_weight: Any = None
@@ -108,10 +122,12 @@ class BaseTree(TreeModel, ABC):
             raise ValueError("A pruned tree cannot deepen. Deepen the original, then prune that.")
         if self._finished or not levels:
             return self
-        grower, depth = self._grower, self._nodes.depth
+        grower = self._grower
+        depth = self._trees.depth
         if X is not None or y is not None:
-            grower = copy.copy(self)._plant(X, y, sample_weight, self._schema)[1]
-            if not grower.grow(depth).same_as(self._nodes):
+            grower = copy.copy(self)._plant(self._read(X), y, sample_weight, self._schema)
+            grower.grow(depth)
+            if not grower.fitted(self._scale).same_as(self._trees):
                 raise ValueError(
                     "X, y and sample_weight do not give this tree with its present settings. "
                     "Pass the rows that it was fitted on, or call fit."
@@ -130,18 +146,18 @@ class BaseTree(TreeModel, ABC):
         self._grower = None
         return self
 
-    def _with(self, nodes: Nodes) -> Self:
+    def _with(self, nodes: OneTree) -> Self:
         tree = copy.copy(self)
-        tree._nodes = nodes
+        tree._trees = nodes
         return tree
 
     def truncate(self, depth: int) -> Self:
         """A new tree, as if grown to that depth."""
         self._require_fit()
         depth = whole_number("depth", depth, 0)
-        tree = self._with(self._nodes.truncate(depth))
+        tree = self._with(self._trees.truncate(depth))
         tree.max_depth = depth if self.max_depth is None else min(depth, self.max_depth)
-        tree._finished = self._finished and depth >= self._nodes.depth
+        tree._finished = self._finished and depth >= self._trees.depth
         return tree
 
     def prune(self, ccp_alpha: float) -> Self:
@@ -149,19 +165,20 @@ class BaseTree(TreeModel, ABC):
         self._require_fit()
         alpha = real_number("ccp_alpha", ccp_alpha, 0)
         if not alpha:
-            return self._with(self._nodes)
-        price = alpha * float(self._nodes.weights[0]) / self._scale / self._scale
-        tree = self._with(_pruning.prune(self._nodes, price))
-        tree._pruned = self._pruned or len(tree._nodes.tests) < len(self._nodes.tests)
+            return self._with(self._trees)
+        price = alpha * float(self._trees.weights[0]) / self._scale / self._scale
+        tree = self._with(_pruning.prune(self._trees, price))
+        tree._pruned = self._pruned or len(tree._trees.nodes) < len(self._trees.nodes)
         return tree
 
     def apply(self, X: Any, depth: int | None = None) -> Array:
         """The number of the leaf that each row reaches, in the tree cut at `depth`."""
-        table, levels = self._read(X), self._nodes.depth
+        table = self._read(X)
+        levels = self._trees.depth
         if depth is not None:
             levels = min(levels, whole_number("depth", depth, 0))
         places = np.zeros(len(table), np.uint32)
-        self._nodes.descend(table, places, levels, _threads.count(self.n_jobs))
+        descend(self._trees, table, places, levels, self._n_threads)
         return places.astype(np.intp)
 
     def predict(self, X: Any, depth: int | None = None) -> Array:
@@ -174,26 +191,26 @@ class BaseTree(TreeModel, ABC):
         score = self._scorer(y, read_weights(sample_weight, len(table)))
         places = np.zeros(len(table), np.uint32)
         scores = [score(self._predictions(places))]
-        for _ in range(self._nodes.depth):
-            self._nodes.descend(table, places, 1, _threads.count(self.n_jobs))
+        for _ in range(self._trees.depth):
+            descend(self._trees, table, places, 1, self._n_threads)
             scores.append(score(self._predictions(places)))
         return np.array(scores)
 
     def get_depth(self) -> int:
         """The number of tests on the longest path."""
         self._require_fit()
-        return self._nodes.depth
+        return self._trees.depth
 
     def get_n_leaves(self) -> int:
         """The number of leaves."""
         self._require_fit()
-        return len(self._nodes.splits) + 1
+        return len(self._trees.splits) + 1
 
     def _outcomes(self) -> list[str]:
-        predictions = self._predictions(np.arange(len(self._nodes.tests))).tolist()
+        predictions = self._predictions(np.arange(len(self._trees.nodes))).tolist()
         return [f"{value:.6g}" if isinstance(value, float) else str(value) for value in predictions]
 
     def rules(self) -> str:
         """The tree as readable text, with column names where it was fitted with them."""
         self._require_fit()
-        return _rules.write_rules(self._nodes, self._schema, self._outcomes())
+        return write_rules(self._trees, self._schema, self._outcomes())

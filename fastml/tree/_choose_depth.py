@@ -7,10 +7,11 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 
-from fastml._inputs import read_labels, read_numbers, read_training, read_weights
-from fastml.kernels.records import Array
+from fastml._core.types import Array
+from fastml._data.inputs import read_training
+from fastml._data.targets import read_labels, read_numbers, read_weights
+from fastml._trees.candidates import listed_columns
 from fastml.tree._base import BaseTree
-from fastml.tree._candidates import listed_columns
 
 
 @dataclass(frozen=True)

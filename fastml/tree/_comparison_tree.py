@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastml._model import whole_number
-from fastml._names import find_columns
-from fastml.kernels.records import Array
-from fastml.tree._candidates import ColumnLists
+from fastml._core.names import find_columns
+from fastml._core.settings import whole_number
+from fastml._core.types import Array
+from fastml._trees.candidates import ColumnLists
 from fastml.tree._estimators import TreeClassifier
 
 

@@ -2,10 +2,11 @@
 
 from typing import Any, ClassVar
 
-from fastml._model import Classifier, Regressor
-from fastml.kernels.records import ENTROPY, GINI, SQUARED_ERROR, Array
+from fastml._core.types import Array
+from fastml._exact.limits import CLASS_CRITERIA, NUMBER_CRITERIA
+from fastml._models.base import Classifier, Regressor
+from fastml._trees.candidates import ColumnLists
 from fastml.tree._base import BaseTree
-from fastml.tree._candidates import ColumnLists
 
 
 class TreeClassifier(Classifier, BaseTree):
@@ -47,7 +48,7 @@ class TreeClassifier(Classifier, BaseTree):
       predict w  (2 rows)
     """
 
-    _criteria: ClassVar = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
+    _criteria: ClassVar = CLASS_CRITERIA
     class_weight: dict[Any, float] | str | None
 
     def __init__(
@@ -71,12 +72,12 @@ class TreeClassifier(Classifier, BaseTree):
         self._keep_parameters(locals())
 
     def _predictions(self, places: Array) -> Array:
-        return self.classes_[self._nodes.majorities[places]]
+        return self.classes_[self._trees.majorities[places]]
 
     def predict_proba(self, X: Any, depth: int | None = None) -> Array:
         """Each class's share of the training weight in each row's leaf."""
         places = self.apply(X, depth)
-        return self._nodes.values[places] / self._nodes.weights[places, None]
+        return self._trees.predictions[places]
 
 
 class TreeRegressor(Regressor, BaseTree):
@@ -86,7 +87,7 @@ class TreeRegressor(Regressor, BaseTree):
     "squared_error".
     """
 
-    _criteria: ClassVar = {"squared_error": SQUARED_ERROR}
+    _criteria: ClassVar = NUMBER_CRITERIA
 
     def __init__(
         self,
@@ -108,4 +109,4 @@ class TreeRegressor(Regressor, BaseTree):
         self._keep_parameters(locals())
 
     def _predictions(self, places: Array) -> Array:
-        return self._nodes.values[places, 0] * self._scale
+        return self._trees.predictions[places, 0]

@@ -1,8 +1,9 @@
 """The arrays that the boosting kernels share.
 
-Gradients are summed as whole numbers, so a sum is the same in any order, on any number of threads
-or machines, and a subtraction is exact. A *pair* is two int64s: the gradient, and the hessian
-shifted up by `count_bits` with the count of rows below it.
+Gradients and hessians are summed as whole numbers, so a sum is the same in any order, on any number
+of threads or machines, and a subtraction is exact. A row, a bin or a node has two int64s: its
+`gradient`, and its `mass`, which is the hessian shifted up by `count_bits` with the count of rows
+below it.
 """
 
 from typing import Annotated
@@ -10,43 +11,66 @@ from typing import Annotated
 import numpy as np
 from numba import from_dtype
 
-from ..bundle import Array, Bundle, Bytes, Bytes2D, Floats, Floats2D, Int64s, Int64s2D, UInt32s
-from ..records import CANDIDATE, NODE
+from ..runtime.bundle import (
+    Array,
+    Bundle,
+    Bytes,
+    Bytes2D,
+    Floats,
+    Floats2D,
+    Int64s,
+    Int64s2D,
+    UInt32s,
+)
+from ..runtime.jit import inline
+from ..runtime.simd import low_bits
+from ..splits.records import Candidates, Nodes, Sums
 
-SQUARED, QUANTILE, LOGISTIC, SOFTMAX = range(4)
-
-BAND = 8  # features whose bins lie side by side in a row; their histograms fit the level-1 cache
-BLOCK = 256  # rows that are summed as floats; a shard holds whole blocks
+FEATURE_BLOCK = 8  # features whose bins lie side by side; their histograms fit the level-1 cache
+ROW_BLOCK = 256  # rows that are summed as floats; a shard holds whole blocks
 BINS = 256  # of a feature. The one after its last value's is for gaps.
 STRIDE = 2 * (BINS + 4)  # int64s to a histogram; the extra keeps equal bins in other cache sets
 
-# What the tree asks of the rows. They plant a root for `output`, or part `node` by `feature` into
-# `left` and the next; then they fill the histograms of `filled`, unless that is -1.
-ORDER = np.dtype(
+ROOT = 0
+NO_NODE = -1
+
+# What the tree asks of the rows next.
+REQUEST = np.dtype(
     [
-        *((name, "i8") for name in ("output", "seed", "node", "feature", "left", "filled")),
-        ("gradient_scale", "f8"),
+        ("residual_scale", "f8"),  # for the loss
+        ("output", "i8"),  # that a new tree is for
+        ("seed", "i8"),  # of its sample of the rows
+        ("gradient_scale", "f8"),  # which make its sums whole numbers
         ("hessian_scale", "f8"),
-        ("typical_residual", "f8"),
+        ("node", "i8"),  # to part,
+        ("feature", "i8"),  # by this feature's bins,
+        ("left", "i8"),  # into this node and the next
+        ("to_fill", "i8"),  # the node whose histograms are wanted then, or NO_NODE
     ]
 )
 
-# A node's pair, and its best split, which sends the first `n_bins` in the feature's order left.
-CUT = np.dtype(
+# A node's sums, and its best split.
+SPLIT = np.dtype(
     [
+        ("gradient", "i8"),
+        ("mass", "i8"),
         ("gain", "f8"),
-        *((name, "i8") for name in ("gradient", "rest", "left_gradient", "left_rest")),
-        *((name, "i8") for name in ("feature", "n_bins", "missing_left")),
+        ("feature", "i8"),
+        ("n_left", "i8"),  # how many of the bins that hold rows go left, in the feature's order
+        ("missing_left", "i8"),
+        ("left_gradient", "i8"),
+        ("left_mass", "i8"),
     ]
 )
-BUD = np.dtype([("depth", "i8"), ("slot", "i8")])
+Splits = Annotated[Array, from_dtype(SPLIT)[::1]]
 
 
 class Binning(Bundle):
-    """Each column, pair and window is a feature. Bin b holds its values up to `edges[feature, b]`,
-    or the category with that code."""
+    """Each candidate is a feature. Bin b holds its numbers up to `edges[feature, b]`, or the
+    category with that code."""
 
-    candidates: Annotated[Array, from_dtype(CANDIDATE)[::1]]
+    candidates: Candidates
+    sums: Sums
     edges: Floats2D  # features x BINS, padded with infinity
     n_bins: Int64s  # not counting the one for gaps
 
@@ -56,32 +80,36 @@ class Shards(Bundle):
 
     bounds: Int64s  # where each shard starts, then the number of rows
     identities: UInt32s  # each row's number among the rows of all machines
-    bins: Bytes2D  # bands x (rows x BAND)
+    bins: Bytes2D  # blocks of features x (rows x FEATURE_BLOCK)
     loss: int
-    quantile: float
+    loss_parameter: float
     subsample: float
     count_bits: int
     targets: Floats
     weights: Floats
+    whole_weights: Int64s  # the weights as whole numbers; empty if they are all equal
     scores: Floats2D  # rows x outputs
-    slopes: Floats2D  # outputs x (rows x 2): the gradient and the hessian
-    pairs: Int64s  # rows x 2; zeros for a row that the tree's sample leaves out
+    gradients: Floats2D  # outputs x rows
+    hessians: Floats2D
+    rounded: Int64s  # rows x (gradient, mass); no mass for a row that the tree's sample leaves out
     rows: UInt32s  # each shard's, in node order
     ranges: Int64s2D  # shards x (nodes x 2): where each node starts and ends in `rows`
     picked: UInt32s  # the rows of the node to fill, from each shard's start
-    picked_pairs: Int64s
+    picked_rounded: Int64s
     n_picked: Int64s
     # From the tree:
-    orders: Annotated[Array, from_dtype(ORDER)[::1]]  # one
+    request: Annotated[Array, from_dtype(REQUEST)[::1]]  # one
     goes_left: Bytes  # for each bin
     active: Bytes  # for each feature, whether this tree may use it
-    steps: Floats  # for each node, what to add to its rows' scores
+    leaves: Bytes  # for each node, whether it is a leaf of the finished tree
+    steps: Floats  # and what to add to its rows' scores
     # To the tree:
-    sums: Floats2D  # blocks x (outputs x 2): of the gradients' sizes, and of the hessians
+    block_sums: Floats2D  # blocks of rows x (outputs x 2): of the gradients' sizes, of the hessians
     histograms: Int64s2D  # shards x (features x STRIDE)
+    leaf_sums: Int64s2D  # shards x (nodes x 2): the number of rows, and their whole weight
 
 
-class Sapling(Bundle):
+class Tree(Bundle):
     """The tree that is growing."""
 
     max_leaves: int
@@ -90,12 +118,42 @@ class Sapling(Bundle):
     min_hessian: float
     l2: float
     size: Int64s  # one: the number of nodes
-    nodes: Annotated[Array, from_dtype(NODE)[::1]]
-    cuts: Annotated[Array, from_dtype(CUT)[::1]]
-    buds: Annotated[Array, from_dtype(BUD)[::1]]
-    slots: Int64s2D  # the histograms of the leaves
-    band_cuts: Annotated[Array, from_dtype(CUT)[::1]]  # bands x the two newest nodes
-    orderings: Int64s2D  # bands x BINS, scratch
+    nodes: Nodes
+    splits: Splits
+    depths: Int64s
+    slots: Int64s  # where in `histograms` each leaf's are
+    histograms: Int64s2D
+    block_splits: Splits  # blocks of features x the two newest nodes
+    orderings: Int64s2D  # blocks of features x BINS, scratch
     keys: Floats2D  # likewise
     subset_bytes: int
     subsets: Bytes  # `subset_bytes` for each split
+
+
+class Fit(Bundle):
+    """All that the threads share."""
+
+    shards: Shards
+    binning: Binning
+    tree: Tree
+    signals: Int64s  # see scheduler.py
+
+
+@inline
+def count_of(mass: int, count_bits: int) -> int:
+    """The number of rows in a mass."""
+    return mass & low_bits(count_bits)
+
+
+@inline
+def hessian_of(mass: int, count_bits: int) -> int:
+    """The hessian in a mass."""
+    return mass >> count_bits
+
+
+@inline
+def newest_nodes(fit: Fit) -> tuple[int, int]:
+    """The first of the nodes that have just been made, and their number: the root, or two."""
+    if fit.shards.request[0]["to_fill"] == ROOT:
+        return ROOT, 1
+    return fit.tree.size[0] - 2, 2

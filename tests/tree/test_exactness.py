@@ -6,7 +6,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from fastml import TreeClassifier, TreeRegressor
-from fastml.tree import _grower
+from fastml._exact import grower
 
 pytestmark = pytest.mark.kernels
 CRITERIA = ["gini", "entropy", "squared_error"]
@@ -19,7 +19,7 @@ def _no_lists_for_pairs(monkeypatch, request):
         getattr(request.node, "callspec", None) is None
         or request.node.callspec.params.get("seed") != 5
     ):
-        monkeypatch.setattr(_grower, "_LIST_BYTES", 0)
+        monkeypatch.setattr(grower, "_LIST_BYTES", 0)
 
 
 def tree_for(criterion, **settings):
@@ -110,7 +110,7 @@ def test_screened_floats_with_gaps_agree_with_sorting(criterion, weighting):
         ({"groups": [range(92), [99, 70]]}, False),  # and is in the second
     ],
 )
-def test_tallies_agree_with_sorting(settings, weighted):
+def test_full_histograms_agree_with_sorting(settings, weighted):
     rng = np.random.default_rng(0)
     X, weights = table("sparse bytes", rng, (30_000, 130)), rng.integers(0, 16, 30_000)
     X[:, 129] = X[:, 3]
@@ -119,7 +119,7 @@ def test_tallies_agree_with_sorting(settings, weighted):
         TreeClassifier(max_depth=3, **settings).fit(data, y, weights if weighted else None)
         for data in (X, X / 2)
     ]
-    assert fits[0]._grower._tallies._held
+    assert fits[0]._grower._histograms._held
     assert (fits[0].add_depth(9).apply(X) == fits[1].add_depth(9).apply(X / 2)).all()
 
 
@@ -128,7 +128,7 @@ def test_a_tree_that_outgrows_its_first_room(monkeypatch):
     X, y = rng.integers(0, 30, (9000, 3)), rng.random(9000)
     settings = {"categorical_features": [1], "max_features": 2, "random_state": 0}
     expected = TreeRegressor(**settings).fit(X, y).rules()
-    monkeypatch.setattr(_grower, "_FIRST_ROOM", 1)
+    monkeypatch.setattr(grower, "_FIRST_ROOM", 1)
     assert TreeRegressor(**settings).fit(X, y).rules() == expected
 
 

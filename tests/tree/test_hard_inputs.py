@@ -59,7 +59,7 @@ def test_neighbouring_values_are_separated(kind, x):
     column, target = np.array(x)[:, None], list(range(len(x)))
     tree = kind().fit(column, target)
     assert predicted(tree, column) == target
-    assert np.isfinite(tree._fitted.tests["threshold"][0]) or -np.inf in x
+    assert np.isfinite(tree._trees.nodes["threshold"][0]) or -np.inf in x
 
 
 def test_thresholds_lie_midway():

@@ -1,0 +1,37 @@
+"""Finds columns by name, and shows names safely."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+
+def _loose(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def find_columns(header: Sequence[str], names: Iterable[str], asker: str) -> list[int]:
+    """The place of each name: where it stands exactly or, failing that, but for case and spaces."""
+    exact = defaultdict(list)
+    loose = defaultdict(list)
+    for place, name in enumerate(header):
+        exact[name].append(place)
+        loose[_loose(name)].append(place)
+    found = []
+    for name in names:
+        places = exact.get(str(name)) or loose.get(_loose(str(name)))
+        if not places:
+            near = difflib.get_close_matches(_loose(str(name)), loose, cutoff=0.5)
+            shown = [header[loose[match][0]] for match in near] or list(header[:10])
+            hint = "Near matches" if near else "The columns start"
+            raise ValueError(f"{asker}: there is no column {name!r}. {hint}: {str(shown)[1:-1]}.")
+        if len(places) > 1:
+            raise ValueError(
+                f"{asker}: {len(places)} columns are named {name!r}. Rename all but one of them."
+            )
+        found.append(places[0])
+    return found
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelt out, so that it cannot steer a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

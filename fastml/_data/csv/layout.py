@@ -1,0 +1,206 @@
+"""Works out from a CSV file's first lines where its header is, and what separates its cells."""
+
+import csv
+import re
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._data.numerals import Notation, is_word, marks_of, shown_mark
+
+_DELIMITERS = "\t;|,"  # a tie goes to the one that is least at home inside a cell
+_SAMPLED_CELLS = 2000
+
+
+class _Row(NamedTuple):
+    start: int  # its lines, from 0
+    end: int
+    cells: list[str]
+    ends_quoted: bool  # which shows that an empty last cell is meant
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+    @property
+    def has_number(self) -> bool:
+        return any(map(marks_of, self.cells))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file is laid out."""
+
+    delimiter: str
+    header: list[str]
+    first_line: int  # of the data, from 0
+    padded: bool  # a space follows each delimiter
+    keeps_empty: bool  # an empty, unnamed last column is meant
+    notation: Notation
+
+
+def _parse(lines: list[str], first: int, delimiter: str) -> list[_Row]:
+    """The rows that hold something, up to the first fault, which the full read reports."""
+    reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows: list[_Row] = []
+    start = first
+    try:
+        for cells in reader:
+            if "".join(cells).strip() or (not rows and lines[start].startswith('"')):
+                rows.append(
+                    _Row(
+                        start,
+                        first + reader.line_num,
+                        cells,
+                        lines[first + reader.line_num - 1].rstrip().endswith('""'),
+                    )
+                )
+            start = first + reader.line_num
+    except csv.Error:
+        pass
+    return rows
+
+
+def _usual_width(rows: list[_Row]) -> tuple[int, int]:
+    """How many rows have the commonest width above 1, and that width."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+
+def _header_place(rows: list[_Row]) -> int:
+    """The first full row, if it reads as names and what stands above it as a title; else 0."""
+    width = _usual_width(rows)[1]
+    fullest = max(row.filled for row in rows)
+    full = (i for i, row in enumerate(rows) if len(row.cells) == width and 2 * row.filled > fullest)
+    place = next(full, 0) if width > 1 else int(len(rows) > 2 and rows[0].end < rows[1].start)
+    named = [is_word(cell) for cell in rows[place].cells if cell.strip()]
+    if not (place and named and all(named)) or (
+        rows[0].ends_quoted and len(rows[0].cells) == width
+    ):
+        return 0
+    set_apart = rows[place - 1].end < rows[place].start and width > 1
+    titles = all(row.filled == 1 and row.cells[0].strip() for row in rows[:place])
+    numbers_below = any(row.has_number for row in rows[place + 1 :])
+    return place if set_apart or (titles and numbers_below) else 0
+
+
+def _find_delimiter(lines: list[str], first: int, titled: bool) -> str:
+    def fit(delimiter: str) -> tuple[bool, bool, int]:
+        rows = _parse(lines, first, delimiter)
+        rows = rows[_header_place(rows) if titled and rows else 0 :]
+        width = len(rows[0].cells) if rows else 0
+        alike = sum(len(row.cells) == width for row in rows) if width > 1 else 0
+        return width > 1, 2 * alike > len(rows), alike or _usual_width(rows)[0]
+
+    best = max(_DELIMITERS, key=fit)
+    if fit(best)[0]:
+        return best
+    # One column: its commas are decimal if that is all they can be, and otherwise a fault.
+    commas = [line for line in lines[first:] if "," in line]
+    if commas and all(map(marks_of, commas)):
+        return ";"
+    return best if 2 * fit(best)[2] > len(lines) - first and best == "\t" else ","
+
+
+def _are_labels(numbers: list[str]) -> bool:
+    """Whether numbers step along evenly, as years, lags or wavelengths that name columns do."""
+    try:
+        steps = np.diff([float(number.replace(",", ".")) for number in numbers])
+    except ValueError:
+        return False
+    if len(steps) < 2:
+        return numbers == ["0"] or np.abs(steps).tolist() == [1]
+    return bool(steps[0] * steps.sum() > 0 and np.ptp(steps) <= np.abs(steps).min())
+
+
+def _warn_of_points(name: str, header: _Row, body: list[_Row]) -> None:
+    """Semicolons suggest decimal commas, so another column's points are no proof."""
+    for label, *cells in zip(header.cells, *(row.cells for row in body), strict=False):
+        dotted = [cell for cell in cells if "." in cell or "," in cell]
+        if dotted and all(len(marks_of(cell)) == 2 for cell in dotted):
+            warnings.warn(
+                f"{name}: {dotted[0]!r} in column {label!r} is read with a point as the decimal "
+                "mark, as other columns are. Pass decimal= to confirm or change that.",
+                stacklevel=2,
+            )
+            return
+
+
+def _warn_of_odd_header(name: str, header: _Row, body: list[_Row]) -> None:
+    columns = list(zip(*(row.cells[:100] for row in body[:20]), strict=False))
+    above = [
+        (name, any(map(marks_of, cells)))
+        for name, cells in zip(header.cells, columns, strict=False)
+    ]
+    numbers = [name for name, numeric in above if numeric]
+    doubt = ""
+    if numbers and all(map(marks_of, numbers)) and not _are_labels(numbers):
+        doubt = "has numbers for names. If it is a row of data, add a header above it"
+    elif (
+        body
+        and 2 * header.filled <= body[0].filled <= len(header.cells)
+        and header.cells[0].strip()
+    ):
+        doubt = "names few of the columns. If it is a title, pass skip_rows="
+    elif (
+        len(header.cells) == 1
+        and len(body) > 1
+        and all(
+            " " in row.cells[0].strip() and (row.has_number or row is header)
+            for row in (header, *body)
+        )
+    ):
+        doubt = 'is read as one name. If spaces separate the columns, pass delimiter=" "'
+    if doubt:
+        warnings.warn(f"{name}, line {header.start + 1} {doubt}.", stacklevel=2)
+    numeric = [cells[0] for cells in columns if len(cells) > 2 and all(map(marks_of, cells[1:]))]
+    if sum(map(is_word, numeric)) > 1 and not any(map(marks_of, numeric)):
+        warnings.warn(
+            f"{name}, line {body[0].start + 1} has words where later rows have numbers. If it is "
+            "the real header, pass skip_rows=; if it is a row of units, delete it.",
+            stacklevel=2,
+        )
+
+
+def find_layout(
+    name: str, lines: list[str], delimiter: str | None, decimal: str | None, skip_rows: int | None
+) -> Layout:
+    """The layout of the file that starts with `lines`. Arguments that are None are worked out."""
+    first = skip_rows or 0
+    if not first and lines and (told := re.fullmatch(r"sep=(.)\s*", lines[0])):  # a hint for Excel
+        delimiter = delimiter or told[1]
+        first = 1
+    delimiter = delimiter or _find_delimiter(lines, first, titled=skip_rows is None)
+    rows = _parse(lines, first, delimiter)
+    if not rows:
+        if "".join(lines[first:]).strip(delimiter + " \t\r\n"):
+            raise ValueError(f"{name}, line {first + 1}: a quote is not closed, or a cell is huge.")
+        raise ValueError(f"{name} has no header: it is empty from line {first + 1} on.")
+    place = _header_place(rows) if skip_rows is None else 0
+    header = rows[place]
+    body = rows[place + 1 :]
+    if any(row.filled > 1 for row in rows[:place]):
+        warnings.warn(
+            f"{name}: took line {header.start + 1} as the header, and skipped what stands above "
+            "it. Pass skip_rows= to say otherwise.",
+            stacklevel=2,
+        )
+    _warn_of_odd_header(name, header, body)
+    sample = body[: 1 + _SAMPLED_CELLS // len(header.cells)]
+    shown = shown_mark(cell for row in sample for cell in row.cells)
+    if delimiter == ";" and shown == "." and not decimal:
+        _warn_of_points(name, header, sample)
+    line = lines[header.start].rstrip()
+    padded = line.count(f"{delimiter} ") == line.count(delimiter) >= len(header.cells) - 1 > 0
+    names = [cell.strip() for cell in header.cells]
+    return Layout(
+        delimiter,
+        names,
+        header.end,
+        padded,
+        header.ends_quoted,
+        Notation(decimal, shown, delimiter == ","),
+    )

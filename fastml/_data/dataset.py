@@ -1,0 +1,247 @@
+"""An immutable table of text."""
+
+import gzip
+import math
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from functools import cached_property
+from itertools import accumulate
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastml._core.atomic import FilePath, replacing
+from fastml._core.names import find_columns
+from fastml._data.csv.reader import open_csv
+from fastml._data.csv.totals import warn_of_totals
+from fastml._data.csv.writer import write_csv
+from fastml._data.numerals import Notation
+
+_BATCH_CELLS = 2**16  # converted at once: they stay in the cache until they are turned into rows
+
+
+class Dataset:
+    """An immutable table of text cells with a header.
+
+    Parameters
+    ----------
+    rows : lists of strings
+        The first is the header.
+
+    Examples
+    --------
+    >>> Dataset([["area", "price"], ["50", "120"]]).select_column("Price").rows
+    [['120']]
+    """
+
+    _header: tuple[str, ...]
+    _table: pa.Table
+    _notation: Notation
+
+    def __init__(self, rows: Iterable[Sequence[str]]) -> None:
+        listed = [] if rows is None or isinstance(rows, str | os.PathLike) else list(rows)
+        if not listed or (isinstance(listed[0], Collection) and not len(listed[0])):
+            raise ValueError("rows must start with a header. For a file, use Dataset.from_csv.")
+        for number, row in enumerate(listed):
+            if (
+                isinstance(row, str | Mapping)
+                or not isinstance(row, Collection)
+                or not all(isinstance(cell, str) for cell in row)
+            ):
+                raise ValueError(f"rows[{number}] must be a list of strings, not {row!r:.80}.")
+            if len(row) != len(listed[0]):
+                raise ValueError(
+                    f"rows[{number}] has {len(row)} cell(s), but the header has {len(listed[0])}."
+                )
+        columns = [pa.array(cells[1:], pa.string()) for cells in zip(*listed, strict=True)]
+        self._header = tuple(name.strip() for name in listed[0])
+        self._table = pa.table(columns, self._header)
+        self._notation = Notation()
+
+    @classmethod
+    def _of(cls, header: Iterable[str], table: pa.Table, notation: Notation) -> Self:
+        dataset = cls.__new__(cls)
+        dataset._header = tuple(header)
+        dataset._table = table
+        dataset._notation = notation
+        return dataset
+
+    @classmethod
+    def from_csv(
+        cls,
+        path: FilePath,
+        *,
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        encoding: str = "utf-8-sig",
+        skip_rows: int | None = None,
+    ) -> Self:
+        """Read a CSV file, or a gzipped one. An argument left at None is as the file shows it.
+
+        Parameters
+        ----------
+        delimiter : str, optional
+            Comma, semicolon, tab and bar are recognised.
+        decimal : {".", ","}, optional
+        encoding : str
+            Never guessed.
+        skip_rows : int, optional
+            The number of lines above the header.
+        """
+        with open_csv(path, delimiter, decimal, encoding, skip_rows) as reader:
+            table = pa.concat_tables(reader)
+            header = reader.header
+        width = len(header)  # less what trailing delimiters make
+        while (
+            width > 1
+            and not (reader.layout.keeps_empty or header[width - 1])
+            and pc.max(table[width - 1]).as_py() == ""
+        ):
+            width -= 1
+        table = table.select(range(width))
+        warn_of_totals(os.fspath(path), table, reader.layout.notation)
+        return cls._of(header[:width], table, reader.layout.notation)
+
+    def to_csv(self, path: FilePath) -> None:
+        """Write a CSV file, gzipped if its name ends in .gz, that `from_csv` reads back equal."""
+        delimiter = "," if self._notation.points_are_decimal else ";"
+        zipped = os.fspath(path).lower().endswith(".gz")
+        with replacing(path) as file:
+            stream: Any = gzip.GzipFile("", "wb", fileobj=file) if zipped else nullcontext(file)
+            with stream as output:
+                write_csv(output, self._header, self._table.columns, delimiter)
+
+    @property
+    def header(self) -> list[str]:
+        """The names of the columns."""
+        return list(self._header)
+
+    @property
+    def rows(self) -> Sequence[list[str]]:
+        """The data rows, each made when it is asked for."""
+        return _Rows(self._table)
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Dataset):
+            return NotImplemented
+        return self._header == other._header and self._table.columns == other._table.columns
+
+    def __hash__(self) -> int:
+        return hash((self._header, len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Dataset of {len(self):,} rows: {str(self.header)[1:-1]:.200}>"
+
+    def select_column(self, name: str) -> Self:
+        """A Dataset of one column."""
+        return self.select_columns([name])
+
+    def select_columns(self, names: Iterable[str]) -> Self:
+        """A Dataset of those columns, in that order. Letter case and spaces need not match."""
+        places = [] if isinstance(names, str) else find_columns(self._header, names, "Dataset")
+        if not places:
+            raise ValueError(f"names must be a list of at least one column, not {names!r}.")
+        header = (self._header[place] for place in places)
+        return self._of(header, self._table.select(places), self._notation)
+
+    def _take(self, rows: np.ndarray) -> Self:
+        return self._of(self._header, self._table.take(rows), self._notation)
+
+    def split(self, percentage: float, *, order: str = "text") -> tuple[Self, Self]:
+        """Sort by the first column, and set every k-th row aside, where k = ceil(1 / percentage).
+
+        `order` is "text" ("10" before "2") or "numeric". Returns `(train, validation)`.
+        """
+        train, validation = self._split_places(percentage, order)
+        return self._take(train), self._take(validation)
+
+    def _split_places(self, percentage: float, order: str) -> tuple[np.ndarray, np.ndarray]:
+        if not isinstance(percentage, Real) or not 0 < float(percentage) <= 0.5:
+            raise ValueError(f"percentage must be above 0 and at most 0.5, not {percentage!r}.")
+        if order == "text":
+            ranked = pc.sort_indices(self._table[0].cast(pa.large_string())).to_numpy()
+        elif order == "numeric":
+            ranked = np.argsort(self._column_numbers(0), kind="stable")
+        else:
+            raise ValueError(f'order must be "text" or "numeric", not {order!r}.')
+        step = math.ceil(min((1 - 1e-14) / float(percentage), len(self) + 1))
+        aside = np.arange(1, len(self) + 1) % step == 0
+        return ranked[~aside], ranked[aside]
+
+    def _column_numbers(self, place: int) -> np.ndarray:
+        label = f"column {self._header[place]!r}"
+        cells = self._table[place]
+        values, words = self._notation.read(cells, label)
+        if (bad := np.isnan(values)).any():
+            row = int(bad.argmax())
+            raise ValueError(
+                f"Data row {row + 1}, {label}: {cells[row].as_py()!r:.80} is "
+                f"{'not a number' if words[row] else 'missing'}. Correct the cell, or leave out "
+                "the column."
+            )
+        return values
+
+    def _numbers(self) -> np.ndarray:
+        """All the cells as float64, none of them missing."""
+        from fastml._core import threads  # which loads Numba
+
+        values = np.empty(self._table.shape)
+        width = len(self._header)
+        batches = self._table.to_batches(max(_BATCH_CELLS // width, 256))
+
+        def convert(batch: pa.RecordBatch, start: int) -> bool:
+            block = self._notation.plain(pa.concat_arrays(batch.columns))
+            if block is not None:
+                values[start : start + len(batch)] = block.to_numpy().reshape(width, -1).T
+            return block is not None and not np.isnan(block.to_numpy().min(initial=0))
+
+        waiting = iter(list(zip(batches, accumulate(map(len, batches), initial=0), strict=False)))
+        converted = []
+
+        def job(counter: np.ndarray, _: int) -> None:
+            for batch, start in waiting:
+                converted.append(not threads.stopped(counter) and convert(batch, start))
+
+        threads.share(job, threads.count(None), 10 * values.size)
+        if not all(converted):
+            for place in range(width):
+                values[:, place] = self._column_numbers(place)
+        return values
+
+
+class _Rows(Sequence[Any]):
+    """A table's rows as lists of strings."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self._table = table
+
+    @cached_property
+    def _columns(self) -> list[Any]:
+        return self._table.columns
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[row] for row in range(len(self))[index]]
+        return [cells[index].as_py() for cells in self._columns]
+
+    def __iter__(self) -> Any:
+        for batch in self._table.to_batches(1024):
+            yield from map(list, zip(*(cells.to_pylist() for cells in batch.columns), strict=True))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Sequence):
+            return NotImplemented
+        return list(self) == [list(row) for row in other]
+
+    def __repr__(self) -> str:
+        return repr(self[:10]) if len(self) <= 10 else f"{repr(self[:10])[:-1]}, ...]"

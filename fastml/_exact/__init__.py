@@ -1,0 +1,1 @@
+"""Drives the kernels that grow exact trees, for single trees and forests."""

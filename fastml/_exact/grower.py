@@ -1,0 +1,224 @@
+"""Grows one exact tree, to one depth after another."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastml._core import threads
+from fastml._core.types import Array
+from fastml._exact.subtraction import FullHistograms
+from fastml._exact.table import new_scratch
+from fastml._trees.fitted import Values
+from fastml._trees.kinds import Reads, has_subset, reading
+from fastml._trees.one_tree import OneTree, in_level_order
+from fastml.kernels.exact import frontier, growth
+from fastml.kernels.exact.records import SEARCH, SUMMARY, Fit, Limits, Table, Targets, Tree
+from fastml.kernels.splits.records import NODE, THRESHOLD, TRUTH
+
+_FIRST_ROOM = 2**25  # bytes for nodes; pages that stay unused cost nothing
+_SUBTREES_PER_THREAD = 8  # at least, so that the threads finish together
+_TYPICAL_DEPTH = 10
+_FLOAT_EFFORT = 8  # a candidate of floats with no sorted list costs this much more than a column
+_COMPARISONS_PER_COLUMN = 12  # of bytes, which cost the same
+_LIST_BYTES = 2**25  # pairs and sums get sorted lists only if all the lists fit in this
+
+
+def _doubled(array: Array) -> Array:
+    larger = np.zeros((2 * len(array), *array.shape[1:]), array.dtype)
+    larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
+    return larger
+
+
+def _count_lists(table: Table, n_rows: int) -> int:
+    """How many of the first candidates keep a sorted list, which spares each node a sort."""
+    if not len(table.floats):
+        return 0
+    has_threshold = table.candidates["cut"] == THRESHOLD
+    n_thresholds = int(np.count_nonzero(has_threshold))
+    if has_threshold[:n_thresholds].all() and 8 * n_rows * n_thresholds <= _LIST_BYTES:
+        return n_thresholds
+    return int(np.count_nonzero(has_threshold & reading(table.candidates, Reads.COLUMN)))
+
+
+def _effort(table: Table, targets: Targets, n_lists: int) -> int:
+    """The work of weighing every candidate, counted in columns."""
+    count = len(table.candidates)
+    if len(table.floats):
+        return count + _FLOAT_EFFORT * (count - n_lists)
+    if not (targets.unit and targets.n_classes):
+        return count
+    n_cheap = int(np.count_nonzero(table.candidates["cut"] == TRUTH))
+    return count - n_cheap + n_cheap // _COMPARISONS_PER_COLUMN
+
+
+def _training_rows(targets: Targets) -> Array:
+    """Those that have any weight, grouped by class."""
+    rows = np.flatnonzero(targets.weights)
+    if targets.n_classes:
+        labels = targets.labels[rows].astype(np.min_scalar_type(targets.n_classes))
+        rows = rows[np.argsort(labels, kind="stable")]
+    return rows.astype(np.uint32)
+
+
+def _new_tree(table: Table, targets: Targets, rows: Array, n_lists: int) -> Tree:
+    n_values = max(targets.n_classes, 1)
+    subset_bytes = -(-int(table.n_categories.max()) // 8)
+    split_bytes = 2 * (NODE.itemsize + SUMMARY.itemsize + 8 * n_values) + subset_bytes
+    n_splits = min(len(rows), _FIRST_ROOM // split_bytes) + 2 * growth.RUN
+    return Tree(
+        rows=rows,
+        moves=np.empty(len(rows), np.int64),
+        lists=np.empty((n_lists, len(rows)), np.int64),
+        n_splits=np.zeros(1, np.int64),
+        nodes=np.zeros(2 * n_splits, NODE),
+        summaries=np.zeros(2 * n_splits, SUMMARY),
+        values=np.zeros((2 * n_splits, n_values)),
+        open=np.zeros(2 * n_splits, np.uint8),
+        subsets=np.zeros((n_splits, subset_bytes), np.uint8),
+    )
+
+
+class Grower:
+    """The training rows and the open leaves of a tree that can still deepen.
+
+    With 0 `n_threads` it runs in the caller. `halt` is the counter of a shared job that it is part
+    of, and that may be stopped.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        targets: Targets,
+        limits: Limits,
+        n_threads: int,
+        halt: Array | None = None,
+    ) -> None:
+        rows = _training_rows(targets)
+        if limits.draws.size:  # a node's draws are one sequence, which cannot be shared out
+            n_lists = self._effort = 0
+            self._breadth = int(limits.draws[:, 1].sum())
+        else:
+            n_lists = _count_lists(table, len(rows))
+            self._effort = _effort(table, targets, n_lists)
+            self._breadth = len(table.candidates)
+        work = len(rows) * self._breadth * _TYPICAL_DEPTH
+        self._n_threads = n_threads if threads.pays(work) else 0
+        self._scratch = [
+            new_scratch(len(rows), targets.n_classes, table) for _ in range(max(self._n_threads, 1))
+        ]
+        self._histograms = None
+        if FullHistograms.suit(table, targets, limits):
+            self._histograms = FullHistograms(table, targets)
+        self._searches = np.zeros(64, SEARCH)
+        tree = _new_tree(table, targets, rows, n_lists)
+        self._fit = Fit(
+            table, targets, limits, tree, np.zeros(1, np.int64) if halt is None else halt
+        )
+        self._stage(growth.PLANT, 10 * tree.lists.size, self._searches)
+
+    @property
+    def finished(self) -> bool:
+        """Whether no leaf is left that might split."""
+        return not self._fit.tree.open.any()
+
+    def grow(self, max_depth: int | None) -> None:
+        """Deepen the tree to that depth."""
+        depth = 2**31 if max_depth is None else min(max_depth, 2**31)
+        while not threads.stopped(self._fit.halt):
+            searches, n_rows, large = self._plan(depth)
+            if not len(searches):
+                return
+            if large:
+                self._split_large(searches, n_rows)
+            else:
+                self._make_room(1)
+                self._stage(
+                    growth.SUBTREES, n_rows * self._breadth * _TYPICAL_DEPTH, searches, depth
+                )
+
+    def _run(self, kernel: Callable[..., None], work: float, *arguments: Any) -> None:
+        def job(counter: Array, thread: int) -> None:
+            kernel(counter, self._scratch[thread], self._fit, *arguments)
+
+        threads.share(job, self._n_threads, work, self._fit.halt)
+
+    def _stage(self, stage: int, work: float, searches: Array, depth: int = 0) -> None:
+        self._run(growth.grow, work, stage, searches, depth)
+
+    def _plan(self, depth: int) -> tuple[Array, int, bool]:
+        small = len(self._fit.tree.rows)
+        if self._n_threads > 1:
+            small //= _SUBTREES_PER_THREAD * self._n_threads
+        while True:
+            count, n_rows, large = frontier.plan(
+                self._fit, self._effort, depth, small, self._searches
+            )
+            if count <= len(self._searches):
+                return self._searches[:count], n_rows, large
+            self._searches = np.zeros(2 * count, SEARCH)
+
+    def _make_room(self, n_splits: int) -> None:
+        tree = self._fit.tree
+        tree.n_splits[0] = min(
+            tree.n_splits[0], len(tree.subsets)
+        )  # claims past the end went unused
+        while tree.n_splits[0] + n_splits + growth.RUN * len(self._scratch) >= len(tree.subsets):
+            growing = "nodes", "summaries", "values", "open", "subsets"
+            tree = replace(tree, **{name: _doubled(getattr(tree, name)) for name in growing})
+            self._fit = replace(self._fit, tree=tree)
+
+    def _split_large(self, searches: Array, n_rows: int) -> None:
+        """Split one level of large nodes."""
+        found = searches[:0]
+        if self._histograms:
+            found = self._histograms.search(self._fit.tree, searches, self._run)
+            searches = searches[searches["begin"] < searches["end"]]
+        if len(searches):
+            self._stage(growth.SEARCH, n_rows * self._breadth, searches)
+        if len(found):
+            searches = np.concatenate([found, searches])
+            searches = searches[np.argsort(searches["node"], kind="stable")]
+        winners = searches[: frontier.keep_winners(self._fit.tree, searches)]
+        self._make_room(len(winners))
+        self._stage(growth.SPLIT, 5 * n_rows, winners)
+        if len(self._fit.tree.lists):
+            self._stage(growth.PART_LISTS, n_rows * len(self._fit.tree.lists) / 2, winners)
+
+    def _pack_subsets(self, nodes: Array, kept: Array) -> Array:
+        """Only the bytes that tests of categories use. The nodes are made to point at them."""
+        tree = self._fit.tree
+        if not tree.subsets.size:
+            return np.empty(0, np.uint8)
+        chosen = np.flatnonzero(has_subset(nodes))
+        lengths = -(-self._fit.table.n_categories[nodes["first"][chosen]] // 8)
+        nodes["second"][chosen] = np.cumsum(lengths) - lengths
+        used = np.arange(tree.subsets.shape[1]) < lengths[:, None]
+        return tree.subsets[tree.nodes["left"][kept[chosen]] // 2][used]
+
+    def fitted(self, scale: float, leaves_only: bool = False) -> OneTree:
+        """A copy of the tree, whose costs are in `scale` squared."""
+        tree = self._fit.tree
+        grown = tree.nodes[: 2 * tree.n_splits[0] + 1]
+        kept, nodes, level_starts = in_level_order(grown, grown["left"].copy())
+        summaries = tree.summaries.take(kept)
+        weights = summaries["weight"] / summaries["weight_scale"]
+        with np.errstate(over="ignore"):  # the cost is then too small to show
+            unit = summaries["target_scale"] * scale
+        values = tree.values.take(kept, axis=0)
+        if self._fit.targets.n_classes:
+            values /= weights[:, None]
+        if leaves_only:
+            values *= (nodes["left"] == 0)[:, None]
+        return OneTree(
+            subsets=self._pack_subsets(nodes, kept),
+            nodes=nodes,
+            starts=np.array([0, len(nodes)]),
+            values=Values.of(values),
+            sizes=summaries["size"].copy(),
+            weights=weights,
+            costs=summaries["cost"] / unit / unit / summaries["weight_scale"],
+            sums=self._fit.table.sums,
+            level_starts=level_starts,
+        )

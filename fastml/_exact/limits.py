@@ -1,0 +1,51 @@
+"""Turns a tree's or a forest's settings into the limits on its splits."""
+
+from typing import Any
+
+import numpy as np
+
+from fastml._core.settings import how_many, real_number, rows_wanted
+from fastml._core.types import Array
+from fastml._trees.kinds import Reads, reading
+from fastml.kernels.exact.criteria import ENTROPY, GINI, SQUARED_ERROR
+from fastml.kernels.exact.records import Limits
+
+CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
+NUMBER_CRITERIA = {"squared_error": SQUARED_ERROR}
+
+
+def plan_draws(
+    candidates: Array, max_features: Any, max_pairs: Any = None, max_windows: Any = None
+) -> tuple[Array, Array]:
+    """`Limits.draws` and `Limits.pools`, for the pools of columns, pairs and sums."""
+    settings = {
+        Reads.COLUMN: ("max_features", max_features),
+        Reads.PAIR: ("max_pairs", max_pairs),
+        Reads.SUM: ("max_windows", max_windows),
+    }
+    pools = []
+    draws = []
+    for reads, (name, value) in settings.items():
+        pools.append(np.flatnonzero(reading(candidates, reads)))
+        draws.append((len(pools[-1]), how_many(name, value, len(pools[-1]))))
+    if all(size == drawn for size, drawn in draws):
+        return np.empty((0, 2), np.int64), np.empty(0, np.int64)
+    return np.array(draws, np.int64), np.concatenate(pools).astype(np.int64)
+
+
+def split_limits(model: Any, weights: Array, draws: tuple[Array, Array], seed: int) -> Limits:
+    """The limits that a model's settings ask for. A share of the rows counts weightless ones."""
+    n_rows = len(weights)
+    total = float(weights.sum())
+    share = real_number("min_weight_fraction_leaf", model.min_weight_fraction_leaf, 0, 0.5)
+    decrease = real_number("min_impurity_decrease", model.min_impurity_decrease, 0)
+    return Limits(
+        min_split=rows_wanted("min_samples_split", model.min_samples_split, 2, n_rows),
+        min_leaf=rows_wanted("min_samples_leaf", model.min_samples_leaf, 1, n_rows),
+        min_weight=share * total,
+        min_gain=decrease * total,
+        split_at_zero_gain=model._splits_at_zero_gain,
+        seed=seed,
+        draws=draws[0],
+        pools=draws[1],
+    )

@@ -1,0 +1,1 @@
+"""Model files and ONNX graphs, from plain descriptions of models."""

@@ -1,0 +1,103 @@
+"""An ONNX graph that is being built, and its inputs."""
+
+from typing import Any
+
+import numpy as np
+
+from fastml._core.extras import extra
+from fastml._data.schema import Schema
+
+with extra("onnx"):
+    from onnx import TensorProto, helper, numpy_helper
+
+ML = "ai.onnx.ml"
+DOUBLE = TensorProto.DOUBLE
+_MAX_BYTES = 2**31 - 1  # of a protocol buffer
+# onnx.reference takes a code of 0 for the end of a set, and onnxruntime before 1.24 folds sets of
+# codes up to 64 into bit masks, wrongly.
+FIRST_CODE = 65
+
+
+class Graph:
+    """Operations on named tensors. An operand that is not a name becomes a constant."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.inputs: list[Any] = []
+        self.outputs: list[Any] = []
+
+    def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
+        names = []
+        for operand in operands:
+            if not isinstance(operand, str):
+                refuse_large(np.asarray(operand).nbytes)
+                self.constants.append(
+                    numpy_helper.from_array(np.asarray(operand), f"fastml/c{len(self.constants)}")
+                )
+            names.append(operand if isinstance(operand, str) else self.constants[-1].name)
+        result = f"fastml/{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def columns(self, matrix: str, places: Any) -> str:
+        return self("Gather", matrix, np.asarray(places, np.int64), axis=1)
+
+    def as_floats(self, tensor: str) -> str:
+        return self("Cast", tensor, to=DOUBLE)
+
+    def takes(self, name: str, kind: int, *shape: int) -> str:
+        self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
+        return name
+
+    def gives(self, name: str, tensor: str, kind: int, *shape: int) -> None:
+        while any(name == given.name for given in self.inputs):  # a column may have this name
+            name += "_"
+        self.nodes.append(helper.make_node("Identity", [tensor], [name]))
+        self.outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
+
+
+def refuse_large(size: int) -> None:
+    """Refuse a graph that would take at least so many bytes, if that is too many."""
+    if size > _MAX_BYTES:
+        raise ValueError(
+            f"The ONNX graph would take at least {size / 1e9:.1f} GB, and the format's limit is "
+            f"{_MAX_BYTES / 1e9:.1f} GB. Export a model with fewer or smaller trees."
+        )
+
+
+def read_table(graph: Graph, schema: Schema) -> tuple[str, dict[int, str]]:
+    """The input as one matrix, and each categorical column's codes, with -1 for a gap."""
+    text = {
+        i for i, words in schema.categories.items() if any(isinstance(word, str) for word in words)
+    }
+    if text:
+        given = [
+            graph(
+                "Unsqueeze",
+                graph.takes(schema.name(i) or "_", TensorProto.STRING if i in text else DOUBLE),
+                [1],
+            )
+            for i in range(schema.n_columns)
+        ]
+    else:
+        matrix = graph.takes("X", DOUBLE, schema.n_columns)
+    codes = {}
+    for i, words in schema.categories.items():
+        keys = (
+            np.array([str(word) for word in words], object)
+            if i in text
+            else np.array(words or [np.inf], float)
+        )
+        found = graph(
+            "LabelEncoder",
+            given[i] if text else graph.columns(matrix, [i]),
+            domain=ML,
+            keys_tensor=numpy_helper.from_array(keys),
+            values_tensor=numpy_helper.from_array(np.arange(len(keys)) + FIRST_CODE),
+            default_tensor=numpy_helper.from_array(np.array([-1])),
+        )
+        codes[i] = graph.as_floats(found)
+    if text:
+        matrix = graph("Concat", *(codes.get(i, column) for i, column in enumerate(given)), axis=1)
+    return matrix, codes

@@ -1,0 +1,65 @@
+"""What forests and boosting share."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fastml._core.settings import flag
+from fastml._core.types import Array
+from fastml._data.inputs import MAX_ROWS, read_training
+from fastml._data.schema import Schema
+from fastml._models.trees import TreeModel
+from fastml._trees.fitted import Trees
+
+
+class _Silent:
+    def update(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+class Ensemble(TreeModel):
+    """A model whose trees are added up, and to which `warm_start` can add more."""
+
+    n_estimators: int
+    warm_start: bool
+    verbose: bool
+
+    @property
+    def _continues(self) -> bool:
+        return flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+
+    def _read_training(self, X: Any, max_rows: int = MAX_ROWS) -> tuple[Array, Schema]:
+        if self._continues:
+            return self._read(X), self._schema
+        return read_training(X, self.categorical_features, max_rows)
+
+    def _start(self, schema: Schema, classes: Array | None) -> list[Trees]:
+        """The trees to build on, if any. A new model gets its seed and its classes here."""
+        sums = self._candidates(schema)[1]
+        if not self._continues:
+            self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            self._keep_classes(classes)
+            return []
+        for name in "starts", "columns", "weights", "divisors":
+            if not np.array_equal(getattr(sums, name), getattr(self._trees.sums, name)):
+                raise ValueError("warm_start needs the windows that the model was fitted with.")
+        if classes is not None and not np.array_equal(classes, self.classes_):
+            raise ValueError(f"warm_start needs the classes {self.classes_}, but y has {classes}.")
+        return [self._trees]
+
+    def _refuse_shrinking(self, wanted: int, present: int) -> None:
+        if wanted < present:
+            raise ValueError(f"n_estimators is {wanted}, but warm_start has {present} already.")
+
+    def _progress(self, total: int, unit: str) -> Any:
+        """A bar on standard error, if `verbose` asks for one."""
+        if not self.verbose or (isinstance(self.verbose, Real) and self.verbose < 0):
+            return _Silent()
+        from tqdm import tqdm
+
+        return tqdm(total=total, unit=unit, desc="Fitting", leave=False)

@@ -1,0 +1,88 @@
+"""Training rows with their targets, and the weights and limits of classes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastml._core.types import Array
+from fastml._data.schema import Schema
+
+MAX_CLASSES = 10_000
+_FEW_ROWS_PER_CLASS = 20
+_MAX_CLASS_CELLS = 2**25  # leaves x classes, where the classes have few rows
+_MAX_CATEGORY_CELLS = 2**21  # categories x classes, where there are over 100 classes
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Checked rows, with a target or a class's number, and a weight, for each."""
+
+    values: Array
+    targets: Array
+    weights: Array
+
+    @staticmethod
+    def join(parts: list["Labelled"]) -> "Labelled":
+        """The rows of all the parts."""
+        if len(parts) == 1:
+            return parts[0]
+        return Labelled(
+            *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __sizeof__(self) -> int:  # which Dask places its tasks by
+        return self.values.nbytes + self.targets.nbytes + self.weights.nbytes
+
+    def __getitem__(self, rows: Array) -> "Labelled":
+        return Labelled(self.values[rows], self.targets[rows], self.weights[rows])
+
+    def weighty(self) -> "Labelled":
+        """Without the rows whose weight is zero."""
+        return self if self.weights.all() else self[self.weights > 0]
+
+
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
+    """What `class_weight` multiplies each class's weights by. "balanced" evens out the `totals`."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, Mapping):
+        labels = classes.tolist()
+        strangers = class_weight.keys() - set(labels)
+        if strangers and any(label not in class_weight for label in labels):
+            stranger = min(strangers, key=str)
+            raise ValueError(f"class_weight holds {stranger!r}, but the classes are {labels}.")
+        factors = np.array([class_weight.get(label, 1) for label in labels], float)
+    elif isinstance(class_weight, str) and class_weight == "balanced":
+        least = totals.sum() * 1e-305  # keeps every factor finite
+        divisors = np.where(totals > 0, np.maximum(totals, least), np.inf)
+        factors = totals.sum() / np.count_nonzero(totals) / divisors
+    else:
+        raise ValueError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
+    if not (np.isfinite(factors) & (factors >= 0)).all() or not factors.any():
+        raise ValueError(f"class_weight must be finite, not negative and not all zero: {factors}.")
+    return factors
+
+
+def refuse_many_classes(n_classes: int, n_rows: int, n_leaves: int, schema: Schema) -> None:
+    """Refuse a target that looks like a quantity or an identifier, if a fit would be huge."""
+    advice = "To predict a quantity, use a regressor; otherwise merge the rare classes."
+    if n_classes > MAX_CLASSES:
+        raise ValueError(f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. {advice}")
+    if n_rows < _FEW_ROWS_PER_CLASS * n_classes and n_leaves * n_classes > _MAX_CLASS_CELLS:
+        raise ValueError(
+            f"y has {n_classes:,} classes on only {n_rows:,} rows, and the model would take "
+            f"gigabytes. {advice}"
+        )
+    column = int(schema.n_categories.argmax())
+    n_categories = schema.n_categories[column]
+    if n_classes > 100 and n_categories * n_classes > _MAX_CATEGORY_CELLS:
+        raise ValueError(
+            f"y has {n_classes:,} classes and {schema.label(column)} has {n_categories:,} "
+            f"categories, but their product's limit is {_MAX_CATEGORY_CELLS:,}. Leave the column "
+            f"out. {advice}"
+        )

@@ -1,0 +1,112 @@
+"""What every model made of trees shares."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from fastml._core import threads
+from fastml._core.scales import tame_weights
+from fastml._core.settings import one_of, rows_wanted, whole_number
+from fastml._core.types import Array
+from fastml._data.schema import Schema
+from fastml._data.targets import read_classes, read_numbers, read_weights
+from fastml._export.model_file import Saved
+from fastml._models.base import Classifier, Model
+from fastml._models.training import Labelled, class_factors, refuse_many_classes
+from fastml._trees import importance
+from fastml._trees.candidates import ColumnLists, list_candidates, listed_columns
+from fastml._trees.fitted import Trees
+from fastml._trees.kinds import PAIR_KINDS
+from fastml.kernels.splits.records import Sums
+
+
+class TreeModel(Model):
+    """A tree, a forest or boosting: their tests, targets and importances."""
+
+    max_depth: int | None
+    min_samples_leaf: int | float
+    max_features: int | float | str | None
+    groups: ColumnLists
+    pair_split: str
+    windows: ColumnLists
+    categorical_features: Any
+    random_state: Any
+    n_jobs: int | None
+
+    _trees: Trees
+    _seed: int
+
+    @property
+    def _n_threads(self) -> int:
+        return threads.count(self.n_jobs)
+
+    @property
+    def _n_classes(self) -> int:
+        return 0 if self._classes is None else len(self._classes)
+
+    def _add_state(self, saved: Saved) -> None:
+        saved.trees = self._trees
+        saved.numbers["seed"] = self._seed
+
+    def _take_state(self, saved: Saved) -> None:
+        self._trees = saved.trees_for(self._n_outputs())
+        self._seed = saved.number("seed", int)
+
+    def _n_outputs(self) -> int:
+        return max(self._n_classes, 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _idle_settings(self) -> dict[str, str]:
+        return {} if listed_columns("groups", self.groups, 2) else {"pair_split": "groups"}
+
+    def _max_depth(self) -> int | None:
+        return None if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)
+
+    def _candidates(self, schema: Schema) -> tuple[Array, Sums]:
+        pair_split = one_of("pair_split", self.pair_split, PAIR_KINDS)
+        return list_candidates(schema, self.groups, pair_split, self.windows)
+
+    def _most_leaves(self, n_rows: int) -> int:
+        """How many leaves may each need a number for every class."""
+        depth = self._max_depth()
+        leaves = n_rows // rows_wanted("min_samples_leaf", self.min_samples_leaf, 1, n_rows)
+        return leaves if depth is None else min(leaves, 2 ** min(depth, 31))
+
+    def _class_factors(self, classes: Array, counts: Array, totals: Array) -> Array:
+        """What `class_weight` comes to, given each class's number of rows and their weight."""
+        factors = class_factors(self.class_weight, classes, counts)
+        if not factors[totals > 0].any():
+            raise ValueError("class_weight is zero for every class that has any weight.")
+        return factors
+
+    def _label(
+        self, values: Array, y: Any, sample_weight: Any, schema: Schema
+    ) -> tuple[Labelled, Array | None]:
+        """The rows with their targets or class numbers, and weights; and any classes."""
+        n_rows = len(values)
+        weights = read_weights(sample_weight, n_rows)
+        if not isinstance(self, Classifier):
+            return Labelled(values, read_numbers(y, n_rows), weights), None
+        classes, places = read_classes(y, n_rows)
+        refuse_many_classes(len(classes), n_rows, self._most_leaves(n_rows), schema)
+        if self.class_weight is not None:
+            totals = np.bincount(places, tame_weights(weights))
+            weights *= self._class_factors(classes, np.bincount(places), totals)[places]
+        return Labelled(values, places, weights), classes
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the gain. The members of a pair or window share theirs equally."""
+        self._require_fit()
+        return importance.by_column(self._trees, self._schema)
+
+    @property
+    def test_importances_(self) -> dict[str, float]:
+        """The share of the gain of each column, pair and window in use, largest first."""
+        self._require_fit()
+        return importance.by_test(self._trees, self._schema)

@@ -1,0 +1,1 @@
+"""The kinds of test, and fitted trees: their one format, rules and importances."""

@@ -1,0 +1,141 @@
+"""The one format of fitted trees, for a single tree, a forest and boosting alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fastml._core.types import Array
+from fastml._trees.kinds import has_subset
+from fastml.kernels.predict import records
+from fastml.kernels.splits.records import NODE, Sums
+
+
+def _join_starts(parts: Sequence[Array]) -> Array:
+    """The starts of runs, and their end, when several lists of runs are laid end to end."""
+    offsets = np.cumsum([0, *(starts[-1] for starts in parts)])
+    moved = [starts[:-1] + offset for starts, offset in zip(parts, offsets, strict=False)]
+    return np.concatenate([*moved, offsets[-1:]])
+
+
+@dataclass(frozen=True)
+class Values:
+    """What each node adds to a row's outputs, as a sparse table of nodes x outputs.
+
+    The entries of node n run from `starts[n]` to `starts[n + 1]`. Most leaves have just one: of
+    their class, or of the class that their tree boosts.
+    """
+
+    starts: Array
+    outputs: Array
+    amounts: Array
+    n_outputs: int
+
+    @classmethod
+    def of(cls, table: Array) -> "Values":
+        """From a full table."""
+        cells = np.flatnonzero(table)
+        nodes, outputs = np.divmod(cells, table.shape[1])
+        starts = np.append(0, np.cumsum(np.bincount(nodes, minlength=len(table))))
+        return cls(starts, outputs.astype(np.int32), table.ravel()[cells], table.shape[1])
+
+    @classmethod
+    def join(cls, parts: Sequence["Values"]) -> "Values":
+        """The nodes of all the parts."""
+        return cls(
+            _join_starts([part.starts for part in parts]),
+            np.concatenate([part.outputs for part in parts]),
+            np.concatenate([part.amounts for part in parts]),
+            parts[0].n_outputs,
+        )
+
+    def table(self, nodes: Array) -> Array:
+        """The full rows of some nodes."""
+        counts = self.starts[nodes + 1] - self.starts[nodes]
+        rows = np.repeat(np.arange(len(nodes)), counts)
+        entries = np.arange(len(rows)) + (self.starts[nodes + 1] - np.cumsum(counts))[rows]
+        table = np.zeros((len(nodes), self.n_outputs))
+        table[rows, self.outputs[entries]] = self.amounts[entries]
+        return table
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Trees end to end. A row's outputs are the sum of its leaves' values."""
+
+    nodes: Array  # NODE
+    starts: Array  # each tree's root, then the number of nodes
+    values: Values  # of the leaves; a single tree has those of all its nodes
+    sizes: Array  # each node's training rows; 0 in an ensemble from a version 1 file
+    weights: Array  # and their weight
+    costs: Array  # a split gains its node's cost less its children's
+    subsets: Array  # the bits of the tests of categories
+    sums: Sums
+
+    @staticmethod
+    def join(parts: Sequence["Trees"]) -> "Trees":
+        """The trees of all the parts, in order."""
+        nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(NODE)
+        subsets = np.concatenate([part.subsets for part in parts])
+        if len(subsets):
+            offsets = np.cumsum([0, *(len(part.subsets) for part in parts)])[:-1]
+            offsets = np.repeat(offsets, [len(part.nodes) for part in parts])
+            nodes["second"] += offsets * has_subset(nodes)
+        return Trees(
+            nodes=nodes,
+            starts=_join_starts([part.starts for part in parts]),
+            values=Values.join([part.values for part in parts]),
+            sizes=np.concatenate([part.sizes for part in parts]),
+            weights=np.concatenate([part.weights for part in parts]),
+            costs=np.concatenate([part.costs for part in parts]),
+            subsets=subsets,
+            sums=parts[0].sums,
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def n_outputs(self) -> int:
+        """How many numbers a row gets."""
+        return self.values.n_outputs
+
+    @property
+    def splits(self) -> Array:
+        """The nodes that have children."""
+        return np.flatnonzero(self.nodes["left"])
+
+    def left_children(self, splits: Array) -> Array:
+        """The first child of each, counted among the nodes of all the trees."""
+        roots = self.starts[np.searchsorted(self.starts, splits, side="right") - 1]
+        return roots + self.nodes["left"][splits]
+
+    def gains(self, splits: Array) -> Array:
+        """The cost that each of those splits saves."""
+        left = self.left_children(splits)
+        return np.maximum(self.costs[splits] - self.costs[left] - self.costs[left + 1], 0)
+
+    def categories_going_left(self, node: int, n_categories: int) -> Array:
+        """For a test of categories, whether each code goes left."""
+        bits = self.subsets[self.nodes["second"][node] :][: -(-n_categories // 8)]
+        return np.unpackbits(bits, count=n_categories, bitorder="little").astype(np.bool_)
+
+    @cached_property
+    def largest_tree(self) -> int:
+        """The most nodes that a tree has."""
+        return int(np.diff(self.starts).max())
+
+    @cached_property
+    def for_kernels(self) -> records.Trees:
+        """The arrays that prediction reads."""
+        values = self.values
+        return records.Trees(
+            self.nodes,
+            self.starts,
+            self.subsets,
+            self.sums,
+            values.starts,
+            values.outputs,
+            values.amounts,
+        )

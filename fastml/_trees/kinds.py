@@ -1,0 +1,108 @@
+"""The table of the kinds of test. kernels/splits/kinds.py gives the number that each reads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from fastml._core.types import Array
+from fastml.kernels.exact.records import BYTE, BYTE_DIFFERENCE, BYTE_SUM, NO_KEYS
+from fastml.kernels.splits import kinds as codes
+from fastml.kernels.splits.records import SUBSET, THRESHOLD, TRUTH, Sums
+
+
+class Reads(Enum):
+    """What a test's `first` and `second` stand for."""
+
+    COLUMN = auto()  # `first` is a column
+    PAIR = auto()  # both are
+    SUM = auto()  # `first` is the number of a sum of columns
+
+
+@dataclass(frozen=True)
+class Kind:
+    """All that the code outside the kernels needs to know of a kind of test."""
+
+    code: int  # in nodes and model files
+    reads: Reads
+    wording: str  # of its number, given the names of what it reads
+    export: Callable[..., str]  # its number in an ONNX graph, given the tensors of what it reads
+    cut: int = THRESHOLD
+    keys: int = NO_KEYS  # a short cut for the exact search of bytes, if there is one
+    pair_split: str | None = None  # the setting that asks for it
+
+
+def _unchanged(graph: Any, value: str) -> str:
+    return value
+
+
+def _operator(name: str) -> Callable[..., str]:
+    return lambda graph, one, other: graph(name, one, other)
+
+
+def _compare(graph: Any, one: str, other: str) -> str:
+    """Not by subtracting, which fails on two equal infinities."""
+    is_gap = graph("Or", graph("IsNaN", one), graph("IsNaN", other))
+    return graph("Where", is_gap, np.nan, graph.as_floats(graph("Greater", one, other)))
+
+
+# In the order that breaks ties.
+KINDS = (
+    Kind(codes.COLUMN, Reads.COLUMN, "{}", _unchanged, keys=BYTE),
+    Kind(codes.COMPARISON, Reads.PAIR, "{} <= {}", _compare, TRUTH, BYTE_DIFFERENCE, "compare"),
+    Kind(
+        codes.DIFFERENCE,
+        Reads.PAIR,
+        "{} - {}",
+        _operator("Sub"),
+        THRESHOLD,
+        BYTE_DIFFERENCE,
+        "difference",
+    ),
+    Kind(codes.SUM, Reads.SUM, "{}", _unchanged, keys=BYTE_SUM),
+    Kind(codes.CATEGORY, Reads.COLUMN, "{}", _unchanged, SUBSET),
+)
+PAIR_KINDS = {kind.pair_split: kind for kind in KINDS if kind.pair_split}
+_BY_CODE = {kind.code: kind for kind in KINDS}
+
+
+def kind_of(code: int) -> Kind:
+    """The kind with that code."""
+    if code not in _BY_CODE:
+        raise ValueError(f"there is no kind of test with the code {code}")
+    return _BY_CODE[code]
+
+
+def trait(tests: Array, of_kind: Callable[[Kind], Any]) -> Array:
+    """For each node or candidate, something about its kind."""
+    found = tests["kind"]
+    kind_of(int(found.min(initial=0)))
+    traits = [of_kind(kind_of(code)) for code in range(found.max(initial=0) + 1)]
+    return np.array(traits)[found]
+
+
+def reading(tests: Array, reads: Reads) -> Array:
+    """Which of the tests read that."""
+    return trait(tests, lambda kind: kind.reads is reads)
+
+
+def has_subset(tests: Array) -> Array:
+    """Which of the tests are of categories."""
+    return trait(tests, lambda kind: kind.cut == SUBSET)
+
+
+def subjects(tests: Array) -> Array:
+    """For each test, a row of its kind, `first` and `second` that is equal only for tests that read
+    the same number."""
+    second = np.where(reading(tests, Reads.PAIR), tests["second"], 0)
+    return np.column_stack([tests["kind"], tests["first"], second]).astype(np.int64)
+
+
+def columns_of(code: int, first: int, second: int, sums: Sums) -> list[int]:
+    """The columns that a test reads."""
+    reads = kind_of(code).reads
+    if reads is Reads.SUM:
+        return sums.columns[sums.starts[first] : sums.starts[first + 1]].tolist()
+    return [first, second] if reads is Reads.PAIR else [first]

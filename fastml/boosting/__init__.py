@@ -1,0 +1,1 @@
+"""Gradient boosting. The public names are in `fastml`."""

@@ -1,0 +1,95 @@
+"""Grows boosting's trees from the sums that a source of rows gives."""
+
+import math
+
+import numpy as np
+
+from fastml._core.types import Array
+from fastml._trees.fitted import Trees, Values
+from fastml.boosting._rows import Rows
+from fastml.kernels.boosting.losses import Leaves
+from fastml.kernels.boosting.records import ROOT
+from fastml.kernels.boosting.scheduler import DIFFERENTIATE, UPDATE
+from fastml.kernels.predict.structure import add_up
+from fastml.kernels.splits.records import NODE
+
+
+def _scale(total: float, bits: int) -> float:
+    """A power of two that brings a sum just under 2**bits."""
+    return math.ldexp(1.0, min(bits - math.frexp(total)[1], 1023))
+
+
+def grow_round(rows: Rows, rate: float, n_features: int, rng: np.random.Generator) -> list[Trees]:
+    """Add a tree for each output, each on `n_features` features."""
+    shards = rows.shards
+    request = shards.request[0]
+    request["residual_scale"] = rows.plan.loss.residual_scale(rows)
+    request["seed"] = rng.integers(2**62)
+    rows.run(DIFFERENTIATE)
+    trees = []
+    for output, (gradients, hessians) in enumerate(
+        shards.block_sums.sum(axis=0).reshape(-1, 2).tolist()
+    ):
+        request["output"] = output
+        request["to_fill"] = ROOT
+        request["gradient_scale"] = _scale(gradients, 61)
+        request["hessian_scale"] = _scale(hessians, 62 - shards.count_bits)
+        if n_features < len(shards.active):
+            shards.active[:] = rng.permutation(len(shards.active)) < n_features
+        trees.append(_grow_tree(rows, rate))
+    return trees
+
+
+def _leaves(rows: Rows, is_leaf: Array) -> Leaves:
+    request = rows.shards.request[0]
+    nodes = np.flatnonzero(is_leaf)
+    gradients = rows.tree.splits["gradient"][nodes] / request["gradient_scale"]
+    hessians = (rows.tree.splits["mass"][nodes] >> rows.shards.count_bits) / request[
+        "hessian_scale"
+    ]
+    return Leaves(nodes, gradients, np.maximum(hessians, rows.plan.min_hessian), rows.plan.l2)
+
+
+@np.errstate(over="ignore")  # of a step that is then cut short, or refused
+def _grow_tree(rows: Rows, rate: float) -> Trees:
+    tree = rows.tree
+    tree.size[0] = 1
+    tree.nodes.view(np.uint8).fill(0)
+    tree.splits.view(np.uint8).fill(0)
+    rows.grow()
+
+    nodes = tree.nodes[: tree.size[0]].view(np.uint8).copy().view(NODE)
+    is_leaf = nodes["left"] == 0
+    leaves = _leaves(rows, is_leaf)
+    steps = rows.plan.loss.steps(rows, leaves, rate)
+    amounts = steps * rows.plan.target_unit
+    if not np.isfinite(amounts).all():
+        raise ValueError("Boosting overflowed: y spans more than a float can hold. Rescale it.")
+    rows.shards.leaves.fill(False)
+    rows.shards.leaves[leaves.nodes] = True
+    rows.shards.steps[leaves.nodes] = steps
+    rows.run(UPDATE)
+    return _fitted(rows, nodes, is_leaf, amounts)
+
+
+def _fitted(rows: Rows, nodes: Array, is_leaf: Array, amounts: Array) -> Trees:
+    """The tree that has just grown. A node's cost is what all the splits from there on gain."""
+    plan = rows.plan
+    request = rows.shards.request[0]
+    starts = np.array([0, len(nodes)])
+    sizes, whole_weights = rows.shards.leaf_sums.sum(axis=0).reshape(-1, 2)[: len(nodes)].T.copy()
+    add_up(nodes, starts, sizes)
+    if plan.extent.equal_weights:
+        weights = sizes * (plan.extent.mean_weight / plan.weight_unit)
+    else:
+        add_up(nodes, starts, whole_weights)
+        weights = whole_weights * plan.whole_weight
+    unit = request["hessian_scale"] / request["gradient_scale"] / request["gradient_scale"]
+    costs = rows.tree.splits["gain"][: len(nodes)] * ~is_leaf * unit
+    add_up(nodes, starts, costs)
+    value_starts = np.zeros(len(nodes) + 1, np.int64)
+    is_leaf.cumsum(out=value_starts[1:])
+    outputs = np.full(len(amounts), request["output"], np.int32)
+    values = Values(value_starts, outputs, amounts, plan.loss.n_outputs)
+    subsets = rows.tree.subsets[: len(nodes) // 2 * plan.subset_bytes].copy()
+    return Trees(nodes, starts, values, sizes, weights, costs, subsets, plan.binning.sums)

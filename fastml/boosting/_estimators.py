@@ -1,0 +1,160 @@
+"""The two boosted models."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fastml._core.settings import one_of, real_number
+from fastml._core.types import Array
+from fastml._models.base import Classifier, Regressor
+from fastml._trees.candidates import ColumnLists
+from fastml.boosting._base import BaseBoosting
+from fastml.kernels.boosting.losses import REGRESSION_LOSSES, Logistic, Loss, Softmax
+
+
+class BoostingClassifier(Classifier, BaseBoosting):
+    """Histogram gradient boosting for two or more classes, with the trees' richer tests.
+
+    Parameters
+    ----------
+    n_estimators : int
+        Rounds. With more than two classes, each round grows a tree for each class.
+    learning_rate, max_depth, min_samples_leaf, class_weight, random_state, warm_start
+        As in scikit-learn's `HistGradientBoostingClassifier`.
+    max_leaf_nodes : int, optional
+        Up to 4,096, which is what None means.
+    l2 : float or "auto"
+        The penalty on each leaf's squared step. "auto" is the mean weight of a row, times
+        sqrt(2 / classes) for a classifier.
+    max_bins : int
+        Up to 255. Categories that are rarer than the `max_bins` commonest count as missing.
+    subsample : float
+        The chance that a row takes part in a round.
+    max_features : int, float, "sqrt" or "log2", optional
+        How many of all the columns, pairs and windows each tree draws.
+    early_stopping : bool
+        Hold `validation_fraction` of the rows out. Stop when `n_iter_no_change` rounds have not
+        cut their loss by the share `tol`, and keep the rounds up to the best.
+    max_memory : float
+        The gigabytes that pairs and windows (a byte a row each) and histograms may take.
+    groups, pair_split, windows, categorical_features, n_jobs
+        As for `TreeClassifier`.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    classes_, feature_importances_, test_importances_, n_iter_, validation_loss_
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        loss: str = "log_loss",
+        learning_rate: float = 0.1,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int | float = 20,
+        l2: float | str = "auto",
+        max_bins: int = 255,
+        subsample: float = 1.0,
+        max_features: int | float | str | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-7,
+        warm_start: bool = False,
+        groups: ColumnLists = None,
+        pair_split: str = "compare",
+        windows: ColumnLists = None,
+        categorical_features: Any = None,
+        max_memory: float = 8.0,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _choose_loss(self) -> Loss:
+        one_of("loss", self.loss, [Logistic.name])
+        if self.n_classes_ < 2:
+            raise ValueError(f"y holds only one class, {self.classes_[0]}. Boosting needs two.")
+        return Logistic(2) if self.n_classes_ == 2 else Softmax(self.n_classes_)
+
+    def _decide(self, scores: Array) -> Array:
+        return self.classes_.take(
+            scores[:, 0] > 0 if self.n_classes_ == 2 else scores.argmax(axis=1)
+        )
+
+    def decision_function(self, X: Any) -> Array:
+        """The log-odds of the second of two classes, or a score for each of more."""
+        scores = self._scores(X)
+        return scores[:, 0] if self.n_classes_ == 2 else scores
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability."""
+        scores = self._scores(X)
+        return self._loss.predictions(scores)
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
+        """The probabilities after each round."""
+        return (self._loss.predictions(scores) for scores in self._staged_scores(X))
+
+
+class BoostingRegressor(Regressor, BaseBoosting):
+    """Histogram gradient boosting for numbers, with the trees' richer tests.
+
+    It takes the parameters of `BoostingClassifier` but for `class_weight`. Its `loss` is
+    "squared_error", "absolute_error", or "quantile", which needs `quantile` between 0 and 1.
+    """
+
+    quantile: float | None
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        loss: str = "squared_error",
+        quantile: float | None = None,
+        learning_rate: float = 0.1,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int | float = 20,
+        l2: float | str = "auto",
+        max_bins: int = 255,
+        subsample: float = 1.0,
+        max_features: int | float | str | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-7,
+        warm_start: bool = False,
+        groups: ColumnLists = None,
+        pair_split: str = "compare",
+        windows: ColumnLists = None,
+        categorical_features: Any = None,
+        max_memory: float = 8.0,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _idle_settings(self) -> dict[str, str]:
+        idle = super()._idle_settings()
+        for loss in REGRESSION_LOSSES:
+            if loss.setting and loss.name != self.loss:
+                idle[loss.setting[0]] = f'loss="{loss.name}"'
+        return idle
+
+    def _choose_loss(self) -> Loss:
+        by_name = {loss.name: loss for loss in REGRESSION_LOSSES}
+        loss = by_name[one_of("loss", self.loss, by_name)]
+        if loss.setting is None:
+            return loss()
+        name, low, high = loss.setting
+        return loss(parameter=real_number(name, getattr(self, name), low, high, above=True))
+
+    def _decide(self, scores: Array) -> Array:
+        return self._loss.predictions(scores)

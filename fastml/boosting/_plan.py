@@ -1,0 +1,130 @@
+"""All that is settled before boosting's first tree, the same wherever the rows are."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastml._core.scales import tame_scale
+from fastml._core.settings import real_number, rows_wanted, whole_number
+from fastml._core.types import Array
+from fastml._data.schema import Schema
+from fastml._models.training import Labelled
+from fastml._trees.kinds import Reads, reading
+from fastml.kernels.boosting.losses import Loss
+from fastml.kernels.boosting.records import BINS, FEATURE_BLOCK, STRIDE, Binning
+from fastml.kernels.splits.records import Sums
+
+MAX_LEAVES = 4096
+MAX_ROWS = 2**28  # beyond which a row's hessian would keep under 6 bits, on average
+_MIN_HESSIAN = 1e-3  # of a leaf, in mean weights
+_OVERWHELMING = 1e100  # an l2, in mean weights, that stops all learning and overflows nothing
+
+
+@dataclass(frozen=True)
+class Extent:
+    """How many rows there are, and the size of their numbers."""
+
+    n_rows: int
+    mean_weight: float
+    equal_weights: bool
+    largest_target: float
+
+    @classmethod
+    def of(cls, rows: Labelled) -> "Extent":
+        """That of some rows."""
+        unit = tame_scale(rows.weights)
+        mean_weight = max(float((rows.weights / unit).mean()) * unit, 5e-324)
+        equal_weights = bool(rows.weights.min() == rows.weights.max())
+        return cls(len(rows), mean_weight, equal_weights, float(np.abs(rows.targets).max()))
+
+    def __add__(self, other: "Extent") -> "Extent":
+        n_rows = self.n_rows + other.n_rows
+        gap = other.mean_weight - self.mean_weight
+        return Extent(
+            n_rows,
+            self.mean_weight + gap * (other.n_rows / n_rows),
+            self.equal_weights and other.equal_weights and gap == 0,
+            max(self.largest_target, other.largest_target),
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The rows' targets and scores are in `target_unit`, and their weights in `weight_unit`."""
+
+    binning: Binning
+    loss: Loss
+    extent: Extent
+    target_unit: float
+    weight_unit: float
+    subsample: float
+    max_leaves: int
+    max_depth: int
+    min_leaf: int
+    min_hessian: float
+    l2: float
+    subset_bytes: int
+
+    @property
+    def n_blocks(self) -> int:
+        """The number of blocks of features."""
+        return -(-len(self.binning.candidates) // FEATURE_BLOCK)
+
+    @property
+    def whole_weight(self) -> float:
+        """The small weight in whose multiples the nodes' weights are summed, and so exactly."""
+        total = self.extent.mean_weight / self.weight_unit * self.extent.n_rows
+        return math.ldexp(1.0, math.frexp(total)[1] - 61)
+
+
+def _l2(setting: Any, mean_weight: float, weight_unit: float, loss: Loss) -> float:
+    if isinstance(setting, str) and setting == "auto":
+        # Hessians shrink as classes multiply, and a whole weight would hold their fit back.
+        return mean_weight * math.sqrt(2 / max(loss.n_outputs, 2))
+    return min(real_number("l2", setting, 0) / weight_unit, _OVERWHELMING * mean_weight)
+
+
+def _check_memory(max_memory: Any, candidates: Array, n_rows: int, n_leaves: int) -> None:
+    n_derived = np.count_nonzero(~reading(candidates, Reads.COLUMN))
+    gigabytes = (n_derived * n_rows + len(candidates) * (n_leaves + 2) * STRIDE * 8) / 1e9
+    if gigabytes > real_number("max_memory", max_memory, 0, above=True):
+        raise ValueError(
+            f"{n_derived:,} pairs and windows, and the histograms of {n_leaves:,} leaves, need "
+            f"{gigabytes:,.1f} GB, but max_memory is {max_memory:g}. Raise it, lower "
+            "max_leaf_nodes, or keep fewer pairs with fastml.groups.neighbours."
+        )
+
+
+def make_plan(
+    model: Any, schema: Schema, extent: Extent, find_bins: Callable[[Array, Sums, int], Binning]
+) -> Plan:
+    """Check a model's settings, and then find the bins for its candidates."""
+    if extent.n_rows > MAX_ROWS:
+        raise ValueError(f"X has {extent.n_rows:,} rows, and boosting's limit is {MAX_ROWS:,}.")
+    candidates, sums = model._candidates(schema)
+    min_leaf = rows_wanted("min_samples_leaf", model.min_samples_leaf, 1, extent.n_rows)
+    depth = MAX_LEAVES if model.max_depth is None else min(model._max_depth(), MAX_LEAVES)
+    leaves = MAX_LEAVES
+    if model.max_leaf_nodes is not None:
+        leaves = whole_number("max_leaf_nodes", model.max_leaf_nodes, 2, MAX_LEAVES)
+    leaves = min(leaves, 2**depth, max(extent.n_rows // min_leaf, 1))
+    _check_memory(model.max_memory, candidates, extent.n_rows, leaves)
+    weight_unit = tame_scale(extent.mean_weight)
+    mean_weight = extent.mean_weight / weight_unit
+    return Plan(
+        loss=model._loss,
+        extent=extent,
+        target_unit=tame_scale(extent.largest_target),
+        weight_unit=weight_unit,
+        subsample=real_number("subsample", model.subsample, 0, 1, above=True),
+        max_leaves=leaves,
+        max_depth=depth,
+        min_leaf=min_leaf,
+        min_hessian=_MIN_HESSIAN * mean_weight,
+        l2=_l2(model.l2, mean_weight, weight_unit, model._loss),
+        subset_bytes=-(-int(schema.n_categories.max()) // 8),
+        binning=find_bins(candidates, sums, whole_number("max_bins", model.max_bins, 2, BINS - 1)),
+    )

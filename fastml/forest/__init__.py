@@ -1,0 +1,1 @@
+"""Random forests. The public names are in `fastml`."""

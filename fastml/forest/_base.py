@@ -1,0 +1,201 @@
+"""What the two random forests share."""
+
+import warnings
+from contextlib import closing
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastml._core import threads
+from fastml._core.scales import tame_scale, tame_weights
+from fastml._core.settings import flag, one_of, real_number, whole_number
+from fastml._core.types import EPSILON, Array
+from fastml._data.schema import Schema
+from fastml._exact.grower import Grower
+from fastml._exact.limits import plan_draws, split_limits
+from fastml._exact.table import code_table, code_targets
+from fastml._export.formula import Formula
+from fastml._export.model_file import Saved
+from fastml._models.base import Classifier
+from fastml._models.ensemble import Ensemble
+from fastml._models.training import Labelled
+from fastml._trees.fitted import Trees
+from fastml._trees.prediction import add_trees
+
+Amount = int | float | str | None
+
+_MOST_DRAWS = 2**62
+
+
+class BaseForest(Ensemble):
+    """The mean of exact trees, each on its own sample of the rows."""
+
+    _criteria: ClassVar[dict[str, int]]
+    _splits_at_zero_gain = True
+
+    criterion: str
+    max_pairs: Amount
+    max_windows: Amount
+    bootstrap: bool
+    max_samples: int | float | None
+    oob_score: bool
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees, each on one thread. `X` and `y` are as for `TreeClassifier.fit`."""
+        wanted = whole_number("n_estimators", self.n_estimators, 1)
+        with self._draft() as draft:
+            values, schema = draft._read_training(X)
+            rows, classes = draft._label(values, y, sample_weight, schema)
+            earlier = draft._start(schema, classes)
+            present = sum(map(len, earlier))
+            draft._refuse_shrinking(wanted, present)
+            draft._keep_trees(earlier + draft._grow(rows, schema, range(present, wanted)))
+            if self.oob_score:
+                draft._score_out_of_bag(rows)
+            draft._remember(schema)
+        return self
+
+    def _idle_settings(self) -> dict[str, str]:
+        idle = super()._idle_settings()
+        if "pair_split" in idle:
+            idle["max_pairs"] = "groups"
+        if self.windows is None:
+            idle["max_windows"] = "windows"
+        return idle
+
+    def _class_factors(self, classes: Array, counts: Array, totals: Array) -> Array:
+        return super()._class_factors(classes, totals, totals)  # as scikit-learn's forests do
+
+    def _n_drawn(self, weights: Array) -> int:
+        """The size of a bootstrap sample. A share is one of the total weight."""
+        if self.max_samples is None:
+            return int(np.count_nonzero(weights))
+        if isinstance(self.max_samples, Integral):
+            return whole_number("max_samples", self.max_samples, 1, _MOST_DRAWS)
+        share = real_number("max_samples", self.max_samples, 0, above=True)
+        scale = tame_scale(weights)
+        return max(1, int(min(share * float((weights / scale).sum()) * scale, _MOST_DRAWS)))
+
+    def _check_sampling(self, weights: Array) -> None:
+        scored = flag("oob_score", self.oob_score)
+        if not flag("bootstrap", self.bootstrap) and (self.max_samples is not None or scored):
+            raise ValueError("max_samples and oob_score need bootstrap=True.")
+        n_drawn = self._n_drawn(weights)
+        if isinstance(self.max_samples, float):
+            of_rows = self.max_samples * np.count_nonzero(weights)
+            if n_drawn < min(of_rows / 2, max(10, len(weights) ** (1 / 3))):
+                warnings.warn(
+                    f"max_samples={self.max_samples} is a share of the total weight, so a tree "
+                    f"gets only {n_drawn} row(s). Give a number of rows instead.",
+                    stacklevel=4,
+                )
+
+    def _bag(self, tree: int, weights: Array) -> tuple[Array, int]:
+        """A tree's weight for each row, and its seed, which depend on nothing but its number.
+
+        A bootstrap draws rows in proportion to their weights, and then counts them.
+        """
+        rng = np.random.default_rng([self._seed, tree])
+        bag = tame_weights(weights)
+        if self.bootstrap:
+            rows = np.flatnonzero(bag)
+            n_drawn = self._n_drawn(weights)
+            if n_drawn <= 4 * len(rows) and bag[rows].min() == bag.max():
+                counts = np.bincount(rng.integers(len(rows), size=n_drawn), minlength=len(rows))
+            else:
+                counts = rng.multinomial(n_drawn, bag[rows] / bag.sum())
+            bag[rows] = counts
+        return bag, int(rng.integers(2**62))
+
+    def _grow(self, rows: Labelled, schema: Schema, numbers: range) -> list[Trees]:
+        """The trees with those numbers."""
+        criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
+        depth = self._max_depth()
+        self._check_sampling(rows.weights)
+        candidates, sums = self._candidates(schema)
+        draws = plan_draws(candidates, self.max_features, self.max_pairs, self.max_windows)
+        order = np.argsort(rows.targets, kind="stable")  # a node's rows then share more cache lines
+        sampled = draws[0].size > 0
+        table = code_table(
+            rows.values[order], schema.n_categories, candidates, sums, sampled, self._n_threads
+        )
+        scale = tame_scale(rows.targets[rows.weights > 0])
+        targets = rows.targets[order]
+        grown: dict[int, Trees] = {}
+        waiting = iter(numbers)
+
+        def job(counter: Array, _: int) -> None:
+            for number in waiting:
+                bag, seed = self._bag(number, rows.weights)
+                limits = split_limits(self, bag, draws, seed)
+                coded = code_targets(criterion, self._n_classes, targets, bag[order])
+                grower = Grower(table, coded, limits, n_threads=0, halt=counter)
+                grower.grow(depth)
+                if threads.stopped(counter):
+                    return
+                grown[number] = grower.fitted(scale, leaves_only=True)
+                progress.update()
+
+        with closing(self._progress(len(numbers), "tree")) as progress:
+            threads.share(job, self._n_threads, 10 * rows.values.size * len(numbers))
+        return [grown[number] for number in numbers]
+
+    def _keep_trees(self, trees: list[Trees]) -> None:
+        self._trees = Trees.join(trees)
+        for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
+            self.__dict__.pop(name, None)
+
+    def _add_state(self, saved: Saved) -> None:
+        super()._add_state(saved)
+        if "oob_score_" in vars(self):
+            saved.numbers["oob_score"] = float(self.oob_score_)
+
+    def _take_state(self, saved: Saved) -> None:
+        super()._take_state(saved)
+        if "oob_score" in saved.numbers:
+            self.oob_score_ = float(saved.numbers["oob_score"])
+
+    def _formula(self) -> Formula:
+        return Formula(self._trees, divisor=len(self._trees), rounding=EPSILON * len(self._trees))
+
+    def _score_out_of_bag(self, rows: Labelled) -> None:
+        targets = rows.targets
+        sums = np.zeros((len(rows), self._trees.n_outputs))
+        votes = np.zeros(len(rows))
+        for tree in range(len(self._trees)):
+            out = np.flatnonzero(self._bag(tree, rows.weights)[0] == 0)
+            sums[out] = add_trees(
+                self._trees, rows.values[out], sums[out], self._n_threads, tree, tree + 1
+            )
+            votes[out] += 1
+        seen = votes > 0
+        if not seen.all():
+            warnings.warn(
+                f"{np.sum(~seen):,} row(s) are in every tree's sample, and oob_score_ leaves them "
+                "out. Raise n_estimators.",
+                stacklevel=3,
+            )
+        means = sums / np.where(seen, votes, np.nan)[:, None]
+        if isinstance(self, Classifier):
+            self.oob_decision_function_ = means
+            targets = self.classes_[targets]
+        else:
+            self.oob_prediction_ = means[:, 0]
+        self.oob_score_ = np.nan
+        scored = seen & (rows.weights > 0)
+        if scored.any():  # the weights have had their say in the draws, so each row counts once
+            score = self._scorer(targets[scored], np.ones(scored.sum()))
+            self.oob_score_ = score(self._decide(means[scored]))
+
+    def _means(self, X: Any) -> Array:
+        table = self._read(X)
+        sums = np.zeros((len(table), self._trees.n_outputs))
+        return add_trees(self._trees, table, sums, self._n_threads) / len(self._trees)
+
+    def _decide(self, means: Array) -> Array:
+        return means[:, 0]
+
+    def predict(self, X: Any) -> Array:
+        """The trees' mean prediction, or the class with the highest mean probability."""
+        return self._decide(self._means(X))

@@ -1,0 +1,132 @@
+"""Grows a tree by always splitting the leaf that gains most."""
+
+import numpy as np
+
+from ..runtime.jit import helper, inline
+from ..splits.kinds import put_category
+from ..splits.records import SUBSET, TRUTH
+from .records import BINS, FEATURE_BLOCK, NO_NODE, STRIDE, Fit, Tree, count_of, newest_nodes
+from .splitting import NOISE, order_bins
+
+
+@inline
+def _collect(fit: Fit) -> None:
+    """Give each of the newest nodes the best of its blocks' splits."""
+    tree = fit.tree
+    first, n_nodes = newest_nodes(fit)
+    for side in range(n_nodes):
+        for place in range(side, len(tree.block_splits), 2):
+            split = tree.block_splits[place]
+            best = tree.splits[first + side]
+            if split["gain"] > best["gain"] * (1 + NOISE) or not best["mass"]:
+                tree.splits[first + side] = split
+
+
+@inline
+def _best_leaf(tree: Tree) -> int:
+    best, to_beat = NO_NODE, 0.0
+    for node in range(tree.size[0]):
+        if tree.splits[node]["gain"] > to_beat and not tree.nodes[node]["left"]:
+            best, to_beat = node, tree.splits[node]["gain"] * (1 + NOISE)
+    return best
+
+
+@inline
+def _write_subset(fit: Fit, parent: int, n_ordered: int) -> None:
+    tree = fit.tree
+    split = tree.splits[parent]
+    feature = split["feature"]
+    goes_left = fit.shards.goes_left
+    for i in range(n_ordered):
+        goes_left[tree.orderings[feature // FEATURE_BLOCK, i]] = i < split["n_left"]
+    start = tree.size[0] // 2 * tree.subset_bytes
+    tree.nodes[parent]["second"] = start
+    subset = tree.subsets[start : start + tree.subset_bytes]
+    for i in range(len(subset)):
+        subset[i] = 255 * split["missing_left"]
+    for place in range(fit.binning.n_bins[feature]):
+        put_category(subset, int(fit.binning.edges[feature, place]), goes_left[place])
+
+
+@inline
+def _write_threshold(fit: Fit, parent: int, n_ordered: int) -> None:
+    split = fit.tree.splits[parent]
+    feature = split["feature"]
+    ordering = fit.tree.orderings[feature // FEATURE_BLOCK]
+    last = fit.binning.n_bins[feature] - 1
+    if split["n_left"] < n_ordered:  # in the middle of any empty bins between the sides
+        last = (ordering[split["n_left"] - 1] + ordering[split["n_left"]] - 1) // 2
+    for place in range(fit.binning.n_bins[feature]):
+        fit.shards.goes_left[place] = place <= last
+    edge = fit.binning.edges[feature, last]
+    is_truth = fit.binning.candidates[feature]["cut"] == TRUTH and edge < np.inf
+    fit.tree.nodes[parent]["threshold"] = 0.0 if is_truth else edge
+
+
+@inline
+def _write_test(fit: Fit, parent: int) -> None:
+    """Write a leaf's best split as the node's test, and as `shards.goes_left`."""
+    tree = fit.tree
+    split = tree.splits[parent]
+    feature = split["feature"]
+    chosen = fit.binning.candidates[feature]
+    node = tree.nodes[parent]
+    node["kind"] = chosen["kind"]
+    node["first"] = chosen["first"]
+    node["second"] = chosen["second"]
+    node["missing_left"] = split["missing_left"]
+    for place in range(BINS):
+        fit.shards.goes_left[place] = split["missing_left"]
+    histogram = tree.histograms[tree.slots[parent]][feature * STRIDE :]
+    n_ordered, _, _ = order_bins(fit, feature, histogram)
+    if chosen["cut"] == SUBSET:
+        _write_subset(fit, parent, n_ordered)
+    else:
+        _write_threshold(fit, parent, n_ordered)
+
+
+@inline
+def _add_children(fit: Fit, parent: int) -> None:
+    """The smaller child's histograms are to be filled. The larger one takes over its parent's."""
+    tree = fit.tree
+    bits = fit.shards.count_bits
+    split = tree.splits[parent]
+    left = tree.size[0]
+    tree.size[0] = left + 2
+    tree.nodes[parent]["left"] = left
+    tree.splits[left]["gradient"] = split["left_gradient"]
+    tree.splits[left]["mass"] = split["left_mass"]
+    tree.splits[left + 1]["gradient"] = split["gradient"] - split["left_gradient"]
+    tree.splits[left + 1]["mass"] = split["mass"] - split["left_mass"]
+    tree.depths[left] = tree.depths[left + 1] = tree.depths[parent] + 1
+
+    smaller, larger = left, left + 1
+    if count_of(tree.splits[smaller]["mass"], bits) > count_of(tree.splits[larger]["mass"], bits):
+        smaller, larger = larger, smaller
+    n_leaves = left // 2 + 2
+    tree.slots[smaller] = n_leaves - 1
+    tree.slots[larger] = tree.slots[parent]
+    may_split = count_of(tree.splits[larger]["mass"], bits) >= 2 * tree.min_leaf
+    may_split &= tree.depths[left] < tree.max_depth and n_leaves < tree.max_leaves
+
+    request = fit.shards.request[0]
+    request["node"] = parent
+    request["feature"] = split["feature"]
+    request["left"] = left
+    request["to_fill"] = smaller if may_split else NO_NODE
+
+
+@helper
+def choose(fit: Fit) -> bool:
+    """Split the best leaf, and request that the rows follow. Returns False if the tree is done."""
+    tree = fit.tree
+    if fit.shards.request[0]["to_fill"] != NO_NODE:
+        _collect(fit)
+    if tree.size[0] // 2 + 1 >= tree.max_leaves:
+        return False
+    parent = _best_leaf(tree)
+    if parent == NO_NODE:
+        return False
+    _write_test(fit, parent)
+    _add_children(fit, parent)
+    return True

@@ -1,0 +1,154 @@
+"""Finds a node's best split in its histograms.
+
+Rows with the sums G and H score G² / (H + l2), and a split gains what its sides score together
+over the node.
+"""
+
+from typing import Any
+
+from ..runtime.bundle import Array
+from ..runtime.jit import helper, inline
+from ..runtime.simd import load, store, unsigned
+from ..splits.records import SUBSET
+from .records import FEATURE_BLOCK, ROOT, STRIDE, Fit, count_of, hessian_of, newest_nodes
+
+# A category is ranked as if it also held this many rows of no gradient. With fewer rows of its
+# own, or fewer than a leaf needs, it goes with the gaps.
+_PRIOR_ROWS = 10
+NOISE = 1e-12  # of a node's score: a smaller gain is rounding
+
+
+@inline
+def _order_categories(fit: Fit, feature: int, histogram: Array) -> tuple[int, int, int]:
+    ordering = fit.tree.orderings[feature // FEATURE_BLOCK]
+    keys = fit.tree.keys[feature // FEATURE_BLOCK]
+    bits = fit.shards.count_bits
+    n_bins = fit.binning.n_bins[feature]
+    gap_gradient, gap_mass = histogram[2 * n_bins], histogram[2 * n_bins + 1]
+    size = 0
+    for place in range(n_bins):
+        gradient, mass = histogram[2 * place], histogram[2 * place + 1]
+        count = count_of(mass, bits)
+        if count < min(_PRIOR_ROWS, fit.tree.min_leaf):
+            gap_gradient += gradient
+            gap_mass += mass
+            continue
+        key = gradient / (hessian_of(mass, bits) * (1 + _PRIOR_ROWS / count))
+        i = size
+        while i and keys[i - 1] > key:
+            keys[i] = keys[i - 1]
+            ordering[i] = ordering[i - 1]
+            i -= 1
+        keys[i] = key
+        ordering[i] = place
+        size += 1
+    return size, gap_gradient, gap_mass
+
+
+@helper
+def order_bins(fit: Fit, feature: int, histogram: Array) -> tuple[int, int, int]:
+    """List the bins that hold rows in the block's `orderings`, in the order that cuts follow.
+
+    Returns their number, and the gradient and mass of the other rows, which count as gaps.
+    """
+    if fit.binning.candidates[feature]["cut"] == SUBSET:
+        return _order_categories(fit, feature, histogram)
+    ordering = fit.tree.orderings[feature // FEATURE_BLOCK]
+    n_bins = fit.binning.n_bins[feature]
+    size = 0
+    for place in range(n_bins):
+        ordering[unsigned(size)] = place
+        size += histogram[unsigned(2 * place + 1)] != 0
+    return size, histogram[2 * n_bins], histogram[2 * n_bins + 1]
+
+
+@inline
+def _weigh(fit: Fit, feature: int, histogram: Array, split: Any) -> None:
+    """Put the feature's best split in `split`, if it gains more than the one there."""
+    tree = fit.tree
+    bits = fit.shards.count_bits
+    scale = fit.shards.request[0]["hessian_scale"]
+    l2 = tree.l2 * scale
+    least = (tree.min_hessian + tree.l2) * scale
+    gradient, mass = split["gradient"], split["mass"]
+    most_rows = count_of(mass, bits) - tree.min_leaf
+    own_score = float(gradient) * float(gradient) / (hessian_of(mass, bits) + l2)
+    to_beat = (own_score + split["gain"]) * (1 + NOISE)
+    size, gap_gradient, gap_mass = order_bins(fit, feature, histogram)
+    ordering = tree.orderings[feature // FEATURE_BLOCK]
+    for missing_left in (False, True):
+        if missing_left and not gap_mass:
+            break
+        left_gradient = gap_gradient * missing_left
+        left_mass = gap_mass * missing_left
+        for i in range(size):
+            left_gradient += histogram[unsigned(2 * ordering[i])]
+            left_mass += histogram[unsigned(2 * ordering[i] + 1)]
+            left = float(left_gradient)
+            right = float(gradient - left_gradient)
+            left_hessian = hessian_of(left_mass, bits) + l2
+            right_hessian = hessian_of(mass - left_mass, bits) + l2
+            numerator = left * left * right_hessian + right * right * left_hessian
+            if not numerator > to_beat * left_hessian * right_hessian:  # spares a division
+                continue
+            if min(left_hessian, right_hessian) < least:
+                continue
+            if tree.min_leaf <= count_of(left_mass, bits) <= most_rows:
+                score = numerator / (left_hessian * right_hessian)
+                to_beat = score * (1 + NOISE)
+                split["gain"] = score - own_score
+                split["feature"] = feature
+                split["n_left"] = i + 1
+                split["missing_left"] = missing_left if gap_mass else left_hessian >= right_hessian
+                split["left_gradient"] = left_gradient
+                split["left_mass"] = left_mass
+
+
+@inline
+def _merge(fit: Fit, feature: int, filled: Array, sibling: Array) -> None:
+    """Add up the shards' histograms in `filled`, and take that from the parent's in `sibling`."""
+    histograms = fit.shards.histograms
+    start = feature * STRIDE
+    for place in range(start, start + 2 * fit.binning.n_bins[feature] + 2, 8):
+        sums = load(histograms[0], place, 8)
+        for shard in range(1, len(histograms)):
+            sums = sums + load(histograms[shard], place, 8)
+        store(sibling, place, load(sibling, place, 8) - sums)
+        store(filled, place, sums)
+
+
+@inline
+def _sum_bins(histogram: Array, n_bins: int, split: Any) -> None:
+    gradient = mass = 0
+    for place in range(n_bins + 1):
+        gradient += histogram[unsigned(2 * place)]
+        mass += histogram[unsigned(2 * place + 1)]
+    split["gradient"] = gradient
+    split["mass"] = mass
+
+
+@helper
+def scan(fit: Fit, block: int) -> None:
+    """Make the newest nodes' histograms for one block of features, and write their best splits."""
+    tree = fit.tree
+    filled = fit.shards.request[0]["to_fill"]
+    first, n_nodes = newest_nodes(fit)
+    sibling = first + n_nodes - 1 if filled == first else first  # the root has none but itself
+    splits = tree.block_splits[2 * block :]
+    for side in range(n_nodes):
+        splits[side]["gain"] = 0.0
+        splits[side]["gradient"] = tree.splits[first + side]["gradient"]
+        splits[side]["mass"] = tree.splits[first + side]["mass"]
+    end = min((block + 1) * FEATURE_BLOCK, len(fit.binning.n_bins))
+    for feature in range(block * FEATURE_BLOCK, end):
+        if not fit.shards.active[feature]:
+            continue
+        _merge(
+            fit, feature, tree.histograms[tree.slots[filled]], tree.histograms[tree.slots[sibling]]
+        )
+        for side in range(n_nodes):
+            histogram = tree.histograms[tree.slots[first + side]][feature * STRIDE :]
+            if filled == ROOT:
+                _sum_bins(histogram, fit.binning.n_bins[feature], splits[side])
+            if count_of(splits[side]["mass"], fit.shards.count_bits) >= 2 * tree.min_leaf:
+                _weigh(fit, feature, histogram, splits[side])

@@ -1,0 +1,1 @@
+"""Grows exact trees."""

@@ -1,0 +1,56 @@
+"""Turns a test of categories into one of a threshold, by ranking the node's categories.
+
+For squared error and for two classes, the best subset is a run of the categories in order of their
+mean target (Fisher 1958; Breiman et al. 1984). With more classes, each one's share is an order.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..runtime.jit import helper, inline
+from ..runtime.simd import unsigned
+from .criteria import SQUARED_ERROR
+from .records import Fit, Scratch, span_of
+from .summary import target_of, weight_of
+
+_WEIGHT, _TOTAL = 0, 1  # in `scratch.category_sums`
+
+
+@inline
+def _mean(code: float, scratch: Scratch) -> float:
+    sums = scratch.category_sums[unsigned(int(code))]
+    return sums[_TOTAL] / sums[_WEIGHT]
+
+
+@helper
+def average_categories(fit: Fit, node: Any, label: int, scratch: Scratch) -> None:
+    """Replace the codes in `scratch.numbers` by their category's mean target or share of `label`.
+
+    Where all the means are equal no subset gains anything, and the codes stay as the order.
+    """
+    targets = fit.targets
+    codes = scratch.numbers[: node["size"]]
+    sums = scratch.category_sums
+    for code in codes:
+        if not np.isnan(code):
+            sums[unsigned(int(code)), _WEIGHT] = 0.0
+            sums[unsigned(int(code)), _TOTAL] = 0.0
+    for i, row in enumerate(fit.tree.rows[span_of(node)]):
+        if np.isnan(codes[i]):
+            continue
+        if targets.criterion == SQUARED_ERROR:
+            target = target_of(targets, node, row) - node["origin"]
+        else:
+            target = np.float64(targets.labels[row] == label)
+        sums[unsigned(int(codes[i])), _WEIGHT] += weight_of(targets, node, row)
+        sums[unsigned(int(codes[i])), _TOTAL] += weight_of(targets, node, row) * target
+    low, high = np.inf, -np.inf
+    for code in codes:
+        if not np.isnan(code):
+            low = min(low, _mean(code, scratch))
+            high = max(high, _mean(code, scratch))
+    if low < high:
+        for i, code in enumerate(codes):
+            if not np.isnan(code):
+                codes[i] = _mean(code, scratch)

@@ -1,0 +1,198 @@
+"""The arrays that the exact tree's kernels share. docs/architecture.md has the glossary."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numba import from_dtype
+
+from ..runtime.bundle import (
+    Array,
+    Bundle,
+    Bytes,
+    Bytes2D,
+    Floats,
+    Floats2D,
+    Int32s,
+    Int64s,
+    Int64s2D,
+    UInt16s,
+    UInt32s,
+)
+from ..runtime.jit import inline
+from ..splits.records import Candidates, Nodes, Sums
+
+# What growth knows of a node. Its figures are in its own units: its rows' weights times
+# `weight_scale`, and their targets times `target_scale`.
+SUMMARY = np.dtype(
+    [
+        ("start", "i8"),  # its rows are `rows[start : start + size]`
+        ("size", "i8"),
+        ("depth", "i8"),
+        ("n_classes", "i8"),  # that it holds; 0 in regression
+        ("weight_scale", "f8"),
+        ("target_scale", "f8"),
+        ("weight", "f8"),
+        ("cost", "f8"),  # its weight times its impurity
+        ("tolerance", "f8"),  # costs that are closer than this are equal
+        ("origin", "f8"),  # the target of its heaviest row
+        ("mean", "f8"),
+        ("drift", "f8"),  # what rounding lost of the mean
+        ("known_cost", "f8"),  # of a split that has been found already, or infinity
+    ],
+    align=True,
+)
+
+# The search of one node's candidates from `begin` to `end`, and the best split that it has found.
+SEARCH = np.dtype(
+    [
+        ("node", "i8"),
+        ("begin", "i8"),
+        ("end", "i8"),
+        ("to_beat", "f8"),  # what the candidate at hand must cost less than
+        ("candidate", "i8"),  # or NO_SPLIT
+        ("cost", "f8"),
+        ("below", "f8"),  # rows go left up to this number
+        ("missing_left", "i8"),
+        ("ordering", "i8"),  # the class whose share ranked the categories
+    ],
+    align=True,
+)
+NO_SPLIT = -1
+
+# An entry of a sorted list is `rank << 32 | place`, where `place` counts from its node's first
+# row, so that what it looks up is close together. Equal numbers share a rank; gaps come last.
+PLACE_MASK = 2**32 - 1
+MISSING_RANK = 2**31 - 1
+
+# Adding `HIDE[1]` hides a value from a minimum, where a test would be mispredicted.
+HIDE = np.array([0.0, np.inf])
+
+MAX_KEY = 60_000  # leaves room in 16 bits to round a range of keys up to whole bins
+MAX_BINS = 1024
+BIN_STRIDE = MAX_BINS + 16  # so that a bin's counts of the classes fall in different cache sets
+
+LANES = 32  # a node's bytes and keys are padded to this many rows, with copies of its last
+STRIP = 64  # columns of bytes, a cache line of each row, that are transposed together
+
+# How a candidate's keys follow from bytes, if they do.
+NO_KEYS, BYTE, BYTE_DIFFERENCE, BYTE_SUM = range(4)
+
+
+class Table(Bundle):
+    """The training values, as floats or as bytes, and the tests on them."""
+
+    floats: Floats2D  # columns x rows; or empty
+    bytes: Bytes  # row after row, each `row_step` long; or empty
+    row_step: int
+    byte_columns: Bytes2D  # the same as columns x rows, where columns are read singly; or empty
+    gathers: bool  # nodes draw so few columns that transposing whole strips would not pay
+    n_categories: Int64s  # of each column; 0 for numbers
+    candidates: Candidates  # in the order that breaks ties
+    keys: Bytes  # for each candidate: NO_KEYS, BYTE, BYTE_DIFFERENCE or BYTE_SUM
+    sums: Sums
+
+
+class Targets(Bundle):
+    """What is learnt from each row."""
+
+    criterion: int
+    values: Floats  # the target, or the class's number
+    labels: UInt32s  # the class's number
+    n_classes: int  # 0 in regression
+    weights: Floats
+    unit: bool  # all weights are 1, but for rows left out
+    whole: bool  # all weights are whole numbers, whose sum is at most `max_count`
+    tame: bool  # the weights are whole, and no target's square can overflow or vanish
+    max_count: int
+    xlogx: Floats  # for entropy: x * log2(x), from 0 to `max_count`
+
+
+class Limits(Bundle):
+    """Which splits are allowed, and which candidates a node weighs."""
+
+    min_split: int
+    min_leaf: int
+    min_weight: float  # of a leaf
+    min_gain: float
+    split_at_zero_gain: bool
+    seed: int
+    draws: Int64s2D  # pool x (size, number drawn); empty when every candidate is weighed
+    pools: Int64s  # the candidates of each pool, one pool after the other
+
+
+class Tree(Bundle):
+    """A tree that is growing. Split s makes the nodes 2s + 1 and 2s + 2, in no particular order."""
+
+    rows: UInt32s  # in node order, and grouped by class within each node
+    moves: Int64s  # from each node's start: which of its rows went left (see partition.py)
+    lists: Int64s2D  # the first candidates' entries, sorted within each node
+    n_splits: Int64s  # one: how many numbers have been claimed
+    nodes: Nodes
+    summaries: Annotated[Array, from_dtype(SUMMARY)[::1]]
+    values: Floats2D  # nodes x classes, the weight of each; or nodes x 1, the mean
+    open: Bytes  # whether a node is a leaf that has yet to be searched
+    subsets: Bytes2D  # for each split, the categories that go left
+
+
+class Fit(Bundle):
+    """All that the threads which grow one tree share."""
+
+    table: Table
+    targets: Targets
+    limits: Limits
+    tree: Tree
+    halt: Int64s  # one: `STOP` or more once the fit is interrupted
+
+
+class Scratch(Bundle):
+    """One thread's working space."""
+
+    # For each row of the node at hand:
+    numbers: Floats
+    keys: UInt16s
+    slots: UInt16s
+    class_places: Int32s  # its class's place among those in the node
+    counts: Int32s  # its weight, in the node's whole units
+    weights: Floats
+    centred: Floats  # its target, or class number, less the node's mean
+    entries: Int64s
+    right_costs: Floats
+    # For bytes:
+    tile: Bytes  # the node's own columns: strips of them, or two gathered one by one
+    strips: Int64s  # where each strip starts in `tile`; then the next free place
+    # For sorting:
+    spare_numbers: Floats
+    spare_entries: Int64s
+    buckets: UInt32s
+    bucket_ends: UInt32s
+    pending: Int64s
+    # For each class in the node:
+    classes: UInt32s
+    class_ends: Int64s
+    class_counts: Int64s  # then their total
+    class_weights: Floats  # on the side that is being summed
+    # Histograms, which are all zero between uses:
+    class_bins: Int32s  # classes x bins
+    moment_bins: Floats  # weight, sum and sum of squares, x bins
+    one_hot: Bytes  # what a row adds to 32 bins, for each slot; a constant could not be aligned
+    # What is made of them:
+    running: Int32s  # the sum of the bins before each
+    sides: Floats  # for each cut: the left cost, the right cost and the right weight
+    lane_costs: Floats  # of the cuts of many columns at once
+    # For growth:
+    waiting: Int64s  # the nodes of a subtree that are still to grow
+    free_splits: Int64s  # two: the next number of a split that this thread holds, and the end
+    category_sums: Floats2D  # categories x (weight, weighted target)
+    drawn_at: Int32s  # for each candidate, the last node that drew it
+
+
+@inline
+def span_of(node: Any) -> slice:
+    """Where a node's rows and entries are, given its summary."""
+    return slice(node["start"], node["start"] + node["size"])
+
+
+@inline
+def rank_of(entry: int) -> int:
+    """The rank in an entry of a sorted list."""
+    return entry >> 32

@@ -1,0 +1,149 @@
+"""Weighs a candidate from histograms of its keys, with no sorting.
+
+With a bin for each key, the histogram gives the best cut itself. With wider bins it gives a floor:
+adding rows to a group never lowers its cost, so a cut inside a bin costs at least as much as the
+rows on either side of that bin do without it. Most candidates are ruled out by that floor; for
+the others, the range of keys that is left gets finer bins.
+"""
+
+from typing import Any
+
+from ..runtime.jit import helper, inline
+from ..runtime.simd import unsigned
+from .criteria import SQUARED_ERROR, joining_cost
+from .histogram import LEFT_COST, RIGHT_COST, RIGHT_WEIGHT, weigh_bins
+from .records import BIN_STRIDE, LANES, MAX_BINS, Fit, Scratch, Targets
+from .summary import count_scale
+
+# What `screen` finds: no cut that wins; the best cut; or the keys between which it must lie.
+RULED_OUT, FOUND, NARROWED = range(3)
+
+_NO_BIN = -1
+_REFINED_ROWS = 48  # fewer are sorted faster than they are binned again
+
+
+@inline
+def _shift_for(span: int, most_bins: int) -> int:
+    shift = 0
+    while (span - 1) >> shift >= most_bins:
+        shift += 1
+    return shift
+
+
+@inline
+def _lowest_floor(n_bins: int, scratch: Scratch) -> float:
+    """The least cost of the rows outside any one bin."""
+    lowest = scratch.sides[LEFT_COST]
+    for slot in range(n_bins - 1):
+        floor = scratch.sides[RIGHT_COST + slot] + scratch.sides[LEFT_COST + 1 + slot]
+        lowest = floor if floor < lowest else lowest
+    return lowest
+
+
+@inline
+def _best_boundary(
+    fit: Fit, node: Any, n_bins: int, to_beat: float, scratch: Scratch
+) -> tuple[float, int]:
+    """The best cut between two bins: its cost, and the last bin that it sends right."""
+    sides = scratch.sides
+    least = max(fit.limits.min_leaf, fit.limits.min_weight)
+    best_cost, best_slot = to_beat, _NO_BIN
+    for slot in range(n_bins - 1, -1, -1):
+        cost = sides[unsigned(LEFT_COST + slot)] + sides[unsigned(RIGHT_COST + slot)]
+        if cost < to_beat and least <= sides[RIGHT_WEIGHT + slot] <= node["weight"] - least:
+            best_cost, best_slot = cost, slot
+            to_beat = cost - node["tolerance"]
+    return best_cost, best_slot
+
+
+@helper
+def _may_win(targets: Targets, node: Any, slot: int, to_beat: float, scratch: Scratch) -> bool:
+    """Whether a cut in or beside a bin may cost less than `to_beat`, counting its rows too."""
+    sides = scratch.sides
+    left_cost = sides[LEFT_COST + slot]
+    right_cost = sides[RIGHT_COST + slot - 1] if slot else 0.0
+    cost = left_cost + right_cost
+    if cost >= to_beat or slot == 0 or targets.criterion == SQUARED_ERROR:
+        return cost < to_beat
+    right = sides[RIGHT_WEIGHT + slot - 1]
+    inside = sides[RIGHT_WEIGHT + slot] - right
+    left = scratch.class_counts[node["n_classes"]] - right - inside
+    if left == 0 or right == 0:
+        return True
+    for place in range(node["n_classes"]):
+        on_right = scratch.running[unsigned(place * BIN_STRIDE + slot)]
+        count = scratch.running[unsigned(place * BIN_STRIDE + slot + 1)] - on_right
+        on_left = scratch.class_counts[place] - on_right - count
+        cost += min(
+            joining_cost(targets, count, inside, on_left, left, left_cost),
+            joining_cost(targets, count, inside, on_right, right, right_cost),
+        )
+    return cost < to_beat
+
+
+@inline
+def _hopeful_bins(
+    targets: Targets, node: Any, n_bins: int, to_beat: float, scratch: Scratch
+) -> tuple[int, int]:
+    """The first and the last bin that may hold a winning cut. If none does, they have crossed."""
+    first, last = 0, n_bins - 1
+    while first <= last and not _may_win(targets, node, first, to_beat, scratch):
+        first += 1
+    while first < last and not _may_win(targets, node, last, to_beat, scratch):
+        last -= 1
+    return first, last
+
+
+@helper
+def screen(
+    fit: Fit, node: Any, search: Any, low: int, high: int, distinct: bool, scratch: Scratch
+) -> tuple[int, int, int]:
+    """Weigh the cuts of `scratch.keys`, from `low` to `high`, against `search["to_beat"]`.
+
+    `distinct` says that different numbers have different keys. Returns the outcome and two keys.
+    If FOUND, the left side goes up to the first, and `to_beat` is now the cut's cost. If NARROWED,
+    the best cut lies between them, and `to_beat` may have come down towards it.
+    """
+    targets = fit.targets
+    size = node["size"]
+    tolerance = node["tolerance"]
+    scale = 1.0 if targets.criterion == SQUARED_ERROR else count_scale(targets, node)
+    # Whether a histogram's weights are exact, and can stand in for its numbers of rows.
+    true_counts = targets.unit or (targets.whole and fit.limits.min_leaf == 1)
+    exact = distinct and true_counts
+    coarse_bins = 16 if size < 128 else LANES
+    shift = _shift_for(high - low, coarse_bins)
+    refined = False
+    while True:
+        span = high - low
+        n_bins = ((span - 1) >> shift) + 1
+        high = low + (n_bins << shift)
+        weigh_bins(targets, node, (low, high, shift), scratch)
+        if not _lowest_floor(n_bins, scratch) < (search["to_beat"] + tolerance) * scale:
+            return RULED_OUT, low, high
+        if true_counts:
+            cost, slot = _best_boundary(fit, node, n_bins, search["to_beat"], scratch)
+            if exact and shift == 0:
+                if slot == _NO_BIN:
+                    return RULED_OUT, low, high
+                search["to_beat"] = cost
+                return FOUND, high - slot - 1, high
+            search["to_beat"] = min(search["to_beat"], cost + 4 * tolerance)
+        to_beat = (search["to_beat"] + tolerance) * scale
+        first, last = _hopeful_bins(targets, node, n_bins, to_beat, scratch)
+        if first > last:
+            return RULED_OUT, low, high
+        low = max(low, high - ((last + 1) << shift))
+        high = min(high, high + 1 - (first << shift))
+
+        if exact and size >= 256 and 2 * (high - low) <= span:  # coarse bins are still paying
+            shift = _shift_for(high - low, coarse_bins)
+        elif exact and high - low <= min(16 * size, MAX_BINS - LANES):
+            shift = 0
+        elif (
+            not refined and size >= _REFINED_ROWS
+        ):  # fine bins rule out nearly all that a sort would
+            shift = _shift_for(high - low, min(size // 2, 256))
+            refined = True
+        else:
+            return NARROWED, low, high

@@ -1,0 +1,67 @@
+"""Finds a node's best split: walks its candidates, or draws some, and keeps the best."""
+
+from typing import Any
+
+from ..runtime.bundle import Array
+from ..runtime.chance import random_below
+from ..runtime.jit import helper, inline
+from .criteria import highest_cost
+from .numbers import fetch
+from .records import NO_SPLIT, Fit, Scratch, span_of
+from .weighing import weigh
+
+
+@helper
+def _weigh_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: Scratch) -> None:
+    """Weigh the candidates from `begin` to `end`. A tie goes to the earlier candidate."""
+    for candidate in range(begin, end):
+        if search["candidate"] == NO_SPLIT:
+            search["to_beat"] = highest_cost(fit.limits, node)
+        elif candidate < search["candidate"]:
+            search["to_beat"] = search["cost"] + node["tolerance"]
+        else:
+            search["to_beat"] = search["cost"] - node["tolerance"]
+        if not search["to_beat"] > 0:  # nothing beats a perfect split
+            return
+        weigh(fit, node, search, candidate, scratch)
+
+
+@inline
+def _draw(pool: Array, state: int, number: int, scratch: Scratch) -> tuple[int, int]:
+    """A candidate that this node has not drawn yet, and the generator's new state."""
+    while True:
+        state += 1
+        candidate = pool[random_below(state, len(pool))]
+        if scratch.drawn_at[candidate] != number:
+            scratch.drawn_at[candidate] = number
+            return candidate, state
+
+
+@inline
+def _weigh_drawn(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
+    limits = fit.limits
+    # A node's draws follow from its rows' range, which no thread's timing can change.
+    state = limits.seed + (node["start"] << 31 | node["size"]) * 0x2545F4914F6CDD1D
+    start = 0
+    for number in range(len(limits.draws)):
+        pool = limits.pools[start : start + limits.draws[number, 0]]
+        quota = limits.draws[number, 1]
+        start += len(pool)
+        for n_drawn in range(len(pool)):
+            # Like scikit-learn, draw on past the quota for as long as nothing splits the node.
+            if n_drawn >= quota and search["candidate"] != NO_SPLIT:
+                break
+            candidate, state = _draw(pool, state, search["node"], scratch)
+            upcoming = pool[random_below(state + 1, len(pool))]
+            fetch(fit.table, fit.table.candidates[upcoming], fit.tree.rows[span_of(node)])
+            _weigh_run(fit, node, search, candidate, candidate + 1, scratch)
+
+
+@inline
+def find_split(fit: Fit, search: Any, scratch: Scratch) -> None:
+    """Write the best split of a search's node into it. The node is laid out in the scratch."""
+    node = fit.tree.summaries[search["node"]]
+    if len(fit.limits.draws):
+        _weigh_drawn(fit, node, search, scratch)
+    else:
+        _weigh_run(fit, node, search, search["begin"], search["end"], scratch)

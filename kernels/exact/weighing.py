@@ -1,0 +1,203 @@
+"""Finds one candidate's best split of a node, by the cheapest method that is exact for it."""
+
+from typing import Any
+
+import numpy as np
+
+from ..runtime.atomics import STOP, peek
+from ..runtime.bundle import Array
+from ..runtime.jit import helper, inline
+from ..runtime.simd import at_most, int64, load, lowest_one, splat
+from ..splits.records import SUBSET, TRUTH
+from .bytes.comparisons import weigh_bytes
+from .bytes.keys import read_keys
+from .categories import average_categories
+from .comparisons import weigh_truths
+from .numbers import CONSTANT, KEYED, numbers_to_keys, read_numbers
+from .records import MAX_KEY, MISSING_RANK, NO_KEYS, PLACE_MASK, Fit, Scratch, rank_of, span_of
+from .screening import FOUND, NARROWED, RULED_OUT, screen
+from .sorting import ALL_KEYS, sort_entries
+from .sweep import NO_CUT, sweep
+
+_FEW_ROWS = 12  # fewer floats than this are sorted faster than they are screened
+
+
+@inline
+def _record(search: Any, candidate: int, cost: float, below: float, missing_left: bool) -> None:
+    search["candidate"] = candidate
+    search["cost"] = cost
+    search["below"] = below
+    search["missing_left"] = missing_left
+
+
+@inline
+def _number_at(fit: Fit, node: Any, candidate: int, place: int, scratch: Scratch) -> float:
+    """What a candidate reads from one of the node's rows."""
+    row = fit.tree.rows[span_of(node)][place : place + 1]
+    read_numbers(fit.table, fit.table.candidates[candidate], row, scratch.spare_numbers)
+    return scratch.spare_numbers[0]
+
+
+@helper
+def _weigh_sorted(
+    fit: Fit, node: Any, search: Any, candidate: int, entries: Array, scratch: Scratch
+) -> bool:
+    """Sweep the candidate's own list, or what `sort_entries` wrote. Returns whether a cut won."""
+    cost, cut, missing_left = sweep(fit, node, entries, search["to_beat"], scratch)
+    if cut == NO_CUT:
+        return False
+    if rank_of(entries[cut + 1]) == MISSING_RANK:  # it parts the gaps from all the numbers
+        below = np.inf
+    elif candidate < len(fit.tree.lists):
+        below = _number_at(fit, node, candidate, entries[cut] & PLACE_MASK, scratch)
+    else:
+        below = scratch.numbers[cut]
+    _record(search, candidate, cost, below, missing_left)
+    search["to_beat"] = cost - node["tolerance"]
+    return True
+
+
+@inline
+def _sort_and_weigh(
+    fit: Fit, node: Any, search: Any, candidate: int, keys: tuple[int, int], scratch: Scratch
+) -> bool:
+    entries = scratch.entries[: node["size"]]
+    sort_entries(entries, keys, scratch)
+    return _weigh_sorted(fit, node, search, candidate, entries, scratch)
+
+
+@inline
+def _weigh_list(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+    entries = fit.tree.lists[candidate][span_of(node)]
+    if rank_of(entries[0]) != rank_of(entries[-1]):
+        _weigh_sorted(fit, node, search, candidate, entries, scratch)
+
+
+@inline
+def _weigh_subsets(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+    """Sweep the categories in each order that may hold the best subset."""
+    test = fit.table.candidates[candidate]
+    n_orders = node["n_classes"] if node["n_classes"] > 2 else 1
+    for label in scratch.classes[:n_orders]:
+        if peek(fit.halt, 0) >= STOP:
+            return
+        read_numbers(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
+        average_categories(fit, node, int64(label), scratch)
+        if _sort_and_weigh(fit, node, search, candidate, ALL_KEYS, scratch):
+            search["ordering"] = label
+
+
+@inline
+def _weigh_truths(
+    fit: Fit, node: Any, search: Any, candidate: int, has_gaps: bool, scratch: Scratch
+) -> None:
+    for missing_left in (False, True):
+        if missing_left and not has_gaps:
+            break
+        cost = weigh_truths(fit, node, missing_left, scratch)
+        if cost < search["to_beat"]:
+            _record(search, candidate, cost, 0.0, missing_left)
+            search["to_beat"] = cost - node["tolerance"]
+
+
+@inline
+def _screen_numbers(
+    fit: Fit, node: Any, search: Any, high: int, has_gaps: bool, scratch: Scratch
+) -> tuple[bool, int, int]:
+    """Whether any cut may win, and between which keys. Gaps are tried on both sides."""
+    outcome, first, last = screen(fit, node, search, 0, high, False, scratch)
+    if not has_gaps:
+        return outcome == NARROWED, first, last
+    if outcome == RULED_OUT:
+        first, last = MAX_KEY, 0
+    for i in range(node["size"]):
+        scratch.keys[i] = high + 1 if np.isnan(scratch.numbers[i]) else scratch.keys[i]
+    outcome, low, high = screen(fit, node, search, 0, high + 1, False, scratch)
+    if outcome == NARROWED:
+        first, last = min(first, low), max(last, high)
+    return first < last, first, last
+
+
+@inline
+def _weigh_numbers(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+    """The method that suits any candidate."""
+    test = fit.table.candidates[candidate]
+    read_numbers(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
+    outcome, high, has_gaps = numbers_to_keys(node["size"], scratch)
+    if outcome == CONSTANT:
+        return
+    if test["cut"] == SUBSET:
+        _weigh_subsets(fit, node, search, candidate, scratch)
+    elif test["cut"] == TRUTH:
+        _weigh_truths(fit, node, search, candidate, has_gaps, scratch)
+    elif outcome == KEYED and node["size"] >= _FEW_ROWS:
+        hopeful, low, high = _screen_numbers(fit, node, search, high, has_gaps, scratch)
+        if hopeful:
+            _sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
+    else:
+        _sort_and_weigh(fit, node, search, candidate, ALL_KEYS, scratch)
+
+
+@inline
+def _find_key(key: int, scratch: Scratch) -> int:
+    """The place of the first row with a key that is known to be there."""
+    wanted = splat(np.uint16(key), 64)
+    start = 0
+    while True:
+        keys = load(scratch.keys, start, 64)
+        matches = at_most(keys, wanted) & at_most(wanted, keys)
+        if matches:
+            return start + int64(lowest_one(matches))
+        start += 64
+
+
+@inline
+def _weigh_keys(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+    """For a threshold on bytes. The numbers are read only if histograms cannot settle it."""
+    table = fit.table
+    test = table.candidates[candidate]
+    low, high = read_keys(table, test, table.keys[candidate], fit.tree.rows[span_of(node)], scratch)
+    if low == high:
+        return
+    outcome, low, high = screen(fit, node, search, low, high, True, scratch)
+    if outcome == FOUND:
+        below = _number_at(fit, node, candidate, _find_key(low, scratch), scratch)
+        _record(search, candidate, search["to_beat"], below, False)
+    elif outcome == NARROWED:
+        for i in range(node["size"]):  # keys sort as the numbers do, and are at hand
+            scratch.numbers[i] = scratch.keys[i]
+        if _sort_and_weigh(fit, node, search, candidate, (low, high), scratch):
+            place = _find_key(int(search["below"]), scratch)
+            search["below"] = _number_at(fit, node, candidate, place, scratch)
+
+
+@inline
+def _weigh_comparison(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+    """For a comparison of bytes."""
+    test = fit.table.candidates[candidate]
+    if fit.targets.unit and fit.targets.n_classes:
+        cost = weigh_bytes(fit, node, test, scratch)
+    else:
+        low, high = read_keys(
+            fit.table, test, fit.table.keys[candidate], fit.tree.rows[span_of(node)], scratch
+        )
+        if not low <= 255 < high:  # a key is the difference plus 255
+            return
+        for i in range(node["size"]):
+            scratch.numbers[i] = scratch.keys[i] > 255
+        cost = weigh_truths(fit, node, False, scratch)
+    if cost < search["to_beat"]:
+        _record(search, candidate, cost, 0.0, False)
+
+
+@inline
+def weigh(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+    """Record the candidate's best split in `search`, if it costs less than `search["to_beat"]`."""
+    if candidate < len(fit.tree.lists):
+        _weigh_list(fit, node, search, candidate, scratch)
+    elif fit.table.keys[candidate] == NO_KEYS:
+        _weigh_numbers(fit, node, search, candidate, scratch)
+    elif fit.table.candidates[candidate]["cut"] == TRUTH:
+        _weigh_comparison(fit, node, search, candidate, scratch)
+    else:
+        _weigh_keys(fit, node, search, candidate, scratch)

@@ -1,0 +1,1 @@
+"""Products, least squares and descent."""

@@ -1,0 +1,1 @@
+"""Sends rows down fitted trees."""

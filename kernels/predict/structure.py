@@ -1,0 +1,36 @@
+"""Passes over the nodes of fitted trees."""
+
+from ..runtime.bundle import Array
+from ..runtime.jit import kernel
+
+
+@kernel
+def level_order(children: Array, order: Array, level_starts: Array) -> int:
+    """List the nodes that the root leads to, level by level, given each one's first child or 0.
+
+    Writes where each level starts and the last one ends, and returns the number of levels.
+    """
+    order[0] = 0
+    level_starts[0] = 0
+    size = 1
+    level = 0
+    while level_starts[level] < size:
+        level += 1
+        level_starts[level] = size
+        for place in range(level_starts[level - 1], size):
+            child = children[order[place]]
+            if child:
+                order[size], order[size + 1] = child, child + 1
+                size += 2
+    return level
+
+
+@kernel
+def add_up(nodes: Array, starts: Array, amounts: Array) -> None:
+    """Add to each node's amount those of all the nodes below it."""
+    for tree in range(len(starts) - 1):
+        root = starts[tree]
+        for node in range(starts[tree + 1] - 1, root - 1, -1):
+            if nodes[node]["left"]:
+                left = root + nodes[node]["left"]
+                amounts[node] += amounts[left] + amounts[left + 1]

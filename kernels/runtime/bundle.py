@@ -1,0 +1,155 @@
+# mypy: disable-error-code="no-untyped-def"
+"""Named arrays and numbers that a kernel receives as one pointer.
+
+Numba passes a NamedTuple of arrays word by word, seven words to an array, at every call. For the
+tree's forty arrays that doubles the time to compile, and shows in the time to run.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Self, cast, dataclass_transform, get_args
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    lower_getattr_generic,
+    models,
+    register_model,
+    unbox,
+)
+from numba.np.arrayobj import populate_array
+from numba.np.numpy_support import as_dtype
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+Floats = Annotated[Array, types.float64[::1]]
+Floats2D = Annotated[Array, types.float64[:, ::1]]
+Int64s = Annotated[Array, types.int64[::1]]
+Int64s2D = Annotated[Array, types.int64[:, ::1]]
+Int32s = Annotated[Array, types.int32[::1]]
+UInt32s = Annotated[Array, types.uint32[::1]]
+UInt16s = Annotated[Array, types.uint16[::1]]
+Bytes = Annotated[Array, types.uint8[::1]]
+Bytes2D = Annotated[Array, types.uint8[:, ::1]]
+
+_SCALARS: dict[Any, Any] = {int: types.int64, float: types.float64, bool: types.boolean}
+_WORDS = 3  # to a field: an address and up to two lengths, or a number
+
+
+def aligned(length: int, dtype: Any) -> Array:
+    """Zeros that start on a cache line."""
+    size = length * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype)
+
+
+class BundleType(types.Type):
+    """The Numba type of one subclass of `Bundle`."""
+
+    def __init__(self, name: str, fields: dict[str, types.Type]) -> None:
+        self.fields = fields
+        super().__init__(name)
+
+
+def _field_type(declared: Any) -> types.Type:
+    if declared in _SCALARS:
+        return _SCALARS[declared]
+    if isinstance(declared, type) and issubclass(declared, Bundle):
+        return declared._numba_type_
+    return get_args(declared)[1]
+
+
+def _packer(name: str, kind: types.Type) -> Callable[[Any], tuple[int, int, int]]:
+    """The function that turns a field's value into its words."""
+    if isinstance(kind, BundleType):
+        return lambda bundle: (bundle._address, 0, 0)
+    if kind == types.float64:
+        return lambda value: (int(np.float64(value).view(np.int64)), 0, 0)
+    if not isinstance(kind, types.Array):
+        return lambda value: (value, 0, 0)
+    dtype = as_dtype(kind.dtype)
+
+    def pack(array: Array) -> tuple[int, int, int]:
+        if array.dtype != dtype or array.ndim != kind.ndim or not array.flags.c_contiguous:
+            raise TypeError(f"{name} must be a contiguous {kind.ndim}-dimensional array of {dtype}")
+        return array.ctypes.data, array.shape[0], array.shape[-1]
+
+    return pack
+
+
+@dataclass_transform(frozen_default=True)
+class Bundle:
+    """A frozen dataclass whose fields are int, float, bool, the array types above, or bundles."""
+
+    _numba_type_: ClassVar[BundleType]
+    _packers: ClassVar[dict[str, Callable[[Any], tuple[int, int, int]]]]
+
+    def __init_subclass__(cls) -> None:
+        declared = dataclasses.fields(cast(Any, dataclasses.dataclass(frozen=True, eq=False)(cls)))
+        fields = {field.name: _field_type(field.type) for field in declared}
+        cls._numba_type_ = BundleType(f"{cls.__module__}.{cls.__name__}", fields)
+        cls._packers = {name: _packer(name, kind) for name, kind in fields.items()}
+
+    def __post_init__(self) -> None:
+        words: list[int] = []
+        for name, pack in self._packers.items():
+            words += pack(getattr(self, name))
+        block = np.array(words, np.int64)
+        vars(self).update(_block=block, _address=block.ctypes.data)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        """A copy has its arrays at other addresses, so it is built anew."""
+        return type(self), tuple(getattr(self, name) for name in self._packers)
+
+
+@register_model(BundleType)
+class _BundleModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, bundle: BundleType) -> None:
+        super().__init__(manager, bundle, ir.IntType(64).as_pointer())
+
+
+@unbox(BundleType)
+def _unbox(bundle, instance, c):
+    address = c.pyapi.object_getattr_string(instance, "_address")
+    pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), ir.IntType(64).as_pointer())
+    c.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+@infer_getattr
+class _BundleFields(AttributeTemplate):
+    key = BundleType
+
+    def generic_resolve(self, bundle, name):
+        return bundle.fields.get(name)
+
+
+@lower_getattr_generic(BundleType)
+def _read_field(context, builder, bundle, block, name):
+    kind = bundle.fields[name]
+    first = _WORDS * list(bundle.fields).index(name)
+
+    def word(offset):
+        value = builder.load(builder.gep(block, [ir.IntType(64)(first + offset)]))
+        # No store can change it, which lets LLVM move the load out of loops.
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+
+    if isinstance(kind, BundleType):
+        return builder.inttoptr(word(0), block.type)
+    if kind == types.float64:
+        return builder.bitcast(word(0), ir.DoubleType())
+    if not isinstance(kind, types.Array):
+        return context.cast(builder, word(0), types.int64, kind)
+    array = context.make_array(kind)(context, builder)
+    item = ir.IntType(64)(as_dtype(kind.dtype).itemsize)
+    shape = [word(1), word(2)][: kind.ndim]
+    strides = [builder.mul(shape[-1], item), item][-kind.ndim :]
+    populate_array(array, builder.inttoptr(word(0), array.data.type), shape, strides, item, None)
+    return array._getvalue()

@@ -1,0 +1,72 @@
+"""The number that each kind of test reads from a row: the one definition, for fit and predict.
+
+fastml/_trees/kinds.py has the table of all else that there is to say about each kind.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..runtime.jit import inline
+from ..runtime.simd import unsigned
+from .records import Sums
+
+# The codes that nodes and model files hold. They never change.
+COLUMN = 0
+COMPARISON = 1
+DIFFERENCE = 2
+SUM = 3
+CATEGORY = 4
+
+
+@inline
+def _read_sum(sums: Sums, number: int, cell: Callable[..., float], table: Any, row: int) -> float:
+    total = 0.0
+    for place in range(sums.starts[unsigned(number)], sums.starts[unsigned(number + 1)]):
+        column = sums.columns[unsigned(place)]
+        total += sums.weights[unsigned(place)] * cell(table, row, column)
+    return total / sums.divisors[unsigned(number)]
+
+
+@inline
+def _combine(kind: int, one: float, other: float) -> float:
+    if kind == COMPARISON:  # 0 where it holds, and so goes left
+        return np.nan if np.isnan(one) | np.isnan(other) else np.float64(one > other)
+    if kind == DIFFERENCE:
+        return one - other
+    raise ValueError("There is no such kind of test.")
+
+
+@inline
+def read_number(test: Any, sums: Sums, cell: Callable[..., float], table: Any, row: int) -> float:
+    """What a test reads from a row, or NaN for a gap. `cell(table, row, column)` gives a value."""
+    kind = test["kind"]
+    if kind == COLUMN or kind == CATEGORY:
+        return cell(table, row, test["first"])
+    if kind == SUM:
+        return _read_sum(sums, test["first"], cell, table, row)
+    return _combine(kind, cell(table, row, test["first"]), cell(table, row, test["second"]))
+
+
+@inline
+def array_cell(table: Any, row: int, column: int) -> float:
+    """The `cell` of an array of rows x columns."""
+    return np.float64(table[unsigned(row), unsigned(column)])
+
+
+@inline
+def goes_right(node: Any, sums: Sums, subsets: Any, table: Any, row: int) -> bool:
+    """Whether a row of an array fails a node's test."""
+    number = read_number(node, sums, array_cell, table, row)
+    if node["kind"] == CATEGORY and not np.isnan(number):
+        code = int(number)
+        return subsets[unsigned(node["second"] + (code >> 3))] >> (code & 7) & 1 == 0
+    return (number > node["threshold"]) | (np.isnan(number) & (node["missing_left"] == 0))
+
+
+@inline
+def put_category(subset: Any, code: int, goes_left: int) -> None:
+    """Set the side of one category in a test's bits."""
+    bit = code & 7
+    subset[code >> 3] = subset[code >> 3] & ~(1 << bit) | goes_left << bit

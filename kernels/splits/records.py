@@ -1,0 +1,43 @@
+"""How kernels hold a test."""
+
+from typing import Annotated
+
+import numpy as np
+from numba import from_dtype
+
+from ..runtime.bundle import Array, Bundle, Floats, Int64s
+
+# How a test's numbers are cut in two: at any threshold; between 0 and 1; or by a subset of codes.
+THRESHOLD, TRUTH, SUBSET = range(3)
+
+# A test that a node may choose. `first` is a column or a sum's number; `second` is a pair's other
+# column. `cut` is one of the above.
+CANDIDATE = np.dtype([("kind", "i4"), ("first", "i4"), ("second", "i4"), ("cut", "i4")], align=True)
+Candidates = Annotated[Array, from_dtype(CANDIDATE)[::1]]
+
+# A node's test, in which `second` may also be where a subset's bits start. A leaf is all zeros.
+# Otherwise the children are `left` and `left + 1`, counted from the root and later than the node.
+NODE = np.dtype(
+    [
+        ("threshold", "<f8"),
+        ("left", "<i4"),
+        ("first", "<i4"),
+        ("second", "<i4"),
+        ("kind", "<i2"),
+        ("missing_left", "<i2"),
+    ],
+    align=True,
+)
+Nodes = Annotated[Array, from_dtype(NODE)[::1]]
+
+
+class Sums(Bundle):
+    """Weighted sums of columns, each over a divisor. A window has weights of 1, over its length.
+
+    The members of sum s run from `starts[s]` to `starts[s + 1]`, and are added in that order.
+    """
+
+    starts: Int64s
+    columns: Int64s
+    weights: Floats
+    divisors: Floats
