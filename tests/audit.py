@@ -10,8 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 WIDE = np.longdouble
-COLUMN, COMPARISON, DIFFERENCE, WINDOW, CATEGORY = range(5)  # as in docs/file-format.md
-PAIR_KINDS = {"compare": COMPARISON, "difference": DIFFERENCE}
+COLUMN, COMPARISON, DIFFERENCE, WINDOW, CATEGORY, RATIO, PRODUCT = range(
+    7
+)  # as in docs/file-format.md
+PAIR_KINDS = {"compare": COMPARISON, "difference": DIFFERENCE, "ratio": RATIO, "product": PRODUCT}
 SLACK = 1e-10  # of a node's scale: far more than rounding, and far less than a wrong split
 
 
@@ -28,6 +30,8 @@ def candidates_of(model, X):
                 found[kind, i, j] = {
                     COMPARISON: np.where(np.isnan(a) | np.isnan(b), np.nan, a > b),
                     DIFFERENCE: a - b,
+                    RATIO: a / (b + 0.0),
+                    PRODUCT: a * b,
                 }[kind]
         for number, window in enumerate(model.windows or ()):
             found[WINDOW, number, 0] = sum(X.T[window]) / len(window)

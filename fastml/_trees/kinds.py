@@ -48,6 +48,11 @@ def _compare(graph: Any, one: str, other: str) -> str:
     return graph("Where", is_gap, np.nan, graph.as_floats(graph("Greater", one, other)))
 
 
+def _divide(graph: Any, one: str, other: str) -> str:
+    """Abs makes a divisor of -0.0 a plain zero."""
+    return graph("Div", one, graph("Where", graph("Less", other, 0.0), other, graph("Abs", other)))
+
+
 # In the order that breaks ties.
 KINDS = (
     Kind(codes.COLUMN, Reads.COLUMN, "{}", _unchanged, keys=BYTE),
@@ -61,6 +66,8 @@ KINDS = (
         BYTE_DIFFERENCE,
         "difference",
     ),
+    Kind(codes.RATIO, Reads.PAIR, "{} / {}", _divide, pair_split="ratio"),
+    Kind(codes.PRODUCT, Reads.PAIR, "{} * {}", _operator("Mul"), pair_split="product"),
     Kind(codes.SUM, Reads.SUM, "{}", _unchanged, keys=BYTE_SUM),
     Kind(codes.CATEGORY, Reads.COLUMN, "{}", _unchanged, SUBSET),
 )

@@ -131,9 +131,9 @@ def regress(**options: Any) -> None:
 )
 @click.option(
     "--pair-split",
-    type=click.Choice(["compare", "difference"]),
+    type=click.Choice(["compare", "difference", "ratio", "product"]),
     default="compare",
-    help="Whether a pair's test is a <= b, or a - b <= t.",
+    help="Whether a pair's test is a <= b, a - b <= t, a / b <= t or a * b <= t.",
 )
 @click.option(
     "--window",

@@ -18,6 +18,8 @@ COMPARISON = 1
 DIFFERENCE = 2
 SUM = 3
 CATEGORY = 4
+RATIO = 5
+PRODUCT = 6
 
 
 @inline
@@ -35,6 +37,10 @@ def _combine(kind: int, one: float, other: float) -> float:
         return np.nan if np.isnan(one) | np.isnan(other) else np.float64(one > other)
     if kind == DIFFERENCE:
         return one - other
+    if kind == RATIO:  # -0.0 equals 0.0, so it must not turn the infinity round
+        return one / (0.0 if other == 0 else other)
+    if kind == PRODUCT:
+        return one * other
     raise ValueError("There is no such kind of test.")
 
 

@@ -114,7 +114,7 @@ def test_zero_weights_drop_their_rows(kind):
         ({}, (pd.DataFrame(X, columns=[*"aab"]), y), "2 columns are named 'a'"),
         ({}, (pd.DataFrame({"day": pd.date_range("2020", periods=200)}), y), "'day' has type"),
         ({"max_depth": -1}, (X, y), "max_depth"),
-        ({"pair_split": "ratio"}, (X, y), "pair_split"),
+        ({"pair_split": "power", "groups": [[0, 1]]}, (X, y), "pair_split"),
         ({"min_samples_leaf": 0}, (X, y), "min_samples_leaf"),
         ({"n_jobs": 0}, (X, y), "n_jobs"),
         ({"groups": [[0, 3]]}, (X, y), "groups holds 3"),
