@@ -25,8 +25,8 @@ class TreeClassifier(Classifier, BaseTree):
         How many single columns each node draws. Every pair and window is weighed regardless.
     groups : list of lists of columns, optional
         A node may test each pair within a group. Columns are given by index or by name.
-    pair_split : {"compare", "difference"}
-        Whether a pair's test is ``x[i] <= x[j]`` or ``x[i] - x[j] <= t``.
+    pair_split : {"compare", "difference", "ratio", "product"}
+        Whether a pair's test is ``a <= b``, ``a - b <= t``, ``a / b <= t`` or ``a * b <= t``.
     windows : list of lists of columns, optional
         A node may test each window's mean.
     categorical_features : list of columns, optional
