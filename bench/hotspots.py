@@ -10,6 +10,7 @@ import signal
 import subprocess
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
@@ -20,33 +21,55 @@ from unittest.mock import patch
 import numba
 import numpy as np
 import workloads
+from fastml.kernels.runtime import fast_compiler, jit
 
 import fastml
-from fastml.kernels import jit, pipeline
 
-STEPS = {"_count", "_weigh", "split_list", "best_cut", "read_keys", "weigh_keys"}
-STEPS |= {"_fill", "_fill_in_registers", "_weigh_gini"}
+STEPS = {
+    "_count_strip",
+    "split_list",
+    "sweep",
+    "read_keys",
+    "lay_out",
+    "_gather",
+    "numbers_to_keys",
+}
+STEPS |= {"_add_moments", "_add_classes", "_add_classes_in_registers"}
+STEPS |= {"_cost_moments", "_cost_gini", "_cost_classes"}
 SECONDS = 5
+KERNELS: list[Any] = []
 
 
 def keep_steps_apart() -> None:
     """Must come before the first import of a kernel."""
-    inline, optimise = jit.inline, pipeline._Whole._optimize_final_module
+    inline, kernel = jit.inline, jit.kernel
+    optimise = fast_compiler._Whole._optimize_final_module
 
     def without_merging(library: Any) -> None:
         for function in library._final_module.functions:
-            if step_of(function.name).partition(".")[2] in STEPS:
+            if step_of(function.name) in STEPS:
                 function.add_function_attribute("noinline")
         optimise(library)
 
+    def noting(function: Any) -> Any:
+        KERNELS.append(kernel(function))
+        return KERNELS[-1]
+
     jit.inline = lambda function: (jit.helper if function.__name__ in STEPS else inline)(function)
-    pipeline._Whole._optimize_final_module = without_merging
+    jit.helper = partial(apart, jit.helper)
+    jit.kernel = noting
+    fast_compiler._Whole._optimize_final_module = without_merging
+
+
+def apart(helper: Callable[[Any], Any], function: Any) -> Any:
+    STEPS.add(function.__name__)
+    return helper(function)
 
 
 def step_of(symbol: str) -> str:
-    """`module.function` from a kernel's mangled name, in which each part follows its length."""
-    match = re.match(r"_ZN6fastml7kernels\d+([a-z_]+)\d+([a-z_]+?)(_[0-9a-f]{12})?B\d", symbol)
-    return f"{match[1]}.{match[2]}" if match else "other kernels"
+    """A function's name from its mangled one, in which it stands last before a tag."""
+    match = re.match(r"_ZN6fastml7kernels\w*?\d+([a-z_]+)B\d", symbol)
+    return match[1] if match else "other kernels"
 
 
 def name_addresses(kernels: list[Any], folder: Path) -> Path:
@@ -69,10 +92,8 @@ def name_addresses(kernels: list[Any], folder: Path) -> Path:
 
 def sample(fit: Callable[[], Any], folder: Path) -> Counter[str]:
     """The seconds that one fit spends in each step."""
-    from fastml.kernels import arrange, growth, tallies
-
     fit()
-    names = name_addresses([growth.grow, tallies.search, arrange.transpose], folder)
+    names = name_addresses(KERNELS, folder)
     data = folder / "perf.data"
     with subprocess.Popen(["perf", "record", "-q", "-o", data, "-p", str(os.getpid())]) as perf:
         sleep(1)
@@ -92,11 +113,11 @@ def sample(fit: Callable[[], Any], folder: Path) -> Counter[str]:
     return seconds
 
 
-def tally_work(fit: Callable[[], Any], X: np.ndarray) -> tuple[int, int]:
-    """The bytes that a fit's tallies count, and the counts that it weighs."""
-    from fastml.tree._tallies import Tallies
+def histogram_work(fit: Callable[[], Any], X: np.ndarray) -> tuple[int, int]:
+    """The bytes that a fit's full histograms count, and the counts that it weighs."""
+    from fastml._exact.subtraction import FullHistograms
 
-    hand_down, non_zeros, work = Tallies._hand_down, np.count_nonzero(X, axis=1), [0, 0]
+    hand_down, non_zeros, work = FullHistograms._hand_down, np.count_nonzero(X, axis=1), [0, 0]
 
     def counting(self: Any, tree: Any, nodes: list[int]) -> np.ndarray:
         jobs = hand_down(self, tree, nodes)
@@ -105,7 +126,7 @@ def tally_work(fit: Callable[[], Any], X: np.ndarray) -> tuple[int, int]:
         work[1] += np.count_nonzero(tree.values[jobs["node"]]) * 255 * X.shape[1]
         return jobs
 
-    with patch.object(Tallies, "_hand_down", counting):
+    with patch.object(FullHistograms, "_hand_down", counting):
         fit()
     return work[0], work[1]
 
@@ -134,18 +155,18 @@ def main(folder: Path) -> None:
         shares = (f"{step} {spent / steps.total():.0%}" for step, spent in steps.most_common(10))
         print(f"{name}, {steps.total():.2f} s: {', '.join(shares)}")
 
-    counted, weighed = tally_work(fits["MNIST"], images.X)
-    nodes = fits["FLOATS"]()._nodes
+    counted, weighed = histogram_work(fits["MNIST"], images.X)
+    nodes = fits["FLOATS"]()._trees
     listed = nodes.sizes[nodes.splits].sum() * floats.X.shape[1]
     words = np.random.default_rng(0).integers(2**62, size=len(floats.X))
     room, keys, counts = words.copy(), words.astype(np.uint8), np.zeros(256, np.uint16)
-    tally = np.ones(10 * 256 * images.X.shape[1], np.uint16)
+    histogram = np.ones(10 * 256 * images.X.shape[1], np.uint16)
     for name, step, items, bare, job, size in (
-        ("MNIST", "tallies._count", counted, "increment", lambda: increment(counts, keys), keys),
-        ("MNIST", "tallies._weigh", weighed, "read", tally.max, tally),
-        ("FLOATS", "sorting.sort_entries", floats.X.size, "sort", lambda: np.sort(words), words),
-        ("FLOATS", "sweep.best_cut", listed, "read", words.max, words),
-        ("FLOATS", "partition.split_list", listed, "copy", lambda: np.copyto(room, words), words),
+        ("MNIST", "_count_strip", counted, "increment", lambda: increment(counts, keys), keys),
+        ("MNIST", "_weigh_columns", weighed, "read", histogram.max, histogram),
+        ("FLOATS", "sort_entries", floats.X.size, "sort", lambda: np.sort(words), words),
+        ("FLOATS", "sweep", listed, "read", words.max, words),
+        ("FLOATS", "split_list", listed, "copy", lambda: np.copyto(room, words), words),
     ):
         ours, least = seconds[name][step] / items, min(repeat(job, number=1, repeat=50)) / len(size)
         print(f"{step}: {ours * 1e9:.2f} ns an item, to {least * 1e9:.2f} for a bare {bare}")

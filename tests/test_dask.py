@@ -97,14 +97,14 @@ def test_values_that_the_sample_misses_keep_their_bins():
 
 def test_an_actor_that_dask_gives_up_says_what_to_do(monkeypatch):
     """As it does when an adaptive cluster retires a worker."""
-    ask = _boosting._ClusterRows._ask
+    ask = _boosting._RemoteBooster._ask
 
     def lose_and_ask(rows, *arguments):
-        if rows._calls == 9:
-            rows._actors[0]._future._state.lose()
+        if rows._root._n_calls == 4:
+            rows._root._actor._future._state.lose()
         return ask(rows, *arguments)
 
-    monkeypatch.setattr(_boosting._ClusterRows, "_ask", lose_and_ask)
+    monkeypatch.setattr(_boosting._RemoteBooster, "_ask", lose_and_ask)
     with pytest.raises(RuntimeError, match=r"cluster\.adapt\(minimum") as raised:
         fastml.dask.fit(fastml.BoostingRegressor(5), spread(X), spread(Y))
     assert "Worker holding Actor was lost" in str(raised.value.__cause__)
@@ -134,15 +134,16 @@ def test_refusals(model, data, message):
         fastml.dask.fit(model, *data)
 
 
-def test_a_worker_killed_during_boosting_is_a_clear_error(client, monkeypatch):
-    ask, pids = _boosting._ClusterRows._ask, client.run(os.getpid)
+@pytest.mark.parametrize("place", [0, -1], ids=["child", "root"])
+def test_a_worker_killed_during_boosting_is_a_clear_error(client, monkeypatch, place):
+    ask, pids = _boosting._RemoteBooster._ask, client.run(os.getpid)
 
     def ask_and_kill(rows, *arguments):
-        if rows._calls == 9:
-            os.kill(pids[next(iter(rows._futures))], signal.SIGKILL)
+        if rows._root._n_calls == 4:
+            os.kill(pids[list(rows._futures)[place]], signal.SIGKILL)
         return ask(rows, *arguments)
 
-    monkeypatch.setattr(_boosting._ClusterRows, "_ask", ask_and_kill)
+    monkeypatch.setattr(_boosting._RemoteBooster, "_ask", ask_and_kill)
     model = fastml.BoostingRegressor(5)
     with pytest.raises(RuntimeError, match="worker was lost"):
         fastml.dask.fit(model, spread(X), spread(Y))
@@ -163,3 +164,23 @@ def test_other_fits_outlive_a_killed_worker(model, tmp_path):
     fastml.dask.fit(model, spread(X), spread(Y).map_blocks(die_once, meta=Y[:0]))
     assert (tmp_path / "died").exists()
     np.testing.assert_allclose(model.predict(X), clone(model).fit(X, Y).predict(X), atol=1e-9)
+
+
+def test_boosting_sums_through_a_tree_of_workers():
+    settings = {"threads_per_worker": 2, "processes": False, "dashboard_address": None}
+    rows, y = np.tile(X, (20, 1)), np.tile(Y, 20)
+    local = fastml.BoostingRegressor(3, max_features=0.6, random_state=0).fit(rows, y)
+    with distributed.Client(n_workers=5, **settings) as client:
+        parts = [
+            [
+                client.scatter(part, workers=[worker])
+                for part, worker in zip(np.split(data, 5), client.nthreads(), strict=True)
+            ]
+            for data in (rows, y)
+        ]
+        arrays = [
+            da.concatenate([da.from_delayed(part, (12_000, *shape), float) for part in own])
+            for own, shape in zip(parts, [(5,), ()], strict=True)
+        ]
+        remote = fastml.dask.fit(clone(local), *arrays)
+    np.testing.assert_allclose(remote.predict(X), local.predict(X), atol=1e-9)

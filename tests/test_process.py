@@ -166,3 +166,29 @@ def test_numba_without_its_compiler_gets_a_message(monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     done = subprocess.run([sys.executable, "-c", SETUP + "fit()"], capture_output=True, text=True)
     assert "RuntimeError: NUMBA_DISABLE_JIT is set" in done.stderr
+
+
+def test_compile_leaves_no_kernel_for_later():
+    run("from fastml.cli import main; main(['compile'])")
+    script = """
+import pandas as pd
+from numba.core import event
+with event.install_recorder("numba:compile") as recorder:
+    for table in X, X.astype("f4").round(2), (X * 99).astype("u1"), pd.DataFrame(X).assign(k="a"):
+        for kind in "Tree", "Forest", "Boosting":
+            model = getattr(fastml, kind + "Classifier")(groups=[[0, 1]], max_depth=2)
+            model.fit(table, y).predict_proba(table)
+    fastml.ForestRegressor(2, max_bins=20).fit(X, y).predict(X[:1])
+    fastml.LinearRegressor().fit(X, y).predict(X)
+print(len(recorder.buffer))
+"""
+    assert run(SETUP + script) == "0"
+
+
+def test_compiling_is_announced_only_on_a_terminal(cache):
+    def errors(on_terminal, dtypes):
+        script = f"import sys; sys.stderr.isatty = lambda: {on_terminal}" + TRANSPOSE.format(dtypes)
+        return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+
+    assert errors(False, ["f8"]) == errors(True, ["f8"]) == ""
+    assert errors(True, ["f4", "u1"]).count("compiling kernels") == 1

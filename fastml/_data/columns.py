@@ -41,6 +41,18 @@ def _key(word: Any) -> Any:
     return _TRUTHS.get(word.strip().lower(), word.strip())
 
 
+def code_book(categories: list[Any]) -> dict[Any, int]:
+    """Each category's code, by its own spelling and by its key."""
+    places = {_key(category): place for place, category in enumerate(categories)}
+    return places | {category: place for place, category in enumerate(categories)}
+
+
+def _look_up(word: Any, places: dict[Any, int]) -> float:
+    if not (isinstance(word, str | Real) or _is_missing(word)):
+        word = str(word)
+    return places[word] if word in places else places.get(_key(word), np.nan)
+
+
 class _CellError(ValueError, TypeError):
     """A cell of the wrong type, for which scikit-learn expects a TypeError."""
 
@@ -75,7 +87,7 @@ class Column:
         """From dictionary-coded cells. Words that mean "missing" become gaps."""
         keep = declared or label == "y"  # a label or a declared category may be "NA" too
         gaps = np.array(
-            [*(_is_missing(w) and not (keep and isinstance(w, str)) for w in words), True]
+            [*(not (keep and isinstance(w, str)) and _is_missing(w) for w in words), True]
         )
         return cls(np.where(gaps[codes], -1, codes), list(words), label, declared, spelt=codes)
 
@@ -196,17 +208,17 @@ class Column:
             word if isinstance(word, Real | str) else str(word) for word in used
         )
 
-    def codes(self, categories: list[Any]) -> Array:
-        """Each cell's place among `categories`, or NaN if it is a gap or is not among them."""
-        codes, words = self._coded()
-        places = {_key(category): place for place, category in enumerate(categories)}
-        places |= {category: place for place, category in enumerate(categories)}
-        words = [
-            word if isinstance(word, Real | str) or _is_missing(word) else str(word)
-            for word in words
-        ]
-        found = [places.get(word, places.get(_key(word), np.nan)) for word in words]
-        return np.array([*found, np.nan], float)[codes if self.spelt is None else self.spelt]
+    def codes(self, places: dict[Any, int]) -> Array:
+        """Each cell's code in a `code_book`, or NaN if it is a gap or is not there."""
+        cells, words = self._coded()
+        cells = cells if self.spelt is None else self.spelt
+        found = np.full(len(words) + 1, np.nan, np.float32)  # the last is for gaps
+        used = set(cells.tolist()) if len(cells) < len(words) else range(len(words))
+        for place in used:
+            if place >= 0:
+                found[place] = _look_up(words[place], places)
+        codes = found[cells]
+        return codes.astype(np.uint8) if codes.max(initial=0) <= 255 else codes
 
     def labels(self) -> Array:
         """The cells of a column with no gaps, as they were given."""

@@ -32,9 +32,9 @@ def from_lists(lists: Sequence[Any]) -> Array:
 
 
 def _from_pandas(series: Any, label: str) -> Column:
-    if series.dtype.name == "category":
-        words = series.cat.categories.tolist()
-        return Column.from_codes(series.cat.codes.to_numpy(), words, label, declared=True)
+    if isinstance(series.dtype, sys.modules["pandas"].CategoricalDtype):
+        words = np.asarray(series.array.categories.array, object).tolist()
+        return Column.from_codes(series.array.codes, words, label, declared=True)
     if series.dtype.kind in "biuf":
         gaps = not isinstance(series.dtype, np.dtype) and series.hasnans
         return Column(
@@ -84,7 +84,7 @@ def read_columns(
     if library == "polars" and kind == "Series":
         return (None, [_from_arrow(frame.to_arrow(), label)]) if label else None
     if pandas and isinstance(frame, pandas.DataFrame):
-        header = list(frame.columns)
+        header = frame.columns.tolist()
     elif (library, kind) in (("polars", "DataFrame"), ("pyarrow", "Table")):
         frame = frame.to_arrow() if library == "polars" else frame
         header = frame.column_names
@@ -96,7 +96,16 @@ def read_columns(
         raise ValueError(f"{label or 'X'} has no columns.")
     names = tuple(map(str, header)) if any(isinstance(name, str) for name in header) else None
     columns: list[Column] = []
-    for place in find_columns(names, wanted, "X") if names and wanted else range(len(header)):
+    series: Any
+    places: Sequence[int] = range(len(header))
+    if names and wanted and names != tuple(wanted):
+        places = find_columns(names, wanted, "X")
+    is_pandas = not isinstance(frame, Dataset | pa.Table)
+    if is_pandas and len(places) == len(header):  # twice as fast as picking them one by one
+        series = [column for _, column in frame.items()]
+    elif is_pandas:
+        series = {place: frame.iloc[:, place] for place in places}
+    for place in places:
         called = label or f"column {header[place]!r}"
         if isinstance(frame, Dataset):
             cells = frame._table[place]
@@ -105,5 +114,5 @@ def read_columns(
         elif isinstance(frame, pa.Table):
             columns.append(_from_arrow(frame[place], called))
         else:
-            columns.append(_from_pandas(frame.iloc[:, place], called))
+            columns.append(_from_pandas(series[place], called))
     return names, columns

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
+from fastml._core import threads
 from fastml._core.names import find_columns
 from fastml._core.types import Array
 from fastml._data.columns import Column
 from fastml._data.frames import from_lists, read_columns, unmasked
 from fastml._data.schema import Schema, refuse_categories
+from fastml.kernels.linalg.transpose import mark_gaps, transpose
 
 MAX_ROWS = 2**31 - 1
 _KERNEL_DTYPES = (np.uint8, np.float32, np.float64)
@@ -61,13 +63,27 @@ def _categorical(wanted: Any, schema: Schema) -> set[int]:
     return set(schema.find(listed, "categorical_features"))
 
 
+def _narrowest(columns: list[Array]) -> type:
+    """The kernels' smallest type that holds all the columns."""
+    kinds = {column.dtype for column in columns}
+    return next(
+        fit
+        for fit in _KERNEL_DTYPES
+        if fit is np.float64 or all(np.can_cast(kind, fit) for kind in kinds)
+    )
+
+
 def _stack(columns: list[Column], schema: Schema) -> Array:
-    if not schema.categories and all(column.is_number for column in columns):
-        return _for_kernels(np.stack([column.numbers() for column in columns], axis=1))
-    values = np.empty((len(columns[0]), len(columns)))
-    for i, column in enumerate(columns):
-        known = schema.categories.get(i)
-        values[:, i] = column.numbers() if known is None else column.codes(known)
+    """Numbers and codes as one array of rows."""
+    arrays = [
+        column.codes(schema.codes[i]) if i in schema.categories else column.numbers()
+        for i, column in enumerate(columns)
+    ]
+    by_column: Array = np.array(arrays, _narrowest(arrays))
+    if not threads.pays(by_column.size):
+        return np.ascontiguousarray(by_column.T)
+    values = np.empty(by_column.shape[::-1], by_column.dtype)
+    threads.run(transpose, threads.count(None), values.size, by_column, values)
     return values
 
 
@@ -116,9 +132,11 @@ def read_training(
 
 
 def _gaps(values: Array) -> frozenset[int]:
-    if values.dtype.kind != "f" or not np.isnan(values.min()):  # far faster than by column
+    if values.dtype.kind != "f":
         return frozenset()
-    return frozenset(np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
+    has_gaps = np.zeros(values.shape[1], np.bool_)
+    threads.run(mark_gaps, threads.count(None), values.size / 8, values, has_gaps)
+    return frozenset(np.flatnonzero(has_gaps).tolist())
 
 
 def read_numeric(table: Any) -> tuple[Array, Schema]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastml._core.names import find_columns
 from fastml._core.types import Array
+from fastml._data.columns import code_book
 
 MAX_CATEGORIES = 4096
 
@@ -30,6 +31,11 @@ class Schema:
         for column, categories in self.categories.items():
             counts[column] = max(len(categories), 1)
         return counts
+
+    @cached_property
+    def codes(self) -> dict[int, dict[Any, int]]:
+        """The code book of each categorical column."""
+        return {column: code_book(categories) for column, categories in self.categories.items()}
 
     def name(self, column: int) -> str:
         """What rules call a column."""

@@ -8,13 +8,23 @@ import numpy as np
 
 from fastml._core import threads
 from fastml._core.types import Array
-from fastml._exact.subtraction import FullHistograms
+from fastml._exact.subtraction import FullHistograms, served_by_histograms
 from fastml._exact.table import new_scratch
 from fastml._trees.fitted import Values
 from fastml._trees.kinds import Reads, has_subset, reading
 from fastml._trees.one_tree import OneTree, in_level_order
 from fastml.kernels.exact import frontier, growth
-from fastml.kernels.exact.records import SEARCH, SUMMARY, Fit, Limits, Table, Targets, Tree
+from fastml.kernels.exact.records import (
+    NO_KEYS,
+    NOWHERE,
+    SEARCH,
+    SUMMARY,
+    Fit,
+    Limits,
+    Table,
+    Targets,
+    Tree,
+)
 from fastml.kernels.splits.records import NODE, THRESHOLD, TRUTH
 
 _FIRST_ROOM = 2**25  # bytes for nodes; pages that stay unused cost nothing
@@ -31,26 +41,22 @@ def _doubled(array: Array) -> Array:
     return larger
 
 
-def _count_lists(table: Table, n_rows: int) -> int:
-    """How many of the first candidates keep a sorted list, which spares each node a sort."""
-    if not len(table.floats):
-        return 0
-    has_threshold = table.candidates["cut"] == THRESHOLD
-    n_thresholds = int(np.count_nonzero(has_threshold))
-    if has_threshold[:n_thresholds].all() and 8 * n_rows * n_thresholds <= _LIST_BYTES:
-        return n_thresholds
-    return int(np.count_nonzero(has_threshold & reading(table.candidates, Reads.COLUMN)))
+def _choose_lists(table: Table, n_rows: int) -> Array:
+    """Which candidates keep a sorted list, which spares each node a sort."""
+    listed = (table.keys == NO_KEYS) & (table.candidates["cut"] == THRESHOLD)
+    if 8 * n_rows * np.count_nonzero(listed) > _LIST_BYTES:
+        listed &= reading(table.candidates, Reads.COLUMN)
+    return listed
 
 
-def _effort(table: Table, targets: Targets, n_lists: int) -> int:
+def _effort(table: Table, targets: Targets, listed: Array) -> int:
     """The work of weighing every candidate, counted in columns."""
-    count = len(table.candidates)
-    if len(table.floats):
-        return count + _FLOAT_EFFORT * (count - n_lists)
-    if not (targets.unit and targets.n_classes):
-        return count
-    n_cheap = int(np.count_nonzero(table.candidates["cut"] == TRUTH))
-    return count - n_cheap + n_cheap // _COMPARISONS_PER_COLUMN
+    efforts = np.where((table.keys == NO_KEYS) & ~listed, 1 + _FLOAT_EFFORT, 1.0)
+    if targets.unit and targets.n_classes:
+        efforts[(table.keys != NO_KEYS) & (table.candidates["cut"] == TRUTH)] /= (
+            _COMPARISONS_PER_COLUMN
+        )
+    return int(efforts.sum())
 
 
 def _training_rows(targets: Targets) -> Array:
@@ -62,7 +68,7 @@ def _training_rows(targets: Targets) -> Array:
     return rows.astype(np.uint32)
 
 
-def _new_tree(table: Table, targets: Targets, rows: Array, n_lists: int) -> Tree:
+def _new_tree(table: Table, targets: Targets, rows: Array, listed: Array, served: Array) -> Tree:
     n_values = max(targets.n_classes, 1)
     subset_bytes = -(-int(table.n_categories.max()) // 8)
     split_bytes = 2 * (NODE.itemsize + SUMMARY.itemsize + 8 * n_values) + subset_bytes
@@ -70,7 +76,10 @@ def _new_tree(table: Table, targets: Targets, rows: Array, n_lists: int) -> Tree
     return Tree(
         rows=rows,
         moves=np.empty(len(rows), np.int64),
-        lists=np.empty((n_lists, len(rows)), np.int64),
+        lists=np.empty((np.count_nonzero(listed), len(rows)), np.int64),
+        list_of=np.where(listed, np.cumsum(listed) - 1, NOWHERE),
+        listed=np.flatnonzero(listed),
+        served=served.view(np.uint8),
         n_splits=np.zeros(1, np.int64),
         nodes=np.zeros(2 * n_splits, NODE),
         summaries=np.zeros(2 * n_splits, SUMMARY),
@@ -97,11 +106,12 @@ class Grower:
     ) -> None:
         rows = _training_rows(targets)
         if limits.draws.size:  # a node's draws are one sequence, which cannot be shared out
-            n_lists = self._effort = 0
+            listed = np.zeros(len(table.candidates), np.bool_)
+            self._effort = 0
             self._breadth = int(limits.draws[:, 1].sum())
         else:
-            n_lists = _count_lists(table, len(rows))
-            self._effort = _effort(table, targets, n_lists)
+            listed = _choose_lists(table, len(rows))
+            self._effort = _effort(table, targets, listed)
             self._breadth = len(table.candidates)
         work = len(rows) * self._breadth * _TYPICAL_DEPTH
         self._n_threads = n_threads if threads.pays(work) else 0
@@ -112,7 +122,7 @@ class Grower:
         if FullHistograms.suit(table, targets, limits):
             self._histograms = FullHistograms(table, targets)
         self._searches = np.zeros(64, SEARCH)
-        tree = _new_tree(table, targets, rows, n_lists)
+        tree = _new_tree(table, targets, rows, listed, served_by_histograms(table, targets))
         self._fit = Fit(
             table, targets, limits, tree, np.zeros(1, np.int64) if halt is None else halt
         )
@@ -173,8 +183,7 @@ class Grower:
         """Split one level of large nodes."""
         found = searches[:0]
         if self._histograms:
-            found = self._histograms.search(self._fit.tree, searches, self._run)
-            searches = searches[searches["begin"] < searches["end"]]
+            found, searches = self._histograms.search(self._fit.tree, searches, self._run)
         if len(searches):
             self._stage(growth.SEARCH, n_rows * self._breadth, searches)
         if len(found):

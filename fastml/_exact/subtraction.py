@@ -11,12 +11,28 @@ import numpy as np
 from fastml._core.types import Array
 from fastml.kernels.exact.bytes import subtraction
 from fastml.kernels.exact.criteria import GINI
-from fastml.kernels.exact.records import BYTE, NO_SPLIT, SEARCH, STRIP, Limits, Table, Targets, Tree
+from fastml.kernels.exact.records import (
+    BYTE,
+    NO_KEYS,
+    NO_SPLIT,
+    SEARCH,
+    STRIP,
+    Limits,
+    Table,
+    Targets,
+    Tree,
+)
 from fastml.kernels.runtime.bundle import aligned
 from fastml.kernels.splits.records import TRUTH
 
 _ROWS_PER_CLASS = 128  # below this, reading a node's rows costs less than reading its histogram
 _MEMORY = 2.5  # times the table's own
+
+
+def served_by_histograms(table: Table, targets: Targets) -> Array:
+    """Which candidates they can weigh: columns of bytes and, for unweighted rows, comparisons."""
+    compares_bytes = (table.keys != NO_KEYS) & (table.candidates["cut"] == TRUTH)
+    return (table.keys == BYTE) | (compares_bytes & targets.unit)
 
 
 class FullHistograms:
@@ -32,15 +48,15 @@ class FullHistograms:
 
     def __init__(self, table: Table, targets: Targets) -> None:
         self._fewest_rows = _ROWS_PER_CLASS * targets.n_classes
-        # They serve the first candidates: the columns, and then any comparisons.
-        self._n_columns = int(np.count_nonzero(table.keys == BYTE))
-        n_comparisons = np.count_nonzero(table.candidates["cut"] == TRUTH) if targets.unit else 0
-        self._end = self._n_columns + int(n_comparisons)
+        served = served_by_histograms(table, targets)
+        self._others_before = np.append(0, np.cumsum(~served))  # each candidate
+        self._comparisons = np.flatnonzero(served & (table.keys != BYTE))  # which stand together
+        n_comparisons = len(self._comparisons)
 
         heaviest = np.bincount(targets.labels, targets.weights).max()
         dtype = np.dtype(np.uint16 if heaviest < 2**16 else np.uint32)
         shape = table.row_step // STRIP, targets.n_classes * subtraction.PLANE
-        lefts_shape = -(-int(n_comparisons) // subtraction.RUN), targets.n_classes, subtraction.RUN
+        lefts_shape = -(-n_comparisons // subtraction.RUN), targets.n_classes, subtraction.RUN
         each = (math.prod(shape) + math.prod(lefts_shape)) * dtype.itemsize
         count = int(_MEMORY * table.bytes.size / each)
         self._histograms = aligned(count * math.prod(shape), dtype).reshape(count, *shape)
@@ -70,25 +86,25 @@ class FullHistograms:
     def _search_comparisons(self, jobs: Array, run: Callable[..., None]) -> Array:
         found = np.zeros((len(jobs), self._lefts.shape[1]), SEARCH)
         if found.size:
-            found["begin"] = np.arange(self._n_columns, self._end, subtraction.RUN)
-            found["end"] = np.minimum(found["begin"] + subtraction.RUN, self._end)
+            found["begin"] = self._comparisons[:: subtraction.RUN]
+            found["end"] = np.minimum(found["begin"] + subtraction.RUN, self._comparisons[-1] + 1)
             self._lefts[jobs["slot"][jobs["sign"] == subtraction.ADD]] = 0
             run(subtraction.search_comparisons, np.inf, self._lefts, jobs, found)
         return found
 
-    def search(self, tree: Tree, searches: Array, run: Callable[..., None]) -> Array:
-        """Weigh what the histograms can of some searches, and leave those the other candidates.
+    def search(self, tree: Tree, searches: Array, run: Callable[..., None]) -> tuple[Array, Array]:
+        """Weigh what the histograms can of some searches.
 
-        Returns the best splits that were found, as searches.
+        Returns the best splits that were found, as searches; and those that have candidates left.
         """
         jobs = self._hand_down(tree, np.unique(searches["node"]).tolist())
         if not len(jobs):
-            return searches[:0]
+            return searches[:0], searches
         found = np.zeros((len(jobs), self._histograms.shape[1]), SEARCH)
         run(subtraction.search_strips, np.inf, self._histograms, jobs, found)
         found = np.hstack([found, self._search_comparisons(jobs, run)])
         costs = np.where(found["candidate"] == NO_SPLIT, np.inf, found["cost"])
         tree.summaries["known_cost"][jobs["node"]] = costs.min(axis=1)
-        served = np.isin(searches["node"], jobs["node"])
-        searches["begin"][served] = np.maximum(searches["begin"][served], self._end)
-        return found.ravel()
+        tree.summaries["has_histogram"][jobs["node"]] = True
+        has_others = self._others_before[searches["end"]] > self._others_before[searches["begin"]]
+        return found.ravel(), searches[has_others | ~np.isin(searches["node"], jobs["node"])]

@@ -4,22 +4,27 @@ import numpy as np
 
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._exact.binning import code_bins
+from fastml._exact.coding import WHOLE_BYTES, Coded, code_bytes
 from fastml._trees.kinds import Reads, reading, trait
-from fastml.kernels.exact.bytes.coding import to_bytes
 from fastml.kernels.exact.criteria import ENTROPY
 from fastml.kernels.exact.records import (
     BIN_STRIDE,
+    BYTE,
+    BYTE_SUM,
     LANES,
     MAX_KEY,
     NO_KEYS,
+    NOWHERE,
     STRIP,
+    TOP,
     Scratch,
     Table,
     Targets,
 )
 from fastml.kernels.linalg.transpose import transpose
 from fastml.kernels.runtime.bundle import aligned
-from fastml.kernels.splits.records import Sums
+from fastml.kernels.splits.records import TRUTH, Sums
 
 _MAX_BYTE_WINDOW = MAX_KEY // 255
 _PADDING = 8 * LANES  # vector loads may run this far past a node's last row
@@ -29,51 +34,84 @@ _ONE_HOT = aligned((LANES + 1) * LANES, np.uint8)
 _ONE_HOT[:] = np.eye(LANES + 1, LANES).ravel()
 
 
-def _as_bytes(values: Array, n_threads: int) -> Array | None:
-    """A copy whose rows each start a cache line and fill whole strips, if all values are bytes."""
-    width = -(-values.shape[1] // STRIP) * STRIP
-    copy = aligned(len(values) * width, np.uint8).reshape(-1, width)
-    fits = np.ones(1, np.bool_)
-    threads.run(to_bytes, n_threads, values.size / 8, values, copy, fits)
-    return copy if fits[0] else None
+def _by_column(values: Array, columns: Array, dtype: type, n_threads: int) -> Array:
+    """Some columns, each as a row."""
+    if 8 * len(columns) < columns[-1]:
+        return np.ascontiguousarray(values[:, columns].T, dtype)
+    rows: Array = np.empty((columns[-1] + 1, len(values)), dtype)
+    threads.run(transpose, n_threads, rows.size, values, rows)
+    return rows if len(rows) == len(columns) else rows[columns]
 
 
-def _by_column(values: Array, n_columns: int, dtype: type, n_threads: int) -> Array:
-    columns: Array = np.empty((n_columns, len(values)), dtype)
-    if n_columns:
-        threads.run(transpose, n_threads, columns.size, values, columns)
-    return columns
+def _related(candidates: Array, sums: Sums) -> Array:
+    """The columns that pairs and sums read."""
+    pairs = candidates[reading(candidates, Reads.PAIR)]
+    return np.unique(np.concatenate([pairs["first"], pairs["second"], sums.columns]))
+
+
+def _choose_keys(candidates: Array, sums: Sums, coded: Coded, levels: Array | None) -> Array:
+    """`Table.keys`. `levels` are those that all the columns of pairs and sums share, if any."""
+    keys = trait(candidates, lambda kind: kind.keys).astype(np.uint8)
+    columns = np.flatnonzero(keys == BYTE)
+    keys[columns[~coded.is_coded[candidates["first"][columns]]]] = NO_KEYS
+    if levels is None:
+        keys[keys != BYTE] = NO_KEYS
+    elif not np.array_equal(levels, WHOLE_BYTES):  # ranks can be compared, but not added
+        keys[(keys != BYTE) & (candidates["cut"] != TRUTH)] = NO_KEYS
+    elif np.diff(sums.starts).max(initial=0) > _MAX_BYTE_WINDOW or (sums.weights != 1).any():
+        keys[keys == BYTE_SUM] = NO_KEYS
+    return keys
 
 
 def code_table(
-    values: Array, n_categories: Array, candidates: Array, sums: Sums, sampled: bool, n_threads: int
+    values: Array,
+    n_categories: Array,
+    candidates: Array,
+    sums: Sums,
+    sampled: bool,
+    n_threads: int,
+    max_bins: int | None = None,
 ) -> Table:
     """A private copy of the values, which any number of trees may share.
 
-    It holds bytes if all the values are, and float64 otherwise. `sampled` says that a node reads
-    only a few of the columns.
+    `sampled` says that a node reads only a few of the columns.
     """
     n_columns = values.shape[1]
-    keys = trait(candidates, lambda kind: kind.keys).astype(np.uint8)
-    sums_fit = np.diff(sums.starts).max(initial=0) <= _MAX_BYTE_WINDOW and (sums.weights == 1).all()
-    by_row = _as_bytes(values, n_threads) if sums_fit and not n_categories.any() else None
-    if by_row is None:
-        keys[:] = NO_KEYS
-        floats = _by_column(values, n_columns, np.float64, n_threads)
-        by_row = by_column = np.empty((0, 0), np.uint8)
-    else:
-        floats = np.empty((0, 0))
-        reads_singly = sampled or (keys == NO_KEYS).any()
-        by_column = _by_column(by_row, n_columns if reads_singly else 0, np.uint8, n_threads)
+    is_number = n_categories == 0
+    related = _related(candidates, sums)
+    coded = code_bytes(values, is_number, related, n_threads)
+    is_float = ~coded.is_coded
+    levels = coded.shared_levels(related) if len(related) else None
+    few_enough = max_bins == TOP and coded.is_coded[is_number].all()
+    if max_bins is not None and not few_enough and is_number.any():
+        coded = code_bins(values, candidates[: is_number.sum()], sums, max_bins, n_threads)
+        is_float[:] = True  # thresholds, pairs and sums still come from the values
+        levels = None
+    keys = _choose_keys(candidates, sums, coded, levels)
+    if (keys[~reading(candidates, Reads.COLUMN)] == NO_KEYS).any():
+        is_float[related] = True
+
+    floats = np.empty((0, len(values)))
+    if is_float.any():
+        floats = _by_column(values, np.flatnonzero(is_float), np.float64, n_threads)
+    byte_columns = np.empty((0, 0), np.uint8)
+    if sampled and len(coded.bytes):
+        byte_columns = _by_column(coded.bytes, np.arange(n_columns), np.uint8, n_threads)
+    byte_candidates = np.full(coded.bytes.shape[1], NOWHERE)
+    byte_candidates[candidates["first"][keys == BYTE]] = np.flatnonzero(keys == BYTE)
     return Table(
         floats=floats,
-        bytes=by_row.ravel(),
-        row_step=by_row.shape[1],
-        byte_columns=by_column,
-        gathers=sampled,
+        float_of=np.where(is_float, np.cumsum(is_float) - 1, NOWHERE),
+        bytes=coded.bytes.ravel(),
+        row_step=coded.bytes.shape[1],
+        byte_columns=byte_columns,
+        levels=coded.levels,
+        levels_of=coded.levels_of,
+        gaps=coded.gaps,
         n_categories=n_categories,
         candidates=candidates,
         keys=keys,
+        byte_candidates=byte_candidates,
         sums=sums,
     )
 
@@ -114,6 +152,7 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
         centred=np.empty(size),
         entries=np.empty(size, np.int64),
         right_costs=np.zeros(size),
+        gap_places=np.empty(size, np.uint32),
         tile=aligned(size * max(STRIP * kept_strips, 2), np.uint8),
         strips=np.full(n_strips + 1, -1, np.int64),
         spare_numbers=np.empty(size),
@@ -130,7 +169,7 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
         one_hot=_ONE_HOT,
         running=np.zeros(n_classes * BIN_STRIDE, np.int32),
         sides=aligned(3 * BIN_STRIDE, np.float64),
-        lane_costs=aligned((257 + n_classes) * STRIP * bool(n_strips), np.float64),
+        lane_costs=aligned(2 * (258 + n_classes) * STRIP * bool(n_strips), float).reshape(2, -1),
         waiting=np.empty(64, np.int64),
         free_splits=np.zeros(2, np.int64),
         category_sums=np.empty((table.n_categories.max(), 2)),

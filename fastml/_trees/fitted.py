@@ -9,6 +9,7 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._trees.kinds import has_subset
 from fastml.kernels.predict import records
+from fastml.kernels.predict.traverse import write_steps
 from fastml.kernels.splits.records import NODE, Sums
 
 
@@ -125,6 +126,14 @@ class Trees:
     def largest_tree(self) -> int:
         """The most nodes that a tree has."""
         return int(np.diff(self.starts).max())
+
+    @cached_property
+    def steps(self) -> records.Steps:
+        """The nodes again, in the small form that prediction mostly reads."""
+        column_bits = int(self.nodes["first"].max()).bit_length()
+        steps = records.Steps(np.empty(len(self.nodes), records.STEP), 32 - column_bits)
+        write_steps(self.nodes, self.starts, steps)
+        return steps
 
     @cached_property
     def for_kernels(self) -> records.Trees:

@@ -8,23 +8,24 @@ from fastml._trees.fitted import Trees
 from fastml.kernels.predict import masks, traverse
 from fastml.kernels.runtime.bundle import aligned
 
-_BLOCK_BYTES = 2**21  # of rows that go down a tree together: they stay in the cache
+_BLOCK_BYTES = 2**22  # of rows that go through one tree after another: they stay in the cache
 _SMALL_TREE = 255  # nodes
 
 
 def _block_height(table: Array, n_threads: int) -> int:
     """The rows to a task. More of them make better use of a tree once it is cached."""
     cached = _BLOCK_BYTES // (table.itemsize * table.shape[1])
-    fair_share = -(-len(table) // max(4 * n_threads, 1))
+    fair_share = -(-len(table) // max(2 * n_threads, 1))
     return max(16, min(cached, fair_share))
 
 
 def descend(tree: Trees, table: Array, places: Array, levels: int, n_threads: int) -> None:
     """Move each row of the table down from its node in `places`, by up to `levels`."""
+    steps = tree.steps
 
     def job(counter: Array, _: int) -> None:
-        moving = np.empty(_block_height(table, n_threads), np.uint32)
-        traverse.descend(counter, moving, table, tree.for_kernels, levels, places)
+        moving = np.empty(traverse.GROUP, np.uint32)
+        traverse.descend(counter, moving, table, tree.for_kernels, steps, levels, places)
 
     threads.share(job, n_threads, 5 * len(table) * min(levels, 20))
 
@@ -40,23 +41,29 @@ def add_trees(
     """Add what the trees from `first` to `end` give each row to `totals`, and return that."""
     end = len(trees) if end is None else end
     width = table.shape[1]
-    arguments = table, trees.for_kernels, first, end, totals
+    for_kernels = trees.for_kernels
 
     def walk(counter: Array, _: int) -> None:
         scratch = np.empty((2, _block_height(table, n_threads)), np.uint32)
-        traverse.add_trees(counter, scratch, *arguments)
+        traverse.add_trees(
+            counter, scratch, table, for_kernels, steps, trees.starts[first:end], totals
+        )
 
     def mask(counter: Array, _: int) -> None:
         block = masks.Block(
             columns=aligned(width * masks.ROWS, float).reshape(-1, masks.ROWS),
-            totals=aligned(trees.n_outputs * masks.ROWS, float).reshape(-1, masks.ROWS),
+            leaves=np.empty(masks.ROWS, np.uint8),
             gaps=np.empty(width, np.int64),
             reach=np.empty(_SMALL_TREE, np.int64),
         )
-        masks.add_trees(counter, block, *arguments)
+        masks.add_trees(counter, block, table, for_kernels, first, end, totals)
 
     # Masks need each block's columns side by side, which only enough rows and trees repay.
     repays = len(table) >= masks.ROWS and width <= 10 * (end - first)
-    job = mask if repays and trees.largest_tree <= _SMALL_TREE else walk
+    if repays and trees.largest_tree <= _SMALL_TREE:
+        job = mask
+    else:
+        job = walk
+        steps = trees.steps
     threads.share(job, n_threads, 10 * len(table) * (end - first))
     return totals

@@ -19,10 +19,10 @@ from fastml._export.model_file import Saved
 from fastml._models.base import Classifier
 from fastml._models.ensemble import Ensemble
 from fastml._models.training import Labelled
+from fastml._trees.binning import bins_of
 from fastml._trees.fitted import Trees
 from fastml._trees.prediction import add_trees
-from fastml.boosting._binning import bins_of
-from fastml.boosting._booster import grow_round
+from fastml.boosting._booster import Booster
 from fastml.boosting._plan import MAX_ROWS, Extent, make_plan
 from fastml.boosting._rows import Rows
 from fastml.boosting._validation import Validation, hold_out
@@ -90,7 +90,7 @@ class BaseBoosting(Ensemble):
                 train, held_out = draft._hold_out(train.weighty())
             find_bins = partial(bins_of, train.values, self._n_threads)
             plan = make_plan(draft, schema, Extent.of(train), find_bins)
-            draft._boost(Rows(plan, train, self._n_threads), earlier, held_out)
+            draft._boost(Booster(Rows(plan, train, self._n_threads)), earlier, held_out)
         return self
 
     def _warn_of_idle_validation(self, sample_weight_val: Any) -> None:
@@ -137,28 +137,29 @@ class BaseBoosting(Ensemble):
         share = real_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
         return hold_out(rows, share, self._seed)
 
-    def _boost(self, rows: Rows, earlier: list[Trees], held_out: Labelled | None) -> None:
+    def _boost(self, booster: Booster, earlier: list[Trees], held_out: Labelled | None) -> None:
         """Add rounds to the trees of an earlier fit, if any, and keep the result."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         rate = real_number("learning_rate", self.learning_rate, 0, above=True)
-        n_features = how_many("max_features", self.max_features, len(rows.shards.active))
+        n_features = how_many(
+            "max_features", self.max_features, len(booster.plan.binning.candidates)
+        )
         patience = whole_number("n_iter_no_change", self.n_iter_no_change, 1)
         tol = real_number("tol", self.tol, 0)
         done = sum(map(len, earlier)) // self._loss.n_outputs
         self._refuse_shrinking(wanted, done)
         if not earlier:
-            self._baseline = self._loss.baseline(rows) * rows.plan.target_unit
-        rows.start_from(self._baseline, earlier)
+            self._baseline = booster.baseline()
+        booster.start_from(self._baseline, earlier)
         validation = None
         if held_out is not None:
-            validation = Validation(held_out, rows.plan, self._baseline, tol)
+            validation = Validation(held_out, booster.plan, self._baseline, tol)
             validation.add(earlier)
 
         rounds = []
-        with rows.helped(), closing(self._progress(wanted - done, "round")) as progress:
+        with booster.helped(), closing(self._progress(wanted - done, "round")) as progress:
             for number in range(done, wanted):
-                rng = np.random.default_rng([self._seed, number])
-                rounds.append(grow_round(rows, rate, n_features, rng))
+                rounds.append(booster.grow_round(rate, n_features, [self._seed, number]))
                 progress.update()
                 if validation:
                     validation.add(rounds[-1])

@@ -1,6 +1,7 @@
 """Grows boosting's trees from the sums that a source of rows gives."""
 
 import math
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -19,8 +20,31 @@ def _scale(total: float, bits: int) -> float:
     return math.ldexp(1.0, min(bits - math.frexp(total)[1], 1023))
 
 
-def grow_round(rows: Rows, rate: float, n_features: int, rng: np.random.Generator) -> list[Trees]:
-    """Add a tree for each output, each on `n_features` features."""
+class Booster:
+    """All that a fit asks of its rows. `fastml.dask` has a stand-in that asks a worker."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.plan = rows.plan
+        self._rows = rows
+
+    def baseline(self) -> Array:
+        """The best constant scores."""
+        return self.plan.loss.baseline(self._rows) * self.plan.target_unit
+
+    def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
+        """Set the rows' scores to those of a model."""
+        self._rows.start_from(baseline, earlier)
+
+    def helped(self) -> AbstractContextManager[None]:
+        """Keep the other threads at hand for `grow_round`."""
+        return self._rows.helped()
+
+    def grow_round(self, rate: float, n_features: int, seed: list[int]) -> list[Trees]:
+        """Add a tree for each output, each on `n_features` features."""
+        return _grow_round(self._rows, rate, n_features, np.random.default_rng(seed))
+
+
+def _grow_round(rows: Rows, rate: float, n_features: int, rng: np.random.Generator) -> list[Trees]:
     shards = rows.shards
     request = shards.request[0]
     request["residual_scale"] = rows.plan.loss.residual_scale(rows)

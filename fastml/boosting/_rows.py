@@ -8,9 +8,9 @@ import numpy as np
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._models.training import Labelled
+from fastml._trees.binning import apply_bins
 from fastml._trees.fitted import Trees
 from fastml._trees.prediction import add_trees
-from fastml.boosting._binning import apply_bins
 from fastml.boosting._plan import Plan
 from fastml.kernels.boosting import scheduler
 from fastml.kernels.boosting.records import (

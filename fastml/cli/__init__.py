@@ -221,6 +221,14 @@ def export(model_file: str, out: str, max_bytes: int) -> None:
     load(model_file, max_bytes=max_bytes).to_onnx(out)
 
 
+@_commands.command("compile", cls=_Command)
+def compile_kernels() -> None:
+    """Compile all the kernels now, as for a container image, so that no later run has to."""
+    from fastml.cli import _compile
+
+    _compile.compile_kernels()
+
+
 def _tell(kind: str, message: object) -> None:
     """One line on standard error, with Python's arguments spelt as this program's options."""
     arguments = (

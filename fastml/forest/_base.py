@@ -37,6 +37,7 @@ class BaseForest(Ensemble):
     criterion: str
     max_pairs: Amount
     max_windows: Amount
+    max_bins: int | None
     bootstrap: bool
     max_samples: int | float | None
     oob_score: bool
@@ -112,13 +113,22 @@ class BaseForest(Ensemble):
         """The trees with those numbers."""
         criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
         depth = self._max_depth()
+        max_bins = (
+            None if self.max_bins is None else whole_number("max_bins", self.max_bins, 2, 255)
+        )
         self._check_sampling(rows.weights)
         candidates, sums = self._candidates(schema)
         draws = plan_draws(candidates, self.max_features, self.max_pairs, self.max_windows)
         order = np.argsort(rows.targets, kind="stable")  # a node's rows then share more cache lines
         sampled = draws[0].size > 0
         table = code_table(
-            rows.values[order], schema.n_categories, candidates, sums, sampled, self._n_threads
+            rows.values[order],
+            schema.n_categories,
+            candidates,
+            sums,
+            sampled,
+            self._n_threads,
+            max_bins,
         )
         scale = tame_scale(rows.targets[rows.weights > 0])
         targets = rows.targets[order]

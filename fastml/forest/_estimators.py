@@ -20,6 +20,8 @@ class ForestClassifier(Classifier, BaseForest):
         As in scikit-learn's `RandomForestClassifier`. `max_features` counts single columns.
     max_pairs, max_windows : int, float, "sqrt", "log2" or None
         How many pairs and windows each node draws; None for all.
+    max_bins : int, optional
+        Up to 255. Cut each column only between that many bins, which is faster. None is exact.
     verbose : bool
         Show a progress bar.
     others
@@ -46,6 +48,7 @@ class ForestClassifier(Classifier, BaseForest):
         max_features: Amount = "sqrt",
         max_pairs: Amount = "sqrt",
         max_windows: Amount = "sqrt",
+        max_bins: int | None = None,
         bootstrap: bool = True,
         max_samples: int | float | None = None,
         oob_score: bool = False,
@@ -92,6 +95,7 @@ class ForestRegressor(Regressor, BaseForest):
         max_features: Amount = 1.0,
         max_pairs: Amount = "sqrt",
         max_windows: Amount = "sqrt",
+        max_bins: int | None = None,
         bootstrap: bool = True,
         max_samples: int | float | None = None,
         oob_score: bool = False,

@@ -13,11 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.bundle import Array
 from ..runtime.jit import inline
 from ..runtime.simd import fma, unsigned
 from .records import PLACE_MASK, Limits, Scratch, Targets
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
+
+GINI_PER_WEIGHT = 2.0  # a row adds less than this, times its weight, to any group's cost
 
 
 @inline
@@ -110,6 +113,17 @@ def joining_cost(
         return count * (2 * (weight - present) - cost) / (weight + crowd)
     grown = term(targets, weight + count, True) - term(targets, present + count, True)
     return grown - term(targets, weight, True) + term(targets, present, True)
+
+
+@inline
+def most_saved(targets: Targets, places: Array, scratch: Scratch) -> float:
+    """The most that a split's cost can fall when some of the node's rows change sides."""
+    if targets.criterion != GINI:
+        return np.inf
+    weight = 0.0
+    for place in places:
+        weight += scratch.weights[place]
+    return GINI_PER_WEIGHT * weight
 
 
 @inline

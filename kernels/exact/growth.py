@@ -62,7 +62,9 @@ def _plant(counter: Array, fit: Fit, scratch: Scratch) -> None:
     tree = fit.tree
     for task in claim_tasks(counter, len(tree.lists) + 1):
         if task < len(tree.lists):
-            read_numbers(fit.table, fit.table.candidates[task], tree.rows, scratch.numbers)
+            read_numbers(
+                fit.table, fit.table.candidates[tree.listed[task]], tree.rows, scratch.numbers
+            )
             sort_entries(tree.lists[task], ALL_KEYS, scratch)
         else:
             summarise(fit, 0, 0, len(tree.rows), 0)

@@ -17,9 +17,9 @@ from ..runtime.simd import (
     splat,
     unsigned,
 )
-from ..splits.kinds import read_number
+from ..splits.kinds import is_cell, read_number
 from .bytes.tiles import reads_by_column
-from .records import MAX_KEY, Scratch, Table
+from .records import MAX_KEY, NO_KEYS, NOWHERE, TOP, Scratch, Table, is_gap
 
 # What `numbers_to_keys` finds: keys; one number throughout; or a range too wide or narrow for keys.
 KEYED, CONSTANT, UNKEYED = range(3)
@@ -28,36 +28,50 @@ _IN_FLIGHT = 48  # fetches from memory
 
 
 @inline
-def _float_cell(table: Table, row: int, column: int) -> float:
-    return table.floats[unsigned(column), row]
-
-
-@inline
-def _byte_cell(source: tuple[Array, int, int], row: int, column: int) -> float:
-    cells, row_step, column_step = source
-    return np.float64(cells[unsigned(row * row_step + column * column_step)])
+def _cell(source: tuple[Table, Array, int, int], row: int, column: int) -> float:
+    table, cells, row_step, column_step = source
+    place = table.float_of[unsigned(column)]
+    if place != NOWHERE:
+        return table.floats[unsigned(place), row]
+    byte = cells[unsigned(row * row_step + column * column_step)]
+    if byte == TOP and is_gap(table, row, column):
+        return np.nan
+    return table.levels[unsigned(table.levels_of[unsigned(column)]), byte]
 
 
 @helper
 def read_numbers(table: Table, test: Any, rows: Array, numbers: Array) -> None:
     """Write the number that the test reads from each row."""
-    if len(table.floats):
+    if is_cell(test) and table.float_of[test["first"]] != NOWHERE:  # the commonest case, made tight
+        column = table.floats[table.float_of[test["first"]]]
         for i in range(len(rows)):
-            numbers[i] = read_number(test, table.sums, _float_cell, table, rows[i])
+            numbers[i] = column[rows[i]]
         return
-    source = table.bytes, table.row_step, 1
+    source = table, table.bytes, table.row_step, 1
     if reads_by_column(table, len(rows)):
-        source = table.byte_columns[0], 1, table.byte_columns.shape[1]
+        source = table, table.byte_columns[0], 1, table.byte_columns.shape[1]
     for i in range(len(rows)):
-        numbers[i] = read_number(test, table.sums, _byte_cell, source, rows[i])
+        numbers[i] = read_number(test, table.sums, _cell, source, rows[i])
 
 
 @inline
-def fetch(table: Table, test: Any, rows: Array) -> None:
-    """Start a test's first floats on their way to the cache. It is only a hint, so may be wrong."""
-    if test["first"] < len(table.floats):
+def fetch(table: Table, candidate: int, rows: Array) -> None:
+    """Start the first floats of a candidate that is a column on their way to the cache."""
+    test = table.candidates[candidate]
+    if table.keys[candidate] == NO_KEYS and is_cell(test):
+        start = table.float_of[test["first"]] * table.floats.shape[1]
         for row in rows[:_IN_FLIGHT]:
-            prefetch(table.floats, test["first"] * table.floats.shape[1] + row)
+            prefetch(table.floats, start + row)
+
+
+@inline
+def list_gaps(size: int, scratch: Scratch) -> int:
+    """Write the places of the gaps among `scratch.numbers`, and return their number."""
+    n_gaps = 0
+    for i in range(size):
+        scratch.gap_places[unsigned(n_gaps)] = i
+        n_gaps += np.isnan(scratch.numbers[i])
+    return n_gaps
 
 
 @inline

@@ -38,6 +38,7 @@ SUMMARY = np.dtype(
         ("mean", "f8"),
         ("drift", "f8"),  # what rounding lost of the mean
         ("known_cost", "f8"),  # of a split that has been found already, or infinity
+        ("has_histogram", "i8"),  # a full one, which has weighed the candidates that it serves
     ],
     align=True,
 )
@@ -49,6 +50,7 @@ SEARCH = np.dtype(
         ("begin", "i8"),
         ("end", "i8"),
         ("to_beat", "f8"),  # what the candidate at hand must cost less than
+        ("floor", "f8"),  # under all its cuts, as its first histogram shows
         ("candidate", "i8"),  # or NO_SPLIT
         ("cost", "f8"),
         ("below", "f8"),  # rows go left up to this number
@@ -74,21 +76,32 @@ BIN_STRIDE = MAX_BINS + 16  # so that a bin's counts of the classes fall in diff
 LANES = 32  # a node's bytes and keys are padded to this many rows, with copies of its last
 STRIP = 64  # columns of bytes, a cache line of each row, that are transposed together
 
+TOP = 255  # the highest byte
+NOWHERE = -1
+
 # How a candidate's keys follow from bytes, if they do.
 NO_KEYS, BYTE, BYTE_DIFFERENCE, BYTE_SUM = range(4)
 
 
 class Table(Bundle):
-    """The training values, as floats or as bytes, and the tests on them."""
+    """The training values and the tests on them. A column is held as floats, as bytes, or both.
 
-    floats: Floats2D  # columns x rows; or empty
-    bytes: Bytes  # row after row, each `row_step` long; or empty
+    A byte is its value's rank among the column's `levels`; or its bin, whose level is the highest
+    value that it may hold. A gap is the byte TOP, and has its bit set in `gaps`.
+    """
+
+    floats: Floats2D  # some columns x rows
+    float_of: Int64s  # each column's place there, or NOWHERE
+    bytes: Bytes  # row after row, each `row_step` long, with zeros for other columns; or empty
     row_step: int
-    byte_columns: Bytes2D  # the same as columns x rows, where columns are read singly; or empty
-    gathers: bool  # nodes draw so few columns that transposing whole strips would not pay
+    byte_columns: Bytes2D  # the same as columns x rows, if nodes draw a few columns; or empty
+    levels: Floats2D  # any number x 256
+    levels_of: Int64s  # each column's place there
+    gaps: Int64s2D  # rows x strips, a bit for each column; or empty
     n_categories: Int64s  # of each column; 0 for numbers
     candidates: Candidates  # in the order that breaks ties
     keys: Bytes  # for each candidate: NO_KEYS, BYTE, BYTE_DIFFERENCE or BYTE_SUM
+    byte_candidates: Int64s  # for each column of a row of `bytes`, its candidate, or NOWHERE
     sums: Sums
 
 
@@ -125,7 +138,10 @@ class Tree(Bundle):
 
     rows: UInt32s  # in node order, and grouped by class within each node
     moves: Int64s  # from each node's start: which of its rows went left (see partition.py)
-    lists: Int64s2D  # the first candidates' entries, sorted within each node
+    lists: Int64s2D  # some candidates' entries, sorted within each node
+    list_of: Int64s  # each candidate's place there, or NOWHERE
+    listed: Int64s  # each list's candidate
+    served: Bytes  # for each candidate, whether full histograms weigh it, where a node has them
     n_splits: Int64s  # one: how many numbers have been claimed
     nodes: Nodes
     summaries: Annotated[Array, from_dtype(SUMMARY)[::1]]
@@ -157,6 +173,7 @@ class Scratch(Bundle):
     centred: Floats  # its target, or class number, less the node's mean
     entries: Int64s
     right_costs: Floats
+    gap_places: UInt32s  # of the rows that miss the candidate at hand
     # For bytes:
     tile: Bytes  # the node's own columns: strips of them, or two gathered one by one
     strips: Int64s  # where each strip starts in `tile`; then the next free place
@@ -178,7 +195,7 @@ class Scratch(Bundle):
     # What is made of them:
     running: Int32s  # the sum of the bins before each
     sides: Floats  # for each cut: the left cost, the right cost and the right weight
-    lane_costs: Floats  # of the cuts of many columns at once
+    lane_costs: Floats2D  # of the cuts of many columns at once
     # For growth:
     waiting: Int64s  # the nodes of a subtree that are still to grow
     free_splits: Int64s  # two: the next number of a split that this thread holds, and the end
@@ -196,3 +213,9 @@ def span_of(node: Any) -> slice:
 def rank_of(entry: int) -> int:
     """The rank in an entry of a sorted list."""
     return entry >> 32
+
+
+@inline
+def is_gap(table: Table, row: int, column: int) -> bool:
+    """Whether a cell whose byte is TOP is a gap."""
+    return len(table.gaps) > 0 and table.gaps[row, column >> 6] >> (column & 63) & 1 != 0

@@ -113,13 +113,18 @@ def screen(
     exact = distinct and true_counts
     coarse_bins = 16 if size < 128 else LANES
     shift = _shift_for(high - low, coarse_bins)
+    is_first = True
     refined = False
     while True:
         span = high - low
         n_bins = ((span - 1) >> shift) + 1
         high = low + (n_bins << shift)
         weigh_bins(targets, node, (low, high, shift), scratch)
-        if not _lowest_floor(n_bins, scratch) < (search["to_beat"] + tolerance) * scale:
+        floor = _lowest_floor(n_bins, scratch)
+        if is_first:
+            search["floor"] = floor / scale
+            is_first = False
+        if not floor < (search["to_beat"] + tolerance) * scale:
             return RULED_OUT, low, high
         if true_counts:
             cost, slot = _best_boundary(fit, node, n_bins, search["to_beat"], scratch)

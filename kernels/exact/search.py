@@ -15,6 +15,8 @@ from .weighing import weigh
 def _weigh_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: Scratch) -> None:
     """Weigh the candidates from `begin` to `end`. A tie goes to the earlier candidate."""
     for candidate in range(begin, end):
+        if node["has_histogram"] and fit.tree.served[candidate]:
+            continue
         if search["candidate"] == NO_SPLIT:
             search["to_beat"] = highest_cost(fit.limits, node)
         elif candidate < search["candidate"]:
@@ -53,7 +55,7 @@ def _weigh_drawn(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
                 break
             candidate, state = _draw(pool, state, search["node"], scratch)
             upcoming = pool[random_below(state + 1, len(pool))]
-            fetch(fit.table, fit.table.candidates[upcoming], fit.tree.rows[span_of(node)])
+            fetch(fit.table, upcoming, fit.tree.rows[span_of(node)])
             _weigh_run(fit, node, search, candidate, candidate + 1, scratch)
 
 

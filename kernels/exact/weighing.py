@@ -7,14 +7,27 @@ import numpy as np
 from ..runtime.atomics import STOP, peek
 from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline
-from ..runtime.simd import at_most, int64, load, lowest_one, splat
+from ..runtime.simd import equal, int64, load, lowest_one, splat
 from ..splits.records import SUBSET, TRUTH
 from .bytes.comparisons import weigh_bytes
-from .bytes.keys import read_keys
+from .bytes.keys import find_gaps, read_keys
 from .categories import average_categories
 from .comparisons import weigh_truths
-from .numbers import CONSTANT, KEYED, numbers_to_keys, read_numbers
-from .records import MAX_KEY, MISSING_RANK, NO_KEYS, PLACE_MASK, Fit, Scratch, rank_of, span_of
+from .criteria import most_saved
+from .numbers import CONSTANT, KEYED, list_gaps, numbers_to_keys, read_numbers
+from .records import (
+    BYTE,
+    MAX_KEY,
+    MISSING_RANK,
+    NO_KEYS,
+    NOWHERE,
+    PLACE_MASK,
+    TOP,
+    Fit,
+    Scratch,
+    rank_of,
+    span_of,
+)
 from .screening import FOUND, NARROWED, RULED_OUT, screen
 from .sorting import ALL_KEYS, sort_entries
 from .sweep import NO_CUT, sweep
@@ -48,7 +61,7 @@ def _weigh_sorted(
         return False
     if rank_of(entries[cut + 1]) == MISSING_RANK:  # it parts the gaps from all the numbers
         below = np.inf
-    elif candidate < len(fit.tree.lists):
+    elif fit.tree.list_of[candidate] != NOWHERE:
         below = _number_at(fit, node, candidate, entries[cut] & PLACE_MASK, scratch)
     else:
         below = scratch.numbers[cut]
@@ -68,7 +81,7 @@ def _sort_and_weigh(
 
 @inline
 def _weigh_list(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
-    entries = fit.tree.lists[candidate][span_of(node)]
+    entries = fit.tree.lists[fit.tree.list_of[candidate]][span_of(node)]
     if rank_of(entries[0]) != rank_of(entries[-1]):
         _weigh_sorted(fit, node, search, candidate, entries, scratch)
 
@@ -101,21 +114,27 @@ def _weigh_truths(
 
 
 @inline
-def _screen_numbers(
-    fit: Fit, node: Any, search: Any, high: int, has_gaps: bool, scratch: Scratch
-) -> tuple[bool, int, int]:
-    """Whether any cut may win, and between which keys. Gaps are tried on both sides."""
-    outcome, first, last = screen(fit, node, search, 0, high, False, scratch)
-    if not has_gaps:
-        return outcome == NARROWED, first, last
+def _put_gaps(key: int, n_gaps: int, scratch: Scratch) -> None:
+    for place in scratch.gap_places[:n_gaps]:
+        scratch.keys[place] = key
+
+
+@helper
+def _screen_both_sides(
+    fit: Fit, node: Any, search: Any, low: int, high: int, n_gaps: int, scratch: Scratch
+) -> tuple[int, int, int]:
+    """As `screen`, with the gaps past the highest key and then at the lowest. Never FOUND."""
+    _put_gaps(high + 1, n_gaps, scratch)
+    outcome, first, last = screen(fit, node, search, low, high + 1, False, scratch)
     if outcome == RULED_OUT:
         first, last = MAX_KEY, 0
-    for i in range(node["size"]):
-        scratch.keys[i] = high + 1 if np.isnan(scratch.numbers[i]) else scratch.keys[i]
-    outcome, low, high = screen(fit, node, search, 0, high + 1, False, scratch)
-    if outcome == NARROWED:
-        first, last = min(first, low), max(last, high)
-    return first < last, first, last
+    saved = most_saved(fit.targets, scratch.gap_places[:n_gaps], scratch)
+    if low < high and search["floor"] - saved < search["to_beat"] + node["tolerance"]:
+        _put_gaps(low, n_gaps, scratch)
+        outcome, low, high = screen(fit, node, search, low, high, False, scratch)
+        if outcome == NARROWED:
+            first, last = min(first, low), max(last, high)
+    return NARROWED if first < last else RULED_OUT, first, last
 
 
 @inline
@@ -131,44 +150,57 @@ def _weigh_numbers(fit: Fit, node: Any, search: Any, candidate: int, scratch: Sc
     elif test["cut"] == TRUTH:
         _weigh_truths(fit, node, search, candidate, has_gaps, scratch)
     elif outcome == KEYED and node["size"] >= _FEW_ROWS:
-        hopeful, low, high = _screen_numbers(fit, node, search, high, has_gaps, scratch)
-        if hopeful:
+        if has_gaps:
+            n_gaps = list_gaps(node["size"], scratch)
+            outcome, low, high = _screen_both_sides(fit, node, search, 0, high, n_gaps, scratch)
+        else:
+            outcome, low, high = screen(fit, node, search, 0, high, False, scratch)
+        if outcome == NARROWED:
             _sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
     else:
         _sort_and_weigh(fit, node, search, candidate, ALL_KEYS, scratch)
 
 
-@inline
-def _find_key(key: int, scratch: Scratch) -> int:
-    """The place of the first row with a key that is known to be there."""
-    wanted = splat(np.uint16(key), 64)
+@helper
+def _number_of_key(fit: Fit, node: Any, candidate: int, key: int, scratch: Scratch) -> float:
+    """The highest number with a key that some row has."""
+    table = fit.table
+    if table.keys[candidate] == BYTE:
+        return table.levels[table.levels_of[table.candidates[candidate]["first"]], key]
     start = 0
-    while True:
-        keys = load(scratch.keys, start, 64)
-        matches = at_most(keys, wanted) & at_most(wanted, keys)
-        if matches:
-            return start + int64(lowest_one(matches))
+    while not equal(load(scratch.keys, start, 64), splat(np.uint16(key), 64)):
         start += 64
+    matches = equal(load(scratch.keys, start, 64), splat(np.uint16(key), 64))
+    return _number_at(fit, node, candidate, start + int64(lowest_one(matches)), scratch)
 
 
 @inline
 def _weigh_keys(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
-    """For a threshold on bytes. The numbers are read only if histograms cannot settle it."""
+    """For a threshold on bytes. Only the winning key is turned into a number."""
     table = fit.table
     test = table.candidates[candidate]
-    low, high = read_keys(table, test, table.keys[candidate], fit.tree.rows[span_of(node)], scratch)
-    if low == high:
+    rows = fit.tree.rows[span_of(node)]
+    low, high = read_keys(table, test, table.keys[candidate], rows, scratch)
+    n_gaps = 0
+    if high == TOP and len(table.gaps) and table.keys[candidate] == BYTE:
+        n_gaps = find_gaps(table, test["first"], rows, scratch)
+    if n_gaps:
+        outcome, low, high = _screen_both_sides(fit, node, search, low, high, n_gaps, scratch)
+    elif low < high:
+        outcome, low, high = screen(fit, node, search, low, high, True, scratch)
+    else:
         return
-    outcome, low, high = screen(fit, node, search, low, high, True, scratch)
     if outcome == FOUND:
-        below = _number_at(fit, node, candidate, _find_key(low, scratch), scratch)
+        below = _number_of_key(fit, node, candidate, low, scratch)
         _record(search, candidate, search["to_beat"], below, False)
     elif outcome == NARROWED:
-        for i in range(node["size"]):  # keys sort as the numbers do, and are at hand
+        for i in range(len(rows)):  # keys sort as the numbers do
             scratch.numbers[i] = scratch.keys[i]
-        if _sort_and_weigh(fit, node, search, candidate, (low, high), scratch):
-            place = _find_key(int(search["below"]), scratch)
-            search["below"] = _number_at(fit, node, candidate, place, scratch)
+        for place in scratch.gap_places[:n_gaps]:
+            scratch.numbers[place] = np.nan
+        has_won = _sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
+        if has_won and search["below"] < np.inf:
+            search["below"] = _number_of_key(fit, node, candidate, int(search["below"]), scratch)
 
 
 @inline
@@ -193,7 +225,7 @@ def _weigh_comparison(fit: Fit, node: Any, search: Any, candidate: int, scratch:
 @inline
 def weigh(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
     """Record the candidate's best split in `search`, if it costs less than `search["to_beat"]`."""
-    if candidate < len(fit.tree.lists):
+    if fit.tree.list_of[candidate] != NOWHERE:
         _weigh_list(fit, node, search, candidate, scratch)
     elif fit.table.keys[candidate] == NO_KEYS:
         _weigh_numbers(fit, node, search, candidate, scratch)

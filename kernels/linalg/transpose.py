@@ -1,18 +1,39 @@
-"""Turns rows into columns."""
+"""Passes over whole tables: turning rows into columns, and finding gaps."""
 
-from ..runtime.atomics import claim_blocks
+import numpy as np
+
+from ..runtime.atomics import claim_blocks, claim_tasks
 from ..runtime.bundle import Array
 from ..runtime.jit import kernel
+from ..runtime.simd import unsigned
 
-_BLOCK = 256  # rows to a task
+_BLOCK = 256  # rows, and columns, to a task
 
 
 @kernel
 def transpose(counter: Array, source: Array, target: Array) -> None:
     """Write the first columns of `source` as the rows of `target`, block by block."""
-    for top in claim_blocks(counter, len(source), _BLOCK):
+    n_tiles = -(-len(target) // _BLOCK)
+    for task in claim_tasks(counter, -(-len(source) // _BLOCK) * n_tiles):
+        top = task // n_tiles * _BLOCK
+        left = task % n_tiles * _BLOCK
         block = source[top : top + _BLOCK]
-        for column in range(len(target)):
-            output = target[column][top:]
+        for column in range(left, min(left + _BLOCK, len(target))):
+            output = target[unsigned(column)][top:]
             for row in range(len(block)):
-                output[row] = block[row, column]
+                output[row] = block[row, unsigned(column)]
+
+
+@kernel
+def mark_gaps(counter: Array, table: Array, has_gaps: Array) -> None:
+    """Set the flag of each column that holds a NaN."""
+    for top in claim_blocks(counter, len(table), _BLOCK):
+        for row in range(top, min(top + _BLOCK, len(table))):
+            values = table[row]
+            any_gap = False
+            for column in range(len(values)):
+                any_gap |= np.isnan(values[column]) & ~has_gaps[column]
+            if any_gap:
+                for column in range(len(values)):
+                    if np.isnan(values[column]):
+                        has_gaps[column] = True

@@ -1,7 +1,7 @@
 """Predicts with small trees, 64 rows at once: a word has a bit for each row that reaches a node.
 
 Every node is visited, but for a few vector operations only, which beats walking each row down a
-tree of up to some hundred nodes.
+tree whose nodes a byte can number.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.atomics import claim_blocks
-from ..runtime.bundle import Array, Bundle, Floats2D, Int64s
+from ..runtime.bundle import Array, Bundle, Bytes, Floats2D, Int64s
 from ..runtime.jit import inline, kernel
 from ..runtime.simd import (
     at_most,
@@ -24,6 +24,7 @@ from ..runtime.simd import (
 )
 from ..splits.kinds import COLUMN, goes_right
 from .records import Trees
+from .traverse import add_leaf
 
 ROWS = 64
 _TASK = 4 * ROWS
@@ -33,18 +34,16 @@ class Block(Bundle):
     """One thread's room for 64 rows."""
 
     columns: Floats2D
-    totals: Floats2D  # outputs x rows
+    leaves: Bytes  # where each row ends in the tree at hand
     gaps: Int64s  # for each column, the rows that miss it
     reach: Int64s  # for each node of a tree, the rows that get there
 
 
 @inline
-def _read_block(rows: Array, totals: Array, block: Block) -> None:
+def _read_block(rows: Array, block: Block) -> None:
     for row in range(len(rows)):
         for column in range(rows.shape[1]):
             block.columns[column, row] = rows[row, column]
-        for output in range(totals.shape[1]):
-            block.totals[output, row] = totals[row, output]
     for column in range(rows.shape[1]):
         block.gaps[column] = ~at_most(load(block.columns, column * ROWS, ROWS), splat(np.inf, ROWS))
 
@@ -65,36 +64,33 @@ def _going_left(trees: Trees, node: Any, rows: Array, reach: int, block: Block) 
 
 
 @inline
-def _add_tree(trees: Trees, tree: int, rows: Array, block: Block) -> None:
-    root = trees.starts[tree]
+def _find_leaves(trees: Trees, tree: int, rows: Array, block: Block) -> None:
+    nodes = trees.nodes[trees.starts[tree] : trees.starts[tree + 1]]
     block.reach[0] = low_bits(len(rows))
-    for number in range(trees.starts[tree + 1] - root):
-        node = trees.nodes[unsigned(root + number)]
+    leaves = splat(np.uint8(0), ROWS)
+    for number in range(len(nodes)):
+        node = nodes[number]
         reach = block.reach[number]
         if node["left"]:
-            left = _going_left(trees, node, rows, reach, block)
+            left = _going_left(trees, node, rows, reach, block) if reach else 0
             block.reach[unsigned(node["left"])] = reach & left
             block.reach[unsigned(node["left"] + 1)] = reach & ~left
-            continue
-        start = trees.value_starts[unsigned(root + number)]
-        for value in range(start, trees.value_starts[unsigned(root + number + 1)]):
-            place = trees.outputs[unsigned(value)] * ROWS
-            totals = load(block.totals, place, ROWS)
-            added = totals + splat(trees.amounts[unsigned(value)], ROWS)
-            store(block.totals, place, where_set(reach, added, totals))
+        else:
+            leaves = where_set(reach, splat(np.uint8(number), ROWS), leaves)
+    store(block.leaves, 0, leaves)
 
 
 @kernel
 def add_trees(
     counter: Array, block: Block, table: Array, trees: Trees, first: int, end: int, totals: Array
 ) -> None:
-    """As `traverse.add_trees`."""
+    """Add the leaves of trees `first` to `end` to each row's totals, in that order."""
     for start in claim_blocks(counter, len(table), _TASK):
         for top in range(start, min(start + _TASK, len(table)), ROWS):
             rows = table[top : top + ROWS]
-            _read_block(rows, totals[top:], block)
+            _read_block(rows, block)
             for tree in range(first, end):
-                _add_tree(trees, tree, rows, block)
-            for row in range(len(rows)):
-                for output in range(totals.shape[1]):
-                    totals[unsigned(top + row), output] = block.totals[output, row]
+                _find_leaves(trees, tree, rows, block)
+                root = trees.starts[tree]
+                for row in range(len(rows)):
+                    add_leaf(trees, root + int64(block.leaves[row]), totals, top + row)

@@ -1,6 +1,11 @@
 """Fitted trees, as the kernels of prediction read them."""
 
-from ..runtime.bundle import Bundle, Bytes, Floats, Int32s, Int64s
+from typing import Annotated
+
+import numpy as np
+from numba import from_dtype
+
+from ..runtime.bundle import Array, Bundle, Bytes, Floats, Int32s, Int64s
 from ..splits.records import Nodes, Sums
 
 
@@ -14,3 +19,17 @@ class Trees(Bundle):
     value_starts: Int64s
     outputs: Int32s
     amounts: Floats
+
+
+# What most steps down a tree need of a node, in a third of the room. Its `word` is the column,
+# shifted up by `offset_bits`, over how far on its children are; or 0 for a leaf. Rounding keeps
+# order, so a value that rounds to either side of the rounded threshold is on that side. Any other
+# case, and any node whose threshold here is NaN, is left to the full node.
+STEP = np.dtype([("threshold", "f4"), ("word", "u4")])
+
+
+class Steps(Bundle):
+    """A step for each node."""
+
+    steps: Annotated[Array, from_dtype(STEP)[::1]]
+    offset_bits: int

@@ -1,69 +1,120 @@
-"""Walks rows down trees of any size, a block of rows and a level at a time."""
+"""Walks rows down trees of any size.
+
+A few rows move together, a level at a time, so that a row's next node is fetched while the others
+move. They are few enough to stay in the level-1 cache, and the tree stays in the level-2 one.
+"""
+
+import numpy as np
 
 from ..runtime.atomics import claim_blocks
 from ..runtime.bundle import Array
-from ..runtime.jit import inline, kernel
-from ..runtime.simd import int64, prefetch, unsigned
-from ..splits.kinds import goes_right
-from .records import Trees
+from ..runtime.jit import helper, inline, kernel
+from ..runtime.simd import int64, low_bits, prefetch, unsigned
+from ..splits.kinds import COLUMN, goes_right
+from .records import Steps, Trees
 
+GROUP = 128  # rows that move together
 _TO_THE_LEAVES = 2**62  # levels
+_LEAF = 0  # a step's word
+
+
+@kernel
+def write_steps(nodes: Array, starts: Array, steps: Steps) -> None:
+    """Make the steps of some trees."""
+    for tree in range(len(starts) - 1):
+        for number in range(starts[tree], starts[tree + 1]):
+            node = nodes[number]
+            step = steps.steps[number]
+            offset = starts[tree] + node["left"] - number
+            step["threshold"] = np.nan
+            step["word"] = 1 if node["left"] else _LEAF
+            if node["left"] and node["kind"] == COLUMN and offset >> steps.offset_bits == 0:
+                step["threshold"] = node["threshold"]
+                step["word"] = int64(node["first"]) << steps.offset_bits | offset
+
+
+@helper
+def _full_step(trees: Trees, root: int, place: int, rows: Array, row: int) -> int:
+    node = trees.nodes[root + place]
+    return node["left"] + goes_right(node, trees.sums, trees.subsets, rows, row)
 
 
 @inline
 def _descend(
-    trees: Trees, root: int, table: Array, levels: int, places: Array, moving: Array
+    trees: Trees, steps: Steps, root: int, rows: Array, levels: int, places: Array, moving: Array
 ) -> None:
-    """Move all the rows a level at a time, so that a row's next node is fetched while others move.
-
-    `moving` lists the rows that are not yet known to be at a leaf.
-    """
-    nodes = trees.nodes[root:]
-    n_moving = len(table)
+    """`moving` lists the rows that are not yet known to be at a leaf."""
+    own_steps = steps.steps[root:]
+    offset_bits = steps.offset_bits
+    offset_mask = low_bits(offset_bits)
+    n_moving = len(rows)
     for row in range(n_moving):
         moving[row] = row
     while n_moving and levels:
         n_kept = 0
         for row in moving[:n_moving]:
-            node = nodes[places[row]]
-            if node["left"]:
-                child = node["left"] + goes_right(node, trees.sums, trees.subsets, table, row)
-                prefetch(nodes, child)
-                places[row] = child
-                moving[unsigned(n_kept)] = row
-                n_kept += 1
+            place = places[row]
+            word = int64(own_steps[place]["word"])
+            if word == _LEAF:
+                continue
+            threshold = own_steps[place]["threshold"]
+            value = np.float32(rows[row, unsigned(word >> offset_bits)])
+            if (value < threshold) | (value > threshold):
+                child = place + (word & offset_mask) + (value > threshold)
+            else:
+                child = _full_step(trees, root, place, rows, row)
+            prefetch(own_steps, child)
+            places[row] = child
+            moving[unsigned(n_kept)] = row
+            n_kept += 1
         n_moving = n_kept
         levels -= 1
 
 
 @kernel
 def descend(
-    counter: Array, moving: Array, table: Array, trees: Trees, levels: int, places: Array
+    counter: Array,
+    moving: Array,
+    table: Array,
+    trees: Trees,
+    steps: Steps,
+    levels: int,
+    places: Array,
 ) -> None:
     """Move each row down from its node of the first tree in `places`, by up to `levels`."""
-    for top in claim_blocks(counter, len(table), len(moving)):
-        _descend(trees, 0, table[top : top + len(moving)], levels, places[top:], moving)
+    for start in claim_blocks(counter, len(table), 16 * GROUP):
+        for top in range(start, min(start + 16 * GROUP, len(table)), GROUP):
+            _descend(trees, steps, 0, table[top : top + GROUP], levels, places[top:], moving)
+
+
+@inline
+def add_leaf(trees: Trees, leaf: int, totals: Array, row: int) -> None:
+    """Add a leaf's values to a row's totals."""
+    for value in range(trees.value_starts[unsigned(leaf)], trees.value_starts[unsigned(leaf + 1)]):
+        output = unsigned(trees.outputs[unsigned(value)])
+        totals[unsigned(row), output] += trees.amounts[unsigned(value)]
 
 
 @kernel
 def add_trees(
-    counter: Array, scratch: Array, table: Array, trees: Trees, first: int, end: int, totals: Array
+    counter: Array,
+    scratch: Array,
+    table: Array,
+    trees: Trees,
+    steps: Steps,
+    roots: Array,
+    totals: Array,
 ) -> None:
-    """Add the leaves of trees `first` to `end` to each row's totals, in that order."""
+    """Add the leaves of the trees with those roots to each row's totals, in that order."""
     places = scratch[0]
     moving = scratch[1]
-    for top in claim_blocks(counter, len(table), len(moving)):
-        block = table[top : top + len(moving)]
-        for root in trees.starts[first:end]:
+    for start in claim_blocks(counter, len(table), len(places)):
+        block = table[start : start + len(places)]
+        for root in roots:
             for row in range(len(block)):
                 places[row] = 0
-            _descend(trees, root, block, _TO_THE_LEAVES, places, moving)
+            for top in range(0, len(block), GROUP):
+                rows = block[top : top + GROUP]
+                _descend(trees, steps, root, rows, _TO_THE_LEAVES, places[top:], moving)
             for row in range(len(block)):
-                leaf = root + int64(places[row])
-                start, stop = (
-                    trees.value_starts[unsigned(leaf)],
-                    trees.value_starts[unsigned(leaf + 1)],
-                )
-                for value in range(start, stop):
-                    output = unsigned(trees.outputs[unsigned(value)])
-                    totals[unsigned(top + row), output] += trees.amounts[unsigned(value)]
+                add_leaf(trees, root + int64(places[row]), totals, start + row)

@@ -10,6 +10,7 @@ import pickle
 import secrets
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from numba.misc.appdirs import AppDirs
 
 _VERSIONS = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
 _CHECKSUM = hashlib.sha256().digest_size
+
+unsaved: list[str] = []  # the kernels that this process compiled, and no folder took
 
 
 def folders() -> list[Path]:
@@ -54,10 +57,17 @@ def _read(path: Path) -> bytes | None:
     return data if hashlib.sha256(data).digest() == content[:_CHECKSUM] else None
 
 
+@cache
+def _say_compiling() -> None:
+    message = "compiling kernels, which takes some seconds. `fastml compile` does it ahead of time."
+    print(f"fastml: {message}", file=sys.stderr, flush=True)
+
+
 class KernelCache(NullCache):
     """The files of one kernel. `stamp` stands for its source, and that of all it may call."""
 
-    def __init__(self, name: str, stamp: str) -> None:
+    def __init__(self, name: str, stamp: str, announce: bool) -> None:
+        self._announce = announce
         self._name = name
         self._stamp = stamp
 
@@ -72,6 +82,8 @@ class KernelCache(NullCache):
         for path in self._paths(signature, context.codegen()):
             if data := _read(path):
                 return CompileResult._rebuild(context, *pickle.loads(data))
+        if self._announce and sys.stderr and sys.stderr.isatty():
+            _say_compiling()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
@@ -82,3 +94,4 @@ class KernelCache(NullCache):
         for path in self._paths(signature, result.codegen):
             if _write(path, data):
                 return
+        unsaved.append(self._name)

@@ -40,7 +40,7 @@ def _kernel(function: Function, fast: Any) -> Function:
     options = {**_OPTIONS, "pipeline_class": fast.Pipeline} if fast else _OPTIONS
     compiled = numba.njit(**options)(function)
     name = f"{function.__module__}.{function.__name__}"
-    compiled._cache = KernelCache(name, f"{_STAMP} {bool(fast)}")
+    compiled._cache = KernelCache(name, f"{_STAMP} {bool(fast)}", announce=function is not _probe)
     return cast(Function, compiled)
 
 

@@ -299,6 +299,26 @@ def at_most(typing, left, right):
     return types.int64(left, left), generate
 
 
+@operation
+def equal(typing, left, right):
+    """A word whose bit i says `left[i] == right[i]`."""
+
+    def generate(context, builder, signature, args):
+        floats = isinstance(left.dtype, types.Float)
+        lanes = (builder.fcmp_ordered if floats else builder.icmp_unsigned)("==", *args)
+        return builder.zext(builder.bitcast(lanes, ir.IntType(left.lanes)), _INT64)
+
+    return types.int64(left, left), generate
+
+
+@operation
+def bits_of(typing, value):
+    """A float64's own 64 bits."""
+    return types.uint64(types.float64), lambda _, builder, __, args: builder.bitcast(
+        args[0], _INT64
+    )
+
+
 def _interleave(width: int, half: int) -> list[int]:
     """Alternate runs of `width` bytes from one half of each 16-byte lane of two 32-byte vectors."""
     return [

@@ -45,10 +45,16 @@ def _combine(kind: int, one: float, other: float) -> float:
 
 
 @inline
+def is_cell(test: Any) -> bool:
+    """Whether a test's number is just the row's value in the column `first`."""
+    return test["kind"] == COLUMN or test["kind"] == CATEGORY
+
+
+@inline
 def read_number(test: Any, sums: Sums, cell: Callable[..., float], table: Any, row: int) -> float:
     """What a test reads from a row, or NaN for a gap. `cell(table, row, column)` gives a value."""
     kind = test["kind"]
-    if kind == COLUMN or kind == CATEGORY:
+    if is_cell(test):
         return cell(table, row, test["first"])
     if kind == SUM:
         return _read_sum(sums, test["first"], cell, table, row)

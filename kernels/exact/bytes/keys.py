@@ -6,8 +6,22 @@ import numpy as np
 
 from ...runtime.bundle import Array
 from ...runtime.jit import inline
-from ...runtime.simd import convert, int64, largest, load, maximum, minimum, smallest, splat, store
-from ..records import BYTE_DIFFERENCE, BYTE_SUM, LANES, MAX_KEY, Scratch, Table
+from ...runtime.simd import (
+    convert,
+    equal,
+    int64,
+    largest,
+    load,
+    low_bits,
+    lowest_one,
+    maximum,
+    minimum,
+    smallest,
+    splat,
+    store,
+    unsigned,
+)
+from ..records import BYTE_DIFFERENCE, BYTE_SUM, LANES, MAX_KEY, TOP, Scratch, Table, is_gap
 from .tiles import locate
 
 _SET, _ADD, _SUBTRACT = range(3)
@@ -46,3 +60,18 @@ def read_keys(table: Table, test: Any, form: int, rows: Array, scratch: Scratch)
         for column in table.sums.columns[start + 1 : table.sums.starts[test["first"] + 1]]:
             extremes = _apply(_ADD, locate(table, column, rows, 0, scratch), len(rows), scratch)
     return extremes
+
+
+@inline
+def find_gaps(table: Table, column: int, rows: Array, scratch: Scratch) -> int:
+    """Given a column's keys, write the places of its gaps, and return their number."""
+    n_gaps = 0
+    for start in range(0, len(rows), 64):
+        tops = equal(load(scratch.keys, start, 64), splat(np.uint16(TOP), 64))
+        waiting = tops & low_bits(len(rows) - start)
+        while waiting:
+            place = unsigned(start) + lowest_one(waiting)
+            waiting &= waiting - 1
+            scratch.gap_places[unsigned(n_gaps)] = place
+            n_gaps += is_gap(table, rows[place], column)
+    return n_gaps

@@ -2,8 +2,8 @@
 
 A node's *full histogram* counts its rows by strip, class, byte and column. Splits of large nodes
 are often lopsided, so the larger child takes it over and subtracts its sibling's few rows, instead
-of reading its own. Zeros are never counted. Only Gini is weighed this way: it needs no logarithm,
-so vector code can take many columns at once.
+of reading its own. Zeros are never counted, and gaps take their place. Only Gini is weighed this
+way: it needs no logarithm, so vector code can take many columns at once.
 
 Comparisons are handed down in the same way, as each class's number of rows that go left.
 """
@@ -14,7 +14,7 @@ import numpy as np
 
 from ...runtime.atomics import claim_tasks
 from ...runtime.bundle import Array
-from ...runtime.jit import VECTOR, inline, kernel
+from ...runtime.jit import VECTOR, helper, inline, kernel
 from ...runtime.simd import (
     at_most,
     convert,
@@ -24,6 +24,7 @@ from ...runtime.simd import (
     load,
     low_bits,
     lowest_one,
+    maximum,
     minimum,
     prefetch,
     splat,
@@ -31,8 +32,8 @@ from ...runtime.simd import (
     unsigned,
     where_less,
 )
-from ..criteria import gini_cost, gini_split_cost, highest_cost
-from ..records import NO_SPLIT, STRIP, Fit, Scratch, span_of
+from ..criteria import GINI_PER_WEIGHT, gini_cost, gini_split_cost, highest_cost
+from ..records import NO_SPLIT, STRIP, TOP, Fit, Scratch, is_gap, span_of
 from .comparisons import holding
 from .tiles import forget_strips, locate
 
@@ -42,9 +43,13 @@ _WIDTH = 4 * VECTOR  # columns that are weighed together
 _AHEAD = 16  # steps by which a fetch from memory leads its use
 _BLOCK = 1024  # rows whose tile stays in the level-2 cache
 
-# In `scratch.lane_costs`, after each byte's costs: their least, and each class's right weight.
+_GAPS = 0  # the byte at which they are counted
+
+# A table of costs has a row of lanes for each byte as a threshold; then one for the least of those,
+# one for the gaps' weight, and one for each class's weight on the right.
 _LOWEST = 256 * _WIDTH
-_RIGHTS = 257 * _WIDTH
+_GAP_WEIGHT = 257 * _WIDTH
+_RIGHTS = 258 * _WIDTH
 
 # For `node`, make the histogram in `slot` from the rows of `source`: ADD them to an empty one, or
 # SUBTRACT them from the parent's.
@@ -74,28 +79,41 @@ def _count_strip(fit: Fit, rows: Array, strip: int, sign: int, histogram: Array)
             column = int64(lowest_one(waiting))
             waiting &= waiting - 1
             byte = int64(table.bytes[unsigned(start + column)])
+            if byte == TOP and is_gap(table, row, strip * STRIP + column):
+                byte = _GAPS
             histogram[unsigned(plane + byte * STRIP + column)] += weight
 
 
 @inline
-def _weigh_columns(fit: Fit, number: int, histogram: Array, first: int, costs: Array) -> None:
-    """Write the cost of each byte as a threshold, for `_WIDTH` columns from `first` on."""
+def _counts(histogram: Array, place: int) -> Any:
+    return convert(convert(load(histogram, place, _WIDTH), np.int32), np.float64)
+
+
+@helper
+def _weigh_columns(fit: Fit, number: int, histogram: Array, gaps_left: bool, costs: Array) -> None:
+    """Write a table of costs for the first `_WIDTH` columns of a histogram."""
     class_weights = fit.tree.values[number]
     whole = splat(fit.tree.summaries[number]["weight"], _WIDTH)
     least = splat(np.float64(max(fit.limits.min_leaf, fit.limits.min_weight)), _WIDTH)
-    zero = splat(0.0, _WIDTH)
+    zero = gap_weight = splat(0.0, _WIDTH)
     for label in range(len(class_weights)):
         store(costs, _RIGHTS + label * _WIDTH, zero)
+        if class_weights[label]:
+            gap_weight = gap_weight + _counts(histogram, label * PLANE + _GAPS)
+    store(costs, _GAP_WEIGHT, gap_weight)
+    store(costs, TOP * _WIDTH, splat(np.inf, _WIDTH))
+    # A left side of nothing but gaps is the same split as a right side of them, which comes first.
+    least_left = maximum(least, gap_weight + splat(1.0, _WIDTH)) if gaps_left else least
     lowest = splat(np.inf, _WIDTH)
-    for byte in range(255, 0, -1):
+    for byte in range(TOP - gaps_left, -1, -1):
+        joining = byte + 1 if byte < TOP else _GAPS
         left_terms = right_terms = right = zero
         for label in range(len(class_weights)):
             if not class_weights[label]:
                 continue
-            plane = label * PLANE + first
-            prefetch(histogram, plane + max(byte - _AHEAD, 0) * STRIP)
-            counts = convert(load(histogram, plane + byte * STRIP, _WIDTH), np.int32)
-            on_right = load(costs, _RIGHTS + label * _WIDTH, _WIDTH) + convert(counts, np.float64)
+            prefetch(histogram, label * PLANE + max(byte - _AHEAD, 0) * STRIP)
+            on_right = load(costs, _RIGHTS + label * _WIDTH, _WIDTH)
+            on_right = on_right + _counts(histogram, label * PLANE + joining * STRIP)
             store(costs, _RIGHTS + label * _WIDTH, on_right)
             on_left = splat(class_weights[label], _WIDTH) - on_right
             right = right + on_right
@@ -103,27 +121,58 @@ def _weigh_columns(fit: Fit, number: int, histogram: Array, first: int, costs: A
             right_terms = fma(on_right, on_right, right_terms)
         left = whole - right
         cost = gini_split_cost(left, left_terms, right, right_terms)
-        cost = where_less(minimum(left, right), least, splat(np.inf, _WIDTH), cost)
-        store(costs, (byte - 1) * _WIDTH, cost)
+        cost = where_less(
+            minimum(left - least_left, right - least), zero, splat(np.inf, _WIDTH), cost
+        )
+        store(costs, byte * _WIDTH, cost)
         lowest = minimum(lowest, cost)
     store(costs, _LOWEST, lowest)
 
 
 @inline
+def _gaps_may_win_left(fit: Fit, to_beat: float, costs: Array) -> bool:
+    """Given the costs with the gaps on the right, which hold no cut that the limits forbid."""
+    is_limited = max(fit.limits.min_leaf, fit.limits.min_weight) > 1
+    for lane in range(_WIDTH):
+        saved = GINI_PER_WEIGHT * costs[_GAP_WEIGHT + lane]
+        if saved and (is_limited or costs[_LOWEST + lane] - saved < to_beat):
+            return True
+    return False
+
+
+@inline
+def _take_best(fit: Fit, column: int, costs: Array, n_sides: int, search: Any) -> None:
+    """`costs` has a table with the gaps on the right and, maybe, one with them on the left."""
+    table = fit.table
+    for byte in range(TOP + 1):
+        for side in range(n_sides):
+            cost = costs[side, byte * _WIDTH + column % _WIDTH]
+            if cost < search["to_beat"]:
+                search["candidate"] = table.byte_candidates[column]
+                search["cost"] = cost
+                search["below"] = table.levels[table.levels_of[column], byte]
+                search["missing_left"] = side
+                search["to_beat"] = cost - fit.tree.summaries[search["node"]]["tolerance"]
+
+
+@inline
 def _search_strip(fit: Fit, histogram: Array, strip: int, search: Any, costs: Array) -> None:
-    node = fit.tree.summaries[search["node"]]
-    to_beat = highest_cost(fit.limits, node)
+    search["to_beat"] = highest_cost(fit.limits, fit.tree.summaries[search["node"]])
     for first in range(0, STRIP, _WIDTH):
-        _weigh_columns(fit, search["node"], histogram, first, costs)
+        column = strip * STRIP + first
+        if column >= len(fit.table.levels_of):
+            return
+        _weigh_columns(fit, search["node"], histogram[first:], False, costs[0])
+        n_sides = 1
+        if _gaps_may_win_left(fit, search["to_beat"], costs[0]):
+            _weigh_columns(fit, search["node"], histogram[first:], True, costs[1])
+            n_sides = 2
         for lane in range(_WIDTH):
-            if not costs[_LOWEST + lane] < to_beat:
-                continue
-            for byte in range(255):
-                if costs[byte * _WIDTH + lane] < to_beat:
-                    search["candidate"] = strip * STRIP + first + lane
-                    search["cost"] = costs[byte * _WIDTH + lane]
-                    search["below"] = byte
-                    to_beat = search["cost"] - node["tolerance"]
+            if (
+                min(costs[0, _LOWEST + lane], costs[n_sides - 1, _LOWEST + lane])
+                < search["to_beat"]
+            ):
+                _take_best(fit, column + lane, costs, n_sides, search)
 
 
 @inline

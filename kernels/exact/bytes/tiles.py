@@ -75,7 +75,7 @@ def _gather(table: Table, column: int, rows: Array, slot: int, scratch: Scratch)
 def locate(table: Table, column: int, rows: Array, slot: int, scratch: Scratch) -> int:
     """Where a column's bytes start in `scratch.tile`. A gathered column lasts until the next one
     for the same `slot`, 0 or 1."""
-    if table.gathers:
+    if len(table.byte_columns):
         return _gather(table, column, rows, slot, scratch)
     height = _round_up(len(rows), 64) | 64  # an odd number of lines spreads over the cache sets
     strip = unsigned(column // STRIP)

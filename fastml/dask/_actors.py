@@ -1,0 +1,191 @@
+"""The Dask actors that hold boosting's rows, one to a worker.
+
+They form a binary tree. Each adds its children's sums to its own and passes them up, so no process
+ever collects from more than two others. The root grows the trees, and the client gets only those.
+An actor that is lost cannot be rebuilt in the middle of a fit, so that ends the fit with an error.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+from distributed import KilledWorker, get_client
+
+from fastml._core.types import Array
+from fastml._models.training import Labelled
+from fastml._trees.fitted import Trees
+from fastml.boosting._booster import Booster
+from fastml.boosting._plan import Plan
+from fastml.boosting._rows import Rows
+from fastml.dask._partitions import threads_here
+from fastml.kernels.boosting.records import NO_NODE, STRIDE
+from fastml.kernels.boosting.scheduler import (
+    CHOOSE,
+    DIFFERENTIATE,
+    FILL,
+    FIRST_SPLIT,
+    NEXT_SPLIT,
+    PARTITION,
+    PLANT,
+    SCAN,
+    UPDATE,
+)
+
+LOST = (
+    "A Dask worker was lost during the fit, with its share of the rows. Fit again. An adaptive "
+    "cluster retires workers that seem idle, so fix its size first: cluster.adapt(minimum=n, "
+    "maximum=n)."
+)
+
+# The fields of Shards that a stage reads, of those that the tree writes.
+_READS = {
+    DIFFERENTIATE: ("request",),
+    PLANT: ("request", "active"),
+    PARTITION: ("request", "goes_left"),
+    UPDATE: ("leaves", "steps"),
+}
+
+
+@contextmanager
+def reporting_a_loss() -> Iterator[None]:
+    """Around calls to actors."""
+    try:
+        yield
+    except (CancelledError, KilledWorker, OSError, RuntimeError, ValueError) as error:
+        raise RuntimeError(LOST) from error  # Dask has all these ways to report a lost actor
+
+
+def check_workers(client: Any, workers: Collection[str]) -> None:
+    """Raise if any of them has left the cluster."""
+    if len(client.nthreads(list(workers))) < len(workers):
+        raise RuntimeError(LOST)
+
+
+class Link:
+    """Numbers the calls to an actor, so that it can tell if it has missed or repeated one."""
+
+    def __init__(self, actor: Any, worker: str) -> None:
+        self._actor = actor
+        self._worker = worker
+        self._n_calls = 0
+
+    def send(self, method: str, *arguments: Any) -> Any:
+        """Start a call, whose reply is for `receive`."""
+        self._n_calls += 1
+        with reporting_a_loss():
+            return self._actor.call(self._n_calls, method, *arguments)
+
+    def receive(self, reply: Any) -> Any:
+        """Wait for a call's result. Dask itself would wait forever for a worker that has died."""
+        with reporting_a_loss():
+            while not reply.done():
+                with suppress(TimeoutError):
+                    reply.result(timeout=1)
+                if not reply.done():
+                    check_workers(get_client(), [self._worker])
+            result = reply.result()
+        if isinstance(result, ValueError):  # a refusal, which is no loss
+            raise result
+        return result
+
+
+class _BranchRows(Rows):
+    """A worker's rows, whose sums include those of the actors below it."""
+
+    def __init__(
+        self, plan: Plan, data: Labelled, n_threads: int, identities: Array, children: list[Link]
+    ) -> None:
+        super().__init__(plan, data, n_threads, identities)
+        self._children = children
+        lengths = 2 * plan.binning.n_bins + 2
+        self._in_use = np.flatnonzero(np.arange(STRIDE) < lengths[:, None])  # of the histograms
+
+    def _add_up(self, own: Callable[..., Any], method: str, *arguments: Any) -> Any:
+        """The sum of this worker's answer and its children's, or None if they give none."""
+        replies = [child.send(method, *arguments) for child in self._children]
+        answers = [own(*arguments), *map(Link.receive, self._children, replies)]
+        return None if answers[0] is None else sum(answers)
+
+    def _run_here(self, stages: int, fields: dict[str, bytes]) -> Array | None:
+        shards = self.shards
+        for name, value in fields.items():
+            getattr(shards, name).view(np.uint8)[:] = np.frombuffer(value, np.uint8)
+        super().run(stages)
+        if stages & DIFFERENTIATE:
+            return shards.block_sums.sum(axis=0)
+        if stages & UPDATE:
+            return shards.leaf_sums.sum(axis=0)
+        if shards.request[0]["to_fill"] == NO_NODE:
+            return None
+        return shards.histograms.sum(axis=0)[self._in_use]
+
+    def run_below(self, stages: int, fields: dict[str, bytes]) -> Array | None:
+        """Run stages that concern the rows, here and below, and return the sums that they make."""
+        return self._add_up(self._run_here, "run_below", stages, fields)
+
+    def run(self, stages: int) -> bool:
+        shards = self.shards
+        names = next(names for stage, names in _READS.items() if stages & stage)
+        fields = {name: getattr(shards, name).tobytes() for name in names}
+        sums = self.run_below(stages & ~(SCAN | CHOOSE), fields)
+        if sums is not None and stages & FILL:
+            shards.histograms[1:] = 0
+            shards.histograms[0, self._in_use] = sums
+        elif sums is not None:
+            answers = shards.block_sums if stages & DIFFERENTIATE else shards.leaf_sums
+            answers[1:] = 0
+            answers[0] = sums
+        return bool(stages & CHOOSE) and super().run(SCAN | CHOOSE)
+
+    def grow(self) -> None:
+        growing = self.run(FIRST_SPLIT)
+        while growing:
+            growing = self.run(NEXT_SPLIT)
+
+    def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
+        self._add_up(super().start_from, "start_from", baseline, earlier)
+
+    def target_sums(self, n_classes: int) -> Array:
+        return self._add_up(super().target_sums, "target_sums", n_classes)
+
+    def residual_exponents(self) -> Array:
+        return self._add_up(super().residual_exponents, "residual_exponents")
+
+    def sort_residuals(self, nodes: Array) -> None:
+        self._add_up(super().sort_residuals, "sort_residuals", nodes)
+
+    def weight_up_to(self, probes: Array) -> Array:
+        return self._add_up(super().weight_up_to, "weight_up_to", probes)
+
+
+class Actor:
+    """Some partitions, whose first rows have the numbers `starts` among all the rows."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        parts: list[Labelled],
+        starts: list[int],
+        n_jobs: int | None,
+        children: dict[str, Any],
+    ) -> None:
+        numbers = [start + np.arange(len(part)) for part, start in zip(parts, starts, strict=True)]
+        links = [Link(child, worker) for worker, child in children.items()]
+        self._rows = _BranchRows(
+            plan, Labelled.join(parts), threads_here(n_jobs), np.concatenate(numbers), links
+        )
+        self._n_calls = 0
+
+    def call(self, number: int, method: str, *arguments: Any) -> Any:
+        """A method of the rows or, for the root, of their booster. A refusal is returned."""
+        self._n_calls += 1
+        if number != self._n_calls:  # Dask has made this actor anew, or repeated a call
+            raise RuntimeError(LOST)
+        owner = Booster(self._rows) if method in ("baseline", "grow_round") else self._rows
+        with self._rows.helped():
+            try:
+                return getattr(owner, method)(*arguments)
+            except ValueError as refusal:
+                return refusal
