@@ -1,29 +1,44 @@
-"""Codes every column of numbers as bins, for a forest with `max_bins`."""
+"""Codes every column of numbers as bins. `columns` are the candidates that test those."""
 
 import numpy as np
 
 from fastml._core.types import Array
 from fastml._exact.coding import Coded, blank_bytes
-from fastml._trees.binning import apply_bins, bins_of
-from fastml.kernels.boosting.records import FEATURE_BLOCK
+from fastml._trees.binning import apply_bins, bins_of, find_bins
+from fastml.kernels.boosting.records import Binning
 from fastml.kernels.exact.records import TOP
 from fastml.kernels.splits.records import Sums
 
+_ROUGH_SAMPLE = 2048  # rows; rough bins only decide how fast the search is
 
-def code_bins(values: Array, columns: Array, sums: Sums, max_bins: int, n_threads: int) -> Coded:
-    """`columns` are the candidates that test a column of numbers."""
-    binning = bins_of(values, n_threads, columns, sums, max_bins)
-    blocks = apply_bins(values, binning, n_threads).reshape(-1, len(values), FEATURE_BLOCK)
-    bins = blocks.transpose(1, 0, 2).reshape(len(values), -1)[:, : len(columns)]
-    places = columns["first"]
+
+def _code(values: Array, binning: Binning, lowest: int, n_threads: int) -> Coded:
+    """The bins as bytes, from `lowest` up."""
+    places = binning.candidates["first"]
+    words = apply_bins(values, binning, n_threads).view(np.uint64)  # each of a block's eight bins
+    bins = np.ascontiguousarray(words.T).view(np.uint8)[:, : len(places)]
+    is_gap = bins == binning.n_bins.astype(np.uint8)
     cells = blank_bytes(*values.shape)
-    cells[:, places] = bins
+    is_prefix = places[-1] == len(places) - 1
+    columns = slice(len(places)) if is_prefix else places  # a slice is many times as fast
+    cells[:, columns] = bins + np.uint8(lowest)
     gaps = np.empty((0, 0), np.int64)
-    if (is_gap := bins == binning.n_bins.astype(np.uint8)).any():
+    if is_gap.any():
         flags = np.zeros(cells.shape, np.bool_)
-        flags[:, places] = is_gap
+        flags[:, columns] = is_gap
         cells[flags] = TOP
         gaps = np.packbits(flags, axis=1, bitorder="little").view("<i8")
     is_coded = np.zeros(values.shape[1], np.bool_)
     is_coded[places] = True
     return Coded(cells, is_coded, binning.edges, np.maximum(np.cumsum(is_coded) - 1, 0), gaps)
+
+
+def code_bins(values: Array, columns: Array, sums: Sums, max_bins: int, n_threads: int) -> Coded:
+    """For a forest with `max_bins`, which cuts only between them."""
+    return _code(values, bins_of(values, n_threads, columns, sums, max_bins), 0, n_threads)
+
+
+def code_rough_bins(values: Array, columns: Array, sums: Sums, n_threads: int) -> Coded:
+    """For an exact search, which rules cuts out by them. They start at 1."""
+    sample = np.ascontiguousarray(values[:: -(-len(values) // _ROUGH_SAMPLE)])
+    return _code(values, find_bins(sample, [], columns, sums, TOP - 1, n_threads), 1, n_threads)

@@ -43,8 +43,8 @@ class FullHistograms:
         """Whether they can serve this fit, and would repay their cost."""
         true_counts = targets.unit or (targets.whole and limits.min_leaf == 1)
         enough_rows = len(targets.labels) >= 8 * _ROWS_PER_CLASS * targets.n_classes
-        all_bytes = table.row_step > 0 and not limits.draws.size
-        return targets.criterion == GINI and true_counts and enough_rows and all_bytes
+        has_bytes = (table.keys == BYTE).any() and not limits.draws.size
+        return targets.criterion == GINI and true_counts and enough_rows and has_bytes
 
     def __init__(self, table: Table, targets: Targets) -> None:
         self._fewest_rows = _ROWS_PER_CLASS * targets.n_classes

@@ -1,19 +1,23 @@
 """Puts checked arrays into the forms that the tree kernels read."""
 
+import os
+
 import numpy as np
 
 from fastml._core import threads
 from fastml._core.types import Array
-from fastml._exact.binning import code_bins
+from fastml._exact.binning import code_bins, code_rough_bins
 from fastml._exact.coding import WHOLE_BYTES, Coded, code_bytes
 from fastml._trees.kinds import Reads, reading, trait
 from fastml.kernels.exact.criteria import ENTROPY
 from fastml.kernels.exact.records import (
+    BIN,
     BIN_STRIDE,
     BYTE,
     BYTE_SUM,
     LANES,
     MAX_KEY,
+    MOMENTS,
     NO_KEYS,
     NOWHERE,
     STRIP,
@@ -27,6 +31,10 @@ from fastml.kernels.runtime.bundle import aligned
 from fastml.kernels.splits.records import TRUTH, Sums
 
 _MAX_BYTE_WINDOW = MAX_KEY // 255
+# On a table of floats with this many columns and rows, ruling most columns out by their bins is
+# faster than keeping them all sorted.
+_WIDE = int(os.environ.get("W", 64))
+_TALL = 1024
 _PADDING = 8 * LANES  # vector loads may run this far past a node's last row
 _UNITS_PER_ROW = 16  # histograms count weight in units this much finer than the mean weight
 
@@ -82,12 +90,23 @@ def code_table(
     coded = code_bytes(values, is_number, related, n_threads)
     is_float = ~coded.is_coded
     levels = coded.shared_levels(related) if len(related) else None
-    few_enough = max_bins == TOP and coded.is_coded[is_number].all()
-    if max_bins is not None and not few_enough and is_number.any():
-        coded = code_bins(values, candidates[: is_number.sum()], sums, max_bins, n_threads)
+    has_floats = is_float[is_number].any()
+    columns = candidates[: is_number.sum()]
+    if max_bins is not None and len(columns) and (has_floats or max_bins < TOP):
+        coded = code_bins(values, columns, sums, max_bins, n_threads)
         is_float[:] = True  # thresholds, pairs and sums still come from the values
-        levels = None
-    keys = _choose_keys(candidates, sums, coded, levels)
+        keys = _choose_keys(candidates, sums, coded, None)
+    elif (
+        not len(coded.bytes)
+        and len(columns) >= _WIDE
+        and len(values) >= _TALL
+        and (not sampled or os.environ.get("B"))
+    ):
+        coded = code_rough_bins(values, columns, sums, n_threads)
+        keys = _choose_keys(candidates, sums, coded, None)
+        keys[keys == BYTE] = BIN
+    else:
+        keys = _choose_keys(candidates, sums, coded, levels)
     if (keys[~reading(candidates, Reads.COLUMN)] == NO_KEYS).any():
         is_float[related] = True
 
@@ -121,7 +140,10 @@ def code_targets(criterion: int, n_classes: int, values: Array, weights: Array) 
     total = weights.sum()
     max_count = min(_UNITS_PER_ROW * len(weights), 2**31 - 1)
     whole = bool(total <= max_count and (weights == np.rint(weights)).all())
-    max_count = int(total) if whole else max_count
+    if whole:
+        max_count = int(total)
+    elif criterion != ENTROPY:  # which alone needs a table of that length
+        max_count = 2**30
     xlogx = np.arange(max_count + 1.0 if criterion == ENTROPY else 0.0)
     xlogx[1:] *= np.log2(xlogx[1:])
     labels = values.astype(np.uint32) if n_classes else np.empty(0, np.uint32)
@@ -150,6 +172,7 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
         counts=np.empty(size, np.int32),
         weights=np.empty(size),
         centred=np.empty(size),
+        moments=aligned(0 if n_classes else MOMENTS * size, np.float64),
         entries=np.empty(size, np.int64),
         right_costs=np.zeros(size),
         gap_places=np.empty(size, np.uint32),
@@ -165,7 +188,7 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
         class_counts=np.empty(n_classes + 1, np.int64),
         class_weights=np.empty(n_classes),
         class_bins=aligned(n_classes * BIN_STRIDE, np.int32),
-        moment_bins=np.zeros(3 * BIN_STRIDE),
+        moment_bins=aligned(MOMENTS * BIN_STRIDE, np.float64),
         one_hot=_ONE_HOT,
         running=np.zeros(n_classes * BIN_STRIDE, np.int32),
         sides=aligned(3 * BIN_STRIDE, np.float64),

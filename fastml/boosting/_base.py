@@ -90,7 +90,8 @@ class BaseBoosting(Ensemble):
                 train, held_out = draft._hold_out(train.weighty())
             find_bins = partial(bins_of, train.values, self._n_threads)
             plan = make_plan(draft, schema, Extent.of(train), find_bins)
-            draft._boost(Booster(Rows(plan, train, self._n_threads)), earlier, held_out)
+            booster = Booster(Rows(plan, train, self._n_threads), self._n_threads)
+            draft._boost(booster, earlier, held_out)
         return self
 
     def _warn_of_idle_validation(self, sample_weight_val: Any) -> None:

@@ -1,10 +1,11 @@
 """Grows boosting's trees from the sums that a source of rows gives."""
 
 import math
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
+from fastml._core import threads
 from fastml._core.types import Array
 from fastml._trees.fitted import Trees, Values
 from fastml.boosting._rows import Rows
@@ -13,6 +14,9 @@ from fastml.kernels.boosting.records import ROOT
 from fastml.kernels.boosting.scheduler import DIFFERENTIATE, UPDATE
 from fastml.kernels.predict.structure import add_up
 from fastml.kernels.splits.records import NODE
+
+_SMALL_TABLE = 2**22  # rows x blocks of features, up to which a tree takes well under a second
+_TWINS_BYTES = 2**29
 
 
 def _scale(total: float, bits: int) -> float:
@@ -23,9 +27,16 @@ def _scale(total: float, bits: int) -> float:
 class Booster:
     """All that a fit asks of its rows. `fastml.dask` has a stand-in that asks a worker."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, n_threads: int = 1) -> None:
         self.plan = rows.plan
         self._rows = rows
+        # Threads that each grow whole trees never wait for each other, but each needs its own room.
+        has_classes_enough = 1 < n_threads <= self.plan.loss.n_outputs / 2
+        is_small = self.plan.extent.n_rows * self.plan.n_blocks <= _SMALL_TABLE
+        has_room = n_threads * rows.tree.histograms.nbytes <= _TWINS_BYTES
+        self._twins = []
+        if has_classes_enough and is_small and has_room:
+            self._twins = [rows.twin() for _ in range(n_threads)]
 
     def baseline(self) -> Array:
         """The best constant scores."""
@@ -37,31 +48,45 @@ class Booster:
 
     def helped(self) -> AbstractContextManager[None]:
         """Keep the other threads at hand for `grow_round`."""
-        return self._rows.helped()
+        return nullcontext() if self._twins else self._rows.helped()
 
     def grow_round(self, rate: float, n_features: int, seed: list[int]) -> list[Trees]:
         """Add a tree for each output, each on `n_features` features."""
-        return _grow_round(self._rows, rate, n_features, np.random.default_rng(seed))
+        rows = self._rows
+        rng = np.random.default_rng(seed)
+        sample_seed = int(rng.integers(2**62))
+        rows.shards.request["residual_scale"] = self.plan.loss.residual_scale(rows)
+        with rows.helped() if self._twins else nullcontext():
+            rows.run(DIFFERENTIATE)
+        sums = rows.shards.block_sums.sum(axis=0).reshape(-1, 2).tolist()
+        count = len(rows.shards.active)
+        actives = [
+            rng.permutation(count) < n_features if n_features < count else True for _ in sums
+        ]
+        trees: dict[int, Trees] = {}
+        waiting = iter(range(len(sums)))
+
+        def job(counter: Array, thread: int) -> None:
+            own = self._twins[thread] if self._twins else rows
+            for output in waiting:
+                if threads.stopped(counter):
+                    return
+                own.shards.active[:] = actives[output]
+                _request_tree(own, output, sample_seed, *sums[output])
+                trees[output] = _grow_tree(own, rate)
+
+        threads.share(job, len(self._twins), np.inf)
+        return [trees[output] for output in range(len(sums))]
 
 
-def _grow_round(rows: Rows, rate: float, n_features: int, rng: np.random.Generator) -> list[Trees]:
-    shards = rows.shards
-    request = shards.request[0]
-    request["residual_scale"] = rows.plan.loss.residual_scale(rows)
-    request["seed"] = rng.integers(2**62)
-    rows.run(DIFFERENTIATE)
-    trees = []
-    for output, (gradients, hessians) in enumerate(
-        shards.block_sums.sum(axis=0).reshape(-1, 2).tolist()
-    ):
-        request["output"] = output
-        request["to_fill"] = ROOT
-        request["gradient_scale"] = _scale(gradients, 61)
-        request["hessian_scale"] = _scale(hessians, 62 - shards.count_bits)
-        if n_features < len(shards.active):
-            shards.active[:] = rng.permutation(len(shards.active)) < n_features
-        trees.append(_grow_tree(rows, rate))
-    return trees
+def _request_tree(rows: Rows, output: int, seed: int, gradients: float, hessians: float) -> None:
+    """`gradients` and `hessians` are the sums of their sizes over all the rows."""
+    request = rows.shards.request[0]
+    request["output"] = output
+    request["seed"] = seed
+    request["to_fill"] = ROOT
+    request["gradient_scale"] = _scale(gradients, 61)
+    request["hessian_scale"] = _scale(hessians, 62 - rows.shards.count_bits)
 
 
 def _leaves(rows: Rows, is_leaf: Array) -> Leaves:

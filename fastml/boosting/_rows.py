@@ -1,7 +1,9 @@
 """Boosting's training rows: the source of its histograms, and of every other sum over rows."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -59,47 +61,51 @@ def _new_tree(plan: Plan) -> Tree:
     )
 
 
+def _workspace(plan: Plan, size: int, n_shards: int) -> dict[str, Any]:
+    """The fields of `Shards` that do not describe the rows themselves."""
+    n_nodes = 2 * plan.max_leaves
+    n_row_blocks = -(-size // ROW_BLOCK)
+    bounds = np.minimum(np.arange(n_shards + 1) * n_row_blocks // n_shards * ROW_BLOCK, size)
+    ranges = np.zeros((n_shards, 2 * n_nodes + 8), np.int64)  # so that threads share no line
+    ranges[:, 0], ranges[:, 1] = bounds[:-1], bounds[1:]
+    return {
+        "bounds": bounds,
+        "loss": plan.loss.code,
+        "loss_parameter": plan.loss.parameter,
+        "subsample": plan.subsample,
+        "count_bits": plan.extent.n_rows.bit_length(),
+        "rounded": np.ones(2 * size, np.int64),
+        "rows": np.arange(size, dtype=np.uint32),
+        "ranges": ranges,
+        "picked": np.empty(size, np.uint32),
+        "picked_rounded": np.empty(2 * size, np.int64),
+        "n_picked": np.zeros(n_shards, np.int64),
+        "request": np.zeros(1, REQUEST),
+        "goes_left": np.zeros(BINS, np.uint8),
+        "active": np.ones(len(plan.binning.candidates), np.uint8),
+        "leaves": np.zeros(n_nodes, np.uint8),
+        "steps": np.zeros(n_nodes),
+        "block_sums": np.zeros((max(n_row_blocks, 1), 2 * plan.loss.n_outputs)),
+        "histograms": _histograms(plan, n_shards),
+        "leaf_sums": np.zeros((n_shards, 2 * n_nodes), np.int64),
+    }
+
+
 def _new_shards(plan: Plan, data: Labelled, identities: Array, n_threads: int) -> Shards:
     size = len(data)
     n_outputs = plan.loss.n_outputs
-    n_nodes = 2 * plan.max_leaves
-    n_shards = max(1, min(n_threads, size // _SHARD))
-    n_row_blocks = -(-size // ROW_BLOCK)
-    bounds = np.minimum(np.arange(n_shards + 1) * n_row_blocks // n_shards * ROW_BLOCK, size)
-    ranges = np.zeros(
-        (n_shards, 2 * n_nodes + 8), np.int64
-    )  # padded, so that threads share no line
-    ranges[:, 0], ranges[:, 1] = bounds[:-1], bounds[1:]
     weights = data.weights / plan.weight_unit
     uneven = weights[:0] if plan.extent.equal_weights else weights
     return Shards(
-        bounds=bounds,
         identities=identities.astype(np.uint32),
         bins=apply_bins(data.values, plan.binning, n_threads),
-        loss=plan.loss.code,
-        loss_parameter=plan.loss.parameter,
-        subsample=plan.subsample,
-        count_bits=plan.extent.n_rows.bit_length(),
         targets=data.targets / plan.target_unit,
         weights=weights,
         whole_weights=np.ceil(uneven / plan.whole_weight).astype(np.int64),
         scores=np.zeros((size, n_outputs)),
         gradients=np.empty((n_outputs, size)),
         hessians=np.empty((n_outputs, size)),
-        rounded=np.ones(2 * size, np.int64),
-        rows=np.arange(size, dtype=np.uint32),
-        ranges=ranges,
-        picked=np.empty(size, np.uint32),
-        picked_rounded=np.empty(2 * size, np.int64),
-        n_picked=np.zeros(n_shards, np.int64),
-        request=np.zeros(1, REQUEST),
-        goes_left=np.zeros(BINS, np.uint8),
-        active=np.ones(len(plan.binning.candidates), np.uint8),
-        leaves=np.zeros(n_nodes, np.uint8),
-        steps=np.zeros(n_nodes),
-        block_sums=np.zeros((max(n_row_blocks, 1), 2 * n_outputs)),
-        histograms=_histograms(plan, n_shards),
-        leaf_sums=np.zeros((n_shards, 2 * n_nodes), np.int64),
+        **_workspace(plan, size, max(1, min(n_threads, size // _SHARD))),
     )
 
 
@@ -125,6 +131,29 @@ class Rows:
         self._values = data.values
         self._n_threads = n_threads
         self._residuals: list[tuple[Array, Array]] = []
+
+    def twin(self) -> "Rows":
+        """The same rows, gradients and scores, on which one thread can grow a tree of its own."""
+        shards = self.shards
+        shared = (
+            "identities",
+            "bins",
+            "targets",
+            "weights",
+            "whole_weights",
+            "scores",
+            "gradients",
+            "hessians",
+        )
+        twin = copy.copy(self)
+        twin.shards = Shards(
+            **{name: getattr(shards, name) for name in shared},
+            **_workspace(self.plan, len(shards.rows), 1),
+        )
+        twin.tree = _new_tree(self.plan)
+        signals = aligned(scheduler.N_SIGNALS, np.int64)
+        twin._fit = Fit(twin.shards, self.plan.binning, twin.tree, signals)
+        return twin
 
     def run(self, stages: int) -> bool:
         """Run some of the scheduler's stages. Returns whether another split is requested."""

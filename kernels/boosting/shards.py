@@ -109,6 +109,7 @@ def fill(shards: Shards, binning: Binning, shard: int, block: int) -> None:
             store(histograms, (feature - first) * STRIDE + place, splat(0, 8))
     if not n_active:
         return
+    is_short = len(binning.n_bins) - first <= FEATURE_BLOCK // 2
     bins = shards.bins[block]
     picked = shards.picked
     start = shards.bounds[shard]
@@ -117,7 +118,9 @@ def fill(shards: Shards, binning: Binning, shard: int, block: int) -> None:
         prefetch(bins, int64(picked[unsigned(min(i + _AHEAD, end - 1))]) * FEATURE_BLOCK)
         amounts = load(shards.picked_rounded, 2 * i, 2)
         own_bins = int64(picked[unsigned(i)]) * FEATURE_BLOCK
-        for member in range(FEATURE_BLOCK):
+        for member in range(FEATURE_BLOCK):  # a fixed count, so that it unrolls
+            if member == FEATURE_BLOCK // 2 and is_short:
+                break
             place = member * STRIDE + 2 * int64(bins[unsigned(own_bins + member)])
             store(histograms, place, load(histograms, place, 2) + amounts)
 

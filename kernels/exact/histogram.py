@@ -27,7 +27,7 @@ from ..runtime.simd import (
     unsigned,
 )
 from .criteria import GINI, SQUARED_ERROR, class_cost, explained, gini_cost, term
-from .records import BIN_STRIDE, LANES, Scratch, Targets
+from .records import BIN_STRIDE, LANES, MOMENTS, Scratch, Targets
 
 # (low, high, shift): the keys above `low` go in bins of 2**shift keys each, from `high` down. Any
 # keys above `high` join the first bin.
@@ -35,8 +35,6 @@ Bins = tuple[int, int, int]
 
 # The rows of `scratch.sides`. Place b describes the cut that sends bins 0 to b right.
 LEFT_COST, RIGHT_COST, RIGHT_WEIGHT = 0, BIN_STRIDE, 2 * BIN_STRIDE
-# The rows of `scratch.moment_bins`.
-_WEIGHT, _TOTAL, _SQUARES = 0, BIN_STRIDE, 2 * BIN_STRIDE
 
 
 @inline
@@ -59,11 +57,9 @@ def _add_moments(size: int, bins: Bins, scratch: Scratch) -> None:
         while waiting:
             i = unsigned(start) + lowest_one(waiting)
             waiting &= waiting - 1
-            slot = _bin_of(i, bins, scratch)
-            weighted = scratch.weights[i] * scratch.centred[i]
-            moments[unsigned(_WEIGHT + slot)] += scratch.weights[i]
-            moments[unsigned(_TOTAL + slot)] += weighted
-            moments[unsigned(_SQUARES + slot)] += weighted * scratch.centred[i]
+            place = MOMENTS * _bin_of(i, bins, scratch)
+            own = load(scratch.moments, MOMENTS * int64(i), MOMENTS)
+            store(moments, place, load(moments, place, MOMENTS) + own)
 
 
 @inline
@@ -129,10 +125,10 @@ def _cost_moments(targets: Targets, node: Any, n_bins: int, scratch: Scratch) ->
     doubt = 0.0 if targets.whole else EPSILON * (16 + node["size"]) * node["weight"]
     right = total = squares = 0.0
     for slot in range(n_bins):
-        right += moments[_WEIGHT + slot]
-        total += moments[_TOTAL + slot]
-        squares += moments[_SQUARES + slot]
-        moments[_WEIGHT + slot] = moments[_TOTAL + slot] = moments[_SQUARES + slot] = 0.0
+        right += moments[MOMENTS * slot]
+        total += moments[MOMENTS * slot + 1]
+        squares += moments[MOMENTS * slot + 2]
+        store(moments, MOMENTS * slot, splat(0.0, MOMENTS))
         left = node["weight"] - right - doubt
         left_cost = node["cost"] - squares - explained(left, total)
         sides[LEFT_COST + slot] = left_cost if left > 0 else 0.0

@@ -70,6 +70,7 @@ MISSING_RANK = 2**31 - 1
 HIDE = np.array([0.0, np.inf])
 
 MAX_KEY = 60_000  # leaves room in 16 bits to round a range of keys up to whole bins
+MOMENTS = 4  # a weight, a weighted target, its square, and a zero that fills the vector
 MAX_BINS = 1024
 BIN_STRIDE = MAX_BINS + 16  # so that a bin's counts of the classes fall in different cache sets
 
@@ -79,8 +80,9 @@ STRIP = 64  # columns of bytes, a cache line of each row, that are transposed to
 TOP = 255  # the highest byte
 NOWHERE = -1
 
-# How a candidate's keys follow from bytes, if they do.
-NO_KEYS, BYTE, BYTE_DIFFERENCE, BYTE_SUM = range(4)
+# How a candidate's keys follow from bytes, if they do. A BIN is a byte from 1 up that many numbers
+# share, and that only rules cuts out; the other keys tell all the numbers apart.
+NO_KEYS, BYTE, BYTE_DIFFERENCE, BYTE_SUM, BIN = range(5)
 
 
 class Table(Bundle):
@@ -100,7 +102,7 @@ class Table(Bundle):
     gaps: Int64s2D  # rows x strips, a bit for each column; or empty
     n_categories: Int64s  # of each column; 0 for numbers
     candidates: Candidates  # in the order that breaks ties
-    keys: Bytes  # for each candidate: NO_KEYS, BYTE, BYTE_DIFFERENCE or BYTE_SUM
+    keys: Bytes  # for each candidate: how its keys follow from bytes
     byte_candidates: Int64s  # for each column of a row of `bytes`, its candidate, or NOWHERE
     sums: Sums
 
@@ -171,6 +173,7 @@ class Scratch(Bundle):
     counts: Int32s  # its weight, in the node's whole units
     weights: Floats
     centred: Floats  # its target, or class number, less the node's mean
+    moments: Floats  # MOMENTS of them, in regression
     entries: Int64s
     right_costs: Floats
     gap_places: UInt32s  # of the rows that miss the candidate at hand
@@ -190,7 +193,7 @@ class Scratch(Bundle):
     class_weights: Floats  # on the side that is being summed
     # Histograms, which are all zero between uses:
     class_bins: Int32s  # classes x bins
-    moment_bins: Floats  # weight, sum and sum of squares, x bins
+    moment_bins: Floats  # bins x MOMENTS
     one_hot: Bytes  # what a row adds to 32 bins, for each slot; a constant could not be aligned
     # What is made of them:
     running: Int32s  # the sum of the bins before each

@@ -10,13 +10,13 @@ from typing import Any
 
 from ..runtime.jit import helper, inline
 from ..runtime.simd import unsigned
-from .criteria import SQUARED_ERROR, joining_cost
+from .criteria import GINI, GINI_PER_WEIGHT, SQUARED_ERROR, joining_cost, most_saved
 from .histogram import LEFT_COST, RIGHT_COST, RIGHT_WEIGHT, weigh_bins
-from .records import BIN_STRIDE, LANES, MAX_BINS, Fit, Scratch, Targets
+from .records import BIN_STRIDE, LANES, MAX_BINS, MAX_KEY, Fit, Scratch, Targets
 from .summary import count_scale
 
-# What `screen` finds: no cut that wins; the best cut; or the keys between which it must lie.
-RULED_OUT, FOUND, NARROWED = range(3)
+# What screening finds: no cut that wins; the best cut; or the keys between which it must lie.
+RULED_OUT, FOUND, FOUND_WITH_GAPS_LEFT, NARROWED = range(4)
 
 _NO_BIN = -1
 _REFINED_ROWS = 48  # fewer are sorted faster than they are binned again
@@ -47,10 +47,11 @@ def _best_boundary(
     """The best cut between two bins: its cost, and the last bin that it sends right."""
     sides = scratch.sides
     least = max(fit.limits.min_leaf, fit.limits.min_weight)
+    whole = scratch.class_counts[node["n_classes"]] if node["n_classes"] else node["weight"]
     best_cost, best_slot = to_beat, _NO_BIN
     for slot in range(n_bins - 1, -1, -1):
         cost = sides[unsigned(LEFT_COST + slot)] + sides[unsigned(RIGHT_COST + slot)]
-        if cost < to_beat and least <= sides[RIGHT_WEIGHT + slot] <= node["weight"] - least:
+        if cost < to_beat and least <= sides[RIGHT_WEIGHT + slot] <= whole - least:
             best_cost, best_slot = cost, slot
             to_beat = cost - node["tolerance"]
     return best_cost, best_slot
@@ -95,7 +96,7 @@ def _hopeful_bins(
 
 
 @helper
-def screen(
+def _screen(
     fit: Fit, node: Any, search: Any, low: int, high: int, distinct: bool, scratch: Scratch
 ) -> tuple[int, int, int]:
     """Weigh the cuts of `scratch.keys`, from `low` to `high`, against `search["to_beat"]`.
@@ -134,6 +135,11 @@ def screen(
                 search["to_beat"] = cost
                 return FOUND, high - slot - 1, high
             search["to_beat"] = min(search["to_beat"], cost + 4 * tolerance)
+        elif targets.criterion == GINI and fit.limits.min_leaf == 1 and not fit.limits.min_weight:
+            # Each row lost under one unit of weight to rounding, so that bounds the true cost.
+            cost, slot = _best_boundary(fit, node, n_bins, search["to_beat"] * scale, scratch)
+            most = (cost + GINI_PER_WEIGHT * size) / scale
+            search["to_beat"] = min(search["to_beat"], most + 4 * tolerance)
         to_beat = (search["to_beat"] + tolerance) * scale
         first, last = _hopeful_bins(targets, node, n_bins, to_beat, scratch)
         if first > last:
@@ -141,14 +147,81 @@ def screen(
         low = max(low, high - ((last + 1) << shift))
         high = min(high, high + 1 - (first << shift))
 
-        if exact and size >= 256 and 2 * (high - low) <= span:  # coarse bins are still paying
+        if size >= 256 and 2 * (high - low) <= span:  # coarse bins are still paying
             shift = _shift_for(high - low, coarse_bins)
         elif exact and high - low <= min(16 * size, MAX_BINS - LANES):
             shift = 0
-        elif (
-            not refined and size >= _REFINED_ROWS
-        ):  # fine bins rule out nearly all that a sort would
+        elif shift and not refined and size >= _REFINED_ROWS:
+            # Fine bins rule out nearly all that a sort would.
             shift = _shift_for(high - low, min(size // 2, 256))
             refined = True
         else:
             return NARROWED, low, high
+
+
+@inline
+def _put_gaps(key: int, n_gaps: int, scratch: Scratch) -> None:
+    for place in scratch.gap_places[:n_gaps]:
+        scratch.keys[place] = key
+
+
+@inline
+def _widen(first: int, last: int, outcome: int, low: int, high: int) -> tuple[int, int]:
+    """A range of keys, grown to hold what `_screen` has returned."""
+    if outcome == RULED_OUT:
+        return first, last
+    return min(first, low), max(last, low + 1 if outcome == FOUND else high)
+
+
+@helper
+def _screen_both_sides(
+    fit: Fit,
+    node: Any,
+    search: Any,
+    keys: tuple[int, int],
+    distinct: bool,
+    n_gaps: int,
+    scratch: Scratch,
+) -> tuple[int, int, int]:
+    """The gaps go past the highest key, and then to the lowest. They go left only if that costs
+    less, or as little at a lower threshold."""
+    low, high = keys
+    tolerance = node["tolerance"]
+    bound = search["to_beat"]
+    _put_gaps(high + 1, n_gaps, scratch)
+    right, right_low, right_high = _screen(fit, node, search, low, high + 1, distinct, scratch)
+    right_cost = search["to_beat"]
+    saved = most_saved(fit.targets, scratch.gap_places[:n_gaps], scratch)
+    if low == high or search["floor"] - saved >= right_cost + 2 * tolerance:
+        return right, right_low, right_high
+
+    if right == FOUND:
+        search["to_beat"] = right_cost + tolerance
+    _put_gaps(low, n_gaps, scratch)
+    left, left_low, left_high = _screen(fit, node, search, low, high, distinct, scratch)
+    if left == NARROWED or right == NARROWED:
+        search["to_beat"] = min(bound, search["to_beat"] + 4 * tolerance)
+        first, last = _widen(MAX_KEY, 0, right, right_low, right_high)
+        first, last = _widen(first, last, left, left_low, left_high)
+        return NARROWED, first, last
+    is_cheaper = search["to_beat"] < right_cost - tolerance
+    if left == FOUND and (right == RULED_OUT or left_low < right_low or is_cheaper):
+        return FOUND_WITH_GAPS_LEFT, left_low, left_high
+    search["to_beat"] = right_cost
+    return right, right_low, right_high
+
+
+@inline
+def screen(
+    fit: Fit,
+    node: Any,
+    search: Any,
+    keys: tuple[int, int],
+    distinct: bool,
+    n_gaps: int,
+    scratch: Scratch,
+) -> tuple[int, int, int]:
+    """As `_screen`, for rows of which the first `n_gaps` in `scratch.gap_places` are gaps."""
+    if n_gaps:
+        return _screen_both_sides(fit, node, search, keys, distinct, n_gaps, scratch)
+    return _screen(fit, node, search, keys[0], keys[1], distinct, scratch)

@@ -8,7 +8,7 @@ from ..runtime.bundle import EPSILON, Array
 from ..runtime.jit import helper, inline
 from ..runtime.simd import exponent, power_of_two
 from .criteria import SQUARED_ERROR, class_cost, explained, rounding_scale, term
-from .records import Fit, Scratch, Targets, span_of
+from .records import MOMENTS, Fit, Scratch, Targets, span_of
 
 
 @inline
@@ -155,3 +155,10 @@ def lay_out(fit: Fit, node: Any, scratch: Scratch) -> None:
     for i, row in enumerate(rows):
         scratch.weights[i] = weight_of(targets, node, row)
         scratch.centred[i] = target_of(targets, node, row) - node["mean"] - node["drift"]
+    if len(fit.tree.lists) < len(fit.table.candidates):  # only histograms need them
+        for i in range(len(rows)):
+            scratch.moments[MOMENTS * i] = scratch.weights[i]
+            scratch.moments[MOMENTS * i + 1] = scratch.weights[i] * scratch.centred[i]
+            scratch.moments[MOMENTS * i + 2] = (
+                scratch.weights[i] * scratch.centred[i] * scratch.centred[i]
+            )

@@ -13,11 +13,10 @@ from .bytes.comparisons import weigh_bytes
 from .bytes.keys import find_gaps, read_keys
 from .categories import average_categories
 from .comparisons import weigh_truths
-from .criteria import most_saved
 from .numbers import CONSTANT, KEYED, list_gaps, numbers_to_keys, read_numbers
 from .records import (
+    BIN,
     BYTE,
-    MAX_KEY,
     MISSING_RANK,
     NO_KEYS,
     NOWHERE,
@@ -28,7 +27,7 @@ from .records import (
     rank_of,
     span_of,
 )
-from .screening import FOUND, NARROWED, RULED_OUT, screen
+from .screening import FOUND_WITH_GAPS_LEFT, NARROWED, RULED_OUT, screen
 from .sorting import ALL_KEYS, sort_entries
 from .sweep import NO_CUT, sweep
 
@@ -114,30 +113,6 @@ def _weigh_truths(
 
 
 @inline
-def _put_gaps(key: int, n_gaps: int, scratch: Scratch) -> None:
-    for place in scratch.gap_places[:n_gaps]:
-        scratch.keys[place] = key
-
-
-@helper
-def _screen_both_sides(
-    fit: Fit, node: Any, search: Any, low: int, high: int, n_gaps: int, scratch: Scratch
-) -> tuple[int, int, int]:
-    """As `screen`, with the gaps past the highest key and then at the lowest. Never FOUND."""
-    _put_gaps(high + 1, n_gaps, scratch)
-    outcome, first, last = screen(fit, node, search, low, high + 1, False, scratch)
-    if outcome == RULED_OUT:
-        first, last = MAX_KEY, 0
-    saved = most_saved(fit.targets, scratch.gap_places[:n_gaps], scratch)
-    if low < high and search["floor"] - saved < search["to_beat"] + node["tolerance"]:
-        _put_gaps(low, n_gaps, scratch)
-        outcome, low, high = screen(fit, node, search, low, high, False, scratch)
-        if outcome == NARROWED:
-            first, last = min(first, low), max(last, high)
-    return NARROWED if first < last else RULED_OUT, first, last
-
-
-@inline
 def _weigh_numbers(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
     """The method that suits any candidate."""
     test = fit.table.candidates[candidate]
@@ -150,11 +125,8 @@ def _weigh_numbers(fit: Fit, node: Any, search: Any, candidate: int, scratch: Sc
     elif test["cut"] == TRUTH:
         _weigh_truths(fit, node, search, candidate, has_gaps, scratch)
     elif outcome == KEYED and node["size"] >= _FEW_ROWS:
-        if has_gaps:
-            n_gaps = list_gaps(node["size"], scratch)
-            outcome, low, high = _screen_both_sides(fit, node, search, 0, high, n_gaps, scratch)
-        else:
-            outcome, low, high = screen(fit, node, search, 0, high, False, scratch)
+        n_gaps = list_gaps(node["size"], scratch) if has_gaps else 0
+        outcome, low, high = screen(fit, node, search, (0, high), False, n_gaps, scratch)
         if outcome == NARROWED:
             _sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
     else:
@@ -176,24 +148,29 @@ def _number_of_key(fit: Fit, node: Any, candidate: int, key: int, scratch: Scrat
 
 @inline
 def _weigh_keys(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
-    """For a threshold on bytes. Only the winning key is turned into a number."""
+    """For a threshold on bytes, which mostly settle it with no number read."""
     table = fit.table
     test = table.candidates[candidate]
+    form = table.keys[candidate]
     rows = fit.tree.rows[span_of(node)]
-    low, high = read_keys(table, test, table.keys[candidate], rows, scratch)
+    low, high = read_keys(table, test, form, rows, scratch)
     n_gaps = 0
-    if high == TOP and len(table.gaps) and table.keys[candidate] == BYTE:
+    if high == TOP and len(table.gaps) and (form == BYTE or form == BIN):
         n_gaps = find_gaps(table, test["first"], rows, scratch)
-    if n_gaps:
-        outcome, low, high = _screen_both_sides(fit, node, search, low, high, n_gaps, scratch)
-    elif low < high:
-        outcome, low, high = screen(fit, node, search, low, high, True, scratch)
-    else:
+    if form == BIN:  # the lowest bin may hold a cut too
+        low -= 1
+    if low == high and not n_gaps:
         return
-    if outcome == FOUND:
+    outcome, low, high = screen(fit, node, search, (low, high), form != BIN, n_gaps, scratch)
+    if outcome == RULED_OUT:
+        return
+    if outcome != NARROWED:
         below = _number_of_key(fit, node, candidate, low, scratch)
-        _record(search, candidate, search["to_beat"], below, False)
-    elif outcome == NARROWED:
+        _record(search, candidate, search["to_beat"], below, outcome == FOUND_WITH_GAPS_LEFT)
+    elif form == BIN:
+        read_numbers(table, test, rows, scratch.numbers)
+        _sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
+    else:
         for i in range(len(rows)):  # keys sort as the numbers do
             scratch.numbers[i] = scratch.keys[i]
         for place in scratch.gap_places[:n_gaps]:
