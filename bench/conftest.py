@@ -1,6 +1,7 @@
 """Runs fastml beside its peers, and prints the ratios."""
 
 import json
+import platform
 import subprocess
 import sys
 from itertools import chain, repeat
@@ -21,6 +22,8 @@ def pytest_addoption(parser):
     parser.addoption(
         "--fashion", type=Path, default=workloads.FASHION, help="Fashion-MNIST's folder"
     )
+    parser.addoption("--suite", type=Path, help="another such folder, which holds `letter`")
+    parser.addoption("--machine", default=platform.machine(), help="the processor's short name")
     parser.addoption("--results", type=Path, help="a JSON file to record the results in")
 
 
@@ -59,18 +62,20 @@ def race(benchmark):
     """Time `ours(threads)` and each `peer(threads)`, and record the ratio to the fastest peer.
 
     `score` turns a result into its accuracy; a peer may be a pair of its job and its own `score`.
-    A `serial` peer has no threads, and runs once. Returns our last score and the best peer's.
+    The `serial` peers have no threads, and run once. Returns our last score and the best peer's.
     """
 
     warm_ups = chain([benchmark.pedantic], repeat(lambda job, arguments: job(*arguments)))
 
-    def run(title, ours, peers, score=None, *, threads=(1, ALL), serial=False):
+    def run(title, ours, peers, score=None, *, threads=(1, ALL), serial=()):
         next(warm_ups)(ours, (ALL,))  # compiles; pytest-benchmark takes only a test's first job
         timed = {}
         for count in dict.fromkeys(threads):
             with threadpool_limits(count):
                 seconds, result = best_time(lambda count=count: ours(count))
-                for name, peer in ({} if serial and timed else peers).items():
+                for name, peer in peers.items():
+                    if name in serial and name in timed:
+                        continue
                     job, judge = peer if isinstance(peer, tuple) else (peer, score)
                     time, theirs = best_time(lambda job=job, count=count: job(count))
                     timed[name] = time, judge and judge(theirs)
@@ -78,6 +83,7 @@ def race(benchmark):
             scores = score and score(result), timed[best][1]
             row = {"work": title, "threads": count, "seconds": seconds, "peer": best}
             RACES.append(row | {"peer_seconds": timed[best][0], "scores": scores})
+            RACES[-1]["others"] = {name: result for name, result in timed.items() if name != best}
         return scores
 
     return run
@@ -124,8 +130,11 @@ def pytest_terminal_summary(terminalreporter, config):
             f"{row['threads']} thread(s): "
             f"{row['seconds']:.3g} s to {row['peer']}'s {row['peer_seconds']:.3g} s{scores}"
         )
+        for name, (seconds, score) in row["others"].items():
+            terminalreporter.line(f"{seconds / row['seconds']:12.2f}x  {name}, score {score}")
     for row in FIGURES:
         terminalreporter.line(f"{row['what']}: {row['value']}")
     if path := config.getoption("--results"):
+        results = {"races": RACES, "figures": FIGURES, "machine": config.getoption("--machine")}
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps({"races": RACES, "figures": FIGURES}, indent=1))
+        path.write_text(json.dumps(results, indent=1))

@@ -1,5 +1,6 @@
 """The boosting peers, set up like fastml's defaults."""
 
+from pathlib import Path
 from typing import Any
 
 import lightgbm
@@ -7,7 +8,7 @@ import xgboost
 
 
 def light(classify: bool, threads: int | None = None) -> Any:
-    """LightGBM, whose defaults are the same as ours."""
+    """LightGBM, whose defaults are ours but for the penalty."""
     return (lightgbm.LGBMClassifier if classify else lightgbm.LGBMRegressor)(
         n_jobs=threads, verbose=-1
     )
@@ -24,3 +25,20 @@ def extreme(classify: bool, threads: int | None = None) -> Any:
         enable_categorical=True,
         n_jobs=threads,
     )
+
+
+class Compiled:
+    """An XGBoost model of two classes, compiled to C by TL2cgen."""
+
+    def __init__(self, model: Any, library: Path, threads: int) -> None:
+        import tl2cgen
+        import treelite
+
+        trees = treelite.frontend.from_xgboost(model.get_booster())
+        tl2cgen.export_lib(trees, "gcc", library, params={"parallel_comp": 4, "quantize": 1})
+        self._predictor = tl2cgen.Predictor(library, nthread=threads)
+        self._matrix = tl2cgen.DMatrix
+
+    def predict(self, X: Any) -> Any:
+        """Each row's class."""
+        return self._predictor.predict(self._matrix(X)).ravel() > 0.5

@@ -20,10 +20,14 @@ CHARTED = ("Tree: MNIST", "Tree: Fashion", "Tree: FLOATS", "Tree: regression", "
 Row = list[str]
 
 
-def race_row(race: dict[str, Any]) -> Row:
+def race_row(race: dict[str, Any], machine: str) -> Row:
     scores = "" if race["scores"][0] is None else "{:.4g} / {:.4g}".format(*race["scores"])
     times = f"{race['seconds']:.3g} / {race['peer_seconds']:.3g}"
     ratio = race["peer_seconds"] / race["seconds"]
+    others = [
+        f"{name} {seconds / race['seconds']:.1f}x" + ("" if score is None else f" ({score:.4g})")
+        for name, (seconds, score) in race["others"].items()
+    ]
     return [
         race["work"],
         str(race["threads"]),
@@ -31,6 +35,8 @@ def race_row(race: dict[str, Any]) -> Row:
         f"{ratio:.{1 + (ratio < 2)}f}x",
         times,
         scores,
+        ", ".join(others),
+        machine,
     ]
 
 
@@ -71,10 +77,10 @@ def main() -> None:
         if not path.exists():
             sys.exit(status)
         results = json.loads(path.read_text())
-    page, races = update(
-        PAGE.read_text(encoding="utf-8"), "races", list(map(race_row, results["races"])), 2
-    )
-    page, _ = update(page, "figures", [list(row.values()) for row in results["figures"]], 1)
+    machine = results["machine"]
+    rows = [race_row(race, machine) for race in results["races"]]
+    page, races = update(PAGE.read_text(encoding="utf-8"), "races", rows, 2)
+    page, _ = update(page, "figures", [[*row.values(), machine] for row in results["figures"]], 1)
     PAGE.write_text(page, encoding="utf-8")
     draw(races)
     sys.exit(status)

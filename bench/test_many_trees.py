@@ -6,38 +6,49 @@ import numpy as np
 import pytest
 import workloads
 from conftest import ALL
-from peers import extreme, light
+from peers import Compiled, extreme, light
 from sklearn.ensemble import RandomForestClassifier
 from workloads import by_hand
 
 from fastml import BoostingClassifier, ForestClassifier
 
-FORESTS = {"scikit-learn": RandomForestClassifier}
+FORESTS = {"scikit-learn": lambda n: RandomForestClassifier(n_jobs=n, random_state=0)}
 with contextlib.suppress(ImportError):
     from sklearnex.ensemble import RandomForestClassifier as IntelForest
 
-    FORESTS["scikit-learn-intelex"] = IntelForest
+    FORESTS["scikit-learn-intelex"] = lambda n: IntelForest(n_jobs=n, random_state=0)
+BOOSTERS = {"LightGBM": lambda n: light(True, n), "XGBoost": lambda n: extreme(True, n)}
 
 
-def fit_and_predict(race, title, data, ours, peers, threads):
-    """Race the fits; then race the fitted models on the test rows, and on one row."""
+def race_fits(race, title, data, ours, peers, threads=(ALL,)):
+    """Returns the fitted models, by name."""
     fitted = {}
 
     def fitting(name, make):
-        return lambda n: fitted.__setitem__(name, make(n).fit(data.X, data.y)) or fitted[name]
+        def fit(n):
+            fitted[name] = make(n).fit(data.X, data.y)
+            return fitted[name]
+
+        return fit
 
     score, peer_score = race(
         f"{title}, fit",
         fitting("fastml", ours),
         {name: fitting(name, make) for name, make in peers.items()},
-        lambda model: model.score(data.X_test, data.y_test),
+        lambda model: np.mean(model.predict(data.X_test) == data.y_test),
         threads=threads,
     )
     assert score > peer_score - 2 / np.sqrt(len(data.y_test))
+    return fitted
+
+
+def race_predictions(race, title, data, fitted):
+    """On the test rows, and on one row."""
     for what, rows, count in ("predict", slice(None), ALL), ("predict one row", slice(1), 1):
         X, y = data.X_test[rows], data.y_test[rows]
         for model in fitted.values():
-            model.set_params(n_jobs=count)
+            if hasattr(model, "set_params"):
+                model.set_params(n_jobs=count)
         jobs = {name: lambda _, m=model, X=X: m.predict(X) for name, model in fitted.items()}
         judge = (lambda predictions, y=y: np.mean(predictions == y)) if len(y) > 1 else None
         race(f"{title}, {what}", jobs.pop("fastml"), jobs, judge, threads=[count])
@@ -45,11 +56,23 @@ def fit_and_predict(race, title, data, ours, peers, threads):
 
 @pytest.mark.parametrize("name", ["MNIST", "Fashion-MNIST", "FLOATS"])
 def test_forest(race, load, name):
-    peers = {
-        peer: lambda n, kind=kind: kind(n_jobs=n, random_state=0) for peer, kind in FORESTS.items()
-    }
-    ours = lambda n: ForestClassifier(n_jobs=n, random_state=0)  # noqa: E731
-    fit_and_predict(race, f"Forest: {name}", load(name), ours, peers, [ALL])
+    title, data, peers = f"Forest: {name}", load(name), dict(FORESTS)
+    if name == "FLOATS":
+        with contextlib.suppress(ImportError):
+            from fastforest import FastForestClassifier
+
+            peers["fastforest"] = lambda _: FastForestClassifier(seed=0)
+    fitted = race_fits(
+        race, title, data, lambda n: ForestClassifier(n_jobs=n, random_state=0), peers
+    )
+    race_predictions(race, title, data, fitted)
+
+
+def test_binned_forest(race):
+    def ours(n):
+        return ForestClassifier(max_bins=255, n_jobs=n, random_state=0)
+
+    race_fits(race, "Forest: FLOATS with 255 bins", workloads.floats(), ours, FORESTS)
 
 
 def test_forest_with_windows(figure):
@@ -62,16 +85,28 @@ def test_forest_with_windows(figure):
 
 
 @pytest.mark.parametrize("name", ["FLOATS", "adult"])
-def test_boosting(race, request, name):
-    data = (
-        workloads.floats()
-        if name == "FLOATS"
-        else workloads.table(request.getfixturevalue("tables"), name)[0]
+def test_boosting(race, request, name, tmp_path):
+    data = workloads.floats()
+    if name != "FLOATS":
+        data = workloads.table(request.getfixturevalue("tables"), name)[0]
+    title = f"Boosting: {name}"
+    fitted = race_fits(
+        race, title, data, lambda n: BoostingClassifier(n_jobs=n), BOOSTERS, [1, ALL]
     )
-    peers = {"LightGBM": lambda n: light(True, n), "XGBoost": lambda n: extreme(True, n)}
-    fit_and_predict(
-        race, f"Boosting: {name}", data, lambda n: BoostingClassifier(n_jobs=n), peers, [1, ALL]
-    )
+    if name == "FLOATS":
+        with contextlib.suppress(ImportError):
+            fitted["TL2cgen"] = Compiled(fitted["XGBoost"], tmp_path / "model.so", ALL)
+    race_predictions(race, title, data, fitted)
+
+
+@pytest.mark.parametrize("name", ["letter", "2,000,000 x 28"])
+def test_boosting_fits(race, request, name):
+    if name == "letter":
+        suite = request.config.getoption("--suite") or pytest.skip("needs --suite")
+        data = workloads.table(suite, name)[0]
+    else:
+        data = workloads.tall_floats()
+    race_fits(race, f"Boosting: {name}", data, lambda n: BoostingClassifier(n_jobs=n), BOOSTERS)
 
 
 def test_boosting_with_differences(race, figure, apart):

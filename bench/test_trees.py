@@ -1,5 +1,6 @@
 """One exact tree, beside scikit-learn's."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from sklearn.datasets import load_digits, load_iris, make_classification
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from workloads import BOXES, PAIRS, by_hand
 
-from fastml import TreeClassifier, TreeRegressor
+from fastml import ForestClassifier, TreeClassifier, TreeRegressor
 
 TESTS = {
     "comparisons": {"groups": PAIRS},
@@ -22,28 +23,94 @@ TESTS = {
 WARM = "X, y, *_ = workloads.images(); fastml.TreeClassifier().fit(X[:99], y[:99])"
 
 
-def race_trees(race, title, data, threads=(1, ALL), kinds=None, **tests):
-    """The peer gets the same candidates as extra columns, made before its clock starts."""
+def other_trees(data):
+    """The other exact or nearly exact learners of one full tree, where they are installed."""
+    found = {}
+    with contextlib.suppress(ImportError):
+        from sklearnex.ensemble import RandomForestClassifier
+
+        settings = {"max_features": None, "bootstrap": False, "random_state": 0}
+        found["scikit-learn-intelex"] = lambda n: RandomForestClassifier(
+            1, n_jobs=n, **settings
+        ).fit(data.X, data.y)
+    with contextlib.suppress(ImportError):
+        import ydf
+
+        def columns(X):
+            return {f"x{i}": column for i, column in enumerate(X.T.astype(np.float32, order="C"))}
+
+        ydf.verbose(0)
+        train = columns(data.X) | {"y": data.y.astype(int)}
+        full = {"label": "y", "max_depth": -1, "min_examples": 1, "validation_ratio": 0.0}
+        found["YDF"] = (
+            lambda n: ydf.CartLearner(num_threads=n, **full).train(train),
+            lambda tree: np.mean(
+                tree.predict_class(columns(data.X_test)).astype(int) == data.y_test
+            ),
+        )
+    return found
+
+
+def race_trees(
+    race, title, data, threads=(1, ALL), kinds=None, others=None, weights=None, **settings
+):
+    """scikit-learn gets pairs, windows and codes as columns, made before its clock starts."""
     ours, theirs = kinds or (TreeClassifier, DecisionTreeClassifier)
-    wide, wide_test = (by_hand(X, **tests) if tests else X for X in (data.X, data.X_test))
+    shared = {"criterion": settings["criterion"]} if "criterion" in settings else {}
+    tests = {name: value for name, value in settings.items() if name not in shared}
+    wide, wide_test = (
+        by_hand(X, **tests) if tests else workloads.coded(X) for X in (data.X, data.X_test)
+    )
     peer = (
-        lambda _: theirs(random_state=0).fit(wide, data.y),
+        lambda _: theirs(random_state=0, **shared).fit(wide, data.y, weights),
         lambda tree: tree.score(wide_test, data.y_test),
     )
     score, peer_score = race(
         f"Tree: {title}",
-        lambda threads: ours(n_jobs=threads, **tests).fit(data.X, data.y),
-        {"scikit-learn": peer},
+        lambda threads: ours(n_jobs=threads, **settings).fit(data.X, data.y, weights),
+        {"scikit-learn": peer, **(others or {})},
         lambda tree: tree.score(data.X_test, data.y_test),
         threads=threads,
-        serial=True,
+        serial=["scikit-learn"],
     )
     assert score > peer_score - 3 / np.sqrt(len(data.y_test))
 
 
 @pytest.mark.parametrize("name", ["MNIST", "Fashion-MNIST", "FLOATS"])
 def test_full_tree(race, load, name):
-    race_trees(race, name, load(name))
+    race_trees(race, name, load(name), [ALL], others=other_trees(load(name)))
+
+
+@pytest.mark.parametrize("form", [*workloads.MNIST_FORMS, "with continuous noise"])
+def test_forms_of_mnist(race, form):
+    race_trees(race, f"MNIST {form}", workloads.mnist_as(form), [ALL])
+
+
+@pytest.mark.parametrize("fit", ["weighted", "by entropy", "as regression"])
+def test_other_fits_of_mnist(race, fit):
+    settings = {
+        "weighted": {"weights": np.random.default_rng(0).uniform(0.5, 1.5, 60_000)},
+        "by entropy": {"criterion": "entropy"},
+        "as regression": {"kinds": (TreeRegressor, DecisionTreeRegressor)},
+    }
+    race_trees(race, f"MNIST {fit}", workloads.images(), [ALL], **settings[fit])
+
+
+def test_forms_against_bytes(figure):
+    def seconds(X, model):
+        return best_time(lambda: model.fit(X, workloads.images().y))[0]
+
+    models = TreeClassifier(), ForestClassifier(random_state=0)
+    plain = [seconds(workloads.images().X, model) for model in models]
+    for form in workloads.MNIST_FORMS:
+        X = workloads.mnist_as(form).X
+        ratios = [seconds(X, model) / base for model, base in zip(models, plain, strict=True)]
+        figure(f"MNIST {form}, over bytes: tree, forest", "{:.2f}x, {:.2f}x".format(*ratios))
+    paired = TreeClassifier(groups=PAIRS)
+    ratio = seconds(workloads.mnist_as("over 255").X, paired) / seconds(
+        workloads.images().X, paired
+    )
+    figure("MNIST over 255 with 2,548 comparisons, over bytes with them", f"{ratio:.2f}x")
 
 
 def test_regression(race):
@@ -102,7 +169,7 @@ def test_prediction(race, load, name):
         lambda threads: ours.set_params(n_jobs=threads).predict(X),
         {"scikit-learn": lambda _: peer.predict(X)},
         lambda predictions: np.mean(predictions == y),
-        serial=True,
+        serial=["scikit-learn"],
     )
 
 

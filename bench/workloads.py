@@ -110,3 +110,48 @@ def lags() -> Split:
     rows = np.lib.stride_tricks.sliding_window_view(series, 25)
     order = rng.permutation(len(rows))
     return cut(rows[order, :24].astype(np.float32), rows[order, 24] > rows[order, 23], 200_000)
+
+
+def mnist_as(form: str) -> Split:
+    """MNIST as people pass it."""
+    import pandas as pd
+
+    data = images()
+    X = np.vstack([data.X, data.X_test])
+    rng = np.random.default_rng(0)
+    forms = {
+        "over 255": lambda: X / 255,
+        "standardised": lambda: (X - data.X.mean(0)) / np.maximum(data.X.std(0), 1),
+        "with 1% gaps": lambda: np.where(rng.random(X.shape) < 0.01, np.nan, X),
+        "beside a float column": lambda: np.column_stack([X, rng.normal(size=len(X))]),
+        "beside a text column": lambda: (
+            pd.DataFrame(X).rename(columns=str).assign(text=rng.choice([*"abc"], len(X)))
+        ),
+        "with continuous noise": lambda: (X + rng.random(X.shape)).astype(np.float32),
+    }
+    return cut(forms[form](), np.r_[data.y, data.y_test], len(data.y))
+
+
+MNIST_FORMS = (
+    "over 255",
+    "standardised",
+    "with 1% gaps",
+    "beside a float column",
+    "beside a text column",
+)
+
+
+def tall_floats() -> Split:
+    """2,000,000 training rows, made as FLOATS is."""
+    settings = {"n_informative": 14, "n_redundant": 6, "n_clusters_per_class": 8, "flip_y": 0.05}
+    X, y = make_classification(2_050_000, 28, random_state=0, **settings)
+    return cut(X.astype(np.float32), y, 2_000_000)
+
+
+def coded(X: Any) -> np.ndarray:
+    """An array for scikit-learn, with codes for any text."""
+    if isinstance(X, np.ndarray):
+        return X
+    text = X.select_dtypes(exclude="number")
+    codes = {name: np.unique(text[name], return_inverse=True)[1] for name in text}
+    return X.assign(**codes).to_numpy(np.float32)

@@ -192,3 +192,10 @@ def test_a_progress_bar_only_when_asked(kind, capsys):
     assert capsys.readouterr() == ("", "")
     kind(2, verbose=True).fit(X, y)
     assert "Fitting" in capsys.readouterr().err
+
+
+@pytest.mark.kernels
+def test_classes_that_grow_side_by_side_change_nothing():
+    settings = {"max_features": 0.5, "subsample": 0.8, "random_state": 0}
+    one, *many = (BoostingClassifier(3, n_jobs=n, **settings).fit(X, y) for n in (1, 2, 5))
+    assert all(np.array_equal(one.predict_proba(X), other.predict_proba(X)) for other in many)

@@ -24,6 +24,7 @@ def table(rng, shape):
         sparse.astype(np.uint8),
         rng.integers(0, 256, shape).astype(np.uint8),
         sparse / 255,
+        rng.integers(0, 256, shape) * rng.random(shape[1]) - 9,
         normal,
         normal.astype(np.float32),
         normal.round(1),
@@ -99,6 +100,8 @@ def test_every_split_is_the_best_that_was_drawn(case, monkeypatch):
     width = pick(rng, 4, 4, 9)
     if case % 50 == 0:  # for full histograms, shared searches and the two-level sort
         size, width, depth = pick(rng, (20_000, 9, 3), (17_000, 70, 2))
+    elif case % 10 == 0:  # for ranks beside floats, and rough bins
+        size, width, depth = 2600, pick(rng, 24, 66), 2
     X, settings = richer_tests(rng, table(rng, (rng.integers(size // 2, size) + 1, width)))
     weights = weights_for(rng, len(X))
     criterion = pick(rng, "gini", "gini", "entropy", "squared_error", "squared_error")

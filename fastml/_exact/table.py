@@ -1,7 +1,5 @@
 """Puts checked arrays into the forms that the tree kernels read."""
 
-import os
-
 import numpy as np
 
 from fastml._core import threads
@@ -33,7 +31,7 @@ from fastml.kernels.splits.records import TRUTH, Sums
 _MAX_BYTE_WINDOW = MAX_KEY // 255
 # On a table of floats with this many columns and rows, ruling most columns out by their bins is
 # faster than keeping them all sorted.
-_WIDE = int(os.environ.get("W", 64))
+_WIDE = 64
 _TALL = 1024
 _PADDING = 8 * LANES  # vector loads may run this far past a node's last row
 _UNITS_PER_ROW = 16  # histograms count weight in units this much finer than the mean weight
@@ -96,12 +94,7 @@ def code_table(
         coded = code_bins(values, columns, sums, max_bins, n_threads)
         is_float[:] = True  # thresholds, pairs and sums still come from the values
         keys = _choose_keys(candidates, sums, coded, None)
-    elif (
-        not len(coded.bytes)
-        and len(columns) >= _WIDE
-        and len(values) >= _TALL
-        and (not sampled or os.environ.get("B"))
-    ):
+    elif not len(coded.bytes) and len(columns) >= _WIDE and len(values) >= _TALL and not sampled:
         coded = code_rough_bins(values, columns, sums, n_threads)
         keys = _choose_keys(candidates, sums, coded, None)
         keys[keys == BYTE] = BIN
@@ -196,5 +189,6 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
         waiting=np.empty(64, np.int64),
         free_splits=np.zeros(2, np.int64),
         category_sums=np.empty((table.n_categories.max(), 2)),
+        deferred=np.empty(len(table.candidates), np.int32),
         drawn_at=np.full(len(table.candidates), -1, np.int32),
     )

@@ -123,16 +123,16 @@ class Trees:
         return np.unpackbits(bits, count=n_categories, bitorder="little").astype(np.bool_)
 
     @cached_property
-    def largest_tree(self) -> int:
-        """The most nodes that a tree has."""
-        return int(np.diff(self.starts).max())
+    def are_small(self) -> bool:
+        """Whether a byte can number each tree's nodes, and no node has more than one value."""
+        return bool(np.diff(self.starts).max() <= 255 and np.diff(self.values.starts).max() <= 1)
 
     @cached_property
     def steps(self) -> records.Steps:
         """The nodes again, in the small form that prediction mostly reads."""
         column_bits = int(self.nodes["first"].max()).bit_length()
         steps = records.Steps(np.empty(len(self.nodes), records.STEP), 32 - column_bits)
-        write_steps(self.nodes, self.starts, steps)
+        write_steps(self.for_kernels, steps)
         return steps
 
     @cached_property

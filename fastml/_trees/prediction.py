@@ -9,7 +9,6 @@ from fastml.kernels.predict import masks, traverse
 from fastml.kernels.runtime.bundle import aligned
 
 _BLOCK_BYTES = 2**22  # of rows that go through one tree after another: they stay in the cache
-_SMALL_TREE = 255  # nodes
 
 
 def _block_height(table: Array, n_threads: int) -> int:
@@ -24,7 +23,7 @@ def descend(tree: Trees, table: Array, places: Array, levels: int, n_threads: in
     steps = tree.steps
 
     def job(counter: Array, _: int) -> None:
-        moving = np.empty(traverse.GROUP, np.uint32)
+        moving = np.empty(traverse.GROUP, np.int64)
         traverse.descend(counter, moving, table, tree.for_kernels, steps, levels, places)
 
     threads.share(job, n_threads, 5 * len(table) * min(levels, 20))
@@ -44,7 +43,7 @@ def add_trees(
     for_kernels = trees.for_kernels
 
     def walk(counter: Array, _: int) -> None:
-        scratch = np.empty((2, _block_height(table, n_threads)), np.uint32)
+        scratch = np.empty((2, _block_height(table, n_threads)), np.int64)
         traverse.add_trees(
             counter, scratch, table, for_kernels, steps, trees.starts[first:end], totals
         )
@@ -54,13 +53,15 @@ def add_trees(
             columns=aligned(width * masks.ROWS, float).reshape(-1, masks.ROWS),
             leaves=np.empty(masks.ROWS, np.uint8),
             gaps=np.empty(width, np.int64),
-            reach=np.empty(_SMALL_TREE, np.int64),
+            reach=np.empty(256, np.int64),
+            outputs=np.empty(256, np.uint32),
+            amounts=np.empty(256),
         )
         masks.add_trees(counter, block, table, for_kernels, first, end, totals)
 
     # Masks need each block's columns side by side, which only enough rows and trees repay.
     repays = len(table) >= masks.ROWS and width <= 10 * (end - first)
-    if repays and trees.largest_tree <= _SMALL_TREE:
+    if repays and trees.are_small:
         job = mask
     else:
         job = walk

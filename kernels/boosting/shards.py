@@ -2,7 +2,7 @@
 
 from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline
-from ..runtime.simd import int64, load, prefetch, splat, store, unsigned
+from ..runtime.simd import int64, load, load_word, prefetch, splat, store, unsigned
 from .losses import derivatives
 from .records import FEATURE_BLOCK, NO_NODE, ROOT, ROW_BLOCK, STRIDE, Binning, Shards
 
@@ -117,11 +117,11 @@ def fill(shards: Shards, binning: Binning, shard: int, block: int) -> None:
     for i in range(start, end):
         prefetch(bins, int64(picked[unsigned(min(i + _AHEAD, end - 1))]) * FEATURE_BLOCK)
         amounts = load(shards.picked_rounded, 2 * i, 2)
-        own_bins = int64(picked[unsigned(i)]) * FEATURE_BLOCK
+        own_bins = load_word(bins, int64(picked[unsigned(i)]) * FEATURE_BLOCK)
         for member in range(FEATURE_BLOCK):  # a fixed count, so that it unrolls
             if member == FEATURE_BLOCK // 2 and is_short:
                 break
-            place = member * STRIDE + 2 * int64(bins[unsigned(own_bins + member)])
+            place = member * STRIDE + 2 * (own_bins >> 8 * member & 255)
             store(histograms, place, load(histograms, place, 2) + amounts)
 
 

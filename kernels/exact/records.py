@@ -51,6 +51,8 @@ SEARCH = np.dtype(
         ("end", "i8"),
         ("to_beat", "f8"),  # what the candidate at hand must cost less than
         ("floor", "f8"),  # under all its cuts, as its first histogram shows
+        ("bound", "f8"),  # over the best split's cost, from cuts that histograms have shown
+        ("n_deferred", "i8"),  # candidates whose sorts wait for a lower bound; or NOT_DEFERRING
         ("candidate", "i8"),  # or NO_SPLIT
         ("cost", "f8"),
         ("below", "f8"),  # rows go left up to this number
@@ -60,6 +62,7 @@ SEARCH = np.dtype(
     align=True,
 )
 NO_SPLIT = -1
+NOT_DEFERRING = -1
 
 # An entry of a sorted list is `rank << 32 | place`, where `place` counts from its node's first
 # row, so that what it looks up is close together. Equal numbers share a rank; gaps come last.
@@ -203,6 +206,7 @@ class Scratch(Bundle):
     waiting: Int64s  # the nodes of a subtree that are still to grow
     free_splits: Int64s  # two: the next number of a split that this thread holds, and the end
     category_sums: Floats2D  # categories x (weight, weighted target)
+    deferred: Int32s  # candidates
     drawn_at: Int32s  # for each candidate, the last node that drew it
 
 

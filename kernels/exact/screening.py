@@ -95,6 +95,16 @@ def _hopeful_bins(
     return first, last
 
 
+@inline
+def _hopeful_boundaries(n_bins: int, to_beat: float, scratch: Scratch) -> tuple[int, int]:
+    """The same for bins of one number each, which hold no cuts but the one after them."""
+    first, last = n_bins, _NO_BIN
+    for slot in range(n_bins):
+        if scratch.sides[LEFT_COST + slot] + scratch.sides[RIGHT_COST + slot] < to_beat:
+            first, last = min(first, slot), slot
+    return first, last
+
+
 @helper
 def _screen(
     fit: Fit, node: Any, search: Any, low: int, high: int, distinct: bool, scratch: Scratch
@@ -141,7 +151,10 @@ def _screen(
             most = (cost + GINI_PER_WEIGHT * size) / scale
             search["to_beat"] = min(search["to_beat"], most + 4 * tolerance)
         to_beat = (search["to_beat"] + tolerance) * scale
-        first, last = _hopeful_bins(targets, node, n_bins, to_beat, scratch)
+        if distinct and shift == 0:
+            first, last = _hopeful_boundaries(n_bins, to_beat, scratch)
+        else:
+            first, last = _hopeful_bins(targets, node, n_bins, to_beat, scratch)
         if first > last:
             return RULED_OUT, low, high
         low = max(low, high - ((last + 1) << shift))
@@ -149,7 +162,7 @@ def _screen(
 
         if size >= 256 and 2 * (high - low) <= span:  # coarse bins are still paying
             shift = _shift_for(high - low, coarse_bins)
-        elif exact and high - low <= min(16 * size, MAX_BINS - LANES):
+        elif distinct and shift and high - low <= min(16 * size, MAX_BINS - LANES):
             shift = 0
         elif shift and not refined and size >= _REFINED_ROWS:
             # Fine bins rule out nearly all that a sort would.

@@ -2,13 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..runtime.bundle import Array
 from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline
+from ..runtime.simd import int64
 from .criteria import highest_cost
 from .numbers import fetch
-from .records import NO_SPLIT, Fit, Scratch, span_of
+from .records import NO_SPLIT, NOT_DEFERRING, Fit, Scratch, span_of
 from .weighing import weigh
+
+_DEFERRING_ROWS = 48  # fewer are sorted faster than they are screened again
 
 
 @helper
@@ -23,6 +28,7 @@ def _weigh_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: 
             search["to_beat"] = search["cost"] + node["tolerance"]
         else:
             search["to_beat"] = search["cost"] - node["tolerance"]
+        search["to_beat"] = min(search["to_beat"], search["bound"])
         if not search["to_beat"] > 0:  # nothing beats a perfect split
             return
         weigh(fit, node, search, candidate, scratch)
@@ -60,10 +66,24 @@ def _weigh_drawn(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
 
 
 @inline
+def _weigh_all(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
+    """Candidates that need a sort go last, when the bound may be low enough to rule them out."""
+    if node["size"] >= _DEFERRING_ROWS:
+        search["n_deferred"] = 0
+    _weigh_run(fit, node, search, search["begin"], search["end"], scratch)
+    deferred = scratch.deferred[: max(search["n_deferred"], 0)]
+    search["n_deferred"] = NOT_DEFERRING
+    for candidate in deferred:
+        _weigh_run(fit, node, search, int64(candidate), int64(candidate) + 1, scratch)
+
+
+@inline
 def find_split(fit: Fit, search: Any, scratch: Scratch) -> None:
     """Write the best split of a search's node into it. The node is laid out in the scratch."""
     node = fit.tree.summaries[search["node"]]
+    search["bound"] = np.inf
+    search["n_deferred"] = NOT_DEFERRING
     if len(fit.limits.draws):
         _weigh_drawn(fit, node, search, scratch)
     else:
-        _weigh_run(fit, node, search, search["begin"], search["end"], scratch)
+        _weigh_all(fit, node, search, scratch)

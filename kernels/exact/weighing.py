@@ -19,6 +19,7 @@ from .records import (
     BYTE,
     MISSING_RANK,
     NO_KEYS,
+    NOT_DEFERRING,
     NOWHERE,
     PLACE_MASK,
     TOP,
@@ -167,6 +168,10 @@ def _weigh_keys(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scrat
     if outcome != NARROWED:
         below = _number_of_key(fit, node, candidate, low, scratch)
         _record(search, candidate, search["to_beat"], below, outcome == FOUND_WITH_GAPS_LEFT)
+    elif search["n_deferred"] != NOT_DEFERRING:  # a later candidate may spare it the sort
+        scratch.deferred[search["n_deferred"]] = candidate
+        search["n_deferred"] += 1
+        search["bound"] = min(search["bound"], search["to_beat"] + 2 * node["tolerance"])
     elif form == BIN:
         read_numbers(table, test, rows, scratch.numbers)
         _sort_and_weigh(fit, node, search, candidate, (low, high), scratch)

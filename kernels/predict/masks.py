@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.atomics import claim_blocks
-from ..runtime.bundle import Array, Bundle, Bytes, Floats2D, Int64s
+from ..runtime.bundle import Array, Bundle, Bytes, Floats, Floats2D, Int64s, UInt32s
 from ..runtime.jit import inline, kernel
 from ..runtime.simd import (
     at_most,
@@ -24,7 +24,6 @@ from ..runtime.simd import (
 )
 from ..splits.kinds import COLUMN, goes_right
 from .records import Trees
-from .traverse import add_leaf
 
 ROWS = 64
 _TASK = 4 * ROWS
@@ -37,6 +36,8 @@ class Block(Bundle):
     leaves: Bytes  # where each row ends in the tree at hand
     gaps: Int64s  # for each column, the rows that miss it
     reach: Int64s  # for each node of a tree, the rows that get there
+    outputs: UInt32s  # and, for a leaf, its value
+    amounts: Floats
 
 
 @inline
@@ -77,6 +78,10 @@ def _find_leaves(trees: Trees, tree: int, rows: Array, block: Block) -> None:
             block.reach[unsigned(node["left"] + 1)] = reach & ~left
         else:
             leaves = where_set(reach, splat(np.uint8(number), ROWS), leaves)
+            value = trees.value_starts[unsigned(trees.starts[tree] + number)]
+            has_one = trees.value_starts[unsigned(trees.starts[tree] + number + 1)] > value
+            block.outputs[number] = trees.outputs[unsigned(value)] if has_one else 0
+            block.amounts[number] = trees.amounts[unsigned(value)] if has_one else 0.0
     store(block.leaves, 0, leaves)
 
 
@@ -91,6 +96,6 @@ def add_trees(
             _read_block(rows, block)
             for tree in range(first, end):
                 _find_leaves(trees, tree, rows, block)
-                root = trees.starts[tree]
                 for row in range(len(rows)):
-                    add_leaf(trees, root + int64(block.leaves[row]), totals, top + row)
+                    leaf = block.leaves[row]
+                    totals[unsigned(top + row), block.outputs[leaf]] += block.amounts[leaf]

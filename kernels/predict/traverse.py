@@ -11,7 +11,7 @@ from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.simd import int64, low_bits, prefetch, unsigned
 from ..splits.kinds import COLUMN, goes_right
-from .records import Steps, Trees
+from .records import SEVERAL, Steps, Trees
 
 GROUP = 128  # rows that move together
 _TO_THE_LEAVES = 2**62  # levels
@@ -19,18 +19,24 @@ _LEAF = 0  # a step's word
 
 
 @kernel
-def write_steps(nodes: Array, starts: Array, steps: Steps) -> None:
+def write_steps(trees: Trees, steps: Steps) -> None:
     """Make the steps of some trees."""
-    for tree in range(len(starts) - 1):
-        for number in range(starts[tree], starts[tree + 1]):
-            node = nodes[number]
+    for tree in range(len(trees.starts) - 1):
+        for number in range(trees.starts[tree], trees.starts[tree + 1]):
+            node = trees.nodes[number]
             step = steps.steps[number]
-            offset = starts[tree] + node["left"] - number
-            step["threshold"] = np.nan
-            step["word"] = 1 if node["left"] else _LEAF
-            if node["left"] and node["kind"] == COLUMN and offset >> steps.offset_bits == 0:
+            offset = trees.starts[tree] + node["left"] - number
+            if not node["left"]:
+                value = trees.value_starts[number]
+                has_one = trees.value_starts[number + 1] == value + 1 and value < SEVERAL
+                step["value"] = value if has_one else SEVERAL
+                step["word"] = _LEAF
+            elif node["kind"] == COLUMN and offset >> steps.offset_bits == 0:
                 step["threshold"] = node["threshold"]
                 step["word"] = int64(node["first"]) << steps.offset_bits | offset
+            else:
+                step["threshold"] = np.nan
+                step["word"] = 1
 
 
 @helper
@@ -43,32 +49,38 @@ def _full_step(trees: Trees, root: int, place: int, rows: Array, row: int) -> in
 def _descend(
     trees: Trees, steps: Steps, root: int, rows: Array, levels: int, places: Array, moving: Array
 ) -> None:
-    """`moving` lists the rows that are not yet known to be at a leaf."""
+    """`moving` holds `place << 32 | row` for the rows that are not yet known to be at a leaf.
+
+    No store's address depends on a load, which some processors would make the next load wait for.
+    """
     own_steps = steps.steps[root:]
     offset_bits = steps.offset_bits
     offset_mask = low_bits(offset_bits)
     n_moving = len(rows)
     for row in range(n_moving):
-        moving[row] = row
+        moving[row] = int64(places[row]) << 32 | row
     while n_moving and levels:
         n_kept = 0
-        for row in moving[:n_moving]:
-            place = places[row]
-            word = int64(own_steps[place]["word"])
+        for i in range(n_moving):
+            place = moving[i] >> 32
+            row = moving[i] & low_bits(32)
+            word = int64(own_steps[unsigned(place)]["word"])
             if word == _LEAF:
+                places[unsigned(row)] = place
                 continue
-            threshold = own_steps[place]["threshold"]
-            value = np.float32(rows[row, unsigned(word >> offset_bits)])
+            threshold = own_steps[unsigned(place)]["threshold"]
+            value = np.float32(rows[unsigned(row), unsigned(word >> offset_bits)])
             if (value < threshold) | (value > threshold):
                 child = place + (word & offset_mask) + (value > threshold)
             else:
                 child = _full_step(trees, root, place, rows, row)
             prefetch(own_steps, child)
-            places[row] = child
-            moving[unsigned(n_kept)] = row
+            moving[unsigned(n_kept)] = child << 32 | row
             n_kept += 1
         n_moving = n_kept
         levels -= 1
+    for entry in moving[:n_moving]:
+        places[entry & low_bits(32)] = entry >> 32
 
 
 @kernel
@@ -88,11 +100,13 @@ def descend(
 
 
 @inline
-def add_leaf(trees: Trees, leaf: int, totals: Array, row: int) -> None:
-    """Add a leaf's values to a row's totals."""
-    for value in range(trees.value_starts[unsigned(leaf)], trees.value_starts[unsigned(leaf + 1)]):
-        output = unsigned(trees.outputs[unsigned(value)])
-        totals[unsigned(row), output] += trees.amounts[unsigned(value)]
+def _add_leaf(trees: Trees, steps: Steps, leaf: int, totals: Array, row: int) -> None:
+    only = steps.steps[unsigned(leaf)]["value"]
+    if only != SEVERAL:
+        totals[unsigned(row), unsigned(trees.outputs[only])] += trees.amounts[only]
+        return
+    for value in range(trees.value_starts[leaf], trees.value_starts[leaf + 1]):
+        totals[row, trees.outputs[value]] += trees.amounts[value]
 
 
 @kernel
@@ -117,4 +131,4 @@ def add_trees(
                 rows = block[top : top + GROUP]
                 _descend(trees, steps, root, rows, _TO_THE_LEAVES, places[top:], moving)
             for row in range(len(block)):
-                add_leaf(trees, root + int64(places[row]), totals, start + row)
+                _add_leaf(trees, steps, root + int64(places[row]), totals, start + row)

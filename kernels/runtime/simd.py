@@ -312,6 +312,17 @@ def equal(typing, left, right):
 
 
 @operation
+def load_word(typing, array, index):
+    """Eight bytes from `array[index]` on, the first in the lowest bits, as one int64."""
+
+    def generate(context, builder, signature, args):
+        address = address_of(context, builder, signature, args)
+        return builder.load(builder.bitcast(address, _INT64.as_pointer()), align=1)
+
+    return types.int64(array, index), generate
+
+
+@operation
 def bits_of(typing, value):
     """A float64's own 64 bits."""
     return types.uint64(types.float64), lambda _, builder, __, args: builder.bitcast(
