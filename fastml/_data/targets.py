@@ -23,7 +23,9 @@ def _read_target(target: Any, n_rows: int, as_text: bool = False) -> Column:
             cells = from_lists(target)
         else:
             cells = unmasked(target) if np.ma.isMaskedArray(target) else np.asarray(target)
-        column = Column.from_cells(column_or_1d(cells, warn=True), "y")
+        if cells.ndim != 1 or cells.dtype.kind == "c":  # the check takes an eighth of a tiny fit
+            cells = column_or_1d(cells, warn=True)
+        column = Column.from_cells(cells, "y")
     if len(column) != n_rows:
         raise ValueError(f"y has {len(column):,} values, but X has {n_rows:,} rows.")
     return column

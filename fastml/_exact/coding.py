@@ -36,6 +36,10 @@ class Coded:
         levels_of = np.zeros(len(is_coded), np.int64)
         return cls(cells, is_coded, WHOLE_BYTES[None], levels_of, np.empty((0, 0), np.int64))
 
+    def has_at_most(self, count: int, columns: Array) -> bool:
+        """Whether the columns of a mask are all coded, with no byte of `count` or more."""
+        return bool(self.is_coded[columns].all() and self.bytes.max() < count)
+
     def shared_levels(self, columns: Array) -> Array | None:
         """The levels, if those columns all have the same ones, and no gaps."""
         if not self.is_coded[columns].all() or np.ptp(self.levels_of[columns]):

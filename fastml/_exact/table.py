@@ -6,7 +6,7 @@ from fastml._core import threads
 from fastml._core.types import Array
 from fastml._exact.binning import code_bins, code_rough_bins
 from fastml._exact.coding import WHOLE_BYTES, Coded, code_bytes
-from fastml._trees.kinds import Reads, reading, trait
+from fastml._trees.kinds import Reads, key_forms, reading
 from fastml.kernels.exact.criteria import ENTROPY
 from fastml.kernels.exact.records import (
     BIN,
@@ -19,7 +19,6 @@ from fastml.kernels.exact.records import (
     NO_KEYS,
     NOWHERE,
     STRIP,
-    TOP,
     Scratch,
     Table,
     Targets,
@@ -52,12 +51,13 @@ def _by_column(values: Array, columns: Array, dtype: type, n_threads: int) -> Ar
 def _related(candidates: Array, sums: Sums) -> Array:
     """The columns that pairs and sums read."""
     pairs = candidates[reading(candidates, Reads.PAIR)]
-    return np.unique(np.concatenate([pairs["first"], pairs["second"], sums.columns]))
+    columns = np.concatenate([pairs["first"], pairs["second"], sums.columns])
+    return np.flatnonzero(np.bincount(columns))
 
 
 def _choose_keys(candidates: Array, sums: Sums, coded: Coded, levels: Array | None) -> Array:
     """`Table.keys`. `levels` are those that all the columns of pairs and sums share, if any."""
-    keys = trait(candidates, lambda kind: kind.keys).astype(np.uint8)
+    keys = key_forms(candidates)
     columns = np.flatnonzero(keys == BYTE)
     keys[columns[~coded.is_coded[candidates["first"][columns]]]] = NO_KEYS
     if levels is None:
@@ -88,9 +88,8 @@ def code_table(
     coded = code_bytes(values, is_number, related, n_threads)
     is_float = ~coded.is_coded
     levels = coded.shared_levels(related) if len(related) else None
-    has_floats = is_float[is_number].any()
     columns = candidates[: is_number.sum()]
-    if max_bins is not None and len(columns) and (has_floats or max_bins < TOP):
+    if max_bins is not None and len(columns) and not coded.has_at_most(max_bins, is_number):
         coded = code_bins(values, columns, sums, max_bins, n_threads)
         is_float[:] = True  # thresholds, pairs and sums still come from the values
         keys = _choose_keys(candidates, sums, coded, None)

@@ -1,4 +1,4 @@
-"""Chooses the bins of candidates, for boosting and binned forests, and applies them."""
+"""Chooses the bins of candidates, for boosting and exact trees alike, and applies them."""
 
 from collections.abc import Callable, Sequence
 

@@ -82,22 +82,35 @@ def kind_of(code: int) -> Kind:
     return _BY_CODE[code]
 
 
-def trait(tests: Array, of_kind: Callable[[Kind], Any]) -> Array:
-    """For each node or candidate, something about its kind."""
-    found = tests["kind"]
-    kind_of(int(found.min(initial=0)))
-    traits = [of_kind(kind_of(code)) for code in range(found.max(initial=0) + 1)]
-    return np.array(traits)[found]
+def _by_code(of_kind: Callable[[Kind], Any], dtype: type = np.bool_) -> Array:
+    return np.array([of_kind(kind_of(code)) for code in range(len(KINDS))], dtype)
+
+
+_READING = {reads: _by_code(lambda kind, reads=reads: kind.reads is reads) for reads in Reads}  # type: ignore[misc]
+_HAS_SUBSET = _by_code(lambda kind: kind.cut == SUBSET)
+_KEYS = _by_code(lambda kind: kind.keys, np.uint8)
+
+
+def _look_up(table: Array, tests: Array) -> Array:
+    try:
+        return table.take(tests["kind"].astype(np.uint32))
+    except IndexError:
+        raise ValueError("there is no kind of test with some node's code") from None
 
 
 def reading(tests: Array, reads: Reads) -> Array:
-    """Which of the tests read that."""
-    return trait(tests, lambda kind: kind.reads is reads)
+    """Which of some nodes or candidates read that."""
+    return _look_up(_READING[reads], tests)
 
 
 def has_subset(tests: Array) -> Array:
     """Which of the tests are of categories."""
-    return trait(tests, lambda kind: kind.cut == SUBSET)
+    return _look_up(_HAS_SUBSET, tests)
+
+
+def key_forms(tests: Array) -> Array:
+    """Each test's short cut for bytes."""
+    return _look_up(_KEYS, tests)
 
 
 def subjects(tests: Array) -> Array:

@@ -49,12 +49,15 @@ _READS = {
 
 
 @contextmanager
-def reporting_a_loss() -> Iterator[None]:
+def reporting_lost_workers() -> Iterator[None]:
     """Around calls to actors."""
     try:
         yield
     except (CancelledError, KilledWorker, OSError, RuntimeError, ValueError) as error:
-        raise RuntimeError(LOST) from error  # Dask has all these ways to report a lost actor
+        # Dask has all these ways to report a lost actor, but another fault could look the same.
+        if LOST in str(error):
+            raise
+        raise RuntimeError(f"{LOST} Dask said: {error!r}") from error
 
 
 def check_workers(client: Any, workers: Collection[str]) -> None:
@@ -74,12 +77,12 @@ class Link:
     def send(self, method: str, *arguments: Any) -> Any:
         """Start a call, whose reply is for `receive`."""
         self._n_calls += 1
-        with reporting_a_loss():
+        with reporting_lost_workers():
             return self._actor.call(self._n_calls, method, *arguments)
 
     def receive(self, reply: Any) -> Any:
         """Wait for a call's result. Dask itself would wait forever for a worker that has died."""
-        with reporting_a_loss():
+        with reporting_lost_workers():
             while not reply.done():
                 with suppress(TimeoutError):
                     reply.result(timeout=1)

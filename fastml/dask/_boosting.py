@@ -13,7 +13,7 @@ from fastml._models.training import Labelled
 from fastml._trees.binning import Values, few_values, find_bins, new_values, sample_rows
 from fastml._trees.fitted import Trees
 from fastml.boosting._plan import Extent, Plan, make_plan
-from fastml.dask._actors import LOST, Actor, Link, check_workers, reporting_a_loss
+from fastml.dask._actors import LOST, Actor, Link, check_workers, reporting_lost_workers
 from fastml.dask._partitions import Partitions
 from fastml.kernels.boosting.records import Binning
 from fastml.kernels.splits.records import Sums
@@ -26,7 +26,7 @@ class _RemoteBooster:
         self.plan = plan
         self._futures = futures
         *_, (worker, root) = futures.items()
-        with reporting_a_loss():
+        with reporting_lost_workers():
             partitions.wait([root], partial(check_workers, partitions.client, futures))
             self._root = Link(root.result(), worker)
 

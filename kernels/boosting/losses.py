@@ -51,7 +51,7 @@ class Loss:
     name: ClassVar[str]  # as the estimators' `loss`
     code: ClassVar[int]  # in kernels and model files
     link: ClassVar[str] = "identity"
-    # The estimator's setting that gives `parameter`, which it must be above, and its highest value.
+    # If `parameter` is in use: the estimator's setting for it, what it must exceed, and its most.
     setting: ClassVar[tuple[str, float, float] | None] = None
     # Writes `shards.gradients` and `shards.hessians` for a range of rows, without their weights.
     derivatives: ClassVar[Any]

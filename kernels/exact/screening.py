@@ -113,7 +113,8 @@ def _screen(
 
     `distinct` says that different numbers have different keys. Returns the outcome and two keys.
     If FOUND, the left side goes up to the first, and `to_beat` is now the cut's cost. If NARROWED,
-    the best cut lies between them, and `to_beat` may have come down towards it.
+    the best cut lies between them, and `to_beat` may have come down towards it. It also writes
+    `search["floor"]`.
     """
     targets = fit.targets
     size = node["size"]

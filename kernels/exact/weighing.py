@@ -149,7 +149,7 @@ def _number_of_key(fit: Fit, node: Any, candidate: int, key: int, scratch: Scrat
 
 @inline
 def _weigh_keys(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
-    """For a threshold on bytes, which mostly settle it with no number read."""
+    """For a threshold on bytes, which mostly settle it with no number read, or on rough bins."""
     table = fit.table
     test = table.candidates[candidate]
     form = table.keys[candidate]

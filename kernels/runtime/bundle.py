@@ -74,11 +74,13 @@ def _packer(name: str, kind: types.Type) -> Callable[[Any], tuple[int, int, int]
     if not isinstance(kind, types.Array):
         return lambda value: (value, 0, 0)
     dtype = as_dtype(kind.dtype)
+    ndim = kind.ndim
 
     def pack(array: Array) -> tuple[int, int, int]:
-        if array.dtype != dtype or array.ndim != kind.ndim or not array.flags.c_contiguous:
-            raise TypeError(f"{name} must be a contiguous {kind.ndim}-dimensional array of {dtype}")
-        return array.ctypes.data, array.shape[0], array.shape[-1]
+        if array.dtype != dtype or array.ndim != ndim or not array.flags.c_contiguous:
+            raise TypeError(f"{name} must be a contiguous {ndim}-dimensional array of {dtype}")
+        shape = array.shape
+        return array.ctypes.data if array.size else 0, shape[0], shape[-1]
 
     return pack
 

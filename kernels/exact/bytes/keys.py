@@ -1,4 +1,4 @@
-"""Makes keys straight from bytes, in whole numbers, with one key for each distinct number."""
+"""Makes keys straight from bytes, in whole numbers."""
 
 from typing import Any
 
