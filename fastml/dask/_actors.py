@@ -8,6 +8,7 @@ An actor that is lost cannot be rebuilt in the middle of a fit, so that ends the
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,24 @@ def check_workers(client: Any, workers: Collection[str]) -> None:
         raise RuntimeError(LOST)
 
 
+@dataclass(frozen=True)
+class _Sparse:
+    """Sums without their zeros, such as those of empty bins, for sending."""
+
+    length: int
+    bits: Array
+    values: Array
+
+    @classmethod
+    def of(cls, sums: Array) -> "_Sparse":
+        return cls(len(sums), np.packbits(sums != 0), sums[sums != 0])
+
+    def array(self) -> Array:
+        sums = np.zeros(self.length, self.values.dtype)
+        sums[np.unpackbits(self.bits, count=self.length).astype(np.bool_)] = self.values
+        return sums
+
+
 class Link:
     """Numbers the calls to an actor, so that it can tell if it has missed or repeated one."""
 
@@ -91,7 +110,7 @@ class Link:
             result = reply.result()
         if isinstance(result, ValueError):  # a refusal, which is no loss
             raise result
-        return result
+        return result.array() if isinstance(result, _Sparse) else result
 
 
 class _BranchRows(Rows):
@@ -189,6 +208,7 @@ class Actor:
         owner = Booster(self._rows) if method in ("baseline", "grow_round") else self._rows
         with self._rows.helped():
             try:
-                return getattr(owner, method)(*arguments)
+                result = getattr(owner, method)(*arguments)
             except ValueError as refusal:
                 return refusal
+        return _Sparse.of(result) if method == "run_below" and result is not None else result
