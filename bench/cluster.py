@@ -69,10 +69,9 @@ def main() -> None:
         "dashboard_address": None,
     }
     with distributed.Client(**cluster) as client:
-        for n_rows in (workers * PARTITION, options.rows):
+        for n_rows in (2 * workers * PARTITION, options.rows):
             X, y = client.persist(generate(n_rows, 0))
             distributed.wait([X, y])
-            client.rebalance()
             fastml.dask.fit(fastml.BoostingClassifier(1), X[::100], y[::100])  # loads the kernels
             report(
                 f"Dask, {n_rows:,} rows",

@@ -76,7 +76,10 @@ def table(folder: Path, name: str) -> tuple[Split, dict[str, Any]]:
 
     entry = json.loads((folder / "manifest.json").read_text())[name]
     X = pd.read_csv(
-        folder / f"{name}.csv.gz", dtype=dict.fromkeys(entry["categorical"], "category")
+        folder / f"{name}.csv.gz",
+        keep_default_na=False,
+        na_values=[""],
+        dtype=dict.fromkeys(entry["categorical"], "category"),
     )
     y = X.pop("target").to_numpy()
     if entry["task"] == "classification":

@@ -112,7 +112,9 @@ def runs(
     step = _positive("step", step)
     windows = []
     n_members = 0
-    for length in lengths if isinstance(lengths, Iterable) else [lengths]:
+    if not isinstance(lengths, Iterable):
+        lengths = [lengths]
+    for length in lengths:
         if _positive("Each of lengths", length) > len(listed):
             raise ValueError(f"lengths holds {length}, but there are only {len(listed)} columns.")
         starts = range(0, len(listed) - length + 1, step)

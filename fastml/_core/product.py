@@ -10,7 +10,7 @@ from fastml.kernels.runtime.bundle import aligned
 
 def product(left: Array, right: Array, n_threads: int) -> Array:
     """`left @ right`, for row-major float64 arrays whose shapes agree."""
-    (height, depth) = left.shape
+    height, depth = left.shape
     width = right.shape[1]
     if width < 4 or not depth or not height:
         result = np.empty((height, width))

@@ -35,9 +35,10 @@ def _key(word: Any) -> Any:
     """What a category is matched by, so that 7, 7.0 and " 7" are one, as are True and "true"."""
     if not isinstance(word, str):
         return word
-    for number in () if "_" in word else (int, float):
-        with suppress(ValueError):
-            return number(word)
+    if "_" not in word:  # Python would read 1_000 as a number
+        for number in int, float:
+            with suppress(ValueError):
+                return number(word)
     return _TRUTHS.get(word.strip().lower(), word.strip())
 
 

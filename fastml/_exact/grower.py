@@ -43,7 +43,7 @@ def _doubled(array: Array) -> Array:
 
 def _choose_lists(table: Table, n_rows: int) -> Array:
     """Which candidates keep a sorted list, which spares each node a sort."""
-    listed = (table.keys == NO_KEYS) & (table.candidates["cut"] == THRESHOLD)
+    listed = (table.key_forms == NO_KEYS) & (table.candidates["cut"] == THRESHOLD)
     if 8 * n_rows * np.count_nonzero(listed) > _LIST_BYTES:
         listed &= reading(table.candidates, Reads.COLUMN)
     return listed
@@ -51,9 +51,9 @@ def _choose_lists(table: Table, n_rows: int) -> Array:
 
 def _effort(table: Table, targets: Targets, listed: Array) -> int:
     """The work of weighing every candidate, counted in columns."""
-    efforts = np.where((table.keys == NO_KEYS) & ~listed, 1 + _FLOAT_EFFORT, 1.0)
+    efforts = np.where((table.key_forms == NO_KEYS) & ~listed, 1 + _FLOAT_EFFORT, 1.0)
     if targets.unit and targets.n_classes:
-        efforts[(table.keys != NO_KEYS) & (table.candidates["cut"] == TRUTH)] /= (
+        efforts[(table.key_forms != NO_KEYS) & (table.candidates["cut"] == TRUTH)] /= (
             _COMPARISONS_PER_COLUMN
         )
     return int(efforts.sum())

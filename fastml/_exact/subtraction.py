@@ -31,8 +31,8 @@ _MEMORY = 2.5  # times the table's own
 
 def served_by_histograms(table: Table, targets: Targets) -> Array:
     """Which candidates they can weigh: columns of bytes and, for unweighted rows, comparisons."""
-    compares_bytes = (table.keys != NO_KEYS) & (table.candidates["cut"] == TRUTH)
-    return (table.keys == BYTE) | (compares_bytes & targets.unit)
+    compares_bytes = (table.key_forms != NO_KEYS) & (table.candidates["cut"] == TRUTH)
+    return (table.key_forms == BYTE) | (compares_bytes & targets.unit)
 
 
 class FullHistograms:
@@ -43,14 +43,14 @@ class FullHistograms:
         """Whether they can serve this fit, and would repay their cost."""
         true_counts = targets.unit or (targets.whole and limits.min_leaf == 1)
         enough_rows = len(targets.labels) >= 8 * _ROWS_PER_CLASS * targets.n_classes
-        has_bytes = (table.keys == BYTE).any() and not limits.draws.size
+        has_bytes = (table.key_forms == BYTE).any() and not limits.draws.size
         return targets.criterion == GINI and true_counts and enough_rows and has_bytes
 
     def __init__(self, table: Table, targets: Targets) -> None:
         self._fewest_rows = _ROWS_PER_CLASS * targets.n_classes
         served = served_by_histograms(table, targets)
         self._others_before = np.append(0, np.cumsum(~served))  # each candidate
-        self._comparisons = np.flatnonzero(served & (table.keys != BYTE))  # which stand together
+        self._comparisons = np.flatnonzero(served & (table.key_forms != BYTE))  # all in a row
         n_comparisons = len(self._comparisons)
 
         heaviest = np.bincount(targets.labels, targets.weights).max()

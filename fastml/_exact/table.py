@@ -55,18 +55,18 @@ def _related(candidates: Array, sums: Sums) -> Array:
     return np.flatnonzero(np.bincount(columns))
 
 
-def _choose_keys(candidates: Array, sums: Sums, coded: Coded, levels: Array | None) -> Array:
-    """`Table.keys`. `levels` are those that all the columns of pairs and sums share, if any."""
-    keys = key_forms(candidates)
-    columns = np.flatnonzero(keys == BYTE)
-    keys[columns[~coded.is_coded[candidates["first"][columns]]]] = NO_KEYS
+def _choose_key_forms(candidates: Array, sums: Sums, coded: Coded, levels: Array | None) -> Array:
+    """`Table.key_forms`. `levels` are any that all the columns of pairs and sums share."""
+    forms = key_forms(candidates)
+    columns = np.flatnonzero(forms == BYTE)
+    forms[columns[~coded.is_coded[candidates["first"][columns]]]] = NO_KEYS
     if levels is None:
-        keys[keys != BYTE] = NO_KEYS
+        forms[forms != BYTE] = NO_KEYS
     elif not np.array_equal(levels, WHOLE_BYTES):  # ranks can be compared, but not added
-        keys[(keys != BYTE) & (candidates["cut"] != TRUTH)] = NO_KEYS
+        forms[(forms != BYTE) & (candidates["cut"] != TRUTH)] = NO_KEYS
     elif np.diff(sums.starts).max(initial=0) > _MAX_BYTE_WINDOW or (sums.weights != 1).any():
-        keys[keys == BYTE_SUM] = NO_KEYS
-    return keys
+        forms[forms == BYTE_SUM] = NO_KEYS
+    return forms
 
 
 def code_table(
@@ -92,14 +92,14 @@ def code_table(
     if max_bins is not None and len(columns) and not coded.has_at_most(max_bins, is_number):
         coded = code_bins(values, columns, sums, max_bins, n_threads)
         is_float[:] = True  # thresholds, pairs and sums still come from the values
-        keys = _choose_keys(candidates, sums, coded, None)
+        forms = _choose_key_forms(candidates, sums, coded, None)
     elif not len(coded.bytes) and len(columns) >= _WIDE and len(values) >= _TALL and not sampled:
         coded = code_rough_bins(values, columns, sums, n_threads)
-        keys = _choose_keys(candidates, sums, coded, None)
-        keys[keys == BYTE] = BIN
+        forms = _choose_key_forms(candidates, sums, coded, None)
+        forms[forms == BYTE] = BIN
     else:
-        keys = _choose_keys(candidates, sums, coded, levels)
-    if (keys[~reading(candidates, Reads.COLUMN)] == NO_KEYS).any():
+        forms = _choose_key_forms(candidates, sums, coded, levels)
+    if (forms[~reading(candidates, Reads.COLUMN)] == NO_KEYS).any():
         is_float[related] = True
 
     floats = np.empty((0, len(values)))
@@ -109,7 +109,7 @@ def code_table(
     if sampled and len(coded.bytes):
         byte_columns = _by_column(coded.bytes, np.arange(n_columns), np.uint8, n_threads)
     byte_candidates = np.full(coded.bytes.shape[1], NOWHERE)
-    byte_candidates[candidates["first"][keys == BYTE]] = np.flatnonzero(keys == BYTE)
+    byte_candidates[candidates["first"][forms == BYTE]] = np.flatnonzero(forms == BYTE)
     return Table(
         floats=floats,
         float_of=np.where(is_float, np.cumsum(is_float) - 1, NOWHERE),
@@ -121,7 +121,7 @@ def code_table(
         gaps=coded.gaps,
         n_categories=n_categories,
         candidates=candidates,
-        keys=keys,
+        key_forms=forms,
         byte_candidates=byte_candidates,
         sums=sums,
     )
@@ -136,8 +136,10 @@ def code_targets(criterion: int, n_classes: int, values: Array, weights: Array) 
         max_count = int(total)
     elif criterion != ENTROPY:  # which alone needs a table of that length
         max_count = 2**30
-    xlogx = np.arange(max_count + 1.0 if criterion == ENTROPY else 0.0)
-    xlogx[1:] *= np.log2(xlogx[1:])
+    xlogx = np.empty(0)
+    if criterion == ENTROPY:
+        xlogx = np.arange(max_count + 1.0)
+        xlogx[1:] *= np.log2(xlogx[1:])
     labels = values.astype(np.uint32) if n_classes else np.empty(0, np.uint32)
     unit = whole and bool(weights.max() == 1)
     values = values.astype(np.float64)

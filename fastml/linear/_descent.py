@@ -66,7 +66,7 @@ class Descent:
 
     def _run(self, problem: Problem) -> tuple[Array, Array]:
         """Steps never leave the span of the rows, so many on a wide table are taken in that."""
-        (height, width) = problem.table.shape
+        height, width = problem.table.shape
         penalties = problem.penalties
         if 2 * height > min(width, self.steps) or np.ptp(penalties[:-1]):
             return self._step(problem)

@@ -5,7 +5,7 @@ import numpy as np
 from ..runtime.atomics import claim_blocks
 from ..runtime.bundle import Array
 from ..runtime.jit import helper, kernel
-from ..runtime.simd import unsigned
+from ..runtime.scalars import unsigned
 from ..splits.kinds import array_cell, read_number
 from ..splits.records import SUBSET, Sums
 from .records import BINS, FEATURE_BLOCK, ROW_BLOCK, Binning

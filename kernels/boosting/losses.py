@@ -12,7 +12,7 @@ from scipy.special import expit, log_softmax, softmax
 
 from ..runtime.bundle import Array
 from ..runtime.jit import inline
-from ..runtime.simd import unsigned
+from ..runtime.scalars import unsigned
 from .records import ROOT, Shards
 
 Derivatives = Callable[[Shards, int, int], None]

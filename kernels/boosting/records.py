@@ -23,7 +23,7 @@ from ..runtime.bundle import (
     UInt32s,
 )
 from ..runtime.jit import inline
-from ..runtime.simd import low_bits
+from ..runtime.scalars import low_bits
 from ..splits.records import Candidates, Nodes, Sums
 
 FEATURE_BLOCK = 8  # features whose bins lie side by side; their histograms fit the level-1 cache

@@ -6,7 +6,7 @@ The leader posts a stage there, works on it too, and waits only for tasks that a
 
 from ..runtime.atomics import claim, give_way, peek, post
 from ..runtime.jit import helper, inline, kernel
-from ..runtime.simd import low_bits
+from ..runtime.scalars import low_bits
 from .growth import choose
 from .records import NO_NODE, Fit
 from .shards import differentiate, fill, partition, plant, update

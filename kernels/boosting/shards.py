@@ -2,7 +2,8 @@
 
 from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline
-from ..runtime.simd import int64, load, load_word, prefetch, splat, store, unsigned
+from ..runtime.scalars import int64, load_word, prefetch, unsigned
+from ..runtime.simd import load, splat, store
 from .losses import derivatives
 from .records import FEATURE_BLOCK, NO_NODE, ROOT, ROW_BLOCK, STRIDE, Binning, Shards
 

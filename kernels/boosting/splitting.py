@@ -8,7 +8,8 @@ from typing import Any
 
 from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline
-from ..runtime.simd import load, store, unsigned
+from ..runtime.scalars import unsigned
+from ..runtime.simd import load, store
 from ..splits.records import SUBSET
 from .records import FEATURE_BLOCK, ROOT, STRIDE, Fit, count_of, hessian_of, newest_nodes
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import helper, inline
-from ..runtime.simd import unsigned
+from ..runtime.scalars import unsigned
 from .criteria import SQUARED_ERROR
 from .records import Fit, Scratch, span_of
 from .summary import target_of, weight_of

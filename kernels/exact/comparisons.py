@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import inline
-from ..runtime.simd import unsigned
+from ..runtime.scalars import unsigned
 from .criteria import SQUARED_ERROR, base_cost, side_cost, term
 from .records import Fit, Scratch
 

@@ -6,7 +6,7 @@ Every criterion needs only a group's weight and one more sum, its `terms`:
 - For classes, the sum of one `term` of each class's weight.
 - For squared error, the weighted sum of the targets, centred on the node's mean.
 
-The files that scan cuts keep those two sums, and hold no formula of their own.
+The files that scan cuts keep those two sums, and come here for their cost.
 """
 
 from typing import Any
@@ -15,7 +15,8 @@ import numpy as np
 
 from ..runtime.bundle import Array
 from ..runtime.jit import inline
-from ..runtime.simd import fma, unsigned
+from ..runtime.scalars import unsigned
+from ..runtime.simd import fma
 from .records import PLACE_MASK, Limits, Scratch, Targets
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)

@@ -16,7 +16,7 @@ from typing import Any
 from ..runtime.atomics import STOP, claim_many, claim_tasks, peek
 from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline, kernel
-from ..runtime.simd import int64
+from ..runtime.scalars import int64
 from .bytes.tiles import forget_strips
 from .numbers import read_numbers
 from .partition import split, split_list
@@ -88,9 +88,9 @@ def _split(counter: Array, fit: Fit, winners: Array, scratch: Scratch) -> None:
 
 @inline
 def _part_lists(counter: Array, tree: Tree, winners: Array, scratch: Scratch) -> None:
-    for column in claim_tasks(counter, len(tree.lists)):
+    for which in claim_tasks(counter, len(tree.lists)):
         for winner in winners:
-            split_list(tree, column, int64(tree.nodes[winner["node"]]["left"]), scratch)
+            split_list(tree, which, int64(tree.nodes[winner["node"]]["left"]), scratch)
 
 
 @inline
@@ -113,8 +113,8 @@ def _grow_subtree(fit: Fit, search: Any, max_depth: int, scratch: Scratch) -> bo
             continue
         left = _take_children(scratch)
         split(fit, search, left, scratch)
-        for column in range(len(tree.lists)):
-            split_list(tree, column, left, scratch)
+        for which in range(len(tree.lists)):
+            split_list(tree, which, left, scratch)
         # The smaller child goes on top, so that no more than log2(rows) ever wait.
         smaller, larger = left + 1, left
         if tree.summaries[left]["size"] < tree.summaries[left + 1]["size"]:

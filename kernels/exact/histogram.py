@@ -10,21 +10,18 @@ import numpy as np
 
 from ..runtime.bundle import EPSILON
 from ..runtime.jit import inline
+from ..runtime.scalars import int64, low_bits, lowest_one, unsigned
 from ..runtime.simd import (
     at_most,
     convert,
     count_ones,
     fma,
-    int64,
     load,
-    low_bits,
-    lowest_one,
     maximum,
     minimum,
     running_sum,
     splat,
     store,
-    unsigned,
 )
 from .criteria import GINI, SQUARED_ERROR, class_cost, explained, gini_cost, term
 from .records import BIN_STRIDE, LANES, MOMENTS, Scratch, Targets

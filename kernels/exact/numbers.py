@@ -6,17 +6,8 @@ import numpy as np
 
 from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline
-from ..runtime.simd import (
-    int64,
-    largest,
-    load,
-    maximum,
-    minimum,
-    prefetch,
-    smallest,
-    splat,
-    unsigned,
-)
+from ..runtime.scalars import int64, prefetch, unsigned
+from ..runtime.simd import largest, load, maximum, minimum, smallest, splat
 from ..splits.kinds import is_cell, read_number
 from .bytes.tiles import reads_by_column
 from .records import MAX_KEY, NO_KEYS, NOWHERE, TOP, Scratch, Table, is_gap
@@ -58,7 +49,7 @@ def read_numbers(table: Table, test: Any, rows: Array, numbers: Array) -> None:
 def fetch(table: Table, candidate: int, rows: Array) -> None:
     """Start the first floats of a candidate that is a column on their way to the cache."""
     test = table.candidates[candidate]
-    if table.keys[candidate] == NO_KEYS and is_cell(test):
+    if table.key_forms[candidate] == NO_KEYS and is_cell(test):
         start = table.float_of[test["first"]] * table.floats.shape[1]
         for row in rows[:_IN_FLIGHT]:
             prefetch(table.floats, start + row)

@@ -14,17 +14,8 @@ import numpy as np
 
 from ..runtime.bundle import Array
 from ..runtime.jit import VECTOR, helper, inline
-from ..runtime.simd import (
-    at_most,
-    compress,
-    count_ones,
-    gather,
-    int64,
-    load,
-    splat,
-    store,
-    unsigned,
-)
+from ..runtime.scalars import int64, unsigned
+from ..runtime.simd import at_most, compress, count_ones, gather, load, splat, store
 from ..splits.kinds import put_category
 from ..splits.records import SUBSET, THRESHOLD
 from .categories import average_categories
@@ -144,13 +135,13 @@ def _part_in_vectors(entries: Array, size: int, moves: Array, rights: Array) -> 
 
 
 @inline
-def split_list(tree: Tree, column: int, left: int, scratch: Scratch) -> None:
+def split_list(tree: Tree, which: int, left: int, scratch: Scratch) -> None:
     """Part a sorted list like the rows of two new nodes; stability keeps it sorted."""
     if not (tree.open[left] or tree.open[left + 1]):
         return
     start = tree.summaries[left]["start"]
     size = tree.summaries[left]["size"] + tree.summaries[left + 1]["size"]
-    entries = tree.lists[column][start:]
+    entries = tree.lists[which][start:]
     moves = tree.moves[start:]
     rights = scratch.entries
     n_done = n_left = 0

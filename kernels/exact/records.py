@@ -105,7 +105,7 @@ class Table(Bundle):
     gaps: Int64s2D  # rows x strips, a bit for each column; or empty
     n_categories: Int64s  # of each column; 0 for numbers
     candidates: Candidates  # in the order that breaks ties
-    keys: Bytes  # for each candidate: how its keys follow from bytes
+    key_forms: Bytes  # for each candidate: how its keys follow from bytes
     byte_candidates: Int64s  # for each column of a row of `bytes`, its candidate, or NOWHERE
     sums: Sums
 

@@ -9,7 +9,7 @@ the others, the range of keys that is left gets finer bins.
 from typing import Any
 
 from ..runtime.jit import helper, inline
-from ..runtime.simd import unsigned
+from ..runtime.scalars import unsigned
 from .criteria import GINI, GINI_PER_WEIGHT, SQUARED_ERROR, joining_cost, most_saved
 from .histogram import LEFT_COST, RIGHT_COST, RIGHT_WEIGHT, weigh_bins
 from .records import BIN_STRIDE, LANES, MAX_BINS, MAX_KEY, Fit, Scratch, Targets
@@ -192,14 +192,14 @@ def _screen_both_sides(
     fit: Fit,
     node: Any,
     search: Any,
-    keys: tuple[int, int],
+    key_range: tuple[int, int],
     distinct: bool,
     n_gaps: int,
     scratch: Scratch,
 ) -> tuple[int, int, int]:
     """The gaps go past the highest key, and then to the lowest. They go left only if that costs
     less, or as little at a lower threshold."""
-    low, high = keys
+    low, high = key_range
     tolerance = node["tolerance"]
     bound = search["to_beat"]
     _put_gaps(high + 1, n_gaps, scratch)
@@ -230,12 +230,12 @@ def screen(
     fit: Fit,
     node: Any,
     search: Any,
-    keys: tuple[int, int],
+    key_range: tuple[int, int],
     distinct: bool,
     n_gaps: int,
     scratch: Scratch,
 ) -> tuple[int, int, int]:
     """As `_screen`, for rows of which the first `n_gaps` in `scratch.gap_places` are gaps."""
     if n_gaps:
-        return _screen_both_sides(fit, node, search, keys, distinct, n_gaps, scratch)
-    return _screen(fit, node, search, keys[0], keys[1], distinct, scratch)
+        return _screen_both_sides(fit, node, search, key_range, distinct, n_gaps, scratch)
+    return _screen(fit, node, search, key_range[0], key_range[1], distinct, scratch)

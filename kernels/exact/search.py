@@ -7,7 +7,7 @@ import numpy as np
 from ..runtime.bundle import Array
 from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline
-from ..runtime.simd import int64
+from ..runtime.scalars import int64
 from .criteria import highest_cost
 from .numbers import fetch
 from .records import NO_SPLIT, NOT_DEFERRING, Fit, Scratch, span_of

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline
-from ..runtime.simd import int64, unsigned
+from ..runtime.scalars import int64, unsigned
 from .records import HIDE, MISSING_RANK, Scratch
 
 ALL_KEYS = -1, 2**16  # a range of keys that sets no row aside
@@ -17,10 +17,10 @@ _FEW_BUCKETS = 2**9
 
 
 @inline
-def _set_aside(entries: Array, keys: tuple[int, int], scratch: Scratch) -> tuple[int, int]:
+def _set_aside(entries: Array, key_range: tuple[int, int], scratch: Scratch) -> tuple[int, int]:
     """Write the entries of the low run, the high run and the gaps. Returns the size of the first,
     and the number of rows that are left to sort, which are in the spare arrays."""
-    low_key, high_key = keys
+    low_key, high_key = key_range
     high_run = scratch.buckets
     n_low = n_high = n_gaps = n_kept = 0
     top_of_low = -np.inf
@@ -127,14 +127,14 @@ def _insertion_sort(numbers: Array, entries: Array) -> None:
 
 
 @helper
-def sort_entries(entries: Array, keys: tuple[int, int], scratch: Scratch) -> None:
+def sort_entries(entries: Array, key_range: tuple[int, int], scratch: Scratch) -> None:
     """Sort `scratch.numbers`, gaps aside, and write their `entries` in that order.
 
-    Only cuts between the two `keys` can win. So the rows at or below the first become one run of
-    equal rank, as do those above the second, and need no sorting. The low run's last number is its
-    highest; the high run's numbers are not written.
+    Only cuts between the keys of `key_range` can win. So the rows at or below the first become
+    one run of equal rank, as do those above the second, and need no sorting. The low run's last
+    number is its highest; the high run's numbers are not written.
     """
-    n_low, n_kept = _set_aside(entries, keys, scratch)
+    n_low, n_kept = _set_aside(entries, key_range, scratch)
     numbers = scratch.numbers[n_low : n_low + n_kept]
     entries = entries[n_low:]
     for i in range(n_kept):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..runtime.bundle import EPSILON, Array
 from ..runtime.jit import helper, inline
-from ..runtime.simd import exponent, power_of_two
+from ..runtime.scalars import exponent, power_of_two
 from .criteria import SQUARED_ERROR, class_cost, explained, rounding_scale, term
 from .records import MOMENTS, Fit, Scratch, Targets, span_of
 

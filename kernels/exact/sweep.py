@@ -12,17 +12,8 @@ import numpy as np
 
 from ..runtime.bundle import Array
 from ..runtime.jit import inline
-from ..runtime.simd import (
-    at_most,
-    convert,
-    gather,
-    load,
-    running_sum,
-    splat,
-    total,
-    unsigned,
-    where_less,
-)
+from ..runtime.scalars import unsigned
+from ..runtime.simd import at_most, convert, gather, load, running_sum, splat, total, where_less
 from .criteria import (
     SQUARED_ERROR,
     add_row,

@@ -7,7 +7,8 @@ import numpy as np
 from ..runtime.atomics import STOP, peek
 from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline
-from ..runtime.simd import equal, int64, load, lowest_one, splat
+from ..runtime.scalars import int64, lowest_one
+from ..runtime.simd import equal, load, splat
 from ..splits.records import SUBSET, TRUTH
 from .bytes.comparisons import weigh_bytes
 from .bytes.keys import find_gaps, read_keys
@@ -72,10 +73,10 @@ def _weigh_sorted(
 
 @inline
 def _sort_and_weigh(
-    fit: Fit, node: Any, search: Any, candidate: int, keys: tuple[int, int], scratch: Scratch
+    fit: Fit, node: Any, search: Any, candidate: int, key_range: tuple[int, int], scratch: Scratch
 ) -> bool:
     entries = scratch.entries[: node["size"]]
-    sort_entries(entries, keys, scratch)
+    sort_entries(entries, key_range, scratch)
     return _weigh_sorted(fit, node, search, candidate, entries, scratch)
 
 
@@ -138,7 +139,7 @@ def _weigh_numbers(fit: Fit, node: Any, search: Any, candidate: int, scratch: Sc
 def _number_of_key(fit: Fit, node: Any, candidate: int, key: int, scratch: Scratch) -> float:
     """The highest number with a key that some row has."""
     table = fit.table
-    if table.keys[candidate] == BYTE:
+    if table.key_forms[candidate] == BYTE:
         return table.levels[table.levels_of[table.candidates[candidate]["first"]], key]
     start = 0
     while not equal(load(scratch.keys, start, 64), splat(np.uint16(key), 64)):
@@ -152,7 +153,7 @@ def _weigh_keys(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scrat
     """For a threshold on bytes, which mostly settle it with no number read, or on rough bins."""
     table = fit.table
     test = table.candidates[candidate]
-    form = table.keys[candidate]
+    form = table.key_forms[candidate]
     rows = fit.tree.rows[span_of(node)]
     low, high = read_keys(table, test, form, rows, scratch)
     n_gaps = 0
@@ -193,7 +194,7 @@ def _weigh_comparison(fit: Fit, node: Any, search: Any, candidate: int, scratch:
         cost = weigh_bytes(fit, node, test, scratch)
     else:
         low, high = read_keys(
-            fit.table, test, fit.table.keys[candidate], fit.tree.rows[span_of(node)], scratch
+            fit.table, test, fit.table.key_forms[candidate], fit.tree.rows[span_of(node)], scratch
         )
         if not low <= 255 < high:  # a key is the difference plus 255
             return
@@ -209,7 +210,7 @@ def weigh(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) ->
     """Record the candidate's best split in `search`, if it costs less than `search["to_beat"]`."""
     if fit.tree.list_of[candidate] != NOWHERE:
         _weigh_list(fit, node, search, candidate, scratch)
-    elif fit.table.keys[candidate] == NO_KEYS:
+    elif fit.table.key_forms[candidate] == NO_KEYS:
         _weigh_numbers(fit, node, search, candidate, scratch)
     elif fit.table.candidates[candidate]["cut"] == TRUTH:
         _weigh_comparison(fit, node, search, candidate, scratch)

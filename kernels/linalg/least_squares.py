@@ -5,7 +5,8 @@ import numpy as np
 from ..runtime.atomics import claim_tasks
 from ..runtime.bundle import Array, Bundle, Floats, Floats2D
 from ..runtime.jit import VECTOR, inline, kernel
-from ..runtime.simd import fma, load, splat, store, total, unsigned
+from ..runtime.scalars import unsigned
+from ..runtime.simd import fma, load, splat, store, total
 from .matrix import add_scaled, dot
 
 HEIGHT = 8 * VECTOR  # rows that are folded in at once: a column of them fills eight registers

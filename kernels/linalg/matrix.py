@@ -7,7 +7,8 @@ import numba
 from ..runtime.atomics import claim_blocks, claim_tasks
 from ..runtime.bundle import Array
 from ..runtime.jit import VECTOR, inline, kernel
-from ..runtime.simd import fma, load, load_part, splat, store, store_part, total, unsigned
+from ..runtime.scalars import unsigned
+from ..runtime.simd import fma, load, load_part, splat, store, store_part, total
 
 # The product's innermost tile, which fills the registers: 12 of AVX2's 16, or 24 of AVX-512's 32.
 TILE_HEIGHT, PANEL = 6, 32 if VECTOR == 8 else 8
@@ -83,7 +84,7 @@ def pack(counter: Array, right: Array, panels: Array) -> None:
 def _multiply_tile(
     left: Array, panels: Array, product: Array, row: int, column: int, first: int
 ) -> None:
-    (height, depth) = left.shape
+    height, depth = left.shape
     width = product.shape[1]
     last = height - 1  # rows past it repeat it, and are not stored
     row0 = left[row]
@@ -113,7 +114,7 @@ def _multiply_tile(
 @kernel
 def multiply(counter: Array, left: Array, panels: Array, product: Array) -> None:
     """The product with a packed right matrix."""
-    (height, depth) = left.shape
+    height, depth = left.shape
     width = product.shape[1]
     down = -(-height // _HEIGHT)
     for task in claim_tasks(counter, down * -(-width // _WIDTH)):

@@ -5,7 +5,7 @@ import numpy as np
 from ..runtime.atomics import claim_blocks, claim_tasks
 from ..runtime.bundle import Array
 from ..runtime.jit import kernel
-from ..runtime.simd import unsigned
+from ..runtime.scalars import unsigned
 
 _BLOCK = 256  # rows, and columns, to a task
 

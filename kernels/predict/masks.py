@@ -11,17 +11,8 @@ import numpy as np
 from ..runtime.atomics import claim_blocks
 from ..runtime.bundle import Array, Bundle, Bytes, Floats, Floats2D, Int64s, UInt32s
 from ..runtime.jit import inline, kernel
-from ..runtime.simd import (
-    at_most,
-    int64,
-    load,
-    low_bits,
-    lowest_one,
-    splat,
-    store,
-    unsigned,
-    where_set,
-)
+from ..runtime.scalars import int64, low_bits, lowest_one, unsigned
+from ..runtime.simd import at_most, load, splat, store, where_set
 from ..splits.kinds import COLUMN, goes_right
 from .records import Trees
 

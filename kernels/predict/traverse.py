@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime.atomics import claim_blocks
 from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline, kernel
-from ..runtime.simd import int64, low_bits, prefetch, unsigned
+from ..runtime.scalars import int64, low_bits, prefetch, unsigned
 from ..splits.kinds import COLUMN, goes_right
 from .records import SEVERAL, Steps, Trees
 

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, models, register_model
 
-from .simd import address_of, call, operation
+from .intrinsics import address_of, call, operation
 
 STOP = 2**40  # a counter's value, past every task's number, that ends a job early
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .jit import inline
-from .simd import int64
+from .scalars import int64
 
 
 @inline

@@ -1,27 +1,16 @@
 # mypy: disable-error-code="no-untyped-def"
-"""Short vectors and bit tricks for kernels, as generic LLVM operations that suit any CPU.
-
-Each function here is a Numba intrinsic: it receives the *types* of its arguments, and returns a
-signature and a code generator. Indices count elements from the start of a contiguous array, and
-are never checked.
-"""
+"""Short vectors for kernels, as generic LLVM operations that suit any CPU."""
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 
-_INT32 = ir.IntType(32)
-_INT64 = ir.IntType(64)
-
-int64: Callable[[Any], Any] = np.int64  # in a kernel, `int` leaves a narrow integer narrow
-operation: Callable[[Callable[..., Any]], Any] = intrinsic(prefer_literal=True)
+from .intrinsics import INT32, INT64, address_of, call, operation
 
 
 class Vector(types.Type):
@@ -40,20 +29,8 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def address_of(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """The address of `args[0][args[1]]`."""
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    return builder.gep(array.data, [context.cast(builder, args[1], signature.args[1], types.intp)])
-
-
 def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(lanes))(lanes))
-
-
-def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    """Call an LLVM intrinsic or a function of the C library."""
-    signature = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+    return builder.shuffle_vector(first, second, ir.VectorType(INT32, len(lanes))(lanes))
 
 
 @operation
@@ -88,7 +65,7 @@ def gather(typing, array, indices):
     def generate(context, builder, signature, args):
         data = context.make_array(array)(context, builder, args[0]).data
         result = context.get_value_type(vector)(None)
-        for lane in map(_INT32, range(vector.lanes)):
+        for lane in map(INT32, range(vector.lanes)):
             value = builder.load(builder.gep(data, [builder.extract_element(args[1], lane)]))
             result = builder.insert_element(result, value, lane)
         return result
@@ -112,8 +89,8 @@ def compress(typing, vector, word):
 
 def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
     """A mask of the lanes before `count`."""
-    places = ir.VectorType(_INT64, lanes)(list(range(lanes)))
-    single = builder.insert_element(places, count, _INT32(0))
+    places = ir.VectorType(INT64, lanes)(list(range(lanes)))
+    single = builder.insert_element(places, count, INT32(0))
     return builder.icmp_signed("<", places, _shuffle(builder, single, single, [0] * lanes))
 
 
@@ -127,7 +104,7 @@ def load_part(typing, array, index, lanes, count):
         kind = context.get_value_type(vector)
         mask = _first_lanes(builder, args[3], vector.lanes)
         name = f"v{vector.lanes}f64.p0"
-        return call(builder, f"llvm.masked.load.{name}", kind, address, _INT32(8), mask, kind(None))
+        return call(builder, f"llvm.masked.load.{name}", kind, address, INT32(8), mask, kind(None))
 
     return vector(array, index, lanes, types.int64), generate
 
@@ -140,7 +117,7 @@ def store_part(typing, array, index, vector, count):
         address = address_of(context, builder, signature, args)
         mask = _first_lanes(builder, args[3], vector.lanes)
         name = f"v{vector.lanes}f64.p0"
-        call(builder, f"llvm.masked.store.{name}", ir.VoidType(), args[2], address, _INT32(8), mask)
+        call(builder, f"llvm.masked.store.{name}", ir.VoidType(), args[2], address, INT32(8), mask)
 
     return types.void(array, index, vector, types.int64), generate
 
@@ -151,7 +128,7 @@ def splat(typing, value, lanes):
     vector = Vector(types.unliteral(value), lanes.literal_value)
 
     def generate(context, builder, signature, args):
-        single = builder.insert_element(context.get_value_type(vector)(None), args[0], _INT32(0))
+        single = builder.insert_element(context.get_value_type(vector)(None), args[0], INT32(0))
         return _shuffle(builder, single, single, [0] * vector.lanes)
 
     return vector(vector.dtype, lanes), generate
@@ -200,7 +177,7 @@ def total(typing, vector):
             parts = (_shuffle(builder, sums, sums, list(range(i, i + half))) for i in (0, half))
             sums = builder.fadd(*parts)
             half = half // 2
-        return builder.extract_element(sums, _INT32(0))
+        return builder.extract_element(sums, INT32(0))
 
     return types.float64(vector), generate
 
@@ -294,7 +271,7 @@ def at_most(typing, left, right):
             builder.fcmp_ordered if isinstance(left.dtype, types.Float) else builder.icmp_unsigned
         )
         bits = builder.bitcast(compare("<=", *args), ir.IntType(left.lanes))
-        return builder.zext(bits, _INT64)
+        return builder.zext(bits, INT64)
 
     return types.int64(left, left), generate
 
@@ -306,28 +283,9 @@ def equal(typing, left, right):
     def generate(context, builder, signature, args):
         floats = isinstance(left.dtype, types.Float)
         lanes = (builder.fcmp_ordered if floats else builder.icmp_unsigned)("==", *args)
-        return builder.zext(builder.bitcast(lanes, ir.IntType(left.lanes)), _INT64)
+        return builder.zext(builder.bitcast(lanes, ir.IntType(left.lanes)), INT64)
 
     return types.int64(left, left), generate
-
-
-@operation
-def load_word(typing, array, index):
-    """Eight bytes from `array[index]` on, the first in the lowest bits, as one int64."""
-
-    def generate(context, builder, signature, args):
-        address = address_of(context, builder, signature, args)
-        return builder.load(builder.bitcast(address, _INT64.as_pointer()), align=1)
-
-    return types.int64(array, index), generate
-
-
-@operation
-def bits_of(typing, value):
-    """A float64's own 64 bits."""
-    return types.uint64(types.float64), lambda _, builder, __, args: builder.bitcast(
-        args[0], _INT64
-    )
 
 
 def _interleave(width: int, half: int) -> list[int]:
@@ -352,7 +310,7 @@ def transpose_bytes(typing, source, offset, starts, target, index, stride):
         output = context.make_array(target)(context, builder, args[3]).data
 
         def read(row):
-            address = builder.gep(origin, [builder.load(builder.gep(row_starts, [_INT64(row)]))])
+            address = builder.gep(origin, [builder.load(builder.gep(row_starts, [INT64(row)]))])
             pointer = ir.VectorType(ir.IntType(8), 16).as_pointer()
             return builder.load(builder.bitcast(address, pointer), align=1)
 
@@ -368,9 +326,7 @@ def transpose_bytes(typing, source, offset, starts, target, index, stride):
                 for half in (0, 1)
             ]
         for column, (vector,) in enumerate(parts):
-            place = builder.gep(
-                output, [builder.add(args[4], builder.mul(args[5], _INT64(column)))]
-            )
+            place = builder.gep(output, [builder.add(args[4], builder.mul(args[5], INT64(column)))])
             builder.store(vector, builder.bitcast(place, vector.type.as_pointer()), align=1)
 
     return types.void(source, types.intp, starts, target, types.intp, types.intp), generate
@@ -383,70 +339,3 @@ def count_ones(typing, word):
         name = f"llvm.ctpop.v{word.lanes}i64"
         return word(word), lambda _, builder, __, args: call(builder, name, args[0].type, args[0])
     return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
-
-
-@operation
-def lowest_one(typing, word):
-    """The place of the lowest set bit of a word that is not zero."""
-
-    def generate(context, builder, signature, args):
-        return builder.cttz(args[0], cgutils.true_bit)
-
-    return types.uint64(types.int64), generate
-
-
-@operation
-def prefetch(typing, array, index):
-    """Start fetching `array[index]` into the cache."""
-
-    def generate(context, builder, signature, args):
-        address = builder.bitcast(address_of(context, builder, signature, args), cgutils.voidptr_t)
-        read = _INT32(0)
-        keep = _INT32(3)
-        data = _INT32(1)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
-
-    return types.void(array, index), generate
-
-
-@operation
-def unsigned(typing, index):
-    """An index known not to be negative, which spares Numba's wrap-around test."""
-    return types.uint64(types.int64), lambda _, __, ___, args: args[0]
-
-
-@operation
-def exponent(typing, value):
-    """The whole part of log2(abs(value)); -1023 for zero and the denormal floats."""
-
-    def generate(context, builder, signature, args):
-        biased = builder.and_(
-            builder.lshr(builder.bitcast(args[0], _INT64), _INT64(52)), _INT64(2047)
-        )
-        return builder.sub(biased, _INT64(1023))
-
-    return types.int64(types.float64), generate
-
-
-@operation
-def power_of_two(typing, power):
-    """2.0 ** power, or the nearest such float that is neither denormal nor infinite."""
-
-    def generate(context, builder, signature, args):
-        clipped = call(builder, "llvm.smax.i64", _INT64, args[0], _INT64(-1022))
-        clipped = call(builder, "llvm.smin.i64", _INT64, clipped, _INT64(1023))
-        bits = builder.shl(builder.add(clipped, _INT64(1023)), _INT64(52))
-        return builder.bitcast(bits, ir.DoubleType())
-
-    return types.float64(types.int64), generate
-
-
-@operation
-def low_bits(typing, count):
-    """A word whose lowest `count` bits are set, or all of them if `count` is 64 or more."""
-
-    def generate(context, builder, signature, args):
-        some = builder.sub(builder.shl(_INT64(1), args[0]), _INT64(1))
-        return builder.select(builder.icmp_signed("<", args[0], _INT64(64)), some, _INT64(-1))
-
-    return types.int64(types.int64), generate

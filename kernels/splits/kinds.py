@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import inline
-from ..runtime.simd import unsigned
+from ..runtime.scalars import unsigned
 from .records import Sums
 
 # The codes that nodes and model files hold. They never change.

@@ -44,7 +44,7 @@ FORMS = {
 def test_the_same_tree_as_from_floats(form, settings, monkeypatch):
     X, keys = FORMS[form]
     tree = fastml.TreeClassifier(max_depth=1, **settings).fit(X, Y)
-    assert (tree._grower._fit.table.keys[:70] == keys).all()
+    assert (tree._grower._fit.table.key_forms[:70] == keys).all()
     monkeypatch.setattr(table, "code_bytes", lambda values, *_: Coded.nothing(values.shape[1]))
     monkeypatch.setattr(table, "_WIDE", np.inf)
     plain = fastml.TreeClassifier(max_depth=9, **settings).fit(X, Y)
@@ -54,7 +54,7 @@ def test_the_same_tree_as_from_floats(form, settings, monkeypatch):
 def test_ranks_are_compared_only_where_the_columns_share_them():
     def pair_keys(X):
         tree = fastml.TreeClassifier(max_depth=0, groups=[[0, 1]]).fit(X, Y)
-        return tree._grower._fit.table.keys[-1]
+        return tree._grower._fit.table.key_forms[-1]
 
     assert pair_keys(FORMS["scaled"][0]) == BYTE_DIFFERENCE != pair_keys(FORMS["standardised"][0])
 

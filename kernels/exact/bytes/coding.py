@@ -11,16 +11,8 @@ import numpy as np
 from ...runtime.atomics import claim_blocks
 from ...runtime.bundle import Array
 from ...runtime.jit import inline, kernel
-from ...runtime.simd import (
-    bits_of,
-    equal,
-    int64,
-    load,
-    lowest_one,
-    prefetch,
-    splat,
-    unsigned,
-)
+from ...runtime.scalars import bits_of, int64, lowest_one, prefetch, unsigned
+from ...runtime.simd import equal, load, splat
 from ..records import STRIP, TOP
 
 TOO_MANY = TOP + 2  # a column's count of levels, once it has more than a byte can tell apart

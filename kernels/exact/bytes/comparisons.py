@@ -6,7 +6,8 @@ import numpy as np
 
 from ...runtime.bundle import Array
 from ...runtime.jit import inline
-from ...runtime.simd import at_most, count_ones, load, low_bits
+from ...runtime.scalars import low_bits
+from ...runtime.simd import at_most, count_ones, load
 from ..criteria import class_cost, term
 from ..records import Fit, Scratch, span_of
 from .tiles import locate

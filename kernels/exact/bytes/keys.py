@@ -6,21 +6,8 @@ import numpy as np
 
 from ...runtime.bundle import Array
 from ...runtime.jit import inline
-from ...runtime.simd import (
-    convert,
-    equal,
-    int64,
-    largest,
-    load,
-    low_bits,
-    lowest_one,
-    maximum,
-    minimum,
-    smallest,
-    splat,
-    store,
-    unsigned,
-)
+from ...runtime.scalars import int64, low_bits, lowest_one, unsigned
+from ...runtime.simd import convert, equal, largest, load, maximum, minimum, smallest, splat, store
 from ..records import BYTE_DIFFERENCE, BYTE_SUM, LANES, MAX_KEY, TOP, Scratch, Table, is_gap
 from .tiles import locate
 

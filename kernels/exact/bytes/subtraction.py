@@ -15,21 +15,17 @@ import numpy as np
 from ...runtime.atomics import claim_tasks
 from ...runtime.bundle import Array
 from ...runtime.jit import VECTOR, helper, inline, kernel
+from ...runtime.scalars import int64, low_bits, lowest_one, prefetch, unsigned
 from ...runtime.simd import (
     at_most,
     convert,
     count_ones,
     fma,
-    int64,
     load,
-    low_bits,
-    lowest_one,
     maximum,
     minimum,
-    prefetch,
     splat,
     store,
-    unsigned,
     where_less,
 )
 from ..criteria import GINI_PER_WEIGHT, gini_cost, gini_split_cost, highest_cost

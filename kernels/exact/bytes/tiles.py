@@ -6,7 +6,8 @@ of them. Where they draw a few columns, each is gathered alone.
 
 from ...runtime.bundle import Array
 from ...runtime.jit import helper, inline
-from ...runtime.simd import int64, prefetch, splat, store, transpose_bytes, unsigned
+from ...runtime.scalars import int64, prefetch, unsigned
+from ...runtime.simd import splat, store, transpose_bytes
 from ..records import LANES, STRIP, Scratch, Table
 
 # A subtree of up to this many bytes is read by row: its rows then stay in the level-2 cache, where
