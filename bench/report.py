@@ -51,16 +51,16 @@ def update(page: str, name: str, rows: list[Row], n_keys: int) -> tuple[str, lis
     return page[: table.start(1)] + text + page[table.end(1) :], merged
 
 
-def draw(rows: list[Row]) -> None:
-    """The fits' ratios, each on the most threads that it ran on."""
+def draw(rows: list[Row], machine: str) -> None:
+    """The ratios of one machine's fits, each on the most threads that it ran on."""
     fits = {
         f"{work.removesuffix(', fit')}  (vs {peer})": float(ratio[:-1])
-        for work, _, peer, ratio, *_ in rows
-        if work.startswith(CHARTED) and "predict" not in work
+        for work, _, peer, ratio, *_, processor in rows
+        if processor == machine and work.startswith(CHARTED) and "predict" not in work
     }
     fits = dict(sorted(fits.items(), key=lambda fit: fit[1]))
     figure = Figure(figsize=(8, 0.8 + 0.24 * len(fits)), layout="constrained")
-    axes = figure.add_subplot(xlabel="times as fast to fit as the fastest peer")
+    axes = figure.add_subplot(xlabel="times as fast to fit as the peer named")
     axes.bar_label(
         axes.barh(list(fits), list(fits.values()), color="#2a6fb0"), fmt="%.1fx", padding=2
     )
@@ -82,7 +82,7 @@ def main() -> None:
     page, races = update(PAGE.read_text(encoding="utf-8"), "races", rows, 2)
     page, _ = update(page, "figures", [[*row.values(), machine] for row in results["figures"]], 1)
     PAGE.write_text(page, encoding="utf-8")
-    draw(races)
+    draw(races, machine)
     sys.exit(status)
 
 

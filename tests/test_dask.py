@@ -167,7 +167,7 @@ def test_other_fits_outlive_a_killed_worker(model, tmp_path):
 
 
 def test_boosting_sums_through_a_tree_of_workers():
-    settings = {"threads_per_worker": 2, "processes": False, "dashboard_address": None}
+    settings = {"threads_per_worker": 2, "processes": False, "dashboard_address": "127.0.0.1:0"}
     rows, y = np.tile(X, (20, 1)), np.tile(Y, 20)
     local = fastml.BoostingRegressor(3, max_features=0.6, random_state=0).fit(rows, y)
     with distributed.Client(n_workers=5, **settings) as client:
