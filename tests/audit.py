@@ -202,7 +202,7 @@ def check(model, X, y, weights):
         trees = model._trees
         means = []
         for number, root in enumerate(trees.starts[:-1]):
-            bag, seed = model._bag(number, weights)
+            bag, seed = model._bags(weights).draw(number)
             means.append(
                 check_tree(model, trees.nodes[root:], trees.subsets, candidates, y, bag, seed)
             )

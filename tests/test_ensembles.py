@@ -95,7 +95,7 @@ def test_a_forest_is_the_mean_of_exact_trees_on_its_samples(kinds):
     with pytest.warns(UserWarning, match="in every tree's sample"):
         forest.fit(data, y)
     method = "predict_proba" if kinds[0] is ForestClassifier else "predict"
-    bags = [forest._bag(tree, np.ones(len(y)))[0] for tree in range(3)]
+    bags = [forest._bags(np.ones(len(y))).draw(tree)[0] for tree in range(3)]
     each = np.array([getattr(kinds[1](**settings).fit(data, y, bag), method)(data) for bag in bags])
     np.testing.assert_allclose(getattr(forest, method)(data), each.mean(axis=0))
     assert [bag.sum() for bag in bags] == [359] * 3

@@ -136,3 +136,18 @@ def test_a_warm_start_with_another_loss_is_named(tmp_path):
 def test_lightgbms_word_for_silence(capsys):
     BoostingRegressor(2, verbose=-1).fit([[0], [1]], [0, 1])
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.kernels
+def test_the_kernels_exponential_is_numpys():
+    import numba
+
+    from fastml.kernels.runtime.exponential import exp
+    from fastml.kernels.runtime.jit import FAST_COMPILER
+
+    options = {"pipeline_class": FAST_COMPILER.Pipeline} if FAST_COMPILER else {}
+    compiled = numba.njit(**options)(lambda value: exp(value))
+    values = np.r_[np.linspace(-700, 700, 5001), np.random.default_rng(0).normal(size=2000)]
+    assert np.allclose(list(map(compiled, values)), np.exp(values), rtol=1e-15, atol=0)
+    assert compiled(-np.inf) == compiled(-700.0)
+    assert compiled(np.inf) == compiled(700.0)

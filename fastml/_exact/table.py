@@ -141,12 +141,24 @@ def code_targets(criterion: int, n_classes: int, values: Array, weights: Array) 
         xlogx = np.arange(max_count + 1.0)
         xlogx[1:] *= np.log2(xlogx[1:])
     labels = values.astype(np.uint32) if n_classes else np.empty(0, np.uint32)
-    unit = whole and bool(weights.max() == 1)
+    heaviest = float(weights.max()) if whole else np.inf
     values = values.astype(np.float64)
-    sizes = np.abs(values[values != 0])
-    tame = whole and bool(sizes.min(initial=1) > 1e-50 and sizes.max(initial=1) < 1e50)
+    tame = whole
+    if whole and not n_classes:
+        sizes = np.abs(values[values != 0])
+        tame = bool(sizes.min(initial=1) > 1e-50 and sizes.max(initial=1) < 1e50)
     return Targets(
-        criterion, values, labels, n_classes, weights, unit, whole, tame, max_count, xlogx
+        criterion=criterion,
+        values=values,
+        labels=labels,
+        n_classes=n_classes,
+        weights=weights,
+        unit=heaviest == 1,
+        whole=whole,
+        light=heaviest <= 255,
+        tame=tame,
+        max_count=max_count,
+        xlogx=xlogx,
     )
 
 

@@ -20,6 +20,15 @@ def _join_starts(parts: Sequence[Array]) -> Array:
     return np.concatenate([*moved, offsets[-1:]])
 
 
+def point_at_joined(nodes: Array, lengths: list[int], subsets: list[Array]) -> Array:
+    """Join the subsets of some runs of nodes, and make those nodes point into the result."""
+    joined = np.concatenate(subsets)
+    if len(joined):
+        offsets = np.cumsum([0, *map(len, subsets)])[:-1]
+        nodes["second"] += np.repeat(offsets, lengths) * has_subset(nodes)
+    return joined
+
+
 @dataclass(frozen=True)
 class Values:
     """What each node adds to a row's outputs, as a sparse table of nodes x outputs.
@@ -78,11 +87,8 @@ class Trees:
     def join(parts: Sequence["Trees"]) -> "Trees":
         """The trees of all the parts, in order."""
         nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(NODE)
-        subsets = np.concatenate([part.subsets for part in parts])
-        if len(subsets):
-            offsets = np.cumsum([0, *(len(part.subsets) for part in parts)])[:-1]
-            offsets = np.repeat(offsets, [len(part.nodes) for part in parts])
-            nodes["second"] += offsets * has_subset(nodes)
+        lengths = [len(part.nodes) for part in parts]
+        subsets = point_at_joined(nodes, lengths, [part.subsets for part in parts])
         return Trees(
             nodes=nodes,
             starts=_join_starts([part.starts for part in parts]),

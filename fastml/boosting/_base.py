@@ -23,6 +23,7 @@ from fastml._trees.binning import bins_of
 from fastml._trees.fitted import Trees
 from fastml._trees.prediction import add_trees
 from fastml.boosting._booster import Booster
+from fastml.boosting._grown import as_fitted
 from fastml.boosting._plan import MAX_ROWS, Extent, make_plan
 from fastml.boosting._rows import Rows
 from fastml.boosting._validation import Validation, hold_out
@@ -90,8 +91,12 @@ class BaseBoosting(Ensemble):
                 train, held_out = draft._hold_out(train.weighty())
             find_bins = partial(bins_of, train.values, self._n_threads)
             plan = make_plan(draft, schema, Extent.of(train), find_bins)
-            booster = Booster(Rows(plan, train, self._n_threads), self._n_threads)
-            draft._boost(booster, earlier, held_out)
+            rows = Rows(plan, train, self._n_threads, watched=held_out)
+            tol = real_number("tol", self.tol, 0)
+            validation = None
+            if held_out is not None:
+                validation = Validation(held_out, rows.watched_scores, plan, tol)
+            draft._boost(Booster(rows, self._n_threads), earlier, validation)
         return self
 
     def _warn_of_idle_validation(self, sample_weight_val: Any) -> None:
@@ -138,7 +143,7 @@ class BaseBoosting(Ensemble):
         share = real_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
         return hold_out(rows, share, self._seed)
 
-    def _boost(self, booster: Booster, earlier: list[Trees], held_out: Labelled | None) -> None:
+    def _boost(self, booster: Booster, earlier: list[Trees], validation: Validation | None) -> None:
         """Add rounds to the trees of an earlier fit, if any, and keep the result."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         rate = real_number("learning_rate", self.learning_rate, 0, above=True)
@@ -146,29 +151,23 @@ class BaseBoosting(Ensemble):
             "max_features", self.max_features, len(booster.plan.binning.candidates)
         )
         patience = whole_number("n_iter_no_change", self.n_iter_no_change, 1)
-        tol = real_number("tol", self.tol, 0)
         done = sum(map(len, earlier)) // self._loss.n_outputs
         self._refuse_shrinking(wanted, done)
         if not earlier:
             self._baseline = booster.baseline()
         booster.start_from(self._baseline, earlier)
-        validation = None
-        if held_out is not None:
-            validation = Validation(held_out, booster.plan, self._baseline, tol)
-            validation.add(earlier)
 
         rounds = []
         with booster.helped(), closing(self._progress(wanted - done, "round")) as progress:
             for number in range(done, wanted):
                 rounds.append(booster.grow_round(rate, n_features, [self._seed, number]))
                 progress.update()
-                if validation:
-                    validation.add(rounds[-1])
-                    if validation.end_round() >= patience:
-                        break
+                if validation and validation.end_round() >= patience:
+                    break
         if validation:
             rounds = rounds[: validation.best_round + 1]
-        self._trees = Trees.join(earlier + [tree for trees in rounds for tree in trees])
+        grown = [tree for trees in rounds for tree in trees]
+        self._trees = Trees.join([*earlier, as_fitted(grown, booster.plan)] if grown else earlier)
         self.n_iter_ = done + len(rounds)
         self.validation_loss_ = np.array(validation.losses if validation else [])
 

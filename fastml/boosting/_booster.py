@@ -7,13 +7,12 @@ import numpy as np
 
 from fastml._core import threads
 from fastml._core.types import Array
-from fastml._trees.fitted import Trees, Values
+from fastml._trees.fitted import Trees
+from fastml.boosting._grown import Grown
 from fastml.boosting._rows import Rows
 from fastml.kernels.boosting.losses import Leaves
 from fastml.kernels.boosting.records import ROOT
 from fastml.kernels.boosting.scheduler import DIFFERENTIATE, UPDATE
-from fastml.kernels.predict.structure import add_up
-from fastml.kernels.splits.records import NODE
 
 _SMALL_TABLE = 2**22  # rows x blocks of features, up to which a tree takes well under a second
 _TWINS_BYTES = 2**29
@@ -50,7 +49,7 @@ class Booster:
         """Keep the other threads at hand for `grow_round`."""
         return nullcontext() if self._twins else self._rows.helped()
 
-    def grow_round(self, rate: float, n_features: int, seed: list[int]) -> list[Trees]:
+    def grow_round(self, rate: float, n_features: int, seed: list[int]) -> list[Grown]:
         """Add a tree for each output, each on `n_features` features."""
         rows = self._rows
         rng = np.random.default_rng(seed)
@@ -63,7 +62,7 @@ class Booster:
         actives = [
             rng.permutation(count) < n_features if n_features < count else True for _ in sums
         ]
-        trees: dict[int, Trees] = {}
+        trees: dict[int, Grown] = {}
         waiting = iter(range(len(sums)))
 
         def job(counter: Array, thread: int) -> None:
@@ -72,73 +71,51 @@ class Booster:
                 if threads.stopped(counter):
                     return
                 own.shards.active[:] = actives[output]
-                _request_tree(own, output, sample_seed, *sums[output])
-                trees[output] = _grow_tree(own, rate)
+                gradients, hessians = sums[output]
+                scales = _scale(gradients, 61), _scale(hessians, 62 - own.shards.count_bits)
+                _request_tree(own, output, sample_seed, scales)
+                trees[output] = _grow_tree(own, rate, output, scales)
 
         threads.share(job, len(self._twins), np.inf)
         return [trees[output] for output in range(len(sums))]
 
 
-def _request_tree(rows: Rows, output: int, seed: int, gradients: float, hessians: float) -> None:
-    """`gradients` and `hessians` are the sums of their sizes over all the rows."""
+def _request_tree(rows: Rows, output: int, seed: int, scales: tuple[float, float]) -> None:
     request = rows.shards.request[0]
     request["output"] = output
     request["seed"] = seed
     request["to_fill"] = ROOT
-    request["gradient_scale"] = _scale(gradients, 61)
-    request["hessian_scale"] = _scale(hessians, 62 - rows.shards.count_bits)
-
-
-def _leaves(rows: Rows, is_leaf: Array) -> Leaves:
-    request = rows.shards.request[0]
-    nodes = np.flatnonzero(is_leaf)
-    gradients = rows.tree.splits["gradient"][nodes] / request["gradient_scale"]
-    hessians = (rows.tree.splits["mass"][nodes] >> rows.shards.count_bits) / request[
-        "hessian_scale"
-    ]
-    return Leaves(nodes, gradients, np.maximum(hessians, rows.plan.min_hessian), rows.plan.l2)
+    request["gradient_scale"], request["hessian_scale"] = scales
 
 
 @np.errstate(over="ignore")  # of a step that is then cut short, or refused
-def _grow_tree(rows: Rows, rate: float) -> Trees:
+def _grow_tree(rows: Rows, rate: float, output: int, scales: tuple[float, float]) -> Grown:
+    plan = rows.plan
     tree = rows.tree
-    tree.size[0] = 1
-    tree.nodes.view(np.uint8).fill(0)
-    tree.splits.view(np.uint8).fill(0)
+    shards = rows.shards
     rows.grow()
-
-    nodes = tree.nodes[: tree.size[0]].view(np.uint8).copy().view(NODE)
+    size = int(tree.size[0])
+    nodes = tree.nodes[:size]
+    splits = tree.splits[:size]
     is_leaf = nodes["left"] == 0
-    leaves = _leaves(rows, is_leaf)
-    steps = rows.plan.loss.steps(rows, leaves, rate)
-    amounts = steps * rows.plan.target_unit
+    leaves = is_leaf.nonzero()[0]
+    gradient_scale, hessian_scale = scales
+    gradients = splits["gradient"][leaves] / gradient_scale
+    hessians = (splits["mass"][leaves] >> shards.count_bits) / hessian_scale
+    sums = Leaves(leaves, gradients, np.maximum(hessians, plan.min_hessian), plan.l2)
+    steps = plan.loss.steps(rows, sums, rate)
+    amounts = steps * plan.target_unit
     if not np.isfinite(amounts).all():
         raise ValueError("Boosting overflowed: y spans more than a float can hold. Rescale it.")
-    rows.shards.leaves.fill(False)
-    rows.shards.leaves[leaves.nodes] = True
-    rows.shards.steps[leaves.nodes] = steps
+    shards.leaves[:size] = is_leaf
+    shards.leaves[size:] = False
+    shards.steps[leaves] = steps
     rows.run(UPDATE)
-    return _fitted(rows, nodes, is_leaf, amounts)
-
-
-def _fitted(rows: Rows, nodes: Array, is_leaf: Array, amounts: Array) -> Trees:
-    """The tree that has just grown. A node's cost is what all the splits from there on gain."""
-    plan = rows.plan
-    request = rows.shards.request[0]
-    starts = np.array([0, len(nodes)])
-    sizes, whole_weights = rows.shards.leaf_sums.sum(axis=0).reshape(-1, 2)[: len(nodes)].T.copy()
-    add_up(nodes, starts, sizes)
-    if plan.extent.equal_weights:
-        weights = sizes * (plan.extent.mean_weight / plan.weight_unit)
-    else:
-        add_up(nodes, starts, whole_weights)
-        weights = whole_weights * plan.whole_weight
-    unit = request["hessian_scale"] / request["gradient_scale"] / request["gradient_scale"]
-    costs = rows.tree.splits["gain"][: len(nodes)] * ~is_leaf * unit
-    add_up(nodes, starts, costs)
-    value_starts = np.zeros(len(nodes) + 1, np.int64)
-    is_leaf.cumsum(out=value_starts[1:])
-    outputs = np.full(len(amounts), request["output"], np.int32)
-    values = Values(value_starts, outputs, amounts, plan.loss.n_outputs)
-    subsets = rows.tree.subsets[: len(nodes) // 2 * plan.subset_bytes].copy()
-    return Trees(nodes, starts, values, sizes, weights, costs, subsets, plan.binning.sums)
+    return Grown(
+        output=output,
+        nodes=nodes.tobytes(),
+        gains=splits["gain"] * (hessian_scale / gradient_scale / gradient_scale),
+        counts=shards.leaf_sums[:, : 2 * size].sum(axis=0),
+        amounts=amounts,
+        subsets=tree.subsets[: size // 2 * plan.subset_bytes].copy(),
+    )

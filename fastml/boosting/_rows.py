@@ -61,23 +61,32 @@ def _new_tree(plan: Plan) -> Tree:
     )
 
 
-def _workspace(plan: Plan, size: int, n_shards: int) -> dict[str, Any]:
+def _bounds(size: int, n_shards: int) -> Array:
+    n_row_blocks = -(-size // ROW_BLOCK)
+    return np.minimum(np.arange(n_shards + 1) * n_row_blocks // n_shards * ROW_BLOCK, size)
+
+
+def _workspace(plan: Plan, size: int, n_watched: int, n_threads: int) -> dict[str, Any]:
     """The fields of `Shards` that do not describe the rows themselves."""
     n_nodes = 2 * plan.max_leaves
     n_row_blocks = -(-size // ROW_BLOCK)
-    bounds = np.minimum(np.arange(n_shards + 1) * n_row_blocks // n_shards * ROW_BLOCK, size)
-    ranges = np.zeros((n_shards, 2 * n_nodes + 8), np.int64)  # so that threads share no line
+    n_shards = max(1, min(n_threads, size // _SHARD))
+    bounds = _bounds(size, n_shards)
+    if n_watched:
+        bounds = np.append(bounds, size + _bounds(n_watched, n_shards)[1:])
+    ranges = np.zeros((len(bounds) - 1, 2 * n_nodes + 8), np.int64)  # so threads share no line
     ranges[:, 0], ranges[:, 1] = bounds[:-1], bounds[1:]
     return {
         "bounds": bounds,
+        "n_training": n_shards,
         "loss": plan.loss.code,
         "loss_parameter": plan.loss.parameter,
         "subsample": plan.subsample,
         "count_bits": plan.extent.n_rows.bit_length(),
         "rounded": np.ones(2 * size, np.int64),
-        "rows": np.arange(size, dtype=np.uint32),
+        "rows": np.arange(bounds[-1], dtype=np.uint32),
         "ranges": ranges,
-        "picked": np.empty(size, np.uint32),
+        "picked": np.empty(bounds[-1], np.uint32),
         "picked_rounded": np.empty(2 * size, np.int64),
         "n_picked": np.zeros(n_shards, np.int64),
         "request": np.zeros(1, REQUEST),
@@ -91,21 +100,25 @@ def _workspace(plan: Plan, size: int, n_shards: int) -> dict[str, Any]:
     }
 
 
-def _new_shards(plan: Plan, data: Labelled, identities: Array, n_threads: int) -> Shards:
+def _new_shards(
+    plan: Plan, data: Labelled, tables: list[Array], identities: Array, n_threads: int
+) -> Shards:
     size = len(data)
+    n_watched = sum(map(len, tables)) - size
+    bins = [apply_bins(values, plan.binning, n_threads) for values in tables]
     n_outputs = plan.loss.n_outputs
     weights = data.weights / plan.weight_unit
     uneven = weights[:0] if plan.extent.equal_weights else weights
     return Shards(
         identities=identities.astype(np.uint32),
-        bins=apply_bins(data.values, plan.binning, n_threads),
+        bins=np.hstack(bins) if n_watched else bins[0],
         targets=data.targets / plan.target_unit,
         weights=weights,
         whole_weights=np.ceil(uneven / plan.whole_weight).astype(np.int64),
-        scores=np.zeros((size, n_outputs)),
+        scores=np.zeros((n_outputs, size + n_watched)),
         gradients=np.empty((n_outputs, size)),
         hessians=np.empty((n_outputs, size)),
-        **_workspace(plan, size, max(1, min(n_threads, size // _SHARD))),
+        **_workspace(plan, size, n_watched, n_threads),
     )
 
 
@@ -116,19 +129,28 @@ def _as_floats(keys: Array) -> Array:
 
 
 class Rows:
-    """Rows in this process. `fastml.dask` has a subclass whose rows are on other machines."""
+    """Rows in this process. `fastml.dask` has a subclass whose rows are on other machines.
+
+    The `watched` rows are only scored.
+    """
 
     def __init__(
-        self, plan: Plan, data: Labelled, n_threads: int, identities: Array | None = None
+        self,
+        plan: Plan,
+        data: Labelled,
+        n_threads: int,
+        identities: Array | None = None,
+        watched: Labelled | None = None,
     ) -> None:
         identities = np.arange(len(data)) if identities is None else identities
         self.plan = plan
-        self.shards = _new_shards(plan, data, identities, n_threads)
+        self._size = len(data)
+        self._tables = [data.values] if watched is None else [data.values, watched.values]
+        self.shards = _new_shards(plan, data, self._tables, identities, n_threads)
         self.tree = _new_tree(plan)
         self._fit = Fit(
             self.shards, plan.binning, self.tree, aligned(scheduler.N_SIGNALS, np.int64)
         )
-        self._values = data.values
         self._n_threads = n_threads
         self._residuals: list[tuple[Array, Array]] = []
 
@@ -148,7 +170,7 @@ class Rows:
         twin = copy.copy(self)
         twin.shards = Shards(
             **{name: getattr(shards, name) for name in shared},
-            **_workspace(self.plan, len(shards.rows), 1),
+            **_workspace(self.plan, self._size, len(shards.rows) - self._size, 1),
         )
         twin.tree = _new_tree(self.plan)
         signals = aligned(scheduler.N_SIGNALS, np.int64)
@@ -174,17 +196,23 @@ class Rows:
             scheduler.run(self._fit, scheduler.SERVE, 0)
 
         scheduler.run(self._fit, 0, 0)  # no stage: compiles before the helpers wait on it
-        n_useful = max(len(self.shards.ranges), self.plan.n_blocks // 2)
+        n_useful = max(self.shards.n_training, self.plan.n_blocks // 2)
         n_helpers = min(self._n_threads, n_useful, threads.cores()) - 1
         with threads.beside(serve, n_helpers, self._fit.signals[scheduler.DISMISSED :]):
             yield
 
     def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
         """Set the scores to those of a model."""
-        self.shards.scores[:] = baseline
+        scores = np.tile(baseline, (len(self.shards.rows), 1))
         for trees in earlier:
-            add_trees(trees, self._values, self.shards.scores, self._n_threads)
-        self.shards.scores[:] /= self.plan.target_unit
+            for values, own in zip(self._tables, np.split(scores, [self._size]), strict=False):
+                add_trees(trees, values, own, self._n_threads)
+        self.shards.scores[:] = scores.T / self.plan.target_unit
+
+    @property
+    def watched_scores(self) -> Array:
+        """Rows x outputs: a view that follows the fit."""
+        return self.shards.scores[:, self._size :].T
 
     def target_sums(self, n_classes: int) -> Array:
         """Each class's weight; or, with no classes, the weight and the weighted sum of targets."""
@@ -195,7 +223,7 @@ class Rows:
 
     def residual_exponents(self) -> Array:
         """The sum of the binary exponents of the residuals that are not zero, and their number."""
-        residuals = self.shards.targets - self.shards.scores[:, 0]
+        residuals = self.shards.targets - self.shards.scores[0, : self._size]
         return np.array([np.frexp(residuals)[1].sum(dtype=np.int64), np.count_nonzero(residuals)])
 
     def sort_residuals(self, nodes: Array) -> None:
@@ -203,10 +231,10 @@ class Rows:
         shards = self.shards
         self._residuals = []
         for node in nodes:
-            ranges = shards.ranges[:, 2 * node : 2 * node + 2]
+            ranges = shards.ranges[: shards.n_training, 2 * node : 2 * node + 2]
             rows = np.concatenate([shards.rows[start:end] for start, end in ranges])
             rows = rows[shards.rounded[1::2][rows] != 0]
-            residuals = shards.targets[rows] - shards.scores[rows, 0]
+            residuals = shards.targets[rows] - shards.scores[0, rows]
             order = np.argsort(residuals)
             weights_below = np.append(0, np.cumsum(shards.weights[rows[order]]))
             self._residuals.append((residuals[order], weights_below))

@@ -5,8 +5,6 @@ import numpy as np
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._models.training import Labelled
-from fastml._trees.fitted import Trees
-from fastml._trees.prediction import add_trees
 from fastml.boosting._plan import Plan
 
 
@@ -22,27 +20,22 @@ def hold_out(rows: Labelled, share: float, seed: int) -> tuple[Labelled, Labelle
 
 
 class Validation:
-    """The loss after each round that it is shown, in the plan's unit of the targets."""
+    """The loss after each round, in the plan's unit of the targets. `scores` follow the fit."""
 
-    def __init__(self, rows: Labelled, plan: Plan, baseline: Array, tol: float) -> None:
-        self._values = rows.values
+    def __init__(self, rows: Labelled, scores: Array, plan: Plan, tol: float) -> None:
         self._targets = rows.targets if plan.loss.n_classes else rows.targets / plan.target_unit
         self._weights = tame_weights(rows.weights)
-        self._scores = np.tile(baseline, (len(rows), 1))
+        self._total_weight = self._weights.sum()
+        self._scores = scores
         self._plan = plan
         self._tol = tol
         self.losses: list[float] = []
         self.best_round = 0
 
-    def add(self, parts: list[Trees]) -> None:
-        """Add some trees to the rows' scores."""
-        for trees in parts:
-            add_trees(trees, self._values, self._scores, n_threads=0)
-
     def end_round(self) -> int:
         """Note the loss. Returns the number of rounds since the best."""
-        losses = self._plan.loss.metric(self._scores / self._plan.target_unit, self._targets)
-        self.losses.append(np.average(losses, weights=self._weights))
+        losses = self._plan.loss.metric(self._scores, self._targets)
+        self.losses.append(float((losses * self._weights).sum() / self._total_weight))
         if self.losses[-1] < self.losses[self.best_round] * (1 - self._tol):
             self.best_round = len(self.losses) - 1
         return len(self.losses) - 1 - self.best_round

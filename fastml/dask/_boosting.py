@@ -12,6 +12,7 @@ from fastml._core.types import Array
 from fastml._models.training import Labelled
 from fastml._trees.binning import Values, few_values, find_bins, new_values, sample_rows
 from fastml._trees.fitted import Trees
+from fastml.boosting._grown import Grown
 from fastml.boosting._plan import Extent, Plan, make_plan
 from fastml.dask._actors import LOST, Actor, Link, check_workers, reporting_lost_workers
 from fastml.dask._partitions import Partitions
@@ -42,7 +43,7 @@ class _RemoteBooster:
     def helped(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def grow_round(self, rate: float, n_features: int, seed: list[int]) -> list[Trees]:
+    def grow_round(self, rate: float, n_features: int, seed: list[int]) -> list[Grown]:
         return self._ask("grow_round", rate, n_features, seed)
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastml._core import threads
-from fastml._core.scales import tame_scale, tame_weights
+from fastml._core.scales import tame_scale
 from fastml._core.settings import flag, one_of, real_number, whole_number
 from fastml._core.types import EPSILON, Array
 from fastml._data.schema import Schema
@@ -22,6 +22,7 @@ from fastml._models.ensemble import Ensemble
 from fastml._models.training import Labelled
 from fastml._trees.fitted import Trees
 from fastml._trees.prediction import add_trees
+from fastml.forest._bags import Bags
 
 Amount = int | float | str | None
 
@@ -92,22 +93,8 @@ class BaseForest(Ensemble):
                     stacklevel=4,
                 )
 
-    def _bag(self, tree: int, weights: Array) -> tuple[Array, int]:
-        """A tree's weight for each row, and its seed, which depend on nothing but its number.
-
-        A bootstrap draws rows in proportion to their weights, and then counts them.
-        """
-        rng = np.random.default_rng([self._seed, tree])
-        bag = tame_weights(weights)
-        if self.bootstrap:
-            rows = np.flatnonzero(bag)
-            n_drawn = self._n_drawn(weights)
-            if n_drawn <= 4 * len(rows) and bag[rows].min() == bag.max():
-                counts = np.bincount(rng.integers(len(rows), size=n_drawn), minlength=len(rows))
-            else:
-                counts = rng.multinomial(n_drawn, bag[rows] / bag.sum())
-            bag[rows] = counts
-        return bag, int(rng.integers(2**62))
+    def _bags(self, weights: Array) -> Bags:
+        return Bags(weights, self._n_drawn(weights) if self.bootstrap else None, self._seed)
 
     def _grow(self, rows: Labelled, schema: Schema, numbers: range) -> list[Trees]:
         """The trees with those numbers."""
@@ -132,12 +119,13 @@ class BaseForest(Ensemble):
         )
         scale = tame_scale(rows.targets[rows.weights > 0])
         targets = rows.targets[order]
+        bags = self._bags(rows.weights)
         grown: dict[int, Trees] = {}
         waiting = iter(numbers)
 
         def job(counter: Array, _: int) -> None:
             for number in waiting:
-                bag, seed = self._bag(number, rows.weights)
+                bag, seed = bags.draw(number)
                 limits = split_limits(self, bag, draws, seed)
                 coded = code_targets(criterion, self._n_classes, targets, bag[order])
                 grower = Grower(table, coded, limits, n_threads=0, halt=counter)
@@ -173,8 +161,9 @@ class BaseForest(Ensemble):
         targets = rows.targets
         sums = np.zeros((len(rows), self._trees.n_outputs))
         votes = np.zeros(len(rows))
+        bags = self._bags(rows.weights)
         for tree in range(len(self._trees)):
-            out = np.flatnonzero(self._bag(tree, rows.weights)[0] == 0)
+            out = np.flatnonzero(bags.draw(tree)[0] == 0)
             sums[out] = add_trees(
                 self._trees, rows.values[out], sums[out], self._n_threads, tree, tree + 1
             )

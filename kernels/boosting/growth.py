@@ -5,8 +5,18 @@ import numpy as np
 from ..runtime.jit import helper, inline
 from ..splits.kinds import put_category
 from ..splits.records import SUBSET, TRUTH
-from .records import BINS, FEATURE_BLOCK, NO_NODE, STRIDE, Fit, Tree, count_of, newest_nodes
+from .records import BINS, FEATURE_BLOCK, NO_NODE, ROOT, STRIDE, Fit, Tree, count_of, newest_nodes
 from .splitting import NOISE, order_bins
+
+
+@inline
+def _blank(tree: Tree, number: int) -> None:
+    """Make a node a leaf with no split in view."""
+    node = tree.nodes[number]
+    node["threshold"] = 0.0
+    node["left"] = node["first"] = node["second"] = node["kind"] = node["missing_left"] = 0
+    tree.splits[number]["gain"] = 0.0
+    tree.splits[number]["mass"] = 0
 
 
 @inline
@@ -14,6 +24,9 @@ def _collect(fit: Fit) -> None:
     """Give each of the newest nodes the best of its blocks' splits."""
     tree = fit.tree
     first, n_nodes = newest_nodes(fit)
+    if first == ROOT:
+        tree.size[0] = 1
+        _blank(tree, ROOT)
     for side in range(n_nodes):
         for place in range(side, len(tree.block_splits), 2):
             split = tree.block_splits[place]
@@ -94,6 +107,8 @@ def _add_children(fit: Fit, parent: int) -> None:
     left = tree.size[0]
     tree.size[0] = left + 2
     tree.nodes[parent]["left"] = left
+    _blank(tree, left)
+    _blank(tree, left + 1)
     tree.splits[left]["gradient"] = split["left_gradient"]
     tree.splits[left]["mass"] = split["left_mass"]
     tree.splits[left + 1]["gradient"] = split["gradient"] - split["left_gradient"]

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, softmax
 
 from ..runtime.bundle import Array
+from ..runtime.exponential import exp
 from ..runtime.jit import inline
 from ..runtime.scalars import unsigned
 from .records import ROOT, Shards
@@ -98,7 +99,7 @@ class SquaredError(Loss):
     @inline
     def derivatives(shards: Shards, start: int, end: int) -> None:
         for row in range(unsigned(start), unsigned(end)):
-            shards.gradients[0, row] = shards.scores[row, 0] - shards.targets[row]
+            shards.gradients[0, row] = shards.scores[0, row] - shards.targets[row]
             shards.hessians[0, row] = 1.0
 
     def baseline(self, rows: Rows) -> Array:
@@ -126,7 +127,7 @@ class Quantile(Loss):
         quantile = shards.loss_parameter
         typical = shards.request[0]["residual_scale"]
         for row in range(unsigned(start), unsigned(end)):
-            excess = shards.scores[row, 0] - shards.targets[row]
+            excess = shards.scores[0, row] - shards.targets[row]
             gradient = (excess > 0) * (1 - quantile) - (excess < 0) * quantile
             slope = abs(gradient) if gradient else 0.5
             shards.gradients[0, row] = gradient
@@ -178,7 +179,7 @@ class Logistic(Loss):
     @inline
     def derivatives(shards: Shards, start: int, end: int) -> None:
         for row in range(unsigned(start), unsigned(end)):
-            chance = 1 / (1 + np.exp(-shards.scores[row, 0]))
+            chance = 1 / (1 + exp(-shards.scores[0, row]))
             shards.gradients[0, row] = chance - shards.targets[row]
             shards.hessians[0, row] = chance * (1 - chance)
 
@@ -193,7 +194,8 @@ class Logistic(Loss):
         return expit(scores * [-1, 1])
 
     def metric(self, scores: Array, targets: Array) -> Array:
-        return np.logaddexp(0, scores[:, 0] * (1 - 2 * targets))
+        wrong = scores[:, 0] * (1 - 2 * targets)
+        return np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))  # logaddexp is slower
 
 
 class Softmax(Loss):
@@ -211,19 +213,29 @@ class Softmax(Loss):
     @staticmethod
     @inline
     def derivatives(shards: Shards, start: int, end: int) -> None:
-        n_classes = shards.scores.shape[1]
-        for row in range(unsigned(start), unsigned(end)):
-            highest = -np.inf
-            for score in shards.scores[row]:
-                highest = max(highest, score)
-            total = 0.0
-            for label in range(n_classes):
-                shards.gradients[label, row] = np.exp(shards.scores[row, label] - highest)
-                total += shards.gradients[label, row]
-            for label in range(n_classes):
-                chance = shards.gradients[label, row] / total
+        n_classes = len(shards.scores)
+        rows = range(unsigned(start), unsigned(end))
+        highest = shards.hessians[0]  # these two are room until the last loop writes them
+        totals = shards.hessians[-1]
+        for row in rows:
+            highest[row] = -np.inf
+            totals[row] = 0.0
+        for label in range(n_classes):
+            for row in rows:
+                highest[row] = max(highest[row], shards.scores[label, row])
+        for label in range(n_classes):
+            for row in rows:
+                shards.gradients[label, row] = exp(shards.scores[label, row] - highest[row])
+                totals[row] += shards.gradients[label, row]
+        factor = n_classes / (n_classes - 1)
+        for label in range(n_classes):
+            for row in rows:
+                shards.gradients[label, row] /= totals[row]
+        for label in range(n_classes):
+            for row in rows:
+                chance = shards.gradients[label, row]
                 shards.gradients[label, row] = chance - (shards.targets[row] == label)
-                shards.hessians[label, row] = chance * (1 - chance) * n_classes / (n_classes - 1)
+                shards.hessians[label, row] = chance * (1 - chance) * factor
 
     def baseline(self, rows: Rows) -> Array:
         return _log_shares(rows, self.n_classes)
@@ -236,7 +248,8 @@ class Softmax(Loss):
         return softmax(scores, axis=1)
 
     def metric(self, scores: Array, targets: Array) -> Array:
-        return -log_softmax(scores, axis=1)[np.arange(len(targets)), targets]
+        below = scores - scores.max(axis=1, keepdims=True)
+        return np.log(np.exp(below).sum(axis=1)) - below[np.arange(len(targets)), targets]
 
 
 REGRESSION_LOSSES = SquaredError, AbsoluteError, Quantile

@@ -76,9 +76,11 @@ class Binning(Bundle):
 
 
 class Shards(Bundle):
-    """The training rows, in runs that one thread at a time works on."""
+    """The rows, in runs that one thread at a time works on. Any after the first `n_training` hold
+    watched rows, which follow the splits and get scores, but are in no sum."""
 
     bounds: Int64s  # where each shard starts, then the number of rows
+    n_training: int
     identities: UInt32s  # each row's number among the rows of all machines
     bins: Bytes2D  # blocks of features x (rows x FEATURE_BLOCK)
     loss: int
@@ -88,8 +90,8 @@ class Shards(Bundle):
     targets: Floats
     weights: Floats
     whole_weights: Int64s  # the weights as whole numbers; empty if they are all equal
-    scores: Floats2D  # rows x outputs
-    gradients: Floats2D  # outputs x rows
+    scores: Floats2D  # outputs x rows
+    gradients: Floats2D  # outputs x training rows
     hessians: Floats2D
     rounded: Int64s  # rows x (gradient, mass); no mass for a row that the tree's sample leaves out
     rows: UInt32s  # each shard's, in node order
@@ -105,8 +107,8 @@ class Shards(Bundle):
     steps: Floats  # and what to add to its rows' scores
     # To the tree:
     block_sums: Floats2D  # blocks of rows x (outputs x 2): of the gradients' sizes, of the hessians
-    histograms: Int64s2D  # shards x (features x STRIDE)
-    leaf_sums: Int64s2D  # shards x (nodes x 2): the number of rows, and their whole weight
+    histograms: Int64s2D  # training shards x (features x STRIDE)
+    leaf_sums: Int64s2D  # training shards x (nodes x 2): the number of rows, and their whole weight
 
 
 class Tree(Bundle):

@@ -47,7 +47,7 @@ def _take_tasks(fit: Fit, n_looks: int) -> None:
         elif stage == PARTITION:
             partition(shards, task)
         elif stage == FILL:
-            block, shard = divmod(task, len(shards.ranges))
+            block, shard = divmod(task, shards.n_training)
             fill(shards, fit.binning, shard, block)
         elif stage == SCAN:
             scan(fit, task)
@@ -82,12 +82,14 @@ def _serve(fit: Fit) -> None:
 def _lead(fit: Fit, stages: int) -> bool:
     n_shards = len(fit.shards.ranges)
     n_blocks = len(fit.shards.bins)
-    for stage in (DIFFERENTIATE, PLANT, PARTITION):
+    if stages & DIFFERENTIATE:
+        _share(fit, DIFFERENTIATE, fit.shards.n_training)
+    for stage in (PLANT, PARTITION):
         if stages & stage:
             _share(fit, stage, n_shards)
     if fit.shards.request[0]["to_fill"] != NO_NODE:
         if stages & FILL:
-            _share(fit, FILL, n_shards * n_blocks)
+            _share(fit, FILL, fit.shards.n_training * n_blocks)
         if stages & SCAN:
             _share(fit, SCAN, n_blocks)
     if stages & CHOOSE:

@@ -50,27 +50,35 @@ def _pick(shards: Shards, shard: int, node: int) -> None:
     shards.n_picked[shard] = place - shards.bounds[shard]
 
 
-@helper
-def plant(shards: Shards, shard: int) -> None:
-    """Draw the tree's sample, round its gradients, and put all the rows in the root."""
+@inline
+def _round(shards: Shards, start: int, end: int) -> None:
+    """Round the tree's gradients, and draw its sample."""
     request = shards.request[0]
     gradients = shards.gradients[request["output"]]
     hessians = shards.hessians[request["output"]]
     gradient_scale = request["gradient_scale"]
     hessian_scale = request["hessian_scale"]
-    start, end = shards.bounds[shard], shards.bounds[shard + 1]
     for row in range(start, end):
         hessian = max(int(hessians[unsigned(row)] * hessian_scale + 0.5), 1)
         shards.rounded[unsigned(2 * row)] = int(gradients[unsigned(row)] * gradient_scale)
         shards.rounded[unsigned(2 * row + 1)] = hessian << shards.count_bits | 1
-        shards.rows[unsigned(row)] = row
     if shards.subsample < 1:
         chance = int(shards.subsample * 2**31)
         for row in range(start, end):
             is_drawn = random_below(request["seed"] + shards.identities[row], 2**31) < chance
             shards.rounded[2 * row + 1] *= is_drawn
+
+
+@helper
+def plant(shards: Shards, shard: int) -> None:
+    """Put all the rows in the root of a new tree."""
+    start, end = shards.bounds[shard], shards.bounds[shard + 1]
+    for row in range(start, end):
+        shards.rows[unsigned(row)] = row
     shards.ranges[shard, 0], shards.ranges[shard, 1] = start, end
-    _pick(shards, shard, ROOT)
+    if shard < shards.n_training:
+        _round(shards, start, end)
+        _pick(shards, shard, ROOT)
 
 
 @helper
@@ -94,7 +102,7 @@ def partition(shards: Shards, shard: int) -> None:
     left = request["left"]
     ranges[2 * left], ranges[2 * left + 1] = start, start + n_left
     ranges[2 * left + 2], ranges[2 * left + 3] = start + n_left, end
-    if request["to_fill"] != NO_NODE:
+    if request["to_fill"] != NO_NODE and shard < shards.n_training:
         _pick(shards, shard, request["to_fill"])
 
 
@@ -126,20 +134,26 @@ def fill(shards: Shards, binning: Binning, shard: int, block: int) -> None:
             store(histograms, place, load(histograms, place, 2) + amounts)
 
 
+@inline
+def _count_leaf(shards: Shards, shard: int, node: int) -> None:
+    rows = shards.rows[_span_of(shards, shard, node)]
+    weight = 0
+    if len(shards.whole_weights):
+        for row in rows:
+            weight += shards.whole_weights[row]
+    shards.leaf_sums[shard, 2 * node] = len(rows)
+    shards.leaf_sums[shard, 2 * node + 1] = weight
+
+
 @helper
 def update(shards: Shards, shard: int) -> None:
     """Add each leaf's step to its rows' scores, and count and weigh those rows."""
-    output = unsigned(shards.request[0]["output"])
+    scores = shards.scores[shards.request[0]["output"]]
     for node, is_leaf in enumerate(shards.leaves):
-        size = weight = 0
-        if is_leaf:
-            rows = shards.rows[_span_of(shards, shard, node)]
-            step = shards.steps[node]
-            size = len(rows)
-            for row in rows:
-                shards.scores[row, output] += step
-            if len(shards.whole_weights):
-                for row in rows:
-                    weight += shards.whole_weights[row]
-        shards.leaf_sums[shard, 2 * node] = size
-        shards.leaf_sums[shard, 2 * node + 1] = weight
+        if not is_leaf:
+            continue
+        step = shards.steps[node]
+        for row in shards.rows[_span_of(shards, shard, node)]:
+            scores[row] += step
+        if shard < shards.n_training:
+            _count_leaf(shards, shard, node)

@@ -88,8 +88,23 @@ def _is_dense(size: int, bins: Bins, scratch: Scratch) -> bool:
 
 
 @inline
-def _add_classes_in_registers(node: Any, bins: Bins, scratch: Scratch) -> None:
-    """Count unweighted classes in up to 32 bins, held as the bytes of one vector.
+def _count_slots(targets: Targets, start: int, end: int, scratch: Scratch) -> Any:
+    """The weight in each bin of up to 255 rows."""
+    if targets.unit:
+        counts = splat(np.uint8(0), LANES)
+        for i in range(unsigned(start), unsigned(end)):
+            counts = counts + load(scratch.one_hot, scratch.slots[i], LANES)
+        return convert(counts, np.int32)
+    weights = splat(np.uint16(0), LANES)
+    for i in range(unsigned(start), unsigned(end)):
+        one_hot = convert(load(scratch.one_hot, scratch.slots[i], LANES), np.uint16)
+        weights = weights + one_hot * splat(np.uint16(scratch.counts[i]), LANES)
+    return convert(weights, np.int32)
+
+
+@inline
+def _add_classes_in_registers(targets: Targets, node: Any, bins: Bins, scratch: Scratch) -> None:
+    """Count classes in up to 32 bins, held as the lanes of one vector. No weight is over 255.
 
     Adding to a bin in memory waits for the last addition to it, which here is often the row before.
     """
@@ -104,11 +119,8 @@ def _add_classes_in_registers(node: Any, bins: Bins, scratch: Scratch) -> None:
         first = place * BIN_STRIDE
         while start < scratch.class_ends[place]:
             end = min(start + 255, scratch.class_ends[place])
-            counts = splat(np.uint8(0), LANES)
-            for i in range(start, end):
-                counts = counts + load(scratch.one_hot, scratch.slots[unsigned(i)], LANES)
             so_far = load(scratch.class_bins, first, LANES)
-            store(scratch.class_bins, first, so_far + convert(counts, np.int32))
+            store(scratch.class_bins, first, so_far + _count_slots(targets, start, end, scratch))
             start = end
         scratch.class_bins[first + ((high - low) >> shift)] = 0  # the rows at the lowest key
 
@@ -185,8 +197,8 @@ def weigh_bins(targets: Targets, node: Any, bins: Bins, scratch: Scratch) -> Non
         _add_moments(node["size"], bins, scratch)
         _cost_moments(targets, node, n_bins, scratch)
         return
-    if n_bins <= LANES and targets.unit and _is_dense(node["size"], bins, scratch):
-        _add_classes_in_registers(node, bins, scratch)
+    if n_bins <= LANES and targets.light and _is_dense(node["size"], bins, scratch):
+        _add_classes_in_registers(targets, node, bins, scratch)
     else:
         _add_classes(targets, node, bins, scratch)
     if targets.criterion == GINI:

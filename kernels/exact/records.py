@@ -120,6 +120,7 @@ class Targets(Bundle):
     weights: Floats
     unit: bool  # all weights are 1, but for rows left out
     whole: bool  # all weights are whole numbers, whose sum is at most `max_count`
+    light: bool  # and none is over 255
     tame: bool  # the weights are whole, and no target's square can overflow or vanish
     max_count: int
     xlogx: Floats  # for entropy: x * log2(x), from 0 to `max_count`
