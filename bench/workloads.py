@@ -158,3 +158,25 @@ def coded(X: Any) -> np.ndarray:
     text = X.select_dtypes(exclude="number")
     codes = {name: np.unique(text[name], return_inverse=True)[1] for name in text}
     return X.assign(**codes).to_numpy(np.float32)
+
+
+def shops() -> Split:
+    """300,000 training rows of 10,000 shops, each with its own level, beside five numbers."""
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    codes = rng.integers(10_000, size=350_000)
+    X = pd.DataFrame(rng.normal(size=(len(codes), 5)), columns=[*"abcde"])
+    y = rng.normal(size=10_000)[codes] + X.a.to_numpy() / 2 + rng.normal(size=len(codes)) / 5
+    return cut(X.assign(shop=pd.Categorical(np.char.add("s", codes.astype(str)))), y, 300_000)
+
+
+def sparse() -> Split:
+    """200,000 training rows of 20,000 columns, 0.1% filled; the target weighs a hundredth of
+    them."""
+    from scipy.sparse import random_array
+
+    rng = np.random.default_rng(0)
+    X = random_array((220_000, 20_000), density=0.001, format="csr", rng=rng)
+    weights = rng.normal(size=20_000) * (rng.random(20_000) < 0.01)
+    return cut(X, X @ weights + rng.normal(size=220_000) / 20, 200_000)

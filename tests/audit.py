@@ -153,8 +153,9 @@ def best_drawn(node, rows, start, candidates, quotas, seed):
 
 def goes_left(test, values, subsets):
     if test["kind"] == CATEGORY:
-        bits = np.unpackbits(subsets[test["second"] :][:64], bitorder="little")
-        holds = bits[np.nan_to_num(values).astype(int)] == 1
+        low, count, *higher = subsets[test["second"] :][:300].tolist()
+        listed = [code for code in range(32) if low >> code & 1] + higher[:count]
+        holds = np.isin(values, listed) != test["missing_left"]
     else:
         holds = values <= test["threshold"]
     return np.where(np.isnan(values), test["missing_left"] == 1, holds)

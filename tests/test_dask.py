@@ -184,3 +184,28 @@ def test_boosting_sums_through_a_tree_of_workers():
         ]
         remote = fastml.dask.fit(clone(local), *arrays)
     np.testing.assert_allclose(remote.predict(X), local.predict(X), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "model", [fastml.BoostingRegressor(3), fastml.ForestRegressor(2, random_state=0)]
+)
+def test_types_are_settled_by_all_the_partitions(model):
+    rows = np.arange(3000)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.where(rows < 1000, rows % 12, rows), "D")
+    table = pd.DataFrame(
+        {
+            "day": days.strftime("%d/%m/%Y"),  # which the first partition does not settle
+            "cost": np.where(rows < 1000, None, np.char.add("$", rows.astype(str))),
+            "shop": np.char.add("s", (rows % 980).astype(str)),  # nearly all new, in a partition
+            "land": np.where(rows < 2000, np.where(rows % 2, "NA", "ZA"), ""),
+            "id": np.char.add("r", rows.astype(str)),
+        }
+    )
+    y = pd.Series(days.day_of_week + rows % 980 / 100 + rows % 2)
+    with pytest.warns(UserWarning, match="'id' has a new value"):
+        local = clone(model).fit(table, y)
+    with pytest.warns(UserWarning, match="'id' has a new value"):
+        fastml.dask.fit(model, dd.from_pandas(table, 3), dd.from_pandas(y, 3))
+    assert model._schema == local._schema
+    assert model._schema.categories[3] == ["NA", "ZA"]
+    assert model.predict(table) == pytest.approx(local.predict(table))

@@ -30,7 +30,9 @@ def expected_failures(model):
         reason = "a bootstrap draws a weighted row once, but its copies one by one"
     else:
         reason = "min_samples_leaf counts a weighted row once, but each of its copies"
-    return {"check_sample_weight_equivalence_on_dense_data": reason}
+    return {
+        f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")
+    }
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -133,8 +135,8 @@ def test_threads_warm_starts_and_pickling_change_nothing(kind):
     assert one.predict(data[:1]) == one.predict(data)[0]
     with pytest.raises(ValueError, match="has 6 already"):
         two.set_params(n_estimators=5).fit(data, target)
-    with pytest.raises(ValueError, match="windows"):
-        two.set_params(n_estimators=9, windows=None).fit(data, target)
+    two.set_params(n_estimators=9, windows=[[1, 0]]).fit(data, target)
+    assert one.test_importances_.keys() <= two.test_importances_.keys()
 
 
 def test_stages_are_shorter_fits():
@@ -166,7 +168,7 @@ def test_many_values_and_categories_share_the_bins():
     )
     assert BoostingRegressor(60).fit(x[:, None], x).score(x[:, None], x) > 0.999
     model = BoostingClassifier(10, categorical_features=[0]).fit(codes[:, None], codes % 2)
-    assert 0.92 < model.score(codes[:, None], codes % 2) < 0.97  # 45 categories count as missing
+    assert model.score(codes[:, None], codes % 2) == 1
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,6 @@ def test_lightgbms_word_for_silence(capsys):
 @pytest.mark.kernels
 def test_the_kernels_exponential_is_numpys():
     import numba
-
     from fastml.kernels.runtime.exponential import exp
     from fastml.kernels.runtime.jit import FAST_COMPILER
 

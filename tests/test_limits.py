@@ -65,9 +65,3 @@ def test_boosting_counts_its_rows_before_it_copies_them():
 def test_huge_lists_of_columns(build, message):
     with pytest.raises(ValueError, match=message):
         build()
-
-
-def test_a_column_of_identifiers():
-    X = pd.DataFrame({"id": np.char.add("id", np.arange(200_000).astype(str))})
-    with pytest.raises(ValueError, match="'id' has 200,000 categories"):
-        fastml.BoostingRegressor().fit(X, np.zeros(200_000))

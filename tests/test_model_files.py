@@ -57,6 +57,15 @@ def test_version_1_files_still_open(name, path):
             zoo.assert_close(found[method], expected)
 
 
+@pytest.mark.parametrize("name", ["TreeRegressor", "BoostingRegressor"])
+def test_version_1_dates_and_money_stay_categories(name):
+    folder = Path(__file__).parent / "models" / "v1-text"
+    rows = pd.read_csv(folder / "rows.csv", float_precision="round_trip")
+    model = fastml.load(folder / f"{name}.fastml")
+    assert model._schema.types()["categories"] == ["day", "cost"]
+    assert model.predict(rows).tolist() == rows[name].tolist()
+
+
 @pytest.mark.parametrize("name", ["ForestClassifier", "BoostingRegressor"])
 def test_version_1_gains_survive(name):
     file = Path(__file__).parent / "models" / "v1" / f"{name}.fastml"

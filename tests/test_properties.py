@@ -85,7 +85,7 @@ def richer_tests(rng, X):
         codes = np.where(
             rng.random(len(X)) < pick(rng, 0, 0.2),
             np.nan,
-            rng.integers(0, pick(rng, 2, 5, 20), len(X)),
+            rng.integers(0, pick(rng, 2, 5, 20, 70), len(X)),
         )
         X = np.column_stack([X, codes])
         settings["categorical_features"] = [X.shape[1] - 1]

@@ -178,7 +178,7 @@ class Dataset:
     def _column_numbers(self, place: int) -> np.ndarray:
         label = f"column {self._header[place]!r}"
         cells = self._table[place]
-        values, words = self._notation.read(cells, label)
+        values, words, _ = self._notation.read(cells, label)
         if (bad := np.isnan(values)).any():
             row = int(bad.argmax())
             raise ValueError(

@@ -1,7 +1,8 @@
 """Reads a CSV or Parquet file, whole or in batches, as a Dataset or an Arrow table."""
 
+import os
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -10,54 +11,78 @@ from fastml._core.names import find_columns
 from fastml._data.csv.reader import open_csv
 from fastml._data.csv.totals import warn_of_totals
 from fastml._data.dataset import Dataset
+from fastml._data.frames import without_row_numbers
 
 Table = Any  # a Dataset or a pyarrow.Table
 _BATCH_CELLS = 2**21
 
 
 def is_parquet(path: str) -> bool:
-    """Whether a file's name says Parquet."""
-    return path.lower().endswith((".parquet", ".pq"))
+    """Whether a file's name says Parquet, or it is a folder, which must then hold its parts."""
+    return path.lower().endswith((".parquet", ".pq")) or os.path.isdir(path)
 
 
-@contextmanager
-def _open_parquet(path: str) -> Iterator[Any]:
+def _in_natural_order(name: str) -> list[Any]:
+    """So that part.2 comes before part.10."""
+    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)]
+
+
+def _file_batches(path: str) -> Iterator[pa.Table]:
     from pyarrow import parquet
 
+    with open(path, "rb") as stream:
+        file = parquet.ParquetFile(stream, pre_buffer=False, buffer_size=2**16)
+        yield file.schema_arrow.empty_table()
+        yield from map(pa.table, file.iter_batches(1 + _BATCH_CELLS // max(len(file.schema), 1)))
+
+
+def _folder_batches(path: str) -> Iterator[pa.Table]:
+    from pyarrow import dataset
+
+    folder = dataset.dataset(path, format="parquet", partitioning="hive")
+    parts = sorted(folder.get_fragments(), key=lambda part: _in_natural_order(part.path))
+    if not parts:
+        raise ValueError(f"{path} is a folder with no Parquet files.")
+    schemas = [folder.schema, *(part.physical_schema for part in parts)]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    yield schema.empty_table()
+    for part in parts:
+        batches = part.to_batches(schema, batch_size=1 + _BATCH_CELLS // max(len(schema), 1))
+        yield from map(pa.table, batches)
+
+
+def _parquet_batches(path: str) -> Iterator[pa.Table]:
+    """An empty table, and then the rows."""
+    batches = _folder_batches(path) if os.path.isdir(path) else _file_batches(path)
     try:
-        with open(path, "rb") as file:
-            yield parquet.ParquetFile(file, pre_buffer=False, buffer_size=2**16)
-    except pa.ArrowInvalid as error:
-        raise ValueError(f"{path} is not a whole Parquet file: {error}") from error
-
-
-def _without_index(table: pa.Table) -> pa.Table:
-    """Leave out the row numbers that pandas stores."""
-    return table.drop_columns(
-        [name for name in table.column_names if name.startswith("__index_level_")]
-    )
+        yield from map(without_row_numbers, batches)
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise ValueError(
+            f"{path} is not a whole Parquet file, or a folder of like ones: {error}"
+        ) from error
 
 
 def read_table(path: str, **reading: Any) -> Table:
     """The whole file. `reading` is for `Dataset.from_csv`."""
-    if not is_parquet(path):
-        return Dataset.from_csv(path, **reading)
-    with _open_parquet(path) as file:
-        return _without_index(file.read())
+    if is_parquet(path):
+        return pa.concat_tables(_parquet_batches(path))
+    return Dataset.from_csv(path, **reading)
 
 
 def read_batches(path: str, **reading: Any) -> Iterator[Table]:
     """The file as at least one table, each of some megabytes."""
     if is_parquet(path):
-        with _open_parquet(path) as file:
-            yield _without_index(file.schema_arrow.empty_table())
-            for batch in file.iter_batches(1 + _BATCH_CELLS // max(len(file.schema), 1)):
-                yield _without_index(pa.table(batch))
+        yield from _parquet_batches(path)
         return
     with open_csv(path, **reading) as reader:
         for table in reader:
             yield Dataset._of(reader.header, table, reader.layout.notation)
         warn_of_totals(path, table, reader.layout.notation)
+
+
+def take(table: Table, rows: Any) -> Table:
+    """The rows with those numbers."""
+    return table._take(rows) if isinstance(table, Dataset) else table.take(rows)
 
 
 def header_of(table: Table) -> list[str]:

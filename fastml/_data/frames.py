@@ -1,18 +1,17 @@
 """Takes the columns out of frames, Datasets and lists."""
 
 import sys
-from collections.abc import Container, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastml._core.names import find_columns
 from fastml._core.types import Array
-from fastml._data.columns import Column
+from fastml._data.columns import Column, Numbers, Words, from_arrow, from_cells
 from fastml._data.dataset import Dataset
 from fastml._data.numerals import Notation
 
@@ -31,88 +30,124 @@ def from_lists(lists: Sequence[Any]) -> Array:
     return cells if has_text else np.asarray(lists)
 
 
+def _is_a(thing: Any, library: str, name: str) -> bool:
+    """A library that has not been imported has made nothing."""
+    return library in sys.modules and isinstance(thing, getattr(sys.modules[library], name))
+
+
 def _from_pandas(series: Any, label: str) -> Column:
-    if isinstance(series.dtype, sys.modules["pandas"].CategoricalDtype):
+    dtype = series.dtype
+    if _is_a(dtype, "pandas", "CategoricalDtype"):
         words = np.asarray(series.array.categories.array, object).tolist()
-        return Column.from_codes(series.array.codes, words, label, declared=True)
-    if series.dtype.kind in "biuf":
-        gaps = not isinstance(series.dtype, np.dtype) and series.hasnans
-        return Column(
-            series.to_numpy(float, na_value=np.nan) if gaps else series.to_numpy(), None, label
+        return Words(series.array.codes, label, words, declared=True)
+    if dtype.kind in "biuf" and isinstance(dtype, np.dtype):
+        return Numbers(series.to_numpy(), label)
+    if _is_a(dtype, "pandas", "PeriodDtype"):
+        return from_cells(series.dt.to_timestamp().to_numpy(), label)
+    if _is_a(dtype, "pandas", "ArrowDtype") or _is_a(dtype, "pandas", "DatetimeTZDtype"):
+        return from_arrow(pa.array(series), label)
+    if dtype.kind in "biuf":
+        return Numbers(
+            series.to_numpy(float, na_value=np.nan) if series.hasnans else series.to_numpy(), label
         )
     if sys.modules["pandas"].api.types.is_string_dtype(series):
         codes, words = series.factorize()
-        return Column.from_codes(codes, words.tolist(), label)
-    return Column.from_cells(series.to_numpy(), label)
+        return Words(codes, label, words.tolist())
+    return from_cells(series.to_numpy(), label)
 
 
-def _from_arrow(cells: Any, label: str) -> Column:
-    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    declared = pa.types.is_dictionary(cells.type)
-    if declared or cells.type in (pa.string(), pa.large_string(), pa.string_view()):
-        coded = cells if declared else cells.cast(pa.large_string()).dictionary_encode()
-        codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-        return Column.from_codes(codes, coded.dictionary.to_pylist(), label, declared)
-    return Column.from_cells(cells.to_numpy(zero_copy_only=False), label)
+def _from_polars(series: Any, label: str) -> Column:
+    if series.dtype == sys.modules["polars"].Object:  # of which Arrow would get the addresses
+        return from_cells(np.fromiter(series.to_list(), object, len(series)), label)
+    return from_arrow(series.to_arrow(), label)
 
 
 def _from_text(cells: Any, notation: Notation, label: str, as_text: bool) -> Column:
-    """A Dataset's column. Numbers are read directly: coding each as a word would be slow."""
+    """A Dataset's column. Plain numbers are read directly: coding each as a word would be slow."""
     if not as_text:
-        with suppress(ValueError):  # raised again if the column is used as numbers
-            if not notation.read(cells[:100], label)[1].any():
-                numbers, words = notation.read(cells, label)
-                if not words.any():
-                    return Column(numbers, None, label)
-    column = _from_arrow(pc.utf8_trim_whitespace(cells), "")
-    return replace(column, label=label, notation=notation)
+        numbers = notation.plain(cells)
+        if numbers is None:
+            numbers = notation.plain(pc.if_else(pc.equal(cells, ""), None, cells))
+        if numbers is not None:
+            return Numbers(numbers.to_numpy(), label, notation.plain_style)
+    column = from_arrow(pc.utf8_trim_whitespace(cells), label).as_words()
+    return replace(column, notation=notation, untyped=True)
 
 
-def read_columns(
-    frame: Any, label: str = "", wanted: Sequence[str] | None = None, as_text: Container[int] = ()
-) -> tuple[tuple[str, ...] | None, list[Column]] | None:
-    """The names and columns of a frame, a Dataset or a series, or None for anything else.
+def index_columns(schema: pa.Schema) -> list[str]:
+    """The columns in which pandas or Dask stored a frame's index."""
+    stored = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in stored if isinstance(name, str) and name in schema.names]
 
-    Of a table with names, only the `wanted` columns are read, in that order. A Dataset's columns
-    whose places in the result are `as_text` stay text, even if they read as numbers.
-    """
-    library = type(frame).__module__.partition(".")[0]
-    kind = type(frame).__name__
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(frame, pandas.Series):
-        return (None, [_from_pandas(frame, label)]) if label else None
-    if library == "polars" and kind == "Series":
-        return (None, [_from_arrow(frame.to_arrow(), label)]) if label else None
-    if pandas and isinstance(frame, pandas.DataFrame):
-        header = frame.columns.tolist()
-    elif (library, kind) in (("polars", "DataFrame"), ("pyarrow", "Table")):
-        frame = frame.to_arrow() if library == "polars" else frame
-        header = frame.column_names
-    elif isinstance(frame, Dataset):
-        header = frame.header
-    else:
+
+def without_row_numbers(table: pa.Table) -> pa.Table:
+    """Leave out an index that had no name."""
+    unnamed = "__index_level_", "__null_dask_index__"
+    return table.drop_columns([name for name in table.column_names if name.startswith(unnamed)])
+
+
+class Frame:
+    """A table with a header."""
+
+    def __init__(self, table: Any, header: list[Any]) -> None:
+        self._table = table
+        self.header = header
+        self.labels = tuple(map(str, header))
+
+    @classmethod
+    def of(cls, table: Any) -> "Frame | None":
+        """None if the table is of no such type."""
+        if _is_a(table, "pandas", "DataFrame"):
+            return cls(table, table.columns.tolist())
+        if _is_a(table, "polars", "DataFrame"):
+            return cls(table, table.columns)
+        if isinstance(table, pa.Table | pa.RecordBatch):
+            return cls(table, table.column_names)
+        return cls(table, table.header) if isinstance(table, Dataset) else None
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether any label is text."""
+        return any(isinstance(label, str) for label in self.header)
+
+    @property
+    def index(self) -> list[int]:
+        """The places of the columns that hold an index."""
+        if not isinstance(self._table, pa.Table | pa.RecordBatch):
+            return []
+        return [self.header.index(name) for name in index_columns(self._table.schema)]
+
+    @cached_property
+    def _series(self) -> list[Any]:
+        """Of pandas, which is twice as fast at giving them all as at picking them one by one."""
+        return [series for _, series in self._table.items()]
+
+    def column(self, place: int, as_text: bool = False, label: str = "") -> Column:
+        """With `as_text`, a Dataset's cells stay text even if they read as numbers."""
+        table = self._table
+        label = label or f"column {self.header[place]!r}"
+        if isinstance(table, Dataset):
+            return _from_text(table._table[place], table._notation, label, as_text)
+        if isinstance(table, pa.Table | pa.RecordBatch):
+            return from_arrow(table.column(place), label)
+        if _is_a(table, "polars", "DataFrame"):
+            return _from_polars(table.to_series(place), label)
+        return _from_pandas(self._series[place], label)
+
+
+def only_column(table: Any, label: str, as_text: bool = False) -> Column | None:
+    """That of a series, or of a frame which must have just one; or None for anything else."""
+    if _is_a(table, "pandas", "Series"):
+        return _from_pandas(table, label)
+    if _is_a(table, "polars", "Series"):
+        return _from_polars(table, label)
+    if isinstance(table, pa.Array | pa.ChunkedArray):
+        return from_arrow(table, label)
+    if (frame := Frame.of(table)) is None:
         return None
-    if not header:
-        raise ValueError(f"{label or 'X'} has no columns.")
-    names = tuple(map(str, header)) if any(isinstance(name, str) for name in header) else None
-    columns: list[Column] = []
-    series: Any
-    places: Sequence[int] = range(len(header))
-    if names and wanted and names != tuple(wanted):
-        places = find_columns(names, wanted, "X")
-    is_pandas = not isinstance(frame, Dataset | pa.Table)
-    if is_pandas and len(places) == len(header):  # twice as fast as picking them one by one
-        series = [column for _, column in frame.items()]
-    elif is_pandas:
-        series = {place: frame.iloc[:, place] for place in places}
-    for place in places:
-        called = label or f"column {header[place]!r}"
-        if isinstance(frame, Dataset):
-            cells = frame._table[place]
-            notation = frame._notation
-            columns.append(_from_text(cells, notation, called, len(columns) in as_text))
-        elif isinstance(frame, pa.Table):
-            columns.append(_from_arrow(frame[place], called))
-        else:
-            columns.append(_from_pandas(series[place], called))
-    return names, columns
+    if len(frame.header) != 1:
+        raise ValueError(f"{label} must be one column, but has {len(frame.header)}.")
+    return frame.column(0, as_text, label)

@@ -1,45 +1,72 @@
 """The door for X: anything table-like goes in, and checked arrays come out."""
 
-from collections.abc import Container, Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from fastml._core import threads
 from fastml._core.names import find_columns
 from fastml._core.types import Array
-from fastml._data.columns import Column
-from fastml._data.frames import from_lists, read_columns, unmasked
-from fastml._data.schema import Schema, refuse_categories
+from fastml._data.categories import TRUTHS, Vocabulary
+from fastml._data.columns import Column, Numbers, from_cells
+from fastml._data.dates import date_part
+from fastml._data.frames import Frame, from_lists, unmasked
+from fastml._data.numerals import Style
+from fastml._data.quantities import read_dates, read_numbers
+from fastml._data.schema import Schema
+from fastml._data.sparse import Sparse
+from fastml._data.survey import WITH_UNIT, Survey, settle, survey
 from fastml.kernels.linalg.transpose import mark_gaps, transpose
 
 MAX_ROWS = 2**31 - 1
 _KERNEL_DTYPES = (np.uint8, np.float32, np.float64)
+_PLAIN = Style()
 
 
-def _as_table(
-    table: Any, wanted: Sequence[str] | None = None, as_text: Container[int] = ()
-) -> tuple[tuple[str, ...] | None, Array | list[Column]]:
-    """A table's column names, and its values as an array of numbers or else as columns."""
+@dataclass(frozen=True)
+class Checked:
+    """Rows that have been through the door. Given as X, they go through it unchanged."""
+
+    values: Any  # an array, or Sparse
+    schema: Schema
+
+
+def _open(table: Any) -> Array | Sparse | Frame:
+    """An array that comes out may hold anything."""
     if isinstance(table, np.ma.MaskedArray):
         table = unmasked(table)
     if type(table) is np.ndarray and table.ndim == 2 and table.size and table.dtype.kind in "biuf":
-        return None, table
-    if (frame := read_columns(table, "", wanted, as_text)) is not None:
+        return table
+    if (frame := Frame.of(table)) is not None:
+        if not frame.header:
+            raise ValueError("X has no columns.")
         return frame
+    if issparse(table):
+        return Sparse.of(table)
     if isinstance(table, list | tuple):
         table = from_lists(table)
-    array = check_array(table, dtype=None, ensure_all_finite=False, input_name="X")
-    if array.dtype.kind in "biuf":
-        return None, array
-    return None, [Column.from_cells(cells, f"column {i}") for i, cells in enumerate(array.T)]
+    return check_array(table, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def _column(table: Array | Frame, place: int, as_text: bool) -> Column:
+    if isinstance(table, Frame):
+        return table.column(place, as_text)
+    return from_cells(table[:, place], f"column {place}")
 
 
 def _for_kernels(array: Array) -> Array:
     if array.dtype not in _KERNEL_DTYPES:
         array = array.astype(np.uint8 if array.dtype == np.bool_ else np.float64)
     return np.require(array, requirements=["C", "A", "W", "E"])
+
+
+def _may_lose_digits(dtype: np.dtype[Any]) -> bool:
+    return dtype.itemsize >= 8 and dtype != np.float64
 
 
 def _refuse_lost_digits(values: Array, label: str) -> None:
@@ -63,6 +90,22 @@ def _categorical(wanted: Any, schema: Schema) -> set[int]:
     return set(schema.find(listed, "categorical_features"))
 
 
+def _date_formats(wanted: Any, schema: Schema) -> dict[int | None, str]:
+    """The spelling that is asked for in each of some columns; or under None, in any."""
+    if wanted is None:
+        return {}
+    formats = list(wanted.values()) if isinstance(wanted, Mapping) else [wanted]
+    if not all(isinstance(each, str) and "%" in each for each in formats):
+        raise ValueError(
+            "date_format must be a format such as '%d/%m/%Y', or a dict of them by column, not "
+            f"{wanted!r}."
+        )
+    places: Any = (
+        schema.find(list(wanted), "date_format") if isinstance(wanted, Mapping) else [None]
+    )
+    return dict(zip(places, map(date_part, formats), strict=True))
+
+
 def _narrowest(columns: list[Array]) -> type:
     """The kernels' smallest type that holds all the columns."""
     kinds = {column.dtype for column in columns}
@@ -73,12 +116,20 @@ def _narrowest(columns: list[Array]) -> type:
     )
 
 
-def _stack(columns: list[Column], schema: Schema) -> Array:
-    """Numbers and codes as one array of rows."""
-    arrays = [
-        column.codes(schema.codes[i]) if i in schema.categories else column.numbers()
-        for i, column in enumerate(columns)
-    ]
+def _stack(columns: dict[int, Column], n_rows: int, schema: Schema, date_format: Any) -> Array:
+    """Numbers, codes and seconds as one array of rows."""
+    formats = _date_formats(date_format, schema) if schema.dates else {}
+    arrays = []
+    for i in range(schema.n_columns):
+        if i in schema.left_out:
+            arrays.append(np.zeros(n_rows, np.uint8))
+        elif i in schema.categories:
+            arrays.append(schema.codes[i].codes(columns[i]))
+        elif i in schema.dates:
+            asked = formats.get(i) or formats.get(None)
+            arrays.append(read_dates(columns[i], schema.dates[i], asked))
+        else:
+            arrays.append(read_numbers(columns[i], schema.styles.get(i, _PLAIN)))
     by_column: Array = np.array(arrays, _narrowest(arrays))
     if not threads.pays(by_column.size):
         return np.ascontiguousarray(by_column.T)
@@ -87,51 +138,10 @@ def _stack(columns: list[Column], schema: Schema) -> Array:
     return values
 
 
-def _split_array(array: Array) -> list[Column]:
-    return [Column(cells, None, f"column {i}") for i, cells in enumerate(array.T)]
-
-
-def _open_training(table: Any, max_rows: int = MAX_ROWS) -> tuple[Array | list[Column], Schema]:
-    names, data = _as_table(table)
-    n_rows, n_columns = data.shape if isinstance(data, np.ndarray) else (len(data[0]), len(data))
-    if not 0 < n_rows <= max_rows:
-        raise ValueError(f"X has {n_rows:,} rows, but needs from 1 to {max_rows:,}.")
-    if names:
-        find_columns(names, names, "X")  # refuses a name that stands twice
-    return data, Schema(n_columns, names, {})
-
-
-def read_training(
-    table: Any, categorical_features: Any = None, max_rows: int = MAX_ROWS
-) -> tuple[Array, Schema]:
-    """The table as one array, with NaN for gaps and codes for categories, and what was learnt."""
-    data, plain = _open_training(table, max_rows)
-    n_columns = plain.n_columns
-    names = plain.names
-    asked = _categorical(categorical_features, plain)
-    if isinstance(data, np.ndarray) and (
-        asked or (data.dtype.itemsize >= 8 and data.dtype != float)
-    ):
-        data = _split_array(data)
-    categories = {}
-    if isinstance(data, np.ndarray):
-        values = _for_kernels(data)
-    else:
-        for i, column in enumerate(data):
-            if i in asked or column.is_categorical():
-                refuse_categories(column.count_categories(), plain.label(i))
-                categories[i] = column.categories()
-            elif (
-                column.is_number
-                and column.cells.dtype.itemsize >= 8
-                and column.cells.dtype != float
-            ):
-                _refuse_lost_digits(column.cells, plain.label(i))
-        values = _stack(data, Schema(n_columns, names, categories))
-    return values, Schema(n_columns, names, categories, _gaps(values))
-
-
-def _gaps(values: Array) -> frozenset[int]:
+def gaps_in(values: Array | Sparse) -> frozenset[int]:
+    """The columns that hold a NaN."""
+    if isinstance(values, Sparse):
+        return frozenset(values.matrix.indices[np.isnan(values.matrix.data)].tolist())
     if values.dtype.kind != "f":
         return frozenset()
     has_gaps = np.zeros(values.shape[1], np.bool_)
@@ -139,18 +149,122 @@ def _gaps(values: Array) -> frozenset[int]:
     return frozenset(np.flatnonzero(has_gaps).tolist())
 
 
-def read_numeric(table: Any) -> tuple[Array, Schema]:
+class Training:
+    """A training table, or a part of one, whose columns' types are yet to be settled."""
+
+    def __init__(
+        self, X: Any, categorical_features: Any, date_format: Any, max_rows: int = MAX_ROWS
+    ) -> None:
+        table = _open(X)
+        if not 0 < len(table) <= max_rows:
+            raise ValueError(f"X has {len(table):,} rows, but needs from 1 to {max_rows:,}.")
+        self.plain = self._plain_schema(table)
+        self.named = _categorical(categorical_features, self.plain)
+        self.formats = _date_formats(date_format, self.plain)
+        self._date_format = date_format
+        if isinstance(table, Sparse) and self.named:
+            table = table.dense()
+        self._table: Any = table
+        self._columns: dict[int, Column] = {}
+
+    @staticmethod
+    def _plain_schema(table: Array | Sparse | Frame) -> Schema:
+        if not isinstance(table, Frame):
+            return Schema(table.shape[1], None, {})
+        if not table.is_named:
+            is_unique = len(set(table.labels)) == len(table.labels)
+            return Schema(len(table.header), None, {}, tags=table.labels if is_unique else None)
+        find_columns(table.labels, table.labels, "X")  # refuses a name that stands twice
+        return Schema(len(table.header), table.labels, {}, left_out=frozenset(table.index))
+
+    def _column(self, place: int) -> Column:
+        if place not in self._columns:
+            as_text = place in self.named or place in self.formats
+            self._columns[place] = _column(self._table, place, as_text)
+        return self._columns[place]
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether it is just a matrix of numbers."""
+        if isinstance(self._table, Frame) or self.named or self.formats.keys() - {None}:
+            return False
+        if isinstance(self._table, Sparse):
+            return True
+        return self._table.dtype.kind in "biuf" and not _may_lose_digits(self._table.dtype)
+
+    def _survey(self, place: int) -> Survey:
+        if place in self.named:
+            return Survey()
+        if self._is_plain or place in self.plain.left_out:
+            return Survey(_PLAIN)
+        column = self._column(place)
+        if isinstance(column, Numbers) and _may_lose_digits(column.cells.dtype):
+            _refuse_lost_digits(column.cells, column.label)
+        asked = self.formats.get(place) or self.formats.get(None)
+        return survey(column, asked, place in self.formats)
+
+    def surveys(self) -> list[Survey]:
+        """The first look at each column."""
+        return list(map(self._survey, range(self.plain.n_columns)))
+
+    def vocabularies(self, places: list[int]) -> list[Vocabulary]:
+        """The second look, at some."""
+        for place in places:
+            self._columns[place] = self._column(place).as_words()
+        return [Vocabulary.of(self._columns[place]) for place in places]
+
+    def read(self) -> tuple[Any, Schema]:
+        """All the rows, as an array or Sparse, and what they show of their columns."""
+        schema = self.plain
+        if self._is_plain:
+            values = self._table if isinstance(self._table, Sparse) else _for_kernels(self._table)
+        else:
+            formats = self.formats.values()
+            schema = settle(schema, self.surveys(), self.named, formats, self.vocabularies)
+            values = _stack(self._columns, len(self._table), schema, self._date_format)
+        return values, replace(schema, gaps=gaps_in(values))
+
+
+def dense(values: Array | Sparse) -> Array:
+    """For the models that need every cell."""
+    return values.dense() if isinstance(values, Sparse) else values
+
+
+def read_training(
+    X: Any, categorical_features: Any = None, date_format: Any = None, max_rows: int = MAX_ROWS
+) -> tuple[Any, Schema]:
+    """The table as an array or Sparse, with NaN for gaps, codes for categories and seconds for
+    dates; and what was learnt of its columns."""
+    if isinstance(X, Checked):
+        return X.values, X.schema
+    return Training(X, categorical_features, date_format, max_rows).read()
+
+
+def read_numeric(X: Any) -> tuple[Array, Schema]:
     """A table that may hold only numbers, as float64. Gaps are left to `require_finite`."""
-    data, schema = _open_training(table)
-    if not isinstance(data, np.ndarray):
-        text = [schema.name(i) for i, column in enumerate(data) if column.is_text]
-        if text:
-            raise ValueError(
-                f"A linear model needs numbers, but {len(text)} column(s) hold text: "
-                f"{str(text[:5])[1:-1]}. Leave them out, or use a tree model."
-            )
-        data = _stack(data, schema)
-    return _for_kernels(data.astype(np.float64, copy=False)), schema
+    table = Training(X, None, None)
+    if table._is_plain:
+        return _for_kernels(dense(table._table).astype(np.float64, copy=False)), table.plain
+    columns = {i: table._column(i) for i in table.plain.kept}
+    surveys = {i: survey(column) for i, column in columns.items()}
+    text = [table.plain.name(i) for i in columns if _is_text(columns[i], surveys[i])]
+    if text:
+        raise ValueError(
+            f"A linear model needs numbers, but {len(text)} column(s) hold text: "
+            f"{str(text[:5])[1:-1]}. Leave them out, or use a tree model."
+        )
+    styles = {
+        i: found.style for i, found in surveys.items() if found.style and found.style != _PLAIN
+    }
+    schema = replace(table.plain, styles=styles)
+    return _for_kernels(_stack(columns, len(table._table), schema, None).astype(np.float64)), schema
+
+
+def _is_text(column: Column, found: Survey) -> bool:
+    if found.style:
+        return False
+    words = (str(word).strip() for word in column.as_words().words)
+    return not any(WITH_UNIT.fullmatch(word) or word.lower() in TRUTHS for word in words)
 
 
 def require_finite(values: Array, schema: Schema) -> None:
@@ -163,15 +277,45 @@ def require_finite(values: Array, schema: Schema) -> None:
         )
 
 
-def read_like(table: Any, schema: Schema, model: str) -> Array:
-    """The table as a model fitted on `schema` reads it. Named columns are matched by name."""
-    data = _as_table(table, schema.names, schema.categories)[1]
-    n_columns = data.shape[1] if isinstance(data, np.ndarray) else len(data)
-    if n_columns != schema.n_columns:
+def _places(frame: Frame, schema: Schema) -> list[int] | None:
+    """Where each column that the model reads is in a frame; or None, to go by position."""
+    known = schema.names or schema.tags
+    if known is None or known == frame.labels:
+        return None
+    wanted = [known[column] for column in schema.kept]
+    if (schema.names and frame.is_named) or set(wanted) <= set(frame.labels):
+        return find_columns(frame.labels, wanted, "X")
+    if schema.tags and not frame.is_named and not set(wanted).isdisjoint(frame.labels):
+        warnings.warn(
+            "X has other column labels than in training, so its columns are taken in order.",
+            stacklevel=5,
+        )
+    return None
+
+
+def read_like(X: Any, schema: Schema, model: str, date_format: Any = None) -> Any:
+    """The table as a model fitted on `schema` reads it. Labelled columns are matched by label."""
+    if isinstance(X, Checked):
+        return X.values
+    table = _open(X)
+    places = _places(table, schema) if isinstance(table, Frame) else None
+    width = len(table.header) if isinstance(table, Frame) else table.shape[1]
+    if places is None and width != schema.n_columns:
         raise ValueError(
-            f"X has {n_columns} features, but {model} is expecting {schema.n_columns} features as "
+            f"X has {width} features, but {model} is expecting {schema.n_columns} features as "
             "input."
         )
-    if isinstance(data, np.ndarray):
-        return _stack(_split_array(data), schema) if schema.categories else _for_kernels(data)
-    return _stack(data, schema)
+    is_plain = not (schema.categories or schema.dates or schema.left_out)
+    if isinstance(table, Sparse):
+        if is_plain:
+            return table
+        table = table.dense()
+    if is_plain and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
+        return _for_kernels(table)
+    columns = {
+        column: _column(table, place, column in schema.as_text)
+        for column, place in zip(
+            schema.kept, schema.kept if places is None else places, strict=True
+        )
+    }
+    return _stack(columns, len(table), schema, date_format)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,11 @@ def _pattern(mark: str) -> str:
     digits = f"(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:e[-+]?[0-9]+)?"
     return f"(?i)^[-+\u2212]?(?:{digits}|inf|infinity)$"
 
+
+# A spreadsheet's errors, such as #N/A and #DIV/0!, and a lone dash.
+ERROR = r"^(?:#[#A-Z/0_]*[!?]?|[-\x{2013}\x{2014}])$"
+UNIT = r"%|[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF"
+_MINUS = "-\u2212"
 
 _PATTERNS = {mark: _pattern(mark) for mark in _OTHER}
 _COMPILED = {mark: re.compile(pattern) for mark, pattern in _PATTERNS.items()}
@@ -43,17 +48,65 @@ def shown_mark(cells: Iterable[str]) -> str | None:
 
 
 @dataclass(frozen=True)
+class Style:
+    """How one column writes its numbers, as far as its cells show."""
+
+    unit: str = ""  # a currency sign or %
+    mark: str = ""  # the decimal one
+
+
+class Reading(NamedTuple):
+    """What some cells come to."""
+
+    values: np.ndarray  # NaN for all that is no number
+    words: np.ndarray  # whether a cell is neither a number nor missing
+    style: Style
+
+
+def blanked(cells: Any) -> Any:
+    """Arrow text without its outer spaces, and with null for the words that mean "missing"."""
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING_WORDS)), None, cells)
+
+
+def flags(truths: Any) -> np.ndarray:
+    """Arrow's truth values, with False for null."""
+    return truths.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _without_unit(cells: Any) -> tuple[Any, str]:
+    """Take off the first unit that occurs, and turn an accountant's negatives into plain ones."""
+    units = pc.extract_regex(cells, f"(?P<unit>{UNIT})").drop_null()
+    if not len(units):
+        return cells, ""
+    unit = units[0]["unit"].as_py()
+    spaced = rf"\p{{Zs}}*\Q{unit}\E\p{{Zs}}*"
+    if unit == "%":  # beside 12%, a bare 0.12 or 12 could mean the same
+        cells = pc.replace_substring_regex(cells, "^([^%]*[1-9][^%]*)$", r"\1?")
+    for pattern, plain in (
+        (f"^{spaced}-$|^-{spaced}$", "0"),
+        (rf"^([{_MINUS}+(]?){spaced}", r"\1"),
+        (rf"{spaced}(\)?)$", r"\1"),
+        (r"^\((.*)\)$", r"-\1"),
+        (r"^(.*\d)-$", r"-\1"),
+    ):
+        cells = pc.replace_substring_regex(cells, pattern, plain)
+    return cells, unit
+
+
+@dataclass(frozen=True)
 class Notation:
     """How a table writes its numbers."""
 
     given: str | None = None  # the decimal mark, if the user named it
     shown: str | None = None  # or the one that the table's first rows show
     commas_separate: bool = True  # which suggests that a point is the decimal mark
+    usual: str | None = None  # or the one that such a column is known to have
 
     @property
     def points_are_decimal(self) -> bool:
         """Whether 1.234 is a little over one."""
-        mark = self.given or self.shown
+        mark = self.given or self.shown or self.usual
         return mark == "." or (mark is None and self.commas_separate)
 
     def plain(self, cells: Any) -> Any:
@@ -66,28 +119,46 @@ class Notation:
         except pa.ArrowInvalid:
             return None
 
-    def read(self, cells: Any, label: str) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's number, or NaN; and whether it is a word, neither a number nor missing."""
+    @property
+    def plain_style(self) -> Style:
+        """That of cells which `plain` reads. A point needs no remembering where commas separate."""
+        return Style(mark="" if self.commas_separate else ".")
+
+    def read(self, cells: Any, label: str) -> Reading:
+        """The numbers in some Arrow text."""
         numbers = self.plain(cells)
         if numbers is None:
-            cells = pc.utf8_trim_whitespace(cells)
-            missing = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING_WORDS))
-            cells = pc.if_else(missing, None, cells)
+            cells = blanked(cells)
             numbers = self.plain(cells)
         if numbers is not None:
-            return numbers.to_numpy(zero_copy_only=False), np.zeros(len(cells), np.bool_)
+            values = numbers.to_numpy(zero_copy_only=False)
+            return Reading(values, np.zeros(len(cells), np.bool_), self.plain_style)
+        bare, unit = _without_unit(cells)
+        is_priced = unit not in ("", "%") and flags(pc.starts_with(cells, unit)).any()
+        is_english = is_priced and self.commas_separate and not self.usual  # as in $1,200
+        notation = replace(self, usual=".") if is_english else self
+        values, mark = notation._read_either_way(bare, label)
+        return Reading(values, np.isnan(values) & flags(cells.is_valid()), Style(unit, mark))
+
+    def _read_either_way(self, cells: Any, label: str) -> tuple[np.ndarray, str]:
+        """The numbers, and the decimal mark that gives the most of them."""
         readings = {mark: _read_with(mark, cells) for mark in self.given or ".,"}
         counts = {mark: np.count_nonzero(values == values) for mark, values in readings.items()}
         best = [mark for mark in counts if counts[mark] == max(counts.values())]
         values = readings[best[0]]
-        words = np.isnan(values) & ~missing.to_numpy(zero_copy_only=False)
-        differs = (readings[best[-1]] != values) & (values == values)
-        if differs.any() and not words.any():
-            values = readings[self._settle(cells[int(differs.argmax())].as_py(), label)]
-        return values, words
+        if len(best) == 1:
+            return values, best[0]
+        differs = (readings[best[1]] != values) & (values == values)
+        has_words = np.isnan(values) & flags(pc.invert(pc.match_substring_regex(cells, ERROR)))
+        if not differs.any() or has_words.any():
+            return values, self.shown or ""
+        mark = self._settle(cells[int(differs.argmax())].as_py(), label)
+        return readings[mark], mark
 
     def _settle(self, cell: str, label: str) -> str:
         """The decimal mark of a column in which every cell can be read both ways."""
+        if self.usual and self.shown in (None, self.usual):
+            return self.usual
         if "." in cell and self.points_are_decimal:
             return "."
         if self.shown is None or ("." in cell and self.commas_separate):

@@ -1,7 +1,7 @@
 """What a model remembers of its training columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -10,9 +10,9 @@ import numpy as np
 
 from fastml._core.names import find_columns
 from fastml._core.types import Array
-from fastml._data.columns import code_book
-
-MAX_CATEGORIES = 4096
+from fastml._data.categories import CodeBook
+from fastml._data.dates import Calendar
+from fastml._data.numerals import Style
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Schema:
     names: tuple[str, ...] | None
     categories: dict[int, list[Any]]  # of each categorical column, sorted; a code is a place here
     gaps: frozenset[int] = frozenset()  # the columns in which training met a missing value
+    styles: dict[int, Style] = field(default_factory=dict)  # of numbers that were not plain
+    dates: dict[int, Calendar] = field(default_factory=dict)
+    left_out: frozenset[int] = frozenset()  # columns that are read as zeros
+    tags: tuple[str, ...] | None = None  # a frame's labels, if none is text: only to match by
 
     @cached_property
     def n_categories(self) -> Array:
@@ -33,9 +37,20 @@ class Schema:
         return counts
 
     @cached_property
-    def codes(self) -> dict[int, dict[Any, int]]:
+    def codes(self) -> dict[int, CodeBook]:
         """The code book of each categorical column."""
-        return {column: code_book(categories) for column, categories in self.categories.items()}
+        return {column: CodeBook(categories) for column, categories in self.categories.items()}
+
+    @cached_property
+    def as_text(self) -> frozenset[int]:
+        """The columns in which a cell that looks like a plain number may be something else."""
+        with_commas = (column for column, style in self.styles.items() if style.mark == ",")
+        return frozenset([*self.categories, *self.dates, *with_commas])
+
+    @cached_property
+    def kept(self) -> list[int]:
+        """The columns that are not left out."""
+        return [column for column in range(self.n_columns) if column not in self.left_out]
 
     def name(self, column: int) -> str:
         """What rules call a column."""
@@ -62,16 +77,12 @@ class Schema:
                 )
         return [places[column] if isinstance(column, str) else int(column) for column in columns]
 
-
-def refuse_categories(count: int, label: str) -> None:
-    if count > MAX_CATEGORIES:
-        raise ValueError(
-            f"X: {label} has {count:,} categories, and the limit is {MAX_CATEGORIES:,}. Leave it "
-            "out, or merge its rare categories."
-        )
-
-
-def refuse_many_categories(schema: Schema) -> None:
-    """Refuse a column past the limit, which is most often one of identifiers."""
-    for column, categories in schema.categories.items():
-        refuse_categories(len(categories), schema.label(column))
+    def types(self) -> dict[str, list[str]]:
+        """The columns' names, by what they are read as."""
+        others: dict[str, Any] = {
+            "categories": self.categories,
+            "dates": self.dates,
+            "left_out": self.left_out,
+        }
+        types = {"numbers": set(range(self.n_columns)).difference(*others.values()), **others}
+        return {kind: [self.name(i) for i in sorted(columns)] for kind, columns in types.items()}

@@ -1,31 +1,41 @@
 """The door for targets and weights."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from fastml._core.types import Array
-from fastml._data.columns import Column
-from fastml._data.frames import from_lists, read_columns, unmasked
+from fastml._data import quantities
+from fastml._data.columns import Column, Words, from_cells
+from fastml._data.frames import from_lists, only_column, unmasked
+from fastml._data.numerals import flags, is_word
+
+_LONG_LABEL = 100  # characters
+
+
+def label_array(labels: list[Any]) -> Array:
+    """As objects if any is long, or NumPy would pad every row's prediction to that length."""
+    if any(isinstance(label, str | bytes) and len(label) > _LONG_LABEL for label in labels):
+        return np.array(labels, object)
+    return np.array(labels)
 
 
 def _read_target(target: Any, n_rows: int, as_text: bool = False) -> Column:
     if target is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
-    if (frame := read_columns(target, "y", None, [0] if as_text else [])) is not None:
-        if len(frame[1]) != 1:
-            raise ValueError(f"y must be one column, but has {len(frame[1])}.")
-        column = frame[1][0]
-    else:
+    column = only_column(target, "y", as_text)
+    if column is None:
         if isinstance(target, list | tuple):
             cells = from_lists(target)
         else:
             cells = unmasked(target) if np.ma.isMaskedArray(target) else np.asarray(target)
         if cells.ndim != 1 or cells.dtype.kind == "c":  # the check takes an eighth of a tiny fit
             cells = column_or_1d(cells, warn=True)
-        column = Column.from_cells(cells, "y")
+        column = from_cells(cells, "y")
     if len(column) != n_rows:
         raise ValueError(f"y has {len(column):,} values, but X has {n_rows:,} rows.")
     return column
@@ -41,38 +51,64 @@ def _refuse_gaps(bad: Array) -> None:
 
 def read_numbers(target: Any, n_rows: int) -> Array:
     """A numeric target, as finite float64."""
-    values = np.ascontiguousarray(_read_target(target, n_rows).numbers(), np.float64)
+    values = np.ascontiguousarray(quantities.read_numbers(_read_target(target, n_rows)), np.float64)
     _refuse_gaps(~np.isfinite(values))
     return values
 
 
+def blank_labels(column: Words) -> Array:
+    """Which cells hold no label. A file has words for that, but "NA" beside other words is one."""
+    if not column.untyped:
+        return flags(column.text.is_null())[column.cells]
+    is_blank = flags(column.filled.is_null())
+    if any(map(is_word, column.filled.drop_null().to_pylist())):
+        is_blank = is_blank & ~flags(pc.equal(pc.ascii_lower(column.text), "na"))
+    return is_blank[column.cells]
+
+
 def _read_label_column(target: Any, n_rows: int) -> Column:
     column = _read_target(target, n_rows, as_text=True)
-    if column.is_number:
-        _refuse_gaps(~np.isfinite(column.cells))
-        if column.cells.dtype.kind == "f":
-            check_classification_targets(column.cells)
-    else:
-        _refuse_gaps(column.cells < 0)
+    if isinstance(column, Words):
+        _refuse_gaps(blank_labels(column))
+        return column
+    _refuse_gaps(~np.isfinite(quantities.read_numbers(column)))
+    if column.cells.dtype.kind == "f":
+        check_classification_targets(column.cells)
     return column
 
 
+def _classes(column: Column) -> tuple[Array, Array]:
+    used, codes = np.unique(column.cells, return_inverse=True)
+    if not isinstance(column, Words):
+        return used, codes
+    words = [column.words[code] for code in used]
+    if len({isinstance(word, str) for word in words}) > 1:
+        raise ValueError(f"Unknown label type: {column.label} mixes text and numbers.")
+    plain = [word if isinstance(word, Real | str | bytes) else str(word) for word in words]
+    classes, places = np.unique(label_array(plain), return_inverse=True)
+    return classes, places[codes]
+
+
 def read_labels(target: Any, n_rows: int) -> Array:
-    """A target of class labels, none of them missing."""
-    return _read_label_column(target, n_rows).labels()
+    """A target of class labels, none of them missing, as they were given."""
+    column = _read_label_column(target, n_rows)
+    if not isinstance(column, Words):
+        return column.cells
+    classes, places = _classes(column)
+    return classes[places]
 
 
 def read_classes(target: Any, n_rows: int) -> tuple[Array, Array]:
     """A target's distinct labels, sorted, and each row's place among them."""
-    return _read_label_column(target, n_rows).classes()
+    return _classes(_read_label_column(target, n_rows))
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array:
     """A private float64 copy of the weights, which default to 1."""
     if sample_weight is None:
         return np.ones(n_rows)
-    if (frame := read_columns(sample_weight, "sample_weight")) and len(frame[1]) == 1:
-        sample_weight = frame[1][0].numbers()
+    if (column := only_column(sample_weight, "sample_weight")) is not None:
+        sample_weight = quantities.read_numbers(column)
     weights = np.array(np.asarray(sample_weight), np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)

@@ -11,9 +11,11 @@ from fastml._core.types import Array
 from fastml._exact.subtraction import FullHistograms, served_by_histograms
 from fastml._exact.table import new_scratch
 from fastml._trees.fitted import Values
-from fastml._trees.kinds import Reads, has_subset, reading
+from fastml._trees.kinds import Reads, count_codes, has_subset, reading
 from fastml._trees.one_tree import OneTree, in_level_order
+from fastml._trees.subsets import pack
 from fastml.kernels.exact import frontier, growth
+from fastml.kernels.exact.categories import list_codes
 from fastml.kernels.exact.records import (
     NO_KEYS,
     NOWHERE,
@@ -68,10 +70,9 @@ def _training_rows(targets: Targets) -> Array:
     return rows.astype(np.uint32)
 
 
-def _new_tree(table: Table, targets: Targets, rows: Array, listed: Array, served: Array) -> Tree:
+def _new_tree(targets: Targets, rows: Array, listed: Array, served: Array) -> Tree:
     n_values = max(targets.n_classes, 1)
-    subset_bytes = -(-int(table.n_categories.max()) // 8)
-    split_bytes = 2 * (NODE.itemsize + SUMMARY.itemsize + 8 * n_values) + subset_bytes
+    split_bytes = 2 * (NODE.itemsize + SUMMARY.itemsize + 8 * n_values)
     n_splits = min(len(rows), _FIRST_ROOM // split_bytes) + 2 * growth.RUN
     return Tree(
         rows=rows,
@@ -85,7 +86,6 @@ def _new_tree(table: Table, targets: Targets, rows: Array, listed: Array, served
         summaries=np.zeros(2 * n_splits, SUMMARY),
         values=np.zeros((2 * n_splits, n_values)),
         open=np.zeros(2 * n_splits, np.uint8),
-        subsets=np.zeros((n_splits, subset_bytes), np.uint8),
     )
 
 
@@ -122,7 +122,7 @@ class Grower:
         if FullHistograms.suit(table, targets, limits):
             self._histograms = FullHistograms(table, targets)
         self._searches = np.zeros(64, SEARCH)
-        tree = _new_tree(table, targets, rows, listed, served_by_histograms(table, targets))
+        tree = _new_tree(targets, rows, listed, served_by_histograms(table, targets))
         self._fit = Fit(
             table, targets, limits, tree, np.zeros(1, np.int64) if halt is None else halt
         )
@@ -171,11 +171,10 @@ class Grower:
 
     def _make_room(self, n_splits: int) -> None:
         tree = self._fit.tree
-        tree.n_splits[0] = min(
-            tree.n_splits[0], len(tree.subsets)
-        )  # claims past the end went unused
-        while tree.n_splits[0] + n_splits + growth.RUN * len(self._scratch) >= len(tree.subsets):
-            growing = "nodes", "summaries", "values", "open", "subsets"
+        # Any claims past the end went unused.
+        tree.n_splits[0] = min(tree.n_splits[0], len(tree.nodes) // 2)
+        while tree.n_splits[0] + n_splits + growth.RUN * len(self._scratch) >= len(tree.nodes) // 2:
+            growing = "nodes", "summaries", "values", "open"
             tree = replace(tree, **{name: _doubled(getattr(tree, name)) for name in growing})
             self._fit = replace(self._fit, tree=tree)
 
@@ -196,15 +195,19 @@ class Grower:
             self._stage(growth.PART_LISTS, n_rows * len(self._fit.tree.lists) / 2, winners)
 
     def _pack_subsets(self, nodes: Array, kept: Array) -> Array:
-        """Only the bytes that tests of categories use. The nodes are made to point at them."""
-        tree = self._fit.tree
-        if not tree.subsets.size:
-            return np.empty(0, np.uint8)
+        """The subsets, as their nodes' rows show them. The nodes are made to point at them."""
         chosen = np.flatnonzero(has_subset(nodes))
-        lengths = -(-self._fit.table.n_categories[nodes["first"][chosen]] // 8)
-        nodes["second"][chosen] = np.cumsum(lengths) - lengths
-        used = np.arange(tree.subsets.shape[1]) < lengths[:, None]
-        return tree.subsets[tree.nodes["left"][kept[chosen]] // 2][used]
+        if not len(chosen):
+            return np.empty(0, np.uint32)
+        counts = count_codes(nodes[chosen], self._fit.table.n_categories)
+        splits = kept[chosen]
+        keys = np.empty(
+            np.minimum(counts, self._fit.tree.summaries["size"][splits]).sum(), np.int64
+        )
+        met_at = np.full(counts.max(), -1, np.int32)
+        keys = np.sort(keys[: list_codes(self._fit, splits, met_at, keys, self._scratch[0])])
+        subsets, nodes["second"][chosen] = pack(keys >> 32, keys & (2**32 - 1), len(chosen))
+        return subsets
 
     def fitted(self, scale: float, leaves_only: bool = False) -> OneTree:
         """A copy of the tree, whose costs are in `scale` squared."""

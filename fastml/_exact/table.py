@@ -32,6 +32,7 @@ _MAX_BYTE_WINDOW = MAX_KEY // 255
 # faster than keeping them all sorted.
 _WIDE = 64
 _TALL = 1024
+_MONTHS = 12  # the most codes that a part of a date has
 _PADDING = 8 * LANES  # vector loads may run this far past a node's last row
 _UNITS_PER_ROW = 16  # histograms count weight in units this much finer than the mean weight
 
@@ -201,7 +202,7 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
         lane_costs=aligned(2 * (258 + n_classes) * STRIP * bool(n_strips), float).reshape(2, -1),
         waiting=np.empty(64, np.int64),
         free_splits=np.zeros(2, np.int64),
-        category_sums=np.empty((table.n_categories.max(), 2)),
+        category_sums=np.empty((max(table.n_categories.max(), _MONTHS), 2)),
         deferred=np.empty(len(table.candidates), np.int32),
         drawn_at=np.full(len(table.candidates), -1, np.int32),
     )

@@ -7,8 +7,10 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._trees.fitted import Trees, Values
-from fastml._trees.kinds import Reads, has_subset, reading
+from fastml._trees.kinds import Reads, count_codes, has_subset, is_score, reading
+from fastml._trees.subsets import places_in_runs
 from fastml.kernels.splits.records import Sums
+from fastml.kernels.splits.subsets import HEAD, LOW_CODES
 
 
 def require(condition: Any, what: str) -> None:
@@ -45,6 +47,21 @@ def _check_sums(sums: Sums, schema: Schema) -> None:
     require(len(sums.divisors) == len(sums.starts) - 1 and (sums.divisors > 0).all(), "sums")
 
 
+def _check_subsets(tests: Array, subsets: Array, schema: Schema) -> None:
+    starts = tests["second"].astype(np.int64)
+    n_codes = count_codes(tests, schema.n_categories)
+    require((n_codes > 0) & _within(starts, len(subsets) - 1), "subsets")
+    require(subsets[starts] >> np.minimum(n_codes, LOW_CODES) == 0, "subsets")
+    counts = subsets[starts + 1].astype(np.int64)
+    require(
+        counts.sum() <= len(subsets) and (starts + HEAD + counts <= len(subsets)).all(), "subsets"
+    )
+    codes = subsets[places_in_runs(starts + HEAD, counts)]
+    owners = np.repeat(np.arange(len(tests)), counts)
+    require((codes >= LOW_CODES) & (codes < n_codes[owners]), "subsets")
+    require(np.diff(owners << 32 | codes) > 0, "subsets")
+
+
 def _check_tests(trees: Trees, schema: Schema) -> None:
     leaves = trees.nodes[trees.nodes["left"] == 0]
     require(leaves == np.zeros(1, leaves.dtype), "leaves")
@@ -55,10 +72,13 @@ def _check_tests(trees: Trees, schema: Schema) -> None:
     require(_within(tests["missing_left"], 2) & ~np.isnan(tests["threshold"]), "thresholds")
     require(_within(first, np.where(is_sum, len(trees.sums.divisors), schema.n_columns)), "columns")
     require(_within(second[reading(tests, Reads.PAIR)], schema.n_columns), "pairs")
-    is_subset = has_subset(tests)
-    n_categories = schema.n_categories[first[is_subset]]
-    room = len(trees.subsets) - (n_categories - 1) // 8
-    require((n_categories > 0) & _within(second[is_subset], room), "tests of categories")
+    _check_subsets(tests[has_subset(tests)], trees.subsets, schema)
+    scored = is_score(tests)
+    require(_within(second[scored], len(trees.sums.divisors)), "scores")
+    n_categories = schema.n_categories[first[scored]]
+    require(
+        (n_categories > 0) & (np.diff(trees.sums.starts)[second[scored]] > n_categories), "scores"
+    )
 
 
 def _check_values(values: Values, n_nodes: int) -> None:

@@ -8,8 +8,10 @@ from fastml._core.types import Array
 from fastml._export.checks import check_structure, require
 from fastml._trees.candidates import means_of
 from fastml._trees.fitted import Values
+from fastml._trees.subsets import pack
 from fastml.kernels.boosting.losses import REGRESSION_LOSSES, Logistic, Softmax, SquaredError
 from fastml.kernels.predict.structure import add_up
+from fastml.kernels.splits.kinds import CATEGORY
 
 Contents = tuple[dict[str, Any], dict[str, Array]]
 
@@ -71,7 +73,28 @@ def _loss(document: dict[str, Any]) -> dict[str, Any]:
     return {"loss": loss.code, "loss_parameter": float(parameter)}
 
 
+def _subsets(nodes: Array, bits: Array, categories: dict[int, list[Any]]) -> Array:
+    """Version 1 held a bit for each of the column's categories, set if it went left."""
+    chosen = np.flatnonzero((nodes["left"] != 0) & (nodes["kind"] == CATEGORY))
+    tests = nodes[chosen]
+    keys = [np.empty(0, np.int64)]
+    room = len(bits)
+    for column in np.unique(tests["first"]).tolist():
+        count = len(categories[column])
+        owners = np.flatnonzero(tests["first"] == column)
+        room -= len(owners) * -(-count // 8)
+        require(room >= 0 and (tests["second"][owners] >= 0).all(), "subsets")
+        packed = bits[tests["second"][owners, None] + np.arange(-(-count // 8))]
+        goes_left = np.unpackbits(packed, axis=1, count=count, bitorder="little")
+        places, codes = np.nonzero(goes_left != tests["missing_left"][owners, None])
+        keys.append(owners[places] << 32 | codes)
+    ordered = np.sort(np.concatenate(keys))
+    subsets, nodes["second"][chosen] = pack(ordered >> 32, ordered & (2**32 - 1), len(chosen))
+    return subsets
+
+
 def _from_version_1(document: dict[str, Any], arrays: dict[str, Array]) -> Contents:
+    document |= {"tags": None, "styles": [], "dates": [], "left_out": []}
     if "baseline" in arrays:
         document["numbers"] |= _loss(document)
     if "nodes" not in arrays:
@@ -82,8 +105,10 @@ def _from_version_1(document: dict[str, Any], arrays: dict[str, Array]) -> Conte
     else:
         values = _ensemble_values(arrays)
     sums = means_of(arrays.pop("window_starts"), arrays.pop("window_columns"))
+    subsets = _subsets(arrays["nodes"], arrays.pop("subsets"), dict(document["categories"]))
     document["n_outputs"] = values.n_outputs
     return document, arrays | {
+        "subset_words": subsets,
         "value_starts": values.starts,
         "outputs": values.outputs,
         "amounts": values.amounts,

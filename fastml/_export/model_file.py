@@ -10,10 +10,11 @@ import numpy as np
 
 from fastml._core.atomic import FilePath
 from fastml._core.types import Array
-from fastml._data.columns import label_array
-from fastml._data.schema import MAX_CATEGORIES, Schema
+from fastml._data.schema import Schema
+from fastml._data.targets import label_array
 from fastml._export import archive
 from fastml._export.checks import check_trees, require
+from fastml._export.columns import read_schema, schema_entries
 from fastml._export.migration import Contents, migrate
 from fastml._trees.fitted import Trees, Values
 from fastml.kernels.splits.records import Sums
@@ -59,7 +60,7 @@ class Saved:
 
 
 def _plain(value: Any) -> Any:
-    """A setting or a category as JSON can hold it."""
+    """A setting as JSON can hold it."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, np.random.RandomState | np.random.Generator):
@@ -81,8 +82,9 @@ def _class_entries(classes: Array) -> dict[str, Any]:
 
 
 def _tree_arrays(trees: Trees) -> dict[str, Array]:
-    plain = "nodes", "starts", "sizes", "weights", "costs", "subsets"
+    plain = "nodes", "starts", "sizes", "weights", "costs"
     return {name: getattr(trees, name) for name in plain} | {
+        "subset_words": trees.subsets,
         "value_starts": trees.values.starts,
         "outputs": trees.values.outputs,
         "amounts": trees.values.amounts,
@@ -97,10 +99,7 @@ def _contents(saved: Saved) -> Contents:
     document = {
         "model": saved.model,
         "settings": {name: _plain(value) for name, value in saved.settings.items()},
-        "n_columns": saved.schema.n_columns,
-        "names": saved.schema.names,
-        "categories": _plain(saved.schema.categories.items()),
-        "gaps": sorted(saved.schema.gaps),
+        **schema_entries(saved.schema),
         "target": saved.target,
         "numbers": saved.numbers,
     }
@@ -110,22 +109,6 @@ def _contents(saved: Saved) -> Contents:
         return document, saved.vectors
     document["n_outputs"] = saved.trees.n_outputs
     return document, saved.vectors | _tree_arrays(saved.trees)
-
-
-def _schema(document: dict[str, Any], max_bytes: int) -> Schema:
-    n_columns = document["n_columns"]
-    names = document["names"]
-    categories = dict(document["categories"])
-    require(type(n_columns) is int and 0 < n_columns < min(max_bytes, 2**31), "columns")
-    if names is not None:
-        require(type(names) is list and len(names) == n_columns, "names")
-        require(all(type(name) is str for name in names), "names")
-    for column in [*categories, *document["gaps"]]:
-        require(type(column) is int and 0 <= column < n_columns, "columns")
-    for words in categories.values():
-        require(type(words) is list and len(words) <= MAX_CATEGORIES, "categories")
-        require(all(isinstance(word, str | int | float) for word in words), "categories")
-    return Schema(n_columns, names and tuple(names), categories, frozenset(document["gaps"]))
 
 
 def _classes(labels: list[Any], label_type: str) -> Array:
@@ -156,7 +139,7 @@ def _take_trees(arrays: dict[str, Array], n_outputs: int, schema: Schema) -> Tre
         sizes=take("sizes"),
         weights=take("weights"),
         costs=take("costs"),
-        subsets=take("subsets"),
+        subsets=take("subset_words"),
         sums=Sums(
             take("sum_starts"), take("sum_columns"), take("sum_weights"), take("sum_divisors")
         ),
@@ -172,7 +155,7 @@ def _parse(document: dict[str, Any], arrays: dict[str, Array], max_bytes: int) -
         name: dict(value["items"]) if isinstance(value, dict) else value
         for name, value in document["settings"].items()
     }
-    saved = Saved(document["model"], settings, _schema(document, max_bytes), document["target"])
+    saved = Saved(document["model"], settings, read_schema(document, max_bytes), document["target"])
     saved.numbers = dict(document["numbers"])
     saved.vectors = dict(arrays)
     if "classes" in document:

@@ -11,10 +11,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
+from sklearn.utils import Tags
 
 from fastml._core.atomic import FilePath
 from fastml._core.types import Array
-from fastml._data.inputs import read_like
+from fastml._data.inputs import dense, read_like
 from fastml._data.schema import Schema
 from fastml._data.targets import read_labels, read_numbers, read_weights
 from fastml._export import model_file
@@ -33,6 +34,10 @@ def _is_public(model: type) -> bool:
 
 class Model(BaseEstimator):
     """An estimator that remembers its training columns, and reads later tables by them."""
+
+    _takes_sparse = False  # as it is, with no dense copy
+
+    date_format: Any = None
 
     _schema: Schema
     _target_name: str | None  # which the command line notes
@@ -76,9 +81,17 @@ class Model(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _read(self, table: Any) -> Array:
+    def _usable(self, values: Any) -> Any:
+        return values if self._takes_sparse else dense(values)
+
+    def _read(self, X: Any) -> Any:
         self._require_fit()
-        return read_like(table, self._schema, type(self).__name__)
+        return self._usable(read_like(X, self._schema, type(self).__name__, self.date_format))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     @property
     def _classes(self) -> Array | None:

@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from fastml._core.settings import flag
 from fastml._core.types import Array
-from fastml._data.inputs import MAX_ROWS, read_training
+from fastml._data.inputs import MAX_ROWS
 from fastml._data.schema import Schema
 from fastml._models.trees import TreeModel
 from fastml._trees.fitted import Trees
@@ -33,21 +33,17 @@ class Ensemble(TreeModel):
     def _continues(self) -> bool:
         return flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
 
-    def _read_training(self, X: Any, max_rows: int = MAX_ROWS) -> tuple[Array, Schema]:
+    def _read_training(self, X: Any, max_rows: int = MAX_ROWS) -> tuple[Any, Schema]:
         if self._continues:
             return self._read(X), self._schema
-        return read_training(X, self.categorical_features, max_rows)
+        return super()._read_training(X, max_rows)
 
     def _start(self, schema: Schema, classes: Array | None) -> list[Trees]:
         """The trees to build on, if any. A new model gets its seed and its classes here."""
-        sums = self._candidates(schema)[1]
         if not self._continues:
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
             self._keep_classes(classes)
             return []
-        for name in "starts", "columns", "weights", "divisors":
-            if not np.array_equal(getattr(sums, name), getattr(self._trees.sums, name)):
-                raise ValueError("warm_start needs the windows that the model was fitted with.")
         if classes is not None and not np.array_equal(classes, self.classes_):
             raise ValueError(f"warm_start needs the classes {self.classes_}, but y has {classes}.")
         return [self._trees]

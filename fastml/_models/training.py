@@ -19,7 +19,7 @@ _MAX_CATEGORY_CELLS = 2**21  # categories x classes, where there are over 100 cl
 class Labelled:
     """Checked rows, with a target or a class's number, and a weight, for each."""
 
-    values: Array
+    values: Any  # an array or, for boosting, Sparse
     targets: Array
     weights: Array
 

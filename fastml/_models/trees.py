@@ -9,6 +9,7 @@ from fastml._core import threads
 from fastml._core.scales import tame_weights
 from fastml._core.settings import one_of, rows_wanted, whole_number
 from fastml._core.types import Array
+from fastml._data.inputs import MAX_ROWS, read_training
 from fastml._data.schema import Schema
 from fastml._data.targets import read_classes, read_numbers, read_weights
 from fastml._export.model_file import Saved
@@ -63,6 +64,10 @@ class TreeModel(Model):
 
     def _idle_settings(self) -> dict[str, str]:
         return {} if listed_columns("groups", self.groups, 2) else {"pair_split": "groups"}
+
+    def _read_training(self, X: Any, max_rows: int = MAX_ROWS) -> tuple[Any, Schema]:
+        values, schema = read_training(X, self.categorical_features, self.date_format, max_rows)
+        return self._usable(values), schema
 
     def _max_depth(self) -> int | None:
         return None if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)

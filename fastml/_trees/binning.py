@@ -41,18 +41,26 @@ def _choose_starts(counts: Array, max_bins: int) -> Array:
     return np.union1d(around, np.minimum(ends + 1, len(counts) - 1))
 
 
-def _number_edges(values: Array, max_bins: int) -> Array:
-    """Thresholds between all the distinct values or, if there are too many, between some."""
-    values.sort()
-    values = values[: np.searchsorted(values, np.nan)]
-    starts = np.flatnonzero(values[1:] != values[:-1]) + 1
-    if len(starts) >= max_bins:
-        counts = np.diff(starts, prepend=0, append=len(values))
-        starts = starts[_choose_starts(counts, max_bins) - 1]
-    low, high = values[starts - 1], values[starts]
+def edges_between(distinct: Array, counts: Array, max_bins: int) -> Array:
+    """Thresholds between all of some sorted values or, if there are too many, between some."""
+    starts = (
+        _choose_starts(counts, max_bins)
+        if len(distinct) > max_bins
+        else np.arange(1, len(distinct))
+    )
+    low, high = distinct[starts - 1], distinct[starts]
     with np.errstate(invalid="ignore"):
         middle = low / 2 + high / 2
     return np.where((low <= middle) & (middle < high), middle, low)
+
+
+def _number_edges(values: Array, max_bins: int) -> Array:
+    values.sort()
+    values = values[: np.searchsorted(values, np.nan)]
+    if not len(values):
+        return values
+    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    return edges_between(values[starts], np.diff(starts, append=len(values)), max_bins)
 
 
 def _commonest(codes: Array, max_bins: int) -> Array:

@@ -6,10 +6,12 @@ from itertools import islice
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._data.dates import DAY
 from fastml._data.schema import Schema
-from fastml._trees.kinds import KINDS, PAIR_KINDS, Reads
+from fastml._trees.kinds import KINDS, PAIR_KINDS, Kind, Reads
 from fastml.groups import _MAX_MEMBERS, _MAX_PAIRS
-from fastml.kernels.splits.records import CANDIDATE, SUBSET, Sums
+from fastml.kernels.splits.kinds import CATEGORY, COLUMN
+from fastml.kernels.splits.records import CANDIDATE, Sums
 
 ColumnLists = Iterable[Sequence[int | str]] | None
 
@@ -49,11 +51,17 @@ def _resolve(argument: str, lists: list[list[int | str]], schema: Schema) -> lis
             twice = next(column for column in columns if columns.count(column) > 1)
             raise ValueError(f"{argument}[{number}] lists {schema.label(twice)} twice.")
         for column in columns:
-            if column in schema.categories:
+            if column in schema.categories or column in schema.left_out:
                 raise ValueError(
                     f"{argument}[{number}] lists {schema.label(column)}, which holds text or "
                     "categories. Only columns of numbers can be compared or averaged."
                 )
+        dates = [column for column in columns if column in schema.dates]
+        if dates and (argument == "windows" or len(dates) < len(columns)):
+            raise ValueError(
+                f"{argument}[{number}] lists {schema.label(dates[0])}, which holds dates. Dates "
+                "can only be in a group, and only with other dates."
+            )
     return resolved
 
 
@@ -79,6 +87,26 @@ def means_of(starts: Array, columns: Array) -> Sums:
     return Sums(starts, columns, np.ones(len(columns)), np.diff(starts).astype(np.float64))
 
 
+def _columns_for(kind: Kind, schema: Schema) -> list[int]:
+    """Those that a kind of test on one column suits."""
+    if kind.period:
+        return [
+            column
+            for column, dates in sorted(schema.dates.items())
+            if dates.last - dates.first >= kind.period * DAY
+            and (dates.has_times or kind.period > 1)
+        ]
+    if kind.code == CATEGORY:
+        return sorted(schema.categories)
+    if kind.code == COLUMN:
+        return [column for column in range(schema.n_columns) if column not in schema.categories]
+    return []
+
+
+def _kind_of_pair(pair: tuple[int, int], pair_split: str, schema: Schema) -> Kind:
+    return PAIR_KINDS["difference" if pair[0] in schema.dates else pair_split]
+
+
 def list_candidates(
     schema: Schema, groups: ColumnLists, pair_split: str, windows: ColumnLists
 ) -> tuple[Array, Sums]:
@@ -88,14 +116,16 @@ def list_candidates(
     rows: list[tuple[int, int, int, int]] = []
     for kind in KINDS:
         if kind.reads is Reads.COLUMN:
-            is_subset = kind.cut == SUBSET
-            read = [
-                (i, 0) for i in range(schema.n_columns) if (i in schema.categories) == is_subset
-            ]
+            read = [(column, 0) for column in _columns_for(kind, schema)]
         elif kind.reads is Reads.SUM:
             read = [(number, 0) for number in range(len(members))]
         else:
-            read = pairs if kind is PAIR_KINDS[pair_split] else []
+            is_possible = kind.pair_split in (pair_split, "difference")
+            read = [
+                pair
+                for pair in pairs
+                if is_possible and _kind_of_pair(pair, pair_split, schema) is kind
+            ]
         rows += [(kind.code, first, second, kind.cut) for first, second in read]
     starts = np.cumsum([0, *map(len, members)], dtype=np.int64)
     columns = np.array([column for window in members for column in window], np.int64)

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, pairwise
 
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._trees.kinds import has_subset
+from fastml._trees.kinds import Reads, has_subset, is_score, reading
+from fastml._trees.subsets import codes_at
 from fastml.kernels.predict import records
 from fastml.kernels.predict.traverse import write_steps
 from fastml.kernels.splits.records import NODE, Sums
@@ -24,9 +26,44 @@ def point_at_joined(nodes: Array, lengths: list[int], subsets: list[Array]) -> A
     """Join the subsets of some runs of nodes, and make those nodes point into the result."""
     joined = np.concatenate(subsets)
     if len(joined):
+        if len(joined) >= 2**31:
+            raise ValueError(
+                "The model's tests of categories would take over 8 GB. Make it smaller."
+            )
         offsets = np.cumsum([0, *map(len, subsets)])[:-1]
         nodes["second"] += np.repeat(offsets, lengths) * has_subset(nodes)
     return joined
+
+
+def are_equal(one: Sums, other: Sums) -> bool:
+    """Whether two lists of sums are the same."""
+    names = "starts", "columns", "weights", "divisors"
+    return one is other or all(
+        np.array_equal(getattr(one, name), getattr(other, name)) for name in names
+    )
+
+
+def join_sums(parts: Sequence[Sums]) -> Sums:
+    """Lists of sums, end to end."""
+    return Sums(
+        _join_starts([part.starts for part in parts]),
+        np.concatenate([part.columns for part in parts]),
+        np.concatenate([part.weights for part in parts]),
+        np.concatenate([part.divisors for part in parts]),
+    )
+
+
+def _join_sums(nodes: Array, lengths: list[int], parts: list[Sums]) -> Sums:
+    """As `point_at_joined`. Neighbours with equal sums share one copy."""
+    is_new = np.array([True, *(not are_equal(one, other) for one, other in pairwise(parts))])
+    if not is_new[1:].any():
+        return parts[0]
+    distinct = list(compress(parts, is_new))
+    offsets = np.cumsum([0, *(len(part.divisors) for part in distinct)])[np.cumsum(is_new) - 1]
+    offsets = np.repeat(offsets, lengths)
+    nodes["first"] += offsets * reading(nodes, Reads.SUM)
+    nodes["second"] += offsets * is_score(nodes)
+    return join_sums(distinct)
 
 
 @dataclass(frozen=True)
@@ -80,7 +117,7 @@ class Trees:
     sizes: Array  # each node's training rows; 0 in an ensemble from a version 1 file
     weights: Array  # and their weight
     costs: Array  # a split gains its node's cost less its children's
-    subsets: Array  # the bits of the tests of categories
+    subsets: Array  # of the tests of categories
     sums: Sums
 
     @staticmethod
@@ -97,7 +134,7 @@ class Trees:
             weights=np.concatenate([part.weights for part in parts]),
             costs=np.concatenate([part.costs for part in parts]),
             subsets=subsets,
-            sums=parts[0].sums,
+            sums=_join_sums(nodes, lengths, [part.sums for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -123,10 +160,9 @@ class Trees:
         left = self.left_children(splits)
         return np.maximum(self.costs[splits] - self.costs[left] - self.costs[left + 1], 0)
 
-    def categories_going_left(self, node: int, n_categories: int) -> Array:
-        """For a test of categories, whether each code goes left."""
-        bits = self.subsets[self.nodes["second"][node] :][: -(-n_categories // 8)]
-        return np.unpackbits(bits, count=n_categories, bitorder="little").astype(np.bool_)
+    def listed_codes(self, node: int) -> Array:
+        """For a test of a subset, the codes that leave the side of the gaps."""
+        return codes_at(self.subsets, int(self.nodes["second"][node]))
 
     @cached_property
     def are_small(self) -> bool:

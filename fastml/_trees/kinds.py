@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._trees.symbols import Symbol
 from fastml.kernels.exact.records import BYTE, BYTE_DIFFERENCE, BYTE_SUM, NO_KEYS
+from fastml.kernels.splits import calendar
 from fastml.kernels.splits import kinds as codes
 from fastml.kernels.splits.records import SUBSET, THRESHOLD, TRUTH, Sums
 
@@ -32,6 +34,8 @@ class Kind:
     cut: int = THRESHOLD
     keys: int = NO_KEYS  # a short cut for the exact search of bytes, if there is one
     pair_split: str | None = None  # the setting that asks for it
+    period: float = 0  # of a part of a date: the days that a column must span for it to recur
+    labels: tuple[str, ...] = ()  # of its codes, if it has its own
 
 
 def _unchanged(graph: Any, value: str) -> str:
@@ -53,6 +57,17 @@ def _divide(graph: Any, one: str, other: str) -> str:
     return graph("Div", one, graph("Where", graph("Less", other, 0.0), other, graph("Abs", other)))
 
 
+def _of_days(part: Callable[[Any], Any]) -> Callable[..., str]:
+    return lambda graph, seconds: part(Symbol(graph, graph("Floor", seconds)) // 86_400).name
+
+
+def _hour(graph: Any, seconds: str) -> str:
+    return calendar.remainder(Symbol(graph, graph("Floor", seconds)) // 3600, 24).name
+
+
+_WEEKDAYS = "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"
+_MONTHS = "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"
+
 # In the order that breaks ties.
 KINDS = (
     Kind(codes.COLUMN, Reads.COLUMN, "{}", _unchanged, keys=BYTE),
@@ -70,6 +85,34 @@ KINDS = (
     Kind(codes.PRODUCT, Reads.PAIR, "{} * {}", _operator("Mul"), pair_split="product"),
     Kind(codes.SUM, Reads.SUM, "{}", _unchanged, keys=BYTE_SUM),
     Kind(codes.CATEGORY, Reads.COLUMN, "{}", _unchanged, SUBSET),
+    Kind(codes.HOUR, Reads.COLUMN, "hour({})", _hour, period=1),
+    Kind(
+        codes.WEEKDAY,
+        Reads.COLUMN,
+        "weekday({})",
+        _of_days(calendar.weekday),
+        SUBSET,
+        period=7,
+        labels=_WEEKDAYS,
+    ),
+    Kind(codes.DAY_OF_MONTH, Reads.COLUMN, "day({})", _of_days(calendar.day_of_month), period=31),
+    Kind(
+        codes.MONTH,
+        Reads.COLUMN,
+        "month({})",
+        _of_days(calendar.month),
+        SUBSET,
+        period=365,
+        labels=_MONTHS,
+    ),
+    Kind(
+        codes.DAY_OF_YEAR,
+        Reads.COLUMN,
+        "day_of_year({})",
+        _of_days(calendar.day_of_year),
+        period=365,
+    ),
+    Kind(codes.SCORE, Reads.COLUMN, "{}", _unchanged),  # only boosting offers it
 )
 PAIR_KINDS = {kind.pair_split: kind for kind in KINDS if kind.pair_split}
 _BY_CODE = {kind.code: kind for kind in KINDS}
@@ -88,6 +131,7 @@ def _by_code(of_kind: Callable[[Kind], Any], dtype: type = np.bool_) -> Array:
 
 _READING = {reads: _by_code(lambda kind, reads=reads: kind.reads is reads) for reads in Reads}  # type: ignore[misc]
 _HAS_SUBSET = _by_code(lambda kind: kind.cut == SUBSET)
+_N_LABELS = _by_code(lambda kind: len(kind.labels), np.int64)
 _KEYS = _by_code(lambda kind: kind.keys, np.uint8)
 
 
@@ -104,8 +148,19 @@ def reading(tests: Array, reads: Reads) -> Array:
 
 
 def has_subset(tests: Array) -> Array:
-    """Which of the tests are of categories."""
+    """Which of the tests are of a subset of categories, weekdays or months."""
     return _look_up(_HAS_SUBSET, tests)
+
+
+def is_score(tests: Array) -> Array:
+    """Which of the tests are of the scores of a column's categories."""
+    return tests["kind"] == codes.SCORE
+
+
+def count_codes(tests: Array, n_categories: Array) -> Array:
+    """For tests of subsets, how many codes each may meet. `n_categories` is by column."""
+    own = _look_up(_N_LABELS, tests)
+    return np.where(own > 0, own, n_categories[tests["first"]])
 
 
 def key_forms(tests: Array) -> Array:
@@ -116,7 +171,7 @@ def key_forms(tests: Array) -> Array:
 def subjects(tests: Array) -> Array:
     """For each test, a row of its kind, `first` and `second` that is equal only for tests that read
     the same number."""
-    second = np.where(reading(tests, Reads.PAIR), tests["second"], 0)
+    second = np.where(reading(tests, Reads.PAIR) | is_score(tests), tests["second"], 0)
     return np.column_stack([tests["kind"], tests["first"], second]).astype(np.int64)
 
 

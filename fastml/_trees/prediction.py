@@ -4,6 +4,7 @@ import numpy as np
 
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._data.sparse import Sparse
 from fastml._trees.fitted import Trees
 from fastml.kernels.predict import masks, traverse
 from fastml.kernels.runtime.bundle import aligned
@@ -31,13 +32,17 @@ def descend(tree: Trees, table: Array, places: Array, levels: int, n_threads: in
 
 def add_trees(
     trees: Trees,
-    table: Array,
+    table: Array | Sparse,
     totals: Array,
     n_threads: int,
     first: int = 0,
     end: int | None = None,
 ) -> Array:
     """Add what the trees from `first` to `end` give each row to `totals`, and return that."""
+    if isinstance(table, Sparse):
+        for rows, block in table.blocks():
+            add_trees(trees, block, totals[rows], n_threads, first, end)
+        return totals
     end = len(trees) if end is None else end
     width = table.shape[1]
     for_kernels = trees.for_kernels

@@ -3,13 +3,17 @@
 import numpy as np
 
 from fastml._core.names import printable
+from fastml._data.dates import DAY
 from fastml._data.schema import Schema
+from fastml._trees.fitted import Trees
 from fastml._trees.kinds import Reads, columns_of, kind_of
 from fastml._trees.one_tree import OneTree
+from fastml.kernels.splits.kinds import COLUMN, DIFFERENCE
 from fastml.kernels.splits.records import SUBSET, THRESHOLD, Sums
 
 # Deeper lines show their depth as a number, so the text grows with the nodes and no faster.
 _MAX_INDENT = 40
+_FEW_CATEGORIES = 64  # of a column, past which a rule names only those that its node held
 
 
 def number(value: float) -> str:
@@ -26,20 +30,45 @@ def subject(code: int, first: int, second: int, schema: Schema, sums: Sums) -> s
     return kind.wording.format(*names)
 
 
-def condition(tree: OneTree, node: int, schema: Schema) -> tuple[str, int, int]:
+def _threshold(code: int, first: int, second: int, threshold: float, schema: Schema) -> str:
+    if code == COLUMN and first in schema.dates:
+        return schema.dates[first].write(threshold)
+    if code != DIFFERENCE or first not in schema.dates or second not in schema.dates:
+        return number(threshold)
+    has_times = schema.dates[first].has_times or schema.dates[second].has_times
+    days = threshold / DAY if has_times else np.floor(threshold / DAY)
+    return f"{number(days)} {'day' if abs(days) == 1 else 'days'}"
+
+
+def _subset(trees: Trees, node: int, schema: Schema) -> tuple[str, bool]:
+    """The categories of one side, and whether that is the left."""
+    test = trees.nodes[node]
+    labels = kind_of(test["kind"]).labels
+    categories = labels or schema.categories[test["first"]]
+    codes = trees.listed_codes(node)
+    are_left = not test["missing_left"]
+    if not are_left and not labels and len(categories) <= _FEW_CATEGORIES:
+        codes = np.setdiff1d(np.arange(len(categories)), codes)
+        are_left = True
+    words = (labels[code] if labels else repr(categories[code]) for code in codes)
+    return f"{{{', '.join(words)}}}", are_left
+
+
+def condition(trees: Trees, node: int, schema: Schema) -> tuple[str, int, int]:
     """A node's test as text, then the child where it holds, and the child where it does not."""
-    threshold, left, first, second, code, missing_left = tree.nodes[node].item()
-    text = subject(code, first, second, schema, tree.sums)
+    threshold, left, first, second, code, missing_left = trees.nodes[node].item()
+    text = subject(code, first, second, schema, trees.sums)
     cut = kind_of(code).cut
     if cut == SUBSET:
-        categories = schema.categories[first]
-        going_left = np.flatnonzero(tree.categories_going_left(node, len(categories)))
-        text += f" in {{{', '.join(repr(categories[place]) for place in going_left)}}}"
+        subset, is_left = _subset(trees, node, schema)
+        text += f" in {subset}"
+        if not is_left:
+            return text, left + 1, left
     elif threshold == np.inf:
         return f"{text} is missing", left + 1, left
     elif cut == THRESHOLD:
-        text += f" <= {number(threshold)}"
-    if missing_left and not schema.gaps.isdisjoint(columns_of(code, first, second, tree.sums)):
+        text += f" <= {_threshold(code, first, second, threshold, schema)}"
+    if missing_left and not schema.gaps.isdisjoint(columns_of(code, first, second, trees.sums)):
         text += " or missing"
     return text, left, left + 1
 

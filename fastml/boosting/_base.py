@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,7 +12,9 @@ import numpy as np
 from fastml._core.scales import tame_weights
 from fastml._core.settings import flag, how_many, real_number, whole_number
 from fastml._core.types import Array
+from fastml._data.inputs import dense
 from fastml._data.schema import Schema
+from fastml._data.sparse import Sparse
 from fastml._data.targets import read_labels, read_numbers, read_weights
 from fastml._export.checks import require
 from fastml._export.formula import Formula
@@ -26,8 +29,11 @@ from fastml.boosting._booster import Booster
 from fastml.boosting._grown import as_fitted
 from fastml.boosting._plan import MAX_ROWS, Extent, make_plan
 from fastml.boosting._rows import Rows
+from fastml.boosting._scores import Scores, Tallying
+from fastml.boosting._sparse import sparse_bins
 from fastml.boosting._validation import Validation, hold_out
 from fastml.kernels.boosting.losses import LOSSES, REGRESSION_LOSSES, Loss
+from fastml.kernels.boosting.records import BINS
 
 
 def _as_settings(loss: Loss) -> str:
@@ -38,6 +44,8 @@ def _as_settings(loss: Loss) -> str:
 
 class BaseBoosting(Ensemble):
     """A baseline, and rounds of small trees that each correct the scores so far."""
+
+    _takes_sparse = True
 
     learning_rate: float
     max_leaf_nodes: int | None
@@ -89,15 +97,46 @@ class BaseBoosting(Ensemble):
             else:
                 draft._warn_of_idle_validation(sample_weight_val)
                 train, held_out = draft._hold_out(train.weighty())
-            find_bins = partial(bins_of, train.values, self._n_threads)
-            plan = make_plan(draft, schema, Extent.of(train), find_bins)
-            rows = Rows(plan, train, self._n_threads, watched=held_out)
-            tol = real_number("tol", self.tol, 0)
-            validation = None
-            if held_out is not None:
-                validation = Validation(held_out, rows.watched_scores, plan, tol)
-            draft._boost(Booster(rows, self._n_threads), earlier, validation)
+            draft._fit_rows(train, held_out, earlier)
         return self
+
+    def _max_bins(self) -> int:
+        return whole_number("max_bins", self.max_bins, 2, BINS - 1)
+
+    def _tallying(self, extent: Extent) -> Tallying:
+        return Tallying.of(
+            self._schema,
+            self._max_bins(),
+            self._n_classes,
+            extent.mean_weight,
+            extent.largest_target,
+        )
+
+    def _fit_rows(self, train: Labelled, watched: Labelled | None, earlier: list[Trees]) -> None:
+        """Boost on checked rows, all of which have some weight."""
+        candidates, sums = self._candidates(self._schema)
+        if isinstance(train.values, Sparse) and len(candidates) > self._schema.n_columns:
+            train = replace(train, values=train.values.dense())
+        extent = Extent.of(train)
+        tallying = self._tallying(extent)
+        scores = Scores(tallying, tallying.tally(train, 0), self._schema.n_columns)
+        train = scores.widen(train, 0)
+        if isinstance(train.values, Sparse):
+            plan = make_plan(
+                self, candidates, sums, extent, partial(sparse_bins, train.values), train.values
+            )
+        else:
+            find_bins = partial(bins_of, train.values, self._n_threads)
+            plan = make_plan(self, scores.offered(candidates), sums, extent, find_bins)
+        if watched is not None:
+            alike = Sparse.of if plan.is_sparse else dense
+            watched = scores.widen(replace(watched, values=alike(watched.values)))
+        rows = Rows(plan, train, self._n_threads, watched=watched)
+        tol = real_number("tol", self.tol, 0)
+        validation = (
+            None if watched is None else Validation(watched, rows.watched_scores, plan, tol)
+        )
+        self._boost(Booster(rows, self._n_threads), scores, earlier, validation)
 
     def _warn_of_idle_validation(self, sample_weight_val: Any) -> None:
         if sample_weight_val is not None:
@@ -143,7 +182,9 @@ class BaseBoosting(Ensemble):
         share = real_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
         return hold_out(rows, share, self._seed)
 
-    def _boost(self, booster: Booster, earlier: list[Trees], validation: Validation | None) -> None:
+    def _boost(
+        self, booster: Booster, scores: Scores, earlier: list[Trees], validation: Validation | None
+    ) -> None:
         """Add rounds to the trees of an earlier fit, if any, and keep the result."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         rate = real_number("learning_rate", self.learning_rate, 0, above=True)
@@ -155,7 +196,8 @@ class BaseBoosting(Ensemble):
         self._refuse_shrinking(wanted, done)
         if not earlier:
             self._baseline = booster.baseline()
-        booster.start_from(self._baseline, earlier)
+        sums = booster.plan.binning.sums
+        booster.start_from(self._baseline, [scores.widened(trees, sums) for trees in earlier])
 
         rounds = []
         with booster.helped(), closing(self._progress(wanted - done, "round")) as progress:
@@ -167,7 +209,8 @@ class BaseBoosting(Ensemble):
         if validation:
             rounds = rounds[: validation.best_round + 1]
         grown = [tree for trees in rounds for tree in trees]
-        self._trees = Trees.join([*earlier, as_fitted(grown, booster.plan)] if grown else earlier)
+        newer = [scores.narrowed(as_fitted(grown, booster.plan))] if grown else []
+        self._trees = Trees.join(earlier + newer)
         self.n_iter_ = done + len(rounds)
         self.validation_loss_ = np.array(validation.losses if validation else [])
 

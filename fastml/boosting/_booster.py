@@ -117,5 +117,5 @@ def _grow_tree(rows: Rows, rate: float, output: int, scales: tuple[float, float]
         gains=splits["gain"] * (hessian_scale / gradient_scale / gradient_scale),
         counts=shards.leaf_sums[:, : 2 * size].sum(axis=0),
         amounts=amounts,
-        subsets=tree.subsets[: size // 2 * plan.subset_bytes].copy(),
+        subsets=tree.subsets[: tree.subsets_end[0]].copy(),
     )

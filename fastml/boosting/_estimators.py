@@ -26,7 +26,7 @@ class BoostingClassifier(Classifier, BaseBoosting):
         The penalty on each leaf's squared step. "auto" is the mean weight of a row, times
         sqrt(2 / classes) for a classifier.
     max_bins : int
-        Up to 255. Categories that are rarer than the `max_bins` commonest count as missing.
+        Up to 255. A column with more categories is cut by their mean targets and their counts.
     subsample : float
         The chance that a row takes part in a round.
     max_features : int, float, "sqrt" or "log2", optional
@@ -36,7 +36,7 @@ class BoostingClassifier(Classifier, BaseBoosting):
         cut their loss by the share `tol`, and keep the rounds up to the best.
     max_memory : float
         The gigabytes that pairs and windows (a byte a row each) and histograms may take.
-    groups, pair_split, windows, categorical_features, n_jobs
+    groups, pair_split, windows, categorical_features, date_format, n_jobs
         As for `TreeClassifier`.
     verbose : bool
         Show a progress bar.
@@ -69,6 +69,7 @@ class BoostingClassifier(Classifier, BaseBoosting):
         pair_split: str = "compare",
         windows: ColumnLists = None,
         categorical_features: Any = None,
+        date_format: str | dict[Any, str] | None = None,
         max_memory: float = 8.0,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -134,6 +135,7 @@ class BoostingRegressor(Regressor, BaseBoosting):
         pair_split: str = "compare",
         windows: ColumnLists = None,
         categorical_features: Any = None,
+        date_format: str | dict[Any, str] | None = None,
         max_memory: float = 8.0,
         random_state: Any = None,
         n_jobs: int | None = None,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ import numpy as np
 from fastml._core.scales import tame_scale
 from fastml._core.settings import real_number, rows_wanted, whole_number
 from fastml._core.types import Array
-from fastml._data.schema import Schema
+from fastml._data.sparse import Sparse
 from fastml._models.training import Labelled
 from fastml._trees.kinds import Reads, reading
+from fastml.boosting._sparse import splittable
 from fastml.kernels.boosting.losses import Loss
-from fastml.kernels.boosting.records import BINS, FEATURE_BLOCK, STRIDE, Binning
+from fastml.kernels.boosting.records import FEATURE_BLOCK, STRIDE, Binning
 from fastml.kernels.splits.records import Sums
 
 MAX_LEAVES = 4096
@@ -66,12 +68,19 @@ class Plan:
     min_leaf: int
     min_hessian: float
     l2: float
-    subset_bytes: int
+    is_sparse: bool
 
     @property
     def n_blocks(self) -> int:
         """The number of blocks of features."""
         return -(-len(self.binning.candidates) // FEATURE_BLOCK)
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each feature's sums start in a node's histograms, and where they all end."""
+        if self.is_sparse:
+            return np.append(0, np.cumsum((2 * self.binning.n_bins + 2 + 7) & -8))
+        return np.arange(self.n_blocks * FEATURE_BLOCK + 1) * STRIDE
 
     @property
     def whole_weight(self) -> float:
@@ -87,9 +96,11 @@ def _l2(setting: Any, mean_weight: float, weight_unit: float, loss: Loss) -> flo
     return min(real_number("l2", setting, 0) / weight_unit, _OVERWHELMING * mean_weight)
 
 
-def _check_memory(max_memory: Any, candidates: Array, n_rows: int, n_leaves: int) -> None:
+def _check_memory(
+    max_memory: Any, candidates: Array, n_rows: int, n_histograms: int, n_leaves: int
+) -> None:
     n_derived = np.count_nonzero(~reading(candidates, Reads.COLUMN))
-    gigabytes = (n_derived * n_rows + len(candidates) * (n_leaves + 2) * STRIDE * 8) / 1e9
+    gigabytes = (n_derived * n_rows + len(candidates) * n_histograms * STRIDE * 8) / 1e9
     if gigabytes > real_number("max_memory", max_memory, 0, above=True):
         raise ValueError(
             f"{n_derived:,} pairs and windows, and the histograms of {n_leaves:,} leaves, need "
@@ -99,19 +110,26 @@ def _check_memory(max_memory: Any, candidates: Array, n_rows: int, n_leaves: int
 
 
 def make_plan(
-    model: Any, schema: Schema, extent: Extent, find_bins: Callable[[Array, Sums, int], Binning]
+    model: Any,
+    candidates: Array,
+    sums: Sums,
+    extent: Extent,
+    find_bins: Callable[[Array, Sums, int], Binning],
+    sparse: Sparse | None = None,
 ) -> Plan:
-    """Check a model's settings, and then find the bins for its candidates."""
+    """Check a model's settings, and then find the bins. `sparse` is the table, if it is so."""
     if extent.n_rows > MAX_ROWS:
         raise ValueError(f"X has {extent.n_rows:,} rows, and boosting's limit is {MAX_ROWS:,}.")
-    candidates, sums = model._candidates(schema)
     min_leaf = rows_wanted("min_samples_leaf", model.min_samples_leaf, 1, extent.n_rows)
     depth = MAX_LEAVES if model.max_depth is None else min(model._max_depth(), MAX_LEAVES)
     leaves = MAX_LEAVES
     if model.max_leaf_nodes is not None:
         leaves = whole_number("max_leaf_nodes", model.max_leaf_nodes, 2, MAX_LEAVES)
     leaves = min(leaves, 2**depth, max(extent.n_rows // min_leaf, 1))
-    _check_memory(model.max_memory, candidates, extent.n_rows, leaves)
+    if sparse is not None:
+        candidates = splittable(sparse, candidates, min_leaf)
+    n_histograms = leaves + 2 if sparse is None else 1 + leaves // 16  # sparse ones are packed
+    _check_memory(model.max_memory, candidates, extent.n_rows, n_histograms, leaves)
     weight_unit = tame_scale(extent.mean_weight)
     mean_weight = extent.mean_weight / weight_unit
     return Plan(
@@ -125,6 +143,6 @@ def make_plan(
         min_leaf=min_leaf,
         min_hessian=_MIN_HESSIAN * mean_weight,
         l2=_l2(model.l2, mean_weight, weight_unit, model._loss),
-        subset_bytes=-(-int(schema.n_categories.max()) // 8),
-        binning=find_bins(candidates, sums, whole_number("max_bins", model.max_bins, 2, BINS - 1)),
+        is_sparse=sparse is not None,
+        binning=find_bins(candidates, sums, model._max_bins()),
     )

@@ -14,20 +14,20 @@ from fastml._trees.binning import apply_bins
 from fastml._trees.fitted import Trees
 from fastml._trees.prediction import add_trees
 from fastml.boosting._plan import Plan
+from fastml.boosting._sparse import NO_CELLS, apply_sparse_bins
 from fastml.kernels.boosting import scheduler
 from fastml.kernels.boosting.records import (
     BINS,
-    FEATURE_BLOCK,
     REQUEST,
     ROW_BLOCK,
     SPLIT,
-    STRIDE,
     Fit,
     Shards,
     Tree,
 )
 from fastml.kernels.runtime.bundle import aligned
 from fastml.kernels.splits.records import NODE
+from fastml.kernels.splits.subsets import HEAD
 
 _SHARD = 4096  # the fewest rows whose histograms repay adding them to the others'
 _CALL = 2**26  # rows x blocks of features x splits to a call, after which Ctrl-C is heard
@@ -36,7 +36,7 @@ _SIGN = np.uint64(2**63)
 
 def _histograms(plan: Plan, count: int) -> Array:
     """Room for the histograms of `count` nodes. Pages that are never used cost no memory."""
-    return aligned(count * plan.n_blocks * FEATURE_BLOCK * STRIDE, np.int64).reshape(count, -1)
+    return aligned(count * int(plan.starts[-1]), np.int64).reshape(count, -1)
 
 
 def _new_tree(plan: Plan) -> Tree:
@@ -56,8 +56,8 @@ def _new_tree(plan: Plan) -> Tree:
         block_splits=np.zeros(2 * plan.n_blocks, SPLIT),
         orderings=np.zeros((plan.n_blocks, BINS), np.int64),
         keys=np.zeros((plan.n_blocks, BINS)),
-        subset_bytes=plan.subset_bytes,
-        subsets=np.zeros(plan.max_leaves * plan.subset_bytes, np.uint8),
+        subsets=np.empty(plan.max_leaves * (HEAD + BINS), np.uint32),
+        subsets_end=np.zeros(1, np.int64),
     )
 
 
@@ -79,6 +79,7 @@ def _workspace(plan: Plan, size: int, n_watched: int, n_threads: int) -> dict[st
     return {
         "bounds": bounds,
         "n_training": n_shards,
+        "starts": plan.starts,
         "loss": plan.loss.code,
         "loss_parameter": plan.loss.parameter,
         "subsample": plan.subsample,
@@ -101,17 +102,24 @@ def _workspace(plan: Plan, size: int, n_watched: int, n_threads: int) -> dict[st
 
 
 def _new_shards(
-    plan: Plan, data: Labelled, tables: list[Array], identities: Array, n_threads: int
+    plan: Plan, data: Labelled, tables: list[Any], identities: Array, n_threads: int
 ) -> Shards:
     size = len(data)
     n_watched = sum(map(len, tables)) - size
-    bins = [apply_bins(values, plan.binning, n_threads) for values in tables]
+    if plan.is_sparse:
+        bins = np.empty((plan.n_blocks, 0), np.uint8)
+        sparse = apply_sparse_bins(tables, plan.binning, n_threads)
+    else:
+        parts = [apply_bins(values, plan.binning, n_threads) for values in tables]
+        bins = np.hstack(parts) if n_watched else parts[0]
+        sparse = NO_CELLS
     n_outputs = plan.loss.n_outputs
     weights = data.weights / plan.weight_unit
     uneven = weights[:0] if plan.extent.equal_weights else weights
     return Shards(
         identities=identities.astype(np.uint32),
-        bins=np.hstack(bins) if n_watched else bins[0],
+        bins=bins,
+        sparse=sparse,
         targets=data.targets / plan.target_unit,
         weights=weights,
         whole_weights=np.ceil(uneven / plan.whole_weight).astype(np.int64),
@@ -160,6 +168,7 @@ class Rows:
         shared = (
             "identities",
             "bins",
+            "sparse",
             "targets",
             "weights",
             "whole_weights",
@@ -183,7 +192,8 @@ class Rows:
 
     def grow(self) -> None:
         """Grow `tree` from its root."""
-        n_more = _CALL // (self.plan.extent.n_rows * self.plan.n_blocks)
+        n_blocks = 1 if self.plan.is_sparse else self.plan.n_blocks
+        n_more = _CALL // (self.plan.extent.n_rows * n_blocks + int(self.plan.starts[-1]) // 8)
         growing = scheduler.run(self._fit, scheduler.FIRST_SPLIT, n_more)
         while growing:
             growing = scheduler.run(self._fit, scheduler.NEXT_SPLIT, n_more)

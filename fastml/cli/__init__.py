@@ -20,11 +20,15 @@ from fastml._core.names import printable
 __all__ = ["main"]
 
 _FILE = click.Path(exists=True, dir_okay=False)
+_TABLE = click.Path(exists=True)  # or a folder of Parquet parts
 _OUTPUT = click.Path(dir_okay=False, writable=True)
 _SHARE = click.FloatRange(0, 0.5, min_open=True)
 
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, for a program to read.")
+_DATE_FORMAT = click.option(
+    "--date-format", help="How dates are spelt, such as %d/%m/%Y, if the cells do not show it."
+)
 _MODEL = click.argument("model_file", metavar="MODEL", type=_FILE)
 _MAX_BYTES = click.option(
     "--max-bytes",
@@ -109,7 +113,7 @@ def regress(**options: Any) -> None:
 
 
 @_commands.command(cls=_Command)
-@click.argument("file", type=_FILE)
+@click.argument("file", type=_TABLE)
 @click.option("--target", required=True, help="The column to predict.")
 @click.option(
     "--model", type=click.Choice(["linear", "tree", "forest", "boosting"]), default="boosting"
@@ -122,7 +126,8 @@ def regress(**options: Any) -> None:
 )
 @click.option("--columns", metavar="PATTERNS", help="Use only these columns.")
 @click.option("--ignore", metavar="PATTERNS", help="Leave these columns out.")
-@click.option("--categorical", metavar="PATTERNS", help="Read these numbers as categories.")
+@click.option("--categorical", metavar="PATTERNS", help="Read these columns as categories.")
+@_DATE_FORMAT
 @click.option(
     "--group",
     metavar="PATTERNS",
@@ -174,10 +179,11 @@ def fit(**options: Any) -> None:
 
 @_commands.command(cls=_Command)
 @_MODEL
-@click.argument("file", type=_FILE)
+@click.argument("file", type=_TABLE)
 @click.option("--out", type=_OUTPUT, help="The CSV file to write. By default, standard output.")
 @click.option("--keep", metavar="NAMES", help="Copy these columns, such as an ID, to the output.")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
+@_DATE_FORMAT
 @_JSON
 @_MAX_BYTES
 @_file_options
@@ -231,9 +237,8 @@ def compile_kernels() -> None:
 
 def _tell(kind: str, message: object) -> None:
     """One line on standard error, with Python's arguments spelt as this program's options."""
-    arguments = (
-        r"\b(delimiter|decimal|encoding|skip_rows|alpha|max_bytes)=|\bcategorical_features\b"
-    )
+    names = "delimiter|decimal|encoding|skip_rows|alpha|max_bytes|date_format"
+    arguments = rf"\b({names})=|\bcategorical_features\b"
     text = re.sub(
         arguments,
         lambda match: f"--{match[1].replace('_', '-')}=" if match[1] else "--categorical",
@@ -249,7 +254,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         warn_once = functools.cache(lambda text: _tell("Warning", text))
         warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
         try:
-            _commands.main(arguments, "fastml", standalone_mode=False)
+            _commands.main(arguments, "fastml", standalone_mode=False, windows_expand_args=False)
         except click.exceptions.NoArgsIsHelpError as error:
             click.echo(error.format_message())
         except click.ClickException as error:

@@ -2,7 +2,6 @@
 
 import ast
 import fnmatch
-import json
 import os
 import sys
 import warnings
@@ -15,36 +14,12 @@ from sklearn.model_selection import KFold
 import fastml
 from fastml._core.names import find_columns, printable
 from fastml._core.types import Array
-from fastml._data.columns import Column
-from fastml._data.files import Table, header_of, read_table, select
-from fastml._data.frames import read_columns
-from fastml._data.targets import read_labels, read_numbers
-from fastml.cli._words import amount, names_in
-
-_MAX_NUMBERED_CLASSES = 20
-
-
-def _read_target(table: Table, task: str | None, linear: bool) -> tuple[Array, str, str]:
-    """The target, the task, and why that is the task."""
-    column: Column = (read_columns(table, f"the target {header_of(table)[0]!r}") or ((), []))[1][0]
-    numbers, words = (column.cells, np.zeros(1)) if column.is_number else column._parsed()
-    mostly_text = column.declared or words.sum() > np.count_nonzero(numbers == numbers)
-    priced = not column.is_number and not column.is_text and not column.declared  # such as $20
-    if task != "regression" and not (priced and linear) and (mostly_text or (task and words.any())):
-        return read_labels(table, len(table)), "classification", "it holds text"
-    column.numbers()  # names a stray word
-    values = read_numbers(table, len(table))
-    count = len(np.unique(values))
-    whole = bool((values == values.round()).all() and np.abs(values).max() < 2**53)
-    few = whole and count <= min(_MAX_NUMBERED_CLASSES, len(values) / 2) and not linear
-    why = f"it holds {count:,} distinct {'whole ' * whole}numbers"
-    if task == "regression" or not (task or few):
-        return values, "regression", why
-    return (
-        values.astype(np.int64) if whole else read_labels(values.astype(str), len(values)),
-        "classification",
-        why,
-    )
+from fastml._data.dataset import Dataset
+from fastml._data.files import Table, header_of, read_table, select, take
+from fastml._data.frames import Frame
+from fastml._data.inputs import Checked
+from fastml.cli._target import read_target
+from fastml.cli._words import amount, as_json, column_types, names_in
 
 
 def _matches(names: list[str], patterns: str, option: str) -> list[str]:
@@ -97,6 +72,8 @@ def _build(kind: str, task: str, names: list[str], options: dict[str, Any]) -> A
         ]
     if options["categorical"]:
         settings["categorical_features"] = _matches(names, options["categorical"], "--categorical")
+    if options["date_format"]:
+        settings["date_format"] = options["date_format"]
     for setting in options["set"]:
         name, equals, text = setting.partition("=")
         if not equals:
@@ -121,6 +98,62 @@ def _held_out_scores(predictions: Array, y: Array, held: Array, task: str) -> di
     return {"metric": "rmse", "score": float(score), "baseline": float(baseline)}
 
 
+def _score_line(report: dict[str, Any]) -> str:
+    is_accuracy = report["metric"] == "accuracy"
+    return (
+        f"{'Accuracy' if is_accuracy else 'Root mean squared error'} on "
+        f"{report['held_out_rows']:,} "
+        f"held-out rows: {amount(report['score'])} (always guessing the "
+        f"{'commonest class' if is_accuracy else 'mean'}: {amount(report['baseline'])})"
+    )
+
+
+def _choose_columns(table: Table, target: str, options: dict[str, Any]) -> list[str]:
+    header = header_of(table)
+    names = [name for name in header if name]
+    if len(names) < len(header):
+        warnings.warn("Columns with no name, such as row numbers, are left out.", stacklevel=1)
+    ignored = set(_matches(header, options["ignore"] or "", "--ignore")) | {target}
+    if options["columns"]:
+        names = _matches(names, options["columns"], "--columns")
+    elif index := sorted({header[place] for place in Frame(table, header).index} - ignored):
+        warnings.warn(
+            f"The index, {', '.join(index)}, is left out. To learn from it, pass --columns '*'.",
+            stacklevel=1,
+        )
+        ignored |= set(index)
+    if not (names := [name for name in names if name not in ignored]):
+        raise ValueError("No column is left to predict the target from.")
+    return names
+
+
+def _hold_out(n_rows: int, options: dict[str, Any]) -> Array:
+    held = np.zeros(n_rows, np.bool_)
+    n_held = max(1, int(options["test"] * n_rows)) if options["test"] else 0
+    order = np.arange(n_rows)
+    if not options["test_last"]:
+        order = np.random.default_rng(options["seed"]).permutation(n_rows)
+    held[order[n_rows - n_held :]] = True
+    return held
+
+
+def _choose_depth(tree: Any, X: Any, y: Array, rows: Array, seed: int) -> int:
+    folds = KFold(shuffle=True, random_state=seed).split(rows)
+    return fastml.choose_depth(
+        tree, X, y, [(rows[train], rows[test]) for train, test in folds]
+    ).depth
+
+
+def _read(estimator: Any, table: Table, rows: Array) -> Any:
+    """The rows, through the input door once for all the fits."""
+    if not isinstance(table, Dataset):
+        table = table.replace_schema_metadata()  # which would mark an index that was asked for
+    if not hasattr(estimator, "categorical_features"):
+        return take(table, rows)
+    values, schema = estimator._read_training(table)
+    return Checked(values[rows], schema)
+
+
 def fit(
     file: str, target: str, model: str, out: str, reading: dict[str, Any], **options: Any
 ) -> None:
@@ -137,67 +170,43 @@ def fit(
         raise ValueError(f"{file} has {len(table)} data row(s), and a fit needs at least two.")
     target_column = select(table, [target], "--target")
     target = header_of(target_column)[0]
-    names = [name for name in header_of(table) if name]
-    if len(names) < len(header_of(table)):
-        warnings.warn("Columns with no name, such as row numbers, are left out.", stacklevel=1)
-    if options["columns"]:
-        names = _matches(names, options["columns"], "--columns")
-    ignored = set(_matches(header_of(table), options["ignore"] or "", "--ignore")) | {target}
-    if not (names := [name for name in names if name not in ignored]):
-        raise ValueError("No column is left to predict the target from.")
-    X = select(table, names, file)
-    try:
-        y, task, why = _read_target(target_column, options["task"], model == "linear")
-    except ValueError as error:
-        raise ValueError(str(error).replace("y is missing", f"{target!r} is missing")) from error
-    estimator = _build(model, task, names, options)
-    say(
-        f"Task: {task} of {target}"
-        + ("" if options["task"] else f", as {why} (--task overrides this)")
-    )
+    names = _choose_columns(table, target, options)
+    goal = read_target(target_column, options["task"], model == "linear")
+    y = goal.values
+    if len(y) < 2:
+        raise ValueError(f"{target!r} has a value in {len(y)} row(s), and a fit needs two.")
+    if len(y) < len(table):
+        warnings.warn(
+            f"{len(table) - len(y):,} row(s) with no {target!r} are left out.", stacklevel=1
+        )
+    estimator = _build(model, goal.task, names, options)
+    reason = "" if options["task"] else f", as {goal.why} (--task overrides this)"
+    say(f"Task: {goal.task} of {target}{reason}")
+    X = _read(estimator, select(table, names, file), goal.rows)
 
-    held = np.zeros(len(y), np.bool_)
-    n_held = max(1, int(options["test"] * len(y))) if options["test"] else 0
-    order = (
-        np.arange(len(y))
-        if options["test_last"]
-        else np.random.default_rng(options["seed"]).permutation(len(y))
-    )
-    held[order[len(y) - n_held :]] = True
-    weights = 1.0 - held
-    if model == "tree" and estimator.max_depth is None and weights.sum() >= 50:
-        rows = np.flatnonzero(weights)
-        folds = [
-            (rows[train], rows[test])
-            for train, test in KFold(shuffle=True, random_state=options["seed"]).split(rows)
-        ]
-        estimator.max_depth = fastml.choose_depth(estimator, X, y, folds).depth
+    held = _hold_out(len(y), options)
+    if model == "tree" and estimator.max_depth is None and (~held).sum() >= 50:
+        estimator.max_depth = _choose_depth(estimator, X, y, np.flatnonzero(~held), options["seed"])
         say(f"Depth: {estimator.max_depth}, by cross-validation (--set max_depth=N overrides this)")
     report: dict[str, Any] = {
-        "task": task,
+        "task": goal.task,
         "model": model,
         "target": target,
         "rows": len(y),
+        "rows_without_target": len(table) - len(y),
         "columns": len(names),
-        "held_out_rows": n_held,
+        "held_out_rows": int(held.sum()),
         "out": out,
     }
-    if n_held:
-        report |= _held_out_scores(estimator.fit(X, y, weights).predict(X), y, held, task)
-        metric, guess = (
-            ("Accuracy", "commonest class")
-            if task == "classification"
-            else ("Root mean squared error", "mean")
-        )
-        score, baseline = (amount(report[key]) for key in ("score", "baseline"))
-        say(
-            f"{metric} on {n_held:,} held-out rows: {score} "
-            f"(always guessing the {guess}: {baseline})"
-        )
+    if held.any():
+        report |= _held_out_scores(estimator.fit(X, y, 1.0 - held).predict(X), y, held, goal.task)
+        say(_score_line(report))
     estimator.fit(X, y)._target_name = target
     if "verbose" in vars(estimator):
         estimator.verbose = False
     estimator.save(out)
+    report["column_types"] = estimator._schema.types()
+    say(column_types(report["column_types"]))
     say(f"Saved to {out}: {model}, fitted on all {len(y):,} rows and {len(names):,} column(s)")
     if options["as_json"]:
-        echo(json.dumps(report))
+        echo(as_json(report))

@@ -1,6 +1,5 @@
 """`fastml predict`."""
 
-import json
 import re
 import sys
 from contextlib import closing, nullcontext
@@ -14,7 +13,20 @@ from fastml._core.names import printable
 from fastml._data.csv.writer import write_csv
 from fastml._data.files import Table, cells_of, header_of, is_parquet, read_batches, select
 from fastml._load import load
-from fastml.cli._words import names_in
+from fastml.cli import _words
+
+
+def _writable(cells: Any) -> Any:
+    """Numbers, truth values or text."""
+    if any(
+        test(cells.type)
+        for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
+    ):
+        return cells
+    if isinstance(cells.type, pa.BaseExtensionType) or pa.types.is_fixed_size_binary(cells.type):
+        listed = (cell.hex() if isinstance(cell, bytes) else cell for cell in cells.to_pylist())
+        return pa.array([None if cell is None else str(cell) for cell in listed], pa.string())
+    return cells.cast(pa.string())
 
 
 def _results(model: Any, table: Table, keep: list[str], proba: bool) -> tuple[list[str], list[Any]]:
@@ -37,11 +49,7 @@ def _results(model: Any, table: Table, keep: list[str], proba: bool) -> tuple[li
     columns = [
         cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells) for cells in columns
     ]
-    plain = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
-    return names, [
-        cells if any(test(cells.type) for test in plain) else cells.cast(pa.string())
-        for cells in columns
-    ]
+    return names, list(map(_writable, columns))
 
 
 def _write(
@@ -49,7 +57,7 @@ def _write(
 ) -> None:
     if as_json:
         for row in zip(*(cells.to_pylist() for cells in columns), strict=True):
-            output.write(json.dumps(dict(zip(names, row, strict=True))).encode() + b"\n")
+            output.write(_words.as_json(dict(zip(names, row, strict=True))).encode() + b"\n")
         return
     if output.isatty():
         names = list(map(printable, names))
@@ -74,12 +82,14 @@ def predict(
     out: str | None,
     keep: str | None,
     proba: bool,
+    date_format: str | None,
     as_json: bool,
     max_bytes: int,
     reading: dict[str, Any],
 ) -> None:
     """Write a prediction for each row, a batch at a time."""
     model = load(model_file, max_bytes=max_bytes)
+    model.date_format = date_format or model.date_format
     done = 0
     if proba and not hasattr(model, "predict_proba"):
         raise ValueError("--proba needs a model of classes, and this one predicts numbers.")
@@ -90,9 +100,9 @@ def predict(
     with target as output, closing(bar):
         for number, table in enumerate(read_batches(file, **reading)):
             if model._schema.names:
-                select(table, model._schema.names, file)
+                select(table, [model._schema.names[i] for i in model._schema.kept], file)
             try:
-                names, columns = _results(model, table, names_in(keep or ""), proba)
+                names, columns = _results(model, table, _words.names_in(keep or ""), proba)
             except ValueError as error:
                 raise ValueError(_counted_from(done, str(error))) from error
             _write(output, names, columns, not number, as_json)

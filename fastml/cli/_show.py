@@ -1,6 +1,5 @@
 """`fastml show`."""
 
-import json
 from typing import Any
 
 from click import echo
@@ -8,7 +7,7 @@ from click import echo
 from fastml import plot as pictures
 from fastml._core.names import printable
 from fastml._load import load
-from fastml.cli._words import equation
+from fastml.cli import _words
 from fastml.linear._estimator import LinearRegressor
 from fastml.tree._base import BaseTree
 
@@ -29,12 +28,13 @@ def show(
         "model": type(model).__name__,
         "target": model._target_name,
         "columns": names,
+        "column_types": model._schema.types(),
     }
     if hasattr(model, "classes_"):
         report["classes"] = model.classes_.tolist()
     if isinstance(model, LinearRegressor):
         report |= {"coefficients": model.coef_.tolist(), "intercept": model.intercept_}
-        text = equation(model._target_name or "y", names, [*model.coef_, model.intercept_])
+        text = _words.equation(model._target_name or "y", names, [*model.coef_, model.intercept_])
         if plot:
             pictures.coefficients(model, plot, top=top)
     elif isinstance(model, BaseTree) and not importances:
@@ -50,8 +50,9 @@ def show(
         if plot:
             pictures.importances(model, plot, top=top)
     if as_json:
-        echo(json.dumps(report, default=str))
+        echo(_words.as_json(report))
     else:
         subject = f" of {printable(model._target_name)}" if model._target_name else ""
-        echo(f"{report['model']}{subject}, on {len(names):,} column(s)\n")
+        echo(f"{report['model']}{subject}, on {len(names):,} column(s)")
+        echo(_words.column_types(report["column_types"]) + "\n")
         echo(f"The plot is in {printable(plot)}" if plot else text)

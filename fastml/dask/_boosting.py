@@ -14,6 +14,7 @@ from fastml._trees.binning import Values, few_values, find_bins, new_values, sam
 from fastml._trees.fitted import Trees
 from fastml.boosting._grown import Grown
 from fastml.boosting._plan import Extent, Plan, make_plan
+from fastml.boosting._scores import Scores
 from fastml.dask._actors import LOST, Actor, Link, check_workers, reporting_lost_workers
 from fastml.dask._partitions import Partitions
 from fastml.kernels.boosting.records import Binning
@@ -106,16 +107,33 @@ def fit_boosting(model: Any, partitions: Partitions) -> None:
     model._warn_of_idle_validation(None)
     extents = partitions.each(Extent.of, coded.parts)
     starts = np.cumsum([0, *(extent.n_rows for extent in extents)]).tolist()
+    extent = reduce(add, extents)
+    parts = coded.parts
+    tallying = model._tallying(extent)
+    tallies = []
+    if tallying.n_categories:
+        tallies = partitions.add_up(
+            [partitions.submit(tallying.tally, part, starts[i]) for i, part in enumerate(parts)]
+        )
+    scores = Scores(tallying, tallies, coded.schema.n_columns)
+    if tallies:
+        shared = partitions.client.scatter(scores, hash=False)
+        parts = [
+            partitions.submit(Scores.widen, shared, part, starts[i]) for i, part in enumerate(parts)
+        ]
+        partitions.wait(parts)
+    candidates, sums = model._candidates(coded.schema)
     plan = make_plan(
         model,
-        coded.schema,
-        reduce(add, extents),
-        partial(_find_bins, partitions, coded.parts, starts),
+        scores.offered(candidates),
+        sums,
+        extent,
+        partial(_find_bins, partitions, parts, starts),
     )
 
-    futures = _start_actors(partitions, coded.parts, starts, plan, model.n_jobs)
+    futures = _start_actors(partitions, parts, starts, plan, model.n_jobs)
     try:
-        model._boost(_RemoteBooster(plan, partitions, futures), [], None)
+        model._boost(_RemoteBooster(plan, partitions, futures), scores, [], None)
     finally:
         for future in futures.values():
             future.release()

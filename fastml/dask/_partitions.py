@@ -3,7 +3,9 @@
 import time
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import dask
@@ -12,9 +14,10 @@ import distributed
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._data.columns import sorted_categories
-from fastml._data.inputs import read_like, read_training
-from fastml._data.schema import Schema, refuse_many_categories
+from fastml._data.categories import Vocabulary
+from fastml._data.inputs import Training, dense, gaps_in, read_like
+from fastml._data.schema import Schema
+from fastml._data.survey import Survey, settle
 from fastml._data.targets import read_classes, read_labels, read_numbers, read_weights
 from fastml._models.base import Classifier
 from fastml._models.training import Labelled, refuse_many_classes
@@ -64,8 +67,27 @@ def _is_reordered(part: tuple[Any, ...]) -> bool:
     return any(not index.equals(rows) and bool(index.isin(rows).all()) for index in others)
 
 
-def _schema(part: tuple[Any, ...], categorical: Any) -> Schema:
-    return read_training(part[0], categorical)[1]
+def _surveys(part: tuple[Any, ...], settings: tuple[Any, Any]) -> list[Survey]:
+    return Training(part[0], *settings).surveys()
+
+
+def _vocabularies(
+    part: tuple[Any, ...], settings: tuple[Any, Any], columns: list[int]
+) -> list[Vocabulary]:
+    return Training(part[0], *settings).vocabularies(columns)
+
+
+def _asked(part: tuple[Any, ...], settings: tuple[Any, Any]) -> tuple[Schema, set[int], list[str]]:
+    table = Training(part[0], *settings)
+    return table.plain, table.named, list(table.formats.values())
+
+
+def _add_up(*lists: list[Any]) -> list[Any]:
+    return [reduce(add, items) for items in zip(*lists, strict=True)]
+
+
+def _gaps(rows: Labelled) -> frozenset[int]:
+    return gaps_in(rows.values)
 
 
 def _class_sums(part: tuple[Any, ...]) -> tuple[Array, Array, Array]:
@@ -74,8 +96,10 @@ def _class_sums(part: tuple[Any, ...]) -> tuple[Array, Array, Array]:
     return classes, np.bincount(places), np.bincount(places, _weights(part))
 
 
-def _code(part: tuple[Any, ...], schema: Schema, classes: Array | None, factors: Array) -> Labelled:
-    values = read_like(part[0], schema, "the first partition")
+def _code(
+    part: tuple[Any, ...], schema: Schema, date_format: Any, classes: Array | None, factors: Array
+) -> Labelled:
+    values = dense(read_like(part[0], schema, "the first partition", date_format))
     weights = _weights(part)
     if classes is None:
         targets = read_numbers(part[1], len(values))
@@ -157,21 +181,33 @@ class Partitions:
         """The small results of a function of each part."""
         return self.gather([self.submit(function, part, *arguments) for part in parts])
 
+    def add_up(self, futures: list[Any]) -> list[Any]:
+        """The sums, item by item, of futures of lists. The workers add them, eight at a time."""
+        while len(futures) > 1:
+            futures = [self.submit(_add_up, *futures[i : i + 8]) for i in range(0, len(futures), 8)]
+        return self.gather(futures)[0]
+
+    def settle(self, categorical_features: Any, date_format: Any) -> Schema:
+        """The columns' types, as all the partitions together show them."""
+        settings = categorical_features, date_format
+
+        def look(function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+            return self.add_up(
+                [self.submit(function, part, settings, *arguments) for part in self.filled]
+            )
+
+        plain, named, formats = self.each(_asked, self.filled[:1], settings)[0]
+        return settle(
+            plain,
+            look(_surveys),
+            named,
+            formats,
+            lambda columns: look(_vocabularies, columns) if columns else [],
+        )
+
     def code(self, model: Any) -> Coded:
         """The rows as the tree models read them, with all partitions' categories and classes."""
-        schemas = self.each(_schema, self.parts, model.categorical_features)
-        categorical = sorted({column for schema in schemas for column in schema.categories})
-        if any(len(schema.categories) < len(categorical) for schema in schemas):
-            schemas = self.each(
-                _schema, self.parts, categorical
-            )  # text looked like numbers in some
-        categories = {
-            i: sorted_categories(word for schema in schemas for word in schema.categories[i])
-            for i in categorical
-        }
-        gaps = frozenset(column for schema in schemas for column in schema.gaps)
-        schema = Schema(schemas[0].n_columns, schemas[0].names, categories, gaps)
-        refuse_many_categories(schema)
+        schema = self.settle(model.categorical_features, model.date_format)
         classes = None
         factors = np.ones(0)
         if isinstance(model, Classifier):
@@ -183,5 +219,9 @@ class Partitions:
             counts = np.bincount(places, counts)
             totals = np.bincount(places, totals)
             factors = model._class_factors(classes, counts, totals)
-        parts = [self.submit(_code, part, schema, classes, factors) for part in self.parts]
-        return Coded(parts, schema, classes)
+        parts = [
+            self.submit(_code, part, schema, model.date_format, classes, factors)
+            for part in self.parts
+        ]
+        gaps = frozenset().union(*self.each(_gaps, parts))
+        return Coded(parts, replace(schema, gaps=gaps), classes)

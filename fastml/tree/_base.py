@@ -10,7 +10,6 @@ from sklearn.utils import check_random_state
 from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.settings import one_of, real_number, whole_number
 from fastml._core.types import EPSILON, Array
-from fastml._data.inputs import read_training
 from fastml._data.schema import Schema
 from fastml._data.targets import read_weights
 from fastml._exact.grower import Grower
@@ -53,8 +52,8 @@ class BaseTree(TreeModel, ABC):
 
         Parameters
         ----------
-        X : array, pandas or polars frame, or Dataset
-            Text columns and gaps are welcome.
+        X : array, sparse matrix, pandas or polars frame, Arrow table or Dataset
+            Text, dates, money and gaps are welcome.
         y : array, series or one-column table
         sample_weight : array, optional
         """
@@ -63,7 +62,7 @@ class BaseTree(TreeModel, ABC):
             draft._seed = 0
             if self.max_features is not None:
                 draft._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-            values, schema = read_training(X, self.categorical_features)
+            values, schema = self._read_training(X)
             draft._grow(draft._plant(values, y, sample_weight, schema), depth)
             draft._remember(schema)
         return self

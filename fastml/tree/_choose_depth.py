@@ -8,9 +8,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 
 from fastml._core.types import Array
-from fastml._data.inputs import read_training
+from fastml._data.inputs import Checked
 from fastml._data.targets import read_labels, read_numbers, read_weights
-from fastml._trees.candidates import listed_columns
 from fastml.tree._base import BaseTree
 
 
@@ -31,21 +30,17 @@ def choose_depth(
     """
     if not isinstance(tree, BaseTree):
         raise ValueError(f"tree must be a TreeClassifier or a TreeRegressor, not {tree!r}.")
-    values, schema = read_training(X, tree.categorical_features)
+    values, schema = tree._read_training(X)
     targets = (read_labels if is_classifier(tree) else read_numbers)(y, len(values))
     weights = read_weights(sample_weight, len(values))
 
-    # The folds are cut from the coded table, where columns go by index.
-    by_index = {
-        name: [schema.find(columns, name) for columns in listed_columns(name, lists, 1)]
-        for name in ("groups", "windows")
-        if (lists := getattr(tree, name)) is not None
-    }
-    model = clone(tree).set_params(categorical_features=list(schema.categories), **by_index)
+    model = clone(tree)
     curves = []
     for train, test in check_cv(cv, targets, classifier=is_classifier(tree)).split(values, targets):
-        model.fit(values[train], targets[train], weights[train])
-        curves.append(model.score_by_depth(values[test], targets[test], weights[test]))
+        model.fit(Checked(values[train], schema), targets[train], weights[train])
+        curves.append(
+            model.score_by_depth(Checked(values[test], schema), targets[test], weights[test])
+        )
 
     depths = max(map(len, curves))
     scores = np.array([np.pad(curve, (0, depths - len(curve)), mode="edge") for curve in curves])

@@ -31,6 +31,8 @@ class TreeClassifier(Classifier, BaseTree):
         A node may test each window's mean.
     categorical_features : list of columns, optional
         Columns of numbers to treat as categories. Text and categorical columns always are.
+    date_format : str or dict of them by column, optional
+        How dates in text are spelt, such as "%d/%m/%Y", where the cells do not show it.
     n_jobs : int, optional
         Threads; all that the process may use by default. The tree does not depend on it.
 
@@ -66,6 +68,7 @@ class TreeClassifier(Classifier, BaseTree):
         pair_split: str = "compare",
         windows: ColumnLists = None,
         categorical_features: Any = None,
+        date_format: str | dict[Any, str] | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -103,6 +106,7 @@ class TreeRegressor(Regressor, BaseTree):
         pair_split: str = "compare",
         windows: ColumnLists = None,
         categorical_features: Any = None,
+        date_format: str | dict[Any, str] | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:

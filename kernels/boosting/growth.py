@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..runtime.jit import helper, inline
-from ..splits.kinds import put_category
+from ..splits import subsets
 from ..splits.records import SUBSET, TRUTH
-from .records import BINS, FEATURE_BLOCK, NO_NODE, ROOT, STRIDE, Fit, Tree, count_of, newest_nodes
+from .records import BINS, FEATURE_BLOCK, NO_NODE, ROOT, Fit, Tree, count_of, newest_nodes
 from .splitting import NOISE, order_bins
 
 
@@ -26,6 +26,7 @@ def _collect(fit: Fit) -> None:
     first, n_nodes = newest_nodes(fit)
     if first == ROOT:
         tree.size[0] = 1
+        tree.subsets_end[0] = 0
         _blank(tree, ROOT)
     for side in range(n_nodes):
         for place in range(side, len(tree.block_splits), 2):
@@ -52,13 +53,13 @@ def _write_subset(fit: Fit, parent: int, n_ordered: int) -> None:
     goes_left = fit.shards.goes_left
     for i in range(n_ordered):
         goes_left[tree.orderings[feature // FEATURE_BLOCK, i]] = i < split["n_left"]
-    start = tree.size[0] // 2 * tree.subset_bytes
+    start = tree.subsets_end[0]
     tree.nodes[parent]["second"] = start
-    subset = tree.subsets[start : start + tree.subset_bytes]
-    for i in range(len(subset)):
-        subset[i] = 255 * split["missing_left"]
+    subsets.begin(tree.subsets, start)
     for place in range(fit.binning.n_bins[feature]):
-        put_category(subset, int(fit.binning.edges[feature, place]), goes_left[place])
+        if goes_left[place] != split["missing_left"]:
+            subsets.append(tree.subsets, start, int(fit.binning.edges[feature, place]))
+    tree.subsets_end[0] = subsets.end_of(tree.subsets, start)
 
 
 @inline
@@ -90,7 +91,7 @@ def _write_test(fit: Fit, parent: int) -> None:
     node["missing_left"] = split["missing_left"]
     for place in range(BINS):
         fit.shards.goes_left[place] = split["missing_left"]
-    histogram = tree.histograms[tree.slots[parent]][feature * STRIDE :]
+    histogram = tree.histograms[tree.slots[parent]][fit.shards.starts[feature] :]
     n_ordered, _, _ = order_bins(fit, feature, histogram)
     if chosen["cut"] == SUBSET:
         _write_subset(fit, parent, n_ordered)

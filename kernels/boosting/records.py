@@ -18,6 +18,7 @@ from ..runtime.bundle import (
     Bytes2D,
     Floats,
     Floats2D,
+    Int32s,
     Int64s,
     Int64s2D,
     UInt32s,
@@ -75,6 +76,15 @@ class Binning(Bundle):
     n_bins: Int64s  # not counting the one for gaps
 
 
+class SparseBins(Bundle):
+    """The bins of each row's cells that are not zero. With dense rows, all this is empty."""
+
+    row_starts: Int64s
+    features: Int32s  # in order within a row
+    bins: Bytes
+    zero_bins: Bytes  # for each feature
+
+
 class Shards(Bundle):
     """The rows, in runs that one thread at a time works on. Any after the first `n_training` hold
     watched rows, which follow the splits and get scores, but are in no sum."""
@@ -82,7 +92,9 @@ class Shards(Bundle):
     bounds: Int64s  # where each shard starts, then the number of rows
     n_training: int
     identities: UInt32s  # each row's number among the rows of all machines
-    bins: Bytes2D  # blocks of features x (rows x FEATURE_BLOCK)
+    bins: Bytes2D  # blocks of features x (rows x FEATURE_BLOCK); no rows if they are sparse
+    sparse: SparseBins
+    starts: Int64s  # of each feature in a node's histograms: STRIDE apart, unless rows are sparse
     loss: int
     loss_parameter: float
     subsample: float
@@ -107,7 +119,7 @@ class Shards(Bundle):
     steps: Floats  # and what to add to its rows' scores
     # To the tree:
     block_sums: Floats2D  # blocks of rows x (outputs x 2): of the gradients' sizes, of the hessians
-    histograms: Int64s2D  # training shards x (features x STRIDE)
+    histograms: Int64s2D  # training shards x all the features' sums
     leaf_sums: Int64s2D  # training shards x (nodes x 2): the number of rows, and their whole weight
 
 
@@ -128,8 +140,8 @@ class Tree(Bundle):
     block_splits: Splits  # blocks of features x the two newest nodes
     orderings: Int64s2D  # blocks of features x BINS, scratch
     keys: Floats2D  # likewise
-    subset_bytes: int
-    subsets: Bytes  # `subset_bytes` for each split
+    subsets: UInt32s
+    subsets_end: Int64s  # one
 
 
 class Fit(Bundle):
@@ -159,3 +171,9 @@ def newest_nodes(fit: Fit) -> tuple[int, int]:
     if fit.shards.request[0]["to_fill"] == ROOT:
         return ROOT, 1
     return fit.tree.size[0] - 2, 2
+
+
+@inline
+def is_sparse(shards: Shards) -> bool:
+    """Whether the rows' bins are in `shards.sparse`."""
+    return len(shards.sparse.row_starts) > 0

@@ -7,8 +7,9 @@ The leader posts a stage there, works on it too, and waits only for tasks that a
 from ..runtime.atomics import claim, give_way, peek, post
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import low_bits
+from . import sparse
 from .growth import choose
-from .records import NO_NODE, Fit
+from .records import NO_NODE, Fit, is_sparse
 from .shards import differentiate, fill, partition, plant, update
 from .splitting import scan
 
@@ -46,6 +47,8 @@ def _take_tasks(fit: Fit, n_looks: int) -> None:
             plant(shards, task)
         elif stage == PARTITION:
             partition(shards, task)
+        elif stage == FILL and is_sparse(shards):
+            sparse.fill(shards, task)
         elif stage == FILL:
             block, shard = divmod(task, shards.n_training)
             fill(shards, fit.binning, shard, block)
@@ -89,7 +92,7 @@ def _lead(fit: Fit, stages: int) -> bool:
             _share(fit, stage, n_shards)
     if fit.shards.request[0]["to_fill"] != NO_NODE:
         if stages & FILL:
-            _share(fit, FILL, fit.shards.n_training * n_blocks)
+            _share(fit, FILL, fit.shards.n_training * (1 if is_sparse(fit.shards) else n_blocks))
         if stages & SCAN:
             _share(fit, SCAN, n_blocks)
     if stages & CHOOSE:

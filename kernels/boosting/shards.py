@@ -5,7 +5,8 @@ from ..runtime.jit import helper, inline
 from ..runtime.scalars import int64, load_word, prefetch, unsigned
 from ..runtime.simd import load, splat, store
 from .losses import derivatives
-from .records import FEATURE_BLOCK, NO_NODE, ROOT, ROW_BLOCK, STRIDE, Binning, Shards
+from .records import FEATURE_BLOCK, NO_NODE, ROOT, ROW_BLOCK, STRIDE, Binning, Shards, is_sparse
+from .sparse import bin_of
 
 _AHEAD = 24  # rows whose bins are on their way from memory while one is added
 
@@ -89,14 +90,18 @@ def partition(shards: Shards, shard: int) -> None:
     start, end = ranges[2 * request["node"]], ranges[2 * request["node"] + 1]
     rows = shards.rows[start:end]
     rights = shards.picked[start:end]
-    block, member = divmod(request["feature"], FEATURE_BLOCK)
+    feature = request["feature"]
+    block, member = divmod(feature, FEATURE_BLOCK)
     bins = shards.bins[block][member:]
     n_left = 0
     for i in range(len(rows)):  # writes both sides, and keeps one, to avoid a branch
         row = rows[i]
         rows[unsigned(n_left)] = row
         rights[unsigned(i - n_left)] = row
-        n_left += shards.goes_left[bins[unsigned(int64(row) * FEATURE_BLOCK)]]
+        if is_sparse(shards):
+            n_left += shards.goes_left[unsigned(bin_of(shards.sparse, int64(row), feature))]
+        else:
+            n_left += shards.goes_left[bins[unsigned(int64(row) * FEATURE_BLOCK)]]
     for i in range(len(rows) - n_left):
         rows[unsigned(n_left + i)] = rights[i]
     left = request["left"]

@@ -11,7 +11,7 @@ from ..runtime.jit import helper, inline
 from ..runtime.scalars import unsigned
 from ..runtime.simd import load, store
 from ..splits.records import SUBSET
-from .records import FEATURE_BLOCK, ROOT, STRIDE, Fit, count_of, hessian_of, newest_nodes
+from .records import FEATURE_BLOCK, ROOT, Fit, count_of, hessian_of, newest_nodes
 
 # A category is ranked as if it also held this many rows of no gradient. With fewer rows of its
 # own, or fewer than a leaf needs, it goes with the gaps.
@@ -109,7 +109,7 @@ def _weigh(fit: Fit, feature: int, histogram: Array, split: Any) -> None:
 def _merge(fit: Fit, feature: int, filled: Array, sibling: Array) -> None:
     """Add up the shards' histograms in `filled`, and take that from the parent's in `sibling`."""
     histograms = fit.shards.histograms
-    start = feature * STRIDE
+    start = fit.shards.starts[feature]
     for place in range(start, start + 2 * fit.binning.n_bins[feature] + 2, 8):
         sums = load(histograms[0], place, 8)
         for shard in range(1, len(histograms)):
@@ -148,7 +148,7 @@ def scan(fit: Fit, block: int) -> None:
             fit, feature, tree.histograms[tree.slots[filled]], tree.histograms[tree.slots[sibling]]
         )
         for side in range(n_nodes):
-            histogram = tree.histograms[tree.slots[first + side]][feature * STRIDE :]
+            histogram = tree.histograms[tree.slots[first + side]][fit.shards.starts[feature] :]
             if filled == ROOT:
                 _sum_bins(histogram, fit.binning.n_bins[feature], splits[side])
             if count_of(splits[side]["mass"], fit.shards.count_bits) >= 2 * tree.min_leaf:

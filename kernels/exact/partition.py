@@ -16,7 +16,6 @@ from ..runtime.bundle import Array
 from ..runtime.jit import VECTOR, helper, inline
 from ..runtime.scalars import int64, unsigned
 from ..runtime.simd import at_most, compress, count_ones, gather, load, splat, store
-from ..splits.kinds import put_category
 from ..splits.records import SUBSET, THRESHOLD
 from .categories import average_categories
 from .numbers import read_numbers
@@ -61,16 +60,6 @@ def _choose_sides(fit: Fit, search: Any, rows: Array, scratch: Scratch) -> int:
 
 
 @inline
-def _write_subset(codes: Array, missing_left: int, subset: Array, scratch: Scratch) -> None:
-    """The categories that the node lacks go with the gaps."""
-    for i in range(len(subset)):
-        subset[i] = 255 * missing_left
-    for i, code in enumerate(codes):
-        if not np.isnan(code):
-            put_category(subset, int(code), scratch.keys[i])
-
-
-@inline
 def _partition(rows: Array, n_left: int, moves: Array, scratch: Scratch) -> None:
     """Part the rows by `scratch.keys`, and write their `moves`."""
     parted = scratch.buckets
@@ -107,10 +96,6 @@ def split(fit: Fit, search: Any, left: int, scratch: Scratch) -> None:
     test["left"] = left
     if chosen["cut"] != THRESHOLD:
         test["threshold"] = 0.0
-    if chosen["cut"] == SUBSET:
-        codes = scratch.numbers[: len(rows)]
-        read_numbers(fit.table, chosen, rows, codes)
-        _write_subset(codes, test["missing_left"], tree.subsets[left // 2], scratch)
 
     _partition(rows, n_left, tree.moves[node["start"] :], scratch)
     summarise(fit, left, node["start"], n_left, node["depth"] + 1)

@@ -153,7 +153,6 @@ class Tree(Bundle):
     summaries: Annotated[Array, from_dtype(SUMMARY)[::1]]
     values: Floats2D  # nodes x classes, the weight of each; or nodes x 1, the mean
     open: Bytes  # whether a node is a leaf that has yet to be searched
-    subsets: Bytes2D  # for each split, the categories that go left
 
 
 class Fit(Bundle):

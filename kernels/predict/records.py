@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from numba import from_dtype
 
-from ..runtime.bundle import Array, Bundle, Bytes, Floats, Int32s, Int64s
+from ..runtime.bundle import Array, Bundle, Floats, Int32s, Int64s, UInt32s
 from ..splits.records import Nodes, Sums
 
 
@@ -14,7 +14,7 @@ class Trees(Bundle):
 
     nodes: Nodes
     starts: Int64s
-    subsets: Bytes
+    subsets: UInt32s
     sums: Sums
     value_starts: Int64s
     outputs: Int32s

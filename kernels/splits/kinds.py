@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.jit import inline
-from ..runtime.scalars import unsigned
+from ..runtime.jit import helper, inline
+from ..runtime.scalars import int64, unsigned
+from . import calendar
 from .records import Sums
+from .subsets import is_listed
 
 # The codes that nodes and model files hold. They never change.
 COLUMN = 0
@@ -20,6 +22,12 @@ SUM = 3
 CATEGORY = 4
 RATIO = 5
 PRODUCT = 6
+WEEKDAY = 7
+MONTH = 8
+DAY_OF_MONTH = 9
+DAY_OF_YEAR = 10
+HOUR = 11
+SCORE = 12
 
 
 @inline
@@ -44,6 +52,28 @@ def _combine(kind: int, one: float, other: float) -> float:
     raise ValueError("There is no such kind of test.")
 
 
+@helper
+def _part_of_date(kind: int, seconds: float) -> float:
+    if not abs(seconds) < 1e18:
+        return np.nan
+    hours = int(np.floor(seconds)) // 3600
+    if kind == HOUR:
+        return float(calendar.remainder(hours, 24))
+    if kind == WEEKDAY:
+        return float(calendar.weekday(hours // 24))
+    if kind == MONTH:
+        return float(calendar.month(hours // 24))
+    if kind == DAY_OF_MONTH:
+        return float(calendar.day_of_month(hours // 24))
+    return float(calendar.day_of_year(hours // 24))
+
+
+@inline
+def _score(sums: Sums, number: int, code: float) -> float:
+    place = 0 if np.isnan(code) else int(code) + 1
+    return sums.weights[unsigned(sums.starts[unsigned(number)] + place)]
+
+
 @inline
 def is_cell(test: Any) -> bool:
     """Whether a test's number is just the row's value in the column `first`."""
@@ -58,7 +88,12 @@ def read_number(test: Any, sums: Sums, cell: Callable[..., float], table: Any, r
         return cell(table, row, test["first"])
     if kind == SUM:
         return _read_sum(sums, test["first"], cell, table, row)
-    return _combine(kind, cell(table, row, test["first"]), cell(table, row, test["second"]))
+    one = cell(table, row, test["first"])
+    if WEEKDAY <= kind <= HOUR:
+        return _part_of_date(int64(kind), one)
+    if kind == SCORE:
+        return _score(sums, test["second"], one)
+    return _combine(kind, one, cell(table, row, test["second"]))
 
 
 @inline
@@ -71,14 +106,7 @@ def array_cell(table: Any, row: int, column: int) -> float:
 def goes_right(node: Any, sums: Sums, subsets: Any, table: Any, row: int) -> bool:
     """Whether a row of an array fails a node's test."""
     number = read_number(node, sums, array_cell, table, row)
-    if node["kind"] == CATEGORY and not np.isnan(number):
-        code = int(number)
-        return subsets[unsigned(node["second"] + (code >> 3))] >> (code & 7) & 1 == 0
+    has_subset = node["kind"] == CATEGORY or WEEKDAY <= node["kind"] <= MONTH
+    if has_subset and not np.isnan(number):
+        return is_listed(subsets, node["second"], int(number)) == (node["missing_left"] != 0)
     return (number > node["threshold"]) | (np.isnan(number) & (node["missing_left"] == 0))
-
-
-@inline
-def put_category(subset: Any, code: int, goes_left: int) -> None:
-    """Set the side of one category in a test's bits."""
-    bit = code & 7
-    subset[code >> 3] = subset[code >> 3] & ~(1 << bit) | goes_left << bit

@@ -11,11 +11,11 @@ from ..runtime.bundle import Array, Bundle, Floats, Int64s
 THRESHOLD, TRUTH, SUBSET = range(3)
 
 # A test that a node may choose. `first` is a column or a sum's number; `second` is a pair's other
-# column. `cut` is one of the above.
+# column, or the number of a column's scores. `cut` is one of the above.
 CANDIDATE = np.dtype([("kind", "i4"), ("first", "i4"), ("second", "i4"), ("cut", "i4")], align=True)
 Candidates = Annotated[Array, from_dtype(CANDIDATE)[::1]]
 
-# A node's test, in which `second` may also be where a subset's bits start. A leaf is all zeros.
+# A node's test, in which `second` may also be where a subset starts. A leaf is all zeros.
 # Otherwise the children are `left` and `left + 1`, counted from the root and later than the node.
 NODE = np.dtype(
     [
@@ -35,6 +35,8 @@ class Sums(Bundle):
     """Weighted sums of columns, each over a divisor. A window has weights of 1, over its length.
 
     The members of sum s run from `starts[s]` to `starts[s + 1]`, and are added in that order.
+
+    A column's *scores* are kept here too: a weight for its gaps, and then one for each category.
     """
 
     starts: Int64s

@@ -107,12 +107,12 @@ def test_zero_weights_drop_their_rows(kind):
         ({}, (X[:2], [1, None]), "y is missing"),
         ({}, (X[:2], ["1", None]), "y is missing"),
         ({}, (X[:2], ("1", np.nan)), "y is missing"),
-        ({}, (pd.DataFrame({"k": [[1], [2]]}), y[:2]), "'k' must hold numbers or text"),
+        ({}, (pd.DataFrame({"k": [[1], [2]]}), y[:2]), "'k' must hold numbers, dates or text"),
         ({"groups": 5}, (X, y), "groups must be"),
         ({}, (X[:0], y[:0]), "0 sample"),
         ({}, (pd.DataFrame(X[:0]), y[:0]), "X has 0 rows"),
         ({}, (pd.DataFrame(X, columns=[*"aab"]), y), "2 columns are named 'a'"),
-        ({}, (pd.DataFrame({"day": pd.date_range("2020", periods=200)}), y), "'day' has type"),
+        ({}, (pd.DataFrame({"z": X[:, 0] * 1j}), y), "'z' has type"),
         ({"max_depth": -1}, (X, y), "max_depth"),
         ({"pair_split": "power", "groups": [[0, 1]]}, (X, y), "pair_split"),
         ({"min_samples_leaf": 0}, (X, y), "min_samples_leaf"),
@@ -134,7 +134,6 @@ def test_zero_weights_drop_their_rows(kind):
             "'b', which holds text",
         ),
         ({"groups": [range(1500)]}, (np.eye(2, 1500), [0, 1]), r"1,124,250 pairs.*neighbours"),
-        ({}, (np.array([[f"id{i}"] for i in range(5000)]), [0] * 5000), "5,000 categories"),
     ],
 )
 def test_refused_by_name_and_nothing_is_lost(kind, settings, data, message):

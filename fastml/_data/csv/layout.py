@@ -49,7 +49,8 @@ def _parse(lines: list[str], first: int, delimiter: str) -> list[_Row]:
     start = first
     try:
         for cells in reader:
-            if "".join(cells).strip() or (not rows and lines[start].startswith('"')):
+            is_meant = lines[start].startswith('"') and (not rows or len(cells) == 1)
+            if "".join(cells).strip() or is_meant:
                 rows.append(
                     _Row(
                         start,

@@ -4,6 +4,7 @@ Arrow's parser is fast, but it forgives broken quotes and knows no line numbers.
 expression checks the quotes first, and Python's strict parser finds the line of any fault.
 """
 
+import codecs
 import csv
 import gzip
 import io
@@ -60,9 +61,11 @@ def open_csv(
         with open(name, "rb") as file:
             if kind := _OTHER_FILES.get(file.read(4)):
                 raise ValueError(f"{name} is {kind}, not CSV text. Save it as CSV.") from error
+        other = "latin-1" if codecs.lookup(encoding).name == "cp1252" else "cp1252"
+        another = "utf-8" if codecs.lookup(encoding).name.startswith("utf-16") else "utf-16"
         raise ValueError(
             f"{name} is not {encoding} text. If it is a CSV file, name its encoding, such as "
-            'encoding="cp1252" or encoding="utf-16".'
+            f'encoding="{other}" or encoding="{another}".'
         ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{name} is not a whole gzip file: {error}.") from error
@@ -176,6 +179,8 @@ class CsvReader:
         data = b"\n" + chunk.encode()  # Arrow would drop a byte-order mark at the very start
         # Two threads' worth of blocks, unless a row might not fit in one.
         block_size = max(len(data) // 2, 2**20) if len(names) * 8 < 2**12 else len(data) + 1
+        while any(data[edge - 1] == ord("\r") for edge in range(block_size, len(data), block_size)):
+            block_size += 1  # Arrow would drop a line feed that came next, even inside quotes
         if not self.layout.padded:
             with suppress(pa.ArrowInvalid):
                 return _arrow_read(data, names, delimiter, block_size, '"' in chunk)

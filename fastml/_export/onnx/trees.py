@@ -10,7 +10,8 @@ from fastml._data.schema import Schema
 from fastml._export.onnx.graph import FIRST_CODE, ML, Graph, read_table, refuse_large
 from fastml._trees.fitted import Trees
 from fastml._trees.kinds import Reads, has_subset, kind_of, subjects
-from fastml.kernels.splits.records import SUBSET, Sums
+from fastml.kernels.splits.kinds import CATEGORY, SCORE
+from fastml.kernels.splits.records import Sums
 
 with extra("onnx"):
     from onnx import TensorProto, numpy_helper
@@ -35,6 +36,13 @@ def _sums(graph: Graph, matrix: str, sums: Sums, wanted: Array) -> str:
     return graph.columns(graph("Concat", *blocks, axis=1), np.argsort(by_length))
 
 
+def _scores(graph: Graph, codes: str, sums: Sums, wanted: Array) -> str:
+    """Each column of codes, looked up in its scores."""
+    places = graph("Max", graph("Sub", codes, FIRST_CODE - 1.0), 0.0)
+    places = graph("Add", graph("Cast", places, to=TensorProto.INT64), sums.starts[wanted])
+    return graph("Gather", sums.weights, places)
+
+
 def _numbers(graph: Graph, tests: Array, sums: Sums, schema: Schema) -> tuple[str, Array]:
     """A matrix of the numbers that the tests read, and each test's column in it."""
     matrix, codes = read_table(graph, schema)
@@ -43,7 +51,7 @@ def _numbers(graph: Graph, tests: Array, sums: Sums, schema: Schema) -> tuple[st
     for code in np.unique(used[:, 0]).tolist():
         kind = kind_of(code)
         _, first, second = used[used[:, 0] == code].T
-        if kind.cut == SUBSET:
+        if code in (CATEGORY, SCORE):
             operands = [graph("Concat", *(codes[column] for column in first), axis=1)]
         elif kind.reads is Reads.SUM:
             operands = [_sums(graph, matrix, sums, first)]
@@ -51,7 +59,10 @@ def _numbers(graph: Graph, tests: Array, sums: Sums, schema: Schema) -> tuple[st
             operands = [graph.columns(matrix, first), graph.columns(matrix, second)]
         else:
             operands = [graph.columns(matrix, first)]
-        blocks.append(kind.export(graph, *operands))
+        block = kind.export(graph, *operands)
+        if kind.labels:
+            block = graph("Add", block, float(FIRST_CODE))
+        blocks.append(_scores(graph, block, sums, second) if code == SCORE else block)
     return graph("Concat", *blocks, axis=1), places.ravel()
 
 
@@ -107,14 +118,12 @@ def _links(trees: Trees) -> tuple[Array, Array, dict[str, Any]]:
     return tests, leaves, attributes
 
 
-def _sets(trees: Trees, tests: Array, schema: Schema) -> Array:
+def _sets(trees: Trees, tests: Array) -> Array:
     """The codes in each of these tests of categories, with a NaN after each."""
     sets: list[Any] = []
     size = 0
     for node in tests:
-        test = trees.nodes[node]
-        going_left = trees.categories_going_left(node, schema.n_categories[test["first"]])
-        sets += np.flatnonzero(going_left != test["missing_left"]) + FIRST_CODE, [np.nan]
+        sets += trees.listed_codes(node) + FIRST_CODE, [np.nan]
         size += 8 * len(sets[-2])
         refuse_large(size)
     return np.concatenate(sets)
@@ -128,7 +137,7 @@ def add_trees(graph: Graph, trees: Trees, schema: Schema) -> str:
     features, columns = _numbers(graph, tests, trees.sums, schema)
     is_subset = has_subset(tests)
     if is_subset.any():
-        sets = _sets(trees, numbers[is_subset], schema)
+        sets = _sets(trees, numbers[is_subset])
         attributes["membership_values"] = numpy_helper.from_array(sets)
 
     def ensemble(n_targets: int, targets: Array, amounts: Array) -> str:

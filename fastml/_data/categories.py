@@ -1,0 +1,178 @@
+"""A column's categories, and how later cells are matched to them."""
+
+import unicodedata
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fastml._core.types import Array
+from fastml._data.columns import Column, Words, is_null
+from fastml._data.numerals import MISSING_WORDS, flags
+
+MAX_CATEGORIES = 1_000_000
+TRUTHS = {"false": 0, "true": 1}
+
+_IDENTIFYING = 0.9  # distinct words to a row, past which a column only names its rows
+_FEW_WORDS = 50  # which are never taken for that
+
+
+def _as_number(word: str) -> int | float | None:
+    if "_" not in word:  # Python would read 1_000 as a number
+        for number in int, float:
+            with suppress(ValueError):
+                return number(word)
+    return None
+
+
+def as_plain_numbers(words: Iterable[str]) -> list[int | float] | None:
+    """The numbers, if every word is one and would be written back as it is spelt."""
+    numbers = []
+    for word in words:
+        number = _as_number(word)
+        if number is None or repr(number) != word or not np.isfinite(float(number)):
+            return None
+        numbers.append(int(number) if number == int(number) else number)
+    return numbers
+
+
+def _key(word: Any) -> Any:
+    """What a word is matched by if its own spelling is unknown: 7, 7.0 and "07" are one, as are
+    True and "true", and "New York" and "NEW  YORK"."""
+    if not isinstance(word, str):
+        return word
+    number = _as_number(word)
+    loose = " ".join(unicodedata.normalize("NFC", word).split()).casefold()
+    return TRUTHS.get(loose, loose) if number is None else number
+
+
+def _plain(word: Any) -> Any:
+    return word if isinstance(word, str | Real) else str(word)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The words of a column, or of some of its rows."""
+
+    words: set[Any]  # or none, if they are past the limit
+    n_words: int
+    doubtful: set[str]  # "NA", which is a word only beside empty cells
+    has_blanks: bool
+    n_rows: int
+    declared: bool
+    untyped: bool
+
+    @classmethod
+    def of(cls, column: Column) -> "Vocabulary":
+        """That of one column."""
+        coded = column.as_words()
+        used = coded.counts > 0
+        is_null = flags(coded.text.is_null())
+        spelt = pc.ascii_lower(pc.utf8_trim_whitespace(coded.text))
+        is_word = ~is_null if coded.declared else flags(coded.filled.is_valid())
+        kept = np.flatnonzero(used & is_word).tolist()
+        doubtful = np.flatnonzero(used & flags(pc.equal(spelt, "na"))).tolist()
+        return cls(
+            words={_plain(coded.words[i]) for i in kept} if len(kept) <= MAX_CATEGORIES else set(),
+            n_words=len(kept),
+            doubtful={coded.text[i].as_py() for i in doubtful},
+            has_blanks=bool((used & (is_null | flags(pc.equal(spelt, "")))).any()),
+            n_rows=len(column),
+            declared=coded.declared,
+            untyped=coded.untyped,
+        )
+
+    def __add__(self, other: "Vocabulary") -> "Vocabulary":
+        words = self.words | other.words
+        are_listed = max(self.n_words, other.n_words) <= MAX_CATEGORIES
+        n_words = len(words) if are_listed else self.n_words + other.n_words
+        return Vocabulary(
+            words if n_words <= MAX_CATEGORIES else set(),
+            n_words,
+            self.doubtful | other.doubtful,
+            self.has_blanks or other.has_blanks,
+            self.n_rows + other.n_rows,
+            self.declared,
+            self.untyped,
+        )
+
+    @property
+    def identifies(self) -> bool:
+        """Whether it is text with a new value in nearly every row."""
+        return not self.declared and self.n_words > max(_IDENTIFYING * self.n_rows, _FEW_WORDS)
+
+    def categories(self, label: str) -> list[Any]:
+        """Each once: numbers in order, then text in order."""
+        if self.n_words + len(self.doubtful) > MAX_CATEGORIES:
+            raise ValueError(
+                f"X: {label} has {self.n_words:,} categories, and the limit is "
+                f"{MAX_CATEGORIES:,}. Leave it out, or merge its rare categories."
+            )
+        if self.untyped and (numbers := as_plain_numbers(self.words)):
+            return sorted(set(numbers))
+        words = self.words | self.doubtful if self.has_blanks else self.words
+        texts = {word for word in words if isinstance(word, str)}
+        return sorted(words - texts) + sorted(texts)
+
+
+class CodeBook:
+    """Finds each category's code: its place among the categories."""
+
+    def __init__(self, categories: list[Any]) -> None:
+        self._exact = {category: place for place, category in enumerate(categories)}
+
+    @cached_property
+    def _loose(self) -> dict[Any, float]:
+        """A key that several categories share matches none of them."""
+        places: dict[Any, float] = {}
+        for category, place in self._exact.items():
+            key = _key(category)
+            places[key] = np.nan if key in places else place
+        return places
+
+    def _look_up(self, word: Any) -> float:
+        if word in self._exact:
+            return self._exact[word]
+        if is_null(word):
+            return np.nan
+        word = _plain(word)
+        bare = word.strip() if isinstance(word, str) else word
+        for spelling in word, bare:
+            if spelling in self._exact:
+                return self._exact[spelling]
+        return np.nan if bare == "" else self._loose.get(_key(word), np.nan)
+
+    def codes(self, column: Column) -> Array:
+        """Each cell's code, or NaN if it is a gap or is unknown."""
+        coded = column.as_words()
+        words = coded.words
+        found = np.full(len(words) + 1, np.nan, np.float32)  # the last is for null cells
+        if len(coded) < len(words):
+            for place in set(coded.cells.tolist()) - {-1}:
+                found[place] = self._look_up(words[place])
+        else:
+            found[:-1] = list(map(self._look_up, words))
+        codes = found[coded.cells]
+        if codes.max(initial=0) <= 255:  # and so none is NaN
+            return codes.astype(np.uint8)
+        if self._exact and np.isnan(codes).all():
+            self._warn_of_strangers(coded)
+        return codes
+
+    def _warn_of_strangers(self, column: Words) -> None:
+        used = (column.words[place] for place in np.unique(column.cells[column.cells >= 0]))
+        for word in used:
+            if not is_null(word) and str(word).strip().lower() not in MISSING_WORDS:
+                warnings.warn(
+                    f"{column.label} holds none of the categories that the model knows, so it "
+                    f"counts as missing. It has {word!r:.80}; training had "
+                    f"{next(iter(self._exact))!r:.80}.",
+                    stacklevel=6,
+                )
+                return

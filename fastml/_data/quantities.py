@@ -1,0 +1,90 @@
+"""Reads a column as the numbers or the dates that it must be, or says which cell is not."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastml._core.types import Array
+from fastml._data.categories import TRUTHS
+from fastml._data.columns import Column, Instants, Words
+from fastml._data.dates import DAY_FIRST, MONTH_FIRST, SPELLINGS, Calendar, Stamps, on_clock_of
+from fastml._data.numerals import Style
+
+
+def _warn_of_errors(column: Words) -> None:
+    if count := column.counts[column.is_error].sum():
+        warnings.warn(
+            f"{column.first_of(column.is_error)}. It counts as missing, in {count:,} row(s) with "
+            "its like.",
+            stacklevel=6,
+        )
+
+
+def read_numbers(column: Column, style: Style | None = None) -> Array:
+    """The cells as numbers, with NaN for gaps. `style` is that which training showed."""
+    if isinstance(column, Instants):
+        raise ValueError(f"{column.label} holds dates or times, where numbers are needed.")
+    if not isinstance(column, Words):
+        return column.cells
+    column = column.in_use()
+    notation = replace(column.notation, usual=style.mark or None) if style else column.notation
+    values, others, found = notation.read(column.text, column.label)
+    if style and found.unit not in ("", style.unit) and (style.unit or found.unit == "%"):
+        raise ValueError(
+            f"{column.label} is in {found.unit}, but in training it "
+            + (f"was in {style.unit}." if style.unit else "held plain numbers.")
+        )
+    if others.any():
+        values = values.copy()
+        for place in np.flatnonzero(others & ~column.is_error):
+            values[place] = TRUTHS.get(column.filled[place].as_py().lower(), np.nan)
+            if np.isnan(values[place]):
+                strays = np.arange(len(others)) == place
+                raise ValueError(
+                    f"{column.first_of(strays)}, which is not a number. Correct the cell."
+                )
+        _warn_of_errors(column)
+    return values[column.cells]
+
+
+def stamps_of(column: Words) -> Stamps:
+    """The column's text, in which errors are gaps."""
+    return Stamps(pc.if_else(pa.array(column.is_error), None, column.filled))
+
+
+def _spelling_of(stamps: Stamps, column: Words, calendar: Calendar, asked: str | None) -> str:
+    """The one asked for, training's, or any other that does not turn day and month round."""
+    for spelling in asked, calendar.spelling:
+        if spelling and not stamps.misfits(spelling).any():
+            return spelling
+    known = asked or calendar.spelling
+    rivals = MONTH_FIRST if known in DAY_FIRST else DAY_FIRST if known in MONTH_FIRST else ()
+    best = stamps.best_spellings([spelling for spelling in SPELLINGS if spelling not in rivals])
+    if (misfits := stamps.misfits(best[0])).any():
+        like = f" like those of training ({known})" if known else ""
+        raise ValueError(
+            f"{column.first_of(misfits)}, which is not a date{like}. Correct the cell, or name its "
+            "spelling with date_format=."
+        )
+    if not np.array_equal(stamps.read(best[0]), stamps.read(best[-1]), equal_nan=True):
+        raise ValueError(
+            f"{column.first_of(stamps.is_filled)}, and no cell shows whether the day or the month "
+            f"comes first. Set date_format={best[0]!r} or date_format={best[-1]!r}."
+        )
+    return best[0]
+
+
+def read_dates(column: Column, calendar: Calendar, asked: str | None) -> Array:
+    """The cells as seconds, with NaN for gaps. `asked` is any spelling that the user gave."""
+    if isinstance(column, Instants):
+        return (
+            on_clock_of(calendar.zone or column.zone, column.cells) if column.zone else column.cells
+        )
+    column = column.as_words().in_use()
+    stamps = stamps_of(column)
+    spelling = _spelling_of(stamps, column, calendar, asked)
+    _warn_of_errors(column)
+    return stamps.read(spelling, calendar.zone)[column.cells]

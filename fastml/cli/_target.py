@@ -1,0 +1,86 @@
+"""Reads the target of `fastml fit`, and tells classes from quantities."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastml._core.types import Array
+from fastml._data.categories import as_plain_numbers
+from fastml._data.columns import Column, Words
+from fastml._data.files import Table, header_of, take
+from fastml._data.frames import Frame
+from fastml._data.quantities import read_numbers
+from fastml._data.targets import blank_labels, read_labels
+
+_MAX_NUMBERED_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Target:
+    """The `values` of the `rows` that have one, the `task`, and `why` that is the task."""
+
+    values: Array
+    rows: Array
+    task: str
+    why: str
+
+
+def _holds_classes(column: Column, task: str | None, linear: bool) -> bool:
+    """Whether it is text that no reading makes numbers of."""
+    if not isinstance(column, Words) or task == "regression":
+        return False
+    if column.declared:
+        return True
+    values, others, _ = column.notation.read(column.text, column.label)
+    n_words = column.counts[others & ~column.is_error].sum()
+    are_quantities = linear and any(char.isdigit() for char in str(column.words[0]))
+    return bool(
+        n_words
+        and (task or (n_words > column.counts[values == values].sum() and not are_quantities))
+    )
+
+
+def _as_spelt(table: Table, rows: Array, why: str) -> Target:
+    labels = read_labels(take(table, rows), len(rows))
+    return Target(labels, rows, "classification", why)
+
+
+def _words(table: Table, column: Words) -> Target:
+    rows = np.flatnonzero(~blank_labels(column))
+    if column.untyped and "NA" in column.words and len(rows) == len(column):
+        warnings.warn(
+            f"{column.first_of(np.array([*column.words, ''], object) == 'NA')}, which is read as a "
+            "class. If it means missing, empty those cells.",
+            stacklevel=1,
+        )
+    return _as_spelt(table, rows, "it holds text")
+
+
+def read_target(table: Table, task: str | None, linear: bool) -> Target:
+    """That in a table of one column. `task` is the one asked for, if any."""
+    frame = Frame(table, header_of(table))
+    label = f"the target {frame.header[0]!r}"
+    column = frame.column(0, label=label)
+    if _holds_classes(column, task, linear):
+        return _words(table, column.as_words())
+    values = read_numbers(column).astype(np.float64)
+    if np.isinf(values).any():
+        raise ValueError(
+            f"{label} is infinite at index {np.isinf(values).argmax()}. Correct the cell."
+        )
+    rows = np.flatnonzero(values == values)
+    values = values[rows]
+    count = len(np.unique(values))
+    whole = bool((values == values.round()).all() and np.abs(values).max(initial=0) < 2**53)
+    few = whole and count <= min(_MAX_NUMBERED_CLASSES, len(values) / 2) and not linear
+    why = f"it holds {count:,} distinct {'whole ' * whole}numbers"
+    if task == "regression" or not (task or few):
+        return Target(values, rows, "regression", why)
+    spelt = frame.column(0, as_text=True)
+    if isinstance(spelt, Words):
+        used = [str(spelt.words[code]).strip() for code in np.unique(spelt.cells[rows])]
+        if as_plain_numbers(used) is None or (not whole and len(used) > count):
+            return _as_spelt(table, rows, why)
+    labels = values.astype(np.int64) if whole else values.astype(str)
+    return Target(labels, rows, "classification", why)

@@ -1,0 +1,66 @@
+"""What differs for rows that hold only their cells that are not zero."""
+
+import numpy as np
+
+from ..runtime.atomics import claim_blocks
+from ..runtime.bundle import Array
+from ..runtime.jit import helper, inline, kernel
+from ..runtime.scalars import int64, unsigned
+from ..runtime.simd import load, splat, store
+from .records import ROW_BLOCK, Binning, Shards, SparseBins
+
+
+@inline
+def _count_below(ordered: Array, count: int, value: float) -> int:
+    """How many of the first `count` items are less than a value."""
+    place = 0
+    while count > 1:
+        half = count >> 1
+        place += half * (ordered[unsigned(place + half - 1)] < value)
+        count -= half
+    return place + (count > 0 and ordered[unsigned(place)] < value)
+
+
+@kernel
+def bin_cells(counter: Array, values: Array, binning: Binning, cells: SparseBins) -> None:
+    """Write the bin of each cell's value."""
+    for start in claim_blocks(counter, len(values), 64 * ROW_BLOCK):
+        for cell in range(start, min(start + 64 * ROW_BLOCK, len(values))):
+            n_bins = binning.n_bins[cells.features[cell]]
+            found = _count_below(binning.edges[cells.features[cell]], n_bins - 1, values[cell])
+            cells.bins[cell] = n_bins if np.isnan(values[cell]) else found
+
+
+@inline
+def bin_of(cells: SparseBins, row: int, feature: int) -> int:
+    """A row's bin for one feature."""
+    start, end = cells.row_starts[unsigned(row)], cells.row_starts[unsigned(row + 1)]
+    cell = start + _count_below(cells.features[start:], end - start, feature)
+    if cell < end and cells.features[unsigned(cell)] == feature:
+        return int64(cells.bins[unsigned(cell)])
+    return int64(cells.zero_bins[unsigned(feature)])
+
+
+@helper
+def fill(shards: Shards, shard: int) -> None:
+    """Sum the picked rows by bin, for all the features. Every row starts in the bins of zero, and
+    each of its cells moves it to another."""
+    cells = shards.sparse
+    histograms = shards.histograms[shard]
+    picks = range(shards.bounds[shard], shards.bounds[shard] + shards.n_picked[shard])
+    total = splat(0, 2)
+    for i in picks:
+        total = total + load(shards.picked_rounded, 2 * i, 2)
+    for place in range(len(histograms)):
+        histograms[place] = 0
+    for feature, zero_bin in enumerate(cells.zero_bins):
+        store(histograms, shards.starts[feature] + 2 * int64(zero_bin), total)
+    for i in picks:
+        amounts = load(shards.picked_rounded, 2 * i, 2)
+        row = int64(shards.picked[i])
+        for cell in range(cells.row_starts[row], cells.row_starts[row + 1]):
+            feature = unsigned(cells.features[unsigned(cell)])
+            place = shards.starts[feature] + 2 * int64(cells.bins[unsigned(cell)])
+            store(histograms, place, load(histograms, place, 2) + amounts)
+            place = shards.starts[feature] + 2 * int64(cells.zero_bins[feature])
+            store(histograms, place, load(histograms, place, 2) - amounts)
