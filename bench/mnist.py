@@ -105,6 +105,31 @@ def run_official(data: Split) -> None:
     print(f"\nChosen: {name}, {criterion}, depth {depth}. Test accuracy: {accuracy:.4f}")
 
 
+def with_shifts(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The images, and copies that are moved by one pixel in each of the eight directions."""
+    padded = np.pad(X.reshape(-1, 28, 28), ((0, 0), (1, 1), (1, 1)))
+    copies = [padded[:, top : top + 28, left : left + 28] for top in range(3) for left in range(3)]
+    return np.concatenate(copies).reshape(-1, 784), np.tile(y, 9)
+
+
+def run_oblique(data: Split) -> None:
+    """Whole trees by entropy, which did best on training rows, scored on the official test set."""
+    oblique = fastml.TreeClassifier(criterion="entropy", oblique=True)
+    oblique.fit(data.X[:100], data.y[:100])  # keeps compiling off the clock
+    trials = {
+        "scikit-learn's plain tree": (DecisionTreeClassifier(random_state=0), data.X, data.y),
+        "oblique tree": (oblique, data.X, data.y),
+        "oblique tree, with shifted copies": (oblique, *with_shifts(data.X, data.y)),
+    }
+    print(f"{'model':35}{'images':>8}{'fit s':>8}{'leaves':>8}{'accuracy':>10}")
+    for name, (tree, X, y) in trials.items():
+        start = perf_counter()
+        tree.fit(X, y)
+        seconds = perf_counter() - start
+        accuracy = tree.score(data.X_test, data.y_test)
+        print(f"{name:35}{len(y):8,}{seconds:8.1f}{tree.get_n_leaves():8,}{accuracy:10.4f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -112,6 +137,7 @@ def main() -> None:
     add("--sklearn", action="store_true", help="add scikit-learn, refitted at each depth (slow)")
     add("--repeats", type=int, metavar="N", help="compare the variants on N paired splits")
     add("--official", action="store_true", help="score one tree on the official test set")
+    add("--oblique", action="store_true", help="the same for a tree that learns weighted sums")
     add("--seed", type=int, default=0, help="of the single split")
     add("--plot", type=Path, default=Path("out/mnist.png"))
     options = parser.parse_args()
@@ -123,6 +149,8 @@ def main() -> None:
         parser.error(str(error))
     if options.official:
         run_official(data)
+    elif options.oblique:
+        run_oblique(data)
     elif options.repeats:
         run_repeats(data, options.repeats)
     else:

@@ -20,21 +20,29 @@ from workloads import Split, by_hand, table
 
 import fastml
 
+COLUMNS = "plain", "comparisons", "differences", "auto", "windows"
 FOLDS = KFold(5, shuffle=True, random_state=0)
 Trial = tuple[str, str, Any, Callable[[Any], Any]]  # model, tests, estimator, how it is given X
 
 
 def kinds_of_test(groups: list[list[str]]) -> dict[str, dict[str, Any]]:
     if not groups:
-        return {"plain": {}}
+        return {"plain": {}, "auto": {"groups": "auto"}}
     return {
         "plain": {},
         "comparisons": {"groups": groups},
         "differences": {"groups": groups, "pair_split": "difference"},
+        "auto": {"groups": "auto"},
         "windows": {
             "windows": [run for group in groups for run in fastml.groups.runs(group, [2, 4])]
         },
     }
+
+
+def disguised(X: pd.DataFrame) -> pd.DataFrame:
+    """With the columns shuffled and unnamed."""
+    order = np.random.default_rng(0).permutation(X.shape[1])
+    return X.iloc[:, order].set_axis(range(len(order)), axis=1)
 
 
 def trials(data: Split, entry: dict[str, Any]) -> Iterator[Trial]:
@@ -44,8 +52,9 @@ def trials(data: Split, entry: dict[str, Any]) -> Iterator[Trial]:
         for tests, settings in kinds_of_test(entry["groups"]).items():
             estimator = getattr(fastml, model + task)(random_state=0, **settings)
             if model == "Tree":
-                estimator.max_depth = fastml.choose_depth(estimator, data.X, data.y, FOLDS).depth
-            yield model.lower(), tests, estimator, lambda X: X
+                X = disguised(data.X) if tests == "auto" else data.X
+                estimator.max_depth = fastml.choose_depth(estimator, X, data.y, FOLDS).depth
+            yield model.lower(), tests, estimator, disguised if tests == "auto" else lambda X: X
 
     def named(X: pd.DataFrame) -> pd.DataFrame:
         return X.rename(columns=lambda name: name.replace(" ", "_"))
@@ -80,9 +89,7 @@ def study(folder: Path, name: str) -> Iterator[str]:
         size = f", {estimator.get_n_leaves()} leaves" if model == "tree" else ""
         cells.setdefault(model, {})[tests] = f"{error} ({seconds:.2g} s{size})"
     for model, row in cells.items():
-        figures = (
-            row.get(tests, "") for tests in ("plain", "comparisons", "differences", "windows")
-        )
+        figures = (row.get(tests, "") for tests in COLUMNS)
         yield f"| {' | '.join([name if model == 'tree' else '', model, *figures])} |"
 
 
@@ -99,7 +106,7 @@ def main() -> None:
     ):  # keeps compiling off the clock
         for dtype in (float, np.uint8):
             warm_up(1).fit(np.eye(3, dtype=dtype), range(3))
-    print("| table | model | plain | comparisons | differences | windows |\n" + "| --- " * 6 + "|")
+    print(f"| table | model | {' | '.join(COLUMNS)} |\n" + "| --- " * 7 + "|")
     for name in options.names or json.loads(manifest.read_text()):
         print(*study(options.folder, name), sep="\n", flush=True)
 

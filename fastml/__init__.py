@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from fastml import plot as plot
     from fastml._data.dataset import Dataset as Dataset
     from fastml._load import load as load
+    from fastml.boosting._auto import AutoClassifier as AutoClassifier
+    from fastml.boosting._auto import AutoRegressor as AutoRegressor
     from fastml.boosting._estimators import BoostingClassifier as BoostingClassifier
     from fastml.boosting._estimators import BoostingRegressor as BoostingRegressor
     from fastml.forest._estimators import ForestClassifier as ForestClassifier
@@ -40,6 +42,8 @@ _HOMES = {
     "ForestRegressor": "forest._estimators",
     "BoostingClassifier": "boosting._estimators",
     "BoostingRegressor": "boosting._estimators",
+    "AutoClassifier": "boosting._auto",
+    "AutoRegressor": "boosting._auto",
     "load": "_load",
     "choose_depth": "tree._choose_depth",
 }

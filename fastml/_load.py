@@ -6,6 +6,7 @@ from fastml._core.atomic import FilePath
 from fastml._export import model_file
 from fastml._export.checks import require
 from fastml._models.base import Model
+from fastml.boosting._auto import AutoClassifier, AutoRegressor
 from fastml.boosting._estimators import BoostingClassifier, BoostingRegressor
 from fastml.forest._estimators import ForestClassifier, ForestRegressor
 from fastml.linear._estimator import LinearRegressor
@@ -19,6 +20,8 @@ _MODELS: tuple[type[Model], ...] = (
     ForestRegressor,
     BoostingClassifier,
     BoostingRegressor,
+    AutoClassifier,
+    AutoRegressor,
 )
 
 

@@ -69,7 +69,7 @@ def test_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("False\n")
 
 
-@pytest.mark.parametrize("model", ["linear", "tree", "forest", "boosting"])
+@pytest.mark.parametrize("model", ["linear", "tree", "forest", "boosting", "auto"])
 def test_from_a_raw_file_to_predictions(run, houses, tmp_path, model):
     saved, shuffled, out = (tmp_path / name for name in ("model", "shuffled.parquet", "out.csv"))
     columns = ["--columns", "overall*,GrLivArea"] if model == "linear" else ["--group", "*FlrSF"]
@@ -108,7 +108,6 @@ def test_from_a_raw_file_to_predictions(run, houses, tmp_path, model):
         ("0 1", ["--task", "regression"], "regression of y\n"),
         ("0.5 1", [], "regression of y, as"),
         ("1 2 3 12O0", [], "holds '12O0' in data row 4"),
-        ("a NA", [], "in data row 2, which is read as a class"),
         ("a b", ["--model", "linear"], "predicts numbers"),
         ("a b", ["--group", "x"], "two columns or more"),
         ("a b", ["--group", "z*"], "--group: there is no column 'z*'"),
@@ -162,3 +161,17 @@ def test_a_linear_fit_leaves_out_row_numbers_and_names_text(run, saved, houses, 
     )
     assert fastml.load(tmp_path / "model").feature_names_in_ == ["x"]
     assert "hold text: 'MSZoning'" in run("fit", houses, "--target", "SalePrice", *options)[2]
+
+
+def test_found_pairs_and_weighted_windows(run, houses, tmp_path):
+    options = "--group", "auto", "--window", "*FlrSF=1, LotArea=-0.5", "--out", tmp_path / "model"
+    assert run("fit", houses, "--target", "SalePrice", "--test", 0, *options)[0] == 0
+    model = fastml.load(tmp_path / "model")
+    assert model.groups == "auto"
+    assert model.windows == [{"1stFlrSF": 1, "2ndFlrSF": 1, "LotArea": -0.5}]
+
+
+def test_a_label_of_na_is_a_class_with_a_warning(run, saved, tmp_path):
+    path = saved("x,y\n" + "1,a\n2,NA\n" * 5)
+    assert "read as a class" in run("fit", path, "--target", "y", "--out", tmp_path / "model")[2]
+    assert fastml.load(tmp_path / "model").classes_.tolist() == ["NA", "a"]

@@ -5,7 +5,7 @@ two Python n_threads, and both hold off Ctrl-C.
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import cache, partial
@@ -78,6 +78,20 @@ def share(
             halt[0] = STOP
         wait(futures)
         raise
+
+
+def each(job: Callable[[Any, Array], Any], items: Sequence[Any], n_threads: int) -> list[Any]:
+    """The result of `job(item, counter)` for each item. A long job should watch `stopped`."""
+    results = {}
+    waiting = iter(range(len(items)))
+
+    def work(counter: Array, _: int) -> None:
+        for place in waiting:
+            if not stopped(counter):
+                results[place] = job(items[place], counter)
+
+    share(work, min(n_threads, len(items)), np.inf)
+    return [results[place] for place in range(len(items))]
 
 
 def stopped(counter: Array) -> bool:

@@ -52,6 +52,13 @@ class Schema:
         """The columns that are not left out."""
         return [column for column in range(self.n_columns) if column not in self.left_out]
 
+    @cached_property
+    def numbers(self) -> Array:
+        """The columns that are neither categories nor dates, and are not left out."""
+        return np.setdiff1d(
+            np.arange(self.n_columns), [*self.categories, *self.dates, *self.left_out]
+        )
+
     def name(self, column: int) -> str:
         """What rules call a column."""
         return self.names[column] if self.names else f"x[{column}]"
@@ -84,5 +91,5 @@ class Schema:
             "dates": self.dates,
             "left_out": self.left_out,
         }
-        types = {"numbers": set(range(self.n_columns)).difference(*others.values()), **others}
+        types = {"numbers": self.numbers.tolist(), **others}
         return {kind: [self.name(i) for i in sorted(columns)] for kind, columns in types.items()}

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._exact.oblique import TERM_BYTES, room_for_sums, with_learnt
 from fastml._exact.subtraction import FullHistograms, served_by_histograms
 from fastml._exact.table import new_scratch
 from fastml._trees.fitted import Values
@@ -34,6 +35,7 @@ _SUBTREES_PER_THREAD = 8  # at least, so that the threads finish together
 _TYPICAL_DEPTH = 10
 _FLOAT_EFFORT = 8  # a candidate of floats with no sorted list costs this much more than a column
 _COMPARISONS_PER_COLUMN = 12  # of bytes, which cost the same
+_TERM_EFFORT = 10  # columns, for each term of the sums that nodes learn
 _LIST_BYTES = 2**25  # pairs and sums get sorted lists only if all the lists fit in this
 
 
@@ -70,21 +72,22 @@ def _training_rows(targets: Targets) -> Array:
     return rows.astype(np.uint32)
 
 
-def _new_tree(targets: Targets, rows: Array, listed: Array, served: Array) -> Tree:
+def _new_tree(targets: Targets, n_terms: int, rows: Array, listed: Array, served: Array) -> Tree:
     n_values = max(targets.n_classes, 1)
-    split_bytes = 2 * (NODE.itemsize + SUMMARY.itemsize + 8 * n_values)
+    split_bytes = 2 * (NODE.itemsize + SUMMARY.itemsize + 8 * n_values + TERM_BYTES * n_terms)
     n_splits = min(len(rows), _FIRST_ROOM // split_bytes) + 2 * growth.RUN
     return Tree(
         rows=rows,
         moves=np.empty(len(rows), np.int64),
         lists=np.empty((np.count_nonzero(listed), len(rows)), np.int64),
-        list_of=np.where(listed, np.cumsum(listed) - 1, NOWHERE),
+        list_of=np.append(np.where(listed, np.cumsum(listed) - 1, NOWHERE), NOWHERE),
         listed=np.flatnonzero(listed),
         served=served.view(np.uint8),
         n_splits=np.zeros(1, np.int64),
         nodes=np.zeros(2 * n_splits, NODE),
         summaries=np.zeros(2 * n_splits, SUMMARY),
         values=np.zeros((2 * n_splits, n_values)),
+        learnt=room_for_sums(n_terms, 2 * n_splits),
         open=np.zeros(2 * n_splits, np.uint8),
     )
 
@@ -113,6 +116,7 @@ class Grower:
             listed = _choose_lists(table, len(rows))
             self._effort = _effort(table, targets, listed)
             self._breadth = len(table.candidates)
+        self._breadth += _TERM_EFFORT * table.standard.most_terms
         work = len(rows) * self._breadth * _TYPICAL_DEPTH
         self._n_threads = n_threads if threads.pays(work) else 0
         self._scratch = [
@@ -122,7 +126,9 @@ class Grower:
         if FullHistograms.suit(table, targets, limits):
             self._histograms = FullHistograms(table, targets)
         self._searches = np.zeros(64, SEARCH)
-        tree = _new_tree(targets, rows, listed, served_by_histograms(table, targets))
+        tree = _new_tree(
+            targets, table.standard.most_terms, rows, listed, served_by_histograms(table, targets)
+        )
         self._fit = Fit(
             table, targets, limits, tree, np.zeros(1, np.int64) if halt is None else halt
         )
@@ -175,7 +181,12 @@ class Grower:
         tree.n_splits[0] = min(tree.n_splits[0], len(tree.nodes) // 2)
         while tree.n_splits[0] + n_splits + growth.RUN * len(self._scratch) >= len(tree.nodes) // 2:
             growing = "nodes", "summaries", "values", "open"
-            tree = replace(tree, **{name: _doubled(getattr(tree, name)) for name in growing})
+            learnt = room_for_sums(
+                self._fit.table.standard.most_terms, 2 * len(tree.nodes), tree.learnt
+            )
+            tree = replace(
+                tree, learnt=learnt, **{name: _doubled(getattr(tree, name)) for name in growing}
+            )
             self._fit = replace(self._fit, tree=tree)
 
     def _split_large(self, searches: Array, n_rows: int) -> None:
@@ -231,6 +242,6 @@ class Grower:
             sizes=summaries["size"].copy(),
             weights=weights,
             costs=summaries["cost"] / unit / unit / summaries["weight_scale"],
-            sums=self._fit.table.sums,
+            sums=with_learnt(self._fit.table.sums, tree.learnt, nodes, kept),
             level_starts=level_starts,
         )

@@ -1,5 +1,6 @@
 """Turns a tree's or a forest's settings into the limits on its splits."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,17 @@ from fastml.kernels.exact.records import Limits
 
 CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
 NUMBER_CRITERIA = {"squared_error": SQUARED_ERROR}
+
+
+def most_terms(oblique: Any, default: int) -> int:
+    """The columns in a learnt sum, or 0 for no such sums. True stands for the default."""
+    if isinstance(oblique, bool | np.bool_):
+        return default if oblique else 0
+    if not isinstance(oblique, Integral) or int(oblique) < 2:
+        raise ValueError(
+            f"oblique must be True, False, or the most columns in a sum, from 2, not {oblique!r}."
+        )
+    return int(oblique)
 
 
 def plan_draws(

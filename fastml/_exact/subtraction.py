@@ -44,6 +44,8 @@ class FullHistograms:
         true_counts = targets.unit or (targets.whole and limits.min_leaf == 1)
         enough_rows = len(targets.labels) >= 8 * _ROWS_PER_CLASS * targets.n_classes
         has_bytes = (table.key_forms == BYTE).any() and not limits.draws.size
+        if table.standard.most_terms:  # every node must then be searched from its rows
+            return False
         return targets.criterion == GINI and true_counts and enough_rows and has_bytes
 
     def __init__(self, table: Table, targets: Targets) -> None:

@@ -4,8 +4,11 @@ import numpy as np
 
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._data.schema import Schema
 from fastml._exact.binning import code_bins, code_rough_bins
 from fastml._exact.coding import WHOLE_BYTES, Coded, code_bytes
+from fastml._exact.oblique import NOTHING, new_learning, standardise
+from fastml._trees.candidates import Tests
 from fastml._trees.kinds import Reads, key_forms, reading
 from fastml.kernels.exact.criteria import ENTROPY
 from fastml.kernels.exact.records import (
@@ -72,17 +75,19 @@ def _choose_key_forms(candidates: Array, sums: Sums, coded: Coded, levels: Array
 
 def code_table(
     values: Array,
-    n_categories: Array,
-    candidates: Array,
-    sums: Sums,
+    schema: Schema,
+    tests: Tests,
+    most_terms: int,
     sampled: bool,
     n_threads: int,
     max_bins: int | None = None,
 ) -> Table:
     """A private copy of the values, which any number of trees may share.
 
-    `sampled` says that a node reads only a few of the columns.
+    `sampled` says that a node reads only a few of the columns. With `most_terms`, nodes learn sums.
     """
+    candidates, sums = tests
+    n_categories = schema.n_categories
     n_columns = values.shape[1]
     is_number = n_categories == 0
     related = _related(candidates, sums)
@@ -125,6 +130,7 @@ def code_table(
         key_forms=forms,
         byte_candidates=byte_candidates,
         sums=sums,
+        standard=standardise(values, schema.numbers, most_terms) if most_terms else NOTHING,
     )
 
 
@@ -200,6 +206,7 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
         running=np.zeros(n_classes * BIN_STRIDE, np.int32),
         sides=aligned(3 * BIN_STRIDE, np.float64),
         lane_costs=aligned(2 * (258 + n_classes) * STRIP * bool(n_strips), float).reshape(2, -1),
+        learning=new_learning(table.standard, n_rows, n_classes),
         waiting=np.empty(64, np.int64),
         free_splits=np.zeros(2, np.int64),
         category_sums=np.empty((max(table.n_categories.max(), _MONTHS), 2)),

@@ -9,6 +9,7 @@ from fastml._data.schema import Schema
 from fastml._trees.fitted import Trees, Values
 from fastml._trees.kinds import Reads, count_codes, has_subset, is_score, reading
 from fastml._trees.subsets import places_in_runs
+from fastml.kernels.splits.kinds import COMPARISON
 from fastml.kernels.splits.records import Sums
 from fastml.kernels.splits.subsets import HEAD, LOW_CODES
 
@@ -43,7 +44,8 @@ def check_structure(nodes: Array, starts: Array) -> None:
 def _check_sums(sums: Sums, schema: Schema) -> None:
     require(_are_runs(sums.starts, len(sums.columns)), "sums")
     require(_within(sums.columns, schema.n_columns), "sums")
-    require(len(sums.weights) == len(sums.columns), "sums")
+    require(len(sums.weights) == len(sums.columns) == len(sums.spans), "sums")
+    require(sums.spans >= 0, "sums")
     require(len(sums.divisors) == len(sums.starts) - 1 and (sums.divisors > 0).all(), "sums")
 
 
@@ -98,3 +100,13 @@ def check_trees(trees: Trees, schema: Schema) -> None:
     for figures in trees.sizes, trees.weights, trees.costs:
         require(len(figures) == len(trees.nodes), "shapes")
     require((trees.sizes >= 0) & (trees.weights >= 0), "weights")
+
+
+def check_found(found: Array, sums: Sums, schema: Schema) -> None:
+    """They are pairs of columns of numbers, or sums."""
+    is_pair = reading(found, Reads.PAIR)
+    is_sum = reading(found, Reads.SUM) & _within(found["first"], len(sums.divisors))
+    require((is_pair & (found["kind"] != COMPARISON)) | is_sum, "found tests")
+    columns = np.r_[found["first"][is_pair], found["second"][is_pair]]
+    require(_within(columns, schema.n_columns), "found tests")
+    require(schema.n_categories[columns] == 0, "found tests")

@@ -94,7 +94,7 @@ def _subsets(nodes: Array, bits: Array, categories: dict[int, list[Any]]) -> Arr
 
 
 def _from_version_1(document: dict[str, Any], arrays: dict[str, Array]) -> Contents:
-    document |= {"tags": None, "styles": [], "dates": [], "left_out": []}
+    document |= {"tags": None, "styles": [], "dates": [], "left_out": [], "found": []}
     if "baseline" in arrays:
         document["numbers"] |= _loss(document)
     if "nodes" not in arrays:
@@ -116,6 +116,7 @@ def _from_version_1(document: dict[str, Any], arrays: dict[str, Array]) -> Conte
         "sum_columns": sums.columns,
         "sum_weights": sums.weights,
         "sum_divisors": sums.divisors,
+        "sum_spans": sums.spans,
     }
 
 

@@ -13,11 +13,11 @@ from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._data.targets import label_array
 from fastml._export import archive
-from fastml._export.checks import check_trees, require
+from fastml._export.checks import check_found, check_trees, require
 from fastml._export.columns import read_schema, schema_entries
 from fastml._export.migration import Contents, migrate
 from fastml._trees.fitted import Trees, Values
-from fastml.kernels.splits.records import Sums
+from fastml.kernels.splits.records import CANDIDATE, THRESHOLD, Sums
 
 MAX_BYTES = 2**31
 _LABEL_TYPES = {"bool", "str", "bytes", "float16", "float32", "float64"}
@@ -37,6 +37,7 @@ class Saved:
     target: str | None
     classes: Array | None = None
     trees: Trees | None = None
+    found: Array = field(default_factory=lambda: np.empty(0, CANDIDATE))  # candidates
     numbers: dict[str, Any] = field(default_factory=dict)
     vectors: dict[str, Array] = field(default_factory=dict)
 
@@ -72,6 +73,13 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, Iterable) else float(value)
 
 
+def _setting(value: Any) -> Any:
+    """The inverse of `_plain`."""
+    if isinstance(value, dict):
+        return {key: _setting(item) for key, item in value["items"]}
+    return list(map(_setting, value)) if isinstance(value, list) else value
+
+
 def _class_entries(classes: Array) -> dict[str, Any]:
     labels = classes.tolist()
     if isinstance(labels[0], bytes):
@@ -92,6 +100,7 @@ def _tree_arrays(trees: Trees) -> dict[str, Array]:
         "sum_columns": trees.sums.columns,
         "sum_weights": trees.sums.weights,
         "sum_divisors": trees.sums.divisors,
+        "sum_spans": trees.sums.spans,
     }
 
 
@@ -107,6 +116,7 @@ def _contents(saved: Saved) -> Contents:
         document |= _class_entries(saved.classes)
     if saved.trees is None:
         return document, saved.vectors
+    document["found"] = saved.found[["kind", "first", "second"]].tolist()
     document["n_outputs"] = saved.trees.n_outputs
     return document, saved.vectors | _tree_arrays(saved.trees)
 
@@ -141,7 +151,11 @@ def _take_trees(arrays: dict[str, Array], n_outputs: int, schema: Schema) -> Tre
         costs=take("costs"),
         subsets=take("subset_words"),
         sums=Sums(
-            take("sum_starts"), take("sum_columns"), take("sum_weights"), take("sum_divisors")
+            take("sum_starts"),
+            take("sum_columns"),
+            take("sum_weights"),
+            take("sum_divisors"),
+            take("sum_spans"),
         ),
     )
     check_trees(trees, schema)
@@ -151,10 +165,7 @@ def _take_trees(arrays: dict[str, Array], n_outputs: int, schema: Schema) -> Tre
 def _parse(document: dict[str, Any], arrays: dict[str, Array], max_bytes: int) -> Saved:
     require([array.ndim == 1 for array in arrays.values()], "shapes")
     require(isinstance(document["target"], str | None), "names")
-    settings = {
-        name: dict(value["items"]) if isinstance(value, dict) else value
-        for name, value in document["settings"].items()
-    }
+    settings = {name: _setting(value) for name, value in document["settings"].items()}
     saved = Saved(document["model"], settings, read_schema(document, max_bytes), document["target"])
     saved.numbers = dict(document["numbers"])
     saved.vectors = dict(arrays)
@@ -162,6 +173,8 @@ def _parse(document: dict[str, Any], arrays: dict[str, Array], max_bytes: int) -
         saved.classes = _classes(document["classes"], document["label_type"])
     if "nodes" in arrays:
         saved.trees = _take_trees(saved.vectors, document["n_outputs"], saved.schema)
+        saved.found = np.array([(*test, THRESHOLD) for test in document["found"]], CANDIDATE)
+        check_found(saved.found, saved.trees.sums, saved.schema)
     return saved
 
 

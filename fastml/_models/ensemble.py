@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from fastml._core.settings import flag
 from fastml._core.types import Array
 from fastml._data.inputs import MAX_ROWS
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._models.trees import TreeModel
 from fastml._trees.fitted import Trees
@@ -47,6 +48,10 @@ class Ensemble(TreeModel):
         if classes is not None and not np.array_equal(classes, self.classes_):
             raise ValueError(f"warm_start needs the classes {self.classes_}, but y has {classes}.")
         return [self._trees]
+
+    def _search(self, rows: Labelled, schema: Schema) -> None:
+        if not (self._continues and self._finds_tests and len(self._found)):
+            super()._search(rows, schema)
 
     def _refuse_shrinking(self, wanted: int, present: int) -> None:
         if wanted < present:

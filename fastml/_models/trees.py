@@ -10,16 +10,27 @@ from fastml._core.scales import tame_weights
 from fastml._core.settings import one_of, rows_wanted, whole_number
 from fastml._core.types import Array
 from fastml._data.inputs import MAX_ROWS, read_training
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.targets import read_classes, read_numbers, read_weights
 from fastml._export.model_file import Saved
 from fastml._models.base import Classifier, Model
-from fastml._models.training import Labelled, class_factors, refuse_many_classes
+from fastml._models.classes import class_factors, refuse_many_classes
+from fastml._search.finder import find_tests, sample_rows
+from fastml._search.trials import Means
 from fastml._trees import importance
-from fastml._trees.candidates import ColumnLists, list_candidates, listed_columns
+from fastml._trees.candidates import (
+    Groups,
+    Tests,
+    Windows,
+    join_candidates,
+    list_candidates,
+    listed_columns,
+)
 from fastml._trees.fitted import Trees
 from fastml._trees.kinds import PAIR_KINDS
-from fastml.kernels.splits.records import Sums
+from fastml._trees.rules import subject
+from fastml.kernels.splits.records import CANDIDATE
 
 
 class TreeModel(Model):
@@ -28,14 +39,15 @@ class TreeModel(Model):
     max_depth: int | None
     min_samples_leaf: int | float
     max_features: int | float | str | None
-    groups: ColumnLists
+    groups: Groups
     pair_split: str
-    windows: ColumnLists
+    windows: Windows
     categorical_features: Any
     random_state: Any
     n_jobs: int | None
 
     _trees: Trees
+    _found: Array  # candidates
     _seed: int
 
     @property
@@ -48,10 +60,12 @@ class TreeModel(Model):
 
     def _add_state(self, saved: Saved) -> None:
         saved.trees = self._trees
+        saved.found = self._found
         saved.numbers["seed"] = self._seed
 
     def _take_state(self, saved: Saved) -> None:
         self._trees = saved.trees_for(self._n_outputs())
+        self._found = saved.found
         self._seed = saved.number("seed", int)
 
     def _n_outputs(self) -> int:
@@ -62,8 +76,13 @@ class TreeModel(Model):
         tags.input_tags.allow_nan = True
         return tags
 
+    @property
+    def _finds_tests(self) -> bool:
+        return isinstance(self.groups, str) and self.groups == "auto"
+
     def _idle_settings(self) -> dict[str, str]:
-        return {} if listed_columns("groups", self.groups, 2) else {"pair_split": "groups"}
+        is_idle = self._finds_tests or not listed_columns("groups", self.groups, 2)
+        return {"pair_split": "a list of groups"} if is_idle else {}
 
     def _read_training(self, X: Any, max_rows: int = MAX_ROWS) -> tuple[Any, Schema]:
         values, schema = read_training(X, self.categorical_features, self.date_format, max_rows)
@@ -72,9 +91,28 @@ class TreeModel(Model):
     def _max_depth(self) -> int | None:
         return None if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)
 
-    def _candidates(self, schema: Schema) -> tuple[Array, Sums]:
+    def _given_tests(self, schema: Schema) -> Tests:
         pair_split = one_of("pair_split", self.pair_split, PAIR_KINDS)
-        return list_candidates(schema, self.groups, pair_split, self.windows)
+        groups: Any = None if self._finds_tests else self.groups
+        return list_candidates(schema, groups, pair_split, self.windows)
+
+    def _find_pairs(self, rows: Labelled, schema: Schema) -> Array:
+        """Those that `groups="auto"` asks for, given a sample of the rows."""
+        given = self._given_tests(schema)
+        return find_tests(rows, schema, given, self._n_classes, Means(self._n_threads)).candidates
+
+    def _search(self, rows: Labelled, schema: Schema) -> None:
+        self._found = np.empty(0, CANDIDATE)
+        if self._finds_tests:
+            rows = rows.weighty()
+            self._found = self._find_pairs(rows[sample_rows(len(rows), self._n_classes)], schema)
+
+    def _tests(self, schema: Schema) -> Tests:
+        """Those that were given, and those that `_search` found."""
+        given = self._given_tests(schema)
+        if not len(self._found):
+            return given
+        return Tests(join_candidates(given.candidates, self._found), given.sums)
 
     def _most_leaves(self, n_rows: int) -> int:
         """How many leaves may each need a number for every class."""
@@ -106,9 +144,16 @@ class TreeModel(Model):
 
     @property
     def feature_importances_(self) -> Array:
-        """Each column's share of the gain. The members of a pair or window share theirs equally."""
+        """Each column's share of the gain."""
         self._require_fit()
         return importance.by_column(self._trees, self._schema)
+
+    @property
+    def found_tests_(self) -> list[str]:
+        """The tests between columns that the fit picked by itself, from the most useful down."""
+        self._require_fit()
+        tests = self._found[["kind", "first", "second"]].tolist()
+        return [subject(*test, self._schema, self._trees.sums) for test in tests]
 
     @property
     def test_importances_(self) -> dict[str, float]:

@@ -1,22 +1,27 @@
 """Turns `groups` and `windows` into the list of tests that a node weighs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._core.settings import real_number
 from fastml._core.types import Array
 from fastml._data.dates import DAY
 from fastml._data.schema import Schema
+from fastml._trees.fitted import join_sums
 from fastml._trees.kinds import KINDS, PAIR_KINDS, Kind, Reads
 from fastml.groups import _MAX_MEMBERS, _MAX_PAIRS
-from fastml.kernels.splits.kinds import CATEGORY, COLUMN
-from fastml.kernels.splits.records import CANDIDATE, Sums
+from fastml.kernels.splits.kinds import CATEGORY, COLUMN, SUM
+from fastml.kernels.splits.records import CANDIDATE, THRESHOLD, Sums
 
 ColumnLists = Iterable[Sequence[int | str]] | None
+Groups = ColumnLists | str
+Windows = Iterable[Sequence[int | str] | Mapping[Any, float]] | None
 
 
-def listed_columns(argument: str, lists: ColumnLists, fewest: int) -> list[list[int | str]]:
+def listed_columns(argument: str, lists: Any, fewest: int) -> list[list[int | str]]:
     """An argument that must be a list of lists, each of at least `fewest` columns."""
     if lists is not None and (
         isinstance(lists, str) or not isinstance(lists, Iterable) or iter(lists) is lists
@@ -82,9 +87,44 @@ def _pairs(groups: ColumnLists, schema: Schema) -> list[tuple[int, int]]:
     return list(unique)
 
 
+class Tests(NamedTuple):
+    """Candidates, in the order that breaks ties, and the sums that they read."""
+
+    candidates: Array
+    sums: Sums
+
+    def with_sums(self, more: Sums) -> "Tests":
+        """With a candidate for each of some further sums."""
+        numbers = len(self.sums.divisors) + np.arange(len(more.divisors))
+        added = [(SUM, number, 0, THRESHOLD) for number in numbers]
+        return Tests(join_candidates(self.candidates, added), join_sums([self.sums, more]))
+
+
+def join_candidates(candidates: Array, more: Any) -> Array:
+    """Some candidates, and then more, which may be a list of tuples."""
+    return np.concatenate([candidates, np.array(more, CANDIDATE)], dtype=CANDIDATE)
+
+
 def means_of(starts: Array, columns: Array) -> Sums:
     """Windows as weighted sums. Window w is `columns[starts[w] : starts[w + 1]]`."""
-    return Sums(starts, columns, np.ones(len(columns)), np.diff(starts).astype(np.float64))
+    ones = np.ones(len(columns))
+    return Sums(starts, columns, ones, np.diff(starts).astype(np.float64), ones)
+
+
+def _windows(windows: Any, schema: Schema) -> Sums:
+    members = _resolve("windows", listed_columns("windows", windows, fewest=1), schema)
+    starts = np.cumsum([0, *map(len, members)], dtype=np.int64)
+    means = means_of(
+        starts, np.array([column for window in members for column in window], np.int64)
+    )
+    weights = means.weights.copy()
+    for number, window in enumerate(windows if members else ()):
+        if isinstance(window, Mapping):
+            name = f"Each weight in windows[{number}]"
+            own = [real_number(name, weight, -np.inf) for weight in window.values()]
+            weights[starts[number] : starts[number + 1]] = own
+            means.divisors[number] = 1
+    return Sums(starts, means.columns, weights, means.divisors, np.abs(weights))
 
 
 def _columns_for(kind: Kind, schema: Schema) -> list[int]:
@@ -108,17 +148,17 @@ def _kind_of_pair(pair: tuple[int, int], pair_split: str, schema: Schema) -> Kin
 
 
 def list_candidates(
-    schema: Schema, groups: ColumnLists, pair_split: str, windows: ColumnLists
-) -> tuple[Array, Sums]:
+    schema: Schema, groups: ColumnLists, pair_split: str, windows: Windows
+) -> Tests:
     """Every test that the arguments ask for, in the order that breaks ties."""
     pairs = _pairs(groups, schema)
-    members = _resolve("windows", listed_columns("windows", windows, fewest=1), schema)
+    sums = _windows(windows, schema)
     rows: list[tuple[int, int, int, int]] = []
     for kind in KINDS:
         if kind.reads is Reads.COLUMN:
             read = [(column, 0) for column in _columns_for(kind, schema)]
         elif kind.reads is Reads.SUM:
-            read = [(number, 0) for number in range(len(members))]
+            read = [(number, 0) for number in range(len(sums.divisors))]
         else:
             is_possible = kind.pair_split in (pair_split, "difference")
             read = [
@@ -127,6 +167,4 @@ def list_candidates(
                 if is_possible and _kind_of_pair(pair, pair_split, schema) is kind
             ]
         rows += [(kind.code, first, second, kind.cut) for first, second in read]
-    starts = np.cumsum([0, *map(len, members)], dtype=np.int64)
-    columns = np.array([column for window in members for column in window], np.int64)
-    return np.array(rows, CANDIDATE), means_of(starts, columns)
+    return Tests(np.array(rows, CANDIDATE), sums)

@@ -1,7 +1,7 @@
 """The one format of fitted trees, for a single tree, a forest and boosting alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, pairwise
 
@@ -50,6 +50,7 @@ def join_sums(parts: Sequence[Sums]) -> Sums:
         np.concatenate([part.columns for part in parts]),
         np.concatenate([part.weights for part in parts]),
         np.concatenate([part.divisors for part in parts]),
+        np.concatenate([part.spans for part in parts]),
     )
 
 
@@ -136,6 +137,11 @@ class Trees:
             subsets=subsets,
             sums=_join_sums(nodes, lengths, [part.sums for part in parts]),
         )
+
+    def times(self, factor: float) -> "Trees":
+        """The trees with that much of their say."""
+        values = replace(self.values, amounts=self.values.amounts * factor)
+        return replace(self, values=values, costs=self.costs * factor)
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -8,7 +8,7 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._trees.fitted import Trees
-from fastml._trees.kinds import columns_of, subjects
+from fastml._trees.kinds import members_of, subjects
 from fastml._trees.rules import subject
 
 
@@ -24,11 +24,11 @@ def _shares(trees: Trees) -> Iterator[tuple[list[int], float]]:
 
 
 def by_column(trees: Trees, schema: Schema) -> Array:
-    """Each column's share of the gain. The members of a pair or a sum share theirs equally."""
+    """Each column's share of the gain."""
     shares = np.zeros(schema.n_columns)
     for (kind, first, second), share in _shares(trees):
-        columns = columns_of(kind, first, second, trees.sums)
-        shares[columns] += share / len(columns)
+        columns, parts = members_of(kind, first, second, trees.sums)
+        shares[columns] += share * parts
     return shares
 
 

@@ -175,6 +175,16 @@ def subjects(tests: Array) -> Array:
     return np.column_stack([tests["kind"], tests["first"], second]).astype(np.int64)
 
 
+def members_of(code: int, first: int, second: int, sums: Sums) -> tuple[list[int], Array]:
+    """The columns that a test reads, and each one's share of what the test is credited with."""
+    columns = columns_of(code, first, second, sums)
+    spans = np.ones(len(columns))
+    if kind_of(code).reads is Reads.SUM and sums.spans[sums.starts[first] :][: len(columns)].any():
+        spans = sums.spans[sums.starts[first] :][: len(columns)]
+        spans = spans / spans.max()
+    return columns, spans / spans.sum()
+
+
 def columns_of(code: int, first: int, second: int, sums: Sums) -> list[int]:
     """The columns that a test reads."""
     reads = kind_of(code).reads

@@ -13,6 +13,7 @@ from fastml.kernels.splits.records import SUBSET, THRESHOLD, Sums
 
 # Deeper lines show their depth as a number, so the text grows with the nodes and no faster.
 _MAX_INDENT = 40
+_MOST_TERMS = 6
 _FEW_CATEGORIES = 64  # of a column, past which a rule names only those that its node held
 
 
@@ -21,13 +22,31 @@ def number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
+def _sum(which: int, schema: Schema, sums: Sums) -> str:
+    """A mean, or the terms of a weighted sum that matter most."""
+    places = np.arange(sums.starts[which], sums.starts[which + 1])
+    if sums.divisors[which] == len(places) and (sums.weights[places] == 1).all():
+        return f"mean({', '.join(map(schema.name, sums.columns[places].tolist()))})"
+    shown = places
+    if len(places) > _MOST_TERMS:
+        shown = places[np.argsort(-sums.spans[places], kind="stable")[: _MOST_TERMS - 1]]
+    terms = []
+    for weight, column in zip(
+        sums.weights[shown] / sums.divisors[which], sums.columns[shown], strict=True
+    ):
+        factor = "" if abs(weight) == 1 else f"{number(abs(weight))} * "
+        terms.append(f"{'-' if weight < 0 else '+'} {factor}{schema.name(column)}")
+    if len(shown) < len(places):
+        terms.append(f"+ {len(places) - len(shown):,} more terms")
+    return " ".join(terms).replace(" ", "", 1).removeprefix("+")
+
+
 def subject(code: int, first: int, second: int, schema: Schema, sums: Sums) -> str:
     """What a test looks at, without its threshold or its categories."""
     kind = kind_of(code)
-    names = [schema.name(column) for column in columns_of(code, first, second, sums)]
     if kind.reads is Reads.SUM:
-        names = [f"mean({', '.join(names)})"]
-    return kind.wording.format(*names)
+        return _sum(first, schema, sums)
+    return kind.wording.format(*map(schema.name, columns_of(code, first, second, sums)))
 
 
 def _threshold(code: int, first: int, second: int, threshold: float, schema: Schema) -> str:

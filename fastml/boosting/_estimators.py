@@ -1,17 +1,13 @@
 """The two boosted models."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from fastml._core.settings import one_of, real_number
-from fastml._core.types import Array
-from fastml._models.base import Classifier, Regressor
-from fastml._trees.candidates import ColumnLists
+from fastml._trees.candidates import Groups, Windows
 from fastml.boosting._base import BaseBoosting
-from fastml.kernels.boosting.losses import REGRESSION_LOSSES, Logistic, Loss, Softmax
+from fastml.boosting._fitted import BoostedClassifier, BoostedRegressor
 
 
-class BoostingClassifier(Classifier, BaseBoosting):
+class BoostingClassifier(BoostedClassifier, BaseBoosting):
     """Histogram gradient boosting for two or more classes, with the trees' richer tests.
 
     Parameters
@@ -65,9 +61,9 @@ class BoostingClassifier(Classifier, BaseBoosting):
         n_iter_no_change: int = 10,
         tol: float = 1e-7,
         warm_start: bool = False,
-        groups: ColumnLists = None,
+        groups: Groups = None,
         pair_split: str = "compare",
-        windows: ColumnLists = None,
+        windows: Windows = None,
         categorical_features: Any = None,
         date_format: str | dict[Any, str] | None = None,
         max_memory: float = 8.0,
@@ -77,40 +73,13 @@ class BoostingClassifier(Classifier, BaseBoosting):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _choose_loss(self) -> Loss:
-        one_of("loss", self.loss, [Logistic.name])
-        if self.n_classes_ < 2:
-            raise ValueError(f"y holds only one class, {self.classes_[0]}. Boosting needs two.")
-        return Logistic(2) if self.n_classes_ == 2 else Softmax(self.n_classes_)
 
-    def _decide(self, scores: Array) -> Array:
-        return self.classes_.take(
-            scores[:, 0] > 0 if self.n_classes_ == 2 else scores.argmax(axis=1)
-        )
-
-    def decision_function(self, X: Any) -> Array:
-        """The log-odds of the second of two classes, or a score for each of more."""
-        scores = self._scores(X)
-        return scores[:, 0] if self.n_classes_ == 2 else scores
-
-    def predict_proba(self, X: Any) -> Array:
-        """Each class's probability."""
-        scores = self._scores(X)
-        return self._loss.predictions(scores)
-
-    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
-        """The probabilities after each round."""
-        return (self._loss.predictions(scores) for scores in self._staged_scores(X))
-
-
-class BoostingRegressor(Regressor, BaseBoosting):
+class BoostingRegressor(BoostedRegressor, BaseBoosting):
     """Histogram gradient boosting for numbers, with the trees' richer tests.
 
     It takes the parameters of `BoostingClassifier` but for `class_weight`. Its `loss` is
     "squared_error", "absolute_error", or "quantile", which needs `quantile` between 0 and 1.
     """
-
-    quantile: float | None
 
     def __init__(
         self,
@@ -131,9 +100,9 @@ class BoostingRegressor(Regressor, BaseBoosting):
         n_iter_no_change: int = 10,
         tol: float = 1e-7,
         warm_start: bool = False,
-        groups: ColumnLists = None,
+        groups: Groups = None,
         pair_split: str = "compare",
-        windows: ColumnLists = None,
+        windows: Windows = None,
         categorical_features: Any = None,
         date_format: str | dict[Any, str] | None = None,
         max_memory: float = 8.0,
@@ -142,21 +111,3 @@ class BoostingRegressor(Regressor, BaseBoosting):
         verbose: bool = False,
     ) -> None:
         self._keep_parameters(locals())
-
-    def _idle_settings(self) -> dict[str, str]:
-        idle = super()._idle_settings()
-        for loss in REGRESSION_LOSSES:
-            if loss.setting and loss.name != self.loss:
-                idle[loss.setting[0]] = f'loss="{loss.name}"'
-        return idle
-
-    def _choose_loss(self) -> Loss:
-        by_name = {loss.name: loss for loss in REGRESSION_LOSSES}
-        loss = by_name[one_of("loss", self.loss, by_name)]
-        if loss.setting is None:
-            return loss()
-        name, low, high = loss.setting
-        return loss(parameter=real_number(name, getattr(self, name), low, high, above=True))
-
-    def _decide(self, scores: Array) -> Array:
-        return self._loss.predictions(scores)

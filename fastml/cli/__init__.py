@@ -116,7 +116,10 @@ def regress(**options: Any) -> None:
 @click.argument("file", type=_TABLE)
 @click.option("--target", required=True, help="The column to predict.")
 @click.option(
-    "--model", type=click.Choice(["linear", "tree", "forest", "boosting"]), default="boosting"
+    "--model",
+    type=click.Choice(["auto", "linear", "tree", "forest", "boosting"]),
+    default="boosting",
+    help="auto is boosting that chooses its own settings and pairs.",
 )
 @click.option("--out", required=True, type=_OUTPUT, help="The model file to write.")
 @click.option(
@@ -132,7 +135,7 @@ def regress(**options: Any) -> None:
     "--group",
     metavar="PATTERNS",
     multiple=True,
-    help="Let a split test any pair of these columns. May be repeated.",
+    help="Let a split test any pair of these columns. May be repeated. 'auto' finds pairs.",
 )
 @click.option(
     "--pair-split",
@@ -144,7 +147,7 @@ def regress(**options: Any) -> None:
     "--window",
     metavar="PATTERNS",
     multiple=True,
-    help="Let a split test the mean of these columns. May be repeated.",
+    help="Let a split test the mean of these columns, or a sum like a=1,b=-0.5. May be repeated.",
 )
 @click.option(
     "--set",
@@ -206,6 +209,9 @@ def predict(**options: Any) -> None:
 @click.option("--plot", type=_OUTPUT, help="Draw it to a .png, .svg or .pdf file instead.")
 @click.option("--depth", type=click.IntRange(0), help="Of a tree: by default all, or 3 in a plot.")
 @click.option("--importances", is_flag=True, help="Of a tree: these instead of its rules.")
+@click.option(
+    "--shape", type=(int, int), help="The height and width of an image that the columns are."
+)
 @click.option("--top", type=click.IntRange(1), default=20, help="How many importances to show.")
 @_JSON
 @_MAX_BYTES

@@ -1,9 +1,6 @@
 """`fastml fit`."""
 
-import ast
-import fnmatch
 import os
-import sys
 import warnings
 from typing import Any
 
@@ -12,76 +9,15 @@ from click import echo
 from sklearn.model_selection import KFold
 
 import fastml
-from fastml._core.names import find_columns, printable
+from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._data.dataset import Dataset
 from fastml._data.files import Table, header_of, read_table, select, take
 from fastml._data.frames import Frame
 from fastml._data.inputs import Checked
+from fastml.cli._settings import build, matching
 from fastml.cli._target import read_target
-from fastml.cli._words import amount, as_json, column_types, names_in
-
-
-def _matches(names: list[str], patterns: str, option: str) -> list[str]:
-    """The columns that some patterns or names, with commas between them, pick."""
-    picked = []
-    for pattern in names_in(patterns):
-        found = (
-            [pattern]
-            if pattern in names
-            else [
-                name for name in names if fnmatch.fnmatchcase(name.casefold(), pattern.casefold())
-            ]
-        )
-        picked += found or [names[find_columns(names, [pattern], option)[0]]]
-    return list(dict.fromkeys(picked))
-
-
-def _value(text: str) -> Any:
-    try:
-        return ast.literal_eval(
-            text.capitalize() if text.lower() in ("true", "false", "none") else text
-        )
-    except (SyntaxError, TypeError, ValueError):
-        return text
-
-
-def _build(kind: str, task: str, names: list[str], options: dict[str, Any]) -> Any:
-    if kind == "linear" and task == "classification":
-        raise ValueError("--model linear predicts numbers, not classes. Use --model boosting.")
-    model = getattr(
-        fastml, kind.title() + ("Classifier" if task == "classification" else "Regressor")
-    )()
-    known = model.get_params()
-    if kind == "linear" and (options["group"] or options["window"] or options["categorical"]):
-        raise ValueError("--group, --window and --categorical need a tree, a forest or boosting.")
-    settings: dict[str, Any] = {
-        name: value
-        for name, value in [("random_state", options["seed"]), ("verbose", sys.stderr.isatty())]
-        if name in known
-    }
-    if "pair_split" in known:
-        settings["pair_split"] = options["pair_split"]
-    if options["group"]:
-        settings["groups"] = [_matches(names, patterns, "--group") for patterns in options["group"]]
-        if lone := [group for group in settings["groups"] if len(group) < 2]:
-            raise ValueError(f"A --group needs two columns or more, but one picks only {lone[0]}.")
-    if options["window"]:
-        settings["windows"] = [
-            _matches(names, patterns, "--window") for patterns in options["window"]
-        ]
-    if options["categorical"]:
-        settings["categorical_features"] = _matches(names, options["categorical"], "--categorical")
-    if options["date_format"]:
-        settings["date_format"] = options["date_format"]
-    for setting in options["set"]:
-        name, equals, text = setting.partition("=")
-        if not equals:
-            raise ValueError(f"--set takes NAME=VALUE, not {setting!r}.")
-        settings[name.strip().replace("-", "_")] = _value(text.strip())
-    if unknown := [name for name in settings if name not in known]:
-        raise ValueError(f"--model {kind} has no setting {unknown[0]}. It has: {', '.join(known)}.")
-    return model.set_params(**settings)
+from fastml.cli._words import amount, as_json, column_types
 
 
 def _held_out_scores(predictions: Array, y: Array, held: Array, task: str) -> dict[str, Any]:
@@ -113,9 +49,9 @@ def _choose_columns(table: Table, target: str, options: dict[str, Any]) -> list[
     names = [name for name in header if name]
     if len(names) < len(header):
         warnings.warn("Columns with no name, such as row numbers, are left out.", stacklevel=1)
-    ignored = set(_matches(header, options["ignore"] or "", "--ignore")) | {target}
+    ignored = set(matching(header, options["ignore"] or "", "--ignore")) | {target}
     if options["columns"]:
-        names = _matches(names, options["columns"], "--columns")
+        names = matching(names, options["columns"], "--columns")
     elif index := sorted({header[place] for place in Frame(table, header).index} - ignored):
         warnings.warn(
             f"The index, {', '.join(index)}, is left out. To learn from it, pass --columns '*'.",
@@ -179,7 +115,7 @@ def fit(
         warnings.warn(
             f"{len(table) - len(y):,} row(s) with no {target!r} are left out.", stacklevel=1
         )
-    estimator = _build(model, goal.task, names, options)
+    estimator = build(model, goal.task, names, options)
     reason = "" if options["task"] else f", as {goal.why} (--task overrides this)"
     say(f"Task: {goal.task} of {target}{reason}")
     X = _read(estimator, select(table, names, file), goal.rows)

@@ -17,6 +17,7 @@ def show(
     plot: str | None,
     depth: int | None,
     importances: bool,
+    shape: tuple[int, int] | None,
     top: int,
     as_json: bool,
     max_bytes: int,
@@ -40,7 +41,7 @@ def show(
     elif isinstance(model, BaseTree) and not importances:
         text = report["rules"] = (model if depth is None else model.truncate(depth)).rules()
         if plot:
-            pictures.tree(model, plot, depth=3 if depth is None else depth)
+            pictures.tree(model, plot, depth=3 if depth is None else depth, shape=shape)
     else:
         shares = report["importances"] = model.test_importances_
         lines = [f"{share:6.1%}  {printable(test)}" for test, share in list(shares.items())[:top]]
@@ -48,7 +49,7 @@ def show(
             [f"Share of the gain ({len(lines)} of {len(shares):,} tests in use)", *lines]
         )
         if plot:
-            pictures.importances(model, plot, top=top)
+            pictures.importances(model, plot, shape=shape, top=top)
     if as_json:
         echo(_words.as_json(report))
     else:

@@ -13,6 +13,7 @@ with extra("dask"):
 
 from fastml._core.settings import whole_number
 from fastml._models.base import Classifier
+from fastml.boosting._auto import BaseAuto
 from fastml.boosting._base import BaseBoosting
 from fastml.dask._boosting import fit_boosting
 from fastml.dask._forest import fit_forest
@@ -42,6 +43,11 @@ def fit(
             "A single exact tree cannot be fitted on Dask: each split needs every row's values in "
             "sorted order, which no summary of a partition can give. Use a forest or boosting, or "
             "fit the tree on a sample."
+        )
+    if isinstance(estimator, BaseAuto):
+        raise ValueError(
+            "An Auto model cannot be fitted on Dask: it judges its choices on held-out rows, which "
+            'Dask fits do not watch. Use boosting with groups="auto", or fit it on a sample.'
         )
     if not isinstance(estimator, LinearRegressor | BaseForest | BaseBoosting):
         raise ValueError(f"estimator must be a fastml model, not {estimator!r}.")

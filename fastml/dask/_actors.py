@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from distributed import KilledWorker, get_client
 
+from fastml._boost.booster import Booster
+from fastml._boost.plan import Plan
+from fastml._boost.rows import Rows
 from fastml._core.types import Array
-from fastml._models.training import Labelled
+from fastml._data.labelled import Labelled
 from fastml._trees.fitted import Trees
-from fastml.boosting._booster import Booster
-from fastml.boosting._plan import Plan
-from fastml.boosting._rows import Rows
 from fastml.dask._partitions import threads_here
 from fastml.kernels.boosting.records import NO_NODE, STRIDE
 from fastml.kernels.boosting.scheduler import (

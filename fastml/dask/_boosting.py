@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from fastml._boost.grown import Grown
+from fastml._boost.plan import Extent, Plan, make_plan
+from fastml._boost.run import Run
+from fastml._boost.scores import Scores, Tallying
 from fastml._core.types import Array
-from fastml._models.training import Labelled
+from fastml._data.labelled import Labelled
 from fastml._trees.binning import Values, few_values, find_bins, new_values, sample_rows
 from fastml._trees.fitted import Trees
-from fastml.boosting._grown import Grown
-from fastml.boosting._plan import Extent, Plan, make_plan
-from fastml.boosting._scores import Scores
 from fastml.dask._actors import LOST, Actor, Link, check_workers, reporting_lost_workers
 from fastml.dask._partitions import Partitions
 from fastml.kernels.boosting.records import Binning
@@ -44,12 +45,8 @@ class _RemoteBooster:
     def helped(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def grow_round(self, rate: float, n_features: int, seed: list[int]) -> list[Grown]:
-        return self._ask("grow_round", rate, n_features, seed)
-
-
-def _take(rows: Labelled, places: Array) -> Array:
-    return rows.values[places]
+    def grow_round(self, number: int) -> list[Grown]:
+        return self._ask("grow_round", number)
 
 
 def _new_values(rows: Labelled, known: Values, candidates: Array, sums: Sums) -> Values:
@@ -66,9 +63,7 @@ def _find_bins(
 ) -> Binning:
     """Take the bin edges from the rows that a local fit would sample, on the workers."""
     sampled = sample_rows(starts[-1])
-    places = np.split(sampled, sampled.searchsorted(starts[1:-1]))
-    pieces = [partitions.submit(_take, part, places[i] - starts[i]) for i, part in enumerate(parts)]
-    sample = partitions.submit(np.concatenate, pieces)
+    sample = partitions.submit(getattr, partitions.take(parts, starts, sampled), "values")
     missed = []
     if len(sampled) < starts[-1]:
         known = partitions.submit(few_values, sample, candidates, sums, 1)
@@ -103,13 +98,14 @@ def fit_boosting(model: Any, partitions: Partitions) -> None:
     """Boost, with each worker's rows in an actor."""
     coded = partitions.code(model)
     model._start(coded.schema, coded.classes)
-    model._remember(coded.schema)
+    recipe = model._recipe()
+    partitions.search(model, coded)
     model._warn_of_idle_validation(None)
     extents = partitions.each(Extent.of, coded.parts)
     starts = np.cumsum([0, *(extent.n_rows for extent in extents)]).tolist()
     extent = reduce(add, extents)
     parts = coded.parts
-    tallying = model._tallying(extent)
+    tallying = Tallying.of(coded.schema, recipe, extent)
     tallies = []
     if tallying.n_categories:
         tallies = partitions.add_up(
@@ -122,9 +118,9 @@ def fit_boosting(model: Any, partitions: Partitions) -> None:
             partitions.submit(Scores.widen, shared, part, starts[i]) for i, part in enumerate(parts)
         ]
         partitions.wait(parts)
-    candidates, sums = model._candidates(coded.schema)
+    candidates, sums = model._tests(coded.schema)
     plan = make_plan(
-        model,
+        recipe,
         scores.offered(candidates),
         sums,
         extent,
@@ -133,7 +129,9 @@ def fit_boosting(model: Any, partitions: Partitions) -> None:
 
     futures = _start_actors(partitions, parts, starts, plan, model.n_jobs)
     try:
-        model._boost(_RemoteBooster(plan, partitions, futures), scores, [], None)
+        booster: Any = _RemoteBooster(plan, partitions, futures)
+        model._boost(Run(booster, scores))
+        model._remember(coded.schema)
     finally:
         for future in futures.values():
             future.release()

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import clone
 
 from fastml._core.settings import whole_number
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._models.training import Labelled
 from fastml._trees.fitted import Trees
 from fastml.dask._partitions import Partitions
 
@@ -28,8 +28,10 @@ def fit_forest(model: Any, partitions: Partitions, max_tree_rows: int) -> None:
     n_trees = whole_number("n_estimators", model.n_estimators, 1)
     coded = partitions.code(model)
     model._start(coded.schema, coded.classes)
+    partitions.search(model, coded)
     grower = clone(model).set_params(n_jobs=1, verbose=False)
     grower._seed = model._seed
+    grower._found = model._found
     grower._keep_classes(coded.classes)
     starts = np.cumsum([0, *partitions.each(len, coded.parts)]).tolist()
     n_groups = -(-starts[-1] // max_tree_rows)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
-from operator import add
+from operator import add, getitem
 from typing import Any
 
 import dask
@@ -16,11 +16,14 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._data.categories import Vocabulary
 from fastml._data.inputs import Training, dense, gaps_in, read_like
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.survey import Survey, settle
 from fastml._data.targets import read_classes, read_labels, read_numbers, read_weights
 from fastml._models.base import Classifier
-from fastml._models.training import Labelled, refuse_many_classes
+from fastml._models.classes import refuse_many_classes
+from fastml._search.finder import sample_rows
+from fastml.kernels.splits.records import CANDIDATE
 
 _PATIENCE = 30  # seconds with no worker at all, after which a fit gives up
 
@@ -225,3 +228,17 @@ class Partitions:
         ]
         gaps = frozenset().union(*self.each(_gaps, parts))
         return Coded(parts, replace(schema, gaps=gaps), classes)
+
+    def take(self, parts: list[Any], starts: list[int], rows: Array) -> Any:
+        """A future of some rows, in order. The parts' first rows have the numbers `starts`."""
+        places = np.split(rows, rows.searchsorted(starts[1:-1]))
+        pieces = [self.submit(getitem, part, places[i] - starts[i]) for i, part in enumerate(parts)]
+        return self.submit(Labelled.join, pieces)
+
+    def search(self, model: Any, coded: Coded) -> None:
+        """Let one worker find any pairs, in the rows that a local fit would sample."""
+        model._found = np.empty(0, CANDIDATE)
+        if model._finds_tests:
+            starts = np.cumsum([0, *self.each(len, coded.parts)]).tolist()
+            sample = self.take(coded.parts, starts, sample_rows(starts[-1], model._n_classes))
+            model._found = self.each(model._find_pairs, [sample], coded.schema)[0]

@@ -11,15 +11,15 @@ from fastml._core import threads
 from fastml._core.scales import tame_scale
 from fastml._core.settings import flag, one_of, real_number, whole_number
 from fastml._core.types import EPSILON, Array
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._exact.grower import Grower
-from fastml._exact.limits import plan_draws, split_limits
+from fastml._exact.limits import most_terms, plan_draws, split_limits
 from fastml._exact.table import code_table, code_targets
 from fastml._export.formula import Formula
 from fastml._export.model_file import Saved
 from fastml._models.base import Classifier
 from fastml._models.ensemble import Ensemble
-from fastml._models.training import Labelled
 from fastml._trees.fitted import Trees
 from fastml._trees.prediction import add_trees
 from fastml.forest._bags import Bags
@@ -27,6 +27,7 @@ from fastml.forest._bags import Bags
 Amount = int | float | str | None
 
 _MOST_DRAWS = 2**62
+_MOST_TERMS = 32  # fewer than a single tree's, to keep the model small
 
 
 class BaseForest(Ensemble):
@@ -36,6 +37,7 @@ class BaseForest(Ensemble):
     _splits_at_zero_gain = True
 
     criterion: str
+    oblique: bool | int
     max_pairs: Amount
     max_windows: Amount
     max_bins: int | None
@@ -50,6 +52,7 @@ class BaseForest(Ensemble):
             values, schema = draft._read_training(X)
             rows, classes = draft._label(values, y, sample_weight, schema)
             earlier = draft._start(schema, classes)
+            draft._search(rows, schema)
             present = sum(map(len, earlier))
             draft._refuse_shrinking(wanted, present)
             draft._keep_trees(earlier + draft._grow(rows, schema, range(present, wanted)))
@@ -60,7 +63,7 @@ class BaseForest(Ensemble):
 
     def _idle_settings(self) -> dict[str, str]:
         idle = super()._idle_settings()
-        if "pair_split" in idle:
+        if "pair_split" in idle and not self._finds_tests:
             idle["max_pairs"] = "groups"
         if self.windows is None:
             idle["max_windows"] = "windows"
@@ -104,15 +107,15 @@ class BaseForest(Ensemble):
             None if self.max_bins is None else whole_number("max_bins", self.max_bins, 2, 255)
         )
         self._check_sampling(rows.weights)
-        candidates, sums = self._candidates(schema)
-        draws = plan_draws(candidates, self.max_features, self.max_pairs, self.max_windows)
+        tests = self._tests(schema)
+        draws = plan_draws(tests.candidates, self.max_features, self.max_pairs, self.max_windows)
         order = np.argsort(rows.targets, kind="stable")  # a node's rows then share more cache lines
         sampled = draws[0].size > 0
         table = code_table(
             rows.values[order],
-            schema.n_categories,
-            candidates,
-            sums,
+            schema,
+            tests,
+            most_terms(self.oblique, _MOST_TERMS),
             sampled,
             self._n_threads,
             max_bins,

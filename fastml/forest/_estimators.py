@@ -7,7 +7,7 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._exact.limits import CLASS_CRITERIA, NUMBER_CRITERIA
 from fastml._models.base import Classifier, Regressor
-from fastml._trees.candidates import ColumnLists
+from fastml._trees.candidates import Groups, Windows
 from fastml.forest._base import Amount, BaseForest
 
 
@@ -54,9 +54,10 @@ class ForestClassifier(Classifier, BaseForest):
         oob_score: bool = False,
         warm_start: bool = False,
         class_weight: dict[Any, float] | str | None = None,
-        groups: ColumnLists = None,
+        groups: Groups = None,
         pair_split: str = "compare",
-        windows: ColumnLists = None,
+        windows: Windows = None,
+        oblique: bool | int = False,
         categorical_features: Any = None,
         date_format: str | dict[Any, str] | None = None,
         random_state: Any = None,
@@ -101,9 +102,10 @@ class ForestRegressor(Regressor, BaseForest):
         max_samples: int | float | None = None,
         oob_score: bool = False,
         warm_start: bool = False,
-        groups: ColumnLists = None,
+        groups: Groups = None,
         pair_split: str = "compare",
-        windows: ColumnLists = None,
+        windows: Windows = None,
+        oblique: bool | int = False,
         categorical_features: Any = None,
         date_format: str | dict[Any, str] | None = None,
         random_state: Any = None,

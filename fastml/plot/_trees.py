@@ -8,37 +8,75 @@ import numpy as np
 
 from fastml._core.atomic import FilePath
 from fastml._core.settings import whole_number
+from fastml._core.types import Array
+from fastml._trees.kinds import Reads, reading
+from fastml._trees.one_tree import OneTree
 from fastml._trees.rules import condition
+from fastml.kernels.splits.records import Sums
 from fastml.plot._figures import BLUE, ORANGE, bars, finish, literal, new_figure
 from fastml.tree._base import BaseTree
 
 MAX_LEAVES = 128
 
 
-def tree(model: BaseTree, path: FilePath | None = None, *, depth: int = 3) -> Any:
-    """The top levels of a tree. A row goes down to the left where the test holds."""
-    if not isinstance(model, BaseTree):
-        raise ValueError(f"Only a single tree can be drawn, not a {type(model).__name__}.")
-    top = model.truncate(depth)
-    if top.get_n_leaves() > MAX_LEAVES:
-        raise ValueError(
-            f"depth={depth} gives {top.get_n_leaves():,} leaves, and a picture holds {MAX_LEAVES}."
-        )
-    nodes = top._trees
-    outcomes = top._outcomes()
-    tests = {node: condition(nodes, node, top._schema) for node in nodes.splits.tolist()}
-    leaves = np.ones(len(outcomes))
-    starts = np.zeros(len(outcomes))
+def _check_shape(shape: Sequence[int], n_columns: int) -> None:
+    if len(shape) != 2 or shape[0] * shape[1] != n_columns:
+        raise ValueError(f"shape {shape} is no (height, width) of the {n_columns} columns.")
+
+
+def _lay_out(nodes: OneTree, tests: dict[int, tuple[str, int, int]]) -> Array:
+    """Each node's place. Leaves are 1 apart, and so are levels."""
+    leaves = np.ones(len(nodes.nodes))
+    starts = np.zeros(len(nodes.nodes))
     for node, (_, holds, fails) in reversed(tests.items()):
         leaves[node] = leaves[holds] + leaves[fails]
     for node, (_, holds, fails) in tests.items():
-        starts[holds], starts[fails] = starts[node], starts[node] + leaves[holds]
+        starts[holds] = starts[node]
+        starts[fails] = starts[node] + leaves[holds]
     levels = np.repeat(np.arange(nodes.depth + 1), np.diff(nodes.level_starts))
-    places = np.column_stack([starts + leaves / 2, -levels])
+    return np.column_stack([starts + leaves / 2, -levels])
 
-    figure = new_figure(max(4, 1.3 * leaves[0]), 1.2 * (nodes.depth + 1))
-    axes = figure.add_subplot(xlim=(0, leaves[0]), ylim=(-nodes.depth - 0.5, 0.5))
+
+def _draw_sum(axes: Any, place: Array, sums: Sums, number: int, shape: Sequence[int]) -> None:
+    """Red pixels raise the sum and blue ones lower it, by as much as each matters."""
+    terms = slice(sums.starts[number], sums.starts[number + 1])
+    pixels = np.zeros(shape[0] * shape[1])
+    pixels[sums.columns[terms]] = np.copysign(sums.spans[terms], sums.weights[terms])
+    inset = axes.inset_axes([*(place - 0.3), 0.6, 0.6], transform=axes.transData, zorder=5)
+    inset.set(xticks=[], yticks=[])
+    reach = np.abs(pixels).max()
+    inset.imshow(pixels.reshape(shape), cmap="RdBu_r", vmin=-reach, vmax=reach)
+
+
+def tree(
+    model: BaseTree,
+    path: FilePath | None = None,
+    *,
+    depth: int = 3,
+    shape: Sequence[int] | None = None,
+) -> Any:
+    """The top levels of a tree. A row goes down to the left where the test holds.
+
+    Given an image's `shape`, each window or weighted sum is drawn as an image.
+    """
+    if not isinstance(model, BaseTree):
+        raise ValueError(f"Only a single tree can be drawn, not a {type(model).__name__}.")
+    top = model.truncate(depth)
+    n_leaves = top.get_n_leaves()
+    if n_leaves > MAX_LEAVES:
+        raise ValueError(
+            f"depth={depth} gives {n_leaves:,} leaves, and a picture holds {MAX_LEAVES}."
+        )
+    if shape is not None:
+        _check_shape(shape, model.n_features_in_)
+    nodes = top._trees
+    outcomes = top._outcomes()
+    tests = {node: condition(nodes, node, top._schema) for node in nodes.splits.tolist()}
+    places = _lay_out(nodes, tests)
+    figure = new_figure(max(4, 1.3 * n_leaves), 1.3 * (nodes.depth + 1))
+    axes = figure.add_subplot(xlim=(0, n_leaves), ylim=(-nodes.depth - 0.5, 0.5))
     axes.set_axis_off()
+    is_sum = reading(nodes.nodes, Reads.SUM)
     for node, place in enumerate(places):
         text, *children = tests.get(node, (outcomes[node],))
         for child, answer in zip(children, ("yes", "no"), strict=False):
@@ -47,6 +85,11 @@ def tree(model: BaseTree, path: FilePath | None = None, *, depth: int = 3) -> An
             axes.text(
                 *places[[node, child]].mean(axis=0), answer, size=7, ha="center", bbox=backing
             )
+        if shape is not None and is_sum[node]:
+            _draw_sum(axes, place, nodes.sums, nodes.nodes["first"][node], shape)
+            caption = f"sum <= {nodes.nodes['threshold'][node]:.4g}\n{nodes.sizes[node]:,} rows"
+            axes.text(place[0] + 0.33, place[1], caption, size=7, va="center")
+            continue
         lines = textwrap.wrap(text, 28 if children else 14, max_lines=3, placeholder=" ...")
         box = {"boxstyle": "round", "facecolor": "white", "edgecolor": BLUE if children else ORANGE}
         label = "\n".join([*map(literal, lines), f"{nodes.sizes[node]:,} rows"])
@@ -83,9 +126,8 @@ def importances(
         shares = list(model.test_importances_.items())[: whole_number("top", top, 1)]
         return bars(shares, "share of the gain", path)
     pixels = model.feature_importances_
+    _check_shape(shape, len(pixels))
     figure = new_figure()
-    if len(shape) != 2 or shape[0] * shape[1] != len(pixels):
-        raise ValueError(f"shape {shape} is no (height, width) of the {len(pixels)} columns.")
     image = figure.add_subplot().imshow(pixels.reshape(shape), cmap="magma")
     figure.colorbar(image, label="share of the gain")
     return finish(figure, path)

@@ -10,10 +10,11 @@ from sklearn.utils import check_random_state
 from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.settings import one_of, real_number, whole_number
 from fastml._core.types import EPSILON, Array
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.targets import read_weights
 from fastml._exact.grower import Grower
-from fastml._exact.limits import plan_draws, split_limits
+from fastml._exact.limits import most_terms, plan_draws, split_limits
 from fastml._exact.table import code_table, code_targets
 from fastml._export.checks import require
 from fastml._export.formula import Formula
@@ -24,6 +25,8 @@ from fastml._trees.prediction import descend
 from fastml._trees.rules import write_rules
 from fastml.tree import _pruning
 
+_MOST_TERMS = 1024
+
 
 class BaseTree(TreeModel, ABC):
     """An exact decision tree; a subclass says what its targets and predictions are."""
@@ -32,6 +35,7 @@ class BaseTree(TreeModel, ABC):
     _splits_at_zero_gain = True
 
     criterion: str
+    oblique: bool | int
 
     _trees: OneTree
     _grower: Grower | None
@@ -63,20 +67,30 @@ class BaseTree(TreeModel, ABC):
             if self.max_features is not None:
                 draft._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
             values, schema = self._read_training(X)
-            draft._grow(draft._plant(values, y, sample_weight, schema), depth)
+            rows, classes = draft._label(values, y, sample_weight, schema)
+            draft._keep_classes(classes)
+            draft._search(rows, schema)
+            draft._grow(draft._plant(rows, schema), depth)
             draft._remember(schema)
         return self
 
-    def _plant(self, values: Array, y: Any, sample_weight: Any, schema: Schema) -> Grower:
+    def _plant(self, rows: Labelled, schema: Schema) -> Grower:
         criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
-        candidates, sums = self._candidates(schema)
-        rows, classes = self._label(values, y, sample_weight, schema)
-        self._keep_classes(classes)
+        tests = self._tests(schema)
         self._scale = tame_scale(rows.targets[rows.weights > 0])
         weights = tame_weights(rows.weights)
-        limits = split_limits(self, weights, plan_draws(candidates, self.max_features), self._seed)
+        limits = split_limits(
+            self, weights, plan_draws(tests.candidates, self.max_features), self._seed
+        )
         sampled = limits.draws.size > 0
-        table = code_table(values, schema.n_categories, candidates, sums, sampled, self._n_threads)
+        table = code_table(
+            rows.values,
+            schema,
+            tests,
+            most_terms(self.oblique, _MOST_TERMS),
+            sampled,
+            self._n_threads,
+        )
         targets = code_targets(criterion, self._n_classes, rows.targets, weights)
         return Grower(table, targets, limits, self._n_threads)
 
@@ -124,7 +138,10 @@ class BaseTree(TreeModel, ABC):
         grower = self._grower
         depth = self._trees.depth
         if X is not None or y is not None:
-            grower = copy.copy(self)._plant(self._read(X), y, sample_weight, self._schema)
+            rows, classes = self._label(self._read(X), y, sample_weight, self._schema)
+            twin = copy.copy(self)
+            twin._keep_classes(classes)
+            grower = twin._plant(rows, self._schema)
             grower.grow(depth)
             if not grower.fitted(self._scale).same_as(self._trees):
                 raise ValueError(

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from fastml._core.types import Array
 from fastml._exact.limits import CLASS_CRITERIA, NUMBER_CRITERIA
 from fastml._models.base import Classifier, Regressor
-from fastml._trees.candidates import ColumnLists
+from fastml._trees.candidates import Groups, Windows
 from fastml.tree._base import BaseTree
 
 
@@ -23,12 +23,16 @@ class TreeClassifier(Classifier, BaseTree):
         Likewise.
     max_features : int, float, "sqrt" or "log2", optional
         How many single columns each node draws. Every pair and window is weighed regardless.
-    groups : list of lists of columns, optional
-        A node may test each pair within a group. Columns are given by index or by name.
+    groups : list of lists of columns, or "auto", optional
+        A node may test each pair within a group. Columns are given by index or by name. "auto"
+        finds differences, ratios and products that held-out training rows support.
     pair_split : {"compare", "difference", "ratio", "product"}
         Whether a pair's test is ``a <= b``, ``a - b <= t``, ``a / b <= t`` or ``a * b <= t``.
-    windows : list of lists of columns, optional
-        A node may test each window's mean.
+    windows : list of lists or dicts of columns, optional
+        A node may test each list's mean, and each dict's sum of its columns times their weights.
+    oblique : bool or int
+        Each node also weighs a few sums that it learns, of up to this many columns. True is 1,024,
+        and 32 in a forest.
     categorical_features : list of columns, optional
         Columns of numbers to treat as categories. Text and categorical columns always are.
     date_format : str or dict of them by column, optional
@@ -38,7 +42,8 @@ class TreeClassifier(Classifier, BaseTree):
 
     Attributes
     ----------
-    classes_, n_classes_, n_features_in_, feature_names_in_, feature_importances_, test_importances_
+    classes_, n_classes_, n_features_in_, feature_names_in_, feature_importances_,
+    test_importances_, found_tests_
 
     Examples
     --------
@@ -64,9 +69,10 @@ class TreeClassifier(Classifier, BaseTree):
         min_impurity_decrease: float = 0.0,
         max_features: int | float | str | None = None,
         class_weight: dict[Any, float] | str | None = None,
-        groups: ColumnLists = None,
+        groups: Groups = None,
         pair_split: str = "compare",
-        windows: ColumnLists = None,
+        windows: Windows = None,
+        oblique: bool | int = False,
         categorical_features: Any = None,
         date_format: str | dict[Any, str] | None = None,
         random_state: Any = None,
@@ -102,9 +108,10 @@ class TreeRegressor(Regressor, BaseTree):
         min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
         max_features: int | float | str | None = None,
-        groups: ColumnLists = None,
+        groups: Groups = None,
         pair_split: str = "compare",
-        windows: ColumnLists = None,
+        windows: Windows = None,
+        oblique: bool | int = False,
         categorical_features: Any = None,
         date_format: str | dict[Any, str] | None = None,
         random_state: Any = None,

@@ -40,7 +40,7 @@ REQUEST = np.dtype(
     [
         ("residual_scale", "f8"),  # for the loss
         ("output", "i8"),  # that a new tree is for
-        ("seed", "i8"),  # of its sample of the rows
+        ("seed", "i8"),  # of its sample of the rows, and of any cuts that it draws
         ("gradient_scale", "f8"),  # which make its sums whole numbers
         ("hessian_scale", "f8"),
         ("node", "i8"),  # to part,
@@ -128,6 +128,7 @@ class Tree(Bundle):
 
     max_leaves: int
     max_depth: int
+    n_cuts: int  # that a node draws for each feature; 0 weighs them all
     min_leaf: int
     min_hessian: float
     l2: float

@@ -8,6 +8,7 @@ from .losses import derivatives
 from .records import FEATURE_BLOCK, NO_NODE, ROOT, ROW_BLOCK, STRIDE, Binning, Shards, is_sparse
 from .sparse import bin_of
 
+_ALL_MEMBERS = 2**FEATURE_BLOCK - 1
 _AHEAD = 24  # rows whose bins are on their way from memory while one is added
 
 
@@ -111,19 +112,10 @@ def partition(shards: Shards, shard: int) -> None:
         _pick(shards, shard, request["to_fill"])
 
 
-@helper
-def fill(shards: Shards, binning: Binning, shard: int, block: int) -> None:
-    """Sum the picked rows by bin, for one block of features."""
-    first = block * FEATURE_BLOCK
-    histograms = shards.histograms[shard][first * STRIDE :]
-    n_active = 0
-    for feature in range(first, min(first + FEATURE_BLOCK, len(binning.n_bins))):
-        n_active += shards.active[feature]
-        for place in range(0, 2 * binning.n_bins[feature] + 2, 8):
-            store(histograms, (feature - first) * STRIDE + place, splat(0, 8))
-    if not n_active:
-        return
-    is_short = len(binning.n_bins) - first <= FEATURE_BLOCK // 2
+@inline
+def _add_rows(shards: Shards, shard: int, block: int, members: int) -> None:
+    """`members` has a bit for each feature of the block that is wanted."""
+    histograms = shards.histograms[shard][block * FEATURE_BLOCK * STRIDE :]
     bins = shards.bins[block]
     picked = shards.picked
     start = shards.bounds[shard]
@@ -133,10 +125,25 @@ def fill(shards: Shards, binning: Binning, shard: int, block: int) -> None:
         amounts = load(shards.picked_rounded, 2 * i, 2)
         own_bins = load_word(bins, int64(picked[unsigned(i)]) * FEATURE_BLOCK)
         for member in range(FEATURE_BLOCK):  # a fixed count, so that it unrolls
-            if member == FEATURE_BLOCK // 2 and is_short:
-                break
-            place = member * STRIDE + 2 * (own_bins >> 8 * member & 255)
-            store(histograms, place, load(histograms, place, 2) + amounts)
+            if members >> member & 1:
+                place = member * STRIDE + 2 * (own_bins >> 8 * member & 255)
+                store(histograms, place, load(histograms, place, 2) + amounts)
+
+
+@helper
+def fill(shards: Shards, binning: Binning, shard: int, block: int) -> None:
+    """Sum the picked rows by bin, for one block of features."""
+    first = block * FEATURE_BLOCK
+    members = 0
+    for feature in range(first, min(first + FEATURE_BLOCK, len(binning.n_bins))):
+        if shards.active[feature]:
+            members |= 1 << (feature - first)
+            for place in range(0, 2 * binning.n_bins[feature] + 2, 8):
+                store(shards.histograms[shard], feature * STRIDE + place, splat(0, 8))
+    if members == _ALL_MEMBERS:  # as a constant, it spares the loop its tests
+        _add_rows(shards, shard, block, _ALL_MEMBERS)
+    elif members:
+        _add_rows(shards, shard, block, members)
 
 
 @inline

@@ -7,6 +7,7 @@ over the node.
 from typing import Any
 
 from ..runtime.bundle import Array
+from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline
 from ..runtime.scalars import unsigned
 from ..runtime.simd import load, store
@@ -64,7 +65,20 @@ def order_bins(fit: Fit, feature: int, histogram: Array) -> tuple[int, int, int]
 
 
 @inline
-def _weigh(fit: Fit, feature: int, histogram: Array, split: Any) -> None:
+def _draw_cuts(fit: Fit, node: int, feature: int, size: int) -> tuple[int, int]:
+    """The first cut to weigh among so many bins, and the step to the next. The cut after the last
+    bin, which parts the gaps from the rest, is always weighed."""
+    if not fit.tree.n_cuts:
+        return 0, 1
+    request = fit.shards.request[0]
+    step = max((size - 1) // fit.tree.n_cuts, 1)
+    return random_below(
+        request["seed"] - (request["output"] << 45 | node << 32 | feature) - 1, step
+    ), step
+
+
+@inline
+def _weigh(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> None:
     """Put the feature's best split in `split`, if it gains more than the one there."""
     tree = fit.tree
     bits = fit.shards.count_bits
@@ -77,14 +91,19 @@ def _weigh(fit: Fit, feature: int, histogram: Array, split: Any) -> None:
     to_beat = (own_score + split["gain"]) * (1 + NOISE)
     size, gap_gradient, gap_mass = order_bins(fit, feature, histogram)
     ordering = tree.orderings[feature // FEATURE_BLOCK]
+    first_cut, cut_step = _draw_cuts(fit, node, feature, size)
     for missing_left in (False, True):
         if missing_left and not gap_mass:
             break
         left_gradient = gap_gradient * missing_left
         left_mass = gap_mass * missing_left
+        next_cut = first_cut
         for i in range(size):
             left_gradient += histogram[unsigned(2 * ordering[i])]
             left_mass += histogram[unsigned(2 * ordering[i] + 1)]
+            if i < next_cut:
+                continue
+            next_cut = min(next_cut + cut_step, size - 1)
             left = float(left_gradient)
             right = float(gradient - left_gradient)
             left_hessian = hessian_of(left_mass, bits) + l2
@@ -152,4 +171,4 @@ def scan(fit: Fit, block: int) -> None:
             if filled == ROOT:
                 _sum_bins(histogram, fit.binning.n_bins[feature], splits[side])
             if count_of(splits[side]["mass"], fit.shards.count_bits) >= 2 * tree.min_leaf:
-                _weigh(fit, feature, histogram, splits[side])
+                _weigh(fit, first + side, feature, histogram, splits[side])

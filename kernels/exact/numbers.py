@@ -8,7 +8,8 @@ from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline
 from ..runtime.scalars import int64, prefetch, unsigned
 from ..runtime.simd import largest, load, maximum, minimum, smallest, splat
-from ..splits.kinds import is_cell, read_number
+from ..splits.kinds import is_cell, read_number, read_sum
+from ..splits.records import Sums
 from .bytes.tiles import reads_by_column
 from .records import MAX_KEY, NO_KEYS, NOWHERE, TOP, Scratch, Table, is_gap
 
@@ -43,6 +44,14 @@ def read_numbers(table: Table, test: Any, rows: Array, numbers: Array) -> None:
         source = table, table.byte_columns[0], 1, table.byte_columns.shape[1]
     for i in range(len(rows)):
         numbers[i] = read_number(test, table.sums, _cell, source, rows[i])
+
+
+@helper
+def read_sums(table: Table, sums: Sums, number: int, rows: Array, numbers: Array) -> None:
+    """The same for a sum that is no candidate's."""
+    source = table, table.bytes, table.row_step, 1
+    for i in range(len(rows)):
+        numbers[i] = read_sum(sums, number, _cell, source, rows[i])
 
 
 @inline

@@ -16,9 +16,10 @@ from ..runtime.bundle import Array
 from ..runtime.jit import VECTOR, helper, inline
 from ..runtime.scalars import int64, unsigned
 from ..runtime.simd import at_most, compress, count_ones, gather, load, splat, store
+from ..splits.kinds import SUM
 from ..splits.records import SUBSET, THRESHOLD
 from .categories import average_categories
-from .numbers import read_numbers
+from .numbers import read_numbers, read_sums
 from .records import HIDE, PLACE_MASK, Fit, Scratch, Tree, span_of
 from .summary import summarise
 
@@ -77,25 +78,36 @@ def _partition(rows: Array, n_left: int, moves: Array, scratch: Scratch) -> None
         rows[i] = parted[i]
 
 
+@inline
+def _write_test(fit: Fit, search: Any, rows: Array, scratch: Scratch) -> int:
+    """Say in the node what it reads, and write each row's number. Returns how those are cut."""
+    test = fit.tree.nodes[search["node"]]
+    if search["candidate"] == len(fit.table.candidates):
+        test["kind"] = SUM
+        test["first"] = len(fit.table.sums.divisors)  # which marks it as learnt
+        read_sums(fit.table, fit.tree.learnt, 2 * search["node"], rows, scratch.numbers)
+        return THRESHOLD
+    chosen = fit.table.candidates[search["candidate"]]
+    test["kind"] = chosen["kind"]
+    test["first"] = chosen["first"]
+    test["second"] = chosen["second"]
+    read_numbers(fit.table, chosen, rows, scratch.numbers)
+    return int64(chosen["cut"])
+
+
 @helper
 def split(fit: Fit, search: Any, left: int, scratch: Scratch) -> None:
     """Write a search's test in its node, part its rows, and give it children from `left` on."""
     tree = fit.tree
     node = tree.summaries[search["node"]]
-    chosen = fit.table.candidates[search["candidate"]]
     rows = fit.tree.rows[span_of(node)]
-    read_numbers(fit.table, chosen, rows, scratch.numbers)
-    if chosen["cut"] == SUBSET:
+    cut = _write_test(fit, search, rows, scratch)
+    if cut == SUBSET:
         average_categories(fit, node, search["ordering"], scratch)
     n_left = _choose_sides(fit, search, rows, scratch)
-
-    test = tree.nodes[search["node"]]
-    test["kind"] = chosen["kind"]
-    test["first"] = chosen["first"]
-    test["second"] = chosen["second"]
-    test["left"] = left
-    if chosen["cut"] != THRESHOLD:
-        test["threshold"] = 0.0
+    tree.nodes[search["node"]]["left"] = left
+    if cut != THRESHOLD:
+        tree.nodes[search["node"]]["threshold"] = 0.0
 
     _partition(rows, n_left, tree.moves[node["start"] :], scratch)
     summarise(fit, left, node["start"], n_left, node["depth"] + 1)

@@ -20,6 +20,7 @@ from ..runtime.bundle import (
 )
 from ..runtime.jit import inline
 from ..splits.records import Candidates, Nodes, Sums
+from .oblique.records import Learning, Standard
 
 # What growth knows of a node. Its figures are in its own units: its rows' weights times
 # `weight_scale`, and their targets times `target_scale`.
@@ -108,6 +109,7 @@ class Table(Bundle):
     key_forms: Bytes  # for each candidate: how its keys follow from bytes
     byte_candidates: Int64s  # for each column of a row of `bytes`, its candidate, or NOWHERE
     sums: Sums
+    standard: Standard
 
 
 class Targets(Bundle):
@@ -145,13 +147,14 @@ class Tree(Bundle):
     rows: UInt32s  # in node order, and grouped by class within each node
     moves: Int64s  # from each node's start: which of its rows went left (see partition.py)
     lists: Int64s2D  # some candidates' entries, sorted within each node
-    list_of: Int64s  # each candidate's place there, or NOWHERE
+    list_of: Int64s  # each candidate's place there, or NOWHERE, as for a learnt sum after them
     listed: Int64s  # each list's candidate
     served: Bytes  # for each candidate, whether full histograms weigh it, where a node has them
     n_splits: Int64s  # one: how many numbers have been claimed
     nodes: Nodes
     summaries: Annotated[Array, from_dtype(SUMMARY)[::1]]
     values: Floats2D  # nodes x classes, the weight of each; or nodes x 1, the mean
+    learnt: Sums  # sum 2n is that of node n, and the next is the rest of its room
     open: Bytes  # whether a node is a leaf that has yet to be searched
 
 
@@ -202,6 +205,7 @@ class Scratch(Bundle):
     running: Int32s  # the sum of the bins before each
     sides: Floats  # for each cut: the left cost, the right cost and the right weight
     lane_costs: Floats2D  # of the cuts of many columns at once
+    learning: Learning
     # For growth:
     waiting: Int64s  # the nodes of a subtree that are still to grow
     free_splits: Int64s  # two: the next number of a split that this thread holds, and the end

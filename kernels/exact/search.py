@@ -10,25 +10,38 @@ from ..runtime.jit import helper, inline
 from ..runtime.scalars import int64
 from .criteria import highest_cost
 from .numbers import fetch
+from .oblique.sums import FEWEST_ROWS, weigh_sums
 from .records import NO_SPLIT, NOT_DEFERRING, Fit, Scratch, span_of
 from .weighing import weigh
 
 _DEFERRING_ROWS = 48  # fewer are sorted faster than they are screened again
 
 
+@inline
+def _set_bar(fit: Fit, node: Any, search: Any, candidate: int) -> None:
+    """Write what a candidate must beat. A tie goes to the earlier candidate."""
+    if search["candidate"] == NO_SPLIT:
+        search["to_beat"] = highest_cost(fit.limits, node)
+    elif candidate < search["candidate"]:
+        search["to_beat"] = search["cost"] + node["tolerance"]
+    else:
+        search["to_beat"] = search["cost"] - node["tolerance"]
+    search["to_beat"] = min(search["to_beat"], search["bound"])
+
+
+@inline
+def _seed_of(fit: Fit, node: Any) -> int:
+    """A node's draws follow from its rows' range, which no thread's timing can change."""
+    return fit.limits.seed + (node["start"] << 31 | node["size"]) * 0x2545F4914F6CDD1D
+
+
 @helper
 def _weigh_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: Scratch) -> None:
-    """Weigh the candidates from `begin` to `end`. A tie goes to the earlier candidate."""
+    """Weigh the candidates from `begin` to `end`."""
     for candidate in range(begin, end):
         if node["has_histogram"] and fit.tree.served[candidate]:
             continue
-        if search["candidate"] == NO_SPLIT:
-            search["to_beat"] = highest_cost(fit.limits, node)
-        elif candidate < search["candidate"]:
-            search["to_beat"] = search["cost"] + node["tolerance"]
-        else:
-            search["to_beat"] = search["cost"] - node["tolerance"]
-        search["to_beat"] = min(search["to_beat"], search["bound"])
+        _set_bar(fit, node, search, candidate)
         if not search["to_beat"] > 0:  # nothing beats a perfect split
             return
         weigh(fit, node, search, candidate, scratch)
@@ -48,8 +61,7 @@ def _draw(pool: Array, state: int, number: int, scratch: Scratch) -> tuple[int, 
 @inline
 def _weigh_drawn(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
     limits = fit.limits
-    # A node's draws follow from its rows' range, which no thread's timing can change.
-    state = limits.seed + (node["start"] << 31 | node["size"]) * 0x2545F4914F6CDD1D
+    state = _seed_of(fit, node)
     start = 0
     for number in range(len(limits.draws)):
         pool = limits.pools[start : start + limits.draws[number, 0]]
@@ -87,3 +99,10 @@ def find_split(fit: Fit, search: Any, scratch: Scratch) -> None:
         _weigh_drawn(fit, node, search, scratch)
     else:
         _weigh_all(fit, node, search, scratch)
+    is_last_share = search["end"] == len(fit.table.candidates)
+    if fit.table.standard.most_terms and is_last_share and node["size"] >= FEWEST_ROWS:
+        _set_bar(fit, node, search, len(fit.table.candidates))
+        # A sum wins a tie. Its margin is wider than a lone column's that fits a few rows by luck.
+        search["to_beat"] += 2 * node["tolerance"]
+        if search["to_beat"] > 0:
+            weigh_sums(fit, node, search, _seed_of(fit, node), scratch)

@@ -72,9 +72,10 @@ def _weigh_sorted(
 
 
 @inline
-def _sort_and_weigh(
+def sort_and_weigh(
     fit: Fit, node: Any, search: Any, candidate: int, key_range: tuple[int, int], scratch: Scratch
 ) -> bool:
+    """Weigh the cuts of `scratch.numbers` within a range of keys. Returns whether one won."""
     entries = scratch.entries[: node["size"]]
     sort_entries(entries, key_range, scratch)
     return _weigh_sorted(fit, node, search, candidate, entries, scratch)
@@ -97,7 +98,7 @@ def _weigh_subsets(fit: Fit, node: Any, search: Any, candidate: int, scratch: Sc
             return
         read_numbers(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
         average_categories(fit, node, int64(label), scratch)
-        if _sort_and_weigh(fit, node, search, candidate, ALL_KEYS, scratch):
+        if sort_and_weigh(fit, node, search, candidate, ALL_KEYS, scratch):
             search["ordering"] = label
 
 
@@ -130,9 +131,9 @@ def _weigh_numbers(fit: Fit, node: Any, search: Any, candidate: int, scratch: Sc
         n_gaps = list_gaps(node["size"], scratch) if has_gaps else 0
         outcome, low, high = screen(fit, node, search, (0, high), False, n_gaps, scratch)
         if outcome == NARROWED:
-            _sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
+            sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
     else:
-        _sort_and_weigh(fit, node, search, candidate, ALL_KEYS, scratch)
+        sort_and_weigh(fit, node, search, candidate, ALL_KEYS, scratch)
 
 
 @helper
@@ -175,13 +176,13 @@ def _weigh_keys(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scrat
         search["bound"] = min(search["bound"], search["to_beat"] + 2 * node["tolerance"])
     elif form == BIN:
         read_numbers(table, test, rows, scratch.numbers)
-        _sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
+        sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
     else:
         for i in range(len(rows)):  # keys sort as the numbers do
             scratch.numbers[i] = scratch.keys[i]
         for place in scratch.gap_places[:n_gaps]:
             scratch.numbers[place] = np.nan
-        has_won = _sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
+        has_won = sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
         if has_won and search["below"] < np.inf:
             search["below"] = _number_of_key(fit, node, candidate, int(search["below"]), scratch)
 

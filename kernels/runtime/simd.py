@@ -158,17 +158,19 @@ _define_operator(operator.rshift, "lshr")
 
 @operation
 def fma(typing, left, right, addend):
-    """`left * right + addend` on float64 vectors, fused where the CPU can."""
+    """`left * right + addend` on float vectors, fused where the CPU can."""
 
     def generate(context, builder, signature, args):
-        return call(builder, f"llvm.fmuladd.v{left.lanes}f64", args[0].type, *args)
+        return call(
+            builder, f"llvm.fmuladd.v{left.lanes}f{left.dtype.bitwidth}", args[0].type, *args
+        )
 
     return left(left, left, left), generate
 
 
 @operation
 def total(typing, vector):
-    """The sum of a float64 vector's lanes, by adding its halves until one lane is left."""
+    """The sum of a float vector's lanes, by adding its halves until one lane is left."""
 
     def generate(context, builder, signature, args):
         sums = args[0]
@@ -179,7 +181,7 @@ def total(typing, vector):
             half = half // 2
         return builder.extract_element(sums, INT32(0))
 
-    return types.float64(vector), generate
+    return vector.dtype(vector), generate
 
 
 @operation

@@ -31,7 +31,8 @@ SCORE = 12
 
 
 @inline
-def _read_sum(sums: Sums, number: int, cell: Callable[..., float], table: Any, row: int) -> float:
+def read_sum(sums: Sums, number: int, cell: Callable[..., float], table: Any, row: int) -> float:
+    """One of the sums, for a row."""
     total = 0.0
     for place in range(sums.starts[unsigned(number)], sums.starts[unsigned(number + 1)]):
         column = sums.columns[unsigned(place)]
@@ -87,7 +88,7 @@ def read_number(test: Any, sums: Sums, cell: Callable[..., float], table: Any, r
     if is_cell(test):
         return cell(table, row, test["first"])
     if kind == SUM:
-        return _read_sum(sums, test["first"], cell, table, row)
+        return read_sum(sums, test["first"], cell, table, row)
     one = cell(table, row, test["first"])
     if WEEKDAY <= kind <= HOUR:
         return _part_of_date(int64(kind), one)

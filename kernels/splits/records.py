@@ -43,3 +43,4 @@ class Sums(Bundle):
     columns: Int64s
     weights: Floats
     divisors: Floats
+    spans: Floats  # how much each member matters, beside the others of its sum

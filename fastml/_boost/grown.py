@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastml._boost.plan import Plan
 from fastml._core.types import Array
 from fastml._trees.fitted import Trees, Values, point_at_joined
-from fastml.boosting._plan import Plan
 from fastml.kernels.predict.structure import add_up
 from fastml.kernels.splits.records import NODE
 
@@ -22,16 +22,29 @@ class Grown:
     output: int
     nodes: bytes
     gains: Array  # of each node's best split, whether or not it was made
+    features: Array  # of those splits
     counts: Array  # nodes x 2: for a leaf, its rows and their whole weight
     amounts: Array  # of each leaf
     subsets: Array
+
+
+def _nodes(grown: list[Grown]) -> Array:
+    return np.frombuffer(bytearray().join(tree.nodes for tree in grown), NODE)
+
+
+def gains_by_feature(grown: list[Grown], plan: Plan) -> Array:
+    """What the splits on each feature gained."""
+    is_split = _nodes(grown)["left"] > 0
+    features = np.concatenate([tree.features for tree in grown])[is_split]
+    gains = np.concatenate([tree.gains for tree in grown])[is_split]
+    return np.bincount(features, gains, len(plan.binning.candidates))
 
 
 def as_fitted(grown: list[Grown], plan: Plan) -> Trees:
     """The trees, in order. A node's cost is what all the splits from there on gain."""
     lengths = [len(tree.gains) for tree in grown]
     starts = np.cumsum([0, *lengths])
-    nodes = np.frombuffer(bytearray().join(tree.nodes for tree in grown), NODE)
+    nodes = _nodes(grown)
     is_leaf = nodes["left"] == 0
     counts = np.concatenate([tree.counts for tree in grown])
     sizes = counts[::2] * is_leaf

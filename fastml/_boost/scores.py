@@ -9,14 +9,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fastml._boost.plan import Extent
+from fastml._boost.recipe import Recipe
 from fastml._core.scales import tame_scale
 from fastml._core.types import Array
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._models.training import Labelled
+from fastml._trees.candidates import join_candidates
 from fastml._trees.fitted import Trees, are_equal, join_sums
 from fastml._trees.kinds import is_score
 from fastml.kernels.splits.kinds import CATEGORY, COLUMN, SCORE
-from fastml.kernels.splits.records import CANDIDATE, THRESHOLD, Sums
+from fastml.kernels.splits.records import THRESHOLD, Sums
 
 _FOLDS = 8
 _PRIOR_ROWS = 2  # a category's mean is taken as if it also held this many average rows
@@ -45,14 +48,15 @@ class Tallying:
     target_unit: float
 
     @classmethod
-    def of(
-        cls, schema: Schema, fewest: int, n_classes: int, mean_weight: float, largest_target: float
-    ) -> "Tallying":
-        """For the columns with over `fewest` categories."""
+    def of(cls, schema: Schema, recipe: Recipe, extent: Extent) -> "Tallying":
+        """For the columns with more categories than the recipe cuts by subsets."""
+        fewest = recipe.most_categories
         counts = {
             i: len(words) for i, words in sorted(schema.categories.items()) if len(words) > fewest
         }
-        return cls(counts, n_classes, mean_weight, tame_scale(largest_target))
+        return cls(
+            counts, recipe.loss.n_classes, extent.mean_weight, tame_scale(extent.largest_target)
+        )
 
     def _goals(self, targets: Array, size: int) -> list[Array]:
         if self.n_classes <= 2:
@@ -97,6 +101,12 @@ class Scores:
             self._tables += tables
             self._columns += [column] * len(tables)
 
+    @classmethod
+    def of(cls, rows: Labelled, schema: Schema, recipe: Recipe) -> "Scores":
+        """From rows that are all in one place."""
+        tallying = Tallying.of(schema, recipe, Extent.of(rows))
+        return cls(tallying, tallying.tally(rows, 0), schema.n_columns)
+
     def widen(self, rows: Labelled, first_row: int | None = None) -> Labelled:
         """With a further column for each score. Training rows come with their `first_row`."""
         if not self._tables:
@@ -115,9 +125,7 @@ class Scores:
             return candidates
         is_replaced = (candidates["kind"] == CATEGORY) & np.isin(candidates["first"], self._columns)
         further = [(COLUMN, self._n_columns + i, 0, THRESHOLD) for i in range(len(self._tables))]
-        return np.concatenate(
-            [candidates[~is_replaced], np.array(further, CANDIDATE)], dtype=CANDIDATE
-        )
+        return join_candidates(candidates[~is_replaced], further)
 
     def _after(self, sums: Sums) -> Sums:
         lengths = [table.shape[1] for table in self._tables]
@@ -127,6 +135,7 @@ class Scores:
             np.repeat(self._columns, lengths),
             weights,
             np.ones(len(lengths)),
+            np.ones(len(weights)),
         )
         return join_sums([sums, own])
 

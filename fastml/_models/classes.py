@@ -1,7 +1,6 @@
-"""Training rows with their targets, and the weights and limits of classes."""
+"""The weights and limits of classes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,37 +12,6 @@ MAX_CLASSES = 10_000
 _FEW_ROWS_PER_CLASS = 20
 _MAX_CLASS_CELLS = 2**25  # leaves x classes, where the classes have few rows
 _MAX_CATEGORY_CELLS = 2**21  # categories x classes, where there are over 100 classes
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """Checked rows, with a target or a class's number, and a weight, for each."""
-
-    values: Any  # an array or, for boosting, Sparse
-    targets: Array
-    weights: Array
-
-    @staticmethod
-    def join(parts: list["Labelled"]) -> "Labelled":
-        """The rows of all the parts."""
-        if len(parts) == 1:
-            return parts[0]
-        return Labelled(
-            *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
-        )
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __sizeof__(self) -> int:  # which Dask places its tasks by
-        return self.values.nbytes + self.targets.nbytes + self.weights.nbytes
-
-    def __getitem__(self, rows: Array) -> "Labelled":
-        return Labelled(self.values[rows], self.targets[rows], self.weights[rows])
-
-    def weighty(self) -> "Labelled":
-        """Without the rows whose weight is zero."""
-        return self if self.weights.all() else self[self.weights > 0]
 
 
 def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:

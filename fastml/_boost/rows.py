@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from fastml._boost.plan import Plan
+from fastml._boost.sparse import NO_CELLS, apply_sparse_bins
 from fastml._core import threads
 from fastml._core.types import Array
-from fastml._models.training import Labelled
+from fastml._data.labelled import Labelled
 from fastml._trees.binning import apply_bins
 from fastml._trees.fitted import Trees
 from fastml._trees.prediction import add_trees
-from fastml.boosting._plan import Plan
-from fastml.boosting._sparse import NO_CELLS, apply_sparse_bins
 from fastml.kernels.boosting import scheduler
 from fastml.kernels.boosting.records import (
     BINS,
@@ -43,7 +43,8 @@ def _new_tree(plan: Plan) -> Tree:
     n_nodes = 2 * plan.max_leaves
     return Tree(
         max_leaves=plan.max_leaves,
-        max_depth=plan.max_depth,
+        max_depth=plan.recipe.max_depth,
+        n_cuts=plan.recipe.n_cuts,
         min_leaf=plan.min_leaf,
         min_hessian=plan.min_hessian,
         l2=plan.l2,
@@ -82,7 +83,7 @@ def _workspace(plan: Plan, size: int, n_watched: int, n_threads: int) -> dict[st
         "starts": plan.starts,
         "loss": plan.loss.code,
         "loss_parameter": plan.loss.parameter,
-        "subsample": plan.subsample,
+        "subsample": plan.recipe.subsample,
         "count_bits": plan.extent.n_rows.bit_length(),
         "rounded": np.ones(2 * size, np.int64),
         "rows": np.arange(bounds[-1], dtype=np.uint32),

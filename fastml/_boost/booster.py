@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
+from fastml._boost.grown import Grown
+from fastml._boost.rows import Rows
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._trees.fitted import Trees
-from fastml.boosting._grown import Grown
-from fastml.boosting._rows import Rows
 from fastml.kernels.boosting.losses import Leaves
 from fastml.kernels.boosting.records import ROOT
 from fastml.kernels.boosting.scheduler import DIFFERENTIATE, UPDATE
@@ -49,16 +49,17 @@ class Booster:
         """Keep the other threads at hand for `grow_round`."""
         return nullcontext() if self._twins else self._rows.helped()
 
-    def grow_round(self, rate: float, n_features: int, seed: list[int]) -> list[Grown]:
-        """Add a tree for each output, each on `n_features` features."""
+    def grow_round(self, number: int) -> list[Grown]:
+        """Add a tree for each output. Its draws follow from the round's number."""
         rows = self._rows
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng([self.plan.recipe.seed, number])
         sample_seed = int(rng.integers(2**62))
         rows.shards.request["residual_scale"] = self.plan.loss.residual_scale(rows)
         with rows.helped() if self._twins else nullcontext():
             rows.run(DIFFERENTIATE)
         sums = rows.shards.block_sums.sum(axis=0).reshape(-1, 2).tolist()
         count = len(rows.shards.active)
+        n_features = self.plan.n_features
         actives = [
             rng.permutation(count) < n_features if n_features < count else True for _ in sums
         ]
@@ -74,7 +75,7 @@ class Booster:
                 gradients, hessians = sums[output]
                 scales = _scale(gradients, 61), _scale(hessians, 62 - own.shards.count_bits)
                 _request_tree(own, output, sample_seed, scales)
-                trees[output] = _grow_tree(own, rate, output, scales)
+                trees[output] = _grow_tree(own, output, scales)
 
         threads.share(job, len(self._twins), np.inf)
         return [trees[output] for output in range(len(sums))]
@@ -89,7 +90,7 @@ def _request_tree(rows: Rows, output: int, seed: int, scales: tuple[float, float
 
 
 @np.errstate(over="ignore")  # of a step that is then cut short, or refused
-def _grow_tree(rows: Rows, rate: float, output: int, scales: tuple[float, float]) -> Grown:
+def _grow_tree(rows: Rows, output: int, scales: tuple[float, float]) -> Grown:
     plan = rows.plan
     tree = rows.tree
     shards = rows.shards
@@ -103,7 +104,7 @@ def _grow_tree(rows: Rows, rate: float, output: int, scales: tuple[float, float]
     gradients = splits["gradient"][leaves] / gradient_scale
     hessians = (splits["mass"][leaves] >> shards.count_bits) / hessian_scale
     sums = Leaves(leaves, gradients, np.maximum(hessians, plan.min_hessian), plan.l2)
-    steps = plan.loss.steps(rows, sums, rate)
+    steps = plan.loss.steps(rows, sums, plan.recipe.rate)
     amounts = steps * plan.target_unit
     if not np.isfinite(amounts).all():
         raise ValueError("Boosting overflowed: y spans more than a float can hold. Rescale it.")
@@ -115,6 +116,7 @@ def _grow_tree(rows: Rows, rate: float, output: int, scales: tuple[float, float]
         output=output,
         nodes=nodes.tobytes(),
         gains=splits["gain"] * (hessian_scale / gradient_scale / gradient_scale),
+        features=splits["feature"].copy(),
         counts=shards.leaf_sums[:, : 2 * size].sum(axis=0),
         amounts=amounts,
         subsets=tree.subsets[: tree.subsets_end[0]].copy(),

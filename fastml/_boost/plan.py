@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from fastml._boost.recipe import Recipe
+from fastml._boost.sparse import splittable
 from fastml._core.scales import tame_scale
-from fastml._core.settings import real_number, rows_wanted, whole_number
+from fastml._core.settings import how_many, real_number, rows_wanted
 from fastml._core.types import Array
+from fastml._data.labelled import Labelled
 from fastml._data.sparse import Sparse
-from fastml._models.training import Labelled
 from fastml._trees.kinds import Reads, reading
-from fastml.boosting._sparse import splittable
 from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.boosting.records import FEATURE_BLOCK, STRIDE, Binning
 from fastml.kernels.splits.records import Sums
 
-MAX_LEAVES = 4096
 MAX_ROWS = 2**28  # beyond which a row's hessian would keep under 6 bits, on average
 _MIN_HESSIAN = 1e-3  # of a leaf, in mean weights
 _OVERWHELMING = 1e100  # an l2, in mean weights, that stops all learning and overflows nothing
@@ -58,17 +58,21 @@ class Plan:
     """The rows' targets and scores are in `target_unit`, and their weights in `weight_unit`."""
 
     binning: Binning
-    loss: Loss
+    recipe: Recipe
     extent: Extent
     target_unit: float
     weight_unit: float
-    subsample: float
     max_leaves: int
-    max_depth: int
     min_leaf: int
     min_hessian: float
     l2: float
+    n_features: int  # that each tree draws
     is_sparse: bool
+
+    @property
+    def loss(self) -> Loss:
+        """What is minimised."""
+        return self.recipe.loss
 
     @property
     def n_blocks(self) -> int:
@@ -97,11 +101,11 @@ def _l2(setting: Any, mean_weight: float, weight_unit: float, loss: Loss) -> flo
 
 
 def _check_memory(
-    max_memory: Any, candidates: Array, n_rows: int, n_histograms: int, n_leaves: int
+    max_memory: float, candidates: Array, n_rows: int, n_histograms: int, n_leaves: int
 ) -> None:
     n_derived = np.count_nonzero(~reading(candidates, Reads.COLUMN))
     gigabytes = (n_derived * n_rows + len(candidates) * n_histograms * STRIDE * 8) / 1e9
-    if gigabytes > real_number("max_memory", max_memory, 0, above=True):
+    if gigabytes > max_memory:
         raise ValueError(
             f"{n_derived:,} pairs and windows, and the histograms of {n_leaves:,} leaves, need "
             f"{gigabytes:,.1f} GB, but max_memory is {max_memory:g}. Raise it, lower "
@@ -110,39 +114,34 @@ def _check_memory(
 
 
 def make_plan(
-    model: Any,
+    recipe: Recipe,
     candidates: Array,
     sums: Sums,
     extent: Extent,
     find_bins: Callable[[Array, Sums, int], Binning],
     sparse: Sparse | None = None,
 ) -> Plan:
-    """Check a model's settings, and then find the bins. `sparse` is the table, if it is so."""
+    """Fit a recipe to some rows, and then find the bins. `sparse` is the table, if it is so."""
     if extent.n_rows > MAX_ROWS:
         raise ValueError(f"X has {extent.n_rows:,} rows, and boosting's limit is {MAX_ROWS:,}.")
-    min_leaf = rows_wanted("min_samples_leaf", model.min_samples_leaf, 1, extent.n_rows)
-    depth = MAX_LEAVES if model.max_depth is None else min(model._max_depth(), MAX_LEAVES)
-    leaves = MAX_LEAVES
-    if model.max_leaf_nodes is not None:
-        leaves = whole_number("max_leaf_nodes", model.max_leaf_nodes, 2, MAX_LEAVES)
-    leaves = min(leaves, 2**depth, max(extent.n_rows // min_leaf, 1))
+    min_leaf = rows_wanted("min_samples_leaf", recipe.min_samples_leaf, 1, extent.n_rows)
+    leaves = min(recipe.max_leaves, 2**recipe.max_depth, max(extent.n_rows // min_leaf, 1))
     if sparse is not None:
         candidates = splittable(sparse, candidates, min_leaf)
     n_histograms = leaves + 2 if sparse is None else 1 + leaves // 16  # sparse ones are packed
-    _check_memory(model.max_memory, candidates, extent.n_rows, n_histograms, leaves)
+    _check_memory(recipe.max_memory, candidates, extent.n_rows, n_histograms, leaves)
     weight_unit = tame_scale(extent.mean_weight)
     mean_weight = extent.mean_weight / weight_unit
     return Plan(
-        loss=model._loss,
+        recipe=recipe,
         extent=extent,
         target_unit=tame_scale(extent.largest_target),
         weight_unit=weight_unit,
-        subsample=real_number("subsample", model.subsample, 0, 1, above=True),
         max_leaves=leaves,
-        max_depth=depth,
         min_leaf=min_leaf,
         min_hessian=_MIN_HESSIAN * mean_weight,
-        l2=_l2(model.l2, mean_weight, weight_unit, model._loss),
+        l2=_l2(recipe.l2, mean_weight, weight_unit, recipe.loss),
+        n_features=how_many("max_features", recipe.max_features, len(candidates)),
         is_sparse=sparse is not None,
-        binning=find_bins(candidates, sums, model._max_bins()),
+        binning=find_bins(candidates, sums, recipe.max_bins),
     )

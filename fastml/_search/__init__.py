@@ -1,0 +1,1 @@
+"""Chooses tests and settings by trying them on held-out training rows."""

@@ -1,0 +1,180 @@
+"""Boosting that needs no settings."""
+
+import time
+from contextlib import closing
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from fastml._boost.plan import MAX_ROWS
+from fastml._boost.recipe import Recipe
+from fastml._boost.run import start
+from fastml._core.settings import real_number, whole_number
+from fastml._core.types import Array
+from fastml._data.labelled import Labelled
+from fastml._data.schema import Schema
+from fastml._data.sparse import Sparse
+from fastml._export.checks import require
+from fastml._export.model_file import Saved
+from fastml._search.auto import Chooser, enough_folds, list_styles
+from fastml._search.finder import find_tests, sample_rows
+from fastml._search.trials import Fold, Means, folds_within, random_folds
+from fastml._trees.candidates import Groups, Tests, join_candidates
+from fastml.boosting._fitted import BoostedClassifier, BoostedModel, BoostedRegressor
+
+_FOLDS = 5
+_STAGES = 7  # the search for tests, and then a trial and a fit of each style
+
+
+class BaseAuto(BoostedModel):
+    """What the two share."""
+
+    pair_split = "difference"
+    windows = None
+    warm_start = False
+    class_weight = None
+
+    time_limit: float | None
+    cv: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Choose the settings and tests, and boost. `X` and `y` are as for `TreeClassifier.fit`.
+
+        `groups` labels the rows, for a `cv` such as `GroupKFold`.
+        """
+        deadline = np.inf
+        if self.time_limit is not None:
+            deadline = time.monotonic() + real_number("time_limit", self.time_limit, 0, above=True)
+        means = Means(self._n_threads, deadline)
+        with self._draft() as draft, closing(self._progress(_STAGES, "stage")) as progress:
+            values, schema = draft._read_training(X, MAX_ROWS)
+            rows, classes = draft._label(values, y, sample_weight, schema)
+            draft._start(schema, classes)
+            draft._loss = draft._choose_loss()
+            folds = draft._folds(rows, groups)
+            rows = rows.weighty()
+            given = draft._given_tests(schema)
+            found = draft._find(rows, schema, given, folds, means.part(1 / 4))
+            progress.update()
+            tests = Tests(join_candidates(given.candidates, found.candidates), found.sums)
+            styles = list_styles(draft._recipe(), given._replace(sums=found.sums), tests, len(rows))
+            if folds:
+                chooser = Chooser(rows, schema, enough_folds(folds), progress.update)
+                model, draft.settings_ = chooser.fit(styles, means)
+            else:  # one row, from which there is only a baseline to learn
+                run = start(styles[0].recipe, schema, tests, rows, None, 0)
+                run.add_round()
+                model, draft.settings_ = run.result(), {"blend": []}
+            draft._found = found.candidates
+            draft._keep(model, [])
+            draft._remember(schema)
+        return self
+
+    def _idle_settings(self) -> dict[str, str]:
+        return {
+            name: need for name, need in super()._idle_settings().items() if name != "pair_split"
+        }
+
+    def _recipe(self) -> Recipe:
+        return Recipe(self._loss, rate=0.1, max_leaves=31, min_samples_leaf=1, seed=self._seed)
+
+    def _folds(self, rows: Labelled, groups: Any) -> list[Fold]:
+        """Among the rows that have any weight."""
+        weighty = np.flatnonzero(rows.weights)
+        if self.cv is None or isinstance(self.cv, Integral):
+            if groups is not None:
+                raise ValueError("groups labels the rows for a splitter. Pass cv=GroupKFold() too.")
+            count = _FOLDS if self.cv is None else whole_number("cv", self.cv, 2)
+            folds = random_folds(rows.targets[weighty], min(count, len(weighty)), self._seed)
+            return folds if len(folds) > 1 else []
+        numbers = np.arange(len(rows))
+        splits = check_cv(self.cv).split(numbers[:, None], rows.targets, groups)
+        folds = folds_within([(numbers[train], numbers[held]) for train, held in splits], weighty)
+        if not folds:
+            raise ValueError("cv gives no fold with rows of some weight on both sides.")
+        return folds
+
+    def _find(
+        self, rows: Labelled, schema: Schema, given: Tests, folds: list[Fold], means: Means
+    ) -> Tests:
+        if not self._finds_tests or isinstance(rows.values, Sparse):
+            return Tests(given.candidates[:0], given.sums)
+        sample: Array = sample_rows(len(rows), self._n_classes)
+        own_folds = None if self.cv is None else folds_within(folds[-3:], sample)
+        loss = None if self._n_classes else self._loss
+        return find_tests(
+            rows[sample], schema, given, self._n_classes, means, loss, own_folds, with_sums=True
+        )
+
+    def _add_state(self, saved: Saved) -> None:
+        super()._add_state(saved)
+        saved.numbers["chosen"] = self.settings_
+        if not isinstance(self.cv, Integral):
+            saved.settings["cv"] = None
+
+    def _take_state(self, saved: Saved) -> None:
+        super()._take_state(saved)
+        self.settings_ = saved.numbers["chosen"]
+        require(type(self.settings_) is dict, "settings")
+
+
+class AutoClassifier(BoostedClassifier, BaseAuto):
+    """Boosting that chooses its own rounds, rate, size, penalties and tests, on training rows.
+
+    Parameters
+    ----------
+    time_limit : float, optional
+        Seconds, not counting any compiling. With none, the model depends only on `random_state`.
+    cv : int, splitter or list of (train, held out) indices, optional
+        By default, random folds. Give one for rows in time order or in groups.
+    groups : "auto", list of lists of columns, or None
+        Find pairs and sums; offer the differences within these groups; or do neither.
+    categorical_features, date_format, random_state, n_jobs
+        As for `TreeClassifier`.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    settings_ : dict
+        The `blend` of styles that was chosen, and its `held_out_loss`.
+    classes_, found_tests_, feature_importances_, test_importances_, n_iter_
+    """
+
+    loss = "log_loss"
+
+    def __init__(
+        self,
+        *,
+        time_limit: float | None = None,
+        cv: Any = None,
+        groups: Groups = "auto",
+        categorical_features: Any = None,
+        date_format: str | dict[Any, str] | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+
+class AutoRegressor(BoostedRegressor, BaseAuto):
+    """As `AutoClassifier`, for numbers. It takes the losses of `BoostingRegressor`."""
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_error",
+        quantile: float | None = None,
+        time_limit: float | None = None,
+        cv: Any = None,
+        groups: Groups = "auto",
+        categorical_features: Any = None,
+        date_format: str | dict[Any, str] | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())

@@ -1,0 +1,1 @@
+"""Learns weighted sums of columns from a node's own rows."""
