@@ -70,6 +70,17 @@ def friedman() -> Split:
     return cut(X.astype(np.float32), y, 200_000)
 
 
+def claims(loss: str) -> Split:
+    """Those rows, with counts or amounts whose mean follows that target, and whose noise suits a
+    loss."""
+    data = friedman()
+    rng = np.random.default_rng(0)
+    mean = np.exp(np.r_[data.y, data.y_test] / 7 - 2)
+    targets = {"poisson": rng.poisson(mean), "tweedie": rng.gamma(rng.poisson(mean), 1.0)}
+    y = targets.get(loss, rng.gamma(3, mean / 3))
+    return cut(np.vstack([data.X, data.X_test]), y, len(data.y))
+
+
 def table(folder: Path, name: str) -> tuple[Split, dict[str, Any]]:
     """A table of a folder with a manifest.json, as pandas frames, and its manifest entry."""
     import pandas as pd

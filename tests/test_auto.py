@@ -54,8 +54,8 @@ def test_a_time_limit_ends_the_rounds(monkeypatch):
 
 def test_folds_by_group_stop_it_memorising_the_groups():
     rng = np.random.default_rng(0)
-    people = np.repeat(np.arange(60), 10)
-    X, y = rng.normal(size=(60, 3))[people], rng.normal(size=60)[people]
+    people = np.repeat(np.arange(200), 5)
+    X, y = rng.normal(size=(200, 3))[people], rng.normal(size=200)[people]
     mixed = fastml.AutoRegressor(random_state=0).fit(X, y)
     apart = fastml.AutoRegressor(cv=GroupKFold(), random_state=0).fit(X, y, groups=people)
     assert apart.predict(X).std() < mixed.predict(X).std() / 2

@@ -111,7 +111,8 @@ def test_from_a_raw_file_to_predictions(run, houses, tmp_path, model):
         ("a b", ["--model", "linear"], "predicts numbers"),
         ("a b", ["--group", "x"], "two columns or more"),
         ("a b", ["--group", "z*"], "--group: there is no column 'z*'"),
-        ("a b", ["--set", "depth=2"], "no setting depth"),
+        ("a b", ["--set", "depth=2"], "no setting depth. Did you mean max_depth?"),
+        ("a b", ["--set", "num_leaves=2"], "Did you mean max_leaf_nodes?"),
         ("a b", ["--set", "max_depth=-1"], "max_depth must be"),
     ],
 )
@@ -175,3 +176,34 @@ def test_a_label_of_na_is_a_class_with_a_warning(run, saved, tmp_path):
     path = saved("x,y\n" + "1,a\n2,NA\n" * 5)
     assert "read as a class" in run("fit", path, "--target", "y", "--out", tmp_path / "model")[2]
     assert fastml.load(tmp_path / "model").classes_.tolist() == ["NA", "a"]
+
+
+@pytest.mark.parametrize(
+    ("options", "scores"),
+    [
+        ("--target GarageCars --loss poisson --exposure GrLivArea", ["rmse", "deviance"]),
+        (
+            "--target SalePrice --quantile 0.1,0.9 --monotone Overall*=1",
+            ["rmse", "pinball_loss", "coverage"],
+        ),
+        ("--target YearRemodAdd --loss huber --offset YearBuilt", ["rmse", "mae"]),
+        (
+            "--target CentralAir --scoring roc_auc --interaction Year*",
+            ["accuracy", "auc", "log_loss"],
+        ),
+    ],
+)
+def test_a_model_is_scored_by_what_it_was_fitted_for(run, houses, tmp_path, options, scores):
+    command = "fit", houses, *options.split(), "--out", tmp_path / "model"
+    report = json.loads(run(*command, "--json")[1])
+    assert list(report["scores"]) == scores
+    assert report["scores"][report["metric"]] == {
+        name: report[name] for name in ("score", "baseline")
+    }
+    own, plain = report["scores"][scores[1]].values()
+    assert own > plain == 0.5 if "auc" in scores else own < plain
+    assert ("the offset alone" in run(*command)[1]) == ("--offset" in options)
+    header = run("predict", tmp_path / "model", houses)[1].splitlines()[0]
+    assert header == (
+        '"prediction_0.1","prediction_0.9"' if "coverage" in scores else '"prediction"'
+    )

@@ -42,6 +42,17 @@ def spread(array):
         (fastml.LinearRegressor("gd"), Y),
         (fastml.BoostingRegressor(4, subsample=0.7, max_features=0.6, **RICH), Y),
         (fastml.BoostingRegressor(3, loss="quantile", quantile=0.3), Y),
+        (fastml.BoostingRegressor(3, loss="quantile", quantile=[0.3, 0.8], offset=2), Y),
+        (fastml.BoostingRegressor(3, loss="huber", monotonic_cst={0: 1}, **RICH), Y),
+        (fastml.BoostingRegressor(3, loss="tweedie", offset=0, interaction_cst=[[0, 1]]), Y**2),
+        (fastml.BoostingRegressor(3, loss=lambda y, raw: (raw - y, 0 * y + 1)), Y),
+        (fastml.BoostingRegressor(3, groups="auto"), Y),
+        (
+            fastml.ForestRegressor(
+                2, groups="auto", oblique=True, max_leaf_nodes=9, random_state=0
+            ),
+            Y,
+        ),
         (fastml.BoostingClassifier(2, class_weight="balanced", **RICH), LABELS),
         (fastml.ForestClassifier(7, **RICH), LABELS),
         (fastml.ForestRegressor(3, **RICH), Y),

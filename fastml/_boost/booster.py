@@ -54,7 +54,8 @@ class Booster:
         rows = self._rows
         rng = np.random.default_rng([self.plan.recipe.seed, number])
         sample_seed = int(rng.integers(2**62))
-        rows.shards.request["residual_scale"] = self.plan.loss.residual_scale(rows)
+        if self.plan.loss.follows_residuals:
+            rows.shards.typical_residuals[:] = rows.typical_residuals()
         with rows.helped() if self._twins else nullcontext():
             rows.run(DIFFERENTIATE)
         sums = rows.shards.block_sums.sum(axis=0).reshape(-1, 2).tolist()
@@ -103,8 +104,15 @@ def _grow_tree(rows: Rows, output: int, scales: tuple[float, float]) -> Grown:
     gradient_scale, hessian_scale = scales
     gradients = splits["gradient"][leaves] / gradient_scale
     hessians = (splits["mass"][leaves] >> shards.count_bits) / hessian_scale
-    sums = Leaves(leaves, gradients, np.maximum(hessians, plan.min_hessian), plan.l2)
+    sums = Leaves(output, leaves, gradients, np.maximum(hessians, plan.min_hessian), plan.l2)
     steps = plan.loss.steps(rows, sums, plan.recipe.rate)
+    if len(tree.directions):
+        unit = (
+            plan.loss.step_unit(shards.typical_residuals[output]) * hessian_scale / gradient_scale
+        )
+        steps = np.clip(
+            steps, *tree.bounds[leaves].T * max(min(plan.recipe.rate, 1) * unit, 5e-324)
+        )
     amounts = steps * plan.target_unit
     if not np.isfinite(amounts).all():
         raise ValueError("Boosting overflowed: y spans more than a float can hold. Rescale it.")

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -69,10 +68,10 @@ class Plan:
     n_features: int  # that each tree draws
     is_sparse: bool
 
-    @property
+    @cached_property
     def loss(self) -> Loss:
         """What is minimised."""
-        return self.recipe.loss
+        return self.recipe.loss.in_unit(self.target_unit)
 
     @property
     def n_blocks(self) -> int:
@@ -93,11 +92,11 @@ class Plan:
         return math.ldexp(1.0, math.frexp(total)[1] - 61)
 
 
-def _l2(setting: Any, mean_weight: float, weight_unit: float, loss: Loss) -> float:
-    if isinstance(setting, str) and setting == "auto":
+def _l2(recipe: Recipe, row_hessian: float, weight_unit: float) -> float:
+    if isinstance(recipe.l2, str) and recipe.l2 == "auto":
         # Hessians shrink as classes multiply, and a whole weight would hold their fit back.
-        return mean_weight * math.sqrt(2 / max(loss.n_outputs, 2))
-    return min(real_number("l2", setting, 0) / weight_unit, _OVERWHELMING * mean_weight)
+        return recipe.l2_factor * row_hessian * math.sqrt(2 / max(recipe.loss.n_classes, 2))
+    return min(real_number("l2", recipe.l2, 0) / weight_unit, _OVERWHELMING * row_hessian)
 
 
 def _check_memory(
@@ -124,6 +123,7 @@ def make_plan(
     """Fit a recipe to some rows, and then find the bins. `sparse` is the table, if it is so."""
     if extent.n_rows > MAX_ROWS:
         raise ValueError(f"X has {extent.n_rows:,} rows, and boosting's limit is {MAX_ROWS:,}.")
+    candidates = recipe.permitted(candidates, sums)
     min_leaf = rows_wanted("min_samples_leaf", recipe.min_samples_leaf, 1, extent.n_rows)
     leaves = min(recipe.max_leaves, 2**recipe.max_depth, max(extent.n_rows // min_leaf, 1))
     if sparse is not None:
@@ -131,16 +131,16 @@ def make_plan(
     n_histograms = leaves + 2 if sparse is None else 1 + leaves // 16  # sparse ones are packed
     _check_memory(recipe.max_memory, candidates, extent.n_rows, n_histograms, leaves)
     weight_unit = tame_scale(extent.mean_weight)
-    mean_weight = extent.mean_weight / weight_unit
+    row_hessian = extent.mean_weight / weight_unit * recipe.loss.hessian_unit(extent.largest_target)
     return Plan(
         recipe=recipe,
         extent=extent,
-        target_unit=tame_scale(extent.largest_target),
+        target_unit=recipe.target_unit(extent.largest_target),
         weight_unit=weight_unit,
         max_leaves=leaves,
         min_leaf=min_leaf,
-        min_hessian=_MIN_HESSIAN * mean_weight,
-        l2=_l2(recipe.l2, mean_weight, weight_unit, recipe.loss),
+        min_hessian=_MIN_HESSIAN * row_hessian,
+        l2=_l2(recipe, row_hessian, weight_unit),
         n_features=how_many("max_features", recipe.max_features, len(candidates)),
         is_sparse=sparse is not None,
         binning=find_bins(candidates, sums, recipe.max_bins),

@@ -1,9 +1,14 @@
 """How to boost, apart from any estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from fastml._boost.constraints import Constraints
+from fastml._core.scales import tame_scale
+from fastml._core.types import Array
+from fastml._data.offset import Offset
 from fastml.kernels.boosting.losses import Loss
+from fastml.kernels.splits.records import Sums
 
 MAX_LEAVES = 4096
 
@@ -14,9 +19,11 @@ class Recipe:
     sound."""
 
     loss: Loss
-    rate: float
-    max_leaves: int
-    min_samples_leaf: int | float
+    offset: Offset = field(default_factory=Offset)
+    constraints: Constraints | None = None
+    rate: float = 0.1
+    max_leaves: int = 31
+    min_samples_leaf: int | float = 20
     max_depth: int = MAX_LEAVES
     l2: float | str = "auto"
     l2_factor: float = 1.0  # of the penalty that "auto" stands for
@@ -27,3 +34,11 @@ class Recipe:
     n_cuts: int = 0  # that a node draws for each feature; 0 weighs them all
     max_memory: float = 8.0
     seed: int = 0
+
+    def target_unit(self, targets: Array | float) -> float:
+        """What targets and scores are divided by during a fit."""
+        return tame_scale(targets) if self.loss.is_scaled else 1.0
+
+    def permitted(self, candidates: Array, sums: Sums) -> Array:
+        """Those that cannot break a constraint."""
+        return self.constraints.permitted(candidates, sums) if self.constraints else candidates

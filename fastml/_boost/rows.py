@@ -1,7 +1,7 @@
 """Boosting's training rows: the source of its histograms, and of every other sum over rows."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +16,7 @@ from fastml._trees.binning import apply_bins
 from fastml._trees.fitted import Trees
 from fastml._trees.prediction import add_trees
 from fastml.kernels.boosting import scheduler
+from fastml.kernels.boosting.quantiles import sum_exponents
 from fastml.kernels.boosting.records import (
     BINS,
     REQUEST,
@@ -31,7 +32,6 @@ from fastml.kernels.splits.subsets import HEAD
 
 _SHARD = 4096  # the fewest rows whose histograms repay adding them to the others'
 _CALL = 2**26  # rows x blocks of features x splits to a call, after which Ctrl-C is heard
-_SIGN = np.uint64(2**63)
 
 
 def _histograms(plan: Plan, count: int) -> Array:
@@ -41,7 +41,16 @@ def _histograms(plan: Plan, count: int) -> Array:
 
 def _new_tree(plan: Plan) -> Tree:
     n_nodes = 2 * plan.max_leaves
+    candidates = plan.binning.candidates
+    directions = np.empty(0, np.int64)
+    groups = np.empty((len(candidates), 0), np.int64)
+    if plan.recipe.constraints:
+        directions, groups = plan.recipe.constraints.for_kernels(candidates, plan.binning.sums)
     return Tree(
+        directions=directions,
+        bounds=np.tile([-np.inf, np.inf], (n_nodes, 1)),
+        feature_groups=groups,
+        node_groups=np.full((n_nodes, groups.shape[1]), -1),
         max_leaves=plan.max_leaves,
         max_depth=plan.recipe.max_depth,
         n_cuts=plan.recipe.n_cuts,
@@ -82,7 +91,7 @@ def _workspace(plan: Plan, size: int, n_watched: int, n_threads: int) -> dict[st
         "n_training": n_shards,
         "starts": plan.starts,
         "loss": plan.loss.code,
-        "loss_parameter": plan.loss.parameter,
+        "loss_parameters": np.array(plan.loss.parameters, np.float64),
         "subsample": plan.recipe.subsample,
         "count_bits": plan.extent.n_rows.bit_length(),
         "rounded": np.ones(2 * size, np.int64),
@@ -91,6 +100,7 @@ def _workspace(plan: Plan, size: int, n_watched: int, n_threads: int) -> dict[st
         "picked": np.empty(bounds[-1], np.uint32),
         "picked_rounded": np.empty(2 * size, np.int64),
         "n_picked": np.zeros(n_shards, np.int64),
+        "residuals": np.empty((2, size)),
         "request": np.zeros(1, REQUEST),
         "goes_left": np.zeros(BINS, np.uint8),
         "active": np.ones(len(plan.binning.candidates), np.uint8),
@@ -127,14 +137,9 @@ def _new_shards(
         scores=np.zeros((n_outputs, size + n_watched)),
         gradients=np.empty((n_outputs, size)),
         hessians=np.empty((n_outputs, size)),
+        typical_residuals=np.ones(n_outputs),
         **_workspace(plan, size, n_watched, n_threads),
     )
-
-
-def _as_floats(keys: Array) -> Array:
-    """The floats that some 64-bit keys stand for, which sort as they do. No key is NaN."""
-    floats = np.where(keys >= _SIGN, keys ^ _SIGN, ~keys).view(np.float64)
-    return np.where(np.isnan(floats), np.where(keys >= _SIGN, np.inf, -np.inf), floats)
 
 
 class Rows:
@@ -161,7 +166,9 @@ class Rows:
             self.shards, plan.binning, self.tree, aligned(scheduler.N_SIGNALS, np.int64)
         )
         self._n_threads = n_threads
-        self._residuals: list[tuple[Array, Array]] = []
+        self.has_offsets = bool(plan.recipe.offset)
+        if self.has_offsets:
+            self.start_from(np.zeros(plan.loss.n_outputs), [])
 
     def twin(self) -> "Rows":
         """The same rows, gradients and scores, on which one thread can grow a tree of its own."""
@@ -176,6 +183,7 @@ class Rows:
             "scores",
             "gradients",
             "hessians",
+            "typical_residuals",
         )
         twin = copy.copy(self)
         twin.shards = Shards(
@@ -189,6 +197,8 @@ class Rows:
 
     def run(self, stages: int) -> bool:
         """Run some of the scheduler's stages. Returns whether another split is requested."""
+        if stages & scheduler.DIFFERENTIATE:
+            self.plan.loss.prepare(self.shards)
         return scheduler.run(self._fit, stages, 0)
 
     def grow(self) -> None:
@@ -215,6 +225,8 @@ class Rows:
     def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
         """Set the scores to those of a model."""
         scores = np.tile(baseline, (len(self.shards.rows), 1))
+        if self.has_offsets:
+            scores += np.concatenate(list(map(self.plan.recipe.offset.of, self._tables)))[:, None]
         for trees in earlier:
             for values, own in zip(self._tables, np.split(scores, [self._size]), strict=False):
                 add_trees(trees, values, own, self._n_threads)
@@ -225,48 +237,27 @@ class Rows:
         """Rows x outputs: a view that follows the fit."""
         return self.shards.scores[:, self._size :].T
 
-    def target_sums(self, n_classes: int) -> Array:
-        """Each class's weight; or, with no classes, the weight and the weighted sum of targets."""
-        weights = self.shards.weights
-        if n_classes:
-            return np.bincount(self.shards.targets.astype(np.intp), weights, n_classes)
-        return np.array([weights.sum(), (weights * self.shards.targets).sum()])
+    def total(self, measure: Callable[[Array, Array, Array], Any]) -> Any:
+        """What a function of the targets, the first scores and the weights comes to."""
+        return measure(
+            self.shards.targets, self.shards.scores[0, : self._size], self.shards.weights
+        )
 
-    def residual_exponents(self) -> Array:
-        """The sum of the binary exponents of the residuals that are not zero, and their number."""
-        residuals = self.shards.targets - self.shards.scores[0, : self._size]
-        return np.array([np.frexp(residuals)[1].sum(dtype=np.int64), np.count_nonzero(residuals)])
+    def exponent_sums(self) -> Array:
+        """As `sum_exponents` writes them."""
+        sums = np.empty((self.plan.loss.n_outputs, 2), np.int64)
+        sum_exponents(self.shards, sums)
+        return sums
 
-    def sort_residuals(self, nodes: Array) -> None:
-        """Prepare `weight_up_to` for the sampled rows of these nodes of the latest tree."""
-        shards = self.shards
-        self._residuals = []
-        for node in nodes:
-            ranges = shards.ranges[: shards.n_training, 2 * node : 2 * node + 2]
-            rows = np.concatenate([shards.rows[start:end] for start, end in ranges])
-            rows = rows[shards.rounded[1::2][rows] != 0]
-            residuals = shards.targets[rows] - shards.scores[0, rows]
-            order = np.argsort(residuals)
-            weights_below = np.append(0, np.cumsum(shards.weights[rows[order]]))
-            self._residuals.append((residuals[order], weights_below))
-
-    def weight_up_to(self, probes: Array) -> Array:
-        """For each of those nodes, the weight of the residuals at or below each of its probes."""
-        found = []
-        for (residuals, weights_below), own_probes in zip(self._residuals, probes, strict=True):
-            found.append(weights_below[residuals.searchsorted(own_probes, "right")])
-        return np.array(found)
+    def typical_residuals(self) -> Array:
+        """For each output, about the residuals' geometric mean."""
+        exponents, counts = self.exponent_sums().T
+        return 2.0 ** np.minimum(exponents / np.maximum(counts, 1), 1000)
 
     def residual_quantiles(self, nodes: Array, quantile: float) -> Array:
-        """Each node's least residual with that share of the weight at or below it.
-
-        It is found a byte at a time, from sums alone, so the rows need not be in one place.
-        """
-        self.sort_residuals(nodes)
-        needed = self.weight_up_to(np.full((len(nodes), 1), np.inf)) * quantile * (1 - 1e-12)
-        keys = np.zeros((len(nodes), 1), np.uint64)
-        for shift in range(56, -1, -8):
-            ends = keys + (np.arange(256, dtype=np.uint64) << shift) + (2**shift - 1)
-            byte = np.argmax(self.weight_up_to(_as_floats(ends)) >= needed, axis=1, keepdims=True)
-            keys += byte.astype(np.uint64) << shift
-        return np.where(needed > 0, _as_floats(keys), 0.0)[:, 0]
+        """Each node's least residual with that share of its sampled rows' weight at or below it."""
+        self.shards.leaves[:] = False
+        self.shards.leaves[nodes] = True
+        self.shards.request["quantile"] = quantile
+        self.run(scheduler.QUANTILES)
+        return self.shards.steps[nodes]

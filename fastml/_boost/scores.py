@@ -120,11 +120,15 @@ class Scores:
         return replace(rows, values=values)
 
     def offered(self, candidates: Array) -> Array:
-        """The further columns take the place of the subsets of their categories."""
+        """The further columns take the place of the subsets of their categories. The `second`
+        of each is the column that it stands for."""
         if not self._tables:
             return candidates
         is_replaced = (candidates["kind"] == CATEGORY) & np.isin(candidates["first"], self._columns)
-        further = [(COLUMN, self._n_columns + i, 0, THRESHOLD) for i in range(len(self._tables))]
+        further = [
+            (COLUMN, self._n_columns + i, column, THRESHOLD)
+            for i, column in enumerate(self._columns)
+        ]
         return join_candidates(candidates[~is_replaced], further)
 
     def _after(self, sums: Sums) -> Sums:

@@ -24,6 +24,7 @@ class Watched:
     targets."""
 
     def __init__(self, rows: Labelled, scores: Array, plan: Plan) -> None:
+        self.rows = rows
         self.targets = rows.targets if plan.loss.n_classes else rows.targets / plan.target_unit
         self.weights = tame_weights(rows.weights)
         self.scores = scores

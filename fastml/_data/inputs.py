@@ -242,6 +242,8 @@ def read_training(
 
 def read_numeric(X: Any) -> tuple[Array, Schema]:
     """A table that may hold only numbers, as float64. Gaps are left to `require_finite`."""
+    if isinstance(X, Checked):
+        return X.values, X.schema
     table = Training(X, None, None)
     if table._is_plain:
         return _for_kernels(dense(table._table).astype(np.float64, copy=False)), table.plain

@@ -154,6 +154,14 @@ class Grower:
                     growth.SUBTREES, n_rows * self._breadth * _TYPICAL_DEPTH, searches, depth
                 )
 
+    def _in_level_order(self) -> tuple[Array, Array, Array]:
+        grown = self._fit.tree.nodes[: 2 * self._fit.tree.n_splits[0] + 1]
+        return in_level_order(grown, grown["left"].copy())
+
+    def close(self, nodes: Array) -> None:
+        """Never split the leaves of a mask, whose nodes are numbered as in `fitted`."""
+        self._fit.tree.open[self._in_level_order()[0][nodes]] = False
+
     def _run(self, kernel: Callable[..., None], work: float, *arguments: Any) -> None:
         def job(counter: Array, thread: int) -> None:
             kernel(counter, self._scratch[thread], self._fit, *arguments)
@@ -220,11 +228,10 @@ class Grower:
         subsets, nodes["second"][chosen] = pack(keys >> 32, keys & (2**32 - 1), len(chosen))
         return subsets
 
-    def fitted(self, scale: float, leaves_only: bool = False) -> OneTree:
+    def fitted(self, scale: float) -> OneTree:
         """A copy of the tree, whose costs are in `scale` squared."""
         tree = self._fit.tree
-        grown = tree.nodes[: 2 * tree.n_splits[0] + 1]
-        kept, nodes, level_starts = in_level_order(grown, grown["left"].copy())
+        kept, nodes, level_starts = self._in_level_order()
         summaries = tree.summaries.take(kept)
         weights = summaries["weight"] / summaries["weight_scale"]
         with np.errstate(over="ignore"):  # the cost is then too small to show
@@ -232,8 +239,6 @@ class Grower:
         values = tree.values.take(kept, axis=0)
         if self._fit.targets.n_classes:
             values /= weights[:, None]
-        if leaves_only:
-            values *= (nodes["left"] == 0)[:, None]
         return OneTree(
             subsets=self._pack_subsets(nodes, kept),
             nodes=nodes,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._core.settings import how_many, real_number, rows_wanted
+from fastml._core.settings import how_many, one_of, real_number, rows_wanted
 from fastml._core.types import Array
 from fastml._trees.kinds import Reads, reading
 from fastml.kernels.exact.criteria import ENTROPY, GINI, SQUARED_ERROR
@@ -26,12 +26,16 @@ def most_terms(oblique: Any, default: int) -> int:
     return int(oblique)
 
 
+def _has_random_cuts(model: Any) -> bool:
+    return one_of("splitter", model.splitter, ("best", "random")) == "random"
+
+
 def plan_draws(
-    candidates: Array, max_features: Any, max_pairs: Any = None, max_windows: Any = None
+    model: Any, candidates: Array, max_pairs: Any = None, max_windows: Any = None
 ) -> tuple[Array, Array]:
     """`Limits.draws` and `Limits.pools`, for the pools of columns, pairs and sums."""
     settings = {
-        Reads.COLUMN: ("max_features", max_features),
+        Reads.COLUMN: ("max_features", model.max_features),
         Reads.PAIR: ("max_pairs", max_pairs),
         Reads.SUM: ("max_windows", max_windows),
     }
@@ -40,7 +44,7 @@ def plan_draws(
     for reads, (name, value) in settings.items():
         pools.append(np.flatnonzero(reading(candidates, reads)))
         draws.append((len(pools[-1]), how_many(name, value, len(pools[-1]))))
-    if all(size == drawn for size, drawn in draws):
+    if all(size == drawn for size, drawn in draws) and not _has_random_cuts(model):
         return np.empty((0, 2), np.int64), np.empty(0, np.int64)
     return np.array(draws, np.int64), np.concatenate(pools).astype(np.int64)
 
@@ -57,6 +61,7 @@ def split_limits(model: Any, weights: Array, draws: tuple[Array, Array], seed: i
         min_weight=share * total,
         min_gain=decrease * total,
         split_at_zero_gain=model._splits_at_zero_gain,
+        random_cuts=_has_random_cuts(model),
         seed=seed,
         draws=draws[0],
         pools=draws[1],

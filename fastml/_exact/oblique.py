@@ -37,13 +37,16 @@ def _with_few_gaps(is_finite: Array) -> Array:
     return np.isin(np.arange(len(order)), order[whole >= _WHOLE_ROWS])
 
 
-def standardise(values: Array, columns: Array, most_terms: int) -> Standard:
+def standardise(values: Array, weights: Array, columns: Array, most_terms: int) -> Standard:
     """Those of the columns that suit a sum.
 
     A column's scale is its range. By its spread, one that is nearly always zero
     would drown the others whenever it is not.
     """
-    sample = values[:: -(-len(values) // _ROWS), columns].astype(np.float64)
+    if not most_terms:
+        return NOTHING
+    rows = np.flatnonzero(weights)
+    sample = values[np.ix_(rows[:: -(-len(rows) // _ROWS)], columns)].astype(np.float64)
     is_finite = np.abs(sample) < 1e100
     suits = _with_few_gaps(is_finite)
     if suits.sum() < 2:

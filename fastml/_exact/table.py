@@ -7,10 +7,11 @@ from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._exact.binning import code_bins, code_rough_bins
 from fastml._exact.coding import WHOLE_BYTES, Coded, code_bytes
-from fastml._exact.oblique import NOTHING, new_learning, standardise
+from fastml._exact.oblique import new_learning
 from fastml._trees.candidates import Tests
 from fastml._trees.kinds import Reads, key_forms, reading
 from fastml.kernels.exact.criteria import ENTROPY
+from fastml.kernels.exact.oblique.records import Standard
 from fastml.kernels.exact.records import (
     BIN,
     BIN_STRIDE,
@@ -77,14 +78,14 @@ def code_table(
     values: Array,
     schema: Schema,
     tests: Tests,
-    most_terms: int,
+    standard: Standard,
     sampled: bool,
     n_threads: int,
     max_bins: int | None = None,
 ) -> Table:
     """A private copy of the values, which any number of trees may share.
 
-    `sampled` says that a node reads only a few of the columns. With `most_terms`, nodes learn sums.
+    `sampled` says that a node reads only a few of the columns.
     """
     candidates, sums = tests
     n_categories = schema.n_categories
@@ -130,7 +131,7 @@ def code_table(
         key_forms=forms,
         byte_candidates=byte_candidates,
         sums=sums,
-        standard=standardise(values, schema.numbers, most_terms) if most_terms else NOTHING,
+        standard=standard,
     )
 
 

@@ -9,7 +9,8 @@ from fastml._export.checks import check_structure, require
 from fastml._trees.candidates import means_of
 from fastml._trees.fitted import Values
 from fastml._trees.subsets import pack
-from fastml.kernels.boosting.losses import REGRESSION_LOSSES, Logistic, Softmax, SquaredError
+from fastml.kernels.boosting.losses import Logistic, Softmax, SquaredError
+from fastml.kernels.boosting.losses.residuals import AbsoluteError, Quantile
 from fastml.kernels.predict.structure import add_up
 from fastml.kernels.splits.kinds import CATEGORY
 
@@ -64,13 +65,15 @@ def _loss(document: dict[str, Any]) -> dict[str, Any]:
     """Version 1 held a boosted model's loss only among its settings."""
     if "classes" in document:
         loss = Logistic if len(document["classes"]) == 2 else Softmax
-        return {"loss": loss.code, "loss_parameter": 0.0}
+        return {"loss": loss.code, "loss_parameters": []}
     settings = document["settings"]
-    named = [loss for loss in REGRESSION_LOSSES if loss.name == settings.get("loss")]
+    named = [loss for loss in (AbsoluteError, Quantile) if loss.name == settings.get("loss")]
     loss = named[0] if named else SquaredError
     given = settings.get(loss.setting[0]) if loss.setting else None
-    parameter = given if isinstance(given, int | float) else loss().parameter
-    return {"loss": loss.code, "loss_parameter": float(parameter)}
+    return {
+        "loss": loss.code,
+        "loss_parameters": [float(given) if isinstance(given, int | float) else 0.0],
+    }
 
 
 def _subsets(nodes: Array, bits: Array, categories: dict[int, list[Any]]) -> Array:
@@ -96,7 +99,7 @@ def _subsets(nodes: Array, bits: Array, categories: dict[int, list[Any]]) -> Arr
 def _from_version_1(document: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     document |= {"tags": None, "styles": [], "dates": [], "left_out": [], "found": []}
     if "baseline" in arrays:
-        document["numbers"] |= _loss(document)
+        document["numbers"] |= _loss(document) | {"offset": None, "exposure": None}
     if "nodes" not in arrays:
         return document, arrays
     if "values" in arrays:

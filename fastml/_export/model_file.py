@@ -68,6 +68,8 @@ def _plain(value: Any) -> Any:
         return None  # the seed that was drawn from it is saved
     if value is None or isinstance(value, str | int | float):
         return value
+    if callable(value):
+        return "<function>"  # a file holds no code
     if isinstance(value, Mapping):
         return {"items": _plain(value.items())}
     return [_plain(item) for item in value] if isinstance(value, Iterable) else float(value)

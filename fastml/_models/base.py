@@ -53,7 +53,7 @@ class Model(BaseEstimator):
     def _warn_of_idle(self, settings: dict[str, str]) -> None:
         for name, need in settings.items():
             parameter = _parameters(type(self).__init__).get(name)
-            value = getattr(self, name)
+            value: Any = getattr(self, name, None)
             if parameter and not np.array_equal(value, parameter.default):
                 warnings.warn(f"{name}={value!r} has no effect without {need}.", stacklevel=5)
 
@@ -159,6 +159,12 @@ class Classifier(_Scored, ClassifierMixin):
     """Scores predicted labels against any target that `fit` takes."""
 
     classes_: Array
+    predict_proba: Callable[..., Array]
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of each class's probability."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
 
     def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
         labels = read_labels(y, len(weights))

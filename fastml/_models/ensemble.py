@@ -13,6 +13,7 @@ from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._models.trees import TreeModel
 from fastml._trees.fitted import Trees
+from fastml._trees.prediction import find_leaves
 
 
 class _Silent:
@@ -56,6 +57,11 @@ class Ensemble(TreeModel):
     def _refuse_shrinking(self, wanted: int, present: int) -> None:
         if wanted < present:
             raise ValueError(f"n_estimators is {wanted}, but warm_start has {present} already.")
+
+    def apply(self, X: Any) -> Array:
+        """Rows x trees: the number of the leaf that each row reaches."""
+        table = self._read(X)
+        return find_leaves(self._trees, table, self._n_threads)
 
     def _progress(self, total: int, unit: str) -> Any:
         """A bar on standard error, if `verbose` asks for one."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
+from fastml._boost.recipe import Recipe
 from fastml._core import threads
 from fastml._core.scales import tame_weights
 from fastml._core.settings import one_of, rows_wanted, whole_number
@@ -30,6 +31,7 @@ from fastml._trees.candidates import (
 from fastml._trees.fitted import Trees
 from fastml._trees.kinds import PAIR_KINDS
 from fastml._trees.rules import subject
+from fastml.kernels.boosting.losses import SquaredError
 from fastml.kernels.splits.records import CANDIDATE
 
 
@@ -99,7 +101,14 @@ class TreeModel(Model):
     def _find_pairs(self, rows: Labelled, schema: Schema) -> Array:
         """Those that `groups="auto"` asks for, given a sample of the rows."""
         given = self._given_tests(schema)
-        return find_tests(rows, schema, given, self._n_classes, Means(self._n_threads)).candidates
+        means = Means(self._n_threads)
+        return find_tests(
+            rows, schema, given, self._n_classes, means, self._search_aim()
+        ).candidates
+
+    def _search_aim(self) -> Recipe:
+        """The loss, offset and constraints that pairs are judged under."""
+        return Recipe(SquaredError())
 
     def _search(self, rows: Labelled, schema: Schema) -> None:
         self._found = np.empty(0, CANDIDATE)
@@ -153,7 +162,10 @@ class TreeModel(Model):
         """The tests between columns that the fit picked by itself, from the most useful down."""
         self._require_fit()
         tests = self._found[["kind", "first", "second"]].tolist()
-        return [subject(*test, self._schema, self._trees.sums) for test in tests]
+        return [
+            subject(kind, first, second, self._schema, self._trees.sums)
+            for kind, first, second in tests
+        ]
 
     @property
     def test_importances_(self) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """Chooses how to boost, and fits the result.
 
-A few unlike styles of boosting are each tried on folds of the training rows, at a high rate. Their
+Two unlike styles of boosting are each tried on folds of the training rows, at a high rate. Their
 held-out scores show how many rounds each needs, and which blend of them is best. Those in the blend
 are fitted again on all the rows, more slowly, and their trees are laid end to end.
 """
@@ -14,7 +14,7 @@ import numpy as np
 
 from fastml._boost.recipe import Recipe
 from fastml._boost.run import Boosted, Run, start
-from fastml._core.scales import tame_scale, tame_weights
+from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
@@ -24,7 +24,8 @@ from fastml._search.trials import Fold, Means, Trial, try_out
 from fastml._trees.candidates import Tests
 from fastml._trees.fitted import Trees
 
-_HELD_OUT_ROWS = 4000  # folds are tried until they hold out this many
+_MOST_FOLDS = 3
+_HELD_OUT_ROWS = 2500  # folds are tried until they hold out this many
 _BLEND_STEPS = 5
 _PATIENCE = 0.3
 
@@ -49,40 +50,35 @@ class Tried:
     seconds: float  # to a round on all the rows
 
 
-def list_styles(base: Recipe, given: Tests, found: Tests, n_rows: int) -> list[Style]:
-    """`found` holds the given tests too."""
+def list_styles(base: Recipe, tests: Tests, n_rows: int) -> list[Style]:
+    """Deep trees with rough cuts, and shallow ones with finer cuts and a heavier penalty."""
     base = replace(
         base,
-        rate=0.2 if base.loss.n_outputs > 1 else 0.14,
-        min_samples_leaf=3,
+        rate=0.35 if base.loss.n_classes > 2 else 0.2,
         max_bins=255 if n_rows > 8000 else 127,
         most_categories=32,
         subsample=0.8,
         max_features=0.8,
-        n_cuts=2,
     )
+    leaves = int(np.clip(n_rows // 100, 24, 128 if base.loss.n_classes <= 2 else 48))
+    deep = replace(base, max_leaves=leaves, min_samples_leaf=3, l2_factor=2.0, n_cuts=2)
     shallow = replace(
-        base, max_leaves=16, max_depth=4, l2_factor=10.0, min_samples_leaf=1, n_cuts=8
+        base,
+        max_leaves=16,
+        max_depth=4,
+        min_samples_leaf=1,
+        l2_factor=10.0,
+        n_cuts=8,
+        seed=base.seed + 1,
     )
-    return [
-        Style(
-            "deep",
-            replace(base, max_leaves=int(np.clip(n_rows // 100, 24, 128)), l2_factor=2.0),
-            found,
-        ),
-        Style(
-            "plain",
-            replace(base, max_leaves=24, max_features=None, n_cuts=1, seed=base.seed + 1),
-            given,
-        ),
-        Style("shallow", replace(shallow, seed=base.seed + 2), found, has_directions=True),
-    ]
+    return [Style("deep", deep, tests), Style("shallow", shallow, tests, has_directions=True)]
 
 
 def enough_folds(folds: list[Fold]) -> list[Fold]:
     """The last few: in time order, those train on the most rows."""
     held_out = np.cumsum([len(rows) for _, rows in reversed(folds)])
-    return folds[-(int(np.searchsorted(held_out, _HELD_OUT_ROWS)) + 1) :]
+    enough = int(np.searchsorted(held_out, _HELD_OUT_ROWS)) + 1
+    return folds[-min(enough, _MOST_FOLDS) :]
 
 
 class Chooser:
@@ -116,8 +112,8 @@ class Chooser:
     def _blend(self, tried: list[Tried]) -> tuple[Array, float]:
         """Each style's weight, by adding whichever helps most a few times over; and the loss."""
         held = np.concatenate([rows for _, rows in self._folds])
-        loss = tried[0].style.recipe.loss
-        unit = tame_scale(self._rows.targets)
+        unit = tried[0].style.recipe.target_unit(self._rows.targets)
+        loss = tried[0].style.recipe.loss.in_unit(unit)
         targets = self._rows.targets[held] if loss.n_classes else self._rows.targets[held] / unit
 
         def loss_of(counts: Array) -> float:
@@ -141,7 +137,7 @@ class Chooser:
         affordable = 0.8 * (means.deadline - time.monotonic()) / tried.seconds / n_rounds
         if affordable < 1:
             return tried.model, recipe
-        stretch = min(float(np.clip(2 * most / n_rounds, 2, 5)), affordable)
+        stretch = min(float(np.clip(3 * most / n_rounds, 2, 6)), affordable)
         was_learning = tried.trial.n_rounds > 0.85 * most
         recipe = replace(recipe, rate=recipe.rate / stretch ** (0.4 if was_learning else 1))
         run = self._start(replace(tried.style, recipe=recipe), self._rows, None, means)
@@ -160,9 +156,7 @@ class Chooser:
         kept = [each for each, weight in zip(tried, weights, strict=True) if weight]
         weights = weights[weights > 0].tolist()
         models, recipes = zip(*means.each(self._refit, kept, self._rows), strict=True)
-        baseline = sum(
-            weight * model.baseline for weight, model in zip(weights, models, strict=True)
-        )
+        baseline = np.average([model.baseline for model in models], axis=0, weights=weights)
         trees = Trees.join(
             [model.trees.times(weight) for weight, model in zip(weights, models, strict=True)]
         )
@@ -175,7 +169,7 @@ class Chooser:
 
 def _most_rounds(recipe: Recipe) -> int:
     """Of a trial."""
-    return 400 if recipe.loss.n_outputs == 1 else 100
+    return 200 if recipe.loss.n_classes <= 2 else 40
 
 
 def _account(style: Style, recipe: Recipe, weight: float, n_rounds: int) -> dict[str, Any]:

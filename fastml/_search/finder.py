@@ -19,7 +19,7 @@ from fastml._boost.rows import Rows
 from fastml._boost.run import Run
 from fastml._boost.scores import Scores
 from fastml._boost.validation import Watched
-from fastml._core.scales import tame_scale, tame_weights
+from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
@@ -28,7 +28,7 @@ from fastml._search.proposals import Columns
 from fastml._search.trials import Fold, Means, random_folds, try_out
 from fastml._trees.binning import find_bins
 from fastml._trees.candidates import Tests, join_candidates
-from fastml.kernels.boosting.losses import Logistic, Loss, Softmax, SquaredError
+from fastml.kernels.boosting.losses import Logistic, Softmax
 from fastml.kernels.boosting.records import Binning
 from fastml.kernels.splits.kinds import COLUMN
 
@@ -37,7 +37,7 @@ _MANY_CLASSES = 10
 _FEWEST_ROWS = 30
 _MOST_CLASSES = 32  # the rarer ones count as one
 _FOLDS = 3
-_ROUNDS = 40
+_LEARNING = 12  # a run's most rounds, times its rate
 _BINS = 64
 _EDGE_ROWS = 2000
 _EVIDENCE = 1.5  # standard errors by which the held-out loss must fall
@@ -52,25 +52,34 @@ def sample_rows(n_rows: int, n_classes: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
 
 
-def _simplified(rows: Labelled, loss: Loss | None, n_classes: int) -> tuple[Labelled, Loss]:
-    """Rows on an ordinary scale, and the loss to judge them by."""
+def _simplified(rows: Labelled, aim: Recipe, n_classes: int) -> tuple[Labelled, Recipe]:
+    """Dense rows with few classes and ordinary weights, and the recipe for short runs on them."""
     targets = rows.targets
-    if n_classes:
+    loss = aim.loss
+    if n_classes > 2:
         by_size = np.argsort(-np.bincount(targets), kind="stable")
         targets = np.minimum(np.argsort(by_size), _MOST_CLASSES - 1)[targets]
+    if n_classes:
         loss = Logistic(2) if targets.max() < 2 else Softmax(int(targets.max()) + 1)
-    elif loss is None:
-        targets = targets / tame_scale(targets)
-    return Labelled(dense(rows.values), targets, tame_weights(rows.weights)), loss or SquaredError()
+    recipe = Recipe(
+        loss,
+        aim.offset,
+        aim.constraints,
+        rate=0.3 if loss.n_classes <= 2 else 0.6,
+        max_leaves=16,
+        min_samples_leaf=min(20, 1 + len(rows) // 50),
+        max_bins=_BINS,
+        most_categories=32,
+        max_memory=1e9,
+    )
+    return Labelled(dense(rows.values), targets, tame_weights(rows.weights)), recipe
 
 
 class _Search:
     """What the folds share. Features are places among the candidates of `binning`."""
 
-    def __init__(self, rows: Labelled, schema: Schema, given: Tests, loss: Loss) -> None:
-        self.recipe = Recipe(
-            loss, 0.3, 16, min(20, 1 + len(rows) // 50), max_bins=_BINS, most_categories=32
-        )
+    def __init__(self, rows: Labelled, schema: Schema, given: Tests, recipe: Recipe) -> None:
+        self.recipe = recipe
         self._scores = Scores.of(rows, schema, self.recipe)
         self.rows = self._scores.widen(rows, 0)
         self.binning = self._bins(Tests(self._scores.offered(given.candidates), given.sums))
@@ -78,7 +87,11 @@ class _Search:
 
     def _bins(self, tests: Tests) -> Binning:
         sample = np.ascontiguousarray(self.rows.values[:: -(-len(self.rows) // _EDGE_ROWS)])
-        return find_bins(sample, [], *tests, _BINS, 1)
+        return find_bins(sample, [], self.recipe.permitted(*tests), tests.sums, _BINS, 1)
+
+    def _extent(self, train: Labelled) -> Extent:
+        """With the largest target of all the folds, so that their losses have one unit."""
+        return replace(Extent.of(train), largest_target=float(np.abs(self.rows.targets).max()))
 
     def offer(self, guesses: Tests) -> Array:
         """Add some candidates, and return their features."""
@@ -102,14 +115,14 @@ class _Search:
         binning = Binning(
             whole.candidates[features], whole.sums, whole.edges[features], whole.n_bins[features]
         )
-        recipe = replace(self.recipe, max_features=n_drawn, max_memory=1e9)
+        recipe = replace(self.recipe, max_features=n_drawn)
         plan = make_plan(
-            recipe, binning.candidates, binning.sums, Extent.of(train), lambda *_: binning
+            recipe, binning.candidates, binning.sums, self._extent(train), lambda *_: binning
         )
         rows = Rows(plan, train, means.n_threads, watched=held_out)
         watched = Watched(held_out, rows.watched_scores, plan)
         run = Run(Booster(rows, means.n_threads), self._scores, watched=watched)
-        trial = try_out([run], _ROUNDS, 0.2, means)
+        trial = try_out([run], round(_LEARNING / recipe.rate), 0.2, means)
         gains = np.zeros(len(whole.candidates))
         gains[features] = gains_by_feature(run.grown(trial.n_rounds), plan)
         losses = plan.loss.metric(trial.scores / watched.unit, watched.targets) * held_out.weights
@@ -134,7 +147,7 @@ def find_tests(
     given: Tests,
     n_classes: int,
     means: Means,
-    loss: Loss | None = None,
+    aim: Recipe,
     folds: list[Fold] | None = None,
     with_sums: bool = False,
 ) -> Tests:
@@ -142,9 +155,9 @@ def find_tests(
     nothing = Tests(given.candidates[:0], given.sums)
     if len(rows) < _FEWEST_ROWS or len(schema.numbers) < 2:
         return nothing
-    rows, loss = _simplified(rows, loss, n_classes)
+    rows, recipe = _simplified(rows, aim, n_classes)
     folds = folds or random_folds(rows.targets, _FOLDS, 0)
-    search = _Search(rows, schema, given, loss)
+    search = _Search(rows, schema, given, recipe)
     plain = means.part(1 / 4).each(
         lambda fold, own: search.run(fold, search.plain, own), folds, rows
     )
@@ -153,7 +166,7 @@ def find_tests(
     numbers = np.flatnonzero(
         (offered["kind"] == COLUMN) & np.isin(offered["first"], schema.numbers)
     )
-    importances = sum(gains for _, gains in plain)[numbers]
+    importances = np.sum([gains for _, gains in plain], axis=0)[numbers]
     columns = Columns(
         rows.values, offered["first"][numbers[np.argsort(-importances, kind="stable")]]
     )
@@ -172,7 +185,7 @@ def find_tests(
     narrow = means.each(with_guesses, folds, rows)
     if not _are_supported([old[0] - new[0] for old, new in zip(plain, narrow, strict=True)]):
         return nothing
-    gains = sum(gains for _, gains in narrow)
+    gains = np.sum([gains for _, gains in narrow], axis=0)
     kept = _best(guessed, gains, n_kept)
     kept = kept[np.cumsum(gains[kept]) - gains[kept] < _KEPT_GAIN * gains[kept].sum()]
     return Tests(search.binning.candidates[kept], search.binning.sums)

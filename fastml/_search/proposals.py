@@ -34,7 +34,7 @@ class Columns:
         self.places = ranked[varies]
         self.spreads = (spreads * size)[varies]
         self._standard = centred[:, varies] / spreads[varies]
-        self._is_signed = ((sample < 0).any(axis=0) & (sample > 0).any(axis=0))[varies]
+        self._is_signed = ((sample.min(axis=0) < 0) & (sample.max(axis=0) > 0))[varies]
         self._is_flag = np.array([len(np.unique(cells)) <= 2 for cells in self._standard.T], bool)
 
     def _are_like(self, one: int, other: int) -> bool:
@@ -43,7 +43,8 @@ class Columns:
 
     def _differences(self, one: int, other: int) -> Iterator[Pair]:
         if one != other and self._are_like(one, other):
-            yield DIFFERENCE, *sorted((one, other), key=self.places.__getitem__)
+            earlier, later = sorted((one, other), key=self.places.__getitem__)
+            yield DIFFERENCE, earlier, later
 
     def _ratios(self, one: int, other: int) -> Iterator[Pair]:
         """A divisor of one sign keeps the order whichever way up the ratio is."""

@@ -11,6 +11,7 @@ from fastml._core.types import Array
 from fastml._trees.kinds import Reads, has_subset, is_score, reading
 from fastml._trees.subsets import codes_at
 from fastml.kernels.predict import records
+from fastml.kernels.predict.structure import add_up
 from fastml.kernels.predict.traverse import write_steps
 from fastml.kernels.splits.records import NODE, Sums
 
@@ -98,6 +99,13 @@ class Values:
             parts[0].n_outputs,
         )
 
+    def only(self, is_kept: Array) -> "Values":
+        """With nothing for the other nodes."""
+        counts = np.diff(self.starts)
+        entries = np.flatnonzero(np.repeat(is_kept, counts))
+        starts = np.append(0, np.cumsum(counts * is_kept))
+        return Values(starts, self.outputs[entries], self.amounts[entries], self.n_outputs)
+
     def table(self, nodes: Array) -> Array:
         """The full rows of some nodes."""
         counts = self.starts[nodes + 1] - self.starts[nodes]
@@ -143,6 +151,33 @@ class Trees:
         values = replace(self.values, amounts=self.values.amounts * factor)
         return replace(self, values=values, costs=self.costs * factor)
 
+    def part(self, first: int, end: int) -> "Trees":
+        """A run of the trees, which shares their arrays."""
+        starts = self.starts[first : end + 1]
+        nodes = slice(starts[0], starts[-1])
+        value_starts = self.values.starts[starts[0] : starts[-1] + 1]
+        entries = slice(value_starts[0], value_starts[-1])
+        values = Values(
+            value_starts - entries.start,
+            self.values.outputs[entries],
+            self.values.amounts[entries],
+            self.n_outputs,
+        )
+        figures = self.sizes[nodes], self.weights[nodes], self.costs[nodes]
+        return Trees(
+            self.nodes[nodes], starts - starts[0], values, *figures, self.subsets, self.sums
+        )
+
+    def means(self, amounts: Array) -> Array:
+        """For each node, the weighted mean of the amounts of the leaves below it. Where a version 1
+        file holds no weights, the leaves count alike."""
+        is_leaf = self.nodes["left"] == 0
+        weights = np.where(self.weights > 0, self.weights, 1.0) * is_leaf
+        totals = amounts * weights
+        add_up(self.nodes, self.starts, weights)
+        add_up(self.nodes, self.starts, totals)
+        return np.where(is_leaf, amounts, totals / weights)
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
@@ -160,6 +195,15 @@ class Trees:
         """The first child of each, counted among the nodes of all the trees."""
         roots = self.starts[np.searchsorted(self.starts, splits, side="right") - 1]
         return roots + self.nodes["left"][splits]
+
+    @property
+    def parents(self) -> Array:
+        """Each node's parent among the nodes of all the trees, or -1 for a root."""
+        splits = self.splits
+        left = self.left_children(splits)
+        parents = np.full(len(self.nodes), -1)
+        parents[left] = parents[left + 1] = splits
+        return parents
 
     def gains(self, splits: Array) -> Array:
         """The cost that each of those splits saves."""

@@ -36,6 +36,10 @@ class Kind:
     pair_split: str | None = None  # the setting that asks for it
     period: float = 0  # of a part of a date: the days that a column must span for it to recur
     labels: tuple[str, ...] = ()  # of its codes, if it has its own
+    slopes: tuple[int, int] = (
+        0,
+        0,
+    )  # 1 if its number always rises with that column, -1 if it falls
 
 
 def _unchanged(graph: Any, value: str) -> str:
@@ -70,8 +74,17 @@ _MONTHS = "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", 
 
 # In the order that breaks ties.
 KINDS = (
-    Kind(codes.COLUMN, Reads.COLUMN, "{}", _unchanged, keys=BYTE),
-    Kind(codes.COMPARISON, Reads.PAIR, "{} <= {}", _compare, TRUTH, BYTE_DIFFERENCE, "compare"),
+    Kind(codes.COLUMN, Reads.COLUMN, "{}", _unchanged, keys=BYTE, slopes=(1, 0)),
+    Kind(
+        codes.COMPARISON,
+        Reads.PAIR,
+        "{} <= {}",
+        _compare,
+        TRUTH,
+        BYTE_DIFFERENCE,
+        "compare",
+        slopes=(1, -1),
+    ),
     Kind(
         codes.DIFFERENCE,
         Reads.PAIR,
@@ -80,6 +93,7 @@ KINDS = (
         THRESHOLD,
         BYTE_DIFFERENCE,
         "difference",
+        slopes=(1, -1),
     ),
     Kind(codes.RATIO, Reads.PAIR, "{} / {}", _divide, pair_split="ratio"),
     Kind(codes.PRODUCT, Reads.PAIR, "{} * {}", _operator("Mul"), pair_split="product"),
@@ -132,6 +146,7 @@ def _by_code(of_kind: Callable[[Kind], Any], dtype: type = np.bool_) -> Array:
 _READING = {reads: _by_code(lambda kind, reads=reads: kind.reads is reads) for reads in Reads}  # type: ignore[misc]
 _HAS_SUBSET = _by_code(lambda kind: kind.cut == SUBSET)
 _N_LABELS = _by_code(lambda kind: len(kind.labels), np.int64)
+_SLOPES = _by_code(lambda kind: kind.slopes, np.int64)
 _KEYS = _by_code(lambda kind: kind.keys, np.uint8)
 
 
@@ -166,6 +181,12 @@ def count_codes(tests: Array, n_categories: Array) -> Array:
 def key_forms(tests: Array) -> Array:
     """Each test's short cut for bytes."""
     return _look_up(_KEYS, tests)
+
+
+def slopes_of(tests: Array) -> Array:
+    """For each test, how its number moves with `first` and with `second`: 1, -1, or 0 for any
+    way."""
+    return _SLOPES[tests["kind"]]
 
 
 def subjects(tests: Array) -> Array:

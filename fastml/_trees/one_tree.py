@@ -1,6 +1,6 @@
 """A single fitted tree, which can be read and cut at any depth."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -38,6 +38,14 @@ class OneTree(Trees):
         level_starts = in_level_order(trees.nodes, trees.nodes["left"].copy())[2]
         parts = {field.name: getattr(trees, field.name) for field in fields(Trees)}
         return cls(**parts, level_starts=level_starts)
+
+    @classmethod
+    def among(cls, trees: Trees, number: int) -> "OneTree":
+        """One of an ensemble's trees, with values for all its nodes."""
+        tree = trees.part(number, number + 1)
+        table = tree.values.table(np.arange(len(tree.nodes)))
+        means = np.column_stack([tree.means(amounts) for amounts in table.T])
+        return cls.of(replace(tree, values=Values.of(means))).collapse(tree.nodes["left"] == 0)
 
     @property
     def depth(self) -> int:

@@ -1,6 +1,9 @@
 """Sends rows down fitted trees, by the kernel that suits their number and size."""
 
+from typing import Any
+
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from fastml._core import threads
 from fastml._core.types import Array
@@ -19,15 +22,40 @@ def _block_height(table: Array, n_threads: int) -> int:
     return max(16, min(cached, fair_share))
 
 
-def descend(tree: Trees, table: Array, places: Array, levels: int, n_threads: int) -> None:
+def descend(
+    tree: Trees, table: Array, places: Array, levels: int, n_threads: int, root: int = 0
+) -> None:
     """Move each row of the table down from its node in `places`, by up to `levels`."""
     steps = tree.steps
 
     def job(counter: Array, _: int) -> None:
         moving = np.empty(traverse.GROUP, np.int64)
-        traverse.descend(counter, moving, table, tree.for_kernels, steps, levels, places)
+        traverse.descend(counter, moving, table, tree.for_kernels, steps, root, levels, places)
 
     threads.share(job, n_threads, 5 * len(table) * min(levels, 20))
+
+
+def find_leaves(trees: Trees, table: Array | Sparse, n_threads: int) -> Array:
+    """Rows x trees: each leaf's number, counted from its root."""
+    if isinstance(table, Sparse):
+        return np.vstack([find_leaves(trees, block, n_threads) for _, block in table.blocks()])
+    leaves = np.zeros((len(trees), len(table)), np.uint32)
+    for root, places in zip(trees.starts.tolist(), leaves, strict=False):
+        descend(trees, table, places, len(trees.nodes), n_threads, root)
+    return leaves.T.astype(np.intp, order="C")
+
+
+def paths_to(trees: Trees, leaves: Array) -> Any:
+    """A sparse matrix of rows x nodes, which marks the nodes on the way to each row's leaves."""
+    parents = trees.parents
+    rows = [np.repeat(np.arange(len(leaves)), len(trees))]
+    nodes = [(leaves + trees.starts[:-1]).ravel()]
+    while len(nodes[-1]):
+        above = parents[nodes[-1]]
+        rows.append(rows[-1][above >= 0])
+        nodes.append(above[above >= 0])
+    cells = np.concatenate(rows), np.concatenate(nodes)
+    return csr_matrix((np.ones(len(cells[0]), np.intp), cells), (len(leaves), len(parents)))
 
 
 def add_trees(

@@ -1,6 +1,7 @@
 """Boosting that needs no settings."""
 
 import time
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from numbers import Integral
 from typing import Any, Self
@@ -9,7 +10,6 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from fastml._boost.plan import MAX_ROWS
-from fastml._boost.recipe import Recipe
 from fastml._boost.run import start
 from fastml._core.settings import real_number, whole_number
 from fastml._core.types import Array
@@ -25,7 +25,7 @@ from fastml._trees.candidates import Groups, Tests, join_candidates
 from fastml.boosting._fitted import BoostedClassifier, BoostedModel, BoostedRegressor
 
 _FOLDS = 5
-_STAGES = 7  # the search for tests, and then a trial and a fit of each style
+_STAGES = 5  # the search for tests, and then a trial and a fit of each style
 
 
 class BaseAuto(BoostedModel):
@@ -52,14 +52,14 @@ class BaseAuto(BoostedModel):
             values, schema = draft._read_training(X, MAX_ROWS)
             rows, classes = draft._label(values, y, sample_weight, schema)
             draft._start(schema, classes)
-            draft._loss = draft._choose_loss()
+            draft._check_rows(rows)
             folds = draft._folds(rows, groups)
             rows = rows.weighty()
             given = draft._given_tests(schema)
             found = draft._find(rows, schema, given, folds, means.part(1 / 4))
             progress.update()
             tests = Tests(join_candidates(given.candidates, found.candidates), found.sums)
-            styles = list_styles(draft._recipe(), given._replace(sums=found.sums), tests, len(rows))
+            styles = list_styles(draft._aim, tests, len(rows))
             if folds:
                 chooser = Chooser(rows, schema, enough_folds(folds), progress.update)
                 model, draft.settings_ = chooser.fit(styles, means)
@@ -76,9 +76,6 @@ class BaseAuto(BoostedModel):
         return {
             name: need for name, need in super()._idle_settings().items() if name != "pair_split"
         }
-
-    def _recipe(self) -> Recipe:
-        return Recipe(self._loss, rate=0.1, max_leaves=31, min_samples_leaf=1, seed=self._seed)
 
     def _folds(self, rows: Labelled, groups: Any) -> list[Fold]:
         """Among the rows that have any weight."""
@@ -103,9 +100,15 @@ class BaseAuto(BoostedModel):
             return Tests(given.candidates[:0], given.sums)
         sample: Array = sample_rows(len(rows), self._n_classes)
         own_folds = None if self.cv is None else folds_within(folds[-3:], sample)
-        loss = None if self._n_classes else self._loss
         return find_tests(
-            rows[sample], schema, given, self._n_classes, means, loss, own_folds, with_sums=True
+            rows[sample],
+            schema,
+            given,
+            self._n_classes,
+            means,
+            self._aim,
+            own_folds,
+            with_sums=True,
         )
 
     def _add_state(self, saved: Saved) -> None:
@@ -131,8 +134,10 @@ class AutoClassifier(BoostedClassifier, BaseAuto):
         By default, random folds. Give one for rows in time order or in groups.
     groups : "auto", list of lists of columns, or None
         Find pairs and sums; offer the differences within these groups; or do neither.
-    categorical_features, date_format, random_state, n_jobs
-        As for `TreeClassifier`.
+    loss, offset, exposure, monotonic_cst, interaction_cst, categorical_features, date_format
+        As for `BoostingClassifier`.
+    random_state, n_jobs
+        Likewise.
     verbose : bool
         Show a progress bar.
 
@@ -143,11 +148,14 @@ class AutoClassifier(BoostedClassifier, BaseAuto):
     classes_, found_tests_, feature_importances_, test_importances_, n_iter_
     """
 
-    loss = "log_loss"
-
     def __init__(
         self,
         *,
+        loss: str | Callable[..., Any] = "log_loss",
+        offset: int | str | None = None,
+        exposure: int | str | None = None,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         time_limit: float | None = None,
         cv: Any = None,
         groups: Groups = "auto",
@@ -166,8 +174,14 @@ class AutoRegressor(BoostedRegressor, BaseAuto):
     def __init__(
         self,
         *,
-        loss: str = "squared_error",
-        quantile: float | None = None,
+        loss: str | Callable[..., Any] = "squared_error",
+        quantile: float | Sequence[float] | None = None,
+        power: float = 1.5,
+        delta: float | None = None,
+        offset: int | str | None = None,
+        exposure: int | str | None = None,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         time_limit: float | None = None,
         cv: Any = None,
         groups: Groups = "auto",

@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,16 +19,9 @@ from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.targets import read_labels, read_numbers, read_weights
 from fastml._models.base import Classifier
-from fastml._trees.fitted import Trees
 from fastml.boosting._fitted import BoostedModel
-from fastml.kernels.boosting.losses import Loss
+from fastml.boosting._watching import Progress, loss_to_watch, read_callbacks
 from fastml.kernels.boosting.records import BINS
-
-
-def _as_settings(loss: Loss) -> str:
-    if loss.setting is None:
-        return f"loss={loss.name!r}"
-    return f"loss={loss.name!r}, {loss.setting[0]}={loss.parameter}"
 
 
 class BaseBoosting(BoostedModel):
@@ -43,6 +37,7 @@ class BaseBoosting(BoostedModel):
     validation_fraction: float
     n_iter_no_change: int
     tol: float
+    scoring: Any
     max_memory: float
 
     def fit(
@@ -54,31 +49,34 @@ class BaseBoosting(BoostedModel):
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        callbacks: Any = None,
     ) -> Self:
         """Boost. `X` and `y` are as for `TreeClassifier.fit`.
 
-        Giving `X_val` and `y_val` turns early stopping on, and it watches those rows.
+        Giving `X_val` and `y_val` turns early stopping on, and it watches those rows. After
+        each round, each of the `callbacks` gets an object with the `round`, from 1, and the watched
+        rows' `score`, where higher is better. A true result ends the fit.
         """
         with self._draft() as draft:
             values, schema = draft._read_training(X, MAX_ROWS)
             train, classes = draft._label(values, y, sample_weight, schema)
             earlier = draft._start(schema, classes)
             recipe = draft._recipe()
+            draft._check_rows(train)
             held_out: Labelled | None
             if X_val is not None or y_val is not None:
                 validation = X_val, y_val, sample_weight_val
                 held_out = draft._read_validation(*validation, schema, train.targets)
+                draft._check_rows(held_out)
                 train = train.weighty()
             else:
                 draft._warn_of_idle_validation(sample_weight_val)
                 train, held_out = draft._hold_out(train.weighty())
             draft._search(train, schema)
             so_far = Boosted(draft._baseline, earlier[0]) if earlier else None
-            draft._boost(
-                start(
-                    recipe, schema, draft._tests(schema), train, held_out, self._n_threads, so_far
-                )
-            )
+            tests = draft._tests(schema)
+            run = start(recipe, schema, tests, train, held_out, self._n_threads, so_far)
+            draft._boost(run, callbacks)
             draft._remember(schema)
         return self
 
@@ -86,8 +84,8 @@ class BaseBoosting(BoostedModel):
         depth = self._max_depth()
         leaves = MAX_LEAVES if self.max_leaf_nodes is None else self.max_leaf_nodes
         max_bins = whole_number("max_bins", self.max_bins, 2, BINS - 1)
-        return Recipe(
-            loss=self._loss,
+        return replace(
+            self._aim,
             rate=real_number("learning_rate", self.learning_rate, 0, above=True),
             max_leaves=whole_number("max_leaf_nodes", leaves, 2, MAX_LEAVES),
             max_depth=MAX_LEAVES if depth is None else min(depth, MAX_LEAVES),
@@ -98,27 +96,14 @@ class BaseBoosting(BoostedModel):
             subsample=real_number("subsample", self.subsample, 0, 1, above=True),
             max_features=self.max_features,
             max_memory=real_number("max_memory", self.max_memory, 0, above=True),
-            seed=self._seed,
         )
 
     def _warn_of_idle_validation(self, sample_weight_val: Any) -> None:
         if sample_weight_val is not None:
             warnings.warn("sample_weight_val has no effect without X_val.", stacklevel=3)
         if not self.early_stopping:
-            names = "validation_fraction", "n_iter_no_change", "tol"
+            names = "validation_fraction", "n_iter_no_change", "tol", "scoring"
             self._warn_of_idle(dict.fromkeys(names, "early_stopping=True or X_val"))
-
-    def _start(self, schema: Schema, classes: Array | None) -> list[Trees]:
-        earlier = super()._start(schema, classes)
-        loss = self._choose_loss()
-        if earlier and loss != self._loss:
-            warnings.warn(
-                f"warm_start adds rounds of {_as_settings(loss)} to trees that were fitted with "
-                f"{_as_settings(self._loss)}. To change the loss of the whole model, fit anew.",
-                stacklevel=3,
-            )
-        self._loss = loss
-        return earlier
 
     def _read_validation(
         self, X: Any, y: Any, sample_weight: Any, schema: Schema, targets: Array
@@ -144,17 +129,22 @@ class BaseBoosting(BoostedModel):
         share = real_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
         return hold_out(rows, share, self._seed)
 
-    def _boost(self, run: Run) -> None:
+    def _boost(self, run: Run, callbacks: Any) -> None:
         """Add the rounds that are wanted, and keep the result."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         patience = whole_number("n_iter_no_change", self.n_iter_no_change, 1)
         curve = Curve(real_number("tol", self.tol, 0))
         self._refuse_shrinking(wanted, run.n_earlier)
         n_rounds = wanted - run.n_earlier
+        listeners = read_callbacks(callbacks)
+        loss = loss_to_watch(self, run.watched) if run.watched else None
         with run.booster.helped(), closing(self._progress(n_rounds, "round")) as progress:
-            for _ in range(n_rounds):
+            for number in range(run.n_earlier + 1, wanted + 1):
                 run.add_round()
                 progress.update()
-                if run.watched and curve.add(run.watched.loss()) >= patience:
+                waited = curve.add(loss()) if loss else 0
+                state = Progress(number, -curve.losses[-1] if loss else None)
+                answers = [listener(state) for listener in listeners]
+                if waited >= patience or any(answers):
                     break
         self._keep(run.result(curve.best_round + 1 if run.watched else None), curve.losses)

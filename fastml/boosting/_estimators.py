@@ -1,5 +1,6 @@
 """The two boosted models."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastml._trees.candidates import Groups, Windows
@@ -14,8 +15,16 @@ class BoostingClassifier(BoostedClassifier, BaseBoosting):
     ----------
     n_estimators : int
         Rounds. With more than two classes, each round grows a tree for each class.
+    loss : "log_loss" or function
+        `loss(y, raw)` returns each row's gradient and hessian. `y` holds the classes' numbers.
+    offset, exposure : column, optional
+        That column of X, or its logarithm, is added to the raw score, in fit and in predict.
     learning_rate, max_depth, min_samples_leaf, class_weight, random_state, warm_start
         As in scikit-learn's `HistGradientBoostingClassifier`.
+    monotonic_cst, interaction_cst
+        Likewise, by name or position. A pair or sum is offered only if it cannot break them.
+    scoring : "loss" or scikit-learn scorer
+        What early stopping watches.
     max_leaf_nodes : int, optional
         Up to 4,096, which is what None means.
     l2 : float or "auto"
@@ -39,14 +48,19 @@ class BoostingClassifier(BoostedClassifier, BaseBoosting):
 
     Attributes
     ----------
-    classes_, feature_importances_, test_importances_, n_iter_, validation_loss_
+    classes_, feature_importances_, test_importances_, found_tests_, n_iter_,
+    validation_loss_, validation_score_
     """
 
     def __init__(
         self,
         n_estimators: int = 100,
         *,
-        loss: str = "log_loss",
+        loss: str | Callable[..., Any] = "log_loss",
+        offset: int | str | None = None,
+        exposure: int | str | None = None,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         learning_rate: float = 0.1,
         max_leaf_nodes: int | None = 31,
         max_depth: int | None = None,
@@ -60,6 +74,7 @@ class BoostingClassifier(BoostedClassifier, BaseBoosting):
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         tol: float = 1e-7,
+        scoring: Any = "loss",
         warm_start: bool = False,
         groups: Groups = None,
         pair_split: str = "compare",
@@ -77,16 +92,33 @@ class BoostingClassifier(BoostedClassifier, BaseBoosting):
 class BoostingRegressor(BoostedRegressor, BaseBoosting):
     """Histogram gradient boosting for numbers, with the trees' richer tests.
 
-    It takes the parameters of `BoostingClassifier` but for `class_weight`. Its `loss` is
-    "squared_error", "absolute_error", or "quantile", which needs `quantile` between 0 and 1.
+    It takes the parameters of `BoostingClassifier` but for `class_weight`. And:
+
+    Parameters
+    ----------
+    loss : str or function
+        "squared_error", "absolute_error", "huber" or "quantile"; or, with a log link, "poisson",
+        "gamma" or "tweedie".
+    quantile : float or list of floats
+        Between 0 and 1. A list gives a column for each, and they never cross.
+    power : float
+        For "tweedie": above 1, and up to 2.
+    delta : float, optional
+        For "huber": the residual at which the loss bends. By default it follows the residuals.
     """
 
     def __init__(
         self,
         n_estimators: int = 100,
         *,
-        loss: str = "squared_error",
-        quantile: float | None = None,
+        loss: str | Callable[..., Any] = "squared_error",
+        quantile: float | Sequence[float] | None = None,
+        power: float = 1.5,
+        delta: float | None = None,
+        offset: int | str | None = None,
+        exposure: int | str | None = None,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         learning_rate: float = 0.1,
         max_leaf_nodes: int | None = 31,
         max_depth: int | None = None,
@@ -99,6 +131,7 @@ class BoostingRegressor(BoostedRegressor, BaseBoosting):
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         tol: float = 1e-7,
+        scoring: Any = "loss",
         warm_start: bool = False,
         groups: Groups = None,
         pair_split: str = "compare",

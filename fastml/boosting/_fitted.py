@@ -1,20 +1,57 @@
 """What every boosted model can do once it is fitted."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from fastml._boost.constraints import Constraints
+from fastml._boost.recipe import Recipe
 from fastml._boost.run import Boosted
-from fastml._core.settings import one_of, real_number
 from fastml._core.types import Array
-from fastml._export.checks import require
+from fastml._data.labelled import Labelled
+from fastml._data.offset import Offset
+from fastml._data.schema import Schema
 from fastml._export.formula import Formula
 from fastml._export.model_file import Saved
 from fastml._models.base import Classifier, Regressor
 from fastml._models.ensemble import Ensemble
+from fastml._trees.fitted import Trees
 from fastml._trees.prediction import add_trees
-from fastml.kernels.boosting.losses import LOSSES, REGRESSION_LOSSES, Logistic, Loss, Softmax
+from fastml.boosting._losses import (
+    as_settings,
+    idle_settings,
+    loss_of_classes,
+    loss_of_numbers,
+    read_loss,
+)
+from fastml.kernels.boosting.losses import (
+    Loss,
+    Quantiles,
+)
+
+
+def _check_aim(aim: Recipe, schema: Schema) -> None:
+    signs = aim.constraints.signs if aim.constraints else np.zeros(schema.n_columns)
+    if aim.loss.n_classes > 2 and (aim.offset or signs.any()):
+        raise ValueError(
+            "monotonic_cst, offset and exposure are for one raw score, so they need a regressor or "
+            f"two classes, and y has {aim.loss.n_classes}."
+        )
+    for column in aim.offset.added, aim.offset.logged:
+        if column is not None and signs[column] < 0:
+            raise ValueError(
+                f"monotonic_cst asks for a fall with {schema.label(column)}, but as the offset or "
+                "exposure it raises the score."
+            )
+    if aim.offset.logged is not None and aim.loss.is_scaled and not aim.loss.n_classes:
+        warnings.warn(
+            f'exposure adds a logarithm to the prediction of loss="{aim.loss.name}". For a '
+            f"prediction in "
+            'proportion to it, use loss="poisson", "gamma" or "tweedie".',
+            stacklevel=4,
+        )
 
 
 class BoostedModel(Ensemble):
@@ -24,8 +61,14 @@ class BoostedModel(Ensemble):
 
     loss: Any
 
+    offset: Any
+    exposure: Any
+    monotonic_cst: Any
+    interaction_cst: Any
     _baseline: Array
     _loss: Loss
+    _offset: Offset
+    _aim: Recipe  # during a fit: the loss, the offset and the constraints
 
     def _choose_loss(self) -> Loss:
         """The loss that the settings ask for."""
@@ -38,7 +81,44 @@ class BoostedModel(Ensemble):
     def _most_leaves(self, n_rows: int) -> int:
         return n_rows  # each row has a score for every class
 
+    def _start(self, schema: Schema, classes: Array | None) -> list[Trees]:
+        earlier = super()._start(schema, classes)
+        loss = self._choose_loss()
+        offset = Offset.read(self.offset, self.exposure, schema)
+        constraints = Constraints.read(self.monotonic_cst, self.interaction_cst, schema)
+        self._aim = Recipe(loss, offset, constraints, seed=self._seed)
+        _check_aim(self._aim, schema)
+        if earlier:
+            self._check_change()
+        self._loss = loss.fitted
+        self._offset = offset
+        return earlier
+
+    def _check_change(self) -> None:
+        """Between the fitted model's aim and that of a warm start."""
+        new, old = self._aim.loss.fitted, self._loss
+        if (new.link, new.n_outputs, self._aim.offset) != (old.link, old.n_outputs, self._offset):
+            raise ValueError(
+                "warm_start cannot change the link, the number of quantiles, the offset or the "
+                "exposure, since the trees so far would mean something else. Fit anew."
+            )
+        if new != old:
+            warnings.warn(
+                f"warm_start adds rounds of {as_settings(new)} to trees that were fitted with "
+                f"{as_settings(old)}. To change the loss of the whole model, fit anew.",
+                stacklevel=4,
+            )
+
+    def _check_rows(self, rows: Labelled) -> None:
+        """Refuse targets and offsets that the aim cannot use."""
+        self._aim.loss.check(rows.targets)
+        self._aim.offset.parts(rows.values)
+
+    def _search_aim(self) -> Recipe:
+        return self._aim
+
     def _keep(self, model: Boosted, validation_losses: list[float]) -> None:
+        del self._aim  # which may hold the user's function
         self._baseline = model.baseline
         self._trees = model.trees
         self.n_iter_ = len(model.trees) // self._loss.n_outputs
@@ -52,31 +132,43 @@ class BoostedModel(Ensemble):
         saved.numbers |= {
             "n_iter": self.n_iter_,
             "loss": self._loss.code,
-            "loss_parameter": self._loss.parameter,
+            "loss_parameters": list(self._loss.parameters),
+            "offset": self._offset.added,
+            "exposure": self._offset.logged,
         }
         saved.vectors |= {"baseline": self._baseline, "validation_loss": self.validation_loss_}
 
     def _take_state(self, saved: Saved) -> None:
-        loss = {loss.code: loss for loss in LOSSES}[saved.number("loss", int)]
-        require((loss in REGRESSION_LOSSES) == (self._n_classes == 0), "losses")
-        self._loss = loss(self._n_classes, saved.number("loss_parameter", float))
-        require((self._loss.n_outputs == 1) == (self._n_classes <= 2), "losses")
+        self._loss = read_loss(saved, self._n_classes)
+        self._offset = Offset.read(saved.numbers["offset"], saved.numbers["exposure"], saved.schema)
         super()._take_state(saved)
         self._baseline = saved.vector("baseline", self._loss.n_outputs)
         self.n_iter_ = saved.number("n_iter", int)
         self.validation_loss_ = saved.vectors["validation_loss"]
 
     def _formula(self) -> Formula:
-        return Formula(self._trees, baseline=self._baseline, link=self._loss.link)
+        quantiles = self._loss.parameters if isinstance(self._loss, Quantiles) else ()
+        return Formula(
+            self._trees,
+            baseline=self._baseline,
+            offset=self._offset,
+            link=self._loss.link,
+            quantiles=quantiles,
+        )
+
+    def _first_scores(self, table: Any) -> Array:
+        scores = np.repeat(self._baseline[None], len(table), axis=0)
+        if self._offset:
+            scores += self._offset.of(table)[:, None]
+        return scores
 
     def _scores(self, X: Any) -> Array:
         table = self._read(X)
-        scores = np.repeat(self._baseline[None], len(table), axis=0)
-        return add_trees(self._trees, table, scores, self._n_threads)
+        return add_trees(self._trees, table, self._first_scores(table), self._n_threads)
 
     def _staged_scores(self, X: Any) -> Iterator[Array]:
         table = self._read(X)
-        scores = np.repeat(self._baseline[None], len(table), axis=0)
+        scores = self._first_scores(table)
         step = self._trees.n_outputs
         for first in range(0, len(self._trees), step):
             end = min(first + step, len(self._trees))
@@ -85,6 +177,19 @@ class BoostedModel(Ensemble):
     def predict(self, X: Any) -> Array:
         """Each row's prediction."""
         return self._decide(self._scores(X))
+
+    def apply(self, X: Any) -> Array:
+        """Each row's leaf in each tree: rows x rounds, and x outputs if there are several."""
+        leaves = super().apply(X)
+        return (
+            leaves if self._n_outputs() == 1 else leaves.reshape(len(leaves), -1, self._n_outputs())
+        )
+
+    @property
+    def validation_score_(self) -> Array:
+        """What early stopping watched after each round, where higher is better."""
+        self._require_fit()
+        return -self.validation_loss_
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The predictions after each round."""
@@ -95,10 +200,9 @@ class BoostedClassifier(Classifier, BoostedModel):
     """One of classes."""
 
     def _choose_loss(self) -> Loss:
-        one_of("loss", self.loss, [Logistic.name])
         if self.n_classes_ < 2:
             raise ValueError(f"y holds only one class, {self.classes_[0]}. Boosting needs two.")
-        return Logistic(2) if self.n_classes_ == 2 else Softmax(self.n_classes_)
+        return loss_of_classes(self.loss, self.n_classes_)
 
     def _decide(self, scores: Array) -> Array:
         return self.classes_.take(
@@ -123,22 +227,21 @@ class BoostedClassifier(Classifier, BoostedModel):
 class BoostedRegressor(Regressor, BoostedModel):
     """One of numbers."""
 
-    quantile: Any
-
     def _idle_settings(self) -> dict[str, str]:
-        idle = super()._idle_settings()
-        for loss in REGRESSION_LOSSES:
-            if loss.setting and loss.name != self.loss:
-                idle[loss.setting[0]] = f'loss="{loss.name}"'
-        return idle
+        return super()._idle_settings() | idle_settings(self.loss)
 
     def _choose_loss(self) -> Loss:
-        by_name = {loss.name: loss for loss in REGRESSION_LOSSES}
-        loss = by_name[one_of("loss", self.loss, by_name)]
-        if loss.setting is None:
-            return loss()
-        name, low, high = loss.setting
-        return loss(parameter=real_number(name, getattr(self, name), low, high, above=True))
+        return loss_of_numbers(self)
+
+    def _central(self, predictions: Array) -> Array:
+        """Of several quantiles, that nearest to the median."""
+        if predictions.ndim == 1:
+            return predictions
+        return predictions[:, np.abs(np.array(self._loss.parameters) - 0.5).argmin()]
+
+    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
+        score = super()._scorer(y, weights)
+        return lambda predictions: score(self._central(predictions))
 
     def _decide(self, scores: Array) -> Array:
         return self._loss.predictions(scores)

@@ -150,6 +150,43 @@ def regress(**options: Any) -> None:
     help="Let a split test the mean of these columns, or a sum like a=1,b=-0.5. May be repeated.",
 )
 @click.option(
+    "--loss",
+    type=click.Choice(
+        [
+            "squared_error",
+            "absolute_error",
+            "huber",
+            "quantile",
+            "poisson",
+            "gamma",
+            "tweedie",
+            "log_loss",
+        ]
+    ),
+    help="What boosting minimises.",
+)
+@click.option(
+    "--quantile", metavar="NUMBERS", help="Predict these quantiles, such as 0.05,0.5,0.95."
+)
+@click.option("--power", type=float, help="Of the tweedie loss: above 1, and up to 2.")
+@click.option("--offset", metavar="NAME", help="A column to add to the raw score.")
+@click.option("--exposure", metavar="NAME", help="A column whose logarithm to add to it.")
+@click.option(
+    "--monotonic-cst",
+    "--monotone",
+    metavar="PATTERN=SIGN",
+    multiple=True,
+    help="The prediction may only rise (1) or fall (-1) with these columns. May be repeated.",
+)
+@click.option(
+    "--interaction-cst",
+    "--interaction",
+    metavar="PATTERNS",
+    multiple=True,
+    help="These columns may interact with each other, and with no others. May be repeated.",
+)
+@click.option("--scoring", help="Stop early by this score, such as loss or roc_auc.")
+@click.option(
     "--set",
     metavar="NAME=VALUE",
     multiple=True,

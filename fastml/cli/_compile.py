@@ -18,6 +18,8 @@ def _use_trees(table: Array) -> None:
         tree.fit(table, labels, np.full(len(table), weight)).predict(table[:1])
     many = np.tile(table, (3, 1))
     fastml.TreeClassifier(groups=[[0, 1]], max_depth=1, n_jobs=2).fit(many, np.tile(labels, 3))
+    fastml.TreeClassifier(max_leaf_nodes=2).fit(table[:9], labels[:9])
+    fastml.BoostingRegressor(1, loss="huber").fit(table[:9], labels[:9])
     for model in fastml.ForestClassifier(1, max_depth=1), fastml.BoostingClassifier(4):
         model.fit(table, labels).predict(table[:100])
         model.predict(table[:1])

@@ -14,34 +14,11 @@ from fastml._core.types import Array
 from fastml._data.dataset import Dataset
 from fastml._data.files import Table, header_of, read_table, select, take
 from fastml._data.frames import Frame
-from fastml._data.inputs import Checked
-from fastml.cli._settings import build, matching
+from fastml._data.inputs import Checked, read_numeric
+from fastml.cli._scores import score_held_out
+from fastml.cli._settings import asked, build, matching, task_of
 from fastml.cli._target import read_target
-from fastml.cli._words import amount, as_json, column_types
-
-
-def _held_out_scores(predictions: Array, y: Array, held: Array, task: str) -> dict[str, Any]:
-    if task == "classification":
-        labels, counts = np.unique(y[~held], return_counts=True)
-        score, baseline = (
-            np.mean(guess == y[held]) for guess in (predictions[held], labels[counts.argmax()])
-        )
-        return {"metric": "accuracy", "score": float(score), "baseline": float(baseline)}
-    score, baseline = (
-        np.hypot.reduce(guess - y[held], initial=0) / np.sqrt(held.sum())
-        for guess in (predictions[held], y[~held].mean())
-    )
-    return {"metric": "rmse", "score": float(score), "baseline": float(baseline)}
-
-
-def _score_line(report: dict[str, Any]) -> str:
-    is_accuracy = report["metric"] == "accuracy"
-    return (
-        f"{'Accuracy' if is_accuracy else 'Root mean squared error'} on "
-        f"{report['held_out_rows']:,} "
-        f"held-out rows: {amount(report['score'])} (always guessing the "
-        f"{'commonest class' if is_accuracy else 'mean'}: {amount(report['baseline'])})"
-    )
+from fastml.cli._words import as_json, column_types
 
 
 def _choose_columns(table: Table, target: str, options: dict[str, Any]) -> list[str]:
@@ -85,7 +62,7 @@ def _read(estimator: Any, table: Table, rows: Array) -> Any:
     if not isinstance(table, Dataset):
         table = table.replace_schema_metadata()  # which would mark an index that was asked for
     if not hasattr(estimator, "categorical_features"):
-        return take(table, rows)
+        return Checked(*read_numeric(take(table, rows)))
     values, schema = estimator._read_training(table)
     return Checked(values[rows], schema)
 
@@ -107,7 +84,9 @@ def fit(
     target_column = select(table, [target], "--target")
     target = header_of(target_column)[0]
     names = _choose_columns(table, target, options)
-    goal = read_target(target_column, options["task"], model == "linear")
+    settings = asked(names, options)
+    task = options["task"] or task_of(settings)
+    goal = read_target(target_column, task, model == "linear")
     y = goal.values
     if len(y) < 2:
         raise ValueError(f"{target!r} has a value in {len(y)} row(s), and a fit needs two.")
@@ -115,8 +94,8 @@ def fit(
         warnings.warn(
             f"{len(table) - len(y):,} row(s) with no {target!r} are left out.", stacklevel=1
         )
-    estimator = build(model, goal.task, names, options)
-    reason = "" if options["task"] else f", as {goal.why} (--task overrides this)"
+    estimator = build(model, goal.task, settings, options)
+    reason = "" if task else f", as {goal.why} (--task overrides this)"
     say(f"Task: {goal.task} of {target}{reason}")
     X = _read(estimator, select(table, names, file), goal.rows)
 
@@ -135,8 +114,10 @@ def fit(
         "out": out,
     }
     if held.any():
-        report |= _held_out_scores(estimator.fit(X, y, 1.0 - held).predict(X), y, held, goal.task)
-        say(_score_line(report))
+        scores = score_held_out(estimator.fit(X, y, 1.0 - held), X, y, held)
+        report |= scores.report()
+        for line in scores.lines(report["held_out_rows"]):
+            say(line)
     estimator.fit(X, y)._target_name = target
     if "verbose" in vars(estimator):
         estimator.verbose = False

@@ -33,10 +33,7 @@ def _results(model: Any, table: Table, keep: list[str], proba: bool) -> tuple[li
     """The names and columns of one batch of output."""
     kept = select(table, keep, "--keep") if keep else None
     names, columns = ([], []) if kept is None else (header_of(kept), cells_of(kept))
-    names += [
-        "prediction",
-        *(f"probability_{label}" for label in (model.classes_ if proba else ())),
-    ]
+    names += model._formula().output_names(model._classes if proba else None)
     if len(set(names)) < len(names):
         raise ValueError(f"--keep would give two columns the same name: {names}.")
     if nested := [
@@ -45,7 +42,9 @@ def _results(model: Any, table: Table, keep: list[str], proba: bool) -> tuple[li
         raise ValueError(f"--keep cannot write {nested[0]!r}, which holds lists or records.")
     if not len(table):
         return names, [pa.array([], pa.string())] * len(names)
-    columns += [model.predict(table), *(model.predict_proba(table).T if proba else ())]
+    columns += list(model.predict(table).reshape(len(table), -1).T)
+    if proba:
+        columns += list(model.predict_proba(table).T)
     columns = [
         cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells) for cells in columns
     ]

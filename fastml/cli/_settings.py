@@ -1,6 +1,7 @@
 """Turns the options of `fastml fit` into an estimator."""
 
 import ast
+import difflib
 import fnmatch
 import sys
 from typing import Any
@@ -10,6 +11,32 @@ from sklearn.model_selection import TimeSeriesSplit
 import fastml
 from fastml._core.names import find_columns
 from fastml.cli._words import names_in
+
+_OUR_NAMES = {  # for those of LightGBM, XGBoost, CatBoost and scikit-learn
+    "n_estimators": "num_iterations num_boost_round num_round num_trees iterations max_iter",
+    "learning_rate": "eta shrinkage_rate",
+    "max_leaf_nodes": "num_leaves max_leaves",
+    "max_depth": "depth",
+    "min_samples_leaf": "min_data_in_leaf min_child_samples min_child_weight",
+    "l2": "lambda_l2 reg_lambda lambda l2_regularization l2_leaf_reg alpha",
+    "max_bins": "max_bin border_count",
+    "subsample": "bagging_fraction",
+    "max_features": "feature_fraction colsample_bytree colsample_bynode",
+    "loss": "objective loss_function",
+    "power": "tweedie_variance_power",
+    "quantile": "quantile_alpha alpha",
+    "delta": "huber_slope",
+    "offset": "init_score base_margin",
+    "monotonic_cst": "monotone_constraints",
+    "interaction_cst": "interaction_constraints",
+    "scoring": "metric eval_metric",
+    "n_iter_no_change": "early_stopping_round early_stopping_rounds",
+    "class_weight": "scale_pos_weight is_unbalance",
+    "categorical_features": "categorical_feature cat_features",
+    "min_impurity_decrease": "min_gain_to_split min_split_gain gamma",
+    "random_state": "seed random_seed",
+    "n_jobs": "num_threads nthread thread_count",
+}
 
 
 def _picked(names: list[str], pattern: str, option: str) -> list[str]:
@@ -36,7 +63,7 @@ def _value(text: str) -> Any:
 
 def _numbered(names: list[str], terms: str, option: str) -> dict[str, float]:
     """The number of each column, from terms like PATTERN=NUMBER with commas between them."""
-    numbers = {}
+    numbers: dict[str, float] = {}
     for term in names_in(terms):
         pattern, _, text = term.rpartition("=")
         number = _value(text.strip())
@@ -61,9 +88,30 @@ def _window(names: list[str], terms: str) -> list[str] | dict[str, float]:
     return matching(names, terms, "--window")
 
 
-def _asked(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
+def _aim(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that say what boosting is to fit."""
+    plain = "loss", "power", "offset", "exposure", "scoring"
+    settings = {name: options[name] for name in plain if options[name] is not None}
+    if options["quantile"]:
+        settings = {"loss": "quantile", "quantile": _value(options["quantile"])} | settings
+    if options["scoring"]:
+        settings["early_stopping"] = True
+    if options["monotonic_cst"]:
+        terms = "\n".join(options["monotonic_cst"])
+        settings["monotonic_cst"] = _numbered(names, terms, "--monotonic-cst")
+    if options["interaction_cst"] in (("pairwise",), ("no_interactions",)):
+        settings["interaction_cst"] = options["interaction_cst"][0]
+    elif options["interaction_cst"]:
+        groups = options["interaction_cst"]
+        settings["interaction_cst"] = [
+            matching(names, each, "--interaction-cst") for each in groups
+        ]
+    return settings
+
+
+def asked(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     """The parameters that the user has given."""
-    settings: dict[str, Any] = {}
+    settings = _aim(names, options)
     if options["pair_split"] != "compare":
         settings["pair_split"] = options["pair_split"]
     if options["group"]:
@@ -82,8 +130,22 @@ def _asked(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def build(kind: str, task: str, names: list[str], options: dict[str, Any]) -> Any:
-    """An estimator of that kind, for a table with those columns."""
+def task_of(settings: dict[str, Any]) -> str | None:
+    """The one that a loss implies."""
+    if "loss" not in settings:
+        return None
+    return "classification" if settings["loss"] == "log_loss" else "regression"
+
+
+def _refuse_unknown(name: str, kind: str, known: list[str]) -> None:
+    meant = [ours for ours in known if name.lower() in _OUR_NAMES.get(ours, "").split()]
+    meant = meant or difflib.get_close_matches(name.lower(), known)
+    hint = f"Did you mean {' or '.join(meant)}?" if meant else f"It has: {', '.join(known)}."
+    raise ValueError(f"--model {kind} has no setting {name}. {hint}")
+
+
+def build(kind: str, task: str, settings: dict[str, Any], options: dict[str, Any]) -> Any:
+    """An estimator of that kind, with the settings that were `asked` for."""
     if kind == "linear" and task == "classification":
         raise ValueError("--model linear predicts numbers, not classes. Use --model boosting.")
     if kind == "linear" and (options["group"] or options["window"] or options["categorical"]):
@@ -96,9 +158,8 @@ def build(kind: str, task: str, names: list[str], options: dict[str, Any]) -> An
         "verbose": sys.stderr.isatty(),
         "cv": TimeSeriesSplit() if options["test_last"] else None,
     }
-    settings = _asked(names, options)
     if kind == "linear":
         settings.pop("pair_split", None)
     if unknown := [name for name in settings if name not in known]:
-        raise ValueError(f"--model {kind} has no setting {unknown[0]}. It has: {', '.join(known)}.")
+        _refuse_unknown(unknown[0], kind, list(known))
     return model.set_params(**{name: usual[name] for name in usual if name in known} | settings)

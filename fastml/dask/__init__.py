@@ -27,7 +27,13 @@ __all__ = ["fit", "predict"]
 
 
 def fit(
-    estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, max_tree_rows: int = 2_000_000
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    max_tree_rows: int = 2_000_000,
+    callbacks: Any = None,
 ) -> Any:
     """Fit a linear model, a forest or boosting to rows that stay on the workers, and return it.
 
@@ -37,6 +43,8 @@ def fit(
         Frames and series must be partitioned alike.
     max_tree_rows : int
         A forest deals more rows than this at random into groups, and each tree sees one group.
+    callbacks : list of functions, optional
+        For boosting, as in its own `fit`.
     """
     if isinstance(estimator, BaseTree):
         raise ValueError(
@@ -54,6 +62,8 @@ def fit(
     for name in ("warm_start", "oob_score", "early_stopping"):
         if getattr(estimator, name, False):
             raise ValueError(f"{name} is not available on Dask. Set it to False.")
+    if callbacks is not None and not isinstance(estimator, BaseBoosting):
+        raise ValueError("callbacks follow the rounds of boosting, and this model has none.")
     whole_number("max_tree_rows", max_tree_rows, 1)
     try:
         client = distributed.get_client()
@@ -64,7 +74,7 @@ def fit(
         if isinstance(draft, LinearRegressor):
             fit_linear(draft, partitions)
         elif isinstance(draft, BaseBoosting):
-            fit_boosting(draft, partitions)
+            fit_boosting(draft, partitions, callbacks)
         else:
             fit_forest(draft, partitions, max_tree_rows)
     return estimator
@@ -80,9 +90,12 @@ def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
     classes = model.classes_ if isinstance(model, Classifier) else None
     if proba and classes is None:
         raise ValueError("proba=True needs a classifier.")
-    empty = (
-        np.empty(0) if classes is None else np.empty((0, len(classes))) if proba else classes[:0]
-    )
+    if classes is not None:
+        empty = np.empty((0, len(classes))) if proba else classes[:0]
+    elif quantiles := model._formula().quantiles:
+        empty = np.empty((0, len(quantiles)))
+    else:
+        empty = np.empty(0)
     method = "predict_proba" if proba else "predict"
     shared = dask.delayed(model, traverse=False)
     parts = pieces(X, "X")

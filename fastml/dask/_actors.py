@@ -21,6 +21,7 @@ from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._trees.fitted import Trees
 from fastml.dask._partitions import threads_here
+from fastml.dask._quantiles import SortedResiduals, find_quantiles
 from fastml.kernels.boosting.records import NO_NODE, STRIDE
 from fastml.kernels.boosting.scheduler import (
     CHOOSE,
@@ -42,7 +43,7 @@ LOST = (
 
 # The fields of Shards that a stage reads, of those that the tree writes.
 _READS = {
-    DIFFERENTIATE: ("request",),
+    DIFFERENTIATE: ("typical_residuals",),
     PLANT: ("request", "active"),
     PARTITION: ("request", "goes_left"),
     UPDATE: ("leaves", "steps"),
@@ -119,6 +120,7 @@ class _BranchRows(Rows):
     def __init__(
         self, plan: Plan, data: Labelled, n_threads: int, identities: Array, children: list[Link]
     ) -> None:
+        self._children: list[Link] = []  # which set their own first scores
         super().__init__(plan, data, n_threads, identities)
         self._children = children
         lengths = 2 * plan.binning.n_bins + 2
@@ -169,17 +171,24 @@ class _BranchRows(Rows):
     def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
         self._add_up(super().start_from, "start_from", baseline, earlier)
 
-    def target_sums(self, n_classes: int) -> Array:
-        return self._add_up(super().target_sums, "target_sums", n_classes)
+    def total(self, measure: Callable[[Array, Array, Array], Any]) -> Any:
+        return self._add_up(super().total, "total", measure)
 
-    def residual_exponents(self) -> Array:
-        return self._add_up(super().residual_exponents, "residual_exponents")
+    def exponent_sums(self) -> Array:
+        return self._add_up(super().exponent_sums, "exponent_sums")
+
+    def _sort_here(self, nodes: Array) -> None:
+        self._sorted = SortedResiduals(self.shards, nodes)
 
     def sort_residuals(self, nodes: Array) -> None:
-        self._add_up(super().sort_residuals, "sort_residuals", nodes)
+        self._add_up(self._sort_here, "sort_residuals", nodes)
 
     def weight_up_to(self, probes: Array) -> Array:
-        return self._add_up(super().weight_up_to, "weight_up_to", probes)
+        return self._add_up(self._sorted.weight_up_to, "weight_up_to", probes)
+
+    def residual_quantiles(self, nodes: Array, quantile: float) -> Array:
+        self.sort_residuals(nodes)
+        return find_quantiles(self.weight_up_to, len(nodes), quantile)
 
 
 class Actor:

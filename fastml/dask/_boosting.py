@@ -94,11 +94,12 @@ def _start_actors(
     return futures
 
 
-def fit_boosting(model: Any, partitions: Partitions) -> None:
+def fit_boosting(model: Any, partitions: Partitions, callbacks: Any) -> None:
     """Boost, with each worker's rows in an actor."""
     coded = partitions.code(model)
     model._start(coded.schema, coded.classes)
     recipe = model._recipe()
+    partitions.each(model._check_rows, coded.parts)
     partitions.search(model, coded)
     model._warn_of_idle_validation(None)
     extents = partitions.each(Extent.of, coded.parts)
@@ -130,7 +131,7 @@ def fit_boosting(model: Any, partitions: Partitions) -> None:
     futures = _start_actors(partitions, parts, starts, plan, model.n_jobs)
     try:
         booster: Any = _RemoteBooster(plan, partitions, futures)
-        model._boost(Run(booster, scores))
+        model._boost(Run(booster, scores), callbacks)
         model._remember(coded.schema)
     finally:
         for future in futures.values():

@@ -4,6 +4,7 @@ import numpy as np
 
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
+from fastml._models.classes import class_factors
 
 
 class Bags:
@@ -33,3 +34,9 @@ class Bags:
             bag = np.zeros(len(weights))
             bag[rows] = rng.multinomial(self._n_drawn, weights[rows] / weights.sum())
         return bag, int(rng.integers(2**62))
+
+
+def balanced(bag: Array, labels: Array) -> Array:
+    """The same bag, with equal weight for each class in it."""
+    totals = np.bincount(labels, bag)
+    return bag * class_factors("balanced", totals, totals)[labels]

@@ -2,6 +2,8 @@
 
 import warnings
 from contextlib import closing
+from dataclasses import replace
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -15,14 +17,17 @@ from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._exact.grower import Grower
 from fastml._exact.limits import most_terms, plan_draws, split_limits
+from fastml._exact.oblique import standardise
+from fastml._exact.shaping import Shape
 from fastml._exact.table import code_table, code_targets
 from fastml._export.formula import Formula
 from fastml._export.model_file import Saved
 from fastml._models.base import Classifier
 from fastml._models.ensemble import Ensemble
 from fastml._trees.fitted import Trees
-from fastml._trees.prediction import add_trees
-from fastml.forest._bags import Bags
+from fastml._trees.prediction import add_trees, paths_to
+from fastml.forest._bags import Bags, balanced
+from fastml.tree._base import BaseTree
 
 Amount = int | float | str | None
 
@@ -36,14 +41,16 @@ class BaseForest(Ensemble):
     _criteria: ClassVar[dict[str, int]]
     _splits_at_zero_gain = True
 
+    _tree_class: ClassVar[type[BaseTree]]
     criterion: str
+    splitter: str
     oblique: bool | int
     max_pairs: Amount
     max_windows: Amount
     max_bins: int | None
     bootstrap: bool
     max_samples: int | float | None
-    oob_score: bool
+    oob_score: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees, each on one thread. `X` and `y` are as for `TreeClassifier.fit`."""
@@ -67,9 +74,17 @@ class BaseForest(Ensemble):
             idle["max_pairs"] = "groups"
         if self.windows is None:
             idle["max_windows"] = "windows"
+        if self.splitter == "random":
+            idle["max_bins"] = 'splitter="best"'
         return idle
 
+    @property
+    def _balances_bags(self) -> bool:
+        return isinstance(self, Classifier) and self.class_weight == "balanced_subsample"
+
     def _class_factors(self, classes: Array, counts: Array, totals: Array) -> Array:
+        if self._balances_bags:
+            return np.ones(len(classes))
         return super()._class_factors(classes, totals, totals)  # as scikit-learn's forests do
 
     def _n_drawn(self, weights: Array) -> int:
@@ -83,7 +98,7 @@ class BaseForest(Ensemble):
         return max(1, int(min(share * float((weights / scale).sum()) * scale, _MOST_DRAWS)))
 
     def _check_sampling(self, weights: Array) -> None:
-        scored = flag("oob_score", self.oob_score)
+        scored = callable(self.oob_score) or flag("oob_score", self.oob_score)
         if not flag("bootstrap", self.bootstrap) and (self.max_samples is not None or scored):
             raise ValueError("max_samples and oob_score need bootstrap=True.")
         n_drawn = self._n_drawn(weights)
@@ -99,43 +114,46 @@ class BaseForest(Ensemble):
     def _bags(self, weights: Array) -> Bags:
         return Bags(weights, self._n_drawn(weights) if self.bootstrap else None, self._seed)
 
+    def _max_bins(self) -> int | None:
+        if self.max_bins is None or self.splitter == "random":
+            return None
+        return whole_number("max_bins", self.max_bins, 2, 255)
+
     def _grow(self, rows: Labelled, schema: Schema, numbers: range) -> list[Trees]:
         """The trees with those numbers."""
         criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
         depth = self._max_depth()
-        max_bins = (
-            None if self.max_bins is None else whole_number("max_bins", self.max_bins, 2, 255)
-        )
         self._check_sampling(rows.weights)
         tests = self._tests(schema)
-        draws = plan_draws(tests.candidates, self.max_features, self.max_pairs, self.max_windows)
+        draws = plan_draws(self, tests.candidates, self.max_pairs, self.max_windows)
         order = np.argsort(rows.targets, kind="stable")  # a node's rows then share more cache lines
         sampled = draws[0].size > 0
+        values = rows.values[order]
+        n_terms = most_terms(self.oblique, _MOST_TERMS)
+        standard = standardise(values, rows.weights[order], schema.numbers, n_terms)
         table = code_table(
-            rows.values[order],
-            schema,
-            tests,
-            most_terms(self.oblique, _MOST_TERMS),
-            sampled,
-            self._n_threads,
-            max_bins,
+            values, schema, tests, standard, sampled, self._n_threads, self._max_bins()
         )
+        del values  # the table has its own copy
         scale = tame_scale(rows.targets[rows.weights > 0])
         targets = rows.targets[order]
         bags = self._bags(rows.weights)
+        shape = Shape.of(self)
         grown: dict[int, Trees] = {}
         waiting = iter(numbers)
 
         def job(counter: Array, _: int) -> None:
             for number in waiting:
                 bag, seed = bags.draw(number)
+                if self._balances_bags:
+                    bag = balanced(bag, rows.targets)
                 limits = split_limits(self, bag, draws, seed)
                 coded = code_targets(criterion, self._n_classes, targets, bag[order])
                 grower = Grower(table, coded, limits, n_threads=0, halt=counter)
-                grower.grow(depth)
+                tree = shape.pruned(shape.grow(grower, depth, scale), scale)
                 if threads.stopped(counter):
                     return
-                grown[number] = grower.fitted(scale, leaves_only=True)
+                grown[number] = replace(tree, values=tree.values.only(tree.nodes["left"] == 0))
                 progress.update()
 
         with closing(self._progress(len(numbers), "tree")) as progress:
@@ -144,7 +162,7 @@ class BaseForest(Ensemble):
 
     def _keep_trees(self, trees: list[Trees]) -> None:
         self._trees = Trees.join(trees)
-        for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
+        for name in ("oob_score_", "oob_prediction_", "oob_decision_function_", "estimators_"):
             self.__dict__.pop(name, None)
 
     def _add_state(self, saved: Saved) -> None:
@@ -188,7 +206,20 @@ class BaseForest(Ensemble):
         scored = seen & (rows.weights > 0)
         if scored.any():  # the weights have had their say in the draws, so each row counts once
             score = self._scorer(targets[scored], np.ones(scored.sum()))
+            if callable(self.oob_score):
+                score = partial(self.oob_score, targets[scored])
             self.oob_score_ = score(self._decide(means[scored]))
+
+    @cached_property
+    def estimators_(self) -> list[BaseTree]:
+        """The trees, each as a model of its own."""
+        self._require_fit()
+        return [self._tree_class._within(self, number) for number in range(len(self._trees))]
+
+    def decision_path(self, X: Any) -> tuple[Any, Array]:
+        """Those of all the trees side by side, and where each tree's nodes start."""
+        leaves = self.apply(X)
+        return paths_to(self._trees, leaves), self._trees.starts.copy()
 
     def _means(self, X: Any) -> Array:
         table = self._read(X)

@@ -1,5 +1,6 @@
 """The two random forests."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,6 +10,7 @@ from fastml._exact.limits import CLASS_CRITERIA, NUMBER_CRITERIA
 from fastml._models.base import Classifier, Regressor
 from fastml._trees.candidates import Groups, Windows
 from fastml.forest._base import Amount, BaseForest
+from fastml.tree._estimators import TreeClassifier, TreeRegressor
 
 
 class ForestClassifier(Classifier, BaseForest):
@@ -16,12 +18,14 @@ class ForestClassifier(Classifier, BaseForest):
 
     Parameters
     ----------
-    n_estimators, max_features, bootstrap, max_samples, oob_score, warm_start
+    n_estimators, max_features, bootstrap, max_samples, oob_score, warm_start, class_weight
         As in scikit-learn's `RandomForestClassifier`. `max_features` counts single columns.
     max_pairs, max_windows : int, float, "sqrt", "log2" or None
         How many pairs and windows each node draws; None for all.
     max_bins : int, optional
         Up to 255. Cut each column only between that many bins, which is faster. None is exact.
+    splitter : {"best", "random"}
+        "random" with `bootstrap=False` gives extra trees.
     verbose : bool
         Show a progress bar.
     others
@@ -29,10 +33,12 @@ class ForestClassifier(Classifier, BaseForest):
 
     Attributes
     ----------
-    classes_, feature_importances_, test_importances_, oob_score_, oob_decision_function_
+    classes_, estimators_, feature_importances_, test_importances_, oob_score_,
+    oob_decision_function_
     """
 
     _criteria: ClassVar = CLASS_CRITERIA
+    _tree_class = TreeClassifier
     class_weight: dict[Any, float] | str | None
 
     def __init__(
@@ -40,18 +46,21 @@ class ForestClassifier(Classifier, BaseForest):
         n_estimators: int = 100,
         *,
         criterion: str = "gini",
+        splitter: str = "best",
         max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
         max_features: Amount = "sqrt",
         max_pairs: Amount = "sqrt",
         max_windows: Amount = "sqrt",
         max_bins: int | None = None,
         bootstrap: bool = True,
         max_samples: int | float | None = None,
-        oob_score: bool = False,
+        oob_score: bool | Callable[..., float] = False,
         warm_start: bool = False,
         class_weight: dict[Any, float] | str | None = None,
         groups: Groups = None,
@@ -83,24 +92,28 @@ class ForestRegressor(Regressor, BaseForest):
     """
 
     _criteria: ClassVar = NUMBER_CRITERIA
+    _tree_class = TreeRegressor
 
     def __init__(
         self,
         n_estimators: int = 100,
         *,
         criterion: str = "squared_error",
+        splitter: str = "best",
         max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
         max_features: Amount = 1.0,
         max_pairs: Amount = "sqrt",
         max_windows: Amount = "sqrt",
         max_bins: int | None = None,
         bootstrap: bool = True,
         max_samples: int | float | None = None,
-        oob_score: bool = False,
+        oob_score: bool | Callable[..., float] = False,
         warm_start: bool = False,
         groups: Groups = None,
         pair_split: str = "compare",

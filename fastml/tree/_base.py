@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
+from sklearn.base import clone
+from sklearn.utils import Bunch, check_random_state
 
 from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.settings import one_of, real_number, whole_number
@@ -15,15 +16,17 @@ from fastml._data.schema import Schema
 from fastml._data.targets import read_weights
 from fastml._exact.grower import Grower
 from fastml._exact.limits import most_terms, plan_draws, split_limits
+from fastml._exact.oblique import standardise
+from fastml._exact.shaping import Shape
 from fastml._exact.table import code_table, code_targets
 from fastml._export.checks import require
 from fastml._export.formula import Formula
 from fastml._export.model_file import Saved
 from fastml._models.trees import TreeModel
 from fastml._trees.one_tree import OneTree
-from fastml._trees.prediction import descend
+from fastml._trees.prediction import descend, paths_to
+from fastml._trees.pruning import prune, pruning_path
 from fastml._trees.rules import write_rules
-from fastml.tree import _pruning
 
 _MOST_TERMS = 1024
 
@@ -35,6 +38,7 @@ class BaseTree(TreeModel, ABC):
     _splits_at_zero_gain = True
 
     criterion: str
+    splitter: str
     oblique: bool | int
 
     _trees: OneTree
@@ -64,7 +68,7 @@ class BaseTree(TreeModel, ABC):
         with self._draft() as draft:
             depth = self._max_depth()
             draft._seed = 0
-            if self.max_features is not None:
+            if self.max_features is not None or self.splitter != "best":
                 draft._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
             values, schema = self._read_training(X)
             rows, classes = draft._label(values, y, sample_weight, schema)
@@ -79,28 +83,23 @@ class BaseTree(TreeModel, ABC):
         tests = self._tests(schema)
         self._scale = tame_scale(rows.targets[rows.weights > 0])
         weights = tame_weights(rows.weights)
-        limits = split_limits(
-            self, weights, plan_draws(tests.candidates, self.max_features), self._seed
-        )
+        limits = split_limits(self, weights, plan_draws(self, tests.candidates), self._seed)
         sampled = limits.draws.size > 0
-        table = code_table(
-            rows.values,
-            schema,
-            tests,
-            most_terms(self.oblique, _MOST_TERMS),
-            sampled,
-            self._n_threads,
+        standard = standardise(
+            rows.values, weights, schema.numbers, most_terms(self.oblique, _MOST_TERMS)
         )
+        table = code_table(rows.values, schema, tests, standard, sampled, self._n_threads)
         targets = code_targets(criterion, self._n_classes, rows.targets, weights)
         return Grower(table, targets, limits, self._n_threads)
 
     def _grow(self, grower: Grower, depth: int | None) -> None:
+        shape = Shape.of(self)
         self._grower = None  # an interrupted level leaves the grower unusable
-        grower.grow(depth)
-        self._trees = grower.fitted(self._scale)
-        self._finished = grower.finished
-        self._pruned = False
-        self._grower = None if self._finished else grower
+        grown = shape.grow(grower, depth, self._scale)
+        self._trees = shape.pruned(grown, self._scale)
+        self._finished = grower.finished or depth is None or grown.depth < depth
+        self._pruned = len(self._trees.nodes) < len(grown.nodes)
+        self._grower = None if self._finished or self._pruned else grower
 
     def _add_state(self, saved: Saved) -> None:
         super()._add_state(saved)
@@ -142,8 +141,7 @@ class BaseTree(TreeModel, ABC):
             twin = copy.copy(self)
             twin._keep_classes(classes)
             grower = twin._plant(rows, self._schema)
-            grower.grow(depth)
-            if not grower.fitted(self._scale).same_as(self._trees):
+            if not Shape.of(self).grow(grower, depth, self._scale).same_as(self._trees):
                 raise ValueError(
                     "X, y and sample_weight do not give this tree with its present settings. "
                     "Pass the rows that it was fitted on, or call fit."
@@ -161,6 +159,22 @@ class BaseTree(TreeModel, ABC):
         self._require_fit()
         self._grower = None
         return self
+
+    @classmethod
+    def _within(cls, forest: Any, number: int) -> Self:
+        """One of a forest's trees. It cannot deepen, since its sample of the rows is gone."""
+        shared = cls().get_params().keys() - {"class_weight"}
+        tree = cls(**{name: getattr(forest, name) for name in shared})
+        tree._trees = OneTree.among(forest._trees, number)
+        tree._found = forest._found
+        tree._seed = forest._seed
+        tree._scale = 1.0
+        tree._grower = None
+        tree._finished = True
+        tree._pruned = False
+        tree._keep_classes(forest._classes)
+        tree._remember(forest._schema)
+        return tree
 
     def _with(self, nodes: OneTree) -> Self:
         tree = copy.copy(self)
@@ -180,12 +194,21 @@ class BaseTree(TreeModel, ABC):
         """A new tree, by minimal cost-complexity pruning; `ccp_alpha` is as in scikit-learn."""
         self._require_fit()
         alpha = real_number("ccp_alpha", ccp_alpha, 0)
-        if not alpha:
-            return self._with(self._trees)
-        price = alpha * float(self._trees.weights[0]) / self._scale / self._scale
-        tree = self._with(_pruning.prune(self._trees, price))
+        tree = self._with(prune(self._trees, alpha, self._scale))
         tree._pruned = self._pruned or len(tree._trees.nodes) < len(self._trees.nodes)
         return tree
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Fit an unpruned copy. `ccp_alphas` are those at which it loses a branch, and `impurities`
+        are its mean costs then."""
+        tree = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
+        alphas, costs = pruning_path(tree._trees, tree._scale)
+        return Bunch(ccp_alphas=alphas, impurities=costs)
+
+    def decision_path(self, X: Any) -> Any:
+        """A sparse matrix of rows x nodes, which marks the nodes that each row passes."""
+        leaves = self.apply(X)
+        return paths_to(self._trees, leaves[:, None])
 
     def apply(self, X: Any, depth: int | None = None) -> Array:
         """The number of the leaf that each row reaches, in the tree cut at `depth`."""

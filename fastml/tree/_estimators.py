@@ -19,7 +19,7 @@ class TreeClassifier(Classifier, BaseTree):
         0 is a valid start for `add_depth`.
     min_samples_split, min_samples_leaf, min_weight_fraction_leaf, min_impurity_decrease
         As in scikit-learn's `DecisionTreeClassifier`.
-    class_weight, random_state
+    splitter, max_leaf_nodes, ccp_alpha, class_weight, random_state
         Likewise.
     max_features : int, float, "sqrt" or "log2", optional
         How many single columns each node draws. Every pair and window is weighed regardless.
@@ -62,11 +62,14 @@ class TreeClassifier(Classifier, BaseTree):
         self,
         *,
         criterion: str = "gini",
+        splitter: str = "best",
         max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
         max_features: int | float | str | None = None,
         class_weight: dict[Any, float] | str | None = None,
         groups: Groups = None,
@@ -102,11 +105,14 @@ class TreeRegressor(Regressor, BaseTree):
         self,
         *,
         criterion: str = "squared_error",
+        splitter: str = "best",
         max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
         max_features: int | float | str | None = None,
         groups: Groups = None,
         pair_split: str = "compare",

@@ -5,6 +5,7 @@ import numpy as np
 from ..runtime.jit import helper, inline
 from ..splits import subsets
 from ..splits.records import SUBSET, TRUTH
+from .constraints import hand_down
 from .records import BINS, FEATURE_BLOCK, NO_NODE, ROOT, Fit, Tree, count_of, newest_nodes
 from .splitting import NOISE, order_bins
 
@@ -110,6 +111,7 @@ def _add_children(fit: Fit, parent: int) -> None:
     tree.nodes[parent]["left"] = left
     _blank(tree, left)
     _blank(tree, left + 1)
+    hand_down(tree, parent, left)
     tree.splits[left]["gradient"] = split["left_gradient"]
     tree.splits[left]["mass"] = split["left_mass"]
     tree.splits[left + 1]["gradient"] = split["gradient"] - split["left_gradient"]

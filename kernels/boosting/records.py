@@ -38,7 +38,7 @@ NO_NODE = -1
 # What the tree asks of the rows next.
 REQUEST = np.dtype(
     [
-        ("residual_scale", "f8"),  # for the loss
+        ("quantile", "f8"),  # of the residuals, that is wanted for each leaf
         ("output", "i8"),  # that a new tree is for
         ("seed", "i8"),  # of its sample of the rows, and of any cuts that it draws
         ("gradient_scale", "f8"),  # which make its sums whole numbers
@@ -61,6 +61,8 @@ SPLIT = np.dtype(
         ("missing_left", "i8"),
         ("left_gradient", "i8"),
         ("left_mass", "i8"),
+        ("direction", "i8"),  # 1 if the right side's values must stay above the left's; or -1, or 0
+        ("middle", "f8"),  # the value that keeps them apart
     ]
 )
 Splits = Annotated[Array, from_dtype(SPLIT)[::1]]
@@ -96,7 +98,7 @@ class Shards(Bundle):
     sparse: SparseBins
     starts: Int64s  # of each feature in a node's histograms: STRIDE apart, unless rows are sparse
     loss: int
-    loss_parameter: float
+    loss_parameters: Floats
     subsample: float
     count_bits: int
     targets: Floats
@@ -111,8 +113,10 @@ class Shards(Bundle):
     picked: UInt32s  # the rows of the node to fill, from each shard's start
     picked_rounded: Int64s
     n_picked: Int64s
+    residuals: Floats2D  # room for the training rows' residuals, and for their weights
     # From the tree:
     request: Annotated[Array, from_dtype(REQUEST)[::1]]  # one
+    typical_residuals: Floats  # for each output, if the loss follows them
     goes_left: Bytes  # for each bin
     active: Bytes  # for each feature, whether this tree may use it
     leaves: Bytes  # for each node, whether it is a leaf of the finished tree
@@ -132,6 +136,10 @@ class Tree(Bundle):
     min_leaf: int
     min_hessian: float
     l2: float
+    directions: Int64s  # for each feature, as in SPLIT; empty if no column is monotone
+    bounds: Floats2D  # nodes x 2: on the value, which is minus the gradient over the hessian
+    feature_groups: Int64s2D  # a bit for each group of columns that holds the feature; or no words
+    node_groups: Int64s2D  # and for each that holds all the features above a node
     size: Int64s  # one: the number of nodes
     nodes: Nodes
     splits: Splits

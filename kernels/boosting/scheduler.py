@@ -9,12 +9,15 @@ from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import low_bits
 from . import sparse
 from .growth import choose
+from .quantiles import find_quantile
 from .records import NO_NODE, Fit, is_sparse
 from .shards import differentiate, fill, partition, plant, update
 from .splitting import scan
 
 # The stages, in the order that they run. They are bits, so that a call can ask for several.
-DIFFERENTIATE, PLANT, PARTITION, FILL, SCAN, CHOOSE, UPDATE = (2**bit for bit in range(7))
+DIFFERENTIATE, PLANT, PARTITION, FILL, SCAN, CHOOSE, QUANTILES, UPDATE = (
+    2**bit for bit in range(8)
+)
 FIRST_SPLIT = PLANT | FILL | SCAN | CHOOSE
 NEXT_SPLIT = PARTITION | FILL | SCAN | CHOOSE
 SERVE = 2 * UPDATE  # no stage: help with the leader's until dismissed
@@ -54,6 +57,8 @@ def _take_tasks(fit: Fit, n_looks: int) -> None:
             fill(shards, fit.binning, shard, block)
         elif stage == SCAN:
             scan(fit, task)
+        elif stage == QUANTILES:
+            find_quantile(shards, task)
         else:
             update(shards, task)
         claim(fit.signals[_DONE:])
@@ -97,6 +102,8 @@ def _lead(fit: Fit, stages: int) -> bool:
             _share(fit, SCAN, n_blocks)
     if stages & CHOOSE:
         return choose(fit)
+    if stages & QUANTILES:
+        _share(fit, QUANTILES, len(fit.shards.leaves))
     if stages & UPDATE:
         _share(fit, UPDATE, n_shards)
     return False

@@ -12,6 +12,7 @@ from ..runtime.jit import helper, inline
 from ..runtime.scalars import unsigned
 from ..runtime.simd import load, store
 from ..splits.records import SUBSET
+from .constraints import bounded_score, may_test, monotone_score
 from .records import FEATURE_BLOCK, ROOT, Fit, count_of, hessian_of, newest_nodes
 
 # A category is ranked as if it also held this many rows of no gradient. With fewer rows of its
@@ -72,9 +73,13 @@ def _draw_cuts(fit: Fit, node: int, feature: int, size: int) -> tuple[int, int]:
         return 0, 1
     request = fit.shards.request[0]
     step = max((size - 1) // fit.tree.n_cuts, 1)
-    return random_below(
-        request["seed"] - (request["output"] << 45 | node << 32 | feature) - 1, step
-    ), step
+    state = request["seed"] - (request["output"] << 45 | node << 32 | feature) - 1
+    return random_below(state, step), step
+
+
+@inline
+def _past_noise(score: float) -> float:
+    return score * (1 + NOISE if score > 0 else 1 - NOISE)
 
 
 @inline
@@ -88,7 +93,9 @@ def _weigh(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> N
     gradient, mass = split["gradient"], split["mass"]
     most_rows = count_of(mass, bits) - tree.min_leaf
     own_score = float(gradient) * float(gradient) / (hessian_of(mass, bits) + l2)
-    to_beat = (own_score + split["gain"]) * (1 + NOISE)
+    if len(tree.directions):
+        own_score = bounded_score(tree, node, float(gradient), hessian_of(mass, bits) + l2)
+    to_beat = _past_noise(own_score + split["gain"])
     size, gap_gradient, gap_mass = order_bins(fit, feature, histogram)
     ordering = tree.orderings[feature // FEATURE_BLOCK]
     first_cut, cut_step = _draw_cuts(fit, node, feature, size)
@@ -113,9 +120,17 @@ def _weigh(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> N
                 continue
             if min(left_hessian, right_hessian) < least:
                 continue
-            if tree.min_leaf <= count_of(left_mass, bits) <= most_rows:
-                score = numerator / (left_hessian * right_hessian)
-                to_beat = score * (1 + NOISE)
+            if not tree.min_leaf <= count_of(left_mass, bits) <= most_rows:
+                continue
+            score, direction, middle = numerator / (left_hessian * right_hessian), 0, 0.0
+            if len(tree.directions):
+                score, direction, middle = monotone_score(
+                    fit, node, feature, i == size - 1, (left, left_hessian), (right, right_hessian)
+                )
+            if score > to_beat:
+                to_beat = _past_noise(score)
+                split["direction"] = direction
+                split["middle"] = middle
                 split["gain"] = score - own_score
                 split["feature"] = feature
                 split["n_left"] = i + 1
@@ -170,5 +185,6 @@ def scan(fit: Fit, block: int) -> None:
             histogram = tree.histograms[tree.slots[first + side]][fit.shards.starts[feature] :]
             if filled == ROOT:
                 _sum_bins(histogram, fit.binning.n_bins[feature], splits[side])
-            if count_of(splits[side]["mass"], fit.shards.count_bits) >= 2 * tree.min_leaf:
+            is_large = count_of(splits[side]["mass"], fit.shards.count_bits) >= 2 * tree.min_leaf
+            if is_large and may_test(tree, first + side, feature):
                 _weigh(fit, first + side, feature, histogram, splits[side])

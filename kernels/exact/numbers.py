@@ -75,7 +75,8 @@ def list_gaps(size: int, scratch: Scratch) -> int:
 
 
 @inline
-def _extremes(numbers: Array, size: int) -> tuple[float, float]:
+def extremes(numbers: Array, size: int) -> tuple[float, float]:
+    """The lowest and the highest that are no gaps."""
     for i in range(size, size + 8):
         numbers[unsigned(i)] = numbers[0]
     lows = splat(np.inf, 8)
@@ -93,7 +94,7 @@ def numbers_to_keys(size: int, scratch: Scratch) -> tuple[int, int, bool]:
     Returns the outcome, the highest key, and whether there are gaps.
     """
     numbers = scratch.numbers
-    low, high = _extremes(numbers, size)
+    low, high = extremes(numbers, size)
     if low > high:  # only gaps
         return CONSTANT, 0, True
     scale = (MAX_KEY - 2) / (high - low)

@@ -108,6 +108,8 @@ def split(fit: Fit, search: Any, left: int, scratch: Scratch) -> None:
     tree.nodes[search["node"]]["left"] = left
     if cut != THRESHOLD:
         tree.nodes[search["node"]]["threshold"] = 0.0
+    elif fit.limits.random_cuts and search["candidate"] < len(fit.table.candidates):
+        tree.nodes[search["node"]]["threshold"] = search["below"]
 
     _partition(rows, n_left, tree.moves[node["start"] :], scratch)
     summarise(fit, left, node["start"], n_left, node["depth"] + 1)

@@ -136,6 +136,7 @@ class Limits(Bundle):
     min_weight: float  # of a leaf
     min_gain: float
     split_at_zero_gain: bool
+    random_cuts: bool  # one threshold is drawn for each candidate; then there are always `draws`
     seed: int
     draws: Int64s2D  # pool x (size, number drawn); empty when every candidate is weighed
     pools: Int64s  # the candidates of each pool, one pool after the other

@@ -8,9 +8,11 @@ from ..runtime.bundle import Array
 from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline
 from ..runtime.scalars import int64
+from ..splits.records import THRESHOLD
 from .criteria import highest_cost
 from .numbers import fetch
 from .oblique.sums import FEWEST_ROWS, weigh_sums
+from .random_cuts import weigh_random_cut
 from .records import NO_SPLIT, NOT_DEFERRING, Fit, Scratch, span_of
 from .weighing import weigh
 
@@ -19,10 +21,11 @@ _DEFERRING_ROWS = 48  # fewer are sorted faster than they are screened again
 
 @inline
 def _set_bar(fit: Fit, node: Any, search: Any, candidate: int) -> None:
-    """Write what a candidate must beat. A tie goes to the earlier candidate."""
+    """Write what a candidate must beat. A tie goes to the earlier candidate or, with random cuts,
+    the first drawn."""
     if search["candidate"] == NO_SPLIT:
         search["to_beat"] = highest_cost(fit.limits, node)
-    elif candidate < search["candidate"]:
+    elif candidate < search["candidate"] and not fit.limits.random_cuts:
         search["to_beat"] = search["cost"] + node["tolerance"]
     else:
         search["to_beat"] = search["cost"] - node["tolerance"]
@@ -44,7 +47,10 @@ def _weigh_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: 
         _set_bar(fit, node, search, candidate)
         if not search["to_beat"] > 0:  # nothing beats a perfect split
             return
-        weigh(fit, node, search, candidate, scratch)
+        if fit.limits.random_cuts and fit.table.candidates[candidate]["cut"] == THRESHOLD:
+            weigh_random_cut(fit, node, search, candidate, _seed_of(fit, node) - candidate, scratch)
+        else:
+            weigh(fit, node, search, candidate, scratch)
 
 
 @inline

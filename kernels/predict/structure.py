@@ -34,3 +34,13 @@ def add_up(nodes: Array, starts: Array, amounts: Array) -> None:
             if nodes[node]["left"]:
                 left = root + nodes[node]["left"]
                 amounts[node] += amounts[left] + amounts[left + 1]
+
+
+@kernel
+def least_on_path(nodes: Array, amounts: Array) -> None:
+    """In one tree, lower each node's amount to the least of those above it."""
+    for node in range(len(nodes)):
+        left = nodes[node]["left"]
+        if left:
+            amounts[left] = min(amounts[left], amounts[node])
+            amounts[left + 1] = min(amounts[left + 1], amounts[node])

@@ -90,13 +90,14 @@ def descend(
     table: Array,
     trees: Trees,
     steps: Steps,
+    root: int,
     levels: int,
     places: Array,
 ) -> None:
-    """Move each row down from its node of the first tree in `places`, by up to `levels`."""
+    """Move each row down one tree from its node in `places`, by up to `levels`."""
     for start in claim_blocks(counter, len(table), 16 * GROUP):
         for top in range(start, min(start + 16 * GROUP, len(table)), GROUP):
-            _descend(trees, steps, 0, table[top : top + GROUP], levels, places[top:], moving)
+            _descend(trees, steps, root, table[top : top + GROUP], levels, places[top:], moving)
 
 
 @inline

@@ -17,6 +17,8 @@ _MAX_BYTES = 2**31 - 1  # of a protocol buffer
 # codes up to 64 into bit masks, wrongly.
 FIRST_CODE = 65
 
+Inputs = tuple[str, dict[int, str]]
+
 
 class Graph:
     """Operations on named tensors. An operand that is not a name becomes a constant."""
@@ -27,7 +29,8 @@ class Graph:
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
 
-    def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
+    def __call__(self, operator: str, *operands: Any, n_results: int = 1, **attributes: Any) -> str:
+        """The name of the operator's first result."""
         names = []
         for operand in operands:
             if not isinstance(operand, str):
@@ -37,7 +40,8 @@ class Graph:
                 )
             names.append(operand if isinstance(operand, str) else self.constants[-1].name)
         result = f"fastml/{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [result], **attributes))
+        others = [f"{result}/{number}" for number in range(1, n_results)]
+        self.nodes.append(helper.make_node(operator, names, [result, *others], **attributes))
         return result
 
     def columns(self, matrix: str, places: Any) -> str:
@@ -66,7 +70,7 @@ def refuse_large(size: int) -> None:
         )
 
 
-def read_table(graph: Graph, schema: Schema) -> tuple[str, dict[int, str]]:
+def read_table(graph: Graph, schema: Schema) -> Inputs:
     """The input as one matrix, and each categorical column's codes, with -1 for a gap."""
     text = {
         i for i, words in schema.categories.items() if any(isinstance(word, str) for word in words)

@@ -15,15 +15,30 @@ with extra("onnx"):
 
 
 def _scores(graph: Graph, formula: Formula, schema: Schema) -> str:
+    matrix, codes = read_table(graph, schema)
     if isinstance(formula.terms, Trees):
-        scores = add_trees(graph, formula.terms, schema)
+        scores = add_trees(graph, formula.terms, (matrix, codes))
     else:
-        scores = graph("MatMul", read_table(graph, schema)[0], formula.terms[:, None])
+        scores = graph("MatMul", matrix, formula.terms[:, None])
     if formula.divisor != 1:
         scores = graph("Div", scores, float(formula.divisor))
     if formula.baseline is not None:
         scores = graph("Add", scores, formula.baseline)
+    if formula.offset.added is not None:
+        scores = graph("Add", scores, graph.columns(matrix, [formula.offset.added]))
+    if formula.offset.logged is not None:
+        scores = graph("Add", scores, graph("Log", graph.columns(matrix, [formula.offset.logged])))
     return scores
+
+
+def _regress(graph: Graph, formula: Formula, scores: str) -> None:
+    if formula.quantiles:
+        ordered = graph("TopK", scores, [len(formula.ranks)], n_results=2, axis=1, largest=0)
+        graph.gives("prediction", graph.columns(ordered, formula.ranks), DOUBLE, len(formula.ranks))
+        return
+    if formula.link == "log":
+        scores = graph("Exp", scores)
+    graph.gives("prediction", graph("Squeeze", scores, [1]), DOUBLE)
 
 
 def _classify(graph: Graph, formula: Formula, scores: str, classes: Array) -> None:
@@ -45,7 +60,7 @@ def export(
     graph = Graph()
     scores = _scores(graph, formula, schema)
     if classes is None:
-        graph.gives("prediction", graph("Squeeze", scores, [1]), DOUBLE)
+        _regress(graph, formula, scores)
     else:
         _classify(graph, formula, scores, classes)
     refuse_large(2**20 + sum(part.ByteSize() for part in (*graph.nodes, *graph.constants)))

@@ -6,8 +6,7 @@ import numpy as np
 
 from fastml._core.extras import extra
 from fastml._core.types import Array
-from fastml._data.schema import Schema
-from fastml._export.onnx.graph import FIRST_CODE, ML, Graph, read_table, refuse_large
+from fastml._export.onnx.graph import FIRST_CODE, ML, Graph, Inputs, refuse_large
 from fastml._trees.fitted import Trees
 from fastml._trees.kinds import Reads, has_subset, kind_of, subjects
 from fastml.kernels.splits.kinds import CATEGORY, SCORE
@@ -43,9 +42,9 @@ def _scores(graph: Graph, codes: str, sums: Sums, wanted: Array) -> str:
     return graph("Gather", sums.weights, places)
 
 
-def _numbers(graph: Graph, tests: Array, sums: Sums, schema: Schema) -> tuple[str, Array]:
+def _numbers(graph: Graph, tests: Array, sums: Sums, table: Inputs) -> tuple[str, Array]:
     """A matrix of the numbers that the tests read, and each test's column in it."""
-    matrix, codes = read_table(graph, schema)
+    matrix, codes = table
     used, places = np.unique(subjects(tests), axis=0, return_inverse=True)
     blocks = []
     for code in np.unique(used[:, 0]).tolist():
@@ -129,12 +128,12 @@ def _sets(trees: Trees, tests: Array) -> Array:
     return np.concatenate(sets)
 
 
-def add_trees(graph: Graph, trees: Trees, schema: Schema) -> str:
+def add_trees(graph: Graph, trees: Trees, inputs: Inputs) -> str:
     """Rows x outputs: the sums of the trees' leaves."""
     refuse_large(_BYTES_PER_NODE * len(trees.nodes))
     numbers, leaves, attributes = _links(trees)
     tests = trees.nodes[numbers]
-    features, columns = _numbers(graph, tests, trees.sums, schema)
+    features, columns = _numbers(graph, tests, trees.sums, inputs)
     is_subset = has_subset(tests)
     if is_subset.any():
         sets = _sets(trees, numbers[is_subset])

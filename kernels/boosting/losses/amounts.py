@@ -1,0 +1,109 @@
+"""The losses of counts and amounts, whose score is the logarithm of the mean."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import xlogy
+
+from ...runtime.bundle import Array
+from ...runtime.exponential import exp
+from ...runtime.jit import inline
+from ...runtime.scalars import unsigned
+from ..records import Shards
+from .base import Loss, Rows
+
+_LARGEST = 1e100
+
+
+class Tweedie(Loss):
+    """Half the deviance of a variance that grows as the mean to a `power` from 1 to 2."""
+
+    name = "tweedie"
+    code = 7
+    link = "log"
+    setting: ClassVar[tuple[str, float, float] | None] = "power", 1, 2
+    is_scaled = False
+
+    @staticmethod
+    @inline
+    def derivatives(shards: Shards, start: int, end: int) -> None:
+        power = shards.loss_parameters[0]
+        for row in range(unsigned(start), unsigned(end)):
+            seen = shards.targets[row] * exp((1 - power) * shards.scores[0, row])
+            expected = exp((2 - power) * shards.scores[0, row])
+            shards.gradients[0, row] = expected - seen
+            shards.hessians[0, row] = (2 - power) * expected + (power - 1) * seen
+
+    @property
+    def power(self) -> float:
+        """1 is Poisson's, and 2 is the gamma distribution's."""
+        return self.parameters[0]
+
+    def check(self, targets: Array) -> None:
+        is_low = targets <= 0 if self.power == 2 else targets < 0
+        if (bad := is_low | (targets > _LARGEST)).any():
+            need = "above zero" if self.power == 2 else "that are not negative"
+            raise ValueError(
+                f'y is {targets[bad.argmax()]:g} at index {bad.argmax()}, but loss="{self.name}" '
+                f"needs targets {need}, up to {_LARGEST:g}."
+            )
+
+    def hessian_unit(self, largest_target: float) -> float:
+        return min(largest_target, 1) ** (2 - self.power)
+
+    def _sums(self, targets: Array, scores: Array, weights: Array) -> Array:
+        seen = targets * np.exp((1 - self.power) * scores)
+        return np.array([weights @ seen, weights @ np.exp((2 - self.power) * scores)])
+
+    def baseline(self, rows: Rows) -> Array:
+        with np.errstate(all="ignore"):
+            seen, expected = rows.total(self._sums)
+            baseline = np.log([seen / expected])
+        if not np.isfinite(baseline).all():
+            raise ValueError(
+                f'loss="{self.name}" needs some y above zero, and any offset as a logarithm. For a '
+                "plain amount, use exposure."
+            )
+        return baseline
+
+    def safe_step(self, newton: Array) -> Array:
+        """The hessian grows as a step goes on, but by no more than exp(step)."""
+        return np.log1p(newton)
+
+    def predictions(self, scores: Array) -> Array:
+        return np.exp(scores[:, 0])
+
+    def metric(self, scores: Array, targets: Array) -> Array:
+        """The deviance."""
+        logs = scores[:, 0]
+        if self.power == 1:
+            return 2 * (xlogy(targets, targets) - targets * logs - targets + np.exp(logs))
+        if self.power == 2:
+            return 2 * (logs - np.log(targets) + targets * np.exp(-logs) - 1)
+        low = 1 - self.power
+        high = 2 - self.power
+        perfect = targets**high / (low * high)
+        return 2 * (perfect - targets * np.exp(low * logs) / low + np.exp(high * logs) / high)
+
+
+@dataclass(frozen=True)
+class Poisson(Tweedie):
+    """For counts."""
+
+    parameters: tuple[float, ...] = (1.0,)
+
+    name = "poisson"
+    code = 5
+    setting = None
+
+
+@dataclass(frozen=True)
+class Gamma(Tweedie):
+    """For amounts above zero, whose errors grow in proportion."""
+
+    parameters: tuple[float, ...] = (2.0,)
+
+    name = "gamma"
+    code = 6
+    setting = None

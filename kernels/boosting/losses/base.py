@@ -1,0 +1,122 @@
+"""What boosting asks of a loss, and what a loss may ask of the rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+from scipy.optimize import brentq
+
+from ...runtime.bundle import Array
+from ..records import Shards
+
+_FARTHEST = 2.0**100
+
+
+class Rows(Protocol):
+    """The training rows, wherever they are. Before the first round, their scores are their
+    offsets."""
+
+    has_offsets: bool
+
+    def total(self, measure: Callable[[Array, Array, Array], Any]) -> Any:
+        """The sum of `measure(targets, first scores, weights)` over all the parts of the rows."""
+
+    def typical_residuals(self) -> Array:
+        """For each output, about the residuals' geometric mean, which no outlier moves far."""
+
+    def residual_quantiles(self, nodes: Array, quantile: float) -> Array:
+        """That weighted quantile of the residuals in each of some nodes of the latest tree."""
+
+
+@dataclass(frozen=True)
+class Leaves:
+    """A finished tree's leaves, with the sums of their rows' gradients and hessians."""
+
+    output: int
+    nodes: Array
+    gradients: Array
+    hessians: Array
+    l2: float
+
+
+@dataclass(frozen=True)
+class Loss:
+    """What boosting minimises. The defaults suit a loss of numbers with a Newton step."""
+
+    n_classes: int = 0
+    parameters: tuple[float, ...] = ()
+
+    name: ClassVar[str]  # as the estimators' `loss`
+    code: ClassVar[int]  # in kernels and model files
+    link: ClassVar[str] = "identity"
+    # If it takes `parameters`: the estimator's setting for them, what each must exceed, and its
+    # most.
+    setting: ClassVar[tuple[str, float, float] | None] = None
+    is_scaled: ClassVar[bool] = True  # its scores grow with the targets, so both may take any unit
+    follows_residuals: ClassVar[bool] = False  # `derivatives` reads `shards.typical_residuals`
+    # Writes `shards.gradients` and `shards.hessians` for a range of rows, without their weights.
+    derivatives: ClassVar[Any]
+
+    @property
+    def n_outputs(self) -> int:
+        """The scores that a row has, and so the trees of a round."""
+        return 1
+
+    @property
+    def fitted(self) -> "Loss":
+        """The loss that a fitted model predicts by, and is saved with."""
+        return self
+
+    def check(self, targets: Array) -> None:
+        """Refuse targets that it has no value for."""
+
+    def in_unit(self, unit: float) -> Self:
+        """The same loss, for targets and scores that are divided by `unit`."""
+        return self
+
+    def hessian_unit(self, largest_target: float) -> float:
+        """What the default penalty and a leaf's least hessian are multiples of."""
+        return 1.0
+
+    def baseline(self, rows: Rows) -> Array:
+        """The best constant scores, which the trees then correct."""
+        raise NotImplementedError
+
+    def prepare(self, shards: Shards) -> None:
+        """Whatever Python must do before `derivatives`."""
+
+    def steps(self, rows: Rows, leaves: Leaves, rate: float) -> Array:
+        """What each leaf adds to its rows' scores: a Newton step, cut short if that is safer."""
+        steps = -rate * (leaves.gradients / (leaves.hessians + leaves.l2))
+        bound = self.safe_step(np.abs(leaves.gradients) / leaves.hessians)
+        return np.minimum(np.maximum(steps, -bound), bound)
+
+    def safe_step(self, newton: Array) -> Array:
+        """How far the loss is sure to fall, given the size of an unpenalised Newton step."""
+        return newton
+
+    def step_unit(self, typical_residual: float) -> float:
+        """The step that a gradient as large as its hessian stands for."""
+        return 1.0
+
+    def predictions(self, scores: Array) -> Array:
+        """Through the inverse of the link: a number for each row, or each class's probability."""
+        return scores[:, 0]
+
+    def metric(self, scores: Array, targets: Array) -> Array:
+        """Each row's loss."""
+        raise NotImplementedError
+
+
+def find_root(slope: Callable[[float], float]) -> float:
+    """Where a rising function is zero; or 0, if it is nowhere."""
+    at_zero = slope(0.0)
+    near = 0.0
+    far = -float(np.sign(at_zero))
+    while far and abs(far) < _FARTHEST:
+        if np.sign(slope(far)) != np.sign(at_zero):
+            return float(brentq(slope, near, far, disp=False))
+        near = far
+        far *= 2
+    return 0.0

@@ -1,0 +1,112 @@
+"""The log loss of classes."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from ...runtime.bundle import Array
+from ...runtime.exponential import exp
+from ...runtime.jit import inline
+from ...runtime.scalars import unsigned
+from ..records import Shards
+from .base import Loss, Rows, find_root
+
+
+def _class_weights(n_classes: int, targets: Array, scores: Array, weights: Array) -> Array:
+    return np.bincount(targets.astype(np.intp), weights, n_classes)
+
+
+def _slope(shift: float, targets: Array, scores: Array, weights: Array) -> float:
+    return float(weights @ (expit(scores + shift) - targets))
+
+
+def _log_shares(rows: Rows, n_classes: int) -> Array:
+    weights = rows.total(partial(_class_weights, n_classes))
+    return np.log(np.maximum(weights / weights.sum(), 1e-15))
+
+
+class Logistic(Loss):
+    """Log loss of two classes, whose score is the log-odds of the second."""
+
+    name = "log_loss"
+    code = 3
+    link = "logit"
+
+    @staticmethod
+    @inline
+    def derivatives(shards: Shards, start: int, end: int) -> None:
+        for row in range(unsigned(start), unsigned(end)):
+            chance = 1 / (1 + exp(-shards.scores[0, row]))
+            shards.gradients[0, row] = chance - shards.targets[row]
+            shards.hessians[0, row] = chance * (1 - chance)
+
+    def baseline(self, rows: Rows) -> Array:
+        if rows.has_offsets:
+            return np.array([find_root(lambda shift: rows.total(partial(_slope, shift)))])
+        return np.diff(_log_shares(rows, 2))
+
+    def safe_step(self, newton: Array) -> Array:
+        """The hessian grows as a step goes on, but by no more than exp(step)."""
+        return np.log1p(newton)
+
+    def predictions(self, scores: Array) -> Array:
+        return expit(scores * [-1, 1])
+
+    def metric(self, scores: Array, targets: Array) -> Array:
+        wrong = scores[:, 0] * (1 - 2 * targets)
+        return np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))  # logaddexp is slower
+
+
+class Softmax(Loss):
+    """Log loss of more classes, with a score for each. One score is redundant, and the hessian has
+    Friedman's (2001) factor for that."""
+
+    name = "log_loss"
+    code = 4
+    link = "softmax"
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_classes
+
+    @staticmethod
+    @inline
+    def derivatives(shards: Shards, start: int, end: int) -> None:
+        n_classes = len(shards.scores)
+        rows = range(unsigned(start), unsigned(end))
+        highest = shards.hessians[0]  # these two are room until the last loop writes them
+        totals = shards.hessians[-1]
+        for row in rows:
+            highest[row] = -np.inf
+            totals[row] = 0.0
+        for label in range(n_classes):
+            for row in rows:
+                highest[row] = max(highest[row], shards.scores[label, row])
+        for label in range(n_classes):
+            for row in rows:
+                shards.gradients[label, row] = exp(shards.scores[label, row] - highest[row])
+                totals[row] += shards.gradients[label, row]
+        factor = n_classes / (n_classes - 1)
+        for label in range(n_classes):
+            for row in rows:
+                shards.gradients[label, row] /= totals[row]
+        for label in range(n_classes):
+            for row in rows:
+                chance = shards.gradients[label, row]
+                shards.gradients[label, row] = chance - (shards.targets[row] == label)
+                shards.hessians[label, row] = chance * (1 - chance) * factor
+
+    def baseline(self, rows: Rows) -> Array:
+        return _log_shares(rows, self.n_classes)
+
+    def safe_step(self, newton: Array) -> Array:
+        """Half that of two classes, since the trees of all the classes step at once."""
+        return np.log1p(newton * self.n_classes / (self.n_classes - 1)) / 2
+
+    def predictions(self, scores: Array) -> Array:
+        return softmax(scores, axis=1)
+
+    def metric(self, scores: Array, targets: Array) -> Array:
+        below = scores - scores.max(axis=1, keepdims=True)
+        return np.log(np.exp(below).sum(axis=1)) - below[np.arange(len(targets)), targets]

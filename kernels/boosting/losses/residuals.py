@@ -1,0 +1,152 @@
+"""The losses of a residual: the target less the score."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ...runtime.bundle import Array
+from ...runtime.jit import inline
+from ...runtime.scalars import unsigned
+from ..records import ROOT, Shards
+from .base import Leaves, Loss, Rows
+
+_HUBER_REACH = 1.8  # typical residuals, which is Huber's 1.345 deviations of normal noise
+
+
+def _residual_sums(targets: Array, scores: Array, weights: Array) -> Array:
+    return np.array([weights.sum(), (weights * (targets - scores)).sum()])
+
+
+class SquaredError(Loss):
+    """Predicts the mean."""
+
+    name = "squared_error"
+    code = 0
+
+    @staticmethod
+    @inline
+    def derivatives(shards: Shards, start: int, end: int) -> None:
+        for row in range(unsigned(start), unsigned(end)):
+            shards.gradients[0, row] = shards.scores[0, row] - shards.targets[row]
+            shards.hessians[0, row] = 1.0
+
+    def baseline(self, rows: Rows) -> Array:
+        weight, total = rows.total(_residual_sums)
+        return np.array([total / weight])
+
+    def metric(self, scores: Array, targets: Array) -> Array:
+        return (targets - scores[:, 0]) ** 2
+
+
+class Huber(Loss):
+    """Squared up to a residual of `delta`, and absolute beyond. With no such parameter, the bend
+    follows the typical residual, and the loss that is watched is the absolute error.
+
+    Its hessian is that of reweighted least squares, with which no step can raise the loss.
+    """
+
+    name = "huber"
+    code = 8
+    setting = "delta", 0, np.inf
+    follows_residuals = True
+
+    @staticmethod
+    @inline
+    def derivatives(shards: Shards, start: int, end: int) -> None:
+        delta = _HUBER_REACH * shards.typical_residuals[0]
+        if len(shards.loss_parameters):
+            delta = shards.loss_parameters[0]
+        for row in range(unsigned(start), unsigned(end)):
+            excess = shards.scores[0, row] - shards.targets[row]
+            share = delta / max(abs(excess), delta)
+            shards.gradients[0, row] = excess * share
+            shards.hessians[0, row] = share
+
+    def in_unit(self, unit: float) -> Self:
+        deltas = (min(max(delta / unit, 1e-100), 1e100) for delta in self.parameters)
+        return replace(self, parameters=tuple(deltas))
+
+    def baseline(self, rows: Rows) -> Array:
+        return rows.residual_quantiles(np.array([ROOT]), 0.5)
+
+    def metric(self, scores: Array, targets: Array) -> Array:
+        sizes = np.abs(targets - scores[:, 0])
+        if not self.parameters:
+            return sizes
+        inner = np.minimum(sizes, self.parameters[0])
+        return inner * (sizes - inner / 2)
+
+
+class Quantile(Loss):
+    """The pinball loss, whose parameter is the quantile.
+
+    Its true hessian is zero, which would hide from the splits how far off a row is. It takes that
+    of reweighted least squares, slope over residual, up to a typical residual's.
+    """
+
+    name = "quantile"
+    code = 1
+    setting: ClassVar[tuple[str, float, float] | None] = "quantile", 0, 1
+    follows_residuals = True
+
+    @staticmethod
+    @inline
+    def derivatives(shards: Shards, start: int, end: int) -> None:
+        for output in range(len(shards.loss_parameters)):
+            quantile = shards.loss_parameters[output]
+            typical = shards.typical_residuals[output]
+            for row in range(unsigned(start), unsigned(end)):
+                excess = shards.scores[output, row] - shards.targets[row]
+                gradient = (excess > 0) * (1 - quantile) - (excess < 0) * quantile
+                slope = abs(gradient) if gradient else 0.5
+                shards.gradients[output, row] = gradient
+                shards.hessians[output, row] = 2 * slope * typical / max(abs(excess), typical)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.parameters)
+
+    def baseline(self, rows: Rows) -> Array:
+        root = np.array([ROOT])
+        return np.concatenate([rows.residual_quantiles(root, each) for each in self.parameters])
+
+    def steps(self, rows: Rows, leaves: Leaves, rate: float) -> Array:
+        return min(rate, 1) * rows.residual_quantiles(leaves.nodes, self.parameters[leaves.output])
+
+    def step_unit(self, typical_residual: float) -> float:
+        return 2 * typical_residual
+
+    def metric(self, scores: Array, targets: Array) -> Array:
+        residuals = targets[:, None] - scores
+        return (residuals * (np.array(self.parameters) - (residuals < 0))).mean(axis=1)
+
+
+class Quantiles(Quantile):
+    """Several, with a score for each. Sorting a row's scores keeps them from crossing, and never
+    raises their loss."""
+
+    code = 9
+    link = "sorted"
+
+    @property
+    def ranks(self) -> Array:
+        """Each quantile's place among the sorted scores."""
+        return np.argsort(np.argsort(self.parameters, kind="stable"))
+
+    def predictions(self, scores: Array) -> Array:
+        return np.sort(scores, axis=1)[:, self.ranks]
+
+
+@dataclass(frozen=True)
+class AbsoluteError(Quantile):
+    """Predicts the median."""
+
+    parameters: tuple[float, ...] = (0.5,)
+
+    name = "absolute_error"
+    code = 2
+    setting = None
+
+    def metric(self, scores: Array, targets: Array) -> Array:
+        return np.abs(targets - scores[:, 0])

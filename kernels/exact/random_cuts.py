@@ -1,0 +1,167 @@
+"""Weighs one threshold of a candidate, drawn evenly between its extremes, as extra trees do."""
+
+from typing import Any
+
+import numpy as np
+
+from ..runtime.bundle import Array
+from ..runtime.chance import random_below
+from ..runtime.jit import helper, inline
+from ..runtime.scalars import int64, unsigned
+from ..runtime.simd import fma, load, load_part, splat, total, where_less
+from .bytes.keys import read_keys
+from .criteria import SQUARED_ERROR, base_cost, side_cost, term
+from .numbers import extremes, read_numbers
+from .records import BYTE, Fit, Scratch, span_of
+
+
+@inline
+def _draw(low: float, high: float, seed: int) -> float:
+    share = random_below(seed, 2**31) / 2**31
+    return low * (1 - share) + high * share
+
+
+@inline
+def _cost(fit: Fit, node: Any, left: tuple[float, float], right: tuple[float, float]) -> float:
+    """Each side is a weight and its terms."""
+    if min(left[0], right[0]) < fit.limits.min_weight * node["weight_scale"]:
+        return np.inf
+    sides = side_cost(fit.targets, left[0], left[1]) + side_cost(fit.targets, right[0], right[1])
+    return base_cost(fit.targets, node) + sides
+
+
+@inline
+def _counts_classes(fit: Fit) -> bool:
+    return fit.targets.whole and fit.targets.criterion != SQUARED_ERROR
+
+
+@inline
+def _count_sides(fit: Fit, node: Any, values: Array, cut: Any, scratch: Scratch) -> float:
+    """The cost of a cut of classes with whole weights."""
+    left = left_terms = right_terms = 0.0
+    start = 0
+    for run in range(node["n_classes"]):
+        count = np.int32(0)
+        for i in range(unsigned(start), unsigned(scratch.class_ends[run])):
+            count = np.int32(count + (scratch.counts[i] if values[i] <= cut else np.int32(0)))
+        start = scratch.class_ends[run]
+        left += count
+        left_terms += term(fit.targets, float(count), True)
+        right_terms += term(fit.targets, float(scratch.class_counts[run] - count), True)
+    return _cost(fit, node, (left, left_terms), (node["weight"] - left, right_terms))
+
+
+@inline
+def _sum_sides(fit: Fit, node: Any, cut: float, scratch: Scratch) -> float:
+    """The cost of any cut of `scratch.numbers`."""
+    is_regression = fit.targets.criterion == SQUARED_ERROR
+    left = right = left_terms = right_terms = 0.0
+    start = 0
+    for run in range(max(node["n_classes"], 1)):
+        end = node["size"] if is_regression else scratch.class_ends[run]
+        lefts = rights = left_sums = right_sums = splat(0.0, 8)
+        for i in range(start, end, 8):
+            weights = load_part(scratch.weights, i, 8, end - i)
+            centred = load_part(scratch.centred, i, 8, end - i)
+            to_right = where_less(
+                splat(cut, 8), load(scratch.numbers, i, 8), weights, splat(0.0, 8)
+            )
+            lefts = lefts + (weights - to_right)
+            rights = rights + to_right
+            left_sums = fma(weights - to_right, centred, left_sums)
+            right_sums = fma(to_right, centred, right_sums)
+        start = end
+        left += total(lefts)
+        right += total(rights)
+        if is_regression:
+            left_terms = total(left_sums)
+            right_terms = total(right_sums)
+        else:
+            left_terms += term(fit.targets, total(lefts), False)
+            right_terms += term(fit.targets, total(rights), False)
+    return _cost(fit, node, (left, left_terms), (right, right_terms))
+
+
+@inline
+def _fills_leaves(fit: Fit, size: int, values: Array, cut: Any) -> bool:
+    if fit.limits.min_leaf == 1:  # the cut is between the extremes
+        return True
+    n_left = 0
+    for i in range(size):
+        n_left += values[i] <= cut
+    return min(n_left, size - n_left) >= fit.limits.min_leaf
+
+
+@inline
+def _cut_bytes(fit: Fit, node: Any, test: Any, seed: int, scratch: Scratch) -> tuple[float, float]:
+    low, high = read_keys(fit.table, test, BYTE, fit.tree.rows[span_of(node)], scratch)
+    if low == high:
+        return np.inf, 0.0
+    levels = fit.table.levels[fit.table.levels_of[test["first"]]]
+    threshold = _draw(levels[low], levels[high], seed)
+    if not levels[low] <= threshold < levels[high]:
+        threshold = levels[low + random_below(seed, high - low)]
+    while high - low > 1:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if levels[middle] <= threshold else (low, middle)
+    if not _fills_leaves(fit, node["size"], scratch.keys, np.uint16(low)):
+        return np.inf, 0.0
+    return _count_sides(fit, node, scratch.keys, np.uint16(low), scratch), threshold
+
+
+@inline
+def _fill_gaps(size: int, number: float, scratch: Scratch) -> None:
+    for i in range(size):
+        if np.isnan(scratch.numbers[i]):
+            scratch.numbers[i] = number
+
+
+@inline
+def _cut_numbers(
+    fit: Fit, node: Any, test: Any, seed: int, scratch: Scratch
+) -> tuple[float, float, bool]:
+    """As in scikit-learn, the side of the gaps is drawn too."""
+    size = node["size"]
+    read_numbers(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
+    low, high = extremes(scratch.numbers, size)
+    n_gaps = 0
+    for i in range(size):
+        n_gaps += np.isnan(scratch.numbers[i])
+    if low > high or (low == high and not n_gaps):
+        return np.inf, 0.0, False
+    threshold = cut = _draw(low, high, seed)
+    missing_left = low < high and random_below(~seed, 2) == 1
+    if low == high:  # only the gaps can be parted from the rest
+        threshold = np.inf
+        cut = 0.0
+        for i in range(size):
+            scratch.numbers[i] = np.isnan(scratch.numbers[i])
+    elif not low <= threshold < high:  # an infinite range, of which a row's own number may serve
+        drawn = scratch.numbers[random_below(seed, size)]
+        threshold = cut = drawn if drawn < high else low
+    if n_gaps:
+        _fill_gaps(size, low if missing_left else high, scratch)
+    if not _fills_leaves(fit, size, scratch.numbers, cut):
+        return np.inf, 0.0, False
+    if _counts_classes(fit):
+        return _count_sides(fit, node, scratch.numbers, cut, scratch), threshold, missing_left
+    return _sum_sides(fit, node, cut, scratch), threshold, missing_left
+
+
+@helper
+def weigh_random_cut(
+    fit: Fit, node: Any, search: Any, candidate: int, seed: int, scratch: Scratch
+) -> None:
+    """Record the cut in `search`, if it costs less than `search["to_beat"]`."""
+    table = fit.table
+    test = table.candidates[candidate]
+    missing_left = False
+    if int64(table.key_forms[candidate]) == BYTE and not len(table.gaps) and _counts_classes(fit):
+        cost, threshold = _cut_bytes(fit, node, test, seed, scratch)
+    else:
+        cost, threshold, missing_left = _cut_numbers(fit, node, test, seed, scratch)
+    if cost < search["to_beat"]:
+        search["candidate"] = candidate
+        search["cost"] = cost
+        search["below"] = threshold
+        search["missing_left"] = missing_left

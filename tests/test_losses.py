@@ -1,0 +1,211 @@
+"""Boosting's losses, offsets, scorers and callbacks."""
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from scipy.special import expit, softmax
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.metrics import mean_tweedie_deviance, roc_auc_score
+
+import fastml
+from fastml import BoostingClassifier, BoostingRegressor
+
+POWERS = {"poisson": 1, "tweedie": 1.5, "gamma": 2}
+
+
+def claims(seed, loss="poisson", size=3000):
+    """Rows, their targets, and the true means."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.uniform(0.1, 2, (size, 3)), columns=["age", "power", "years"])
+    mean = X.years * np.exp(X.age - X.power / 2)
+    y = {"poisson": rng.poisson(mean), "gamma": rng.gamma(5, mean / 5)}
+    y["tweedie"] = rng.gamma(rng.poisson(mean * 2) + 1e-300, 0.5)
+    return X, y[loss], mean
+
+
+@pytest.mark.parametrize("loss", POWERS)
+def test_log_links_learn_the_mean_and_watch_the_deviance(loss):
+    (X, y, _), (fresh, truth, mean) = claims(0, loss), claims(1, loss)
+    model = BoostingRegressor(loss=loss, exposure="years", max_depth=2)
+    found = model.fit(X, y, X_val=fresh, y_val=truth).predict(fresh)
+    assert np.abs(found / mean - 1).mean() < 0.1
+    deviance = mean_tweedie_deviance(truth, found, power=POWERS[loss])
+    assert model.validation_loss_.min() == pytest.approx(deviance)
+
+
+@pytest.mark.parametrize("loss", POWERS)
+def test_amounts_may_be_of_any_scale(loss):
+    X, y, _ = claims(0, loss)
+    small, smaller = (
+        BoostingRegressor(9, loss=loss).fit(X, y * f).predict(X) / f for f in (2**-9, 2**-99)
+    )
+    np.testing.assert_allclose(small, smaller, rtol=1e-6)
+
+
+def test_poisson_matches_scikit_learn():
+    X, y, _ = claims(0)
+    X = X.round(1)
+    ours = BoostingRegressor(20, loss="poisson", l2=0).fit(X, y).predict(X)
+    theirs = HistGradientBoostingRegressor(loss="poisson", max_iter=20).fit(X, y).predict(X)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "y", "message"),
+    [
+        ({"loss": "poisson"}, [1, -2, 0], "y is -2 at index 1, but loss=.poisson"),
+        ({"loss": "gamma"}, [1, 2, 0], "above zero"),
+        ({"loss": "tweedie"}, [0, 0, 0], "some y above zero"),
+        ({"loss": "tweedie", "power": 3}, [1, 2, 3], "power must be"),
+        ({"loss": "huber", "delta": 0}, [1, 2, 3], "delta must be"),
+        ({"loss": "quantile", "quantile": [0.5, 2]}, [1, 2, 3], "quantile must be"),
+        ({"loss": "poisson", "exposure": 0}, [1, 2, 3], "exposure is 0 at index 0"),
+        ({"offset": 1}, [1, 2, 3], "offset is nan at index 2"),
+        ({"offset": [1, 2, 3]}, [1, 2, 3], "one column"),
+        ({"offset": 0, "monotonic_cst": [-1, 0]}, [1, 2, 3], "raises the score"),
+        ({"loss": lambda y, raw: raw - y}, [1, 2, 3], r"each of shape \(3,\)"),
+        ({"loss": lambda y, raw: (raw - y, 1)}, [1, 2, 3], r"each of shape \(3,\)"),
+        ({"loss": lambda y, raw: (raw * np.nan, y)}, [1, 2, 3], "gradient that is NaN"),
+        ({"loss": lambda y, raw: (raw - y, 0 * y)}, [1, 2, 3], "no hessian above zero"),
+    ],
+)
+def test_refusals(settings, y, message):
+    with pytest.raises(ValueError, match=message):
+        BoostingRegressor(**settings).fit([[0, 1], [1, 1], [2, np.nan]], y)
+
+
+@pytest.mark.parametrize("delta", [None, 0.3])
+@pytest.mark.parametrize("unit", [1, 1e-100])
+def test_huber_ignores_outliers(delta, unit):
+    X, _, mean = claims(0)
+    rng = np.random.default_rng(0)
+    y = mean + rng.normal(size=len(X)) / 5 + 1000 * (rng.random(len(X)) < 0.03)
+    model = BoostingRegressor(loss="huber", delta=delta and delta * unit).fit(X, y * unit)
+    assert np.abs(model.predict(X) / unit - mean).mean() < 0.15
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("seed", range(12))
+def test_a_leaf_steps_to_its_rows_weighted_quantile(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rng.choice([50, 9000]), 2))
+    y = (X[:, 0] + rng.normal(size=len(X))).round(rng.choice([0, 9]))
+    weights = rng.choice([np.ones(len(y)), rng.random(len(y))])
+    quantile = rng.choice([0.1, 0.5, 0.99])
+    model = BoostingRegressor(1, loss="quantile", quantile=quantile, learning_rate=1, n_jobs=2)
+    leaves = model.fit(X, y, weights).apply(X)[:, 0]
+    for rows in (leaves == leaf for leaf in set(leaves)):
+        expected = np.quantile(
+            y[rows], quantile - 1e-13, weights=weights[rows], method="inverted_cdf"
+        )
+        np.testing.assert_allclose(model.predict(X[rows]), expected, atol=1e-12)
+
+
+def test_quantiles_never_cross_and_keep_their_order():
+    (X, y, _), (fresh, truth, _) = claims(0, "gamma"), claims(1, "gamma")
+    model = BoostingRegressor(loss="quantile", quantile=[0.5, 0.1, 0.51, 0.9], max_depth=3).fit(
+        X, y
+    )
+    found = model.predict(fresh)
+    assert (np.diff(found[:, [1, 0, 2, 3]]) >= 0).all()
+    assert (truth[:, None] <= found).mean(axis=0) == pytest.approx(model.quantile, abs=0.04)
+    assert model.score(fresh, truth) > 0.5
+
+
+def squared(y, raw):
+    return raw - y, np.ones_like(y)
+
+
+def logistic(y, raw):
+    return expit(raw) - y, expit(raw) * expit(-raw)
+
+
+def multinomial(y, raw):
+    chances = softmax(raw, axis=1)
+    return chances - np.eye(3)[y], chances * (1 - chances) * 1.5
+
+
+@pytest.mark.parametrize("loss", [squared, logistic, multinomial])
+def test_a_function_gives_the_built_in_model(loss, tmp_path):
+    X, y, _ = claims(0)
+    y = {squared: y, logistic: y > 1, multinomial: np.minimum(y, 2)}[loss]
+    kind, method = (
+        (BoostingRegressor, "predict") if loss is squared else (BoostingClassifier, "predict_proba")
+    )
+    built_in = kind(early_stopping=True, random_state=0).fit(X, y, X.age)
+    clone(built_in).set_params(loss=loss).fit(X, y, X.age).save(tmp_path / "model")
+    own = fastml.load(tmp_path / "model")
+    assert own.n_iter_ == built_in.n_iter_ < 100
+    np.testing.assert_allclose(getattr(own, method)(X), getattr(built_in, method)(X), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"loss": "absolute_error"}, {"loss": "huber"}, {"loss": squared}]
+)
+def test_an_offset_is_the_same_as_learning_the_change(settings):
+    X, y, _ = claims(0, "gamma")
+    X, y = (X * 64).round() / 64, (y * 64).round() / 64
+    model = BoostingRegressor(5, **settings)
+    expected = model.fit(X, y - X.age).predict(X) + X.age
+    np.testing.assert_allclose(
+        model.set_params(offset="age").fit(X, y).predict(X), expected, atol=1e-9
+    )
+
+
+def test_a_classifier_corrects_its_offset():
+    X, y, _ = claims(0)
+    model = BoostingClassifier(1, offset="age", max_depth=0).fit(X, y > 1)
+    assert np.ptp(model.decision_function(X) - X.age) < 1e-12
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(np.mean(y > 1))
+    with pytest.raises(ValueError, match="two classes"):
+        model.fit(X, y % 3)
+
+
+@pytest.mark.parametrize("kind", ["Boosting", "Auto"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"loss": "poisson", "exposure": "years", "offset": "age"},
+        {"loss": "tweedie", "power": 1.2, "monotonic_cst": {"age": 1}},
+        {"loss": "huber", "offset": "years"},
+        {"loss": "quantile", "quantile": [0.9, 0.1, 0.5]},
+    ],
+)
+def test_files_and_onnx(kind, settings, tmp_path):
+    X, y, _ = claims(0, size=300)
+    model = getattr(fastml, kind + "Regressor")(**settings).fit(X, y)
+    model.save(tmp_path / "model")
+    fastml.load(tmp_path / "model").to_onnx(tmp_path / "onnx")
+    exported = onnxruntime.InferenceSession(tmp_path / "onnx").run(None, {"X": X.to_numpy()})[0]
+    np.testing.assert_allclose(exported, model.predict(X), atol=1e-11, strict=True)
+
+
+def test_a_warm_start_keeps_the_meaning_of_the_score():
+    X, y, _ = claims(0)
+    model = BoostingRegressor(3, loss="poisson", exposure="years", warm_start=True).fit(X, y)
+    whole = clone(model).set_params(n_estimators=6).fit(X, y)
+    np.testing.assert_allclose(
+        model.set_params(n_estimators=6).fit(X, y).predict(X), whole.predict(X)
+    )
+    with pytest.raises(ValueError, match="cannot change"):
+        model.set_params(exposure=None).fit(X, y)
+
+
+def test_early_stopping_watches_any_scorer():
+    (X, y, _), (fresh, truth, _) = claims(0), claims(1)
+    y, truth = np.where(y > 1, "many", "few"), np.where(truth > 1, "many", "few")
+    seen = []
+    model = BoostingClassifier(scoring="roc_auc")
+    model.fit(X, y, X_val=fresh, y_val=truth, sample_weight_val=fresh.age, callbacks=[seen.append])
+    stages = model.staged_predict_proba(fresh)
+    areas = [roc_auc_score(truth, chances[:, 1], sample_weight=fresh.age) for chances in stages]
+    assert [info.score for info in seen[: len(areas)]] == pytest.approx(areas)
+    assert model.validation_score_.argmax() + 1 == model.n_iter_ == seen[-1].round - 10
+
+
+def test_a_callback_stops_the_fit():
+    X, y, _ = claims(0)
+    model = BoostingRegressor().fit(X, y, callbacks=[lambda info: info.round == 7])
+    assert np.array_equal(model.predict(X), BoostingRegressor(7).fit(X, y).predict(X))
