@@ -4,6 +4,7 @@ import sys
 
 import pandas as pd
 import pytest
+from test_sql import in_sqlite
 
 import fastml
 from fastml._data.csv import reader as csv_reader
@@ -97,7 +98,17 @@ def test_from_a_raw_file_to_predictions(run, houses, tmp_path, model):
         == "SalePrice"
     )
     assert "OverallQual" in (tmp_path / "p.svg").read_text()
-    assert run("export", saved, "--out", tmp_path / "model.onnx") == (0, "", "")
+    assert run("export", saved, "--out", tmp_path / "model.onnx")[1].startswith("Wrote ONNX")
+    assert run("export", saved, "--out", tmp_path / "q.SQL", "--keep", "Id")[1].startswith(
+        "Wrote SQL"
+    )
+    query = (tmp_path / "q.SQL").read_text()
+    assert [row[1] for row in in_sqlite(frame, query)] == pytest.approx(expected, rel=1e-12)
+    reasons = json.loads(run("predict", saved, houses, "--reasons", 2, "--json")[1].splitlines()[0])
+    explained = fastml.load(saved).explain(frame[:1], by="test")
+    largest = abs(explained.values[0]).argmax()
+    assert reasons["reason_1"].startswith(explained.feature_names[largest])
+    assert reasons["effect_1"] == pytest.approx(explained.values[0, largest])
 
 
 @pytest.mark.parametrize(
@@ -155,13 +166,27 @@ def test_no_command_overwrites_what_it_reads(run, saved):
     assert path.read_text() == "x,y\n1,2\n3,4\n"
 
 
-def test_a_linear_fit_leaves_out_row_numbers_and_names_text(run, saved, houses, tmp_path):
+def test_a_linear_fit_leaves_out_row_numbers_and_takes_a_raw_file(run, saved, houses, tmp_path):
     options = "--model", "linear", "--out", tmp_path / "model"
     assert (
         "no name" in run("fit", saved(",x,y\n0,1,2\n1,3,4\n2,4,5\n"), "--target", "y", *options)[2]
     )
     assert fastml.load(tmp_path / "model").feature_names_in_ == ["x"]
-    assert "hold text: 'MSZoning'" in run("fit", houses, "--target", "SalePrice", *options)[2]
+    report = json.loads(run("fit", houses, "--target", "SalePrice", *options, "--json")[1])
+    assert report["score"] < 0.7 * report["baseline"]
+    assert "LotFrontage is missing" in run("show", tmp_path / "model")[1]
+    assert (
+        json.loads(run("show", tmp_path / "model", "--json", "--robust")[1])["summary"]["r_squared"]
+        > 0.9
+    )
+
+
+@pytest.mark.parametrize("options", [["--scale"], ["--solver", "exact"]])
+def test_regress_names_the_options_that_reach_the_optimum(run, houses, options):
+    command = "regress", houses, "--target", "SalePrice", "--columns", "YearBuilt,GrLivArea"
+    assert " ".join(options) in run(*command)[1]
+    assert " ".join(options) in run(*command, "--alpha", 1)[2]
+    assert "(mean absolute): 29,420.967" in run(*command, *options)[1]
 
 
 def test_found_pairs_and_weighted_windows(run, houses, tmp_path):

@@ -220,3 +220,12 @@ def test_types_are_settled_by_all_the_partitions(model):
     assert model._schema == local._schema
     assert model._schema.categories[3] == ["NA", "ZA"]
     assert model.predict(table) == pytest.approx(local.predict(table))
+
+
+def test_a_linear_summary_of_partitions_with_their_own_gaps_and_categories():
+    frame = pd.DataFrame({"x": np.where(Y > 2, np.nan, X[:, 0]), "word": LABELS, "y": Y})
+    remote = dd.from_pandas(frame, npartitions=11)
+    found = fastml.dask.fit(fastml.LinearRegressor(), remote[["x", "word"]], remote.y).summary(True)
+    expected = fastml.LinearRegressor().fit(frame[["x", "word"]], Y).summary(True)
+    assert found.terms == expected.terms
+    np.testing.assert_allclose(found.intervals, expected.intervals)

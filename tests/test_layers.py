@@ -15,7 +15,7 @@ LAYERS = [
     ["_data", "groups"],
     ["_trees"],
     ["_exact", "_boost", "_export"],
-    ["_search"],
+    ["_search", "_explain"],
     ["_models"],
     ["tree", "boosting", "linear"],
     ["forest"],

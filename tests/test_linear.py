@@ -132,12 +132,12 @@ def test_duplicated_and_constant_columns(solver):
 
 
 @pytest.mark.parametrize("settings", [{}, PLAIN | {"learning_rate": 0.1, "max_iter": 1}])
-def test_gaps_and_words_are_refused_by_name(settings):
-    for cell, message in ("NA", "'b' is missing .* index 1"), ("x", "'b' holds 'x' at index 1"):
-        with pytest.raises(ValueError, match=message):
-            LinearRegressor(**settings).fit(
-                Dataset([[*"ab"], [*"12"], ["3", cell], [*"45"]]), [1, 2, 3]
-            )
+def test_a_gap_is_marked_and_an_infinity_is_refused_by_name(settings):
+    rows = [[*"ab"], [*"12"], ["3", "NA"], [*"45"]]
+    assert LinearRegressor(**settings).fit(Dataset(rows), [1, 2, 3]).terms_[-1] == "b is missing"
+    rows[2][1] = "inf"
+    with pytest.raises(ValueError, match=r"'b' is missing .* infinite at index 1"):
+        LinearRegressor(**settings).fit(Dataset(rows), [1, 2, 3])
 
 
 @pytest.mark.parametrize("settings", [{}, {"standardize": False}, {"l2": 1e-9}, {"solver": "gd"}])

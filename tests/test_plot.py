@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -5,8 +6,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from jupyter_client.manager import run_kernel
 
-from fastml import LinearRegressor, Matrix, TreeClassifier, choose_depth, plot
+from fastml import BoostingRegressor, LinearRegressor, Matrix, TreeClassifier, choose_depth, plot
 
 HOSTILE = ["</script><script>a\"b'", "`touch ran` $x^$", "=1+1\n!touch ran"]
 X = pd.DataFrame(np.random.default_rng(0).random((60, 2)), columns=HOSTILE[:2])
@@ -65,3 +67,34 @@ def test_refusals(tmp_path):
         plot.regression(MODEL, X, y, tmp_path / "fit.doc")
     with pytest.raises(ValueError, match="one or two attributes"):
         plot.regression(np.ones(4), np.eye(3), [1, 2, 3])
+
+
+def test_boosting_has_a_loss_curve():
+    model = BoostingRegressor(5).fit(X, y)
+    errors = [np.mean((stage - y) ** 2) for stage in model.staged_predict(X)]
+    assert plot.loss_curve(model, X=X, y=y).axes[0].lines[0].get_ydata() == pytest.approx(errors)
+    assert len(plot.loss_curve(model).axes[0].lines[0].get_ydata()) == 5
+    model.fit(X, y, X_val=X, y_val=y)
+    assert plot.loss_curve(model).axes[0].lines[0].get_ydata() == pytest.approx(errors)
+
+
+def test_each_picture_shows_once_in_a_notebook(tmp_path):
+    cells = {
+        "import fastml; tree = fastml.TreeClassifier().fit([[0], [1]], [0, 1])": [],
+        f"fastml.plot.tree(tree, {str(tmp_path / 'tree.png')!r})": ["image"],
+        "fastml.plot.tree(tree)": ["image"],
+        "fastml.plot.tree(tree)\nfastml.plot.importances(tree);": ["image", "image"],
+        "import matplotlib.pyplot as plt\nfastml.plot.tree(tree)\nplt.show()": ["image"],
+        "tree.rules()": [TreeClassifier().fit([[0], [1]], [0, 1]).rules()],
+    }
+    shown = []
+
+    def note(message):
+        if data := message["content"].get("data"):
+            shown.append("image" if "image/png" in data else data["text/plain"])
+
+    with run_kernel(env={**os.environ, "MPLBACKEND": "", "IPYTHONDIR": str(tmp_path)}) as kernel:
+        for code, expected in cells.items():
+            shown.clear()
+            assert kernel.execute_interactive(code, output_hook=note)["content"]["status"] == "ok"
+            assert shown == expected, code

@@ -56,6 +56,12 @@ def _plain(word: Any) -> Any:
     return word if isinstance(word, str | Real) else str(word)
 
 
+def in_order(words: set[Any]) -> list[Any]:
+    """Numbers in order, then text in order."""
+    texts = {word for word in words if isinstance(word, str)}
+    return sorted(words - texts) + sorted(texts)
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     """The words of a column, or of some of its rows."""
@@ -108,7 +114,7 @@ class Vocabulary:
         return not self.declared and self.n_words > max(_IDENTIFYING * self.n_rows, _FEW_WORDS)
 
     def categories(self, label: str) -> list[Any]:
-        """Each once: numbers in order, then text in order."""
+        """Each once, in order."""
         if self.n_words + len(self.doubtful) > MAX_CATEGORIES:
             raise ValueError(
                 f"X: {label} has {self.n_words:,} categories, and the limit is "
@@ -116,9 +122,7 @@ class Vocabulary:
             )
         if self.untyped and (numbers := as_plain_numbers(self.words)):
             return sorted(set(numbers))
-        words = self.words | self.doubtful if self.has_blanks else self.words
-        texts = {word for word in words if isinstance(word, str)}
-        return sorted(words - texts) + sorted(texts)
+        return in_order(self.words | self.doubtful if self.has_blanks else self.words)
 
 
 class CodeBook:
@@ -147,6 +151,10 @@ class CodeBook:
             if spelling in self._exact:
                 return self._exact[spelling]
         return np.nan if bare == "" else self._loose.get(_key(word), np.nan)
+
+    def strangers(self, words: list[Any]) -> list[Any]:
+        """Those that match no category."""
+        return [word for word in words if np.isnan(self._look_up(word))]
 
     def codes(self, column: Column) -> Array:
         """Each cell's code, or NaN if it is a gap or is unknown."""

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from fastml._core import threads
 from fastml._core.names import find_columns
 from fastml._core.types import Array
-from fastml._data.categories import TRUTHS, Vocabulary
+from fastml._data.categories import Vocabulary, in_order
 from fastml._data.columns import Column, Numbers, from_cells
 from fastml._data.dates import date_part
 from fastml._data.frames import Frame, from_lists, unmasked
@@ -20,7 +20,7 @@ from fastml._data.numerals import Style
 from fastml._data.quantities import read_dates, read_numbers
 from fastml._data.schema import Schema
 from fastml._data.sparse import Sparse
-from fastml._data.survey import WITH_UNIT, Survey, settle, survey
+from fastml._data.survey import Survey, settle, survey
 from fastml.kernels.linalg.transpose import mark_gaps, transpose
 
 MAX_ROWS = 2**31 - 1
@@ -153,9 +153,15 @@ class Training:
     """A training table, or a part of one, whose columns' types are yet to be settled."""
 
     def __init__(
-        self, X: Any, categorical_features: Any, date_format: Any, max_rows: int = MAX_ROWS
+        self,
+        X: Any,
+        categorical_features: Any,
+        date_format: Any,
+        max_rows: int = MAX_ROWS,
+        may_round: bool = False,
     ) -> None:
         table = _open(X)
+        self._may_round = may_round
         if not 0 < len(table) <= max_rows:
             raise ValueError(f"X has {len(table):,} rows, but needs from 1 to {max_rows:,}.")
         self.plain = self._plain_schema(table)
@@ -190,7 +196,10 @@ class Training:
             return False
         if isinstance(self._table, Sparse):
             return True
-        return self._table.dtype.kind in "biuf" and not _may_lose_digits(self._table.dtype)
+        return self._table.dtype.kind in "biuf" and not self._needs_care(self._table.dtype)
+
+    def _needs_care(self, dtype: np.dtype[Any]) -> bool:
+        return not self._may_round and _may_lose_digits(dtype)
 
     def _survey(self, place: int) -> Survey:
         if place in self.named:
@@ -198,7 +207,7 @@ class Training:
         if self._is_plain or place in self.plain.left_out:
             return Survey(_PLAIN)
         column = self._column(place)
-        if isinstance(column, Numbers) and _may_lose_digits(column.cells.dtype):
+        if isinstance(column, Numbers) and self._needs_care(column.cells.dtype):
             _refuse_lost_digits(column.cells, column.label)
         asked = self.formats.get(place) or self.formats.get(None)
         return survey(column, asked, place in self.formats)
@@ -222,7 +231,7 @@ class Training:
             formats = self.formats.values()
             schema = settle(schema, self.surveys(), self.named, formats, self.vocabularies)
             values = _stack(self._columns, len(self._table), schema, self._date_format)
-        return values, replace(schema, gaps=gaps_in(values))
+        return values, schema
 
 
 def dense(values: Array | Sparse) -> Array:
@@ -237,45 +246,44 @@ def read_training(
     dates; and what was learnt of its columns."""
     if isinstance(X, Checked):
         return X.values, X.schema
-    return Training(X, categorical_features, date_format, max_rows).read()
+    values, schema = Training(X, categorical_features, date_format, max_rows).read()
+    return values, replace(schema, gaps=gaps_in(values))
 
 
-def read_numeric(X: Any) -> tuple[Array, Schema]:
-    """A table that may hold only numbers, as float64. Gaps are left to `require_finite`."""
+def read_floats(
+    X: Any, categorical_features: Any = None, date_format: Any = None
+) -> tuple[Array, Schema]:
+    """As `read_training`, for a linear model: in float64, rounded if need be, with no search for
+    gaps."""
     if isinstance(X, Checked):
-        return X.values, X.schema
-    table = Training(X, None, None)
-    if table._is_plain:
-        return _for_kernels(dense(table._table).astype(np.float64, copy=False)), table.plain
-    columns = {i: table._column(i) for i in table.plain.kept}
-    surveys = {i: survey(column) for i, column in columns.items()}
-    text = [table.plain.name(i) for i in columns if _is_text(columns[i], surveys[i])]
-    if text:
-        raise ValueError(
-            f"A linear model needs numbers, but {len(text)} column(s) hold text: "
-            f"{str(text[:5])[1:-1]}. Leave them out, or use a tree model."
-        )
-    styles = {
-        i: found.style for i, found in surveys.items() if found.style and found.style != _PLAIN
-    }
-    schema = replace(table.plain, styles=styles)
-    return _for_kernels(_stack(columns, len(table._table), schema, None).astype(np.float64)), schema
+        values, schema = X.values, X.schema
+    else:
+        values, schema = Training(X, categorical_features, date_format, may_round=True).read()
+    return dense(values).astype(np.float64, copy=False), schema
 
 
-def _is_text(column: Column, found: Survey) -> bool:
-    if found.style:
-        return False
-    words = (str(word).strip() for word in column.as_words().words)
-    return not any(WITH_UNIT.fullmatch(word) or word.lower() in TRUTHS for word in words)
+def with_new_categories(X: Any, schema: Schema) -> Schema:
+    """The schema, with the further categories that another table holds."""
+    if not schema.categories or isinstance(X, Checked):
+        return schema
+    table = _open(X)
+    places = _places(table, schema) if isinstance(table, Frame) else None
+    place_of = dict(zip(schema.kept, places or schema.kept, strict=True))
+    categories = {}
+    for column, known in schema.categories.items():
+        cells = _column(table if isinstance(table, Frame) else dense(table), place_of[column], True)
+        words = Vocabulary.of(cells).categories(schema.label(column))
+        categories[column] = in_order({*known, *schema.codes[column].strangers(words)})
+    return replace(schema, categories=categories)
 
 
 def require_finite(values: Array, schema: Schema) -> None:
-    """Refuse a table with a gap or an infinity, which a linear model cannot use."""
+    """Refuse a table with a gap or an infinity."""
     if (bad := ~np.isfinite(values)).any():
         row, column = divmod(int(bad.argmax()), values.shape[1])
         raise ValueError(
-            f"{schema.label(column)} is missing (NaN) or infinite at index {row}. A linear model "
-            "needs finite numbers: fill the cell in, leave it out, or use a tree model."
+            f"{schema.label(column)} is missing (NaN) or infinite at index {row}, and a finite "
+            "number is needed here. Fill the cell in, or leave it out."
         )
 
 

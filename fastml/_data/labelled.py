@@ -31,7 +31,7 @@ class Labelled:
     def __sizeof__(self) -> int:  # which Dask places its tasks by
         return self.values.nbytes + self.targets.nbytes + self.weights.nbytes
 
-    def __getitem__(self, rows: Array) -> "Labelled":
+    def __getitem__(self, rows: Array | slice) -> "Labelled":
         return Labelled(self.values[rows], self.targets[rows], self.weights[rows])
 
     def weighty(self) -> "Labelled":

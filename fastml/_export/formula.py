@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from fastml._core.types import Array
 from fastml._data.offset import Offset
+from fastml._export.additive import Additive
 from fastml._trees.fitted import Trees
 from fastml.kernels.boosting.losses import Quantiles
 
@@ -12,7 +13,7 @@ from fastml.kernels.boosting.losses import Quantiles
 class Formula:
     """A row's scores are the sum of its `terms`, over `divisor`, plus `baseline` and `offset`."""
 
-    terms: Trees | Array  # or a linear model's coefficients
+    terms: Trees | Additive
     divisor: float = 1.0
     baseline: Array | None = None
     offset: Offset = field(default_factory=Offset)

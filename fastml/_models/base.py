@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, Self
@@ -14,13 +14,16 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from fastml._core.atomic import FilePath
+from fastml._core.settings import one_of
 from fastml._core.types import Array
 from fastml._data.inputs import dense, read_like
 from fastml._data.schema import Schema
 from fastml._data.targets import read_labels, read_numbers, read_weights
+from fastml._explain.explanation import Explanation
 from fastml._export import model_file
 from fastml._export.formula import Formula
 from fastml._export.model_file import Saved
+from fastml._export.sql.model import write_sql
 
 
 @cache
@@ -136,6 +139,42 @@ class Model(BaseEstimator):
         saved = Saved(base.__name__, settings, self._schema, self._target_name, self._classes)
         self._add_state(saved)
         model_file.write(path, saved, base._from_saved)
+
+    def _explain(
+        self, table: Array, by_test: bool, background: Array | None, verbose: Any
+    ) -> Explanation:
+        raise NotImplementedError
+
+    def explain(
+        self, X: Any, by: str = "column", background: Any = None, *, verbose: bool = False
+    ) -> Explanation:
+        """Share each row's raw output out among the columns, as Shapley values.
+
+        Parameters
+        ----------
+        by : {"column", "test"}
+            With "test", each pair, window and sum has a value of its own. With "column", that is
+            shared among its members.
+        background : table, optional
+            The rows that a row is set against. By default, the training rows.
+        verbose : bool
+            Show a progress bar.
+        """
+        by_test = one_of("by", by, ("column", "test")) == "test"
+        table = dense(self._read(X))
+        if background is not None:
+            background = dense(self._read(background))
+            if not len(background):
+                raise ValueError("background has no rows.")
+        return self._explain(table, by_test, background, verbose)
+
+    def to_sql(self, table: str | Sequence[str] = "data", *, keep: Sequence[str] = ()) -> str:
+        """One SELECT of the predictions, and of any probabilities, for SQLite and DuckDB.
+
+        `table` is a name, or a schema's and a table's. The columns in `keep` are passed on.
+        """
+        self._require_fit()
+        return write_sql(self._formula(), self._schema, self._classes, table, keep)
 
     def to_onnx(self, path: FilePath) -> None:
         """Write the model as an ONNX graph. This needs the `onnx` extra."""

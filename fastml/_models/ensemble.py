@@ -1,11 +1,11 @@
 """What forests and boosting share."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from fastml._core.progress import progress_bar
 from fastml._core.settings import flag
 from fastml._core.types import Array
 from fastml._data.inputs import MAX_ROWS
@@ -14,14 +14,6 @@ from fastml._data.schema import Schema
 from fastml._models.trees import TreeModel
 from fastml._trees.fitted import Trees
 from fastml._trees.prediction import find_leaves
-
-
-class _Silent:
-    def update(self) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
 
 
 class Ensemble(TreeModel):
@@ -64,9 +56,4 @@ class Ensemble(TreeModel):
         return find_leaves(self._trees, table, self._n_threads)
 
     def _progress(self, total: int, unit: str) -> Any:
-        """A bar on standard error, if `verbose` asks for one."""
-        if not self.verbose or (isinstance(self.verbose, Real) and self.verbose < 0):
-            return _Silent()
-        from tqdm import tqdm
-
-        return tqdm(total=total, unit=unit, desc="Fitting", leave=False)
+        return progress_bar(self.verbose, "Fitting", total, unit)

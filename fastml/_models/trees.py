@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from sklearn.utils import Tags
 
 from fastml._boost.recipe import Recipe
@@ -14,6 +15,10 @@ from fastml._data.inputs import MAX_ROWS, read_training
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.targets import read_classes, read_numbers, read_weights
+from fastml._explain.explanation import Explanation
+from fastml._explain.nodes import node_table
+from fastml._explain.shapley import count_rows
+from fastml._explain.trees import Asked, explain_trees
 from fastml._export.model_file import Saved
 from fastml._models.base import Classifier, Model
 from fastml._models.classes import class_factors, refuse_many_classes
@@ -51,6 +56,7 @@ class TreeModel(Model):
     _trees: Trees
     _found: Array  # candidates
     _seed: int
+    _scale = 1.0  # the nodes' costs are in this unit's square
 
     @property
     def _n_threads(self) -> int:
@@ -150,6 +156,35 @@ class TreeModel(Model):
             totals = np.bincount(places, tame_weights(weights))
             weights *= self._class_factors(classes, np.bincount(places), totals)[places]
         return Labelled(values, places, weights), classes
+
+    def _node_weights(self, background: Array | None) -> Array:
+        if background is not None:
+            return count_rows(self._trees, background, self._n_threads)
+        if not self._trees.sizes.any():
+            raise ValueError(
+                "This model came from a version 1 file, which holds no weights for its nodes. "
+                "Pass rows like the training ones: explain(X, background=rows)."
+            )
+        return self._trees.weights
+
+    def _explain(
+        self, table: Array, by_test: bool, background: Array | None, verbose: Any
+    ) -> Explanation:
+        weights = self._node_weights(background)
+        return explain_trees(
+            self._formula(),
+            self._schema,
+            self._classes,
+            weights,
+            table,
+            Asked(by_test, verbose, self._n_threads),
+        )
+
+    def nodes(self) -> pa.Table:
+        """An Arrow table with a row for each node. A row goes to `left` where `test` holds."""
+        self._require_fit()
+        is_boosted = self._formula().baseline is not None
+        return node_table(self._trees, self._schema, is_boosted, self._scale)
 
     @property
     def feature_importances_(self) -> Array:

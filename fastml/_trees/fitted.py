@@ -168,6 +168,18 @@ class Trees:
             self.nodes[nodes], starts - starts[0], values, *figures, self.subsets, self.sums
         )
 
+    def amounts_for(self, output: int) -> Array:
+        """For a leaf, what it adds to that output. For another node, the number of leaves below it
+        that add anything."""
+        values = self.values
+        entries = np.flatnonzero(values.outputs == output)
+        owners = np.searchsorted(values.starts, entries, side="right") - 1
+        amounts = np.bincount(owners, values.amounts[entries], len(self.nodes))
+        is_leaf = self.nodes["left"] == 0
+        counts = (is_leaf & (amounts != 0)).astype(np.float64)
+        add_up(self.nodes, self.starts, counts)
+        return np.where(is_leaf, amounts, counts)
+
     def means(self, amounts: Array) -> Array:
         """For each node, the weighted mean of the amounts of the leaves below it. Where a version 1
         file holds no weights, the leaves count alike."""

@@ -58,6 +58,18 @@ def paths_to(trees: Trees, leaves: Array) -> Any:
     return csr_matrix((np.ones(len(cells[0]), np.intp), cells), (len(leaves), len(parents)))
 
 
+def new_block(width: int) -> masks.Block:
+    """One thread's room for 64 rows of so many columns."""
+    return masks.Block(
+        columns=aligned(width * masks.ROWS, float).reshape(-1, masks.ROWS),
+        leaves=np.empty(masks.ROWS, np.uint8),
+        gaps=np.empty(width, np.int64),
+        reach=np.empty(256, np.int64),
+        outputs=np.empty(256, np.uint32),
+        amounts=np.empty(256),
+    )
+
+
 def add_trees(
     trees: Trees,
     table: Array | Sparse,
@@ -82,15 +94,7 @@ def add_trees(
         )
 
     def mask(counter: Array, _: int) -> None:
-        block = masks.Block(
-            columns=aligned(width * masks.ROWS, float).reshape(-1, masks.ROWS),
-            leaves=np.empty(masks.ROWS, np.uint8),
-            gaps=np.empty(width, np.int64),
-            reach=np.empty(256, np.int64),
-            outputs=np.empty(256, np.uint32),
-            amounts=np.empty(256),
-        )
-        masks.add_trees(counter, block, table, for_kernels, first, end, totals)
+        masks.add_trees(counter, new_block(width), table, for_kernels, first, end, totals)
 
     # Masks need each block's columns side by side, which only enough rows and trees repay.
     repays = len(table) >= masks.ROWS and width <= 10 * (end - first)

@@ -1,20 +1,40 @@
 """Writes a tree's tests as text."""
 
+from typing import Any
+
 import numpy as np
 
 from fastml._core.names import printable
+from fastml._core.types import Array
 from fastml._data.dates import DAY
 from fastml._data.schema import Schema
 from fastml._trees.fitted import Trees
 from fastml._trees.kinds import Reads, columns_of, kind_of
 from fastml._trees.one_tree import OneTree
-from fastml.kernels.splits.kinds import COLUMN, DIFFERENCE
+from fastml.kernels.splits.kinds import COLUMN, DIFFERENCE, SCORE
 from fastml.kernels.splits.records import SUBSET, THRESHOLD, Sums
 
 # Deeper lines show their depth as a number, so the text grows with the nodes and no faster.
 _MAX_INDENT = 40
 _MOST_TERMS = 6
+_MOST_CLASSES = 4
 _FEW_CATEGORIES = 64  # of a column, past which a rule names only those that its node held
+
+
+class Lines(str):
+    """Text that a notebook shows as lines, and not as one quoted string."""
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(str(self))
+
+
+def class_shares(shares: Array, classes: Array) -> list[str]:
+    """The largest few, each as a label and a percentage."""
+    present = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    words = [f"{classes[i]} {100 * shares[i]:.3g}%" for i in present[:_MOST_CLASSES]]
+    if len(present) > _MOST_CLASSES:
+        words.append(f"{len(present) - _MOST_CLASSES:,} more")
+    return words
 
 
 def number(value: float) -> str:
@@ -78,6 +98,8 @@ def condition(trees: Trees, node: int, schema: Schema) -> tuple[str, int, int]:
     threshold, left, first, second, code, missing_left = trees.nodes[node].item()
     text = subject(code, first, second, schema, trees.sums)
     cut = kind_of(code).cut
+    if code == SCORE:
+        text = f"score({text})"
     if cut == SUBSET:
         subset, is_left = _subset(trees, node, schema)
         text += f" in {subset}"
@@ -92,7 +114,7 @@ def condition(trees: Trees, node: int, schema: Schema) -> tuple[str, int, int]:
     return text, left, left + 1
 
 
-def write_rules(tree: OneTree, schema: Schema, outcomes: list[str]) -> str:
+def write_rules(tree: OneTree, schema: Schema, outcomes: list[str], classes: Array | None) -> Lines:
     """The tree as nested `if` and `else` lines; `outcomes` words each node's prediction."""
     lines = []
     pending: list[tuple[int | None, int]] = [(0, 0)]
@@ -107,6 +129,8 @@ def write_rules(tree: OneTree, schema: Schema, outcomes: list[str]) -> str:
         else:
             size = tree.sizes[node]
             text = f"predict {outcomes[node]}  ({size:,} {'row' if size == 1 else 'rows'})"
+            if classes is not None:
+                text += f"  {', '.join(class_shares(tree.predictions[node], classes))}"
         indent = "  " * min(depth, _MAX_INDENT) + (f"[{depth}] " if depth > _MAX_INDENT else "")
         lines.append(indent + printable(text))
-    return "\n".join(lines)
+    return Lines("\n".join(lines))

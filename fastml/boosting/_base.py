@@ -17,7 +17,7 @@ from fastml._core.types import Array
 from fastml._data.inputs import read_like
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._data.targets import read_labels, read_numbers, read_weights
+from fastml._data.targets import read_weights
 from fastml._models.base import Classifier
 from fastml.boosting._fitted import BoostedModel
 from fastml.boosting._watching import Progress, loss_to_watch, read_callbacks
@@ -113,12 +113,9 @@ class BaseBoosting(BoostedModel):
             raise ValueError("X_val and y_val must be given together.")
         values = read_like(X, schema, type(self).__name__, self.date_format)
         weights = tame_weights(read_weights(sample_weight, len(values)))
+        places = self._read_targets(y, len(values), "y_val")
         if not isinstance(self, Classifier):
-            return Labelled(values, read_numbers(y, len(values)), weights)
-        labels = read_labels(y, len(values))
-        if not (known := np.isin(labels, self.classes_)).all():
-            raise ValueError(f"y_val holds {labels[~known].tolist()[0]!r}, which y does not.")
-        places = np.searchsorted(self.classes_, labels)
+            return Labelled(values, places, weights)
         totals = np.bincount(places, weights, self.n_classes_)
         weights *= self._class_factors(self.classes_, np.bincount(targets), totals)[places]
         return Labelled(values, places, weights)

@@ -13,6 +13,7 @@ from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
+from fastml._data.targets import read_labels, read_numbers
 from fastml._export.formula import Formula
 from fastml._export.model_file import Saved
 from fastml._models.base import Classifier, Regressor
@@ -173,6 +174,23 @@ class BoostedModel(Ensemble):
         for first in range(0, len(self._trees), step):
             end = min(first + step, len(self._trees))
             yield add_trees(self._trees, table, scores, self._n_threads, first, end).copy()
+
+    def _read_targets(self, y: Any, n_rows: int, name: str) -> Array:
+        """Numbers, or places among the classes."""
+        if self._classes is None:
+            return read_numbers(y, n_rows)
+        labels = read_labels(y, n_rows)
+        if not (known := np.isin(labels, self._classes)).all():
+            raise ValueError(f"{name} holds {labels[~known].tolist()[0]!r}, which y does not.")
+        return np.searchsorted(self._classes, labels)
+
+    def _losses(self, X: Any, y: Any) -> Array:
+        """The mean loss of some rows after each round."""
+        targets = self._read_targets(y, len(self._read(X)), "This target")
+        self._loss.check(targets)
+        return np.array(
+            [self._loss.metric(scores, targets).mean() for scores in self._staged_scores(X)]
+        )
 
     def predict(self, X: Any) -> Array:
         """Each row's prediction."""

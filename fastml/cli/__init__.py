@@ -95,13 +95,22 @@ def demo() -> None:
     "--test", type=_SHARE, default=0.1, help="The share of rows set aside for validation."
 )
 @click.option(
-    "--alpha", type=click.FloatRange(0, min_open=True), default=1e-7, help="The step size."
+    "--alpha",
+    type=click.FloatRange(0, min_open=True),
+    help="The step size: 1e-7 or, with --scale, half the largest stable one.",
 )
+@click.option(
+    "--solver",
+    type=click.Choice(["gd", "exact"]),
+    default="gd",
+    help="Gradient descent, or least squares.",
+)
+@click.option("--scale", is_flag=True, help="Descend on standardised columns.")
 @click.option("--steps", type=click.IntRange(0), default=10_000, help="The number of steps.")
 @click.option("--plot", type=_OUTPUT, help="Draw the fit to a .png, .svg, .pdf, .html or .gp file.")
 @_file_options
 def regress(**options: Any) -> None:
-    """Fit a linear equation to a CSV file by plain gradient descent.
+    """Fit a linear equation to a CSV file, by default by plain gradient descent.
 
     \b
     Example:
@@ -223,6 +232,12 @@ def fit(**options: Any) -> None:
 @click.option("--out", type=_OUTPUT, help="The CSV file to write. By default, standard output.")
 @click.option("--keep", metavar="NAMES", help="Copy these columns, such as an ID, to the output.")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option(
+    "--reasons",
+    type=click.IntRange(0, 1000),
+    default=0,
+    help="Add each row's largest reasons, this many.",
+)
 @_DATE_FORMAT
 @_JSON
 @_MAX_BYTES
@@ -246,6 +261,7 @@ def predict(**options: Any) -> None:
 @click.option("--plot", type=_OUTPUT, help="Draw it to a .png, .svg or .pdf file instead.")
 @click.option("--depth", type=click.IntRange(0), help="Of a tree: by default all, or 3 in a plot.")
 @click.option("--importances", is_flag=True, help="Of a tree: these instead of its rules.")
+@click.option("--robust", is_flag=True, help="Of a linear model: robust standard errors (HC1).")
 @click.option(
     "--shape", type=(int, int), help="The height and width of an image that the columns are."
 )
@@ -253,7 +269,7 @@ def predict(**options: Any) -> None:
 @_JSON
 @_MAX_BYTES
 def show(**options: Any) -> None:
-    """Show a tree's rules, an ensemble's importances, or an equation."""
+    """Show a tree's rules, an ensemble's importances, or a linear model's summary."""
     from fastml.cli import _show
 
     _show.show(**options)
@@ -261,13 +277,20 @@ def show(**options: Any) -> None:
 
 @_commands.command(cls=_Command)
 @_MODEL
-@click.option("--out", required=True, type=_OUTPUT, help="The ONNX file to write.")
+@click.option(
+    "--out",
+    required=True,
+    type=_OUTPUT,
+    help="The file to write: SQL if it ends in .sql, or else ONNX.",
+)
+@click.option("--table", default="data", help="The table that the SQL reads.")
+@click.option("--keep", metavar="NAMES", help="Columns, such as an ID, that the SQL passes on.")
 @_MAX_BYTES
-def export(model_file: str, out: str, max_bytes: int) -> None:
-    """Write a model as an ONNX graph."""
-    from fastml import load
+def export(**options: Any) -> None:
+    """Write a model as an ONNX graph, or as a SQL query."""
+    from fastml.cli import _export
 
-    load(model_file, max_bytes=max_bytes).to_onnx(out)
+    _export.export(**options)
 
 
 @_commands.command("compile", cls=_Command)

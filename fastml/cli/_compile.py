@@ -22,6 +22,7 @@ def _use_trees(table: Array) -> None:
     fastml.BoostingRegressor(1, loss="huber").fit(table[:9], labels[:9])
     for model in fastml.ForestClassifier(1, max_depth=1), fastml.BoostingClassifier(4):
         model.fit(table, labels).predict(table[:100])
+        model.explain(table[:1], background=table[:9])
         model.predict(table[:1])
 
 

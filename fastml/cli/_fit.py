@@ -12,9 +12,9 @@ import fastml
 from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._data.dataset import Dataset
-from fastml._data.files import Table, header_of, read_table, select, take
+from fastml._data.files import Table, header_of, read_table, select
 from fastml._data.frames import Frame
-from fastml._data.inputs import Checked, read_numeric
+from fastml._data.inputs import Checked
 from fastml.cli._scores import score_held_out
 from fastml.cli._settings import asked, build, matching, task_of
 from fastml.cli._target import read_target
@@ -61,8 +61,6 @@ def _read(estimator: Any, table: Table, rows: Array) -> Any:
     """The rows, through the input door once for all the fits."""
     if not isinstance(table, Dataset):
         table = table.replace_schema_metadata()  # which would mark an index that was asked for
-    if not hasattr(estimator, "categorical_features"):
-        return Checked(*read_numeric(take(table, rows)))
     values, schema = estimator._read_training(table)
     return Checked(values[rows], schema)
 

@@ -5,11 +5,13 @@ import sys
 from contextlib import closing, nullcontext
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
 from fastml._core.atomic import replacing
 from fastml._core.names import printable
+from fastml._core.types import Array
 from fastml._data.csv.writer import write_csv
 from fastml._data.files import Table, cells_of, header_of, is_parquet, read_batches, select
 from fastml._load import load
@@ -29,11 +31,33 @@ def _writable(cells: Any) -> Any:
     return cells.cast(pa.string())
 
 
-def _results(model: Any, table: Table, keep: list[str], proba: bool) -> tuple[list[str], list[Any]]:
+def _reasons(model: Any, table: Table, predictions: Array, count: int) -> list[Any]:
+    """For each rank, the reasons and their effects. A classifier's are for the predicted class."""
+    explained = model.explain(table, by="test")
+    values = explained.values
+    rows = np.arange(len(values))
+    if model._classes is not None:
+        chosen = np.searchsorted(model._classes, predictions)
+        values = values[rows, :, chosen] if values.ndim > 2 else values * (2 * chosen[:, None] - 1)
+    elif values.ndim > 2:
+        values = model._central(values.reshape(-1, values.shape[2])).reshape(values.shape[:2])
+    columns: list[Any] = []
+    for features in np.argsort(-np.abs(values), axis=1, kind="stable").T[:count]:
+        effects = values[rows, features]
+        is_none = effects == 0
+        words = list(map(explained._reason, rows.tolist(), features.tolist()))
+        columns += pa.array(words, mask=is_none), pa.array(effects, mask=is_none)
+    return columns + [pa.nulls(len(rows), pa.string())] * (2 * count - len(columns))
+
+
+def _results(
+    model: Any, table: Table, keep: list[str], proba: bool, n_reasons: int
+) -> tuple[list[str], list[Any]]:
     """The names and columns of one batch of output."""
     kept = select(table, keep, "--keep") if keep else None
     names, columns = ([], []) if kept is None else (header_of(kept), cells_of(kept))
     names += model._formula().output_names(model._classes if proba else None)
+    names += [f"{name}_{rank + 1}" for rank in range(n_reasons) for name in ("reason", "effect")]
     if len(set(names)) < len(names):
         raise ValueError(f"--keep would give two columns the same name: {names}.")
     if nested := [
@@ -42,11 +66,15 @@ def _results(model: Any, table: Table, keep: list[str], proba: bool) -> tuple[li
         raise ValueError(f"--keep cannot write {nested[0]!r}, which holds lists or records.")
     if not len(table):
         return names, [pa.array([], pa.string())] * len(names)
-    columns += list(model.predict(table).reshape(len(table), -1).T)
+    predictions = model.predict(table)
+    columns += list(predictions.reshape(len(table), -1).T)
     if proba:
         columns += list(model.predict_proba(table).T)
+    if n_reasons:
+        columns += _reasons(model, table, predictions, n_reasons)
     columns = [
-        cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells) for cells in columns
+        cells if isinstance(cells, pa.ChunkedArray | pa.Array) else pa.array(cells)
+        for cells in columns
     ]
     return names, list(map(_writable, columns))
 
@@ -81,6 +109,7 @@ def predict(
     out: str | None,
     keep: str | None,
     proba: bool,
+    reasons: int,
     date_format: str | None,
     as_json: bool,
     max_bytes: int,
@@ -101,7 +130,7 @@ def predict(
             if model._schema.names:
                 select(table, [model._schema.names[i] for i in model._schema.kept], file)
             try:
-                names, columns = _results(model, table, _words.names_in(keep or ""), proba)
+                names, columns = _results(model, table, _words.names_in(keep or ""), proba, reasons)
             except ValueError as error:
                 raise ValueError(_counted_from(done, str(error))) from error
             _write(output, names, columns, not number, as_json)

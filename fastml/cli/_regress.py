@@ -11,9 +11,9 @@ from fastml._data.dataset import Dataset
 from fastml._data.files import select
 from fastml.cli._words import amount, equation, names_in
 from fastml.kernels.runtime import jit
-from fastml.linear._estimator import LinearRegressor
-from fastml.linear._regression import plain_descent, split_rows
+from fastml.linear._regression import descend, least_squares, split_rows
 
+_PLAIN_ALPHA = 1e-7
 _FAR = 1.01  # times the least mean squared error that an equation can have on the training rows
 
 
@@ -22,10 +22,12 @@ def regress(
     target: str,
     columns: str,
     test: float,
-    alpha: float,
+    alpha: float | None,
     steps: int,
     plot: str | None,
     reading: dict[str, Any],
+    solver: str = "gd",
+    scale: bool = False,
 ) -> None:
     """Print the equation and its validation error."""
     wanted = names_in(columns)
@@ -39,7 +41,11 @@ def regress(
     if target in names:
         raise ValueError(f"--columns holds the target, {target!r}. Leave it out.")
     train, validation = split_rows(dataset, wanted, target, test)
-    coefficients = plain_descent(train, alpha, steps)
+    remedy = "--solver exact" if scale else "--scale or --solver exact"
+    if alpha is None and not scale:
+        alpha = _PLAIN_ALPHA
+    best = least_squares(train)
+    coefficients = best if solver == "exact" else descend(train, alpha, steps, remedy, scale)
     if plot:
         from fastml.plot import regression
 
@@ -47,12 +53,11 @@ def regress(
     echo(equation(target, names, coefficients))
     echo(f"Validation error (mean absolute): {amount(validation.error(coefficients))}")
     echo(f"  on {len(validation.targets):,} rows, spread evenly in the order of {first!r}")
-    exact = LinearRegressor().fit(train.table, train.targets)
-    best = np.append(exact.coef_, exact.intercept_)
     if not train.error(coefficients, 2) <= _FAR * train.error(best, 2) + 1e-9 * train.targets.var():
         echo("Descent stopped far from the least-squares answer, which is")
         echo(f"  {equation(target, names, best)}")
         echo(f"  with a validation error of {amount(validation.error(best))}")
+        echo(f"To reach it, add {remedy}.")
     if plot:
         echo(f"The plot is in {printable(plot)}")
 

@@ -148,8 +148,8 @@ def build(kind: str, task: str, settings: dict[str, Any], options: dict[str, Any
     """An estimator of that kind, with the settings that were `asked` for."""
     if kind == "linear" and task == "classification":
         raise ValueError("--model linear predicts numbers, not classes. Use --model boosting.")
-    if kind == "linear" and (options["group"] or options["window"] or options["categorical"]):
-        raise ValueError("--group, --window and --categorical need a tree, a forest or boosting.")
+    if kind == "linear" and (options["group"] or options["window"]):
+        raise ValueError("--group and --window need a tree, a forest or boosting.")
     suffix = "Classifier" if task == "classification" else "Regressor"
     model = getattr(fastml, kind.title() + suffix)()
     known = model.get_params()

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from click import echo
 
 from fastml import plot as pictures
@@ -12,11 +13,30 @@ from fastml.linear._estimator import LinearRegressor
 from fastml.tree._base import BaseTree
 
 
+def _linear(model: LinearRegressor, robust: bool, report: dict[str, Any]) -> str:
+    """The equation, if its terms are just the columns, and any summary; both of which go into the
+    report too."""
+    report |= {
+        "terms": model.terms_,
+        "coefficients": model.coef_.tolist(),
+        "intercept": model.intercept_,
+    }
+    equation = _words.equation(
+        model._target_name or "y", model.terms_, [*model.coef_, model.intercept_]
+    )
+    if model._equation.inference is None and not robust:
+        return equation
+    summary = model._report(robust)
+    report["summary"] = {name: np.asarray(value).tolist() for name, value in vars(summary).items()}
+    return f"{equation}\n\n{summary}" if model._equation.is_plain else str(summary)
+
+
 def show(
     model_file: str,
     plot: str | None,
     depth: int | None,
     importances: bool,
+    robust: bool,
     shape: tuple[int, int] | None,
     top: int,
     as_json: bool,
@@ -34,8 +54,7 @@ def show(
     if hasattr(model, "classes_"):
         report["classes"] = model.classes_.tolist()
     if isinstance(model, LinearRegressor):
-        report |= {"coefficients": model.coef_.tolist(), "intercept": model.intercept_}
-        text = _words.equation(model._target_name or "y", names, [*model.coef_, model.intercept_])
+        text = _linear(model, robust, report)
         if plot:
             pictures.coefficients(model, plot, top=top)
     elif isinstance(model, BaseTree) and not importances:

@@ -1,40 +1,51 @@
 """Linear regression from the merged summaries of the partitions."""
 
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
-from sklearn.base import clone
-
-from fastml._data.inputs import read_numeric
+from fastml._data.inputs import dense, read_like
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml.dask._partitions import Partitions
-from fastml.linear._estimator import LinearRegressor
+from fastml.linear._equation import Equation
+from fastml.linear._estimator import LinearRegressor, labelled
 from fastml.linear._summary import Summary
+from fastml.linear._tally import Tally
 
 
-def _summary(part: tuple[Any, ...], model: LinearRegressor) -> Summary:
-    table, schema = read_numeric(part[0])
-    return model._summarise(table, part[1], part[2], schema)
+def _rows(part: tuple[Any, ...], schema: Schema, date_format: Any) -> Labelled:
+    return labelled(
+        dense(read_like(part[0], schema, "the first partition", date_format)), *part[1:]
+    )
 
 
-def _schema(part: tuple[Any, ...]) -> Schema:
-    return read_numeric(part[0])[1]
+def _tally(part: tuple[Any, ...], schema: Schema, date_format: Any) -> list[Tally]:
+    return [Tally.of(_rows(part, schema, date_format), schema, 1)]
 
 
-def _merge(*summaries: Summary) -> Summary:
-    return reduce(add, summaries)
+def _scores(
+    part: tuple[Any, ...], equation: Equation, unit: float, date_format: Any
+) -> list[Summary]:
+    return equation.scores(_rows(part, equation.schema, date_format), unit, 1)
+
+
+def _merge(*lists: list[Any]) -> list[Any]:
+    items = [item for each in lists for item in each]
+    return [reduce(add, items)] if items else []
 
 
 def fit_linear(model: LinearRegressor, partitions: Partitions) -> None:
-    """Merge the summaries on the workers, eight at a time, and solve here."""
-    model._settings()
-    serial = clone(model).set_params(n_jobs=1)  # Dask runs several partitions at once
-    summaries = [partitions.submit(_summary, part, serial) for part in partitions.parts]
-    while len(summaries) > 1:
-        summaries = [
-            partitions.submit(_merge, *summaries[i : i + 8]) for i in range(0, len(summaries), 8)
+    """Merge the summaries on the workers, and solve here. Each partition gets one thread."""
+
+    def merged(summarise: Any, *arguments: Any) -> list[Any]:
+        futures = [
+            partitions.submit(summarise, part, *arguments, model.date_format)
+            for part in partitions.parts
         ]
-    model._solve(
-        *partitions.gather([summaries[0], partitions.submit(_schema, partitions.parts[0])])
-    )
+        return partitions.add_up(futures, _merge)
+
+    model._settings()
+    schema = partitions.settle(model.categorical_features, model.date_format, may_round=True)
+    model._solve(merged(_tally, schema)[0], schema)
+    model._review(partial(merged, _scores))

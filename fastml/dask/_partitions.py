@@ -15,7 +15,7 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._data.categories import Vocabulary
-from fastml._data.inputs import Training, dense, gaps_in, read_like
+from fastml._data.inputs import MAX_ROWS, Training, dense, gaps_in, read_like
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.survey import Survey, settle
@@ -70,17 +70,17 @@ def _is_reordered(part: tuple[Any, ...]) -> bool:
     return any(not index.equals(rows) and bool(index.isin(rows).all()) for index in others)
 
 
-def _surveys(part: tuple[Any, ...], settings: tuple[Any, Any]) -> list[Survey]:
+def _surveys(part: tuple[Any, ...], settings: tuple[Any, ...]) -> list[Survey]:
     return Training(part[0], *settings).surveys()
 
 
 def _vocabularies(
-    part: tuple[Any, ...], settings: tuple[Any, Any], columns: list[int]
+    part: tuple[Any, ...], settings: tuple[Any, ...], columns: list[int]
 ) -> list[Vocabulary]:
     return Training(part[0], *settings).vocabularies(columns)
 
 
-def _asked(part: tuple[Any, ...], settings: tuple[Any, Any]) -> tuple[Schema, set[int], list[str]]:
+def _asked(part: tuple[Any, ...], settings: tuple[Any, ...]) -> tuple[Schema, set[int], list[str]]:
     table = Training(part[0], *settings)
     return table.plain, table.named, list(table.formats.values())
 
@@ -184,15 +184,17 @@ class Partitions:
         """The small results of a function of each part."""
         return self.gather([self.submit(function, part, *arguments) for part in parts])
 
-    def add_up(self, futures: list[Any]) -> list[Any]:
+    def add_up(self, futures: list[Any], adder: Callable[..., list[Any]] = _add_up) -> list[Any]:
         """The sums, item by item, of futures of lists. The workers add them, eight at a time."""
         while len(futures) > 1:
-            futures = [self.submit(_add_up, *futures[i : i + 8]) for i in range(0, len(futures), 8)]
+            futures = [self.submit(adder, *futures[i : i + 8]) for i in range(0, len(futures), 8)]
         return self.gather(futures)[0]
 
-    def settle(self, categorical_features: Any, date_format: Any) -> Schema:
+    def settle(
+        self, categorical_features: Any, date_format: Any, may_round: bool = False
+    ) -> Schema:
         """The columns' types, as all the partitions together show them."""
-        settings = categorical_features, date_format
+        settings = categorical_features, date_format, MAX_ROWS, may_round
 
         def look(function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
             return self.add_up(

@@ -30,6 +30,7 @@ class Descent:
     standardize: bool = False
     n_threads: int = 1
     rate_name: str = "learning_rate"
+    remedy: str = 'solver="exact"'  # as the caller's user would ask for one
 
     def prefers_rows(self, height: int, width: int) -> bool:
         """Whether passes over the rows cost less than their summary, about a pass to 16 columns."""
@@ -129,7 +130,8 @@ class Descent:
         if not finite or not losses[-1] <= losses.min() + 1e-9 * losses[0]:
             advice = (
                 f"{self.rate_name}={self.rate!r} is too large. The largest stable {self.rate_name} "
-                f"for this data is {2 / self._curvature(problem):.3g}; use one below it."
+                f"for this data is {2 / self._curvature(problem):.3g}; use one below it, or "
+                f"{self.remedy}."
             )
             if not finite:
                 raise ValueError(f"Gradient descent diverged: {advice}")
@@ -137,7 +139,7 @@ class Descent:
         elif self.tol and not stopped:
             warnings.warn(
                 f"Gradient descent did not reach tol={self.tol:g} in {self.steps:,} steps. Raise "
-                'max_iter, or use solver="exact".',
+                f"max_iter, or use {self.remedy}.",
                 ConvergenceWarning,
                 stacklevel=6,
             )

@@ -1,22 +1,35 @@
 """Linear regression as a scikit-learn estimator."""
 
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from numbers import Real
+from operator import add
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import Tags
 
 from fastml._core import threads
-from fastml._core.product import product
 from fastml._core.settings import flag, one_of, real_number, whole_number
 from fastml._core.types import Array
-from fastml._data.inputs import read_numeric, require_finite
+from fastml._data.inputs import dense, read_floats, read_like, with_new_categories
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.targets import read_numbers, read_weights
-from fastml._export.checks import require
+from fastml._explain.explanation import Explanation
 from fastml._export.formula import Formula
 from fastml._export.model_file import Saved
 from fastml._models.base import Model, Regressor
 from fastml.linear._descent import Descent
-from fastml.linear._summary import Summary, solve, summarise
+from fastml.linear._equation import Equation
+from fastml.linear._inference import Inference
+from fastml.linear._report import Report, named, reach
+from fastml.linear._summary import Summary, solve
+from fastml.linear._tally import Tally, blocks
+from fastml.linear._terms import Terms
 
 
 class LinearRegressor(Regressor, Model):
@@ -36,11 +49,15 @@ class LinearRegressor(Regressor, Model):
     max_iter, tol
         "gd" stops after `max_iter` steps, or when the gradient has shrunk by the factor `tol`.
     n_jobs : int, optional
+    categorical_features, date_format
+        As for `TreeClassifier`.
 
     Attributes
     ----------
     coef_, intercept_
-        In the data's own units.
+        In the data's own units, with a coefficient for each of the `terms_`.
+    terms_ : list of str
+        Each column of numbers or dates, a mark for its gaps, and each category but the first.
     n_iter_, loss_curve_
         For "gd": the steps taken, and the penalised mean squared error after each.
 
@@ -50,7 +67,9 @@ class LinearRegressor(Regressor, Model):
     array([2.])
     """
 
-    _summary: Summary | None
+    categorical_features: Any
+    _equation: Equation
+    _tally: Tally | None  # of all the rows so far, for `partial_fit`
 
     def __init__(
         self,
@@ -62,6 +81,9 @@ class LinearRegressor(Regressor, Model):
         max_iter: int = 10_000,
         tol: float = 1e-9,
         n_jobs: int | None = None,
+        *,
+        categorical_features: Any = None,
+        date_format: str | dict[Any, str] | None = None,
     ) -> None:
         self._keep_parameters(locals())
 
@@ -81,88 +103,243 @@ class LinearRegressor(Regressor, Model):
     def _idle_settings(self) -> dict[str, str]:
         return {} if self.solver == "gd" else {"learning_rate": 'solver="gd"'}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to a table of numbers with no gaps."""
-        descent = self._settings()
-        self._warn_of_idle(self._idle_settings())
-        table, schema = read_numeric(X)
-        if self.solver == "gd" and sample_weight is None and descent.prefers_rows(*table.shape):
-            try:
-                return self._keep(
-                    *descent.on_rows(table, read_numbers(y, len(table))), None, schema
-                )
-            except ValueError:
-                require_finite(table, schema)
-                raise
-        return self._solve(self._summarise(table, y, sample_weight, schema), schema)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. The model becomes what one `fit` to all the rows so far would give."""
-        if not self.__sklearn_is_fitted__():
-            table, schema = read_numeric(X)
-            return self._solve(self._summarise(table, y, sample_weight, schema), schema)
-        if self._summary is None:
-            raise ValueError(
-                "This model keeps no summary of its earlier rows: it was loaded, or fitted by "
-                "plain descent on the rows. Give every chunk to partial_fit of a new model."
-            )
-        more = self._summarise(self._read_floats(X), y, sample_weight, self._schema)
-        return self._solve(self._summary + more, self._schema)
-
-    def _summarise(self, table: Array, y: Any, sample_weight: Any, schema: Schema) -> Summary:
-        targets = read_numbers(y, len(table))
-        weights = read_weights(sample_weight, len(table))
-        summary = summarise(table, targets, weights, threads.count(self.n_jobs))
-        if not np.isfinite(summary.factor).all():
-            require_finite(table, schema)
-            raise ValueError("X or y holds values whose squares overflow. Rescale them.")
-        return summary
-
-    def _solve(self, summary: Summary, schema: Schema) -> Self:
-        descent = self._settings()
-        if self.solver == "gd":
-            return self._keep(*descent.on_summary(summary), summary, schema)
-        solution = solve(summary, descent.l2, descent.fit_intercept, descent.standardize)
-        return self._keep(solution, None, summary, schema)
-
-    def _keep(
-        self, solution: Array, losses: Array | None, summary: Summary | None, schema: Schema
-    ) -> Self:
-        self.coef_ = solution[:-1]
-        self.intercept_ = float(solution[-1])
-        self._summary = summary
-        self.n_iter_ = 1 if losses is None else len(losses)
-        self.__dict__.pop("loss_curve_", None)
-        if losses is not None:
-            self.loss_curve_ = losses
-        self._remember(schema)
-        return self
-
-    def _add_state(self, saved: Saved) -> None:
-        saved.numbers |= {"intercept": float(self.intercept_), "n_iter": int(self.n_iter_)}
-        saved.vectors["coefficients"] = self.coef_
-        if "loss_curve_" in vars(self):
-            saved.vectors["loss_curve"] = self.loss_curve_
-
-    def _take_state(self, saved: Saved) -> None:
-        require(not saved.schema.categories, "coefficients")
-        self.coef_ = saved.vector("coefficients", saved.schema.n_columns)
-        self.intercept_ = saved.number("intercept", float)
-        self.n_iter_ = saved.number("n_iter", int)
-        self._summary = None
-        if "loss_curve" in saved.vectors:
-            self.loss_curve_ = saved.vectors["loss_curve"]
-
-    def _formula(self) -> Formula:
-        return Formula(self.coef_, baseline=np.array([self.intercept_]))
+    def _read_training(self, X: Any) -> tuple[Array, Schema]:
+        return read_floats(X, self.categorical_features, self.date_format)
 
     def _read_floats(self, X: Any) -> Array:
         return self._read(X).astype(np.float64, copy=False)
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit. `X` and `y` are as for `TreeRegressor.fit`, but may hold no infinity."""
+        descent = self._settings()
+        with self._draft() as draft:
+            table, schema = self._read_training(X)
+            if sample_weight is not None or not draft._descend_on_rows(table, y, schema):
+                rows = labelled(table, y, sample_weight)
+                draft._solve(Tally.of(rows, schema, descent.n_threads), schema)
+                draft._review(lambda equation, unit: equation.scores(rows, unit, descent.n_threads))
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. The model becomes what one `fit` to all the rows so far would give."""
+        n_threads = self._settings().n_threads
+        if not self.__sklearn_is_fitted__():
+            table, schema = self._read_training(X)
+            return self._solve(
+                Tally.of(labelled(table, y, sample_weight), schema, n_threads), schema
+            )
+        if self._tally is None:
+            raise ValueError(
+                "This model keeps no summary of its earlier rows: it was loaded, or fitted by "
+                "plain descent on the rows. Give every chunk to partial_fit of a new model."
+            )
+        schema = with_new_categories(X, self._schema)
+        table = dense(read_like(X, schema, type(self).__name__, self.date_format))
+        more = Tally.of(labelled(table, y, sample_weight), schema, n_threads)
+        return self._solve(self._tally.recoded(self._schema, schema) + more, schema)
+
+    def _descend_on_rows(self, table: Array, y: Any, schema: Schema) -> bool:
+        """Fit with no summary, if that is faster and the table is plain. Returns whether it did."""
+        descent = self._settings()
+        if (
+            self.solver != "gd"
+            or schema.categories
+            or schema.dates
+            or not descent.prefers_rows(*table.shape)
+        ):
+            return False
+        try:
+            solution, losses = descent.on_rows(table, read_numbers(y, len(table)))
+        except ValueError:
+            if np.isfinite(table).all():
+                raise
+            return False
+        self._keep(
+            Equation(schema, Terms.possible(schema), solution[:-1], float(solution[-1])), losses
+        )
+        return True
+
+    def _solve(self, tally: Tally, schema: Schema) -> Self:
+        descent = self._settings()
+        fitted = tally.identified(descent.fit_intercept)
+        summary = fitted.summary
+        losses = None
+        if self.solver == "gd":
+            solution, losses = descent.on_summary(summary)
+        else:
+            solution = solve(summary, descent.l2, descent.fit_intercept, descent.standardize)
+        inference = Inference(summary, solution, descent.fit_intercept, descent.l2 > 0)
+        self._keep(
+            Equation(
+                schema,
+                fitted.terms,
+                solution[:-1],
+                float(solution[-1]),
+                summary.means[:-1],
+                inference,
+            ),
+            losses,
+        )
+        self._tally = tally
+        return self
+
+    def _review(self, scores_of: Callable[[Equation, float], list[Summary]]) -> None:
+        """With all the rows at hand: warn of collinear terms, and take the pass for robust
+        errors."""
+        fit = self._equation.inference
+        if fit is None or fit.is_ridge or fit.summary.n_rows <= len(fit.solution):
+            return
+        if len(collinear := np.flatnonzero(fit.is_collinear & self._is_in_use)):
+            warnings.warn(
+                f"These terms are constant or collinear, so their coefficients are not determined: "
+                f"{named(np.array(self.terms_, object)[collinear].tolist())}. Predictions are not "
+                f"affected.",
+                stacklevel=3,
+            )
+        if fit.obstacle:
+            return
+        unit = fit.residual_error * math.sqrt(fit.summary.weight / fit.summary.n_rows)
+        parts = scores_of(self._equation, unit) if 0 < unit < np.inf else []
+        errors = fit.robust_errors(reduce(add, parts), unit) if parts else 0 * fit.solution
+        if np.isfinite(errors).all():
+            self._equation = replace(self._equation, robust_errors=errors)
+
+    def _keep(self, equation: Equation, losses: Array | None) -> None:
+        self._equation = equation
+        self.coef_ = equation.coefficients
+        self.intercept_ = equation.intercept
+        self._tally = None
+        self.n_iter_ = 1 if losses is None else len(losses)
+        self.__dict__.pop("loss_curve_", None)
+        if losses is not None:
+            self.loss_curve_ = losses
+        self._remember(equation.schema)
+
+    @property
+    def _current(self) -> Equation:
+        """With `coef_` and `intercept_` as they stand, since a program may set them."""
+        self._require_fit()
+        return replace(
+            self._equation, coefficients=np.asarray(self.coef_, float), intercept=self.intercept_
+        )
+
+    @property
+    def terms_(self) -> list[str]:
+        """The name of each coefficient."""
+        return self._current.terms.names(self._schema)
+
+    @property
+    def _is_in_use(self) -> Array:
+        return ~np.isin(self._equation.terms.columns, list(self._schema.left_out))
+
+    def _add_state(self, saved: Saved) -> None:
+        self._current.add_to(saved)
+        saved.numbers["n_iter"] = int(self.n_iter_)
+        if "loss_curve_" in vars(self):
+            saved.vectors["loss_curve"] = self.loss_curve_
+
+    def _take_state(self, saved: Saved) -> None:
+        self._keep(Equation.read(saved), saved.vectors.get("loss_curve"))
+        self.n_iter_ = saved.number("n_iter", int)
+
+    def _formula(self) -> Formula:
+        return Formula(self._current.additive, baseline=np.array([self.intercept_]))
+
     def predict(self, X: Any) -> Array:
         """Each row's prediction."""
         table = self._read_floats(X)
-        predictions = product(table, self.coef_[:, None], threads.count(self.n_jobs))[:, 0]
-        if not np.isfinite(predictions).all():
-            require_finite(table, self._schema)
-        return predictions + self.intercept_
+        return self._current.predict(table, threads.count(self.n_jobs))
+
+    def _inference(self) -> Inference:
+        if (fit := self._current.inference) is None:
+            raise ValueError(
+                "This model has no summary of its rows: it came from a version 1 file or one with "
+                "no "
+                "more rows than terms, or from a plain descent on the rows. Fit with "
+                'solver="exact".'
+            )
+        return fit
+
+    def _report(self, robust: bool = False, level: float = 0.95) -> Report:
+        fit = self._inference()
+        errors = self._equation.robust_errors if robust else None
+        if robust and errors is None and not fit.obstacle:
+            raise ValueError(
+                "Robust errors need a second pass over all the rows, which partial_fit does not "
+                "have. "
+                "Use fit, or fastml.dask.fit."
+            )
+        return Report.of(fit, self.terms_, self._is_in_use, level, errors)
+
+    def summary(self, robust: bool = False, *, level: float = 0.95) -> Report:
+        """The coefficients with their standard errors, t and p values and intervals, and the fit's
+        R².
+
+        It prints as a table. `robust` errors (HC1) hold where the noise is larger for some rows.
+        """
+        report = self._report(flag("robust", robust), _level(level))
+        if self._inference().obstacle:
+            warnings.warn(report.notes[0], stacklevel=2)
+        return report
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, sample_weight: Any = None
+    ) -> tuple[Array, Array]:
+        """The lower and the upper bounds within which each new row's target falls with that chance.
+
+        A row's weight, 1 by default, is the inverse of its variance, as in `fit`.
+        """
+        fit = self._inference()
+        if fit.obstacle:
+            raise ValueError(f"There are no intervals, since {fit.obstacle}.")
+        table = self._read_floats(X)
+        predictions = self._current.predict(table, threads.count(self.n_jobs))
+        with np.errstate(divide="ignore"):
+            spreads = 1 / np.sqrt(read_weights(sample_weight, len(table)))
+        for rows in blocks(len(table), len(self.coef_)):
+            spreads[rows] = np.hypot(spreads[rows], fit.spreads(self._equation.design(table[rows])))
+        margins = reach(fit.freedom, _level(level)) * fit.residual_error * spreads
+        return predictions - margins, predictions + margins
+
+    def _explain(
+        self, table: Array, by_test: bool, background: Array | None, verbose: Any
+    ) -> Explanation:
+        equation = self._current
+        if background is None and equation.means is None:
+            warnings.warn(
+                "This model holds no means of its training rows, so the rows of X are set against "
+                "their own. Pass background= to choose others.",
+                stacklevel=3,
+            )
+            background = table
+        if background is None:
+            means = equation.terms.by_column(equation.coefficients * equation.means, self._schema)
+        else:
+            equation.check(background)
+            means = equation.additive.parts(background).mean(axis=0)
+        equation.check(table)
+        values = np.empty(table.shape)
+        for rows in blocks(*table.shape):
+            values[rows] = equation.additive.parts(table[rows]) - means
+        bases = np.full(len(table), equation.intercept + means.sum())
+        names = list(map(self._schema.name, range(self.n_features_in_)))
+        return Explanation(values, bases, names, table.astype(np.float64), None, self._schema)
+
+
+def labelled(table: Array, y: Any, sample_weight: Any) -> Labelled:
+    """Rows of float64, with their targets and weights."""
+    targets = read_numbers(y, len(table))
+    return Labelled(
+        table.astype(np.float64, copy=False), targets, read_weights(sample_weight, len(table))
+    )
+
+
+def _level(level: Any) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)

@@ -14,7 +14,7 @@ from fastml._data.inputs import require_finite
 from fastml._data.schema import Schema
 from fastml.linear._descent import Descent
 from fastml.linear._matrix import Matrix
-from fastml.linear._summary import summarise
+from fastml.linear._summary import Summary, solve, summarise
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,14 @@ class Rows:
 
     table: Array
     targets: Array
+
+    def summary(self) -> Summary:
+        """All that least squares needs of them."""
+        table = np.ascontiguousarray(self.table)
+        summary = summarise(table, self.targets, np.ones(len(table)), threads.count(None))
+        if not np.isfinite(summary.factor).all():
+            raise ValueError("The data's squares overflow. Rescale it.")
+        return summary
 
     def error(self, coefficients: Array, power: int = 1) -> float:
         """The mean absolute, or squared, error of an equation whose intercept is last."""
@@ -52,20 +60,26 @@ def split_rows(
     return train, validation
 
 
-def plain_descent(rows: Rows, alpha: float, steps: int) -> Array:
-    """The coefficients, intercept last, after `steps` steps from zero."""
+def least_squares(rows: Rows) -> Array:
+    """The exact coefficients, intercept last."""
+    return solve(rows.summary(), 0, fit_intercept=True, standardize=True)
+
+
+def descend(rows: Rows, alpha: float | None, steps: int, remedy: str, scale: bool = False) -> Array:
+    """The coefficients, intercept last, after `steps` steps from zero. With `scale` they are taken
+    on standardised columns, and then no `alpha` means half the largest stable one."""
     descent = Descent(
-        rate=real_number("alpha", alpha, 0, above=True),
+        rate=None if scale and alpha is None else real_number("alpha", alpha, 0, above=True),
         steps=whole_number("gradient_descent_steps", steps, 0),
         n_threads=threads.count(None),
+        standardize=scale,
         rate_name="alpha",
+        remedy=remedy,
     )
     table = np.ascontiguousarray(rows.table)
     if descent.prefers_rows(*table.shape):
         return descent.on_rows(table, rows.targets)[0]
-    return descent.on_summary(
-        summarise(table, rows.targets, np.ones(len(table)), descent.n_threads)
-    )[0]
+    return descent.on_summary(rows.summary())[0]
 
 
 def regression(
@@ -87,5 +101,5 @@ def regression(
     """
     dataset = dataset_file if isinstance(dataset_file, Dataset) else Dataset.from_csv(dataset_file)
     train, validation = split_rows(dataset, attribute_columns, value_column, test_percentage)
-    coefficients = plain_descent(train, alpha, gradient_descent_steps)
+    coefficients = descend(train, alpha, gradient_descent_steps, "LinearRegressor, which is exact")
     return Matrix(coefficients[:, None]), validation.error(coefficients)

@@ -33,6 +33,12 @@ class Summary:
         means = self.means + gap * (other.weight / weight)
         return Summary(self.n_rows + other.n_rows, weight, means, factor)
 
+    def of_columns(self, chosen: Array) -> "Summary":
+        """That of some of them."""
+        return Summary(
+            self.n_rows, self.weight, self.means[chosen], _shortened(self.factor[:, chosen])
+        )
+
     def rows(self, centred: bool) -> Array:
         """A few rows with the same squared residuals as all of them, about their means or not."""
         if centred:

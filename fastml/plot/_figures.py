@@ -1,10 +1,11 @@
-"""Makes and saves Matplotlib figures, with no global state and no window."""
+"""Makes and saves Matplotlib figures."""
 
+import sys
+import threading
 from pathlib import Path
 from typing import Any
 
 from fastml._core.atomic import FilePath, replacing
-from fastml._core.extras import extra
 from fastml._core.names import printable
 
 IMAGES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -25,11 +26,17 @@ def suffix(path: FilePath, allowed: tuple[str, ...]) -> str:
     return ending
 
 
-def new_figure(width: float = 7, height: float = 4.5) -> Any:
-    """An empty figure, sized in inches."""
-    with extra("plot"):
-        from matplotlib.figure import Figure
-    return Figure(figsize=(width, height), layout="constrained")
+def new_figure(path: FilePath | None, width: float = 7, height: float = 4.5) -> Any:
+    """An empty figure, sized in inches. Unless it is for a file, it joins pyplot's in a notebook or
+    wherever pyplot is in use, so that it shows as those do."""
+    from fastml.plot._canvas import Picture
+
+    is_shown = "ipykernel" in sys.modules or "matplotlib.pyplot" in sys.modules
+    if path is None and is_shown and threading.current_thread() is threading.main_thread():
+        from matplotlib import pyplot
+
+        return pyplot.figure(figsize=(width, height), layout="constrained", FigureClass=Picture)
+    return Picture(figsize=(width, height), layout="constrained")
 
 
 def finish(figure: Any, path: FilePath | None) -> Any:
@@ -41,13 +48,25 @@ def finish(figure: Any, path: FilePath | None) -> Any:
     return figure
 
 
-def bars(values: list[tuple[str, float]], label: str, path: FilePath | None) -> Any:
-    """A bar for each named value, from the top down."""
-    figure = new_figure(7, 1.2 + 0.2 * len(values))
-    axes = figure.add_subplot(xlabel=label)
-    places = range(0, -len(values), -1)
-    axes.barh(places, [value for _, value in values], color=BLUE)
+def name_rows(axes: Any, names: list[str]) -> range:
+    """Label a row for each name, from the top down, and return their heights."""
+    places = range(0, -len(names), -1)
     axes.set_yticks(
-        places, [literal(name if len(name) <= 44 else f"{name[:41]}...") for name, _ in values]
+        places, [literal(name if len(name) <= 44 else f"{name[:41]}...") for name in names]
+    )
+    return places
+
+
+def bars(
+    values: list[tuple[str, float]], label: str, path: FilePath | None, margins: Any = None
+) -> Any:
+    """A bar for each named value, from the top down."""
+    figure = new_figure(path, 7, 1.2 + 0.2 * len(values))
+    axes = figure.add_subplot(xlabel=label)
+    axes.barh(
+        name_rows(axes, [name for name, _ in values]),
+        [value for _, value in values],
+        color=BLUE,
+        xerr=margins,
     )
     return finish(figure, path)

@@ -1,4 +1,4 @@
-"""Points with their fitted line or plane, and the loss curve."""
+"""Points with their fitted line or plane."""
 
 import html
 from collections.abc import Sequence
@@ -10,15 +10,18 @@ import numpy as np
 from fastml._core.atomic import FilePath, replacing
 from fastml._core.extras import extra
 from fastml._core.names import printable
-from fastml._core.settings import whole_number
 from fastml._core.types import Array
-from fastml._data.inputs import read_numeric, require_finite
+from fastml._data.inputs import read_floats, require_finite
 from fastml._data.targets import read_numbers
 from fastml.linear._estimator import LinearRegressor
-from fastml.plot._figures import BLUE, IMAGES, ORANGE, bars, finish, literal, new_figure, suffix
+from fastml.plot._figures import BLUE, IMAGES, ORANGE, finish, literal, new_figure, suffix
 
 _SCRIPTS = (".gp", ".gnuplot", ".plt")
 FORMATS = (*IMAGES, ".html", *_SCRIPTS)
+_VIEW = {
+    "aspectmode": "cube",
+    "camera": {"eye": {"x": 1.55, "y": 1.55, "z": 0.9}, "center": {"z": -0.15}},
+}  # shows every axis
 MAX_POINTS = 20_000  # more are sampled
 
 
@@ -31,9 +34,9 @@ class _Scene:
     names: list[str]
 
 
-def _image(scene: _Scene) -> Any:
+def _image(scene: _Scene, path: FilePath | None) -> Any:
     flat = len(scene.points) == 2
-    figure = new_figure(7, 4.5 if flat else 6)
+    figure = new_figure(path, 7, 4.5 if flat else 6)
     axes = figure.add_subplot(projection=None if flat else "3d")
     axes.scatter(*scene.points, s=8, color=BLUE, alpha=0.5, linewidths=0)
     if flat:
@@ -64,8 +67,11 @@ def _page(scene: _Scene) -> str:
     else:
         colours = [[0, ORANGE], [1, ORANGE]]
         plane = go.Surface(**fit, name="fit", colorscale=colours, showscale=False, opacity=0.5)
-        figure = go.Figure([go.Scatter3d(**points, **dots), plane], {"scene": axes})
-    return str(figure.to_html(include_plotlyjs=True, config={"displaylogo": False}))
+        figure = go.Figure([go.Scatter3d(**points, **dots), plane], {"scene": axes | _VIEW})
+    figure.update_layout(margin=dict.fromkeys("lrtb", 20), legend={"x": 0, "y": 1})
+    plot = figure.to_html(full_html=False, default_height="100vh", config={"displaylogo": False})
+    head = '<head><meta charset="utf-8"><title>Linear regression</title></head>'
+    return f'<!DOCTYPE html>\n<html>{head}<body style="margin: 0">{plot}</body></html>\n'
 
 
 def _script(scene: _Scene) -> str:
@@ -108,10 +114,14 @@ def regression(
     if isinstance(model, LinearRegressor):
         table = model._read_floats(X)
         schema = model._schema
-        coefficients = np.append(model.coef_, model.intercept_)
+        coefficients = np.append(model._current.additive.slopes, model.intercept_)
     else:
-        (table, schema) = read_numeric(X)
+        table, schema = read_floats(X)
         coefficients = np.asarray(model, float).ravel()
+    if schema.categories:
+        raise ValueError(
+            f"A plot needs numbers, but {schema.label(min(schema.categories))} holds categories."
+        )
     require_finite(table, schema)
     width = table.shape[1]
     if width > 2 or len(coefficients) != width + 1:
@@ -130,31 +140,7 @@ def regression(
     fitted = np.stack(grid, axis=-1) @ coefficients[:-1] + coefficients[-1]
     scene = _Scene(points, [*grid, fitted], list(names))
     if path is None or ending in IMAGES:
-        return finish(_image(scene), path)
+        return finish(_image(scene, path), path)
     with replacing(path) as file:
         file.write((_page if ending == ".html" else _script)(scene).encode())
     return None
-
-
-def loss_curve(model: Any, path: FilePath | None = None) -> Any:
-    """The training loss after each step of `LinearRegressor(solver="gd")`, or a list of losses."""
-    if isinstance(model, LinearRegressor) and not hasattr(model, "loss_curve_"):
-        raise ValueError('Only a model fitted with solver="gd" has a loss curve.')
-    losses = np.asarray(getattr(model, "loss_curve_", model), float)
-    figure = new_figure()
-    axes = figure.add_subplot(xlabel="step", ylabel="training loss")
-    axes.plot(
-        np.arange(1, len(losses) + 1), losses, color=BLUE, marker="." if len(losses) < 50 else ""
-    )
-    if len(losses) and 0 < 10 * losses.min() < losses.max():
-        axes.set_yscale("log")
-    return finish(figure, path)
-
-
-def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: int = 20) -> Any:
-    """The `top` largest coefficients, in the data's own units."""
-    if not isinstance(model, LinearRegressor):
-        raise ValueError(f"model must be a LinearRegressor, not a {type(model).__name__}.")
-    model._require_fit()
-    largest = np.argsort(-np.abs(model.coef_), kind="stable")[: whole_number("top", top, 1)]
-    return bars([(model._schema.name(i), model.coef_[i]) for i in largest], "coefficient", path)

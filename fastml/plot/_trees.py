@@ -11,9 +11,9 @@ from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._trees.kinds import Reads, reading
 from fastml._trees.one_tree import OneTree
-from fastml._trees.rules import condition
+from fastml._trees.rules import class_shares, condition
 from fastml.kernels.splits.records import Sums
-from fastml.plot._figures import BLUE, ORANGE, bars, finish, literal, new_figure
+from fastml.plot._figures import BLUE, bars, finish, literal, new_figure
 from fastml.tree._base import BaseTree
 
 MAX_LEAVES = 128
@@ -35,6 +35,19 @@ def _lay_out(nodes: OneTree, tests: dict[int, tuple[str, int, int]]) -> Array:
         starts[fails] = starts[node] + leaves[holds]
     levels = np.repeat(np.arange(nodes.depth + 1), np.diff(nodes.level_starts))
     return np.column_stack([starts + leaves / 2, -levels])
+
+
+def _fills(nodes: OneTree, has_classes: bool) -> Array:
+    """A colour for each node: of its class, paler the less sure it is; or from blue to red by its
+    mean."""
+    from matplotlib import colormaps
+
+    if has_classes:
+        even = 1 / max(nodes.n_outputs, 2)
+        strength = 0.1 + 0.55 * (nodes.predictions.max(axis=1, keepdims=True) - even) / (1 - even)
+        return 1 - strength * (1 - colormaps["tab10"](nodes.majorities % 10))
+    offsets = nodes.predictions[:, 0] / 2 - nodes.predictions[0, 0] / 2
+    return np.asarray(colormaps["RdBu_r"](0.5 + 0.3 * offsets / (np.abs(offsets).max() or 1)))
 
 
 def _draw_sum(axes: Any, place: Array, sums: Sums, number: int, shape: Sequence[int]) -> None:
@@ -73,7 +86,8 @@ def tree(
     outcomes = top._outcomes()
     tests = {node: condition(nodes, node, top._schema) for node in nodes.splits.tolist()}
     places = _lay_out(nodes, tests)
-    figure = new_figure(max(4, 1.3 * n_leaves), 1.3 * (nodes.depth + 1))
+    figure = new_figure(path, max(4, 1.3 * n_leaves), 1.3 * (nodes.depth + 1))
+    fills = _fills(nodes, top._classes is not None)
     axes = figure.add_subplot(xlim=(0, n_leaves), ylim=(-nodes.depth - 0.5, 0.5))
     axes.set_axis_off()
     is_sum = reading(nodes.nodes, Reads.SUM)
@@ -91,15 +105,22 @@ def tree(
             axes.text(place[0] + 0.33, place[1], caption, size=7, va="center")
             continue
         lines = textwrap.wrap(text, 28 if children else 14, max_lines=3, placeholder=" ...")
-        box = {"boxstyle": "round", "facecolor": "white", "edgecolor": BLUE if children else ORANGE}
-        label = "\n".join([*map(literal, lines), f"{nodes.sizes[node]:,} rows"])
+        lines.append(f"{nodes.sizes[node]:,} rows")
+        if top._classes is not None and not children:
+            lines += class_shares(nodes.predictions[node], top._classes.astype("U12"))
+        box = {
+            "boxstyle": "round",
+            "facecolor": "white" if children else fills[node],
+            "edgecolor": BLUE if children else "grey",
+        }
+        label = "\n".join(map(literal, lines))
         axes.text(*place, label, size=8, ha="center", va="center", bbox=box)
     return finish(figure, path)
 
 
 def depth_scores(scores: Any, path: FilePath | None = None) -> Any:
     """Score against depth: what `score_by_depth` or `choose_depth` gives, or a dict of those."""
-    figure = new_figure()
+    figure = new_figure(path)
     axes = figure.add_subplot(xlabel="depth", ylabel="score")
     axes.xaxis.get_major_locator().set_params(integer=True)
     curves = scores if isinstance(scores, Mapping) else {"": scores}
@@ -127,7 +148,7 @@ def importances(
         return bars(shares, "share of the gain", path)
     pixels = model.feature_importances_
     _check_shape(shape, len(pixels))
-    figure = new_figure()
+    figure = new_figure(path)
     image = figure.add_subplot().imshow(pixels.reshape(shape), cmap="magma")
     figure.colorbar(image, label="share of the gain")
     return finish(figure, path)

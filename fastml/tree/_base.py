@@ -45,7 +45,6 @@ class BaseTree(TreeModel, ABC):
     _grower: Grower | None
     _finished: bool
     _pruned: bool
-    _scale: float  # the nodes' costs are in this unit's square
 
     @abstractmethod
     def _predictions(self, places: Array) -> Array:
@@ -168,7 +167,6 @@ class BaseTree(TreeModel, ABC):
         tree._trees = OneTree.among(forest._trees, number)
         tree._found = forest._found
         tree._seed = forest._seed
-        tree._scale = 1.0
         tree._grower = None
         tree._finished = True
         tree._pruned = False
@@ -250,6 +248,6 @@ class BaseTree(TreeModel, ABC):
         return [f"{value:.6g}" if isinstance(value, float) else str(value) for value in predictions]
 
     def rules(self) -> str:
-        """The tree as readable text, with column names where it was fitted with them."""
+        """The tree as readable text, with each leaf's rows, and its mean or its classes' shares."""
         self._require_fit()
-        return write_rules(self._trees, self._schema, self._outcomes())
+        return write_rules(self._trees, self._schema, self._outcomes(), self._classes)

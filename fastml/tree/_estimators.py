@@ -50,9 +50,9 @@ class TreeClassifier(Classifier, BaseTree):
     >>> tree = TreeClassifier(groups=[[0, 1]]).fit([[1, 2], [2, 1], [3, 4], [4, 3]], list("twtw"))
     >>> print(tree.rules())
     if x[0] <= x[1]:
-      predict t  (2 rows)
+      predict t  (2 rows)  t 100%
     else:
-      predict w  (2 rows)
+      predict w  (2 rows)  w 100%
     """
 
     _criteria: ClassVar = CLASS_CRITERIA

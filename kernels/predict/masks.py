@@ -32,7 +32,8 @@ class Block(Bundle):
 
 
 @inline
-def _read_block(rows: Array, block: Block) -> None:
+def read_block(rows: Array, block: Block) -> None:
+    """Lay up to 64 rows out by column."""
     for row in range(len(rows)):
         for column in range(rows.shape[1]):
             block.columns[column, row] = rows[row, column]
@@ -41,7 +42,7 @@ def _read_block(rows: Array, block: Block) -> None:
 
 
 @inline
-def _going_left(trees: Trees, node: Any, rows: Array, reach: int, block: Block) -> int:
+def going_left(trees: Trees, node: Any, rows: Array, reach: int, block: Block) -> int:
     """A bit for each row that passes the node's test. It is right at least for those in `reach`."""
     if node["kind"] == COLUMN:
         column = int64(node["first"])
@@ -64,7 +65,7 @@ def _find_leaves(trees: Trees, tree: int, rows: Array, block: Block) -> None:
         node = nodes[number]
         reach = block.reach[number]
         if node["left"]:
-            left = _going_left(trees, node, rows, reach, block) if reach else 0
+            left = going_left(trees, node, rows, reach, block) if reach else 0
             block.reach[unsigned(node["left"])] = reach & left
             block.reach[unsigned(node["left"] + 1)] = reach & ~left
         else:
@@ -84,7 +85,7 @@ def add_trees(
     for start in claim_blocks(counter, len(table), _TASK):
         for top in range(start, min(start + _TASK, len(table)), ROWS):
             rows = table[top : top + ROWS]
-            _read_block(rows, block)
+            read_block(rows, block)
             for tree in range(first, end):
                 _find_leaves(trees, tree, rows, block)
                 for row in range(len(rows)):

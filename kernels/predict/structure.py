@@ -44,3 +44,11 @@ def least_on_path(nodes: Array, amounts: Array) -> None:
         if left:
             amounts[left] = min(amounts[left], amounts[node])
             amounts[left + 1] = min(amounts[left + 1], amounts[node])
+
+
+@kernel
+def multiply_down(parents: Array, amounts: Array) -> None:
+    """Multiply each node's amount by those of all the nodes above it."""
+    for node, parent in enumerate(parents):
+        if parent >= 0:
+            amounts[node] *= amounts[parent]

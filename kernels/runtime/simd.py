@@ -238,10 +238,13 @@ def where_less(typing, left, right, chosen, otherwise):
 
 @operation
 def where_set(typing, word, chosen, otherwise):
-    """For vectors of 64 lanes: `chosen` where the word's bit is set, and `otherwise` elsewhere."""
+    """For vectors of up to 64 lanes: `chosen` where the word's bit is set, and `otherwise`
+    elsewhere."""
 
     def generate(context, builder, signature, args):
-        return builder.select(builder.bitcast(args[0], ir.VectorType(ir.IntType(1), 64)), *args[1:])
+        lanes = args[1].type.count
+        bits = builder.trunc(args[0], ir.IntType(lanes))
+        return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes)), *args[1:])
 
     return chosen(types.int64, chosen, chosen), generate
 

@@ -70,6 +70,14 @@ def refuse_large(size: int) -> None:
         )
 
 
+def look_up(graph: Graph, codes: str, amounts: Any, starts: Any) -> str:
+    """For each column of codes, its run of `amounts`: that of a gap, and then of each category."""
+    places = graph("Max", graph("Sub", codes, FIRST_CODE - 1.0), 0.0)
+    return graph(
+        "Gather", amounts, graph("Add", graph("Cast", places, to=TensorProto.INT64), starts)
+    )
+
+
 def read_table(graph: Graph, schema: Schema) -> Inputs:
     """The input as one matrix, and each categorical column's codes, with -1 for a gap."""
     text = {

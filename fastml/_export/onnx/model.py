@@ -1,12 +1,15 @@
 """A whole model's graph, from its inputs to its prediction."""
 
+import numpy as np
+
 from fastml import __version__
 from fastml._core.atomic import FilePath, replacing
 from fastml._core.extras import extra
 from fastml._core.types import Array
 from fastml._data.schema import Schema
+from fastml._export.additive import Additive
 from fastml._export.formula import Formula
-from fastml._export.onnx.graph import DOUBLE, ML, Graph, read_table, refuse_large
+from fastml._export.onnx.graph import DOUBLE, ML, Graph, look_up, read_table, refuse_large
 from fastml._export.onnx.trees import add_trees
 from fastml._trees.fitted import Trees
 
@@ -14,12 +17,23 @@ with extra("onnx"):
     from onnx import TensorProto, helper
 
 
+def _add_columns(graph: Graph, terms: Additive, matrix: str, codes: dict[int, str]) -> str:
+    is_number = ~np.isin(np.arange(len(terms.slopes)), list(terms.amounts))
+    parts = graph(
+        "Where", graph("IsNaN", matrix), terms.gaps * is_number, graph("Mul", matrix, terms.slopes)
+    )
+    total = graph("ReduceSum", parts, [1])
+    for column, amounts in terms.amounts.items():
+        total = graph("Add", total, look_up(graph, codes[column], amounts, 0))
+    return total
+
+
 def _scores(graph: Graph, formula: Formula, schema: Schema) -> str:
     matrix, codes = read_table(graph, schema)
     if isinstance(formula.terms, Trees):
         scores = add_trees(graph, formula.terms, (matrix, codes))
     else:
-        scores = graph("MatMul", matrix, formula.terms[:, None])
+        scores = _add_columns(graph, formula.terms, matrix, codes)
     if formula.divisor != 1:
         scores = graph("Div", scores, float(formula.divisor))
     if formula.baseline is not None:

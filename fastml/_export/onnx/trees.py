@@ -6,7 +6,7 @@ import numpy as np
 
 from fastml._core.extras import extra
 from fastml._core.types import Array
-from fastml._export.onnx.graph import FIRST_CODE, ML, Graph, Inputs, refuse_large
+from fastml._export.onnx.graph import FIRST_CODE, ML, Graph, Inputs, look_up, refuse_large
 from fastml._trees.fitted import Trees
 from fastml._trees.kinds import Reads, has_subset, kind_of, subjects
 from fastml.kernels.splits.kinds import CATEGORY, SCORE
@@ -35,13 +35,6 @@ def _sums(graph: Graph, matrix: str, sums: Sums, wanted: Array) -> str:
     return graph.columns(graph("Concat", *blocks, axis=1), np.argsort(by_length))
 
 
-def _scores(graph: Graph, codes: str, sums: Sums, wanted: Array) -> str:
-    """Each column of codes, looked up in its scores."""
-    places = graph("Max", graph("Sub", codes, FIRST_CODE - 1.0), 0.0)
-    places = graph("Add", graph("Cast", places, to=TensorProto.INT64), sums.starts[wanted])
-    return graph("Gather", sums.weights, places)
-
-
 def _numbers(graph: Graph, tests: Array, sums: Sums, table: Inputs) -> tuple[str, Array]:
     """A matrix of the numbers that the tests read, and each test's column in it."""
     matrix, codes = table
@@ -61,7 +54,9 @@ def _numbers(graph: Graph, tests: Array, sums: Sums, table: Inputs) -> tuple[str
         block = kind.export(graph, *operands)
         if kind.labels:
             block = graph("Add", block, float(FIRST_CODE))
-        blocks.append(_scores(graph, block, sums, second) if code == SCORE else block)
+        blocks.append(
+            look_up(graph, block, sums.weights, sums.starts[second]) if code == SCORE else block
+        )
     return graph("Concat", *blocks, axis=1), places.ravel()
 
 

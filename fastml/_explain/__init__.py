@@ -1,0 +1,1 @@
+"""Reasons for predictions, from plain descriptions of models."""

@@ -1,0 +1,1 @@
+"""Writes a model as one SELECT that both SQLite and DuckDB run."""

@@ -1,0 +1,87 @@
+"""A linear model's coefficients and residuals."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from fastml._core.atomic import FilePath
+from fastml._core.settings import whole_number
+from fastml._core.types import Array
+from fastml._data.targets import read_numbers
+from fastml.linear._estimator import LinearRegressor
+from fastml.linear._inference import lengths
+from fastml.plot._figures import BLUE, ORANGE, bars, finish, new_figure
+
+MAX_POINTS = 5000  # more are sampled
+
+
+def _check(model: Any) -> None:
+    if not isinstance(model, LinearRegressor):
+        raise ValueError(f"model must be a LinearRegressor, not a {type(model).__name__}.")
+    model._require_fit()
+
+
+def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: int = 20) -> Any:
+    """The `top` largest effects of a standard deviation of a term, with their 95% intervals.
+
+    A model with no summary of its rows shows its coefficients in the data's own units.
+    """
+    _check(model)
+    fit = model._equation.inference
+    spreads = np.ones(len(model.coef_))
+    margins = np.full(len(model.coef_), np.nan)
+    label = "coefficient"
+    if fit is not None:
+        spreads = lengths(fit.summary.factor[:, :-1]) / np.sqrt(fit.summary.weight)
+        intervals = model._report().intervals[: model._is_in_use.sum()]
+        margins[model._is_in_use] = (intervals[:, 1] - intervals[:, 0]) / 2
+        label = "effect of one standard deviation" + (
+            "" if fit.obstacle else ", with its 95% interval"
+        )
+    effects = model.coef_ * spreads
+    largest = np.argsort(-np.abs(effects), kind="stable")[: whole_number("top", top, 1)]
+    names = model.terms_
+    return bars(
+        [(names[i], effects[i]) for i in largest], label, path, (margins * spreads)[largest]
+    )
+
+
+def _dots(axes: Any, x: Array, y: Array, labels: tuple[str, str]) -> None:
+    axes.scatter(x, y, s=7, color=BLUE, alpha=0.5, linewidths=0)
+    axes.set(xlabel=labels[0], ylabel=labels[1])
+    axes.locator_params(axis="x", nbins=5)
+
+
+def _trend(axes: Any, x: Array, y: Array) -> None:
+    """Through the means of some runs of the points, from the left."""
+    runs = np.array_split(np.argsort(x), min(12, 1 + len(x) // 20))
+    axes.plot([x[run].mean() for run in runs], [y[run].mean() for run in runs], color=ORANGE)
+
+
+def residuals(model: LinearRegressor, X: Any, y: Any, path: FilePath | None = None) -> Any:
+    """The residuals against the prediction, against normal quantiles, by size, and in row order."""
+    _check(model)
+    predictions = model.predict(X)
+    errors = read_numbers(y, len(predictions)) - predictions
+    rows = np.sort(np.random.default_rng(0).permutation(len(errors))[:MAX_POINTS])
+    standard = errors[rows] / (lengths(errors) / np.sqrt(len(errors)) or 1)
+    normal = ndtri((np.arange(len(rows)) + 0.5) / len(rows))
+    figure = new_figure(path, 9, 7)
+    (bias, tails), (spread, order) = figure.subplots(2, 2)
+    _dots(tails, normal, np.sort(standard), ("normal quantile", "standardised residual"))
+    tails.axline((0, 0), slope=1, color=ORANGE)
+    panels = [
+        (bias, predictions[rows], errors[rows], ("prediction", "residual")),
+        (
+            spread,
+            predictions[rows],
+            np.sqrt(np.abs(standard)),
+            ("prediction", "root of the standardised size"),
+        ),
+        (order, rows, errors[rows], ("row", "residual")),
+    ]
+    for axes, across, up, labels in panels:
+        _dots(axes, across, up, labels)
+        _trend(axes, across, up)
+    return finish(figure, path)

@@ -1,0 +1,57 @@
+"""How a fit's loss fell."""
+
+from typing import Any
+
+import numpy as np
+
+from fastml._core.atomic import FilePath
+from fastml._core.types import Array
+from fastml._models.base import Model
+from fastml.boosting._fitted import BoostedModel
+from fastml.plot._figures import BLUE, ORANGE, finish, literal, new_figure
+
+
+def _of_boosting(model: BoostedModel, X: Any, y: Any) -> tuple[Array, str]:
+    model._require_fit()
+    if X is not None:
+        return model._losses(X, y), "loss"
+    if len(model.validation_loss_):
+        scoring = getattr(model, "scoring", "loss")
+        if scoring not in (None, "loss"):
+            return (
+                model.validation_score_,
+                f"validation {scoring if isinstance(scoring, str) else 'score'}",
+            )
+        return model.validation_loss_, "validation loss"
+    trees = model._trees
+    gains = trees.costs[trees.starts[:-1]].reshape(-1, trees.n_outputs).sum(axis=1)
+    return gains / (gains.max() or 1), "training gain of the round, over the largest"
+
+
+def loss_curve(model: Any, path: FilePath | None = None, *, X: Any = None, y: Any = None) -> Any:
+    """The loss after each step of `LinearRegressor(solver="gd")` or round of boosting, or a list of
+    losses.
+
+    For boosting it is that of `X` and `y`, or else of the rows that early stopping watched. With
+    neither, it is what each round gained on the training rows.
+    """
+    if isinstance(model, BoostedModel):
+        losses, label = _of_boosting(model, X, y)
+    elif isinstance(model, Model) and not hasattr(model, "loss_curve_"):
+        raise ValueError(
+            'Only boosting, or a linear model fitted with solver="gd", has a loss curve.'
+        )
+    else:
+        losses, label = np.asarray(getattr(model, "loss_curve_", model), float), "training loss"
+    figure = new_figure(path)
+    axes = figure.add_subplot(
+        xlabel="round" if isinstance(model, BoostedModel) else "step", ylabel=literal(label)
+    )
+    axes.plot(
+        np.arange(1, len(losses) + 1), losses, color=BLUE, marker="." if len(losses) < 50 else ""
+    )
+    if label.startswith("validation"):
+        axes.axvline(np.argmin(model.validation_loss_) + 1, color=ORANGE, linestyle=":")
+    if len(losses) and 0 < 10 * losses.min() < losses.max():
+        axes.set_yscale("log")
+    return finish(figure, path)
