@@ -74,8 +74,6 @@ class BaseForest(Ensemble):
             idle["max_pairs"] = "groups"
         if self.windows is None:
             idle["max_windows"] = "windows"
-        if self.splitter == "random":
-            idle["max_bins"] = 'splitter="best"'
         return idle
 
     @property
@@ -115,7 +113,7 @@ class BaseForest(Ensemble):
         return Bags(weights, self._n_drawn(weights) if self.bootstrap else None, self._seed)
 
     def _max_bins(self) -> int | None:
-        if self.max_bins is None or self.splitter == "random":
+        if self.max_bins is None:
             return None
         return whole_number("max_bins", self.max_bins, 2, 255)
 

@@ -7,12 +7,12 @@ import numpy as np
 from ..runtime.bundle import Array
 from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline
-from ..runtime.scalars import int64, unsigned
-from ..runtime.simd import fma, load, load_part, splat, total, where_less
+from ..runtime.scalars import int64, low_bits, unsigned
+from ..runtime.simd import at_most, count_ones, fma, load, load_part, splat, total, where_less
 from .bytes.keys import read_keys
 from .criteria import SQUARED_ERROR, base_cost, side_cost, term
 from .numbers import extremes, read_numbers
-from .records import BYTE, Fit, Scratch, span_of
+from .records import BYTE, NOWHERE, Fit, Scratch, span_of
 
 
 @inline
@@ -36,15 +36,27 @@ def _counts_classes(fit: Fit) -> bool:
 
 
 @inline
+def _count_up_to(values: Array, cut: Any, start: int, end: int) -> int:
+    count = 0
+    for i in range(start, end, 16):
+        count += count_ones(at_most(load(values, i, 16), splat(cut, 16)) & low_bits(end - i))
+    return count
+
+
+@inline
 def _count_sides(fit: Fit, node: Any, values: Array, cut: Any, scratch: Scratch) -> float:
     """The cost of a cut of classes with whole weights."""
     left = left_terms = right_terms = 0.0
     start = 0
     for run in range(node["n_classes"]):
-        count = np.int32(0)
-        for i in range(unsigned(start), unsigned(scratch.class_ends[run])):
-            count = np.int32(count + (scratch.counts[i] if values[i] <= cut else np.int32(0)))
-        start = scratch.class_ends[run]
+        end = scratch.class_ends[run]
+        count = 0
+        if fit.targets.unit:
+            count = _count_up_to(values, cut, start, end)
+        else:
+            for i in range(unsigned(start), unsigned(end)):
+                count += scratch.counts[i] * (values[i] <= cut)
+        start = end
         left += count
         left_terms += term(fit.targets, float(count), True)
         right_terms += term(fit.targets, float(scratch.class_counts[run] - count), True)
@@ -86,9 +98,7 @@ def _sum_sides(fit: Fit, node: Any, cut: float, scratch: Scratch) -> float:
 def _fills_leaves(fit: Fit, size: int, values: Array, cut: Any) -> bool:
     if fit.limits.min_leaf == 1:  # the cut is between the extremes
         return True
-    n_left = 0
-    for i in range(size):
-        n_left += values[i] <= cut
+    n_left = _count_up_to(values, cut, 0, size)
     return min(n_left, size - n_left) >= fit.limits.min_leaf
 
 
@@ -104,6 +114,8 @@ def _cut_bytes(fit: Fit, node: Any, test: Any, seed: int, scratch: Scratch) -> t
     while high - low > 1:
         middle = (low + high) >> 1
         low, high = (middle, high) if levels[middle] <= threshold else (low, middle)
+    if fit.table.float_of[test["first"]] != NOWHERE:  # the bytes may be bins, which part only there
+        threshold = levels[low]
     if not _fills_leaves(fit, node["size"], scratch.keys, np.uint16(low)):
         return np.inf, 0.0
     return _count_sides(fit, node, scratch.keys, np.uint16(low), scratch), threshold
@@ -124,9 +136,7 @@ def _cut_numbers(
     size = node["size"]
     read_numbers(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
     low, high = extremes(scratch.numbers, size)
-    n_gaps = 0
-    for i in range(size):
-        n_gaps += np.isnan(scratch.numbers[i])
+    n_gaps = size - _count_up_to(scratch.numbers, np.inf, 0, size)
     if low > high or (low == high and not n_gaps):
         return np.inf, 0.0, False
     threshold = cut = _draw(low, high, seed)

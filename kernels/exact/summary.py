@@ -6,7 +6,7 @@ import numpy as np
 
 from ..runtime.bundle import EPSILON, Array
 from ..runtime.jit import helper, inline
-from ..runtime.scalars import exponent, power_of_two
+from ..runtime.scalars import exponent, power_of_two, unsigned
 from .criteria import SQUARED_ERROR, class_cost, explained, rounding_scale, term
 from .records import MOMENTS, Fit, Scratch, Targets, span_of
 
@@ -72,18 +72,31 @@ def _sum_numbers(targets: Targets, rows: Array, node: Any, value: Array) -> bool
 
 
 @inline
+def _end_of_class(targets: Targets, rows: Array, start: int) -> int:
+    """Where the run of the class at `start` ends, by bisection."""
+    label = targets.labels[rows[start]]
+    count = len(rows) - start
+    while count > 1:
+        half = count >> 1
+        start += half * (targets.labels[rows[unsigned(start + half)]] == label)
+        count -= half
+    return start + 1
+
+
+@inline
 def _sum_classes(targets: Targets, rows: Array, node: Any, value: Array) -> bool:
     """Write the weight of each class, and the node's cost. Returns whether it holds one class."""
-    label = targets.labels[rows[0]]
-    total = 0.0
-    n_classes = 1
-    for row in rows:
-        if targets.labels[row] != label:
-            label = targets.labels[row]
+    start = n_classes = 0
+    while start < len(rows):
+        end = _end_of_class(targets, rows, start)
+        total = float(end - start)
+        if not targets.unit:
             total = 0.0
-            n_classes += 1
-        total += 1.0 if targets.unit else targets.weights[row]
-        value[label] = total
+            for row in rows[start:end]:
+                total += targets.weights[row]
+        value[targets.labels[rows[start]]] = total
+        n_classes += 1
+        start = end
     weight = terms = 0.0
     for class_weight in value:
         weight += class_weight * node["weight_scale"]
@@ -126,22 +139,24 @@ def count_scale(targets: Targets, node: Any) -> float:
 @inline
 def _lay_out_classes(targets: Targets, node: Any, rows: Array, scratch: Scratch) -> None:
     scale = count_scale(targets, node)
-    place = -1
-    total = 0
-    for i, row in enumerate(rows):
-        label = targets.labels[row]
-        if place < 0 or label != scratch.classes[place]:
-            place += 1
-            scratch.classes[place] = label
-            scratch.class_counts[place] = 0
-        scratch.weights[i] = weight_of(targets, node, row)
-        scratch.centred[i] = label - node["mean"]
-        scratch.class_places[i] = place
-        scratch.counts[i] = scratch.weights[i] * scale
-        scratch.class_counts[place] += scratch.counts[i]
-        scratch.class_ends[place] = i + 1
-        total += scratch.counts[i]
-    scratch.class_counts[place + 1] = total
+    start = total = 0
+    for place in range(node["n_classes"]):
+        end = _end_of_class(targets, rows, start)
+        label = targets.labels[rows[start]]
+        centred = label - node["mean"]
+        count = 0
+        for i in range(unsigned(start), unsigned(end)):
+            scratch.weights[i] = weight_of(targets, node, rows[i])
+            scratch.centred[i] = centred
+            scratch.class_places[i] = place
+            scratch.counts[i] = scratch.weights[i] * scale
+            count += scratch.counts[i]
+        scratch.classes[place] = label
+        scratch.class_counts[place] = count
+        scratch.class_ends[place] = end
+        total += count
+        start = end
+    scratch.class_counts[node["n_classes"]] = total
 
 
 @inline
