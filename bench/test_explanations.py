@@ -47,8 +47,8 @@ def test_forest(race):
 
 
 def test_memory(figure, apart):
-    setup = "X, y, *_ = workloads.friedman(); m = fastml.BoostingRegressor(20).fit(X, y); m.explain(X[:9])"
-    setup += "; X = np.tile(X, ({}, 1))"
+    setup = "X, y, *_ = workloads.friedman(); m = fastml.BoostingRegressor(20).fit(X, y)"
+    setup += "; m.explain(X[:9]); X = np.tile(X, ({}, 1))"
     beyond = [apart(setup.format(n), "e = m.explain(X)")[1] - n * 0.2 * 8 * 57 for n in (1, 5)]
     figure(
         "Peak memory beyond the result, explaining 200,000 and 1,000,000 rows",

@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pytest
+import statsmodels.api as sm
 from conftest import ALL
 from sklearn.linear_model import LinearRegression
 
@@ -51,6 +52,24 @@ def test_exact_solver(race):
         lambda model: model.score(X, y),
     )
     assert score == pytest.approx(expected, rel=1e-12)
+
+
+def test_summary(race):
+    X, y = problem(500_000, 50)
+
+    def theirs(_):
+        fit = sm.OLS(y, sm.add_constant(X, prepend=False)).fit()
+        fit.summary()
+        return fit.bse
+
+    errors, expected = race(
+        "Least squares with its summary: 500,000 x 50",
+        lambda threads: LinearRegressor(n_jobs=threads).fit(X, y).summary().standard_errors,
+        {"statsmodels": theirs},
+        np.linalg.norm,
+        threads=[numba.config.NUMBA_NUM_THREADS],
+    )
+    assert errors == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize(("height", "depth", "width"), [(1024, 1024, 1024), (1_000_000, 8, 1)])

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from fastml.tree._estimators import TreeClassifier as TreeClassifier
     from fastml.tree._estimators import TreeRegressor as TreeRegressor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use: Numba and scikit-learn take over a second to load.
 _MODULES = ("dask", "groups", "plot")

@@ -129,7 +129,7 @@ class AutoClassifier(BoostedClassifier, BaseAuto):
     Parameters
     ----------
     time_limit : float, optional
-        Seconds, not counting any compiling. With none, the model depends only on `random_state`.
+        Seconds. With none, the model depends only on `random_state`.
     cv : int, splitter or list of (train, held out) indices, optional
         By default, random folds. Give one for rows in time order or in groups.
     groups : "auto", list of lists of columns, or None
