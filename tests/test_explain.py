@@ -146,7 +146,7 @@ def test_shap_draws_it():
 def test_nodes_and_rules():
     X, y = [[0], [1], [2], [3], [np.nan]], [*"aabab"]
     tree = fastml.TreeClassifier(max_depth=1, min_samples_leaf=2).fit(X, y)
-    assert tree.rules().endswith("predict b  (3 rows)  b 66.7%, a 33.3%")
+    assert tree.rules().endswith("predict b  (3 rows)  b: 66.7%, a: 33.3%")
     root, _, right = tree.nodes().to_pylist()
     assert (root["test"], root["left"], root["missing"], root["rows"]) == ("x[0] <= 1.5", 1, 2, 5)
     assert root["gain"] == pytest.approx(2.4 - 4 / 3)

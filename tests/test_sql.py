@@ -104,3 +104,8 @@ def test_refusals_and_warnings(monkeypatch):
     monkeypatch.setattr(trees, "_MOST_TERMS", 10)
     with pytest.raises(ValueError, match="over 10 tests"):
         mixed.fitted("tree").to_sql()
+
+
+def test_rows_keep_their_order_on_many_threads():
+    X = pd.DataFrame({"x": np.random.default_rng(0).random(300_000)})
+    assert_agrees(in_duckdb, fastml.BoostingRegressor(1).fit(X, X.x), X)

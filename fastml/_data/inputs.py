@@ -82,6 +82,8 @@ def _refuse_lost_digits(values: Array, label: str) -> None:
 
 
 def _categorical(wanted: Any, schema: Schema) -> set[int]:
+    if isinstance(wanted, str) and wanted == "from_dtype":  # as scikit-learn says what we do anyway
+        return set()
     if isinstance(wanted, str) or not (wanted is None or isinstance(wanted, Iterable)):
         raise ValueError(f"categorical_features must be a list of columns, not {wanted!r}.")
     listed = [] if wanted is None else list(wanted)

@@ -12,7 +12,7 @@ from fastml.kernels.exact.criteria import ENTROPY, GINI, SQUARED_ERROR
 from fastml.kernels.exact.records import Limits
 
 CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
-NUMBER_CRITERIA = {"squared_error": SQUARED_ERROR}
+NUMBER_CRITERIA = {"squared_error": SQUARED_ERROR, "friedman_mse": SQUARED_ERROR}
 
 
 def most_terms(oblique: Any, default: int) -> int:

@@ -193,6 +193,12 @@ class TreeModel(Model):
         return importance.by_column(self._trees, self._schema)
 
     @property
+    def n_outputs_(self) -> int:
+        """The number of target columns, as scikit-learn reports it."""
+        self._require_fit()
+        return 1
+
+    @property
     def found_tests_(self) -> list[str]:
         """The tests between columns that the fit picked by itself, from the most useful down."""
         self._require_fit()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastml._core.scales import tame_scale, tame_weights
+from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml.kernels.splits.records import Sums
@@ -13,40 +14,47 @@ _MOST_CLASSES = 32
 _FULL = 0.99  # a sum with a missing term is missing, so each must be there this often
 
 
+def _goals(targets: Array, n_classes: int) -> Array:
+    """Rows x sums, centred."""
+    if n_classes > 2:
+        goals = targets[:, None] == np.arange(min(n_classes, _MOST_CLASSES))
+    else:
+        goals = targets[:, None] / tame_scale(targets)
+    return goals - goals.mean(axis=0)
+
+
+def _ridge(standard: Array, goals: Array) -> tuple[Array, Array]:
+    """The columns that go most with the goals, and each goal's slopes on them."""
+    products = standard.T @ goals
+    chosen = np.sort(np.argsort(-np.abs(products).max(axis=1), kind="stable")[:_MOST_COLUMNS])
+    scatter = standard[:, chosen].T @ standard[:, chosen]
+    penalty = np.eye(len(chosen)) * (len(chosen) + len(standard) / 100)
+    return chosen, np.linalg.solve(scatter + penalty, products[chosen]).T
+
+
 def ridge_sums(rows: Labelled, schema: Schema, n_classes: int) -> Sums | None:
     """One for the target, or for each of three or more classes; or None if columns are too few."""
     step = -(-len(rows) // _ROWS)
     values = rows.values[::step, schema.numbers].astype(np.float64)
     values[~(np.abs(values) < 1e100)] = np.nan
-    is_full = np.mean(values == values, axis=0) >= _FULL
-    spreads = np.nanstd(values[:, is_full], axis=0)
-    usable = np.flatnonzero(is_full)[spreads > 1e-100]
-    if len(usable) < 3:
+    full = np.flatnonzero(np.mean(values == values, axis=0) >= _FULL)
+    usable = full[np.nanstd(values[:, full], axis=0) > 1e-100]
+    if len(usable) < 2:
         return None
-    spreads = spreads[spreads > 1e-100]
+    values = values[:, usable]
+    spreads = np.nanstd(values, axis=0)
     roots = np.sqrt(tame_weights(rows.weights[::step]))[:, None]
     roots /= roots.mean()
-    standard = (
-        np.nan_to_num(values[:, usable] - np.nanmean(values[:, usable], axis=0)) / spreads * roots
-    )
-    goals = rows.targets[::step, None]
-    goals = (
-        goals == np.arange(min(n_classes, _MOST_CLASSES))
-        if n_classes > 2
-        else goals / tame_scale(goals)
-    )
-    products = standard.T @ ((goals - goals.mean(axis=0)) * roots)
-    chosen = np.sort(np.argsort(-np.abs(products).max(axis=1), kind="stable")[:_MOST_COLUMNS])
-    penalty = np.eye(len(chosen)) * (len(chosen) + len(standard) / 100)
-    spans = np.linalg.solve(
-        standard[:, chosen].T @ standard[:, chosen] + penalty, products[chosen]
-    ).T
-    spans = np.round(spans / np.maximum(np.abs(spans).max(axis=1, keepdims=True), 1e-300), 4)
-    weights = [float(f"{weight:.4g}") for weight in (spans / spreads[chosen]).flat]
+    standard = np.nan_to_num(values - np.nanmean(values, axis=0)) / spreads * roots
+    chosen, slopes = _ridge(standard, _goals(rows.targets[::step], n_classes) * roots)
+    weightiest = np.abs(slopes).argmax(axis=1)[:, None]
+    leads = np.take_along_axis(slopes, weightiest, axis=1)
+    spans = np.round(slopes / np.where(leads == 0, 1, leads), 4)
+    weights = spans / spreads[chosen] * spreads[chosen][weightiest]  # the weightiest term's is 1
     return Sums(
         starts=np.arange(len(spans) + 1) * len(chosen),
         columns=np.tile(schema.numbers[usable[chosen]], len(spans)),
-        weights=np.array(weights),
+        weights=np.array([float(f"{weight:.4g}") for weight in weights.flat]),
         divisors=np.ones(len(spans)),
         spans=np.abs(spans).ravel(),
     )

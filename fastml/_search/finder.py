@@ -65,13 +65,17 @@ def _simplified(rows: Labelled, aim: Recipe, n_classes: int) -> tuple[Labelled, 
         loss,
         aim.offset,
         aim.constraints,
-        rate=0.3 if loss.n_classes <= 2 else 0.6,
+        rate=0.3,
         max_leaves=16,
         min_samples_leaf=min(20, 1 + len(rows) // 50),
         max_bins=_BINS,
         most_categories=32,
         max_memory=1e9,
     )
+    if loss.n_classes > 2:  # each tree has one class to tell apart, and soon overfits it
+        recipe = replace(recipe, n_cuts=4)
+    if loss.n_classes > _MANY_CLASSES:  # rounds are dear
+        recipe = replace(recipe, rate=0.6, max_leaves=8)
     return Labelled(dense(rows.values), targets, tame_weights(rows.weights)), recipe
 
 
@@ -175,7 +179,7 @@ def find_tests(
         return nothing
     guesses = Tests(columns.pairs(int(np.clip(8 * n_columns, 96, 1024))), given.sums)
     guessed = search.offer(guesses.with_sums(columns.sums()) if with_sums else guesses)
-    n_kept = int(np.clip(n_columns * 3 // 2, 12, 96))
+    n_kept = int(np.clip(n_columns * (4 if n_classes > 2 else 1.5), 12, 96))
 
     def with_guesses(fold: Fold, own: Means) -> tuple[Array, Array]:
         n_drawn = (len(search.plain) + len(guessed)) // 3 + 1

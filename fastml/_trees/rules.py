@@ -31,7 +31,7 @@ class Lines(str):
 def class_shares(shares: Array, classes: Array) -> list[str]:
     """The largest few, each as a label and a percentage."""
     present = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
-    words = [f"{classes[i]} {100 * shares[i]:.3g}%" for i in present[:_MOST_CLASSES]]
+    words = [f"{classes[i]}: {100 * shares[i]:.3g}%" for i in present[:_MOST_CLASSES]]
     if len(present) > _MOST_CLASSES:
         words.append(f"{len(present) - _MOST_CLASSES:,} more")
     return words

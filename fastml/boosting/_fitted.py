@@ -232,6 +232,12 @@ class BoostedClassifier(Classifier, BoostedModel):
         scores = self._scores(X)
         return scores[:, 0] if self.n_classes_ == 2 else scores
 
+    def staged_decision_function(self, X: Any) -> Iterator[Array]:
+        """Those scores after each round."""
+        return (
+            scores[:, 0] if self.n_classes_ == 2 else scores for scores in self._staged_scores(X)
+        )
+
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability."""
         scores = self._scores(X)

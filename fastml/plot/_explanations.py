@@ -86,7 +86,7 @@ def _all_rows(e: Explanation, output: Any, top: int, path: FilePath | None) -> A
             vmax=1,
             linewidths=0,
         )
-    scale = figure.colorbar(dots, label="its own value (grey: category or gap)", aspect=40)
+    scale = figure.colorbar(dots, label="own value (grey: none)", aspect=40)
     scale.set_ticks([0, 1], labels=["low", "high"])
     return finish(figure, path)
 

@@ -50,6 +50,7 @@ def loss_curve(model: Any, path: FilePath | None = None, *, X: Any = None, y: An
     axes.plot(
         np.arange(1, len(losses) + 1), losses, color=BLUE, marker="." if len(losses) < 50 else ""
     )
+    axes.xaxis.get_major_locator().set_params(integer=True)
     if label.startswith("validation"):
         axes.axvline(np.argmin(model.validation_loss_) + 1, color=ORANGE, linestyle=":")
     if len(losses) and 0 < 10 * losses.min() < losses.max():

@@ -50,9 +50,9 @@ class TreeClassifier(Classifier, BaseTree):
     >>> tree = TreeClassifier(groups=[[0, 1]]).fit([[1, 2], [2, 1], [3, 4], [4, 3]], list("twtw"))
     >>> print(tree.rules())
     if x[0] <= x[1]:
-      predict t  (2 rows)  t 100%
+      predict t  (2 rows)  t: 100%
     else:
-      predict w  (2 rows)  w 100%
+      predict w  (2 rows)  w: 100%
     """
 
     _criteria: ClassVar = CLASS_CRITERIA
@@ -96,7 +96,7 @@ class TreeRegressor(Regressor, BaseTree):
     """An exact regression tree that can also compare, subtract and average columns.
 
     It takes the parameters of `TreeClassifier` but for `class_weight`, and its one `criterion` is
-    "squared_error".
+    "squared_error", which "friedman_mse" stands for too.
     """
 
     _criteria: ClassVar = NUMBER_CRITERIA

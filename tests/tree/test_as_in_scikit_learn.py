@@ -112,3 +112,11 @@ def test_apply_gives_the_leaves_that_predict():
         leaves = model.fit(X, y).apply(X)
         assert len(np.unique(leaves, axis=0)) == len(np.unique(model.predict(X)))
     assert fastml.BoostingClassifier(2).fit(X, np.digitize(y, [0, 1])).apply(X).shape == (500, 2, 3)
+
+
+def test_further_spellings_and_stages():
+    X, y, _ = rows(0)
+    tree = TreeRegressor(criterion="friedman_mse", categorical_features="from_dtype").fit(X, y)
+    assert (tree.rules(), tree.n_outputs_) == (TreeRegressor().fit(X, y).rules(), 1)
+    first, _ = fastml.BoostingClassifier(2).fit(X, y > 0).staged_decision_function(X)
+    assert np.array_equal(first, fastml.BoostingClassifier(1).fit(X, y > 0).decision_function(X))

@@ -47,11 +47,10 @@ def without_nan(expression: str) -> str:
     return f"NULLIF({expression}, {INFINITY} - {INFINITY})"
 
 
-def added(terms: Sequence[str], joint: str = " + ") -> str:
-    """Their sum, from the left."""
-    while len(terms) > _MOST_ADDED:
-        runs = range(0, len(terms), _MOST_ADDED)
-        terms = [f"({joint.join(terms[i : i + _MOST_ADDED])})" for i in runs]
+def added(terms: Sequence[str], joint: str = " + ", run: int = _MOST_ADDED) -> str:
+    """Their sum, from the left in runs of that many."""
+    while len(terms) > run:
+        terms = [f"({joint.join(terms[i : i + run])})" for i in range(0, len(terms), run)]
     return joint.join(terms) or "0e0"
 
 
@@ -69,7 +68,7 @@ class Query:
 
     def __init__(self, source: str) -> None:
         self._source = source
-        self._layers: list[list[str]] = [[]]
+        self._layers: list[list[str]] = [["ROW_NUMBER() OVER () AS place"]]
         self._names: dict[str, str] = {}  # by expression
         self._levels: dict[str, int] = {}  # by name
 
@@ -80,7 +79,7 @@ class Query:
             if level == len(self._layers):
                 self._layers.append([])
             self._layers[level].append(f"{expression} AS {name}")
-            refuse_wide(len(self._names))
+            refuse_wide(len(self._names) + 1)
         return self._names[expression]
 
     def read(self, expression: str) -> str:
@@ -97,15 +96,15 @@ class Query:
         return [self._put(expression, level) for expression in expressions]
 
     def select(self, results: dict[str, str]) -> str:
-        """The whole text. A layer is materialised, or SQLite would copy it into each of its
-        uses."""
+        """The whole text. A layer is materialised, or SQLite would copy it into each of its uses.
+        DuckDB may then reorder its rows, so they are numbered."""
         steps = []
         source = f"{self._source} AS t"
         for level, layer in enumerate(self._layers):
-            columns = ",\n    ".join(["*", *layer] if level else layer or ["0 AS unused"])
+            columns = ",\n    ".join(["*", *layer] if level else layer)
             steps.append(
                 f"fastml_{level} AS MATERIALIZED (\n  SELECT\n    {columns}\n  FROM {source}\n)"
             )
             source = f"fastml_{level}"
         columns = ",\n  ".join(f"{text} AS {identifier(name)}" for name, text in results.items())
-        return f"WITH {', '.join(steps)}\nSELECT\n  {columns}\nFROM {source}"
+        return f"WITH {', '.join(steps)}\nSELECT\n  {columns}\nFROM {source}\nORDER BY place"

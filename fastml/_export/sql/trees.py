@@ -19,6 +19,7 @@ from fastml.kernels.splits import kinds as codes
 from fastml.kernels.splits.records import SUBSET, TRUTH
 
 _MOST_NESTED = 6
+_TREES_IN_A_RUN = 6  # DuckDB's time to plan a query grows with each test's depth in the sum
 _MOST_TERMS = 2**21  # tests, categories and members of sums in all, which is some 100 MB of text
 
 
@@ -149,5 +150,5 @@ def add_trees(trees: Trees, inputs: Inputs) -> list[str]:
         amounts = trees.amounts_for(output)
         cases = _Cases(trees, conditions, amounts)
         roots = [root for root in trees.starts[:-1].tolist() if amounts[root]]
-        sums.append(added(list(map(cases.write, roots)), "\n      + "))
+        sums.append(added(list(map(cases.write, roots)), "\n      + ", _TREES_IN_A_RUN))
     return sums
