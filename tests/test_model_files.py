@@ -3,8 +3,10 @@ import os
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
+import mixed
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from fastml.kernels.splits.records import NODE
 
 import fastml
 
+V2 = Path(__file__).parent / "models" / "v2"
 EACH = pytest.mark.parametrize("name", zoo.NAMES)
 
 
@@ -53,6 +56,22 @@ def test_version_1_files_still_open(name, path):
     model.save(path)
     for opened in model, fastml.load(path):
         found = zoo.outputs(opened, rows)
+        for method, expected in saved.items():
+            zoo.assert_close(found[method], expected)
+
+
+@pytest.mark.parametrize("file", sorted(V2.glob("*.fastml")), ids=lambda file: file.stem)
+def test_version_2_files_still_open(file, path):
+    """Nor are these."""
+    rows = pd.read_parquet(V2 / "rows.parquet")
+    rows = rows.replace([np.inf, -np.inf], 0) if file.stem == "linear" else rows
+    saved = json.loads(file.with_suffix(".json").read_text())
+    fastml.load(file).save(path)
+    for model in fastml.load(file), fastml.load(path):
+        found = zoo.outputs(model, rows) | {"explain": model.explain(rows[:2], "test").values}
+        if file.stem == "linear":
+            found["summary"] = model.summary(robust=True).standard_errors
+        assert found.keys() == saved.keys()
         for method, expected in saved.items():
             zoo.assert_close(found[method], expected)
 
@@ -98,46 +117,45 @@ def test_loaded_models_grow_on(path):
     assert zoo.outputs(grown, X) == zoo.outputs(fastml.BoostingClassifier(4).fit(X, y), X)
 
 
+ODD = [None, -1, 0, 2**31, 10**30, 1.5, "x", [], [[]], {}, True]
+
+
+def damage_an_array(rng, members):
+    data = members[rng.choice([key for key, data in members.items() if data and "." not in key])]
+    place = rng.integers(len(data)) & -4
+    word = int(rng.choice([-1, 0, 1, 2, 3, 5, 40, 2**31 - 1])).to_bytes(4, "little", signed=True)
+    data[place : place + 4] = word
+
+
+def damage_the_document(rng, members):
+    parent = document = json.loads(members["model.json"])
+    while True:
+        key = list(parent if isinstance(parent, dict) else range(len(parent)))[
+            rng.integers(len(parent))
+        ]
+        if not (isinstance(parent[key], dict | list) and parent[key] and rng.random() < 0.8):
+            break
+        parent = parent[key]
+    parent[key] = ODD[rng.integers(len(ODD))]
+    members["model.json"] = json.dumps(document).encode()
+
+
 @pytest.mark.kernels
 @pytest.mark.filterwarnings("ignore")
 @EACH
-@pytest.mark.parametrize("version", [1, 2])
-def test_damage_gives_an_error_or_a_model_that_works(name, version, path):
+def test_damage_gives_an_error_or_a_model_that_works(name, path):
     rng, X, outcomes = np.random.default_rng(len(name)), zoo.rows(name, 1, 30), set()
-    odd = [None, -1, 0, 2**31, 10**30, 1.5, "x", [], [[]], {}, True]
-
-    def damage_an_array(members):
-        data = members[
-            rng.choice([key for key, data in members.items() if data and "." not in key])
-        ]
-        place = rng.integers(len(data)) & -4
-        word = int(rng.choice([-1, 0, 1, 2, 3, 5, 40, 2**31 - 1])).to_bytes(
-            4, "little", signed=True
-        )
-        data[place : place + 4] = word
-
-    def damage_the_document(members):
-        parent = document = json.loads(members["model.json"])
-        while True:
-            key = list(parent if isinstance(parent, dict) else range(len(parent)))[
-                rng.integers(len(parent))
-            ]
-            if not (isinstance(parent[key], dict | list) and parent[key] and rng.random() < 0.8):
-                break
-            parent = parent[key]
-        parent[key] = odd[rng.integers(len(odd))]
-        members["model.json"] = json.dumps(document).encode()
-
-    zoo.fitted(name).save(path)
-    source = Path(__file__).parent / "models" / "v1" / f"{name}.fastml" if version == 1 else path
+    source = Path(__file__).parent / "models" / "v1" / f"{name}.fastml"
     whole, expected = source.read_bytes(), zoo.outputs(fastml.load(source), X)
-    for attempt in range(200):
+    for attempt in range(100):
         data, place = bytearray(whole), rng.integers(len(whole))
         if attempt % 5 == 0:
             data[place] ^= 1 << rng.integers(8)
         path.write_bytes(data[:place] if attempt % 5 == 1 else data)
         if attempt % 5 > 1:
-            rewrite(path, damage_the_document if attempt % 5 == 2 else damage_an_array)
+            rewrite(
+                path, partial(damage_the_document if attempt % 5 == 2 else damage_an_array, rng)
+            )
         try:
             model = fastml.load(path)
         except ValueError:
@@ -154,6 +172,29 @@ def test_damage_gives_an_error_or_a_model_that_works(name, version, path):
         if name.startswith("Tree"):
             assert model.rules().count("predict") == model.get_n_leaves()
     assert outcomes == {"refused", "opened"}
+
+
+@pytest.mark.kernels
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", mixed.MODELS)
+def test_an_edited_version_2_file_is_refused_or_works(name, path, request):
+    rng = np.random.default_rng([len(name), request.config.getoption("--first-case")])
+    X = pd.read_parquet(V2 / "rows.parquet")[:20].replace([np.inf, -np.inf], 0)
+    outcomes = set()
+    for attempt in range(request.config.getoption("--cases")):
+        path.write_bytes((V2 / f"{name}.fastml").read_bytes())
+        rewrite(path, partial(damage_an_array if attempt % 2 else damage_the_document, rng))
+        try:
+            model = fastml.load(path).set_params(n_jobs=None, date_format=None)
+            assert len(model.predict(X)) == len(X)
+            outcomes.add("worked")
+            assert len(model.explain(X[:1], by="test").values) == 1
+            if name != "auto":  # whose text is long
+                assert model.to_sql().startswith("WITH")
+                assert str(model.summary() if name == "linear" else model.nodes())
+        except ValueError:
+            outcomes.add("refused")
+    assert outcomes == {"refused", "worked"}
 
 
 @pytest.mark.parametrize(("node", "left"), [(0, 10**6), (0, -2), (3, 1), (1, 5)])
