@@ -232,3 +232,11 @@ def test_a_model_is_scored_by_what_it_was_fitted_for(run, houses, tmp_path, opti
     assert header == (
         '"prediction_0.1","prediction_0.9"' if "coverage" in scores else '"prediction"'
     )
+
+
+def test_a_row_is_named_by_its_place_in_the_file(run, saved, tmp_path):
+    path = saved("x,y\n1,\n2,1.5\n3,2.5\nNA,3.5\n")
+    assert (
+        "in data row 4"
+        in run("fit", path, "--target", "y", "--offset", "x", "--out", tmp_path / "m")[2]
+    )

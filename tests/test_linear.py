@@ -136,7 +136,7 @@ def test_a_gap_is_marked_and_an_infinity_is_refused_by_name(settings):
     rows = [[*"ab"], [*"12"], ["3", "NA"], [*"45"]]
     assert LinearRegressor(**settings).fit(Dataset(rows), [1, 2, 3]).terms_[-1] == "b is missing"
     rows[2][1] = "inf"
-    with pytest.raises(ValueError, match=r"'b' is missing .* infinite at index 1"):
+    with pytest.raises(ValueError, match=r"'b' is infinite at index 1"):
         LinearRegressor(**settings).fit(Dataset(rows), [1, 2, 3])
 
 

@@ -137,3 +137,35 @@ def test_effects_are_ranked_for_a_standard_deviation():
     assert widths == pytest.approx((model.coef_ * X.std(axis=0))[::-1])
     dots = fastml.plot.residuals(model, X, y).axes[0].collections[0].get_offsets()
     np.testing.assert_allclose(dots.sum(axis=1), y)
+
+
+def test_a_category_of_no_weight_is_unknown(tmp_path):
+    X, y, _ = raw(0)
+    is_kept = X.town != "b"
+    LinearRegressor().fit(X, y, is_kept).save(tmp_path / "model")
+    expected = LinearRegressor().fit(X[is_kept], y[is_kept]).predict_interval(X)
+    np.testing.assert_allclose(fastml.load(tmp_path / "model").predict_interval(X), expected)
+
+
+def test_numbered_categories_stay_numbers_unless_named():
+    X = pd.DataFrame({"k": pd.Categorical([0, 1, 2, 2, 1])})
+    with pytest.warns(UserWarning, match="categorical_features"):
+        assert LinearRegressor().fit(X, [0, 2, 4, 4, 2]).coef_ == pytest.approx([2])
+    assert LinearRegressor(categorical_features=["k"]).fit(
+        X, [0, 2, 4, 4, 2]
+    ).coef_ == pytest.approx([2, 4])
+
+
+def test_coefficients_that_are_set_predict_and_have_no_summary():
+    model = LinearRegressor().fit([[0], [1], [2], [4]], [0, 1, 2, 3])
+    model.coef_[0], model.intercept_ = 5, 1
+    assert model.predict([[2]]) == 11
+    with pytest.raises(ValueError, match="no summary"):
+        model.summary()
+
+
+def test_a_gap_that_training_never_met_widens_the_interval():
+    x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    y = 50 * x + noise
+    lower, upper = LinearRegressor().fit(x[:, None], y).predict_interval([[np.nan]])
+    assert np.mean((lower < y) & (y < upper)) == pytest.approx(0.95, abs=0.015)

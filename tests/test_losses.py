@@ -209,3 +209,23 @@ def test_a_callback_stops_the_fit():
     X, y, _ = claims(0)
     model = BoostingRegressor().fit(X, y, callbacks=[lambda info: info.round == 7])
     assert np.array_equal(model.predict(X), BoostingRegressor(7).fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("model", [fastml.AutoRegressor(), BoostingRegressor(3, groups="auto")])
+def test_a_fold_of_zero_counts_is_passed_over(model):
+    X = claims(0, size=300)[0]
+    found = model.set_params(loss="poisson").fit(X, np.r_[3, np.zeros(299)]).predict(X)
+    assert 0 < found.mean() < 0.02
+
+
+def test_scorers_of_quantiles_and_with_no_weights():
+    X, y, _ = claims(0)
+    model = BoostingRegressor(3, loss="quantile", quantile=[0.1, 0.6], scoring="r2")
+    assert model.fit(X, y, X_val=X, y_val=y).validation_score_[-1] == pytest.approx(
+        model.score(X, y)
+    )
+    model.set_params(scoring=lambda model, X, y: model.score(X, y), early_stopping=True)
+    with pytest.warns(UserWarning, match="count alike"):
+        model.fit(X, y, X.age)
+    with pytest.raises(ValueError, match="cannot change"):
+        model.set_params(quantile=[0.6, 0.1], warm_start=True).fit(X, y)

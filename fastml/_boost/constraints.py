@@ -21,6 +21,10 @@ def _signs(setting: Any, schema: Schema) -> Array:
     signs = np.zeros(schema.n_columns, np.int64)
     if setting is None:
         return signs
+    if hasattr(setting, "to_dict"):
+        raise ValueError(
+            "monotonic_cst is a series, whose order and labels may disagree. Pass a dict."
+        )
     if isinstance(setting, Mapping):
         columns = schema.find(list(setting), "monotonic_cst")
         wanted = list(setting.values())

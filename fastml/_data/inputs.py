@@ -13,7 +13,7 @@ from fastml._core import threads
 from fastml._core.names import find_columns
 from fastml._core.types import Array
 from fastml._data.categories import Vocabulary, in_order
-from fastml._data.columns import Column, Numbers, from_cells
+from fastml._data.columns import Column, Numbers, Words, from_cells
 from fastml._data.dates import date_part
 from fastml._data.frames import Frame, from_lists, unmasked
 from fastml._data.numerals import Style
@@ -151,6 +151,14 @@ def gaps_in(values: Array | Sparse) -> frozenset[int]:
     return frozenset(np.flatnonzero(has_gaps).tolist())
 
 
+def _holds_numbered_categories(column: Column) -> bool:
+    """Which linear models have read as numbers since the first release."""
+    if not isinstance(column, Words) or not column.declared:
+        return False
+    values, others, _ = column.notation.read(column.text, column.label)
+    return not others.any() and bool(np.isfinite(values).any())
+
+
 class Training:
     """A training table, or a part of one, whose columns' types are yet to be settled."""
 
@@ -160,10 +168,10 @@ class Training:
         categorical_features: Any,
         date_format: Any,
         max_rows: int = MAX_ROWS,
-        may_round: bool = False,
+        is_linear: bool = False,
     ) -> None:
         table = _open(X)
-        self._may_round = may_round
+        self._is_linear = is_linear
         if not 0 < len(table) <= max_rows:
             raise ValueError(f"X has {len(table):,} rows, but needs from 1 to {max_rows:,}.")
         self.plain = self._plain_schema(table)
@@ -201,7 +209,7 @@ class Training:
         return self._table.dtype.kind in "biuf" and not self._needs_care(self._table.dtype)
 
     def _needs_care(self, dtype: np.dtype[Any]) -> bool:
-        return not self._may_round and _may_lose_digits(dtype)
+        return not self._is_linear and _may_lose_digits(dtype)
 
     def _survey(self, place: int) -> Survey:
         if place in self.named:
@@ -211,6 +219,13 @@ class Training:
         column = self._column(place)
         if isinstance(column, Numbers) and self._needs_care(column.cells.dtype):
             _refuse_lost_digits(column.cells, column.label)
+        if self._is_linear and _holds_numbered_categories(column):
+            warnings.warn(
+                f"{column.label} has a categorical type, but a linear model reads its numbers. "
+                "For a term for each category, name it in categorical_features.",
+                stacklevel=7,
+            )
+            return Survey(_PLAIN)
         asked = self.formats.get(place) or self.formats.get(None)
         return survey(column, asked, place in self.formats)
 
@@ -260,7 +275,7 @@ def read_floats(
     if isinstance(X, Checked):
         values, schema = X.values, X.schema
     else:
-        values, schema = Training(X, categorical_features, date_format, may_round=True).read()
+        values, schema = Training(X, categorical_features, date_format, is_linear=True).read()
     return dense(values).astype(np.float64, copy=False), schema
 
 

@@ -31,8 +31,7 @@ def _refuse(bad: Array, cells: Array, argument: str, need: str) -> None:
     if bad.any():
         raise ValueError(
             f"The {argument} is {cells[bad.argmax()]:g} at index {bad.argmax()}, but must be "
-            f"{need}. "
-            "Fill it in, or leave the row out."
+            f"{need}. Fill it in, or leave the row out."
         )
 
 

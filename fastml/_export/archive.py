@@ -19,7 +19,8 @@ _MAX_DOCUMENT = 2**26
 # The arrays that are not float64, in any version.
 _DTYPES: dict[str, Any] = {"nodes": NODE, "subsets": "u1", "subset_words": "<u4", "outputs": "<i4"}
 _DTYPES |= dict.fromkeys(["starts", "sizes", "value_starts", "sum_starts", "sum_columns"], "<i8")
-_DTYPES |= dict.fromkeys(["term_columns", "term_codes", "window_starts", "window_columns"], "<i8")
+_DTYPES |= dict.fromkeys(["term_columns", "term_codes", "absent_columns", "absent_codes"], "<i8")
+_DTYPES |= dict.fromkeys(["window_starts", "window_columns"], "<i8")
 
 
 class RefusedError(ValueError):

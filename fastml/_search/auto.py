@@ -110,7 +110,8 @@ class Chooser:
         return Tried(style, trial, runs[-1].result(trial.n_rounds), seconds)
 
     def _blend(self, tried: list[Tried]) -> tuple[Array, float]:
-        """Each style's weight, by adding whichever helps most a few times over; and the loss."""
+        """Each style's weight, by adding whichever helps most a few times over; and the loss,
+        unless the targets are of so extreme a size that it was found in another unit."""
         held = np.concatenate([rows for _, rows in self._folds])
         unit = tried[0].style.recipe.target_unit(self._rows.targets)
         loss = tried[0].style.recipe.loss.in_unit(unit)
@@ -127,7 +128,7 @@ class Chooser:
         for _ in range(_BLEND_STEPS):
             steps.append(min(steps[-1] + np.eye(len(tried)), key=loss_of))
         best = min(steps[1:], key=loss_of)
-        return best / best.sum(), loss_of(best)
+        return best / best.sum(), loss_of(best) if unit == 1 else np.nan
 
     def _refit(self, tried: Tried, means: Means) -> tuple[Boosted, Recipe]:
         """With a lower rate and more rounds, as far as the time allows."""

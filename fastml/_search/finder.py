@@ -25,7 +25,7 @@ from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._search.proposals import Columns
-from fastml._search.trials import Fold, Means, random_folds, try_out
+from fastml._search.trials import Fold, Means, learnable, random_folds, try_out
 from fastml._trees.binning import find_bins
 from fastml._trees.candidates import Tests, join_candidates
 from fastml.kernels.boosting.losses import Logistic, Softmax
@@ -160,7 +160,9 @@ def find_tests(
     if len(rows) < _FEWEST_ROWS or len(schema.numbers) < 2:
         return nothing
     rows, recipe = _simplified(rows, aim, n_classes)
-    folds = folds or random_folds(rows.targets, _FOLDS, 0)
+    folds = learnable(folds or random_folds(rows.targets, _FOLDS, 0), rows.targets, recipe.loss)
+    if not folds:
+        return nothing
     search = _Search(rows, schema, given, recipe)
     plain = means.part(1 / 4).each(
         lambda fold, own: search.run(fold, search.plain, own), folds, rows

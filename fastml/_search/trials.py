@@ -13,6 +13,7 @@ from fastml._boost.validation import Curve
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
+from fastml.kernels.boosting.losses import Loss
 
 Fold = tuple[Array, Array]  # the rows to train on, and those held out
 
@@ -36,6 +37,11 @@ def folds_within(folds: list[Fold], rows: Array) -> list[Fold]:
         for train, held in folds
     ]
     return [(train, held) for train, held in within if len(train) and len(held)]
+
+
+def learnable(folds: list[Fold], targets: Array, loss: Loss) -> list[Fold]:
+    """Less those whose training rows have no baseline: under a log link, all zeros."""
+    return [fold for fold in folds if loss.link != "log" or targets[fold[0]].any()]
 
 
 @dataclass(frozen=True)

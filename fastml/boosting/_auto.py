@@ -20,7 +20,7 @@ from fastml._export.checks import require
 from fastml._export.model_file import Saved
 from fastml._search.auto import Chooser, enough_folds, list_styles
 from fastml._search.finder import find_tests, sample_rows
-from fastml._search.trials import Fold, Means, folds_within, random_folds
+from fastml._search.trials import Fold, Means, folds_within, learnable, random_folds
 from fastml._trees.candidates import Groups, Tests, join_candidates
 from fastml.boosting._fitted import BoostedClassifier, BoostedModel, BoostedRegressor
 
@@ -55,6 +55,7 @@ class BaseAuto(BoostedModel):
             draft._check_rows(rows)
             folds = draft._folds(rows, groups)
             rows = rows.weighty()
+            folds = learnable(folds, rows.targets, draft._loss)
             given = draft._given_tests(schema)
             found = draft._find(rows, schema, given, folds, means.part(1 / 4))
             progress.update()
@@ -63,7 +64,7 @@ class BaseAuto(BoostedModel):
             if folds:
                 chooser = Chooser(rows, schema, enough_folds(folds), progress.update)
                 model, draft.settings_ = chooser.fit(styles, means)
-            else:  # one row, from which there is only a baseline to learn
+            else:  # nothing can be held out, so there is little but a baseline to learn
                 run = start(styles[0].recipe, schema, tests, rows, None, 0)
                 run.add_round()
                 model, draft.settings_ = run.result(), {"blend": []}
@@ -90,7 +91,10 @@ class BaseAuto(BoostedModel):
         splits = check_cv(self.cv).split(numbers[:, None], rows.targets, groups)
         folds = folds_within([(numbers[train], numbers[held]) for train, held in splits], weighty)
         if not folds:
-            raise ValueError("cv gives no fold with rows of some weight on both sides.")
+            raise ValueError(
+                "cv gives no fold with rows, of some weight, on both sides. A generator lasts for "
+                "only one fit."
+            )
         return folds
 
     def _find(

@@ -33,6 +33,10 @@ from fastml.kernels.boosting.losses import (
 )
 
 
+def _ranks(loss: Loss) -> list[int]:
+    return loss.ranks.tolist() if isinstance(loss, Quantiles) else []
+
+
 def _check_aim(aim: Recipe, schema: Schema) -> None:
     signs = aim.constraints.signs if aim.constraints else np.zeros(schema.n_columns)
     if aim.loss.n_classes > 2 and (aim.offset or signs.any()):
@@ -49,8 +53,7 @@ def _check_aim(aim: Recipe, schema: Schema) -> None:
     if aim.offset.logged is not None and aim.loss.is_scaled and not aim.loss.n_classes:
         warnings.warn(
             f'exposure adds a logarithm to the prediction of loss="{aim.loss.name}". For a '
-            f"prediction in "
-            'proportion to it, use loss="poisson", "gamma" or "tweedie".',
+            'prediction in proportion to it, use loss="poisson", "gamma" or "tweedie".',
             stacklevel=4,
         )
 
@@ -98,9 +101,10 @@ class BoostedModel(Ensemble):
     def _check_change(self) -> None:
         """Between the fitted model's aim and that of a warm start."""
         new, old = self._aim.loss.fitted, self._loss
-        if (new.link, new.n_outputs, self._aim.offset) != (old.link, old.n_outputs, self._offset):
+        meanings = [(loss.link, _ranks(loss)) for loss in (new, old)]
+        if meanings[0] != meanings[1] or self._aim.offset != self._offset:
             raise ValueError(
-                "warm_start cannot change the link, the number of quantiles, the offset or the "
+                "warm_start cannot change the link, the quantiles' order, the offset or the "
                 "exposure, since the trees so far would mean something else. Fit anew."
             )
         if new != old:

@@ -45,7 +45,10 @@ def loss_of_numbers(model: Any) -> Loss:
         return Huber()
     if loss is Quantile and np.ndim(values[0]) == 1 and len(values[0]):
         loss, values = Quantiles, values[0]
-    return loss(parameters=tuple(real_number(name, each, low, high, above=True) for each in values))
+    parameters = tuple(real_number(name, each, low, high, above=True) for each in values)
+    if len(set(parameters)) < len(parameters):
+        raise ValueError(f"{name} lists a number twice: {list(parameters)}.")
+    return loss(parameters=parameters)
 
 
 def idle_settings(setting: Any) -> dict[str, str]:

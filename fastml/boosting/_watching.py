@@ -1,6 +1,8 @@
 """What early stopping and callbacks see of a fit."""
 
 import copy
+import inspect
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,7 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from fastml._boost.validation import Watched
+from fastml._core.types import Array
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,11 @@ def read_callbacks(callbacks: Any) -> list[Callable[[Progress], Any]]:
     return listed
 
 
+def _takes_weights(scorer: Callable[..., float]) -> bool:
+    parameters = inspect.signature(scorer).parameters.values()
+    return any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters)
+
+
 def loss_to_watch(model: Any, watched: Watched) -> Callable[[], float]:
     """A function that gives the loss of the watched rows, or their negated `scoring`."""
     if model.scoring is None or model.scoring == "loss":
@@ -39,9 +47,22 @@ def loss_to_watch(model: Any, watched: Watched) -> Callable[[], float]:
     rows = watched.rows
     y = rows.targets if model._classes is None else model._classes[rows.targets]
     weighting = {"sample_weight": watched.weights} if np.ptp(watched.weights) else {}
+    if weighting and not _takes_weights(scorer):
+        warnings.warn(
+            "scoring takes no sample_weight, so the watched rows count alike.", stacklevel=4
+        )
+        weighting = {}
+
+    def scores_of(X: Any) -> Array:
+        if X is not rows.values:
+            raise ValueError("scoring may ask the model only about the X that it is given, whole.")
+        return watched.scores * watched.unit
+
     # The scorer asks a model for predictions, and gets them from the scores that the fit keeps.
     stand_in = copy.copy(model)
-    stand_in._scores = lambda _: watched.scores * watched.unit
+    stand_in._scores = scores_of
+    if model._classes is None and isinstance(model.scoring, str):  # which wants one column
+        stand_in._decide = lambda scores: model._central(model._decide(scores))
 
     def loss() -> float:
         score = float(scorer(stand_in, rows.values, y, **weighting))

@@ -18,7 +18,7 @@ from fastml._data.inputs import Checked
 from fastml.cli._scores import score_held_out
 from fastml.cli._settings import asked, build, matching, task_of
 from fastml.cli._target import read_target
-from fastml.cli._words import as_json, column_types
+from fastml.cli._words import as_json, column_types, counting_rows
 
 
 def _choose_columns(table: Table, target: str, options: dict[str, Any]) -> list[str]:
@@ -112,11 +112,15 @@ def fit(
         "out": out,
     }
     if held.any():
-        scores = score_held_out(estimator.fit(X, y, 1.0 - held), X, y, held)
+        with counting_rows(goal.rows.item):
+            estimator.fit(X, y, 1.0 - held)
+        scores = score_held_out(estimator, X, y, held)
         report |= scores.report()
         for line in scores.lines(report["held_out_rows"]):
             say(line)
-    estimator.fit(X, y)._target_name = target
+    with counting_rows(goal.rows.item):
+        estimator.fit(X, y)
+    estimator._target_name = target
     if "verbose" in vars(estimator):
         estimator.verbose = False
     estimator.save(out)

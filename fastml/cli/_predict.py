@@ -1,8 +1,9 @@
 """`fastml predict`."""
 
-import re
 import sys
 from contextlib import closing, nullcontext
+from functools import partial
+from operator import add
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -98,11 +99,6 @@ def _write(
     write_csv(output, names if first else None, columns)
 
 
-def _counted_from(first_row: int, message: str) -> str:
-    """A message about a batch, with its indices made those of the file."""
-    return re.sub(r"(?<=at index )\d+", lambda index: str(int(index[0]) + first_row), message)
-
-
 def predict(
     model_file: str,
     file: str,
@@ -129,10 +125,8 @@ def predict(
         for number, table in enumerate(read_batches(file, **reading)):
             if model._schema.names:
                 select(table, [model._schema.names[i] for i in model._schema.kept], file)
-            try:
+            with _words.counting_rows(partial(add, done)):
                 names, columns = _results(model, table, _words.names_in(keep or ""), proba, reasons)
-            except ValueError as error:
-                raise ValueError(_counted_from(done, str(error))) from error
             _write(output, names, columns, not number, as_json)
             done += len(table)
             bar.update(len(table))

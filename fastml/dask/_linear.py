@@ -46,6 +46,6 @@ def fit_linear(model: LinearRegressor, partitions: Partitions) -> None:
         return partitions.add_up(futures, _merge)
 
     model._settings()
-    schema = partitions.settle(model.categorical_features, model.date_format, may_round=True)
+    schema = partitions.settle(model.categorical_features, model.date_format, is_linear=True)
     model._solve(merged(_tally, schema)[0], schema)
     model._review(partial(merged, _scores))

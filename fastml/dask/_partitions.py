@@ -191,10 +191,10 @@ class Partitions:
         return self.gather(futures)[0]
 
     def settle(
-        self, categorical_features: Any, date_format: Any, may_round: bool = False
+        self, categorical_features: Any, date_format: Any, is_linear: bool = False
     ) -> Schema:
         """The columns' types, as all the partitions together show them."""
-        settings = categorical_features, date_format, MAX_ROWS, may_round
+        settings = categorical_features, date_format, MAX_ROWS, is_linear
 
         def look(function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
             return self.add_up(

@@ -1,6 +1,6 @@
 """A fitted linear equation, with what is known of its training rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,18 +10,17 @@ from fastml._core.types import Array
 from fastml._data.inputs import require_finite
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
+from fastml._explain.explanation import Explanation
 from fastml._export.additive import Additive
-from fastml._export.checks import require
-from fastml._export.model_file import Saved
 from fastml.linear._inference import Inference
-from fastml.linear._summary import Summary, summarise
+from fastml.linear._summary import Summary, lengths, summarise
 from fastml.linear._tally import blocks, refuse_infinities, summarise_design
-from fastml.linear._terms import GAP, NUMBER, Terms
+from fastml.linear._terms import GAP, NO_TERMS, Terms
 
 
 @dataclass(frozen=True)
 class Equation:
-    """The last three are None where a fit or a file does not give them."""
+    """A field is None where the fit or the file does not give it."""
 
     schema: Schema
     terms: Terms
@@ -30,11 +29,15 @@ class Equation:
     means: Array | None = None  # of the terms
     inference: Inference | None = None
     robust_errors: Array | None = None
+    absent: Terms = NO_TERMS  # categories that no row of any weight had, which count as unknown
 
     @cached_property
     def additive(self) -> Additive:
         """The equation by column."""
-        return self.terms.additive(self.coefficients, self.means, self.schema)
+        additive = self.terms.additive(self.coefficients, self.means, self.schema)
+        for column, code in zip(self.absent.columns, self.absent.codes, strict=True):
+            additive.amounts[column][code + 1] = additive.gaps[column]
+        return additive
 
     @property
     def is_plain(self) -> bool:
@@ -61,10 +64,56 @@ class Equation:
             sums[rows] = self.additive.parts(table[rows]).sum(axis=1)
         return sums + self.intercept
 
+    def with_solution(self, coefficients: Array, intercept: float) -> "Equation":
+        """The inference holds only for the fitted one."""
+        if intercept == self.intercept and np.array_equal(coefficients, self.coefficients):
+            return self
+        coefficients = np.asarray(coefficients, np.float64)
+        return replace(
+            self, coefficients=coefficients, intercept=intercept, inference=None, robust_errors=None
+        )
+
+    def explain(self, table: Array, background: Array | None) -> Explanation:
+        """What each column adds, less its mean in the background or in training."""
+        if background is None:
+            means = self.terms.by_column(self.coefficients * self.means, self.schema)
+        else:
+            self.check(background)
+            means = self.additive.parts(background).mean(axis=0)
+        self.check(table)
+        values = np.empty(table.shape)
+        for rows in blocks(*table.shape):
+            values[rows] = self.additive.parts(table[rows]) - means
+        bases = np.full(len(table), self.intercept + means.sum())
+        names = list(map(self.schema.name, range(self.schema.n_columns)))
+        return Explanation(values, bases, names, table.astype(np.float64), None, self.schema)
+
+    def _known(self, table: Array) -> Array:
+        """With gaps for the absent categories."""
+        if len(self.absent):
+            table = table.copy()
+        for column in np.unique(self.absent.columns):
+            is_absent = np.isin(table[:, column], self.absent.codes[self.absent.columns == column])
+            table[is_absent, column] = np.nan
+        return table
+
     def design(self, table: Array) -> Array:
         """Rows x terms."""
         assert self.means is not None
-        return self.terms.filled(table, self.schema, self.means)
+        return self.terms.filled(self._known(table), self.schema, self.means)
+
+    def doubts(self, table: Array) -> Array:
+        """For each row, the most that the deviation can be of what its unmarked gaps would add."""
+        assert self.inference is not None
+        summary = self.inference.summary
+        is_gap = np.isnan(self._known(table))
+        is_gap[:, self.terms.columns[self.terms.codes == GAP]] = False
+        doubts = np.zeros(len(table))
+        for column in np.flatnonzero(is_gap.any(axis=0)):
+            own = np.flatnonzero(self.terms.columns == column)
+            scatter = lengths(summary.factor[:, own] @ self.coefficients[own])
+            doubts += is_gap[:, column] * (scatter / np.sqrt(summary.weight))
+        return doubts
 
     def scores(self, rows: Labelled, unit: float, n_threads: int) -> list[Summary]:
         """The second pass of `Inference.robust_errors`, or nothing if the rows fit exactly."""
@@ -84,73 +133,3 @@ class Equation:
                 n_threads,
             )
         ]
-
-    def add_to(self, saved: Saved) -> None:
-        """The summary is left out where it has so few rows that it would give them away."""
-        saved.numbers["intercept"] = float(self.intercept)
-        saved.vectors["coefficients"] = self.coefficients
-        if self.means is None:
-            return
-        saved.vectors |= {
-            "term_columns": self.terms.columns,
-            "term_codes": self.terms.codes,
-            "term_means": self.means,
-        }
-        fit = self.inference
-        if fit is None or fit.summary.n_rows <= len(self.terms) + 1:
-            return
-        saved.numbers |= {
-            "n_rows": fit.summary.n_rows,
-            "weight": fit.summary.weight,
-            "target_mean": float(fit.summary.means[-1]),
-            "has_intercept": fit.has_intercept,
-            "is_ridge": fit.is_ridge,
-        }
-        saved.vectors["factor"] = fit.summary.factor.ravel()
-        if self.robust_errors is not None:
-            saved.vectors["robust_errors"] = self.robust_errors
-
-    @classmethod
-    def read(cls, saved: Saved) -> "Equation":
-        """The inverse of `add_to`, for a file that may hold anything."""
-        schema = saved.schema
-        intercept = saved.number("intercept", float)
-        if "term_means" not in saved.vectors:
-            require(not schema.categories and not schema.dates, "coefficients")
-            coefficients = saved.vector("coefficients", schema.n_columns)
-            return cls(schema, Terms.possible(schema), coefficients, intercept)
-        terms = _read_terms(saved)
-        coefficients = saved.vector("coefficients", len(terms))
-        means = saved.vector("term_means", len(terms))
-        inference = robust_errors = None
-        if "factor" in saved.vectors:
-            inference = _read_inference(saved, np.append(coefficients, intercept), means)
-        if "robust_errors" in saved.vectors:
-            robust_errors = saved.vector("robust_errors", len(terms) + 1)
-        return cls(schema, terms, coefficients, intercept, means, inference, robust_errors)
-
-
-def _read_terms(saved: Saved) -> Terms:
-    columns = saved.vectors["term_columns"]
-    codes = saved.vector("term_codes", len(columns))
-    require((columns >= 0) & (columns < saved.schema.n_columns), "terms")
-    require(
-        np.count_nonzero(codes == NUMBER) == saved.schema.n_columns - len(saved.schema.categories),
-        "terms",
-    )
-    counts = np.array([len(saved.schema.categories.get(column, ())) for column in columns.tolist()])
-    is_number = ~np.isin(columns, list(saved.schema.categories))
-    require((codes >= np.where(is_number, NUMBER, GAP)) & (codes < counts), "terms")
-    terms = Terms.of(columns, codes)
-    require(np.diff(terms.keys) > 0, "terms")
-    return terms
-
-
-def _read_inference(saved: Saved, solution: Array, means: Array) -> Inference:
-    factor = saved.vector("factor", len(saved.vectors["factor"])).reshape(-1, len(solution))
-    means = np.append(means, saved.number("target_mean", float))
-    summary = Summary(saved.number("n_rows", int), saved.number("weight", float), means, factor)
-    require(0 < summary.n_rows < 2**63 and summary.weight > 0 and len(factor) > 0, "numbers")
-    return Inference(
-        summary, solution, saved.number("has_intercept", bool), saved.number("is_ridge", bool)
-    )

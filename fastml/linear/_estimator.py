@@ -25,6 +25,7 @@ from fastml._export.model_file import Saved
 from fastml._models.base import Model, Regressor
 from fastml.linear._descent import Descent
 from fastml.linear._equation import Equation
+from fastml.linear._file import add_equation, read_equation
 from fastml.linear._inference import Inference
 from fastml.linear._report import Report, named, reach
 from fastml.linear._summary import Summary, solve
@@ -174,17 +175,10 @@ class LinearRegressor(Regressor, Model):
         else:
             solution = solve(summary, descent.l2, descent.fit_intercept, descent.standardize)
         inference = Inference(summary, solution, descent.fit_intercept, descent.l2 > 0)
-        self._keep(
-            Equation(
-                schema,
-                fitted.terms,
-                solution[:-1],
-                float(solution[-1]),
-                summary.means[:-1],
-                inference,
-            ),
-            losses,
+        equation = Equation(
+            schema, fitted.terms, solution[:-1], float(solution[-1]), summary.means[:-1], inference
         )
+        self._keep(replace(equation, absent=tally.absent), losses)
         self._tally = tally
         return self
 
@@ -211,7 +205,7 @@ class LinearRegressor(Regressor, Model):
 
     def _keep(self, equation: Equation, losses: Array | None) -> None:
         self._equation = equation
-        self.coef_ = equation.coefficients
+        self.coef_ = equation.coefficients.copy()
         self.intercept_ = equation.intercept
         self._tally = None
         self.n_iter_ = 1 if losses is None else len(losses)
@@ -224,9 +218,7 @@ class LinearRegressor(Regressor, Model):
     def _current(self) -> Equation:
         """With `coef_` and `intercept_` as they stand, since a program may set them."""
         self._require_fit()
-        return replace(
-            self._equation, coefficients=np.asarray(self.coef_, float), intercept=self.intercept_
-        )
+        return self._equation.with_solution(self.coef_, self.intercept_)
 
     @property
     def terms_(self) -> list[str]:
@@ -238,13 +230,13 @@ class LinearRegressor(Regressor, Model):
         return ~np.isin(self._equation.terms.columns, list(self._schema.left_out))
 
     def _add_state(self, saved: Saved) -> None:
-        self._current.add_to(saved)
+        add_equation(self._current, saved)
         saved.numbers["n_iter"] = int(self.n_iter_)
         if "loss_curve_" in vars(self):
             saved.vectors["loss_curve"] = self.loss_curve_
 
     def _take_state(self, saved: Saved) -> None:
-        self._keep(Equation.read(saved), saved.vectors.get("loss_curve"))
+        self._keep(read_equation(saved), saved.vectors.get("loss_curve"))
         self.n_iter_ = saved.number("n_iter", int)
 
     def _formula(self) -> Formula:
@@ -258,10 +250,9 @@ class LinearRegressor(Regressor, Model):
     def _inference(self) -> Inference:
         if (fit := self._current.inference) is None:
             raise ValueError(
-                "This model has no summary of its rows: it came from a version 1 file or one with "
-                "no "
-                "more rows than terms, or from a plain descent on the rows. Fit with "
-                'solver="exact".'
+                "This model has no summary of its rows. There is none after a plain descent on the "
+                "rows, once coef_ is changed, or in a file of version 1 or of no more rows than "
+                'terms. Fit with solver="exact".'
             )
         return fit
 
@@ -271,8 +262,7 @@ class LinearRegressor(Regressor, Model):
         if robust and errors is None and not fit.obstacle:
             raise ValueError(
                 "Robust errors need a second pass over all the rows, which partial_fit does not "
-                "have. "
-                "Use fit, or fastml.dask.fit."
+                "have. Use fit, or fastml.dask.fit."
             )
         return Report.of(fit, self.terms_, self._is_in_use, level, errors)
 
@@ -292,7 +282,8 @@ class LinearRegressor(Regressor, Model):
     ) -> tuple[Array, Array]:
         """The lower and the upper bounds within which each new row's target falls with that chance.
 
-        A row's weight, 1 by default, is the inverse of its variance, as in `fit`.
+        A row's weight, 1 by default, is the inverse of its variance, as in `fit`. A gap that
+        training never met widens the interval by the spread of what its column adds.
         """
         fit = self._inference()
         if fit.obstacle:
@@ -303,7 +294,8 @@ class LinearRegressor(Regressor, Model):
             spreads = 1 / np.sqrt(read_weights(sample_weight, len(table)))
         for rows in blocks(len(table), len(self.coef_)):
             spreads[rows] = np.hypot(spreads[rows], fit.spreads(self._equation.design(table[rows])))
-        margins = reach(fit.freedom, _level(level)) * fit.residual_error * spreads
+        deviations = np.hypot(fit.residual_error * spreads, self._equation.doubts(table))
+        margins = reach(fit.freedom, _level(level)) * deviations
         return predictions - margins, predictions + margins
 
     def _explain(
@@ -317,18 +309,7 @@ class LinearRegressor(Regressor, Model):
                 stacklevel=3,
             )
             background = table
-        if background is None:
-            means = equation.terms.by_column(equation.coefficients * equation.means, self._schema)
-        else:
-            equation.check(background)
-            means = equation.additive.parts(background).mean(axis=0)
-        equation.check(table)
-        values = np.empty(table.shape)
-        for rows in blocks(*table.shape):
-            values[rows] = equation.additive.parts(table[rows]) - means
-        bases = np.full(len(table), equation.intercept + means.sum())
-        names = list(map(self._schema.name, range(self.n_features_in_)))
-        return Explanation(values, bases, names, table.astype(np.float64), None, self._schema)
+        return equation.explain(table, background)
 
 
 def labelled(table: Array, y: Any, sample_weight: Any) -> Labelled:

@@ -6,12 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fastml._core.types import EPSILON, Array
-from fastml.linear._summary import Summary, column_norms
-
-
-def lengths(rows: Array) -> Array:
-    """Of the columns, whatever their scale."""
-    return np.hypot.reduce(rows, axis=0, initial=0.0)
+from fastml.linear._summary import Summary, column_norms, lengths
 
 
 @dataclass(frozen=True)

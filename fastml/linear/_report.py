@@ -103,8 +103,7 @@ class Report:
             lines.append(term.ljust(width) + "".join(map(format, figures, formats)))
         fit = (
             f"{self.n_rows:,} rows. R-squared {self.r_squared:.4f}, adjusted "
-            f"{self.adjusted_r_squared:.4f}. "
-            f"Residual error {self.residual_error:.6g}, on {self.degrees_of_freedom:,} degrees of "
-            f"freedom."
+            f"{self.adjusted_r_squared:.4f}. Residual error {self.residual_error:.6g}, on "
+            f"{self.degrees_of_freedom:,} degrees of freedom."
         )
         return "\n".join([*lines, "", fit, *map(printable, self.notes)])

@@ -50,9 +50,14 @@ def _shortened(rows: Array) -> Array:
     return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > rows.shape[1] else rows
 
 
+def lengths(rows: Array) -> Array:
+    """Of the columns, whatever their scale."""
+    return np.hypot.reduce(rows, axis=0, initial=0.0)
+
+
 def column_norms(rows: Array) -> Array:
-    """Each column's length, whatever its scale; 1 for a column of zeros."""
-    norms = np.hypot.reduce(rows, axis=0, initial=0.0)
+    """The same, but 1 for a column of zeros."""
+    norms = lengths(rows)
     return np.where(norms > 0, norms, 1.0)
 
 

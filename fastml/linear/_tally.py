@@ -10,7 +10,7 @@ import numpy as np
 
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
-from fastml._data.inputs import gaps_in, require_finite
+from fastml._data.inputs import gaps_in
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml.linear._summary import Summary, summarise
@@ -21,8 +21,13 @@ _BLOCK_CELLS = 2**21
 
 def refuse_infinities(table: Array, schema: Schema) -> None:
     """A linear model has no use for them."""
-    if np.isinf(table).any():
-        require_finite(np.where(np.isnan(table), 0, table), schema)
+    if (is_infinite := np.isinf(table)).any():
+        row, column = divmod(int(is_infinite.argmax()), table.shape[1])
+        raise ValueError(
+            f"{schema.label(column)} is infinite at index {row}, and a linear model cannot use "
+            f"that. "
+            "Correct or empty the cell, or use a tree model."
+        )
 
 
 def blocks(n_rows: int, n_terms: int) -> Iterator[slice]:
@@ -121,6 +126,11 @@ class Tally:
             part.factor[:, numbers] += shifts * part.factor[:, marks]
             part.means[numbers] += shifts * part.means[marks]
         return Tally(terms, parts[0] + parts[1])
+
+    @property
+    def absent(self) -> Terms:
+        """The categories that no row of any weight has."""
+        return Terms(self.terms.keys[(self.terms.codes >= 0) & (self.summary.means[:-1] == 0)])
 
     def identified(self, has_intercept: bool) -> "Tally":
         """Without the marks that no row has, and each column's first category, which is its

@@ -117,3 +117,6 @@ class Terms:
             amounts[column] = np.append(gaps[column], np.zeros(len(words)))
             amounts[column][codes[own] + 1] = coefficients[own]
         return Additive(slopes, gaps, amounts)
+
+
+NO_TERMS = Terms(np.empty(0, np.int64))

@@ -10,7 +10,7 @@ from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._data.targets import read_numbers
 from fastml.linear._estimator import LinearRegressor
-from fastml.linear._inference import lengths
+from fastml.linear._summary import lengths
 from fastml.plot._figures import BLUE, ORANGE, bars, finish, new_figure
 
 MAX_POINTS = 5000  # more are sampled
@@ -28,7 +28,7 @@ def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: i
     A model with no summary of its rows shows its coefficients in the data's own units.
     """
     _check(model)
-    fit = model._equation.inference
+    fit = model._current.inference
     spreads = np.ones(len(model.coef_))
     margins = np.full(len(model.coef_), np.nan)
     label = "coefficient"

@@ -123,6 +123,13 @@ class Inputs:
                 "Two columns' names differ only in case, which SQL ignores. Rename one."
             )
         schema = self._schema
+        for column in sorted(self._values.keys() & schema.dates.keys()):
+            if zone := schema.dates[column].zone:
+                warnings.warn(
+                    f"{self._name(column)!r} must be on the clock of {zone}. DuckDB shows a time "
+                    f"with a zone on the session's clock, so first run SET TimeZone = '{zone}'.",
+                    stacklevel=4,
+                )
         spelt = [
             i
             for i, dates in schema.dates.items()
@@ -131,7 +138,7 @@ class Inputs:
         if parsed := [self._name(i) for i in self._values if i in schema.styles or i in spelt]:
             warnings.warn(
                 f"Training read {str(parsed[:5])[1:-1]} from text. The query needs plain numbers "
-                f"there, and "
-                "dates as a date type or in ISO 8601. SQLite takes any other text as missing.",
+                "there, and dates as a date type or in ISO 8601. SQLite takes any other text as "
+                "missing.",
                 stacklevel=4,
             )

@@ -25,9 +25,9 @@ def _add_columns(terms: Additive, inputs: Inputs) -> str:
     return added(parts, "\n      + ")
 
 
-def _scores(formula: Formula, inputs: Inputs) -> list[str]:
+def _scores(query: Query, formula: Formula, inputs: Inputs) -> list[str]:
     if isinstance(formula.terms, Trees):
-        scores = add_trees(formula.terms, inputs)
+        scores = add_trees(formula.terms, query, inputs)
     else:
         scores = [_add_columns(formula.terms, inputs)]
     if formula.divisor != 1:
@@ -108,7 +108,7 @@ def write_sql(
     query = Query(".".join(map(identifier, parts)))
     kept = [query.read(f"t.{identifier(name)}") for name in keep]
     inputs = Inputs(query, schema)
-    scores = query.after_all(_scores(formula, inputs))
+    scores = query.after_all(_scores(query, formula, inputs))
     inputs.check()
     results = (
         _regress(query, formula, scores)

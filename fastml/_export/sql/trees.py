@@ -12,7 +12,7 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._export.sql.inputs import Inputs
-from fastml._export.sql.query import INFINITY, added, double, without_nan
+from fastml._export.sql.query import INFINITY, MOST_COLUMNS, Query, added, double, without_nan
 from fastml._trees.fitted import Trees
 from fastml._trees.kinds import kind_of
 from fastml.kernels.splits import kinds as codes
@@ -141,14 +141,20 @@ def _refuse_large(trees: Trees) -> None:
             )
 
 
-def add_trees(trees: Trees, inputs: Inputs) -> list[str]:
+def add_trees(trees: Trees, query: Query, inputs: Inputs) -> list[str]:
     """For each output, the sum of the trees' leaves."""
     _refuse_large(trees)
     conditions = _Conditions(trees, inputs)
+    n_parts = max(1, MOST_COLUMNS // 4 // trees.n_outputs)  # that an output's sum may be made of
     sums = []
     for output in range(trees.n_outputs):
         amounts = trees.amounts_for(output)
         cases = _Cases(trees, conditions, amounts)
-        roots = [root for root in trees.starts[:-1].tolist() if amounts[root]]
-        sums.append(added(list(map(cases.write, roots)), "\n      + ", _TREES_IN_A_RUN))
-    return sums
+        texts = [cases.write(root) for root in trees.starts[:-1].tolist() if amounts[root]]
+        size = max(_TREES_IN_A_RUN**2, -(-len(texts) // n_parts))
+        runs = (texts[first : first + size] for first in range(0, len(texts), size))
+        sums.append([added(run, "\n      + ", _TREES_IN_A_RUN) for run in runs])
+    if max(map(len, sums)) > 1:
+        names = iter(query.after_all([part for parts in sums for part in parts]))
+        sums = [[next(names) for _ in parts] for parts in sums]
+    return list(map(added, sums))

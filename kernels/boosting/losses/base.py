@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 from ...runtime.bundle import Array
 from ..records import Shards
 
-_FARTHEST = 2.0**100
+_FARTHEST = 2.0**900
 
 
 class Rows(Protocol):
