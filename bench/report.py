@@ -15,7 +15,15 @@ from matplotlib.figure import Figure
 
 BENCH = Path(__file__).parent
 PAGE, CHART = BENCH.parent / "docs" / "benchmarks.md", BENCH.parent / "docs" / "speed.png"
-CHARTED = ("Tree: MNIST", "Tree: Fashion", "Tree: FLOATS", "Tree: regression", "Forest", "Boosting")
+CHARTED = (
+    "Tree: MNIST",
+    "Tree: Fashion",
+    "Tree: FLOATS",
+    "Tree: regression",
+    "Forest",
+    "Extra trees",
+    "Boosting",
+)
 
 Row = list[str]
 

@@ -1,6 +1,7 @@
 """The manual's examples run as written."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -29,8 +30,10 @@ def _in_a_copy_of_the_source_folder(tmp_path, monkeypatch, houses):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python(page):
     Path("example.py").write_text(blocks(page, "python"), encoding="utf-8")
-    done = subprocess.run([sys.executable, "example.py"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    if page.name == "dask.md":  # its workers import the main script
+        subprocess.run([sys.executable, "example.py"], check=True)
+    else:
+        runpy.run_path("example.py")
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/command-line.md"])

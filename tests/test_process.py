@@ -37,39 +37,24 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 
 
 @posix
-@pytest.mark.parametrize(
-    "model",
-    [
-        "TreeClassifier(groups=[range(1000)], pair_split='difference')",
-        "ForestClassifier(10**6)",
-        "BoostingClassifier(10**6)",
-    ],
-)
-def test_ctrl_c_ends_a_fit(model):
-    """The fit would outlast the time-out."""
-    script = f"""
+def test_ctrl_c_ends_a_fit():
+    """Each fit would outlast the time-out."""
+    script = """
 first = fit()
 signal.signal(signal.SIGINT, signal.default_int_handler)
-tree = fastml.{model}
 wide = rng.random((20_000, 1000))
-threading.Timer(3, os.kill, (os.getpid(), signal.SIGINT)).start()
-try:
-    tree.fit(wide, y)
-except KeyboardInterrupt:
-    print(hasattr(tree, "classes_"), fit() == first)
+for model in [
+    fastml.TreeClassifier(groups=[range(1000)], pair_split="difference"),
+    fastml.ForestClassifier(10**6),
+    fastml.BoostingClassifier(10**6),
+]:
+    threading.Timer(3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        model.fit(wide, y)
+    except KeyboardInterrupt:
+        print(hasattr(model, "classes_"), fit() == first)
 """
-    assert run(SETUP + script) == "False True"
-
-
-def test_a_later_process_compiles_nothing():
-    run(SETUP + "fit()")
-    script = """
-from numba.core import event
-with event.install_recorder("numba:compile") as recorder:
-    fit()
-print(len(recorder.buffer))
-"""
-    assert run(SETUP + script) == "0"
+    assert run(SETUP + script).splitlines() == ["False True"] * 3
 
 
 TRANSPOSE = """
@@ -174,6 +159,7 @@ def test_compile_leaves_no_kernel_for_later():
 import pandas as pd
 from numba.core import event
 with event.install_recorder("numba:compile") as recorder:
+    fit()
     for table in X, X.astype("f4").round(2), (X * 99).astype("u1"), pd.DataFrame(X).assign(k="a"):
         for kind in "Tree", "Forest", "Boosting":
             model = getattr(fastml, kind + "Classifier")(groups=[[0, 1]], max_depth=2)
