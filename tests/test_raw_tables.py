@@ -91,6 +91,20 @@ def test_named_codes_keep_their_spelling(column):
     assert read(column(["00501", "02134"]), categorical_features=[0])[0].predict([[2134]]) == [1]
 
 
+@CONTAINERS
+@pytest.mark.parametrize(
+    "twin", ["SÃO PAULO", "São  Paulo", "Sa\u0303o Paulo", "São Paulo.", "\uff33ão Paulo"]
+)
+def test_one_word_typed_in_two_ways_gets_a_warning(column, twin):
+    cells = ["São Paulo", "Rio", twin]
+    with pytest.warns(UserWarning, match="count as two categories") as seen:
+        _, codes = read(column(cells))
+    assert len(seen) == 1
+    assert repr(twin) in str(seen[0].message)
+    assert sorted(codes) == [0, 1, 2]
+    assert read(column(cells), categorical_features=[0])[1] == codes
+
+
 def test_a_files_plain_codes_stay_numbers():
     model = read(Dataset([["x"], ["10"], ["9"], ["2.5"]]), categorical_features=[0])[0]
     assert model._schema.categories[0] == [2.5, 9, 10]

@@ -62,6 +62,20 @@ def in_order(words: set[Any]) -> list[Any]:
     return sorted(words - texts) + sorted(texts)
 
 
+def look_alikes(categories: list[Any]) -> tuple[str, str] | None:
+    """The first two that may be one word, typed in two ways."""
+    seen: dict[str, str] = {}
+    for word in categories:
+        if not isinstance(word, str):
+            continue
+        spaced = " ".join(unicodedata.normalize("NFKC", word).split())
+        bare = spaced.casefold().removesuffix(".")
+        if bare in seen:
+            return seen[bare], word
+        seen[bare] = word
+    return None
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     """The words of a column, or of some of its rows."""

@@ -8,11 +8,12 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._data.categories import Vocabulary
+from fastml._data.categories import Vocabulary, look_alikes
 from fastml._data.columns import Column, Instants, Numbers, Words
 from fastml._data.dates import SPELLINGS, Calendar, Stamps, on_clock_of
 from fastml._data.numerals import Style
@@ -146,6 +147,15 @@ def _warn_of_spelling(label: str, calendars: list[Calendar], asked: Collection[s
         )
 
 
+def _warn_of_look_alikes(label: str, categories: list[Any]) -> None:
+    if pair := look_alikes(categories):
+        warnings.warn(
+            f"{label} has both {pair[0]!r:.80} and {pair[1]!r:.80}, which count as two categories. "
+            "Spell them alike, or name the column in categorical_features to confirm that.",
+            stacklevel=6,
+        )
+
+
 def settle(
     plain: Schema,
     surveys: list[Survey],
@@ -176,6 +186,8 @@ def settle(
     for column, vocabulary in zip(worded, vocabularies_of(worded), strict=True):
         if column in named or not vocabulary.identifies:
             categories[column] = vocabulary.categories(plain.label(column))
+            if column not in named:
+                _warn_of_look_alikes(plain.label(column), categories[column])
             continue
         left_out.add(column)
         warnings.warn(
