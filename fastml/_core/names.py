@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 
-def _loose(name: str) -> str:
+def folded(name: str) -> str:
+    """In one letter case, with single spaces."""
     return " ".join(name.split()).casefold()
 
 
@@ -15,12 +16,12 @@ def find_columns(header: Sequence[str], names: Iterable[str], asker: str) -> lis
     loose = defaultdict(list)
     for place, name in enumerate(header):
         exact[name].append(place)
-        loose[_loose(name)].append(place)
+        loose[folded(name)].append(place)
     found = []
     for name in names:
-        places = exact.get(str(name)) or loose.get(_loose(str(name)))
+        places = exact.get(str(name)) or loose.get(folded(str(name)))
         if not places:
-            near = difflib.get_close_matches(_loose(str(name)), loose, cutoff=0.5)
+            near = difflib.get_close_matches(folded(str(name)), loose, cutoff=0.5)
             shown = [header[loose[match][0]] for match in near] or list(header[:10])
             hint = "Near matches" if near else "The columns start"
             raise ValueError(f"{asker}: there is no column {name!r}. {hint}: {str(shown)[1:-1]}.")

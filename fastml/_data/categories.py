@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from fastml._core.names import folded
 from fastml._core.types import Array
 from fastml._data.columns import Column, Words, is_null
 from fastml._data.numerals import MISSING_WORDS, flags
@@ -48,7 +49,7 @@ def _key(word: Any) -> Any:
     if not isinstance(word, str):
         return word
     number = _as_number(word)
-    loose = " ".join(unicodedata.normalize("NFC", word).split()).casefold()
+    loose = folded(unicodedata.normalize("NFC", word))
     return TRUTHS.get(loose, loose) if number is None else number
 
 
@@ -68,8 +69,7 @@ def look_alikes(categories: list[Any]) -> tuple[str, str] | None:
     for word in categories:
         if not isinstance(word, str):
             continue
-        spaced = " ".join(unicodedata.normalize("NFKC", word).split())
-        bare = spaced.casefold().removesuffix(".")
+        bare = folded(unicodedata.normalize("NFKC", word)).removesuffix(".")
         if bare in seen:
             return seen[bare], word
         seen[bare] = word
