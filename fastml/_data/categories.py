@@ -1,7 +1,6 @@
 """A column's categories, and how later cells are matched to them."""
 
 import unicodedata
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import pyarrow.compute as pc
 
 from fastml._core.names import folded
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.columns import Column, Words, is_null
 from fastml._data.numerals import MISSING_WORDS, flags
 
@@ -191,10 +191,9 @@ class CodeBook:
         used = (column.words[place] for place in np.unique(column.cells[column.cells >= 0]))
         for word in used:
             if not is_null(word) and str(word).strip().lower() not in MISSING_WORDS:
-                warnings.warn(
+                warn(
                     f"{column.label} holds none of the categories that the model knows, so it "
                     f"counts as missing. It has {word!r:.80}; training had "
-                    f"{next(iter(self._exact))!r:.80}.",
-                    stacklevel=6,
+                    f"{next(iter(self._exact))!r:.80}."
                 )
                 return

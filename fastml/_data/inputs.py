@@ -1,6 +1,5 @@
 """The door for X: anything table-like goes in, and checked arrays come out."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +11,7 @@ from sklearn.utils import check_array
 from fastml._core import threads
 from fastml._core.names import find_columns
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary, in_order
 from fastml._data.columns import Column, Numbers, Words, from_cells
 from fastml._data.dates import date_part
@@ -220,10 +220,9 @@ class Training:
         if isinstance(column, Numbers) and self._needs_care(column.cells.dtype):
             _refuse_lost_digits(column.cells, column.label)
         if self._is_linear and _holds_numbered_categories(column):
-            warnings.warn(
+            warn(
                 f"{column.label} has a categorical type, but a linear model reads its numbers. "
-                "For a term for each category, name it in categorical_features.",
-                stacklevel=7,
+                "For a term for each category, name it in categorical_features."
             )
             return Survey(_PLAIN)
         asked = self.formats.get(place) or self.formats.get(None)
@@ -313,10 +312,7 @@ def _places(frame: Frame, schema: Schema) -> list[int] | None:
     if (schema.names and frame.is_named) or set(wanted) <= set(frame.labels):
         return find_columns(frame.labels, wanted, "X")
     if schema.tags and not frame.is_named and not set(wanted).isdisjoint(frame.labels):
-        warnings.warn(
-            "X has other column labels than in training, so its columns are taken in order.",
-            stacklevel=5,
-        )
+        warn("X has other column labels than in training, so its columns are taken in order.")
     return None
 
 

@@ -1,6 +1,5 @@
 """Reads a column as the numbers or the dates that it must be, or says which cell is not."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.categories import TRUTHS
 from fastml._data.columns import Column, Instants, Words
 from fastml._data.dates import DAY_FIRST, MONTH_FIRST, SPELLINGS, Calendar, Stamps, on_clock_of
@@ -16,10 +16,9 @@ from fastml._data.numerals import Style
 
 def _warn_of_errors(column: Words) -> None:
     if count := column.counts[column.is_error].sum():
-        warnings.warn(
+        warn(
             f"{column.first_of(column.is_error)}. It counts as missing, in {count:,} row(s) with "
-            "its like.",
-            stacklevel=6,
+            "its like."
         )
 
 

@@ -5,7 +5,6 @@ are neither numbers nor dates. Both can be added up, so the rows need not be in 
 """
 
 import re
-import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary, look_alikes
 from fastml._data.columns import Column, Instants, Numbers, Words
 from fastml._data.dates import SPELLINGS, Calendar, Stamps, on_clock_of
@@ -133,26 +133,23 @@ def survey(column: Column, date_format: str | None = None, is_date: bool = False
 def _warn_of_spelling(label: str, calendars: list[Calendar], asked: Collection[str]) -> None:
     spelling = calendars[0].spelling
     if len(calendars) > 1:
-        warnings.warn(
+        warn(
             f"{label} holds dates, but no cell shows whether the day or the month comes first, so "
             f"they are read as text. Set date_format={spelling!r} or "
-            f"date_format={calendars[1].spelling!r}.",
-            stacklevel=6,
+            f"date_format={calendars[1].spelling!r}."
         )
     elif "%y" in spelling and spelling not in asked:
-        warnings.warn(
+        warn(
             f"{label} has years of two digits, which are read as 1969 to 2068. Set "
-            f"date_format={spelling!r} to confirm that.",
-            stacklevel=6,
+            f"date_format={spelling!r} to confirm that."
         )
 
 
 def _warn_of_look_alikes(label: str, categories: list[Any]) -> None:
     if pair := look_alikes(categories):
-        warnings.warn(
+        warn(
             f"{label} has both {pair[0]!r:.80} and {pair[1]!r:.80}, which count as two categories. "
-            "Spell them alike, or name the column in categorical_features to confirm that.",
-            stacklevel=6,
+            "Spell them alike, or name the column in categorical_features to confirm that."
         )
 
 
@@ -176,7 +173,7 @@ def settle(
         if calendars:
             _warn_of_spelling(plain.label(column), calendars, date_formats)
         elif found.doubt:
-            warnings.warn(found.doubt, stacklevel=5)
+            warn(found.doubt)
         if len(calendars) == 1:
             dates[column] = calendars[0]
         else:
@@ -190,10 +187,9 @@ def settle(
                 _warn_of_look_alikes(plain.label(column), categories[column])
             continue
         left_out.add(column)
-        warnings.warn(
+        warn(
             f"{plain.label(column)} has a new value in nearly every row, so it is left out. To "
-            "keep it, name it in categorical_features.",
-            stacklevel=5,
+            "keep it, name it in categorical_features."
         )
     return replace(
         plain, categories=categories, styles=styles, dates=dates, left_out=frozenset(left_out)

@@ -1,7 +1,6 @@
 """What every estimator shares."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -16,6 +15,7 @@ from sklearn.utils import Tags
 from fastml._core.atomic import FilePath
 from fastml._core.settings import one_of
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.inputs import dense, read_like
 from fastml._data.schema import Schema
 from fastml._data.targets import read_labels, read_numbers, read_weights
@@ -58,7 +58,7 @@ class Model(BaseEstimator):
             parameter = _parameters(type(self).__init__).get(name)
             value: Any = getattr(self, name, None)
             if parameter and not np.array_equal(value, parameter.default):
-                warnings.warn(f"{name}={value!r} has no effect without {need}.", stacklevel=5)
+                warn(f"{name}={value!r} has no effect without {need}.")
 
     @contextmanager
     def _draft(self) -> Iterator[Self]:

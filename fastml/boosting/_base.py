@@ -1,6 +1,5 @@
 """How the two boosting estimators fit."""
 
-import warnings
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, Self
@@ -14,6 +13,7 @@ from fastml._boost.validation import Curve, hold_out
 from fastml._core.scales import tame_weights
 from fastml._core.settings import flag, real_number, whole_number
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.inputs import read_like
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
@@ -100,7 +100,7 @@ class BaseBoosting(BoostedModel):
 
     def _warn_of_idle_validation(self, sample_weight_val: Any) -> None:
         if sample_weight_val is not None:
-            warnings.warn("sample_weight_val has no effect without X_val.", stacklevel=3)
+            warn("sample_weight_val has no effect without X_val.")
         if not self.early_stopping:
             names = "validation_fraction", "n_iter_no_change", "tol", "scoring"
             self._warn_of_idle(dict.fromkeys(names, "early_stopping=True or X_val"))

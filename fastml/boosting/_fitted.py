@@ -1,6 +1,5 @@
 """What every boosted model can do once it is fitted."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ from fastml._boost.constraints import Constraints
 from fastml._boost.recipe import Recipe
 from fastml._boost.run import Boosted
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
@@ -51,10 +51,9 @@ def _check_aim(aim: Recipe, schema: Schema) -> None:
                 "exposure it raises the score."
             )
     if aim.offset.logged is not None and aim.loss.is_scaled and not aim.loss.n_classes:
-        warnings.warn(
+        warn(
             f'exposure adds a logarithm to the prediction of loss="{aim.loss.name}". For a '
-            'prediction in proportion to it, use loss="poisson", "gamma" or "tweedie".',
-            stacklevel=4,
+            'prediction in proportion to it, use loss="poisson", "gamma" or "tweedie".'
         )
 
 
@@ -108,10 +107,9 @@ class BoostedModel(Ensemble):
                 "exposure, since the trees so far would mean something else. Fit anew."
             )
         if new != old:
-            warnings.warn(
+            warn(
                 f"warm_start adds rounds of {as_settings(new)} to trees that were fitted with "
-                f"{as_settings(old)}. To change the loss of the whole model, fit anew.",
-                stacklevel=4,
+                f"{as_settings(old)}. To change the loss of the whole model, fit anew."
             )
 
     def _check_rows(self, rows: Labelled) -> None:

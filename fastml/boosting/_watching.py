@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from sklearn.metrics import get_scorer
 
 from fastml._boost.validation import Watched
 from fastml._core.types import Array
+from fastml._core.warn import warn
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,7 @@ def loss_to_watch(model: Any, watched: Watched) -> Callable[[], float]:
     y = rows.targets if model._classes is None else model._classes[rows.targets]
     weighting = {"sample_weight": watched.weights} if np.ptp(watched.weights) else {}
     if weighting and not _takes_weights(scorer):
-        warnings.warn(
-            "scoring takes no sample_weight, so the watched rows count alike.", stacklevel=4
-        )
+        warn("scoring takes no sample_weight, so the watched rows count alike.")
         weighting = {}
 
     def scores_of(X: Any) -> Array:

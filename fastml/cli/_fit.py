@@ -1,7 +1,6 @@
 """`fastml fit`."""
 
 import os
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.model_selection import KFold
 import fastml
 from fastml._core.names import printable
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.dataset import Dataset
 from fastml._data.files import Table, header_of, read_table, select
 from fastml._data.frames import Frame
@@ -25,15 +25,12 @@ def _choose_columns(table: Table, target: str, options: dict[str, Any]) -> list[
     header = header_of(table)
     names = [name for name in header if name]
     if len(names) < len(header):
-        warnings.warn("Columns with no name, such as row numbers, are left out.", stacklevel=1)
+        warn("Columns with no name, such as row numbers, are left out.")
     ignored = set(matching(header, options["ignore"] or "", "--ignore")) | {target}
     if options["columns"]:
         names = matching(names, options["columns"], "--columns")
     elif index := sorted({header[place] for place in Frame(table, header).index} - ignored):
-        warnings.warn(
-            f"The index, {', '.join(index)}, is left out. To learn from it, pass --columns '*'.",
-            stacklevel=1,
-        )
+        warn(f"The index, {', '.join(index)}, is left out. To learn from it, pass --columns '*'.")
         ignored |= set(index)
     if not (names := [name for name in names if name not in ignored]):
         raise ValueError("No column is left to predict the target from.")
@@ -89,9 +86,7 @@ def fit(
     if len(y) < 2:
         raise ValueError(f"{target!r} has a value in {len(y)} row(s), and a fit needs two.")
     if len(y) < len(table):
-        warnings.warn(
-            f"{len(table) - len(y):,} row(s) with no {target!r} are left out.", stacklevel=1
-        )
+        warn(f"{len(table) - len(y):,} row(s) with no {target!r} are left out.")
     estimator = build(model, goal.task, settings, options)
     reason = "" if task else f", as {goal.why} (--task overrides this)"
     say(f"Task: {goal.task} of {target}{reason}")

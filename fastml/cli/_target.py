@@ -1,11 +1,11 @@
 """Reads the target of `fastml fit`, and tells classes from quantities."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.categories import as_plain_numbers
 from fastml._data.columns import Column, Words
 from fastml._data.files import Table, header_of, take
@@ -49,10 +49,9 @@ def _as_spelt(table: Table, rows: Array, why: str) -> Target:
 def _words(table: Table, column: Words) -> Target:
     rows = np.flatnonzero(~blank_labels(column))
     if column.untyped and "NA" in column.words and len(rows) == len(column):
-        warnings.warn(
+        warn(
             f"{column.first_of(np.array([*column.words, ''], object) == 'NA')}, which is read as a "
-            "class. If it means missing, empty those cells.",
-            stacklevel=1,
+            "class. If it means missing, empty those cells."
         )
     return _as_spelt(table, rows, "it holds text")
 

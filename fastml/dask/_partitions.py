@@ -1,7 +1,6 @@
 """Brings each partition through the input door on its worker, with one schema for all."""
 
 import time
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -14,6 +13,7 @@ import distributed
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary
 from fastml._data.inputs import MAX_ROWS, Training, dense, gaps_in, read_like
 from fastml._data.labelled import Labelled
@@ -151,10 +151,9 @@ class Partitions:
         if not self.parts:
             raise ValueError("X has no rows, or sample_weight is zero for them all.")
         if not isinstance(X, da.Array) and any(self.each(_is_reordered, self.parts)):
-            warnings.warn(
+            warn(
                 "X has its index in another order than y or sample_weight, and rows are paired by "
-                "position. Take them all from one frame, after any shuffle.",
-                stacklevel=3,
+                "position. Take them all from one frame, after any shuffle."
             )
 
     def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

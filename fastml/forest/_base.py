@@ -1,6 +1,5 @@
 """What the two random forests share."""
 
-import warnings
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
@@ -13,6 +12,7 @@ from fastml._core import threads
 from fastml._core.scales import tame_scale
 from fastml._core.settings import flag, one_of, real_number, whole_number
 from fastml._core.types import EPSILON, Array
+from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._exact.grower import Grower
@@ -103,10 +103,9 @@ class BaseForest(Ensemble):
         if isinstance(self.max_samples, float):
             of_rows = self.max_samples * np.count_nonzero(weights)
             if n_drawn < min(of_rows / 2, max(10, len(weights) ** (1 / 3))):
-                warnings.warn(
+                warn(
                     f"max_samples={self.max_samples} is a share of the total weight, so a tree "
-                    f"gets only {n_drawn} row(s). Give a number of rows instead.",
-                    stacklevel=4,
+                    f"gets only {n_drawn} row(s). Give a number of rows instead."
                 )
 
     def _bags(self, weights: Array) -> Bags:
@@ -189,10 +188,9 @@ class BaseForest(Ensemble):
             votes[out] += 1
         seen = votes > 0
         if not seen.all():
-            warnings.warn(
+            warn(
                 f"{np.sum(~seen):,} row(s) are in every tree's sample, and oob_score_ leaves them "
-                "out. Raise n_estimators.",
-                stacklevel=3,
+                "out. Raise n_estimators."
             )
         means = sums / np.where(seen, votes, np.nan)[:, None]
         if isinstance(self, Classifier):

@@ -1,7 +1,6 @@
 """Gradient descent on squared error, over the rows themselves or over their summary."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml.kernels.linalg import least_squares
 from fastml.kernels.linalg.least_squares import Problem
 from fastml.linear._summary import Summary, column_norms, summarise
@@ -135,11 +135,10 @@ class Descent:
             )
             if not finite:
                 raise ValueError(f"Gradient descent diverged: {advice}")
-            warnings.warn(f"The training loss rose: {advice}", ConvergenceWarning, stacklevel=6)
+            warn(f"The training loss rose: {advice}", ConvergenceWarning)
         elif self.tol and not stopped:
-            warnings.warn(
+            warn(
                 f"Gradient descent did not reach tol={self.tol:g} in {self.steps:,} steps. Raise "
                 f"max_iter, or use {self.remedy}.",
                 ConvergenceWarning,
-                stacklevel=6,
             )

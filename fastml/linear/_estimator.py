@@ -1,7 +1,6 @@
 """Linear regression as a scikit-learn estimator."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
@@ -15,6 +14,7 @@ from sklearn.utils import Tags
 from fastml._core import threads
 from fastml._core.settings import flag, one_of, real_number, whole_number
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.inputs import dense, read_floats, read_like, with_new_categories
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
@@ -189,11 +189,10 @@ class LinearRegressor(Regressor, Model):
         if fit is None or fit.is_ridge or fit.summary.n_rows <= len(fit.solution):
             return
         if len(collinear := np.flatnonzero(fit.is_collinear & self._is_in_use)):
-            warnings.warn(
+            warn(
                 f"These terms are constant or collinear, so their coefficients are not determined: "
                 f"{named(np.array(self.terms_, object)[collinear].tolist())}. Predictions are not "
-                f"affected.",
-                stacklevel=3,
+                f"affected."
             )
         if fit.obstacle:
             return
@@ -274,7 +273,7 @@ class LinearRegressor(Regressor, Model):
         """
         report = self._report(flag("robust", robust), _level(level))
         if self._inference().obstacle:
-            warnings.warn(report.notes[0], stacklevel=2)
+            warn(report.notes[0])
         return report
 
     def predict_interval(
@@ -303,10 +302,9 @@ class LinearRegressor(Regressor, Model):
     ) -> Explanation:
         equation = self._current
         if background is None and equation.means is None:
-            warnings.warn(
+            warn(
                 "This model holds no means of its training rows, so the rows of X are set against "
-                "their own. Pass background= to choose others.",
-                stacklevel=3,
+                "their own. Pass background= to choose others."
             )
             background = table
         return equation.explain(table, background)

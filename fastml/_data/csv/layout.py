@@ -2,13 +2,13 @@
 
 import csv
 import re
-import warnings
 from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from fastml._core.warn import warn
 from fastml._data.numerals import Notation, is_word, marks_of, shown_mark
 
 _DELIMITERS = "\t;|,"  # a tie goes to the one that is least at home inside a cell
@@ -122,10 +122,9 @@ def _warn_of_points(name: str, header: _Row, body: list[_Row]) -> None:
     for label, *cells in zip(header.cells, *(row.cells for row in body), strict=False):
         dotted = [cell for cell in cells if "." in cell or "," in cell]
         if dotted and all(len(marks_of(cell)) == 2 for cell in dotted):
-            warnings.warn(
+            warn(
                 f"{name}: {dotted[0]!r} in column {label!r} is read with a point as the decimal "
-                "mark, as other columns are. Pass decimal= to confirm or change that.",
-                stacklevel=2,
+                "mark, as other columns are. Pass decimal= to confirm or change that."
             )
             return
 
@@ -156,13 +155,12 @@ def _warn_of_odd_header(name: str, header: _Row, body: list[_Row]) -> None:
     ):
         doubt = 'is read as one name. If spaces separate the columns, pass delimiter=" "'
     if doubt:
-        warnings.warn(f"{name}, line {header.start + 1} {doubt}.", stacklevel=2)
+        warn(f"{name}, line {header.start + 1} {doubt}.")
     numeric = [cells[0] for cells in columns if len(cells) > 2 and all(map(marks_of, cells[1:]))]
     if sum(map(is_word, numeric)) > 1 and not any(map(marks_of, numeric)):
-        warnings.warn(
+        warn(
             f"{name}, line {body[0].start + 1} has words where later rows have numbers. If it is "
-            "the real header, pass skip_rows=; if it is a row of units, delete it.",
-            stacklevel=2,
+            "the real header, pass skip_rows=; if it is a row of units, delete it."
         )
 
 
@@ -184,10 +182,9 @@ def find_layout(
     header = rows[place]
     body = rows[place + 1 :]
     if any(row.filled > 1 for row in rows[:place]):
-        warnings.warn(
+        warn(
             f"{name}: took line {header.start + 1} as the header, and skipped what stands above "
-            "it. Pass skip_rows= to say otherwise.",
-            stacklevel=2,
+            "it. Pass skip_rows= to say otherwise."
         )
     _warn_of_odd_header(name, header, body)
     sample = body[: 1 + _SAMPLED_CELLS // len(header.cells)]

@@ -1,13 +1,13 @@
 """Notices a row of totals at the end of a table."""
 
 import re
-import warnings
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastml._core.warn import warn
 from fastml._data.numerals import Notation, marks_of
 
 _LABEL = re.compile(
@@ -44,8 +44,7 @@ def warn_of_totals(name: str, table: pa.Table, notation: Notation) -> None:
     sums = sum(_sums_the_rest(cells, notation) for cells in numeric)
     enough = len(table) > 3 or "" in last  # 1, 2, 3 is no total
     if (labelled and numeric) or (enough and sums and 2 * sums >= len(numeric)):
-        warnings.warn(
+        warn(
             f"{name} seems to end in a row of totals, which is read as data. If it is one, delete "
-            f"it from the file. The last row starts {str(last[:4])[1:-1]}.",
-            stacklevel=3,
+            f"it from the file. The last row starts {str(last[:4])[1:-1]}."
         )

@@ -1,8 +1,8 @@
 """The model's columns, as values of a query."""
 
-import warnings
 from typing import Any
 
+from fastml._core.warn import warn
 from fastml._data.schema import Schema
 from fastml._export.sql.query import Query, double, identifier, literal, without_nan
 from fastml._trees.kinds import Kind
@@ -125,10 +125,9 @@ class Inputs:
         schema = self._schema
         for column in sorted(self._values.keys() & schema.dates.keys()):
             if zone := schema.dates[column].zone:
-                warnings.warn(
+                warn(
                     f"{self._name(column)!r} must be on the clock of {zone}. DuckDB shows a time "
-                    f"with a zone on the session's clock, so first run SET TimeZone = '{zone}'.",
-                    stacklevel=4,
+                    f"with a zone on the session's clock, so first run SET TimeZone = '{zone}'."
                 )
         spelt = [
             i
@@ -136,9 +135,8 @@ class Inputs:
             if dates.spelling and not dates.spelling.startswith("%Y-%m-%d")
         ]
         if parsed := [self._name(i) for i in self._values if i in schema.styles or i in spelt]:
-            warnings.warn(
+            warn(
                 f"Training read {str(parsed[:5])[1:-1]} from text. The query needs plain numbers "
                 "there, and dates as a date type or in ISO 8601. SQLite takes any other text as "
-                "missing.",
-                stacklevel=4,
+                "missing."
             )

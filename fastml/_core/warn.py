@@ -1,0 +1,21 @@
+"""Gives warnings that point at the user's own line."""
+
+import sys
+import warnings
+from types import FrameType
+
+_WRAPPERS = ("fastml", "contextlib", "functools")  # packages whose lines are not the caller's
+
+
+def _is_inside(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] in _WRAPPERS
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the nearest line outside fastml, however deep the call is."""
+    frame = sys._getframe()
+    level = 1
+    while frame.f_back is not None and _is_inside(frame):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, category, stacklevel=level)  # noqa: TID251
