@@ -1,7 +1,7 @@
 """One column of a table as it came: numbers, instants, or coded words."""
 
 from dataclasses import dataclass, replace
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from numbers import Number, Real
 from typing import Any
@@ -149,12 +149,29 @@ def from_arrow(cells: Any, label: str) -> Column:
     return from_cells(cells.to_numpy(zero_copy_only=False), label)
 
 
+def _on_one_clock(cells: list[Any]) -> list[Any]:
+    """Give plain dates and datetimes the first zone among the cells. Arrow takes its type from the
+    first cell, and would drop the others' times or zones."""
+    moments = [cell for cell in cells if isinstance(cell, datetime)]
+    if not moments:
+        return cells
+    zone = next((moment.tzinfo for moment in moments if moment.tzinfo), None)
+    aligned = []
+    for cell in cells:
+        if isinstance(cell, date) and not isinstance(cell, datetime):
+            cell = datetime.combine(cell, time())
+        if zone and isinstance(cell, datetime) and cell.tzinfo is None:
+            cell = cell.replace(tzinfo=zone)
+        aligned.append(cell)
+    return aligned
+
+
 def _from_objects(listed: list[Any], label: str) -> Column:
     """For cells of which none is text."""
     filled: list[Any] = [None if is_null(cell) else cell for cell in listed]
     try:
         if any(isinstance(cell, date | time | timedelta) for cell in filled):
-            return from_arrow(pa.array(filled), label)
+            return from_arrow(pa.array(_on_one_clock(filled)), label)
         filled = [np.nan if cell is None else cell for cell in filled]
         are_real = all(isinstance(cell, Real) for cell in filled)
         numbers = np.array(filled if are_real else list(map(float, filled)))
