@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import TRUTHS
-from fastml._data.columns import Column, Instants, Words
+from fastml._data.columns import Column, Instants, Numbers, Words
 from fastml._data.dates import DAY_FIRST, MONTH_FIRST, SPELLINGS, Calendar, Stamps, on_clock_of
 from fastml._data.numerals import Style
 
@@ -82,6 +82,8 @@ def read_dates(column: Column, calendar: Calendar, asked: str | None) -> Array:
         return (
             on_clock_of(calendar.zone or column.zone, column.cells) if column.zone else column.cells
         )
+    if isinstance(column, Numbers) and not column.cells.any() and not asked:
+        return column.cells  # 0 is the start of 1970 in any unit. MAPIE tries a model on zeros.
     column = column.as_words().in_use()
     stamps = stamps_of(column)
     spelling = _spelling_of(stamps, column, calendar, asked)
