@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +33,18 @@ _STAMP = (
 # Arrow's strptime takes 24 for a whole year and 30 February for a day in March. These do not.
 _FIELDS = {"%Y": r"\d{4}", "%y": r"\d\d", "%m": r"\d\d?", "%d": r"(?P<day>\d\d?)", "%b": r"\pL+"}
 _OFFSET = re.compile(r"(?i)z|utc|gmt|([-+])(\d\d):?(\d\d)?")
+
+# Parts of a format: a time that `_STAMP` reads; any time; any date; a week or a day of the year.
+_USUAL_TIME = re.compile(r"(?:^|T|,? +)(?:%[HI]:%M(?::%S(?:\.%f)?)?|%[TXR])(?: ?%p)?(?: ?%?[zZ])?$")
+_TIME = re.compile("%[HIMSfpTXRczZ]")
+_DATE = re.compile("%[YymdebBjGVUWFDcx]")
+_COUNTED_DAYS = re.compile("%[GVuUWwj]")
+_C_ALIASES = {"%e": "%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%F": "%Y-%m-%d", "%D": "%m/%d/%y"}
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Zone files list their changes up to 2037, and then give a rule, which Arrow does not follow.
+_LISTED_UNTIL = datetime(2037, 1, 1, tzinfo=UTC).timestamp()
+_LAST_INSTANT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 @dataclass(frozen=True)
@@ -77,6 +91,11 @@ def _offset(zone: str) -> float:
     return (-1 if sign == "-" else 1) * (3600 * int(hours) + 60 * int(minutes))
 
 
+def _offset_of(moment: datetime) -> float:
+    offset = moment.utcoffset()
+    return np.nan if offset is None else offset.total_seconds()
+
+
 def _floats(cells: Any) -> Array:
     return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
@@ -97,18 +116,48 @@ def on_clock_of(zone: str, utc: Array) -> Array:
         return utc + offset
     whole = np.nan_to_num(utc).astype(np.int64)
     local = pc.local_timestamp(pa.array(whole, pa.timestamp("s", zone)))
-    return utc + (as_seconds(local) - whole)
+    offsets = as_seconds(local) - whole
+    is_late = (whole >= _LISTED_UNTIL) & (whole < _LAST_INSTANT)
+    if is_late.any():
+        quarters, indices = np.unique(whole[is_late] // 900 * 900, return_inverse=True)
+        rules = ZoneInfo(zone)
+        clocks = [
+            (_EPOCH + timedelta(seconds=each)).astimezone(rules) for each in quarters.tolist()
+        ]
+        offsets[is_late] = np.array(list(map(_offset_of, clocks)))[indices]
+    return utc + offsets
 
 
 def date_part(date_format: str) -> str:
-    """A user's format, less any time that is set apart from the date: that needs no format."""
-    return re.split(r"(?:T|,? +)%[HITX]", date_format)[0] if date_format[:2] != "%H" else CLOCK
+    """A user's format, less a time at its end that is written as usual: that needs no format."""
+    date = _USUAL_TIME.sub("", date_format)
+    if _TIME.search(date):
+        return date_format
+    return date or CLOCK
+
+
+def _by_strptime(cells: Any, spelling: str) -> tuple[Array, Array]:
+    """Each cell's seconds as written, and its offset. Either is NaN where the cell gives none."""
+    for alias, meaning in _C_ALIASES.items():
+        spelling = spelling.replace(alias, meaning)
+    seconds = np.full(len(cells), np.nan)
+    offsets = np.full(len(cells), np.nan)
+    for index, cell in enumerate(cells.to_pylist()):
+        with suppress(TypeError, ValueError, re.error):
+            moment = datetime.strptime(cell, spelling)
+            seconds[index] = (moment.replace(tzinfo=UTC) - _EPOCH).total_seconds()
+            offsets[index] = _offset_of(moment)
+    if not _DATE.search(spelling):
+        seconds %= DAY
+    return seconds, offsets
 
 
 def _midnights(dates: Any, spelling: str) -> Array:
     """The start of each date in Arrow text, or NaN if it is not spelt so."""
     if spelling == CLOCK:
         return np.where(flags(pc.equal(dates, "")), 0, np.nan)
+    if _COUNTED_DAYS.search(spelling):  # which Arrow's strptime accepts, and then ignores
+        return _by_strptime(dates, spelling)[0]
     pieces = [
         _FIELDS.get(piece, ".+" if piece[0] == "%" else rf"\Q{piece}\E")
         for piece in re.findall("%.|[^%]+", spelling)
@@ -129,6 +178,7 @@ class Stamps:
     def __init__(self, text: Any) -> None:
         self._text = text
         self.is_filled = flags(text.is_valid())
+        self._readings: dict[str, tuple[Array, Array]] = {}
 
     @cached_property
     def _iso(self) -> Array | None:
@@ -168,12 +218,23 @@ class Stamps:
         zones = self._field("zone").dictionary_encode()
         return np.array(list(map(_offset, zones.dictionary.to_pylist())))[zones.indices.to_numpy()]
 
-    @property
-    def zone(self) -> str:
+    def _as_written(self, spelling: str) -> tuple[Array, Array]:
+        """The seconds that each cell shows, and its offset."""
+        if spelling in self._readings:
+            return self._readings[spelling]
+        if spelling == ISO and self._iso is not None:
+            reading = self._iso, np.full(len(self._iso), np.nan)
+        elif spelling != CLOCK and _TIME.search(spelling):
+            reading = _by_strptime(self._text, spelling)
+        else:
+            midnights = _midnights(self._dates.dictionary, spelling)
+            reading = midnights[self._dates.indices.to_numpy()] + self._times, self._offsets
+        self._readings[spelling] = reading
+        return reading
+
+    def zone(self, spelling: str) -> str:
         """The one offset that all the cells give, if they do."""
-        if self._iso is not None:
-            return ""
-        offsets = np.unique(self._offsets[self.is_filled])
+        offsets = np.unique(self._as_written(spelling)[1][self.is_filled])
         if len(offsets) != 1 or np.isnan(offsets[0]):
             return ""
         hours, minutes = divmod(int(abs(offsets[0])) // 60, 60)
@@ -181,14 +242,11 @@ class Stamps:
 
     def read(self, spelling: str, zone: str = "") -> Array:
         """NaN where a cell is not spelt so. One that has an offset is brought to any `zone`."""
-        if self._iso is not None and spelling == ISO:
-            return self._iso
-        midnights = _midnights(self._dates.dictionary, spelling)
-        seconds = midnights[self._dates.indices.to_numpy()] + self._times
+        seconds, offsets = self._as_written(spelling)
         if not zone:
             return seconds
-        moved = on_clock_of(zone, seconds - self._offsets)
-        return np.where(np.isnan(self._offsets), seconds, moved)
+        moved = on_clock_of(zone, seconds - offsets)
+        return np.where(np.isnan(offsets), seconds, moved)
 
     def misfits(self, spelling: str) -> Array:
         """Which cells are neither gaps nor spelt so."""

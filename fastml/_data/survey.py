@@ -65,15 +65,17 @@ def _doubt(column: Words, strays: Array, what: str) -> str:
 
 def _as_dates(column: Words, asked: str | None) -> Survey:
     stamps = stamps_of(column)
-    spellings = [asked] if asked and not stamps.misfits(asked).any() else SPELLINGS
     sample = Stamps(column.filled.drop_null()[:_SAMPLE])
-    spellings = [spelling for spelling in spellings if not sample.misfits(spelling).all()]
+    if asked and not sample.misfits(asked).all() and not stamps.misfits(asked).any():
+        spellings = [asked]
+    else:
+        spellings = [each for each in SPELLINGS if not sample.misfits(each).all()]
     if not spellings:
         return Survey()
     best = stamps.best_spellings(spellings)
     strays = stamps.misfits(best[0])
     if not strays.any():
-        calendars = {each: Calendar.of(stamps.read(each), each, stamps.zone) for each in best}
+        calendars = {each: Calendar.of(stamps.read(each), each, stamps.zone(each)) for each in best}
         return Survey(calendars=calendars)
     is_mostly_dates = 3 * column.counts[strays].sum() <= 2 * column.counts[stamps.is_filled].sum()
     return Survey(doubt=_doubt(column, strays, "date") if is_mostly_dates else "")
@@ -124,7 +126,8 @@ def survey(column: Column, date_format: str | None = None, is_date: bool = False
         return _as_dates(words, date_format) if words.filled.drop_null() else _BLANK
     numbers = _as_numbers(words)
     sample = words.filled.drop_null()[:_SAMPLE].to_pylist()
-    if numbers.style or not any(_LIKE_A_DATE.search(word[:100]) for word in sample):
+    may_be_dates = date_format or any(_LIKE_A_DATE.search(word[:100]) for word in sample)
+    if numbers.style or not may_be_dates:
         return numbers
     dates = _as_dates(words, date_format)
     return dates if dates.calendars or dates.doubt else numbers
