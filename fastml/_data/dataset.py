@@ -19,7 +19,7 @@ from fastml._core.names import find_columns
 from fastml._data.csv.reader import open_csv
 from fastml._data.csv.totals import warn_of_totals
 from fastml._data.csv.writer import write_csv
-from fastml._data.numerals import Notation
+from fastml._data.numerals import SAMPLED_CELLS, Notation, shown_mark
 
 _BATCH_CELLS = 2**16  # converted at once: they stay in the cache until they are turned into rows
 
@@ -60,7 +60,8 @@ class Dataset:
         columns = [pa.array(cells[1:], pa.string()) for cells in zip(*listed, strict=True)]
         self._header = tuple(name.strip() for name in listed[0])
         self._table = pa.table(columns, self._header)
-        self._notation = Notation()
+        sample = listed[1 : 2 + SAMPLED_CELLS // len(self._header)]
+        self._notation = Notation(shown=shown_mark(cell for row in sample for cell in row))
 
     @classmethod
     def _of(cls, header: Iterable[str], table: pa.Table, notation: Notation) -> Self:

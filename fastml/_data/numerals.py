@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MISSING_WORDS = ("", "na", "n/a", "nan", "null")  # in any letter case
+SAMPLED_CELLS = 2000  # at the top of a table, which may show its decimal mark
 
 _SPACES = " \u00a0\u202f'\u2019"  # and apostrophes: these only ever separate thousands
 _OTHER = {".": ",", ",": "."}
@@ -21,10 +22,12 @@ def _pattern(mark: str) -> str:
     return f"(?i)^[-+\u2212]?(?:{digits}|inf|infinity)$"
 
 
-# A spreadsheet's errors, such as #N/A and #DIV/0!, and a lone dash.
-ERROR = r"^(?:#[#A-Z/0_]*[!?]?|[-\x{2013}\x{2014}])$"
+# A spreadsheet's errors, such as #N/A and #DIV/0!, and punctuation alone, such as ? or ***.
+ERROR = r"^(?:#[#A-Z/0_]*[!?]?|[\pP\p{Sm}\p{Zs}]+)$"
 UNIT = r"%|[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF"
 _MINUS = "-\u2212"
+_SPACE = r"[\t\p{Zs}]*"
+_AROUND_A_NUMBER = re.compile(r"[A-Z]{0,2}[$\xa2-\xa5\u20a0-\u20cf]|USD|EUR|GBP|CHF|[%()]")
 
 _PATTERNS = {mark: _pattern(mark) for mark in _OTHER}
 _COMPILED = {mark: re.compile(pattern) for mark, pattern in _PATTERNS.items()}
@@ -43,7 +46,8 @@ def is_word(cell: str) -> bool:
 
 def shown_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark, if the cells that can only be read one way all agree on it."""
-    shown = {marks.pop() for marks in map(marks_of, set(cells)) if len(marks) == 1}
+    numerals = {_AROUND_A_NUMBER.sub("", cell) for cell in set(cells)}
+    shown = {marks.pop() for marks in map(marks_of, numerals) if len(marks) == 1}
     return shown.pop() if len(shown) == 1 else None
 
 
@@ -80,11 +84,11 @@ def _without_unit(cells: Any) -> tuple[Any, str]:
     if not len(units):
         return cells, ""
     unit = units[0]["unit"].as_py()
-    spaced = rf"\p{{Zs}}*\Q{unit}\E\p{{Zs}}*"
+    spaced = rf"{_SPACE}\Q{unit}\E{_SPACE}"
     if unit == "%":  # beside 12%, a bare 0.12 or 12 could mean the same
         cells = pc.replace_substring_regex(cells, "^([^%]*[1-9][^%]*)$", r"\1?")
     for pattern, plain in (
-        (f"^{spaced}-$|^-{spaced}$", "0"),
+        (rf"^{spaced}\p{{Pd}}+$|^\p{{Pd}}+{spaced}$", "0"),
         (rf"^([{_MINUS}+(]?){spaced}", r"\1"),
         (rf"{spaced}(\)?)$", r"\1"),
         (r"^\((.*)\)$", r"-\1"),

@@ -14,11 +14,10 @@ from fastml._data.dates import DAY_FIRST, MONTH_FIRST, SPELLINGS, Calendar, Stam
 from fastml._data.numerals import Style
 
 
-def _warn_of_errors(column: Words) -> None:
-    if count := column.counts[column.is_error].sum():
+def _warn_of_errors(column: Words, is_error: Array) -> None:
+    if count := column.counts[is_error].sum():
         warn(
-            f"{column.first_of(column.is_error)}. It counts as missing, in {count:,} row(s) with "
-            "its like."
+            f"{column.first_of(is_error)}. It counts as missing, in {count:,} row(s) with its like."
         )
 
 
@@ -45,7 +44,7 @@ def read_numbers(column: Column, style: Style | None = None) -> Array:
                 raise ValueError(
                     f"{column.first_of(strays)}, which is not a number. Correct the cell."
                 )
-        _warn_of_errors(column)
+        _warn_of_errors(column, others & column.is_error)
     return values[column.cells]
 
 
@@ -87,5 +86,5 @@ def read_dates(column: Column, calendar: Calendar, asked: str | None) -> Array:
     column = column.as_words().in_use()
     stamps = stamps_of(column)
     spelling = _spelling_of(stamps, column, calendar, asked)
-    _warn_of_errors(column)
+    _warn_of_errors(column, column.is_error)
     return stamps.read(spelling, calendar.zone)[column.cells]

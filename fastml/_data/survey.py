@@ -81,6 +81,15 @@ def _as_dates(column: Words, asked: str | None) -> Survey:
     return Survey(doubt=_doubt(column, strays, "date") if is_mostly_dates else "")
 
 
+def _are_signs(column: Words, values: Array) -> bool:
+    """Whether the punctuation is a scale, such as --, -, 0, +, ++, and marks no missing values."""
+    is_number = values == values
+    is_sign = column.is_error & ~is_number
+    if not 0 < is_number.sum() < is_sign.sum():
+        return False
+    return bool(column.counts[is_sign].sum() > column.counts[is_number].sum())
+
+
 def _as_numbers(column: Words) -> Survey:
     if len(column.text) > _MANY_WORDS:
         sample = column.filled.drop_null()[:_SAMPLE]
@@ -89,6 +98,8 @@ def _as_numbers(column: Words) -> Survey:
     values, others, style = column.notation.read(column.text, column.label)
     n_numbers = column.counts[values == values].sum()
     strays = others & ~column.is_error
+    if not strays.any() and _are_signs(column, values):
+        return Survey()
     if not strays.any():
         return (
             Survey(style) if n_numbers else Survey(None if others.any() else style, is_blank=True)

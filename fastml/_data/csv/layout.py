@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._core.warn import warn
-from fastml._data.numerals import Notation, is_word, marks_of, shown_mark
+from fastml._data.numerals import SAMPLED_CELLS, Notation, is_word, marks_of, shown_mark
 
 _DELIMITERS = "\t;|,"  # a tie goes to the one that is least at home inside a cell
-_SAMPLED_CELLS = 2000
 
 
 class _Row(NamedTuple):
@@ -187,7 +186,7 @@ def find_layout(
             "it. Pass skip_rows= to say otherwise."
         )
     _warn_of_odd_header(name, header, body)
-    sample = body[: 1 + _SAMPLED_CELLS // len(header.cells)]
+    sample = body[: 1 + SAMPLED_CELLS // len(header.cells)]
     shown = shown_mark(cell for row in sample for cell in row.cells)
     if delimiter == ";" and shown == "." and not decimal:
         _warn_of_points(name, header, sample)
