@@ -109,7 +109,9 @@ class Dataset:
 
     def to_csv(self, path: FilePath) -> None:
         """Write a CSV file, gzipped if its name ends in .gz, that `from_csv` reads back equal."""
-        delimiter = "," if self._notation.points_are_decimal else ";"
+        notation = self._notation
+        had_commas = notation.commas_separate and notation.given is None
+        delimiter = "," if notation.points_are_decimal or had_commas else ";"
         zipped = os.fspath(path).lower().endswith(".gz")
         with replacing(path) as file:
             stream: Any = gzip.GzipFile("", "wb", fileobj=file) if zipped else nullcontext(file)

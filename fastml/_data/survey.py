@@ -10,13 +10,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary, look_alikes
 from fastml._data.columns import Column, Instants, Numbers, Words
 from fastml._data.dates import SPELLINGS, Calendar, Stamps, on_clock_of
-from fastml._data.numerals import Style
+from fastml._data.numerals import Style, flags
 from fastml._data.quantities import stamps_of
 from fastml._data.schema import Schema
 
@@ -84,7 +85,7 @@ def _as_dates(column: Words, asked: str | None) -> Survey:
 def _are_signs(column: Words, values: Array) -> bool:
     """Whether the punctuation is a scale, such as --, -, 0, +, ++, and marks no missing values."""
     is_number = values == values
-    is_sign = column.is_error & ~is_number
+    is_sign = column.is_error & ~is_number & ~flags(pc.starts_with(column.filled, "#"))
     if not 0 < is_number.sum() < is_sign.sum():
         return False
     return bool(column.counts[is_sign].sum() > column.counts[is_number].sum())
