@@ -12,6 +12,8 @@ from fastml._core.warn import warn
 from fastml._data.numerals import SAMPLED_CELLS, Notation, is_word, marks_of, shown_mark
 
 _DELIMITERS = "\t;|,"  # a tie goes to the one that is least at home inside a cell
+_BLANK = _DELIMITERS + " \r\n"
+_COMMENT = re.compile('"?#')
 
 
 class _Row(NamedTuple):
@@ -27,6 +29,15 @@ class _Row(NamedTuple):
     @property
     def has_number(self) -> bool:
         return any(map(marks_of, self.cells))
+
+    @property
+    def reads_as_names(self) -> bool:
+        """Whether its cells are words, and perhaps a run of years or the like."""
+        cells = [cell.strip() for cell in self.cells if cell.strip()]
+        numbers = [cell for cell in cells if not is_word(cell)]
+        if not numbers:
+            return bool(cells)
+        return len(numbers) > 1 and _are_labels(numbers)
 
 
 @dataclass(frozen=True)
@@ -76,12 +87,13 @@ def _header_place(rows: list[_Row]) -> int:
     fullest = max(row.filled for row in rows)
     full = (i for i, row in enumerate(rows) if len(row.cells) == width and 2 * row.filled > fullest)
     place = next(full, 0) if width > 1 else int(len(rows) > 2 and rows[0].end < rows[1].start)
-    named = [is_word(cell) for cell in rows[place].cells if cell.strip()]
-    if not (place and named and all(named)) or (
+    if not (place and rows[place].reads_as_names) or (
         rows[0].ends_quoted and len(rows[0].cells) == width
     ):
         return 0
     set_apart = rows[place - 1].end < rows[place].start and width > 1
+    if rows[place].has_number and len(rows[0].cells) == width and rows[0].filled > 1:
+        set_apart = set_apart and _are_years(rows[place].cells)  # or it may be a row of data
     titles = all(row.filled == 1 and row.cells[0].strip() for row in rows[:place])
     numbers_below = any(row.has_number for row in rows[place + 1 :])
     return place if set_apart or (titles and numbers_below) else 0
@@ -105,12 +117,47 @@ def _find_delimiter(lines: list[str], first: int, titled: bool) -> str:
     return best if 2 * fit(best)[2] > len(lines) - first and best == "\t" else ","
 
 
+def _past_comments(lines: list[str], first: int, delimiter: str | None) -> int:
+    """The first line after those that start with #. The last of them may be the header itself."""
+    end = first
+    last = None
+    while end < len(lines) and (_COMMENT.match(lines[end]) or not lines[end].strip(_BLANK)):
+        if _COMMENT.match(lines[end]):
+            last = end
+        end += 1
+    if last is None:
+        return first
+    delimiter = delimiter or _find_delimiter(lines, end, titled=True)
+    comment = _parse(lines[: last + 1], last, delimiter)
+    rows = _parse(lines, end, delimiter)
+    if not rows:
+        return first
+    names_follow = rows[0].reads_as_names and any(row.has_number for row in rows[1:])
+    is_spaced = re.match(r"#+\s+\S", lines[last]) is not None
+    if comment and len(comment[0].cells) == len(rows[0].cells):
+        is_full = 2 * comment[0].filled > rows[0].filled
+        is_prose = names_follow and (is_spaced or not rows[0].has_number)
+        if is_full and not is_prose:
+            return last
+    return end
+
+
+def _are_years(cells: list[str]) -> bool:
+    """Whether the numbers among some cells are two or more years, in order."""
+    numbers = [cell.strip() for cell in cells if marks_of(cell)]
+    if len(numbers) < 2 or not all(re.fullmatch(r"(18|19|20)\d\d", each) for each in numbers):
+        return False
+    return numbers in (sorted(set(numbers)), sorted(set(numbers), reverse=True))
+
+
 def _are_labels(numbers: list[str]) -> bool:
     """Whether numbers step along evenly, as years, lags or wavelengths that name columns do."""
     try:
         steps = np.diff([float(number.replace(",", ".")) for number in numbers])
     except ValueError:
         return False
+    if _are_years(numbers):
+        return True
     if len(steps) < 2:
         return numbers == ["0"] or np.abs(steps).tolist() == [1]
     return bool(steps[0] * steps.sum() > 0 and np.ptp(steps) <= np.abs(steps).min())
@@ -171,6 +218,8 @@ def find_layout(
     if not first and lines and (told := re.fullmatch(r"sep=(.)\s*", lines[0])):  # a hint for Excel
         delimiter = delimiter or told[1]
         first = 1
+    if skip_rows is None:
+        first = _past_comments(lines, first, delimiter)
     delimiter = delimiter or _find_delimiter(lines, first, titled=skip_rows is None)
     rows = _parse(lines, first, delimiter)
     if not rows:

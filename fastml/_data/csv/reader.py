@@ -1,4 +1,4 @@
-"""Reads a CSV file as Arrow tables of text, a chunk at a time. No row is dropped or padded.
+"""Reads a CSV file as Arrow tables of text, a chunk at a time. No data row is dropped or padded.
 
 Arrow's parser is fast, but it forgives broken quotes and knows no line numbers. So a regular
 expression checks the quotes first, and Python's strict parser finds the line of any fault.
@@ -22,8 +22,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fastml._core.atomic import FilePath
+from fastml._core.warn import warn
 from fastml._data.csv.layout import find_layout
 from fastml._data.csv.writer import unguard
+from fastml._data.numerals import is_word
 
 MAX_COLUMNS = 100_000
 MAX_CELL = 100_000  # characters
@@ -206,7 +208,27 @@ class CsvReader:
             self._walk(chunk)
         if "'" in chunk:
             columns = list(map(unguard, columns))
-        return pa.table(columns, table.column_names)
+        return self._without_repeated_headers(pa.table(columns, table.column_names))
+
+    def _without_repeated_headers(self, table: pa.Table) -> pa.Table:
+        """As in files that were joined end to end. A name that is also a value keeps its rows."""
+        names = {index: name for index, name in enumerate(self.header) if name}
+        words = [index for index, name in names.items() if is_word(name)]
+        if len(names) < 2 or not words:
+            return table
+
+        def holds_name(index: int) -> Any:
+            return pc.equal(pc.utf8_trim(table[index], " \t\ufeff"), names[index])
+
+        if not pc.any(holds_name(words[-1])).as_py():
+            return table
+        is_header = reduce(pc.and_, map(holds_name, names))
+        n_headers = pc.sum(is_header).as_py()
+        are_values = all(pc.sum(holds_name(index)).as_py() > n_headers for index in words)
+        if not 0 < n_headers < len(table) or are_values:
+            return table
+        warn(f"{self._name} repeats its header in {n_headers:,} later line(s), which are left out.")
+        return table.filter(pc.invert(is_header))
 
 
 def _has_long_cell(cells: Any) -> bool:
