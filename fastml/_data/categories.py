@@ -1,6 +1,7 @@
 """A column's categories, and how later cells are matched to them."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ TRUTHS = {"false": 0, "true": 1}
 
 _IDENTIFYING = 0.9  # distinct words to a row, past which a column only names its rows
 _FEW_WORDS = 50  # which are never taken for that
+_FEW_KNOWN = 0.2  # the share of a column's filled cells, up to which a warning says so
 
 
 def _as_number(word: str) -> int | float | None:
@@ -55,6 +57,17 @@ def _key(word: Any) -> Any:
 
 def _plain(word: Any) -> Any:
     return word if isinstance(word, str | Real) else str(word)
+
+
+def _means_missing(word: Any) -> bool:
+    return is_null(word) or str(word).strip().lower() in MISSING_WORDS
+
+
+def as_typed(number: float) -> float:
+    """The short decimal that a float32 stands for, such as 0.1; any other number as it is."""
+    if not 1e-37 < abs(number) < 2**24 or float(np.float32(number)) != number:
+        return number
+    return float(str(np.float32(number)))
 
 
 def in_order(words: set[Any]) -> list[Any]:
@@ -140,19 +153,23 @@ class Vocabulary:
 
 
 class CodeBook:
-    """Finds each category's code: its place among the categories."""
+    """Finds each category's code: its index among the categories."""
 
     def __init__(self, categories: list[Any]) -> None:
-        self._exact = {category: place for place, category in enumerate(categories)}
+        self._exact = {category: code for code, category in enumerate(categories)}
+        self._rounded: dict[Any, dict[float, list[Any]]] = {}  # by the type of float
 
     @cached_property
     def _loose(self) -> dict[Any, float]:
         """A key that several categories share matches none of them."""
-        places: dict[Any, float] = {}
-        for category, place in self._exact.items():
+        codes: dict[Any, float] = {}
+        for category, code in self._exact.items():
             key = _key(category)
-            places[key] = np.nan if key in places else place
-        return places
+            codes[key] = np.nan if key in codes else code
+        for category, code in self._exact.items():
+            if isinstance(category, float):
+                codes.setdefault(as_typed(category), code)
+        return codes
 
     def _look_up(self, word: Any) -> float:
         if word in self._exact:
@@ -166,34 +183,68 @@ class CodeBook:
                 return self._exact[spelling]
         return np.nan if bare == "" else self._loose.get(_key(word), np.nan)
 
+    def _rounding_to(self, number: float, dtype: Any) -> list[Any]:
+        """The categories that a type of float would hold as that number."""
+        if dtype not in self._rounded:
+            rounded = defaultdict(list)
+            for category in self._exact:
+                key = _key(category)
+                if not isinstance(key, str) and abs(key) < float(np.finfo(dtype).max):
+                    rounded[float(dtype.type(key))].append(category)
+            self._rounded[dtype] = rounded
+        return self._rounded[dtype].get(number, [])
+
+    def _look_up_in(self, column: Words, word: Any) -> float:
+        dtype = column.rounded_to
+        if dtype is None or (
+            isinstance(word, int) and abs(word) < 2 ** (np.finfo(dtype).nmant + 1)
+        ):
+            return self._look_up(word)
+        matches = self._rounding_to(float(word), dtype)
+        if len({_key(match) for match in matches}) > 1:
+            raise ValueError(
+                f"{column.label} holds {word!r} as a {dtype}, which cannot tell the categories "
+                f"{matches[0]!r} and {matches[1]!r} apart. Pass it as text, or as integers of a "
+                "type that allows missing values, such as pandas' Int64."
+            )
+        return self._exact[matches[0]] if len(matches) == 1 else self._look_up(word)
+
     def strangers(self, words: list[Any]) -> list[Any]:
         """Those that match no category."""
         return [word for word in words if np.isnan(self._look_up(word))]
 
     def codes(self, column: Column) -> Array:
-        """Each cell's code, or NaN if it is a gap or is unknown."""
+        """Each cell's code, or NaN if it is missing or unknown."""
         coded = column.as_words()
         words = coded.words
         found = np.full(len(words) + 1, np.nan, np.float32)  # the last is for null cells
         if len(coded) < len(words):
-            for place in set(coded.cells.tolist()) - {-1}:
-                found[place] = self._look_up(words[place])
+            for index in set(coded.cells.tolist()) - {-1}:
+                found[index] = self._look_up_in(coded, words[index])
         else:
-            found[:-1] = list(map(self._look_up, words))
+            found[:-1] = [self._look_up_in(coded, word) for word in words]
         codes = found[coded.cells]
         if codes.max(initial=0) <= 255:  # and so none is NaN
             return codes.astype(np.uint8)
-        if self._exact and np.isnan(codes).all():
-            self._warn_of_strangers(coded)
+        if self._exact:
+            self._warn_of_strangers(coded, np.isnan(codes))
         return codes
 
-    def _warn_of_strangers(self, column: Words) -> None:
-        used = (column.words[place] for place in np.unique(column.cells[column.cells >= 0]))
-        for word in used:
-            if not is_null(word) and str(word).strip().lower() not in MISSING_WORDS:
-                warn(
-                    f"{column.label} holds none of the categories that the model knows, so it "
-                    f"counts as missing. It has {word!r:.80}; training had "
-                    f"{next(iter(self._exact))!r:.80}."
-                )
-                return
+    def _warn_of_strangers(self, column: Words, has_no_code: Array) -> None:
+        n_known = np.count_nonzero(~has_no_code)
+        if n_known > _FEW_KNOWN * len(column):
+            return
+        indices, counts = np.unique(column.cells[has_no_code], return_counts=True)
+        strangers = {
+            column.words[index]: count
+            for index, count in zip(indices.tolist(), counts.tolist(), strict=True)
+            if index >= 0 and not _means_missing(column.words[index])
+        }
+        if not strangers or n_known > _FEW_KNOWN * (n_known + sum(strangers.values())):
+            return
+        how_many, outcome = ("few", "most of it") if n_known else ("none", "it")
+        warn(
+            f"{column.label} holds {how_many} of the categories that the model knows, so {outcome} "
+            f"counts as missing. It has {next(iter(strangers))!r:.80}; training had "
+            f"{next(iter(self._exact))!r:.80}."
+        )

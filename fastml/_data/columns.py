@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from functools import cached_property
-from numbers import Number, Real
+from numbers import Integral, Number, Real
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,15 @@ class Numbers(Column):
     """With NaN for gaps."""
 
     style: Style = Style()  # if they were text
+    exact: "Words | None" = None  # the integers themselves, if the cells had to round any
+
+    def as_words(self) -> "Words":
+        if self.exact is not None:
+            return self.exact
+        words = super().as_words()
+        return (
+            replace(words, rounded_to=self.cells.dtype) if self.cells.dtype.kind == "f" else words
+        )
 
     def _spell(self, values: Array) -> list[Any]:
         return [int(v) if isinstance(v, float) and v.is_integer() else v for v in values.tolist()]
@@ -77,6 +87,7 @@ class Words(Column):
     declared: bool = False  # its own type says that it holds categories
     notation: Notation = Notation()
     untyped: bool = False  # it is from a Dataset, where numbers are text too
+    rounded_to: Any = None  # the type of float that its numbers came in
 
     def as_words(self) -> "Words":
         return self
@@ -146,7 +157,28 @@ def from_arrow(cells: Any, label: str) -> Column:
     if isinstance(cells.type, pa.BaseExtensionType):  # such as a UUID
         texts = [None if cell is None else str(cell) for cell in cells.to_pylist()]
         return from_arrow(pa.array(texts, pa.large_string()), label)
-    return from_cells(cells.to_numpy(zero_copy_only=False), label)
+    values = cells.to_numpy(zero_copy_only=False)
+    if pa.types.is_integer(cells.type) and may_be_rounded(values):
+        return _from_objects(cells.to_pylist(), label)
+    return from_cells(values, label)
+
+
+def may_be_rounded(numbers: Array) -> bool:
+    """Whether they are floats so large that integers could have lost digits in them."""
+    return numbers.dtype == np.float64 and bool((np.abs(numbers) >= 2**53).any())
+
+
+def _whole(cell: Any) -> Any:
+    """A number as an integer, if it is one."""
+    if is_null(cell):
+        return None
+    return int(cell) if abs(cell) < np.inf and cell == int(cell) else float(cell)
+
+
+def _coded(cells: list[Any], label: str) -> Words:
+    indices: dict[Any, int] = {}
+    codes = np.array([indices.setdefault(cell, len(indices)) for cell in cells])
+    return Words(codes, label, list(indices))
 
 
 def _on_one_clock(cells: list[Any]) -> list[Any]:
@@ -177,7 +209,12 @@ def _from_objects(listed: list[Any], label: str) -> Column:
         numbers = np.array(filled if are_real else list(map(float, filled)))
     except (TypeError, pa.ArrowInvalid) as error:
         raise _CellError(f"{label} must hold numbers, dates or text: {error}.") from error
-    return Numbers(numbers if numbers.dtype.kind in "biuf" else numbers.astype(float), label)
+    if numbers.dtype.kind not in "biuf":
+        numbers = numbers.astype(float)
+    if may_be_rounded(numbers) and any(isinstance(cell, Integral | Decimal) for cell in filled):
+        whole = [_whole(cell) for cell in filled]
+        return Numbers(numbers, label, exact=_coded(whole, label))
+    return Numbers(numbers, label)
 
 
 def from_cells(cells: Array, label: str) -> Column:
@@ -196,6 +233,4 @@ def from_cells(cells: Array, label: str) -> Column:
     listed = cells.tolist()
     if not any(isinstance(cell, str | bytes) for cell in listed):
         return _from_objects(listed, label)
-    places: dict[Any, int] = {}
-    codes = np.array([places.setdefault(cell, len(places)) for cell in listed])
-    return Words(codes, label, list(places))
+    return _coded(listed, label)

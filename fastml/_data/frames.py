@@ -11,14 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastml._core.types import Array
-from fastml._data.columns import Column, Numbers, Words, from_arrow, from_cells
+from fastml._data.columns import Column, Numbers, Words, from_arrow, from_cells, may_be_rounded
 from fastml._data.dataset import Dataset
 from fastml._data.numerals import Notation
 
 
 def unmasked(array: Any) -> Array:
     """A masked array with NaN for what it hides."""
-    return np.asarray(array.astype(float if array.dtype.kind in "biuf" else object).filled(np.nan))
+    if array.dtype.kind in "biuf":
+        numbers = np.asarray(array.astype(float).filled(np.nan))
+        if array.dtype.kind == "f" or not may_be_rounded(numbers):
+            return numbers
+    return np.asarray(array.astype(object).filled(np.nan))
 
 
 def from_lists(lists: Sequence[Any]) -> Array:
@@ -27,7 +31,10 @@ def from_lists(lists: Sequence[Any]) -> Array:
         return np.asarray(lists)
     cells = np.array(lists, dtype=object)
     has_text = any(issubclass(kind, str | bytes) for kind in set(map(type, cells.flat)))
-    return cells if has_text else np.asarray(lists)
+    if has_text:
+        return cells
+    numbers = np.asarray(lists)
+    return cells if may_be_rounded(numbers) else numbers
 
 
 def _is_a(thing: Any, library: str, name: str) -> bool:
@@ -45,6 +52,8 @@ def _from_pandas(series: Any, label: str) -> Column:
     if _is_a(dtype, "pandas", "PeriodDtype"):
         return from_cells(series.dt.to_timestamp().to_numpy(), label)
     if _is_a(dtype, "pandas", "ArrowDtype") or _is_a(dtype, "pandas", "DatetimeTZDtype"):
+        return from_arrow(pa.array(series), label)
+    if dtype.kind in "iu" and series.hasnans:
         return from_arrow(pa.array(series), label)
     if dtype.kind in "biuf":
         return Numbers(
