@@ -1,7 +1,7 @@
 """Takes the columns out of frames, Datasets and lists."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.sparse import issparse
 
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.columns import Column, Numbers, Words, from_arrow, from_cells, may_be_rounded
 from fastml._data.dataset import Dataset
 from fastml._data.numerals import Notation
@@ -66,9 +68,19 @@ def _from_pandas(series: Any, label: str) -> Column:
 
 
 def _from_polars(series: Any, label: str) -> Column:
-    if series.dtype == sys.modules["polars"].Object:  # of which Arrow would get the addresses
+    # Arrow would get the addresses of objects, and has no integers of 128 bits.
+    if str(series.dtype) in ("Object", "Int128", "UInt128"):
         return from_cells(np.fromiter(series.to_list(), object, len(series)), label)
     return from_arrow(series.to_arrow(), label)
+
+
+def _native(table: Any) -> Any:
+    """The table that narwhals wraps, if it does. One that is not computed yet is refused."""
+    if type(table).__module__.startswith("narwhals") and hasattr(table, "to_native"):
+        table = table.to_native()
+    if _is_a(table, "polars", "LazyFrame"):
+        raise ValueError("This is a polars LazyFrame, which holds no rows yet. Pass its collect().")
+    return table
 
 
 def _from_text(cells: Any, notation: Notation, label: str, as_text: bool) -> Column:
@@ -106,6 +118,11 @@ class Frame:
     @classmethod
     def of(cls, table: Any) -> "Frame | None":
         """None if the table is of no such type."""
+        table = _native(table)
+        if isinstance(table, Mapping) and not issparse(table):
+            return _ColumnDict(table, list(table))
+        if isinstance(table, list | tuple) and table and isinstance(table[0], Mapping):
+            return _RowDicts.of_rows(table)
         if _is_a(table, "pandas", "DataFrame"):
             return cls(table, table.columns.tolist())
         if _is_a(table, "polars", "DataFrame"):
@@ -147,8 +164,66 @@ class Frame:
         return _from_pandas(self._series[place], label)
 
 
+def _from_values(values: Sequence[Any], label: str) -> Column:
+    cells = from_lists(values)
+    if cells.ndim != 1:
+        raise ValueError(f"{label} must have one value in each row.")
+    return from_cells(cells, label)
+
+
+class _ColumnDict(Frame):
+    """A dict of single values, which is one row, or of columns."""
+
+    @cached_property
+    def _is_one_row(self) -> bool:
+        return any(map(_is_single, self._table.values()))
+
+    def __len__(self) -> int:
+        lengths = {1} if self._is_one_row else set(map(len, self._table.values()))
+        if len(lengths) > 1:
+            raise ValueError(f"The dict's columns must be equally long, not {sorted(lengths)}.")
+        return lengths.pop()
+
+    def column(self, place: int, as_text: bool = False, label: str = "") -> Column:
+        name = self.header[place]
+        label = label or f"column {name!r}"
+        cells = self._table[name]
+        if self._is_one_row:
+            return _from_values([cells], label)
+        if isinstance(cells, Mapping):
+            raise ValueError(f"{label} is itself a dict. Pass a list of dicts, one for each row.")
+        column = only_column(cells, label, as_text)
+        return _from_values(list(cells), label) if column is None else column
+
+
+def _is_single(value: Any) -> bool:
+    if isinstance(value, str | bytes) or not isinstance(value, Sized):
+        return True
+    return getattr(value, "ndim", None) == 0
+
+
+class _RowDicts(Frame):
+    """A list of dicts, each of which is a row."""
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Any]) -> "_RowDicts":
+        for index, row in enumerate(rows):
+            if not isinstance(row, Mapping):
+                raise ValueError(f"X starts with a dict, but holds {row!r:.80} at index {index}.")
+        return cls(rows, list(dict.fromkeys(name for row in rows for name in row)))
+
+    def column(self, place: int, as_text: bool = False, label: str = "") -> Column:
+        name = self.header[place]
+        label = label or f"column {name!r}"
+        lacking = [index for index, row in enumerate(self._table) if name not in row]
+        if lacking:
+            warn(f"The dict at index {lacking[0]} has no {name!r}, which counts as missing.")
+        return _from_values([row.get(name) for row in self._table], label)
+
+
 def only_column(table: Any, label: str, as_text: bool = False) -> Column | None:
     """That of a series, or of a frame which must have just one; or None for anything else."""
+    table = _native(table)
     if _is_a(table, "pandas", "Series"):
         return _from_pandas(table, label)
     if _is_a(table, "polars", "Series"):

@@ -1,0 +1,77 @@
+"""Dicts, wrapped frames and labelled masks."""
+
+from datetime import date
+
+import narwhals
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import fastml
+
+X = pd.DataFrame(
+    {
+        "size": [1.0, 2, np.nan, 4],
+        "town": ["a", "b", "a", None],
+        "day": [date(2024, 1, day) for day in (1, 2, 3, 4)],
+    }
+)
+Y = [1.0, 5, 2, 9]
+
+
+@pytest.mark.parametrize("kind", ["Tree", "Forest", "Boosting", "Linear"])
+def test_dicts_are_matched_by_name(kind):
+    model = getattr(fastml, kind + "Regressor")().fit(X, Y)
+    expected = model.predict(X).tolist()
+    rows = X[["day", "town", "size"]].assign(extra=[[1]] * 4).to_dict("records")
+    assert model.predict(rows).tolist() == expected
+    assert [model.predict(row)[0] for row in rows] == pytest.approx(expected)
+    assert model.predict(X.to_dict("list")).tolist() == expected
+    assert model.predict(dict(X.items())).tolist() == expected
+
+
+def test_a_fit_on_dicts_is_that_on_the_frame():
+    rules = fastml.TreeRegressor().fit(X, Y).rules()
+    assert fastml.TreeRegressor().fit(X.to_dict("records"), Y).rules() == rules
+
+
+def test_dicts_that_are_not_whole():
+    tree = fastml.TreeRegressor().fit(X[["size", "town"]], Y)
+    with pytest.raises(ValueError, match="no column 'town'"):
+        tree.predict({"size": 1})
+    with pytest.raises(ValueError, match="equally long"):
+        tree.predict({"size": [1, 2], "town": ["a"]})
+    with pytest.raises(ValueError, match="one value in each row"):
+        tree.predict([{"size": [1, 2], "town": "a"}])
+    with pytest.raises(ValueError, match="list of dicts"):
+        tree.predict(X.to_dict())
+    with pytest.warns(UserWarning, match="index 1 has no 'size'"):
+        assert tree.predict([{"size": 1, "town": "a"}, {"town": "a"}]).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("native", [X, pl.from_pandas(X)])
+def test_narwhals(native):
+    wrapped = narwhals.from_native(native)
+    y = narwhals.from_native(pd.Series(Y), series_only=True)
+    assert fastml.TreeRegressor().fit(wrapped, y).predict(X).tolist() == Y
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    with pytest.raises(ValueError, match=r"collect\(\)"):
+        fastml.TreeRegressor().fit(pl.from_pandas(X).lazy(), Y)
+
+
+def test_integers_of_128_bits():
+    wide = pl.DataFrame({"x": pl.Series([1, None, 2**100], dtype=pl.Int128)})
+    tree = fastml.TreeRegressor().fit(wide, [1, 2, 3])
+    assert tree.predict([[1], [np.nan], [2.0**100]]).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("labels", [["a", "b"], [7, 3]])
+@pytest.mark.parametrize("kind", [dict, pd.Series])
+def test_a_labelled_mask_goes_by_its_labels(kind, labels):
+    table = pd.DataFrame([[0, 0], [1, 0], [2, 0]], columns=labels)
+    mask = kind({labels[1]: False, labels[0]: True})
+    tree = fastml.TreeRegressor(categorical_features=mask).fit(table, [0, 1, 0])
+    assert " in {" in tree.rules()
