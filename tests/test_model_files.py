@@ -208,9 +208,9 @@ def test_newer_and_huge_files_are_refused(path):
     with pytest.raises(ValueError, match="raise max_bytes="):
         fastml.load(path, max_bytes=1000)
     rewrite(
-        path, lambda members: members.update({"model.json": b'{"format": "fastml", "version": 3}'})
+        path, lambda members: members.update({"model.json": b'{"format": "fastml", "version": 99}'})
     )
-    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
         fastml.load(path)
 
 

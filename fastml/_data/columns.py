@@ -53,7 +53,7 @@ class Column:
 class Numbers(Column):
     """With NaN for gaps."""
 
-    style: Style = Style()  # if they were text
+    style: Style = Style()  # if they were text, or durations
     exact: "Words | None" = None  # the integers themselves, if the cells had to round any
 
     def as_words(self) -> "Words":
@@ -151,7 +151,8 @@ def from_arrow(cells: Any, label: str) -> Column:
             codes, label, coded.dictionary.to_pylist() if declared else coded.dictionary, declared
         )
     if pa.types.is_duration(cells.type):
-        return Numbers(as_seconds(cells), label)
+        seconds = as_seconds(cells)
+        return Numbers(seconds, label, Style(longest=float(np.nanmax(np.abs(seconds), initial=1))))
     if pa.types.is_temporal(cells.type) and not pa.types.is_interval(cells.type):
         return Instants(as_seconds(cells), label, getattr(cells.type, "tz", None) or "")
     if isinstance(cells.type, pa.BaseExtensionType):  # such as a UUID

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,7 @@ ISO = "%Y-%m-%d"
 CLOCK = "%H:%M"  # a time with no date, which counts from the first midnight of 1970
 DAY_FIRST = "%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"
 MONTH_FIRST = "%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"
+_TURNED_ROUND = dict(zip(DAY_FIRST + MONTH_FIRST, MONTH_FIRST + DAY_FIRST, strict=True))
 _NAMED = "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y"
 # Of the date alone. Any time may follow it.
 SPELLINGS = ISO, "%Y/%m/%d", "%Y-%m", "%d.%m.%Y", *DAY_FIRST, *MONTH_FIRST, *_NAMED, CLOCK
@@ -56,6 +57,7 @@ class Calendar:
     first: float
     last: float
     has_times: bool
+    is_ambiguous: bool = False  # every cell is also a date with its day and month turned round
 
     @classmethod
     def of(cls, seconds: Array, spelling: str, zone: str) -> "Calendar":
@@ -71,6 +73,7 @@ class Calendar:
             min(self.first, other.first),
             max(self.last, other.last),
             self.has_times or other.has_times,
+            self.is_ambiguous and other.is_ambiguous,
         )
 
     def write(self, seconds: float) -> str:
@@ -247,6 +250,13 @@ class Stamps:
             return seconds
         moved = on_clock_of(zone, seconds - offsets)
         return np.where(np.isnan(offsets), seconds, moved)
+
+    def calendar(self, spelling: str) -> Calendar:
+        """What the cells show, which must all be spelt so."""
+        calendar = Calendar.of(self.read(spelling), spelling, self.zone(spelling))
+        if spelling not in _TURNED_ROUND:
+            return calendar
+        return replace(calendar, is_ambiguous=not self.misfits(_TURNED_ROUND[spelling]).any())
 
     def misfits(self, spelling: str) -> Array:
         """Which cells are neither gaps nor spelt so."""

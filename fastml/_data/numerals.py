@@ -57,6 +57,8 @@ class Style:
 
     unit: str = ""  # a currency sign or %
     mark: str = ""  # the decimal one
+    is_dotted: bool = False  # its only marks are points between thousands, as in 1.099
+    longest: float = 0.0  # if they are durations: the seconds of the longest, and at least 1
 
 
 class Reading(NamedTuple):
@@ -142,7 +144,9 @@ class Notation:
         is_english = is_priced and self.commas_separate and not self.usual  # as in $1,200
         notation = replace(self, usual=".") if is_english else self
         values, mark = notation._read_either_way(bare, label)
-        return Reading(values, np.isnan(values) & flags(cells.is_valid()), Style(unit, mark))
+        has_point, has_comma = (flags(pc.match_substring(bare, each)).any() for each in ".,")
+        style = Style(unit, mark, is_dotted=bool(mark == "," and has_point and not has_comma))
+        return Reading(values, np.isnan(values) & flags(cells.is_valid()), style)
 
     def _read_either_way(self, cells: Any, label: str) -> tuple[np.ndarray, str]:
         """The numbers, and the decimal mark that gives the most of them."""

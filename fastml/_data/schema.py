@@ -21,12 +21,14 @@ class Schema:
 
     n_columns: int
     names: tuple[str, ...] | None
-    categories: dict[int, list[Any]]  # of each categorical column, sorted; a code is a place here
+    categories: dict[int, list[Any]]  # of each categorical column; a code is an index here
     gaps: frozenset[int] = frozenset()  # the columns in which training met a missing value
     styles: dict[int, Style] = field(default_factory=dict)  # of numbers that were not plain
     dates: dict[int, Calendar] = field(default_factory=dict)
     left_out: frozenset[int] = frozenset()  # columns that are read as zeros
     tags: tuple[str, ...] | None = None  # a frame's labels, if none is text: only to match by
+    missing_marks: tuple[str, ...] = ()  # that the training file was read with
+    ordered: frozenset[int] = frozenset()  # the categorical columns whose codes are in a true order
 
     @cached_property
     def n_categories(self) -> Array:

@@ -44,7 +44,12 @@ class Survey:
         if self.style and other.style:
             units = {self.style.unit, other.style.unit} - {""}
             if len(units) <= 1:
-                style = Style("".join(units), self.style.mark or other.style.mark)
+                style = Style(
+                    unit="".join(units),
+                    mark=self.style.mark or other.style.mark,
+                    is_dotted=self.style.is_dotted and other.style.is_dotted,
+                    longest=max(self.style.longest, other.style.longest),
+                )
         calendars = {
             spelling: calendar + other.calendars[spelling]
             for spelling, calendar in self.calendars.items()
@@ -76,7 +81,7 @@ def _as_dates(column: Words, asked: str | None) -> Survey:
     best = stamps.best_spellings(spellings)
     strays = stamps.misfits(best[0])
     if not strays.any():
-        calendars = {each: Calendar.of(stamps.read(each), each, stamps.zone(each)) for each in best}
+        calendars = {each: stamps.calendar(each) for each in best}
         return Survey(calendars=calendars)
     is_mostly_dates = 3 * column.counts[strays].sum() <= 2 * column.counts[stamps.is_filled].sum()
     return Survey(doubt=_doubt(column, strays, "date") if is_mostly_dates else "")

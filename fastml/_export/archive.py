@@ -12,7 +12,7 @@ from fastml._core.atomic import FilePath, replacing
 from fastml._core.types import Array
 from fastml.kernels.splits.records import NODE
 
-VERSION = 2
+VERSION = 3
 _DOCUMENT = "model.json"
 _MAX_DOCUMENT = 2**26
 

@@ -34,6 +34,8 @@ def schema_entries(schema: Schema) -> dict[str, Any]:
         "dates": [[i, astuple(calendar)] for i, calendar in schema.dates.items()],
         "left_out": sorted(schema.left_out),
         "gaps": sorted(schema.gaps),
+        "missing_marks": schema.missing_marks,
+        "ordered": sorted(schema.ordered),
     }
 
 
@@ -46,13 +48,14 @@ def _labels(labels: Any, n_columns: int) -> tuple[str, ...] | None:
 
 
 def _style(fields: Any) -> Style:
+    require(list(map(type, fields)) == [str, str, bool, float], "styles")
     style = Style(*fields)
-    require(type(style.unit) is str and style.mark in ("", ".", ","), "styles")
+    require(style.mark in ("", ".", ",") and 0 <= style.longest < np.inf, "styles")
     return style
 
 
 def _calendar(fields: Any) -> Calendar:
-    require(list(map(type, fields)) == [str, str, float, float, bool], "dates")
+    require(list(map(type, fields)) == [str, str, float, float, bool, bool], "dates")
     calendar = Calendar(*fields)
     require(np.isfinite([calendar.first, calendar.last]), "dates")
     if calendar.zone:
@@ -73,10 +76,14 @@ def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
         dates={column: _calendar(fields) for column, fields in document["dates"]},
         left_out=frozenset(document["left_out"]),
         gaps=frozenset(document["gaps"]),
+        missing_marks=tuple(document["missing_marks"]),
+        ordered=frozenset(document["ordered"]),
     )
+    require(all(type(mark) is str for mark in schema.missing_marks), "marks of missing values")
+    require(schema.ordered <= schema.categories.keys(), "ordered columns")
     typed = [*schema.categories, *schema.styles, *schema.dates, *schema.left_out]
     require(len(set(typed)) == len(typed), "columns")
-    for column in [*typed, *schema.gaps]:
+    for column in [*typed, *schema.gaps, *schema.ordered]:
         require(type(column) is int and 0 <= column < n_columns, "columns")
     for words in schema.categories.values():
         require(type(words) is list and len(words) <= MAX_CATEGORIES, "categories")

@@ -123,9 +123,21 @@ def _from_version_1(document: dict[str, Any], arrays: dict[str, Array]) -> Conte
     }
 
 
+def _from_version_2(document: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 knew less of its columns."""
+    return document | {
+        "missing_marks": [],
+        "ordered": [],
+        "styles": [[column, [*style, False, 0.0]] for column, style in document["styles"]],
+        "dates": [[column, [*calendar, False]] for column, calendar in document["dates"]],
+    }
+
+
 @np.errstate(all="ignore")  # what is not finite is refused later
 def migrate(document: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     """The contents as the present version would hold them. They are still to be checked."""
     if document["version"] == 1:
-        return _from_version_1(document, arrays)
+        document, arrays = _from_version_1(document, arrays)
+    if document["version"] <= 2:
+        document = _from_version_2(document)
     return document, arrays
