@@ -59,8 +59,8 @@ def _plain(word: Any) -> Any:
     return word if isinstance(word, str | Real) else str(word)
 
 
-def _means_missing(word: Any) -> bool:
-    return is_null(word) or str(word).strip().lower() in MISSING_WORDS
+def _means_missing(word: Any, marks: tuple[str, ...]) -> bool:
+    return is_null(word) or str(word).strip().lower() in MISSING_WORDS + marks
 
 
 def as_typed(number: float) -> float:
@@ -111,6 +111,8 @@ class Vocabulary:
         is_word = ~is_null if coded.declared else flags(coded.filled.is_valid())
         kept = np.flatnonzero(used & is_word).tolist()
         doubtful = np.flatnonzero(used & flags(pc.equal(spelt, "na"))).tolist()
+        if "na" in coded.notation.missing:
+            doubtful = []
         return cls(
             words={_plain(coded.words[i]) for i in kept} if len(kept) <= MAX_CATEGORIES else set(),
             n_words=len(kept),
@@ -238,7 +240,7 @@ class CodeBook:
         strangers = {
             column.words[index]: count
             for index, count in zip(indices.tolist(), counts.tolist(), strict=True)
-            if index >= 0 and not _means_missing(column.words[index])
+            if index >= 0 and not _means_missing(column.words[index], column.notation.missing)
         }
         if not strangers or n_known > _FEW_KNOWN * (n_known + sum(strangers.values())):
             return

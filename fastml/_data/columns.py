@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from fastml._core.types import Array
 from fastml._data.dates import as_seconds
-from fastml._data.numerals import ERROR, Notation, Style, blanked, flags
+from fastml._data.numerals import ERROR, Notation, Style, blanked, flags, numbers_among
 
 
 def is_null(cell: Any) -> bool:
@@ -48,6 +48,10 @@ class Column:
     def _spell(self, values: Array) -> list[Any]:
         raise NotImplementedError
 
+    def with_marks(self, marks: tuple[str, ...]) -> "Column":
+        """The column, in which the cells that equal any of the marks are missing."""
+        return self
+
 
 @dataclass(frozen=True)
 class Numbers(Column):
@@ -63,6 +67,17 @@ class Numbers(Column):
         return (
             replace(words, rounded_to=self.cells.dtype) if self.cells.dtype.kind == "f" else words
         )
+
+    def with_marks(self, marks: tuple[str, ...]) -> Column:
+        numbers = np.array(numbers_among(marks))
+        if self.cells.dtype == np.float32:
+            numbers = numbers[np.abs(numbers) < np.finfo(np.float32).max].astype(np.float32)
+        is_marked = np.isin(self.cells, numbers)
+        if not is_marked.any():
+            return self
+        if self.cells.dtype.kind in "iu":
+            return _from_objects(np.where(is_marked, None, self.cells).tolist(), self.label)
+        return replace(self, cells=np.where(is_marked, np.nan, self.cells))
 
     def _spell(self, values: Array) -> list[Any]:
         return [int(v) if isinstance(v, float) and v.is_integer() else v for v in values.tolist()]
@@ -92,6 +107,10 @@ class Words(Column):
     def as_words(self) -> "Words":
         return self
 
+    def with_marks(self, marks: tuple[str, ...]) -> "Words":
+        missing = tuple(sorted({*self.notation.missing, *marks}))
+        return replace(self, notation=replace(self.notation, missing=missing))
+
     @cached_property
     def words(self) -> list[Any]:
         """The distinct values."""
@@ -108,7 +127,7 @@ class Words(Column):
     @cached_property
     def filled(self) -> Any:
         """That text, trimmed, with null for the words that mean "missing"."""
-        return blanked(self.text)
+        return blanked(self.text, self.notation.missing)
 
     @cached_property
     def is_error(self) -> Array:

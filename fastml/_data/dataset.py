@@ -80,6 +80,7 @@ class Dataset:
         decimal: str | None = None,
         encoding: str = "utf-8-sig",
         skip_rows: int | None = None,
+        missing: Sequence[str | float] | str | None = None,
     ) -> Self:
         """Read a CSV file, or a gzipped one. An argument left at None is as the file shows it.
 
@@ -92,8 +93,11 @@ class Dataset:
             Never guessed.
         skip_rows : int, optional
             The number of lines above the header.
+        missing : list of str, optional
+            Further marks for a missing value, such as "-999", in any letter case. The cells keep
+            their text. A model that is fitted on this table remembers the marks.
         """
-        with open_csv(path, delimiter, decimal, encoding, skip_rows) as reader:
+        with open_csv(path, delimiter, decimal, encoding, skip_rows, missing) as reader:
             table = pa.concat_tables(reader)
             header = reader.header
         width = len(header)  # less what trailing delimiters make
@@ -202,8 +206,10 @@ class Dataset:
         def convert(batch: pa.RecordBatch, start: int) -> bool:
             block = self._notation.plain(pa.concat_arrays(batch.columns))
             if block is not None:
-                values[start : start + len(batch)] = block.to_numpy().reshape(width, -1).T
-            return block is not None and not np.isnan(block.to_numpy().min(initial=0))
+                values[start : start + len(batch)] = (
+                    block.to_numpy(zero_copy_only=False).reshape(width, -1).T
+                )
+            return block is not None and not np.isnan(values[start : start + len(batch)]).any()
 
         waiting = iter(list(zip(batches, accumulate(map(len, batches), initial=0), strict=False)))
         converted = []

@@ -62,9 +62,15 @@ def _parquet_batches(path: str) -> Iterator[pa.Table]:
         ) from error
 
 
+def _refuse_marks(path: str, reading: dict[str, Any]) -> None:
+    if reading.get("missing"):
+        raise ValueError(f"--missing is for CSV files. Store nulls in {path} instead.")
+
+
 def read_table(path: str, **reading: Any) -> Table:
     """The whole file. `reading` is for `Dataset.from_csv`."""
     if is_parquet(path):
+        _refuse_marks(path, reading)
         return pa.concat_tables(_parquet_batches(path))
     return Dataset.from_csv(path, **reading)
 
@@ -72,6 +78,7 @@ def read_table(path: str, **reading: Any) -> Table:
 def read_batches(path: str, **reading: Any) -> Iterator[Table]:
     """The file as at least one table, each of some megabytes."""
     if is_parquet(path):
+        _refuse_marks(path, reading)
         yield from _parquet_batches(path)
         return
     with open_csv(path, **reading) as reader:

@@ -146,6 +146,11 @@ class Frame:
             return []
         return [self.header.index(name) for name in index_columns(self._table.schema)]
 
+    @property
+    def missing_marks(self) -> tuple[str, ...]:
+        """Those that a Dataset's file was read with."""
+        return self._table._notation.missing if isinstance(self._table, Dataset) else ()
+
     @cached_property
     def _series(self) -> list[Any]:
         """Of pandas, which is twice as fast at giving them all as at picking them one by one."""

@@ -196,7 +196,13 @@ class Training:
             is_unique = len(set(table.labels)) == len(table.labels)
             return Schema(len(table.header), None, {}, tags=table.labels if is_unique else None)
         find_columns(table.labels, table.labels, "X")  # refuses a name that stands twice
-        return Schema(len(table.header), table.labels, {}, left_out=frozenset(table.index))
+        return Schema(
+            len(table.header),
+            table.labels,
+            {},
+            left_out=frozenset(table.index),
+            missing_marks=table.missing_marks,
+        )
 
     def _column(self, place: int) -> Column:
         if place not in self._columns:
@@ -293,7 +299,9 @@ def with_new_categories(X: Any, schema: Schema) -> Schema:
     categories = {}
     for column, known in schema.categories.items():
         cells = _column(table if isinstance(table, Frame) else dense(table), place_of[column], True)
-        words = Vocabulary.of(cells).categories(schema.label(column))
+        words = Vocabulary.of(cells.with_marks(schema.missing_marks)).categories(
+            schema.label(column)
+        )
         categories[column] = in_order({*known, *schema.codes[column].strangers(words)})
     return replace(schema, categories=categories)
 
@@ -333,7 +341,7 @@ def read_like(X: Any, schema: Schema, model: str, date_format: Any = None) -> An
             f"X has {width} features, but {model} is expecting {schema.n_columns} features as "
             "input."
         )
-    is_plain = not (schema.categories or schema.dates or schema.left_out)
+    is_plain = not (schema.categories or schema.dates or schema.left_out or schema.missing_marks)
     if isinstance(table, Sparse):
         if is_plain:
             return table
@@ -346,4 +354,6 @@ def read_like(X: Any, schema: Schema, model: str, date_format: Any = None) -> An
             schema.kept, schema.kept if places is None else places, strict=True
         )
     }
+    if schema.missing_marks:
+        columns = {i: cells.with_marks(schema.missing_marks) for i, cells in columns.items()}
     return _stack(columns, len(table), schema, date_format)

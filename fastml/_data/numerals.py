@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,10 +70,27 @@ class Reading(NamedTuple):
     style: Style
 
 
-def blanked(cells: Any) -> Any:
+def read_marks(missing: Any) -> tuple[str, ...]:
+    """The argument that lists further marks for a missing value."""
+    if missing is None:
+        return ()
+    marks = list(missing) if isinstance(missing, list | tuple | set | frozenset) else [missing]
+    if not all(isinstance(mark, str | Real) and not isinstance(mark, bool) for mark in marks):
+        raise ValueError(f'missing must be a list of marks, such as ["-999"], not {missing!r}.')
+    return tuple(sorted({str(mark).strip().lower() for mark in marks}))
+
+
+def numbers_among(marks: Iterable[str]) -> list[float]:
+    """Those marks that are numbers, which match by value: -999 is also -999.0."""
+    numerals = [mark for mark in marks if re.fullmatch(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", mark)]
+    return [float(numeral.replace(",", ".")) for numeral in numerals]
+
+
+def blanked(cells: Any, marks: tuple[str, ...] = ()) -> Any:
     """Arrow text without its outer spaces, and with null for the words that mean "missing"."""
     cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING_WORDS)), None, cells)
+    lowered = pc.utf8_lower(cells) if marks else pc.ascii_lower(cells)
+    return pc.if_else(pc.is_in(lowered, pa.array(MISSING_WORDS + marks)), None, cells)
 
 
 def flags(truths: Any) -> np.ndarray:
@@ -108,6 +126,7 @@ class Notation:
     shown: str | None = None  # or the one that the table's first rows show
     commas_separate: bool = True  # which suggests that a point is the decimal mark
     usual: str | None = None  # or the one that such a column is known to have
+    missing: tuple[str, ...] = ()  # the user's marks for a missing value, in lower case
 
     @property
     def points_are_decimal(self) -> bool:
@@ -121,9 +140,12 @@ class Notation:
             return None
         try:
             cells[:20].cast(pa.float64())  # a cast is slow to fail
-            return cells.cast(pa.float64())
+            numbers = cells.cast(pa.float64())
         except pa.ArrowInvalid:
             return None
+        if marks := numbers_among(self.missing):
+            return pc.if_else(pc.is_in(numbers, pa.array(marks)), None, numbers)
+        return numbers
 
     @property
     def plain_style(self) -> Style:
@@ -134,7 +156,7 @@ class Notation:
         """The numbers in some Arrow text."""
         numbers = self.plain(cells)
         if numbers is None:
-            cells = blanked(cells)
+            cells = blanked(cells, self.missing)
             numbers = self.plain(cells)
         if numbers is not None:
             values = numbers.to_numpy(zero_copy_only=False)
@@ -146,7 +168,9 @@ class Notation:
         values, mark = notation._read_either_way(bare, label)
         has_point, has_comma = (flags(pc.match_substring(bare, each)).any() for each in ".,")
         style = Style(unit, mark, is_dotted=bool(mark == "," and has_point and not has_comma))
-        return Reading(values, np.isnan(values) & flags(cells.is_valid()), style)
+        words = np.isnan(values) & flags(cells.is_valid())
+        values = np.where(np.isin(values, numbers_among(self.missing)), np.nan, values)
+        return Reading(values, words, style)
 
     def _read_either_way(self, cells: Any, label: str) -> tuple[np.ndarray, str]:
         """The numbers, and the decimal mark that gives the most of them."""

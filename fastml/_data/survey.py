@@ -63,9 +63,11 @@ _BLANK = Survey(Style(), is_blank=True)
 
 
 def _doubt(column: Words, strays: Array, what: str) -> str:
+    word = column.words[column.cells[strays[column.cells].argmax()]]
     return (
         f"{column.first_of(strays)}, which is not a {what}, so all its {what}s are read as "
-        "categories. Correct the cell, or name the column in categorical_features."
+        "categories. Correct the cell; or, if it marks a missing value, read the file with "
+        f"missing={word!r:.80}; or name the column in categorical_features."
     )
 
 

@@ -61,7 +61,8 @@ def blank_labels(column: Words) -> Array:
     if not column.untyped:
         return flags(column.text.is_null())[column.cells]
     is_blank = flags(column.filled.is_null())
-    if any(map(is_word, column.filled.drop_null().to_pylist())):
+    has_words = any(map(is_word, column.filled.drop_null().to_pylist()))
+    if has_words and "na" not in column.notation.missing:
         is_blank = is_blank & ~flags(pc.equal(pc.ascii_lower(column.text), "na"))
     return is_blank[column.cells]
 

@@ -16,6 +16,7 @@ import click
 
 from fastml import __version__
 from fastml._core.names import printable
+from fastml.cli._words import names_in
 
 __all__ = ["main"]
 
@@ -38,16 +39,27 @@ _MAX_BYTES = click.option(
 )
 
 
+def _split_marks(context: click.Context, _: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [mark for value in values for mark in names_in(value)]
+
+
 def _file_options(run: Callable[..., None]) -> Callable[..., None]:
     """Add the arguments of `Dataset.from_csv`, and pass them on as `reading`."""
 
     @functools.wraps(run)
     def command(**options: Any) -> None:
-        names = "delimiter", "decimal", "encoding", "skip_rows"
+        names = "delimiter", "decimal", "encoding", "skip_rows", "missing"
         reading = {name: options.pop(name) for name in names}
         run(reading=reading, **options)
 
     for option in (
+        click.option(
+            "--missing",
+            metavar="MARKS",
+            multiple=True,
+            callback=_split_marks,
+            help="Further marks for a missing value in a CSV, with commas between. May be repeated.",
+        ),
         click.option("--skip-rows", type=click.IntRange(0), help="Lines above a CSV's header."),
         click.option("--encoding", default="utf-8-sig", help="Of a CSV, such as cp1252."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -303,7 +315,7 @@ def compile_kernels() -> None:
 
 def _tell(kind: str, message: object) -> None:
     """One line on standard error, with Python's arguments spelt as this program's options."""
-    names = "delimiter|decimal|encoding|skip_rows|alpha|max_bytes|date_format"
+    names = "delimiter|decimal|encoding|skip_rows|missing|alpha|max_bytes|date_format"
     arguments = rf"\b({names})=|\bcategorical_features\b"
     text = re.sub(
         arguments,

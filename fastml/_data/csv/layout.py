@@ -30,6 +30,14 @@ class _Row(NamedTuple):
     def has_number(self) -> bool:
         return any(map(marks_of, self.cells))
 
+    def without(self, marks: tuple[str, ...]) -> "_Row":
+        """With NaN for the cells that mark a missing value."""
+        if not marks:
+            return self
+        return self._replace(
+            cells=["NaN" if cell.strip().lower() in marks else cell for cell in self.cells]
+        )
+
     @property
     def reads_as_names(self) -> bool:
         """Whether its cells are words, and perhaps a run of years or the like."""
@@ -211,7 +219,12 @@ def _warn_of_odd_header(name: str, header: _Row, body: list[_Row]) -> None:
 
 
 def find_layout(
-    name: str, lines: list[str], delimiter: str | None, decimal: str | None, skip_rows: int | None
+    name: str,
+    lines: list[str],
+    delimiter: str | None,
+    decimal: str | None,
+    skip_rows: int | None,
+    missing: tuple[str, ...],
 ) -> Layout:
     """The layout of the file that starts with `lines`. Arguments that are None are worked out."""
     first = skip_rows or 0
@@ -228,7 +241,7 @@ def find_layout(
         raise ValueError(f"{name} has no header: it is empty from line {first + 1} on.")
     place = _header_place(rows) if skip_rows is None else 0
     header = rows[place]
-    body = rows[place + 1 :]
+    body = [row.without(missing) for row in rows[place + 1 :]]
     if any(row.filled > 1 for row in rows[:place]):
         warn(
             f"{name}: took line {header.start + 1} as the header, and skipped what stands above "
@@ -248,5 +261,5 @@ def find_layout(
         header.end,
         padded,
         header.ends_quoted,
-        Notation(decimal, shown, delimiter == ","),
+        Notation(decimal, shown, delimiter == ",", missing=missing),
     )

@@ -25,7 +25,7 @@ from fastml._core.atomic import FilePath
 from fastml._core.warn import warn
 from fastml._data.csv.layout import find_layout
 from fastml._data.csv.writer import unguard
-from fastml._data.numerals import is_word
+from fastml._data.numerals import is_word, read_marks
 
 MAX_COLUMNS = 100_000
 MAX_CELL = 100_000  # characters
@@ -42,6 +42,7 @@ def open_csv(
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
     skip_rows: int | None = None,
+    missing: Any = None,
 ) -> Iterator["CsvReader"]:
     """A reader of the file, with the arguments of `Dataset.from_csv`."""
     if delimiter is not None and not re.fullmatch(r"[\t !#-~]", str(delimiter)):
@@ -58,7 +59,7 @@ def open_csv(
         raise ValueError(f"encoding={encoding!r} is not the name of an encoding.") from None
     try:
         with opener(name, "rt", encoding=encoding, newline="") as text:
-            yield CsvReader(name, text, delimiter, decimal, skip_rows)
+            yield CsvReader(name, text, delimiter, decimal, skip_rows, read_marks(missing))
     except UnicodeError as error:
         with open(name, "rb") as file:
             if kind := _OTHER_FILES.get(file.read(4)):
@@ -77,7 +78,13 @@ class CsvReader:
     """A file's `header` and `layout`; iterating gives its rows, as at least one table."""
 
     def __init__(
-        self, name: str, text: TextIO, delimiter: str | None, decimal: str | None, skip: int | None
+        self,
+        name: str,
+        text: TextIO,
+        delimiter: str | None,
+        decimal: str | None,
+        skip: int | None,
+        missing: tuple[str, ...],
     ) -> None:
         self._name = name
         self._text = text
@@ -91,7 +98,7 @@ class CsvReader:
                 break
         if head and "\0" in head[0]:
             raise UnicodeError("NUL characters")
-        self.layout = find_layout(name, head, delimiter, decimal, skip)
+        self.layout = find_layout(name, head, delimiter, decimal, skip, missing)
         self.header = unguard(pa.array(self.layout.header, pa.string())).to_pylist()
         if len(self.header) > MAX_COLUMNS:
             raise ValueError(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.extras import extra
+from fastml._data.numerals import numbers_among
 from fastml._data.schema import Schema
 
 with extra("onnx"):
@@ -112,4 +113,8 @@ def read_table(graph: Graph, schema: Schema) -> Inputs:
         codes[i] = graph.as_floats(found)
     if text:
         matrix = graph("Concat", *(codes.get(i, column) for i, column in enumerate(given)), axis=1)
+    is_number = np.isin(np.arange(schema.n_columns), schema.numbers)
+    for mark in numbers_among(schema.missing_marks):
+        is_marked = graph("And", graph("Equal", matrix, mark), is_number)
+        matrix = graph("Where", is_marked, np.nan, matrix)
     return matrix, codes
