@@ -41,9 +41,11 @@ def _signs(setting: Any, schema: Schema) -> Array:
             raise ValueError(
                 f"monotonic_cst for {schema.label(column)} must be -1, 0 or 1, not {sign!r}."
             )
-        if sign and column in schema.categories:
+        if sign and column in schema.unordered:
             raise ValueError(
-                f"monotonic_cst names {schema.label(column)}, whose categories have no order."
+                f"monotonic_cst names {schema.label(column)}, whose categories have no order. "
+                "To give them one, use an ordered categorical type, and leave the column out of "
+                "categorical_features."
             )
         signs[column] = sign
     return signs

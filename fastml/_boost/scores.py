@@ -52,7 +52,7 @@ class Tallying:
         """For the columns with more categories than the recipe cuts by subsets."""
         fewest = recipe.most_categories
         counts = {
-            i: len(words) for i, words in sorted(schema.categories.items()) if len(words) > fewest
+            i: len(words) for i, words in sorted(schema.unordered.items()) if len(words) > fewest
         }
         return cls(
             counts, recipe.loss.n_classes, extent.mean_weight, tame_scale(extent.largest_target)

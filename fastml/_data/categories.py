@@ -89,6 +89,22 @@ def look_alikes(categories: list[Any]) -> tuple[str, str] | None:
     return None
 
 
+def _levels(column: Words) -> tuple[Any, ...]:
+    if not column.is_listed or len(column.words) > MAX_CATEGORIES:
+        return ()
+    return tuple(dict.fromkeys(_plain(word) for word in column.words if not is_null(word)))
+
+
+def with_more(known: list[Any], strangers: list[Any], levels: tuple[Any, ...]) -> list[Any]:
+    """Some categories, in their own order, and further ones from a column with those levels."""
+    every = {*known, *strangers}
+    new = set(strangers)
+    for order in [level for level in levels if level in every], in_order(every):
+        if [word for word in order if word not in new] == known and len(order) == len(every):
+            return order
+    return known + strangers
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     """The words of a column, or of some of its rows."""
@@ -100,6 +116,8 @@ class Vocabulary:
     n_rows: int
     declared: bool
     untyped: bool
+    levels: tuple[Any, ...] = ()  # all that its type lists, in the user's order
+    is_ordered: bool = False
 
     @classmethod
     def of(cls, column: Column) -> "Vocabulary":
@@ -121,6 +139,8 @@ class Vocabulary:
             n_rows=len(column),
             declared=coded.declared,
             untyped=coded.untyped,
+            levels=_levels(coded),
+            is_ordered=coded.is_ordered and len(coded.words) <= MAX_CATEGORIES,
         )
 
     def __add__(self, other: "Vocabulary") -> "Vocabulary":
@@ -135,6 +155,8 @@ class Vocabulary:
             self.n_rows + other.n_rows,
             self.declared,
             self.untyped,
+            self.levels if self.levels == other.levels else (),
+            self.is_ordered and other.is_ordered and self.levels == other.levels,
         )
 
     @property
@@ -143,12 +165,15 @@ class Vocabulary:
         return not self.declared and self.n_words > max(_IDENTIFYING * self.n_rows, _FEW_WORDS)
 
     def categories(self, label: str) -> list[Any]:
-        """Each once, in order."""
+        """Each once, in the declared order or else sorted. An ordered type keeps its unused ones,
+        which have their place in the order."""
         if self.n_words + len(self.doubtful) > MAX_CATEGORIES:
             raise ValueError(
                 f"X: {label} has {self.n_words:,} categories, and the limit is "
                 f"{MAX_CATEGORIES:,}. Leave it out, or merge its rare categories."
             )
+        if self.levels:
+            return [level for level in self.levels if self.is_ordered or level in self.words]
         if self.untyped and (numbers := as_plain_numbers(self.words)):
             return sorted(set(numbers))
         return in_order(self.words | self.doubtful if self.has_blanks else self.words)

@@ -102,6 +102,8 @@ class Words(Column):
     declared: bool = False  # its own type says that it holds categories
     notation: Notation = Notation()
     untyped: bool = False  # it is from a Dataset, where numbers are text too
+    is_listed: bool = False  # the user chose the order of its categories
+    is_ordered: bool = False  # and its type says that they rise in that order
     rounded_to: Any = None  # the type of float that its numbers came in
 
     def as_words(self) -> "Words":
@@ -153,22 +155,40 @@ class Words(Column):
         return f"{self.label} holds {self.words[self.cells[row]]!r:.80} at index {row}"
 
 
+def _codes_of(coded: pa.DictionaryArray) -> Array:
+    return coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+
+
+def _from_dictionary(cells: Any, label: str) -> Words:
+    """Chunks whose dictionaries differ have no one order."""
+    is_ordered = cells.type.ordered
+    is_listed = True
+    if isinstance(cells, pa.ChunkedArray):
+        dictionaries = [chunk.dictionary for chunk in cells.chunks if len(chunk)]
+        is_listed = all(each.equals(dictionaries[0]) for each in dictionaries)
+        cells = cells.cast(pa.dictionary(pa.int32(), cells.type.value_type))  # room for the union
+        if not is_listed:
+            cells = cells.cast(cells.type.value_type).dictionary_encode()
+        cells = cells.combine_chunks()
+    words = cells.dictionary.to_pylist()
+    is_ordered = is_ordered and is_listed
+    return Words(
+        _codes_of(cells), label, words, declared=True, is_listed=is_listed, is_ordered=is_ordered
+    )
+
+
 def from_arrow(cells: Any, label: str) -> Column:
     """From an Arrow array of any type, chunked or not."""
-    declared = pa.types.is_dictionary(cells.type)
+    if pa.types.is_dictionary(cells.type):
+        return _from_dictionary(cells, label)
+    is_text = cells.type in (pa.string(), pa.large_string(), pa.string_view())
+    if is_text:
+        cells = cells.cast(pa.large_string())
     if isinstance(cells, pa.ChunkedArray):
-        if declared and cells.num_chunks > 1:  # their indices may be too narrow for the union
-            cells = cells.cast(pa.dictionary(pa.int32(), cells.type.value_type))
-            cells = cells.cast(cells.type.value_type).dictionary_encode()
-        elif cells.type in (pa.string(), pa.string_view()):
-            cells = cells.cast(pa.large_string())
         cells = cells.combine_chunks()
-    if declared or cells.type in (pa.string(), pa.large_string(), pa.string_view()):
-        coded = cells if declared else cells.cast(pa.large_string()).dictionary_encode()
-        codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-        return Words(
-            codes, label, coded.dictionary.to_pylist() if declared else coded.dictionary, declared
-        )
+    if is_text:
+        coded = cells.dictionary_encode()
+        return Words(_codes_of(coded), label, coded.dictionary)
     if pa.types.is_duration(cells.type):
         seconds = as_seconds(cells)
         return Numbers(seconds, label, Style(longest=float(np.nanmax(np.abs(seconds), initial=1))))

@@ -48,7 +48,14 @@ def _from_pandas(series: Any, label: str) -> Column:
     dtype = series.dtype
     if _is_a(dtype, "pandas", "CategoricalDtype"):
         words = np.asarray(series.array.categories.array, object).tolist()
-        return Words(series.array.codes, label, words, declared=True)
+        return Words(
+            series.array.codes,
+            label,
+            words,
+            declared=True,
+            is_listed=True,
+            is_ordered=bool(dtype.ordered),
+        )
     if dtype.kind in "biuf" and isinstance(dtype, np.dtype):
         return Numbers(series.to_numpy(), label)
     if _is_a(dtype, "pandas", "PeriodDtype"):
@@ -71,7 +78,10 @@ def _from_polars(series: Any, label: str) -> Column:
     # Arrow would get the addresses of objects, and has no integers of 128 bits.
     if str(series.dtype) in ("Object", "Int128", "UInt128"):
         return from_cells(np.fromiter(series.to_list(), object, len(series)), label)
-    return from_arrow(series.to_arrow(), label)
+    column = from_arrow(series.to_arrow(), label)
+    if series.dtype == sys.modules["polars"].Categorical:  # whose order is that of first sight
+        return replace(column.as_words(), is_listed=False)
+    return column
 
 
 def _native(table: Any) -> Any:

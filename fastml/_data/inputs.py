@@ -12,7 +12,7 @@ from fastml._core import threads
 from fastml._core.names import find_columns
 from fastml._core.types import Array
 from fastml._core.warn import warn
-from fastml._data.categories import Vocabulary, in_order
+from fastml._data.categories import Vocabulary, with_more
 from fastml._data.columns import Column, Numbers, Words, from_cells
 from fastml._data.dates import date_part
 from fastml._data.frames import Frame, from_lists, unmasked
@@ -245,9 +245,16 @@ class Training:
 
     def vocabularies(self, places: list[int]) -> list[Vocabulary]:
         """The second look, at some."""
-        for place in places:
-            self._columns[place] = self._column(place).as_words()
-        return [Vocabulary.of(self._columns[place]) for place in places]
+        return list(map(self._vocabulary, places))
+
+    def _vocabulary(self, place: int) -> Vocabulary:
+        self._columns[place] = self._column(place).as_words()
+        vocabulary = Vocabulary.of(self._columns[place])
+        if place in self.named:
+            vocabulary = replace(vocabulary, is_ordered=False)
+        if vocabulary.is_ordered or self._is_linear:  # whose reference is the first level
+            return vocabulary
+        return replace(vocabulary, levels=())
 
     def read(self) -> tuple[Any, Schema]:
         """All the rows, as an array or Sparse, and what they show of their columns."""
@@ -299,10 +306,9 @@ def with_new_categories(X: Any, schema: Schema) -> Schema:
     categories = {}
     for column, known in schema.categories.items():
         cells = _column(table if isinstance(table, Frame) else dense(table), place_of[column], True)
-        words = Vocabulary.of(cells.with_marks(schema.missing_marks)).categories(
-            schema.label(column)
-        )
-        categories[column] = in_order({*known, *schema.codes[column].strangers(words)})
+        vocabulary = Vocabulary.of(cells.with_marks(schema.missing_marks))
+        strangers = schema.codes[column].strangers(vocabulary.categories(schema.label(column)))
+        categories[column] = with_more(known, strangers, vocabulary.levels)
     return replace(schema, categories=categories)
 
 

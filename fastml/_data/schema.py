@@ -31,10 +31,15 @@ class Schema:
     ordered: frozenset[int] = frozenset()  # the categorical columns whose codes are in a true order
 
     @cached_property
+    def unordered(self) -> dict[int, list[Any]]:
+        """The categories of the columns that have no order."""
+        return {i: words for i, words in self.categories.items() if i not in self.ordered}
+
+    @cached_property
     def n_categories(self) -> Array:
-        """The number of categories of each column; 0 for numbers."""
+        """The number of categories of each column; 0 for one that trees cut by a threshold."""
         counts = np.zeros(self.n_columns, np.int64)
-        for column, categories in self.categories.items():
+        for column, categories in self.unordered.items():
             counts[column] = max(len(categories), 1)
         return counts
 

@@ -201,8 +201,11 @@ def settle(
         else:
             worded.append(column)
     categories = {}
+    ordered = set()
     left_out = set(plain.left_out)
     for column, vocabulary in zip(worded, vocabularies_of(worded), strict=True):
+        if vocabulary.is_ordered and vocabulary.levels:
+            ordered.add(column)
         if column in named or not vocabulary.identifies:
             categories[column] = vocabulary.categories(plain.label(column))
             if column not in named:
@@ -214,5 +217,10 @@ def settle(
             "keep it, name it in categorical_features."
         )
     return replace(
-        plain, categories=categories, styles=styles, dates=dates, left_out=frozenset(left_out)
+        plain,
+        categories=categories,
+        styles=styles,
+        dates=dates,
+        left_out=frozenset(left_out),
+        ordered=frozenset(ordered),
     )

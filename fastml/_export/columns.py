@@ -80,7 +80,7 @@ def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
         ordered=frozenset(document["ordered"]),
     )
     require(all(type(mark) is str for mark in schema.missing_marks), "marks of missing values")
-    require(schema.ordered <= schema.categories.keys(), "ordered columns")
+    require(all(schema.categories.get(column) for column in schema.ordered), "ordered columns")
     typed = [*schema.categories, *schema.styles, *schema.dates, *schema.left_out]
     require(len(set(typed)) == len(typed), "columns")
     for column in [*typed, *schema.gaps, *schema.ordered]:

@@ -137,9 +137,9 @@ def _columns_for(kind: Kind, schema: Schema) -> list[int]:
             and (dates.has_times or kind.period > 1)
         ]
     if kind.code == CATEGORY:
-        return sorted(schema.categories)
+        return sorted(schema.unordered)
     if kind.code == COLUMN:
-        return [column for column in range(schema.n_columns) if column not in schema.categories]
+        return [column for column in range(schema.n_columns) if column not in schema.unordered]
     return []
 
 

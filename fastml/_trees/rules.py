@@ -72,6 +72,9 @@ def subject(code: int, first: int, second: int, schema: Schema, sums: Sums) -> s
 def _threshold(code: int, first: int, second: int, threshold: float, schema: Schema) -> str:
     if code == COLUMN and first in schema.dates:
         return schema.dates[first].write(threshold)
+    if code == COLUMN and first in schema.ordered:
+        levels = schema.categories[first]
+        return str(levels[int(np.clip(threshold, 0, len(levels) - 1))])
     if code != DIFFERENCE or first not in schema.dates or second not in schema.dates:
         return number(threshold)
     has_times = schema.dates[first].has_times or schema.dates[second].has_times

@@ -58,7 +58,7 @@ def _file_options(run: Callable[..., None]) -> Callable[..., None]:
             metavar="MARKS",
             multiple=True,
             callback=_split_marks,
-            help="Further marks for a missing value in a CSV, with commas between. May be repeated.",
+            help="Further marks for a missing value in a CSV file, such as -999,k.A.",
         ),
         click.option("--skip-rows", type=click.IntRange(0), help="Lines above a CSV's header."),
         click.option("--encoding", default="utf-8-sig", help="Of a CSV, such as cp1252."),

@@ -41,13 +41,14 @@ class Terms:
     def possible(cls, schema: Schema, gaps: frozenset[int] = frozenset()) -> "Terms":
         """Every number and every category, and the marks of some columns' gaps."""
         if (count := sum(map(len, schema.categories.values()))) > MAX_CATEGORIES:
+            largest = max(schema.categories, key=lambda column: len(schema.categories[column]))
             raise ValueError(
                 f"X has {count:,} categories, the most in "
-                f"{schema.label(int(schema.n_categories.argmax()))}, and a "
+                f"{schema.label(largest)}, and a "
                 f"linear model's limit is {MAX_CATEGORIES:,}. Leave that out, or use boosting."
             )
         keys = [
-            _keys(np.flatnonzero(schema.n_categories == 0), NUMBER),
+            _keys(np.setdiff1d(np.arange(schema.n_columns), list(schema.categories)), NUMBER),
             _keys(np.array(list(gaps)), GAP),
         ]
         keys += [

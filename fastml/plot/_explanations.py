@@ -73,7 +73,7 @@ def _all_rows(e: Explanation, output: Any, top: int, path: FilePath | None) -> A
         shown = values[rows, feature]
         ranks = rankdata(e.data[rows, feature], nan_policy="omit") - 0.5
         ranks /= max(np.count_nonzero(ranks == ranks), 1)
-        is_plain = np.isnan(ranks) | (feature in e._schema.categories)
+        is_plain = np.isnan(ranks) | (feature in e._schema.unordered)
         heights = height + _spread(shown)
         axes.scatter(shown[is_plain], heights[is_plain], 7, "grey", linewidths=0)
         dots = axes.scatter(
@@ -139,6 +139,8 @@ def _places(e: Explanation, feature: int, numbers: Array, axes: Any) -> Any:
         return numbers
     codes, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     order = np.argsort(-counts, kind="stable")
+    if feature in e._schema.ordered:
+        order[:_MOST_CATEGORIES].sort()
     words = [literal(e._word(feature, code)[:20]) for code in codes[order[:_MOST_CATEGORIES]]]
     words += ["all others"] * (len(codes) > _MOST_CATEGORIES)
     axes.set_xticks(range(len(words)), words, rotation=45, ha="right")

@@ -113,6 +113,10 @@ def read_table(graph: Graph, schema: Schema) -> Inputs:
         codes[i] = graph.as_floats(found)
     if text:
         matrix = graph("Concat", *(codes.get(i, column) for i, column in enumerate(given)), axis=1)
+    for i in sorted(schema.ordered):
+        rank = graph("Sub", codes[i], float(FIRST_CODE))
+        rank = graph("Where", graph("Less", rank, 0.0), np.nan, rank)
+        matrix = graph("Where", np.arange(schema.n_columns) == i, rank, matrix)
     is_number = np.isin(np.arange(schema.n_columns), schema.numbers)
     for mark in numbers_among(schema.missing_marks):
         is_marked = graph("And", graph("Equal", matrix, mark), is_number)
