@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fastml._core.types import EPSILON, Array
+from fastml._core.types import Array
 from fastml.linear._summary import Summary, column_norms, lengths
 
 
@@ -28,7 +28,7 @@ class Inference:
         vectors."""
         norms = column_norms(self._rows[:, :-1])
         _, values, vectors = np.linalg.svd(self._rows[:, :-1] / norms, full_matrices=False)
-        is_kept = values > EPSILON * max(self.summary.n_rows, len(norms)) * values.max(initial=0)
+        is_kept = values > self.summary.cutoff * values.max(initial=0)
         return norms, values[is_kept], vectors[is_kept]
 
     @property
@@ -48,6 +48,27 @@ class Inference:
         return (self._decomposition[2] ** 2).sum(axis=0) < 1 - 1e-8
 
     @property
+    def is_intercept_determined(self) -> bool:
+        """It is not if collinear terms can make a constant."""
+        norms, _, vectors = self._decomposition
+        is_constant = ~self._rows[:, :-1].any(axis=0)
+        if self.centre[is_constant].any():
+            return False
+        centre = self.centre / norms * self.is_collinear
+        outside = lengths(centre - vectors.T @ (vectors @ centre))
+        return bool(outside <= 1e-5 * (lengths(centre) + 1 / np.sqrt(self.summary.weight)))
+
+    @cached_property
+    def spans_constant(self) -> bool:
+        """Whether there is an intercept, or the terms can stand in for one."""
+        if self.has_intercept:
+            return True
+        ones = np.zeros(len(self._rows))
+        ones[-1] = 1  # the last of the rows holds the means
+        basis = self._rows[:, :-1] @ self._root.T
+        return bool(lengths(ones - basis @ (basis.T @ ones)) < 1e-7)
+
+    @property
     def freedom(self) -> int:
         """The residuals' degrees of freedom."""
         return self.summary.n_rows - len(self._decomposition[1]) - self.has_intercept
@@ -58,8 +79,8 @@ class Inference:
 
     @property
     def unexplained(self) -> float:
-        """One less R². With no intercept, it is of the squares about zero."""
-        whole = lengths(self._rows[:, -1])
+        """One less R². It is of the squares about zero, unless the terms span a constant."""
+        whole = lengths(self.summary.rows(centred=self.spans_constant)[:, -1])
         return float((lengths(self._residuals) / whole) ** 2) if whole else np.nan
 
     @property

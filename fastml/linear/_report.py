@@ -48,7 +48,10 @@ class Report:
         """`names` and `is_shown` are by term, without the intercept."""
         errors = np.full(len(fit.solution), np.nan)
         notes = [] if robust is None else ["The standard errors are robust (HC1)."]
-        collinear = np.flatnonzero(fit.is_collinear & is_shown)
+        names = [*names, "intercept"]
+        collinear = np.flatnonzero(
+            np.append(fit.is_collinear & is_shown, not fit.is_intercept_determined)
+        )
         if fit.obstacle:
             notes = [f"There are no standard errors, since {fit.obstacle}."]
         else:
@@ -66,7 +69,7 @@ class Report:
         freedom = np.nan if fit.is_ridge or fit.freedom < 1 else fit.freedom
         margins = reach(fit.freedom, level) * errors[shown]
         return cls(
-            terms=np.array([*names, "intercept"], object)[shown].tolist(),
+            terms=np.array(names, object)[shown].tolist(),
             coefficients=coefficients,
             standard_errors=errors[shown],
             t_values=t_values,
@@ -74,7 +77,7 @@ class Report:
             intervals=np.column_stack([coefficients - margins, coefficients + margins]),
             r_squared=1 - fit.unexplained,
             adjusted_r_squared=1
-            - fit.unexplained * (fit.summary.n_rows - fit.has_intercept) / freedom,
+            - fit.unexplained * (fit.summary.n_rows - fit.spans_constant) / freedom,
             residual_error=np.nan if fit.is_ridge else fit.residual_error,
             n_rows=fit.summary.n_rows,
             degrees_of_freedom=fit.freedom,

@@ -33,6 +33,11 @@ class Summary:
         means = self.means + gap * (other.weight / weight)
         return Summary(self.n_rows + other.n_rows, weight, means, factor)
 
+    @property
+    def cutoff(self) -> float:
+        """The share of the largest singular value under which one counts as zero."""
+        return EPSILON * max(self.n_rows, len(self.means) - 1)
+
     def of_columns(self, chosen: Array) -> "Summary":
         """That of some of them."""
         return Summary(
