@@ -219,14 +219,20 @@ class Training:
             return True
         return self._table.dtype.kind in "biuf" and not self._needs_care(self._table.dtype)
 
+    @property
+    def _is_float32(self) -> bool:
+        return isinstance(self._table, np.ndarray) and self._table.dtype == np.float32
+
     def _needs_care(self, dtype: np.dtype[Any]) -> bool:
         return not self._is_linear and _may_lose_digits(dtype)
 
     def _survey(self, place: int) -> Survey:
         if place in self.named:
             return Survey()
-        if self._is_plain or place in self.plain.left_out:
+        if place in self.plain.left_out:
             return Survey(_PLAIN)
+        if self._is_plain:
+            return Survey(_PLAIN, is_float32=self._is_float32)
         column = self._column(place)
         if isinstance(column, Numbers) and self._needs_care(column.cells.dtype):
             _refuse_lost_digits(column.cells, column.label)
@@ -261,6 +267,8 @@ class Training:
         schema = self.plain
         if self._is_plain:
             values = self._table if isinstance(self._table, Sparse) else _for_kernels(self._table)
+            if self._is_linear and self._is_float32:
+                schema = replace(schema, float32s=frozenset(range(schema.n_columns)))
         else:
             formats = self.formats.values()
             schema = settle(schema, self.surveys(), self.named, formats, self.vocabularies)

@@ -36,6 +36,7 @@ class Survey:
     calendars: Mapping[str, Calendar] = field(default_factory=dict)  # as dates, by their spelling
     is_blank: bool = False  # there are only gaps
     doubt: str = ""  # a warning, if they look like numbers or dates and are not
+    is_float32: bool = False
 
     def __add__(self, other: "Survey") -> "Survey":
         if self.is_blank != other.is_blank:
@@ -55,7 +56,8 @@ class Survey:
             for spelling, calendar in self.calendars.items()
             if spelling in other.calendars
         }
-        return Survey(style, calendars, self.is_blank, self.doubt or other.doubt)
+        doubt = self.doubt or other.doubt
+        return Survey(style, calendars, self.is_blank, doubt, self.is_float32 or other.is_float32)
 
 
 _PLAIN = Survey(Style())
@@ -134,7 +136,7 @@ def survey(column: Column, date_format: str | None = None, is_date: bool = False
     if isinstance(column, Numbers) and not is_date:
         if column.cells[0] != column.cells[0] and np.isnan(column.cells).all():
             return _BLANK
-        return _PLAIN if column.style == _PLAIN.style else Survey(column.style)
+        return Survey(column.style, is_float32=column.cells.dtype == np.float32)
     words = column.as_words()
     if words.declared and not is_date:
         return Survey()
@@ -223,4 +225,5 @@ def settle(
         dates=dates,
         left_out=frozenset(left_out),
         ordered=frozenset(ordered),
+        float32s=frozenset(i for i, found in enumerate(surveys) if found.is_float32),
     )

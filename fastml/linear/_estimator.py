@@ -28,6 +28,7 @@ from fastml.linear._equation import Equation
 from fastml.linear._file import add_equation, read_equation
 from fastml.linear._inference import Inference
 from fastml.linear._report import Report, named, reach
+from fastml.linear._rounding import without_rounding
 from fastml.linear._summary import Summary, solve
 from fastml.linear._tally import Tally, blocks
 from fastml.linear._terms import Terms
@@ -168,7 +169,8 @@ class LinearRegressor(Regressor, Model):
     def _solve(self, tally: Tally, schema: Schema) -> Self:
         descent = self._settings()
         fitted = tally.identified(descent.fit_intercept)
-        summary = fitted.summary
+        precisions = fitted.terms.precisions(schema)
+        summary = without_rounding(fitted.summary, descent.fit_intercept, precisions)
         losses = None
         if self.solver == "gd":
             solution, losses = descent.on_summary(summary)

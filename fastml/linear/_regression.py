@@ -14,6 +14,7 @@ from fastml._data.inputs import require_finite
 from fastml._data.schema import Schema
 from fastml.linear._descent import Descent
 from fastml.linear._matrix import Matrix
+from fastml.linear._rounding import USUAL_PRECISION, without_rounding
 from fastml.linear._summary import Summary, solve, summarise
 
 
@@ -62,7 +63,8 @@ def split_rows(
 
 def least_squares(rows: Rows) -> Array:
     """The exact coefficients, intercept last."""
-    return solve(rows.summary(), 0, fit_intercept=True, standardize=True)
+    summary = without_rounding(rows.summary(), True, USUAL_PRECISION)
+    return solve(summary, 0, fit_intercept=True, standardize=True)
 
 
 def descend(rows: Rows, alpha: float | None, steps: int, remedy: str, scale: bool = False) -> Array:

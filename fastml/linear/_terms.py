@@ -8,6 +8,7 @@ from fastml._core.types import Array
 from fastml._data.dates import DAY
 from fastml._data.schema import Schema
 from fastml._export.additive import Additive
+from fastml.linear._rounding import USUAL_PRECISION
 
 # A term's code, unless it is a category's: the column's own number, and a mark for its gaps.
 NUMBER = -2
@@ -98,6 +99,11 @@ class Terms:
         is_gap = np.isnan(table[:, self.columns[unmarked]])
         design[:, unmarked] = np.where(is_gap, means[unmarked], design[:, unmarked])
         return design
+
+    def precisions(self, schema: Schema) -> Array:
+        """The relative error that each term's values may have come with."""
+        is_float32 = (self.codes == NUMBER) & np.isin(self.columns, list(schema.float32s))
+        return np.where(is_float32, np.finfo(np.float32).eps / 2, USUAL_PRECISION)
 
     def by_column(self, amounts: Array, schema: Schema) -> Array:
         """The sum of each column's terms' amounts."""
