@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 
 from fastml._core.atomic import FilePath
 from fastml._core.settings import one_of
+from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import dense, read_like
@@ -127,6 +128,7 @@ class Model(BaseEstimator):
         model._target_name = saved.target
         return model
 
+    @on_snapshot
     def save(self, path: FilePath) -> None:
         """Write the model to a file, atomically, that `fastml.load` opens in any later release.
 
@@ -145,6 +147,7 @@ class Model(BaseEstimator):
     ) -> Explanation:
         raise NotImplementedError
 
+    @on_snapshot
     def explain(
         self, X: Any, by: str = "column", background: Any = None, *, verbose: bool = False
     ) -> Explanation:
@@ -168,6 +171,7 @@ class Model(BaseEstimator):
                 raise ValueError("background has no rows.")
         return self._explain(table, by_test, background, verbose)
 
+    @on_snapshot
     def to_sql(self, table: str | Sequence[str] = "data", *, keep: Sequence[str] = ()) -> str:
         """One SELECT of the predictions, and of any probabilities, for SQLite and DuckDB.
 
@@ -176,6 +180,7 @@ class Model(BaseEstimator):
         self._require_fit()
         return write_sql(self._formula(), self._schema, self._classes, table, keep)
 
+    @on_snapshot
     def to_onnx(self, path: FilePath) -> None:
         """Write the model as an ONNX graph. This needs the `onnx` extra."""
         from fastml._export.onnx.model import export
@@ -188,6 +193,7 @@ class _Scored:
     predict: Callable[..., Array]
     _scorer: Callable[..., Callable[[Array], float]]
 
+    @on_snapshot
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """A classifier's share of rows predicted right, or a regressor's R²."""
         predictions = self.predict(X)

@@ -7,6 +7,7 @@ from sklearn.utils import check_random_state
 
 from fastml._core.progress import progress_bar
 from fastml._core.settings import flag
+from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
 from fastml._data.inputs import MAX_ROWS
 from fastml._data.labelled import Labelled
@@ -50,6 +51,7 @@ class Ensemble(TreeModel):
         if wanted < present:
             raise ValueError(f"n_estimators is {wanted}, but warm_start has {present} already.")
 
+    @on_snapshot
     def apply(self, X: Any) -> Array:
         """Rows x trees: the number of the leaf that each row reaches."""
         table = self._read(X)

@@ -10,6 +10,7 @@ from fastml._boost.recipe import Recipe
 from fastml._core import threads
 from fastml._core.scales import tame_weights
 from fastml._core.settings import one_of, rows_wanted, whole_number
+from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
 from fastml._data.inputs import MAX_ROWS, read_training
 from fastml._data.labelled import Labelled
@@ -180,6 +181,7 @@ class TreeModel(Model):
             Asked(by_test, verbose, self._n_threads),
         )
 
+    @on_snapshot
     def nodes(self) -> pa.Table:
         """An Arrow table with a row for each node. A row goes to `left` where `test` holds."""
         self._require_fit()
@@ -187,6 +189,7 @@ class TreeModel(Model):
         return node_table(self._trees, self._schema, is_boosted, self._scale)
 
     @property
+    @on_snapshot
     def feature_importances_(self) -> Array:
         """Each column's share of the gain."""
         self._require_fit()
@@ -199,6 +202,7 @@ class TreeModel(Model):
         return 1
 
     @property
+    @on_snapshot
     def found_tests_(self) -> list[str]:
         """The tests between columns that the fit picked by itself, from the most useful down."""
         self._require_fit()
@@ -209,6 +213,7 @@ class TreeModel(Model):
         ]
 
     @property
+    @on_snapshot
     def test_importances_(self) -> dict[str, float]:
         """The share of the gain of each column, pair and window in use, largest first."""
         self._require_fit()

@@ -8,6 +8,7 @@ import numpy as np
 from fastml._boost.constraints import Constraints
 from fastml._boost.recipe import Recipe
 from fastml._boost.run import Boosted
+from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
@@ -194,10 +195,12 @@ class BoostedModel(Ensemble):
             [self._loss.metric(scores, targets).mean() for scores in self._staged_scores(X)]
         )
 
+    @on_snapshot
     def predict(self, X: Any) -> Array:
         """Each row's prediction."""
         return self._decide(self._scores(X))
 
+    @on_snapshot
     def apply(self, X: Any) -> Array:
         """Each row's leaf in each tree: rows x rounds, and x outputs if there are several."""
         leaves = super().apply(X)
@@ -211,6 +214,7 @@ class BoostedModel(Ensemble):
         self._require_fit()
         return -self.validation_loss_
 
+    @on_snapshot
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The predictions after each round."""
         return map(self._decide, self._staged_scores(X))
@@ -229,22 +233,26 @@ class BoostedClassifier(Classifier, BoostedModel):
             scores[:, 0] > 0 if self.n_classes_ == 2 else scores.argmax(axis=1)
         )
 
+    @on_snapshot
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second of two classes, or a score for each of more."""
         scores = self._scores(X)
         return scores[:, 0] if self.n_classes_ == 2 else scores
 
+    @on_snapshot
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
         """Those scores after each round."""
         return (
             scores[:, 0] if self.n_classes_ == 2 else scores for scores in self._staged_scores(X)
         )
 
+    @on_snapshot
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability."""
         scores = self._scores(X)
         return self._loss.predictions(scores)
 
+    @on_snapshot
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """The probabilities after each round."""
         return (self._loss.predictions(scores) for scores in self._staged_scores(X))

@@ -11,6 +11,7 @@ import numpy as np
 from fastml._core import threads
 from fastml._core.scales import tame_scale
 from fastml._core.settings import flag, one_of, real_number, whole_number
+from fastml._core.snapshot import on_snapshot
 from fastml._core.types import EPSILON, Array
 from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
@@ -207,11 +208,13 @@ class BaseForest(Ensemble):
             self.oob_score_ = score(self._decide(means[scored]))
 
     @cached_property
+    @on_snapshot
     def estimators_(self) -> list[BaseTree]:
         """The trees, each as a model of its own."""
         self._require_fit()
         return [self._tree_class._within(self, number) for number in range(len(self._trees))]
 
+    @on_snapshot
     def decision_path(self, X: Any) -> tuple[Any, Array]:
         """Those of all the trees side by side, and where each tree's nodes start."""
         leaves = self.apply(X)
@@ -225,6 +228,7 @@ class BaseForest(Ensemble):
     def _decide(self, means: Array) -> Array:
         return means[:, 0]
 
+    @on_snapshot
     def predict(self, X: Any) -> Array:
         """The trees' mean prediction, or the class with the highest mean probability."""
         return self._decide(self._means(X))

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
 from fastml._exact.limits import CLASS_CRITERIA, NUMBER_CRITERIA
 from fastml._models.base import Classifier, Regressor
@@ -79,6 +80,7 @@ class ForestClassifier(Classifier, BaseForest):
         enough = means.max(axis=1, keepdims=True) - self._formula().rounding
         return self.classes_[np.argmax(means >= enough, axis=1)]  # a tie goes to the smallest label
 
+    @on_snapshot
     def predict_proba(self, X: Any) -> Array:
         """Each class's share in each row's leaves, averaged over the trees."""
         return self._means(X)

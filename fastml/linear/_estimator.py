@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 
 from fastml._core import threads
 from fastml._core.settings import flag, one_of, real_number, whole_number
+from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import dense, read_floats, read_like, with_new_categories
@@ -129,6 +130,11 @@ class LinearRegressor(Regressor, Model):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The model becomes what one `fit` to all the rows so far would give."""
+        with self._draft() as draft:
+            draft._add_rows(X, y, sample_weight)
+        return self
+
+    def _add_rows(self, X: Any, y: Any, sample_weight: Any) -> Self:
         n_threads = self._settings().n_threads
         if not self.__sklearn_is_fitted__():
             table, schema = self._read_training(X)
@@ -222,6 +228,7 @@ class LinearRegressor(Regressor, Model):
         return self._equation.with_solution(self.coef_, self.intercept_)
 
     @property
+    @on_snapshot
     def terms_(self) -> list[str]:
         """The name of each coefficient."""
         return self._current.terms.names(self._schema)
@@ -243,6 +250,7 @@ class LinearRegressor(Regressor, Model):
     def _formula(self) -> Formula:
         return Formula(self._current.additive, baseline=np.array([self.intercept_]))
 
+    @on_snapshot
     def predict(self, X: Any) -> Array:
         """Each row's prediction."""
         table = self._read_floats(X)
@@ -267,6 +275,7 @@ class LinearRegressor(Regressor, Model):
             )
         return Report.of(fit, self.terms_, self._is_in_use, level, errors)
 
+    @on_snapshot
     def summary(self, robust: bool = False, *, level: float = 0.95) -> Report:
         """The coefficients with their standard errors, t and p values and intervals, and the fit's
         R².
@@ -278,6 +287,7 @@ class LinearRegressor(Regressor, Model):
             warn(report.notes[0])
         return report
 
+    @on_snapshot
     def predict_interval(
         self, X: Any, level: float = 0.95, *, sample_weight: Any = None
     ) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from sklearn.utils import Bunch, check_random_state
 
 from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.settings import one_of, real_number, whole_number
+from fastml._core.snapshot import on_snapshot
 from fastml._core.types import EPSILON, Array
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
@@ -93,7 +94,6 @@ class BaseTree(TreeModel, ABC):
 
     def _grow(self, grower: Grower, depth: int | None) -> None:
         shape = Shape.of(self)
-        self._grower = None  # an interrupted level leaves the grower unusable
         grown = shape.grow(grower, depth, self._scale)
         self._trees = shape.pruned(grown, self._scale)
         self._finished = grower.finished or depth is None or grown.depth < depth
@@ -149,8 +149,11 @@ class BaseTree(TreeModel, ABC):
             raise ValueError(
                 "This tree holds no training rows. Pass them again: add_depth(levels, X=X, y=y)."
             )
-        self._grow(grower, depth + levels)
-        self.max_depth = depth + levels
+        self._grower = None  # an interrupted level leaves the grower unusable
+        deeper = self._with(self._trees)
+        deeper._grow(grower, depth + levels)
+        deeper.max_depth = depth + levels
+        self.__dict__ = deeper.__dict__
         return self
 
     def release_training_data(self) -> Self:
@@ -179,6 +182,7 @@ class BaseTree(TreeModel, ABC):
         tree._trees = nodes
         return tree
 
+    @on_snapshot
     def truncate(self, depth: int) -> Self:
         """A new tree, as if grown to that depth."""
         self._require_fit()
@@ -188,6 +192,7 @@ class BaseTree(TreeModel, ABC):
         tree._finished = self._finished and depth >= self._trees.depth
         return tree
 
+    @on_snapshot
     def prune(self, ccp_alpha: float) -> Self:
         """A new tree, by minimal cost-complexity pruning; `ccp_alpha` is as in scikit-learn."""
         self._require_fit()
@@ -203,11 +208,13 @@ class BaseTree(TreeModel, ABC):
         alphas, costs = pruning_path(tree._trees, tree._scale)
         return Bunch(ccp_alphas=alphas, impurities=costs)
 
+    @on_snapshot
     def decision_path(self, X: Any) -> Any:
         """A sparse matrix of rows x nodes, which marks the nodes that each row passes."""
         leaves = self.apply(X)
         return paths_to(self._trees, leaves[:, None])
 
+    @on_snapshot
     def apply(self, X: Any, depth: int | None = None) -> Array:
         """The number of the leaf that each row reaches, in the tree cut at `depth`."""
         table = self._read(X)
@@ -218,10 +225,12 @@ class BaseTree(TreeModel, ABC):
         descend(self._trees, table, places, levels, self._n_threads)
         return places.astype(np.intp)
 
+    @on_snapshot
     def predict(self, X: Any, depth: int | None = None) -> Array:
         """Each row's prediction, as if the tree had been grown to `depth`."""
         return self._predictions(self.apply(X, depth))
 
+    @on_snapshot
     def score_by_depth(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
         """What `score` gives at each depth from 0, in one pass down the tree."""
         table = self._read(X)
@@ -247,6 +256,7 @@ class BaseTree(TreeModel, ABC):
         predictions = self._predictions(np.arange(len(self._trees.nodes))).tolist()
         return [f"{value:.6g}" if isinstance(value, float) else str(value) for value in predictions]
 
+    @on_snapshot
     def rules(self) -> str:
         """The tree as readable text, with each leaf's rows, and its mean or its classes' shares."""
         self._require_fit()

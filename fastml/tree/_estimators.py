@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
 from fastml._exact.limits import CLASS_CRITERIA, NUMBER_CRITERIA
 from fastml._models.base import Classifier, Regressor
@@ -86,6 +87,7 @@ class TreeClassifier(Classifier, BaseTree):
     def _predictions(self, places: Array) -> Array:
         return self.classes_[self._trees.majorities[places]]
 
+    @on_snapshot
     def predict_proba(self, X: Any, depth: int | None = None) -> Array:
         """Each class's share of the training weight in each row's leaf."""
         places = self.apply(X, depth)
