@@ -76,6 +76,13 @@ class Calendar:
             self.is_ambiguous and other.is_ambiguous,
         )
 
+    def spanning(self, seconds: Array) -> "Calendar":
+        """With the range of other dates, if there are any."""
+        if np.isnan(seconds).all():
+            return self
+        own = Calendar.of(seconds, self.spelling, self.zone)
+        return replace(own, is_ambiguous=self.is_ambiguous)
+
     def write(self, seconds: float) -> str:
         """The last date, or time, that is no later than that."""
         whole = np.datetime64(int(np.clip(seconds, -1e15, 1e15) // 1), "s")

@@ -1,7 +1,7 @@
 """What a model remembers of its training columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -66,6 +66,13 @@ class Schema:
         return np.setdiff1d(
             np.arange(self.n_columns), [*self.categories, *self.dates, *self.left_out]
         )
+
+    def spanning(self, values: Array, weights: Array) -> "Schema":
+        """With the calendars of only the rows that have any weight."""
+        if not self.dates or weights.all():
+            return self
+        dates = {i: each.spanning(values[weights > 0, i]) for i, each in self.dates.items()}
+        return replace(self, dates=dates)
 
     def name(self, column: int) -> str:
         """What rules call a column."""

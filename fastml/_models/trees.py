@@ -158,6 +158,14 @@ class TreeModel(Model):
             weights *= self._class_factors(classes, np.bincount(places), totals)[places]
         return Labelled(values, places, weights), classes
 
+    def _read_labelled(
+        self, X: Any, y: Any, sample_weight: Any, max_rows: int = MAX_ROWS
+    ) -> tuple[Labelled, Schema, Array | None]:
+        """The training rows, what they show of their columns, and any classes."""
+        values, schema = self._read_training(X, max_rows)
+        rows, classes = self._label(values, y, sample_weight, schema)
+        return rows, schema.spanning(values, rows.weights), classes
+
     def _node_weights(self, background: Array | None) -> Array:
         if background is not None:
             return count_rows(self._trees, background, self._n_threads)

@@ -49,8 +49,7 @@ class BaseAuto(BoostedModel):
             deadline = time.monotonic() + real_number("time_limit", self.time_limit, 0, above=True)
         means = Means(self._n_threads, deadline)
         with self._draft() as draft, closing(self._progress(_STAGES, "stage")) as progress:
-            values, schema = draft._read_training(X, MAX_ROWS)
-            rows, classes = draft._label(values, y, sample_weight, schema)
+            rows, schema, classes = draft._read_labelled(X, y, sample_weight, MAX_ROWS)
             draft._start(schema, classes)
             draft._check_rows(rows)
             folds = draft._folds(rows, groups)

@@ -58,8 +58,7 @@ class BaseBoosting(BoostedModel):
         rows' `score`, where higher is better. A true result ends the fit.
         """
         with self._draft() as draft:
-            values, schema = draft._read_training(X, MAX_ROWS)
-            train, classes = draft._label(values, y, sample_weight, schema)
+            train, schema, classes = draft._read_labelled(X, y, sample_weight, MAX_ROWS)
             earlier = draft._start(schema, classes)
             recipe = draft._recipe()
             draft._check_rows(train)

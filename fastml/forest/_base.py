@@ -57,8 +57,7 @@ class BaseForest(Ensemble):
         """Grow the trees, each on one thread. `X` and `y` are as for `TreeClassifier.fit`."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         with self._draft() as draft:
-            values, schema = draft._read_training(X)
-            rows, classes = draft._label(values, y, sample_weight, schema)
+            rows, schema, classes = draft._read_labelled(X, y, sample_weight)
             earlier = draft._start(schema, classes)
             draft._search(rows, schema)
             present = sum(map(len, earlier))
@@ -125,6 +124,7 @@ class BaseForest(Ensemble):
         tests = self._tests(schema)
         draws = plan_draws(self, tests.candidates, self.max_pairs, self.max_windows)
         order = np.argsort(rows.targets, kind="stable")  # a node's rows then share more cache lines
+        order = order[rows.weights[order] > 0]  # or the others would move the bins
         sampled = draws[0].size > 0
         values = rows.values[order]
         n_terms = most_terms(self.oblique, _MOST_TERMS)

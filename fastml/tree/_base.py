@@ -70,8 +70,7 @@ class BaseTree(TreeModel, ABC):
             draft._seed = 0
             if self.max_features is not None or self.splitter != "best":
                 draft._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-            values, schema = self._read_training(X)
-            rows, classes = draft._label(values, y, sample_weight, schema)
+            rows, schema, classes = draft._read_labelled(X, y, sample_weight)
             draft._keep_classes(classes)
             draft._search(rows, schema)
             draft._grow(draft._plant(rows, schema), depth)
