@@ -231,3 +231,16 @@ def test_a_killed_or_full_save_leaves_the_old_file(path, mishap, sign):
     done = subprocess.run(command, cwd=path.parent, capture_output=True, text=True)
     assert sign in f"{done.returncode} {done.stderr}"
     assert path.read_bytes() == before
+
+
+def test_a_small_file_that_claims_a_huge_table_is_refused(path):
+    X = np.random.default_rng(0).random((50, 2))
+    fastml.BoostingRegressor(1, offset=0).fit(X, X[:, 1]).save(path)
+
+    def widen(members):
+        document = json.loads(members["model.json"]) | {"n_columns": 200_000_000}
+        members["model.json"] = json.dumps(document).encode()
+
+    rewrite(path, widen)
+    with pytest.raises(ValueError, match="200,000,000 columns, and the limit is 33,554,432"):
+        fastml.load(path)

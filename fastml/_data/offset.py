@@ -16,7 +16,7 @@ def _place(setting: Any, argument: str, schema: Schema) -> int | None:
     if np.ndim(setting):
         raise ValueError(f"{argument} must be the name or the index of one column of X.")
     column = schema.find([setting], argument)[0]
-    if column not in schema.numbers:
+    if any(column in others for others in (schema.categories, schema.dates, schema.left_out)):
         raise ValueError(f"{argument} is {schema.label(column)}, which does not hold numbers.")
     return column
 

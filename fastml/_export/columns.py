@@ -10,7 +10,10 @@ from fastml._data.categories import MAX_CATEGORIES
 from fastml._data.dates import Calendar, on_clock_of
 from fastml._data.numerals import Style
 from fastml._data.schema import Schema
+from fastml._export.archive import RefusedError
 from fastml._export.checks import require
+
+_COLUMN_BYTES = 64  # that using a model may take for each column, which costs a file nothing
 
 
 def _plain(category: Any) -> Any:
@@ -66,7 +69,13 @@ def _calendar(fields: Any) -> Calendar:
 def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
     """The inverse of `schema_entries`, for a file that may hold anything."""
     n_columns = document["n_columns"]
-    require(type(n_columns) is int and 0 < n_columns < min(max_bytes, 2**31), "columns")
+    require(type(n_columns) is int and 0 < n_columns < 2**31, "columns")
+    limit = max_bytes // _COLUMN_BYTES
+    if n_columns > limit:
+        raise RefusedError(
+            f"The model has {n_columns:,} columns, and the limit is {limit:,}. "
+            "If you trust it, raise max_bytes=."
+        )
     schema = Schema(
         n_columns=n_columns,
         names=_labels(document["names"], n_columns),
