@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from jupyter_client.manager import run_kernel
 
+import fastml
 from fastml import BoostingRegressor, LinearRegressor, Matrix, TreeClassifier, choose_depth, plot
 
 HOSTILE = ["</script><script>a\"b'", "`touch ran` $x^$", "=1+1\n!touch ran"]
@@ -98,3 +99,17 @@ def test_each_picture_shows_once_in_a_notebook(tmp_path):
             shown.clear()
             assert kernel.execute_interactive(code, output_hook=note)["content"]["status"] == "ok"
             assert shown == expected, code
+
+
+def test_a_cut_branch_is_marked_and_a_leaf_is_not():
+    tree = fastml.TreeRegressor().fit([[0], [1], [2]], [0, 10, 11])
+    boxes = [text.get_text() for text in fastml.plot.tree(tree, depth=1).axes[0].texts]
+    assert [box for box in boxes if "(...)" in box] == ["10.5\n2 rows\n(...)"]
+    assert "0\n1 rows" in boxes
+
+
+def test_an_explanation_of_nearly_equal_values():
+    line = fastml.LinearRegressor().fit([[0], [1], [2]], [0, 1, 2])
+    explained = line.explain([[5.0], [np.nextafter(5, 6)], [5.0]])
+    dots = fastml.plot.explanation(explained).axes[0].collections[-1].get_offsets()
+    assert dots[:, 0].tolist() == pytest.approx([4, 4, 4])

@@ -49,11 +49,11 @@ def _largest(sizes: Array, top: int) -> Array:
 
 def _spread(values: Array) -> Array:
     """Heights that pile points up where they are dense."""
-    counts, edges = np.histogram(values / (np.abs(values).max() or 1), 40)
-    density = counts[np.searchsorted(edges[1:-1], values / (np.abs(values).max() or 1), "right")]
-    return np.random.default_rng(0).uniform(-0.4, 0.4, len(values)) * np.sqrt(
-        density / counts.max()
-    )
+    shares = values / (np.abs(values).max() or 1)
+    bins = ((shares - shares.min()) / max(np.ptp(shares), 1e-9) * 39.999).astype(np.intp)
+    density = np.bincount(bins)[bins]
+    heights = np.random.default_rng(0).uniform(-0.4, 0.4, len(values))
+    return heights * np.sqrt(density / density.max())
 
 
 def _all_rows(e: Explanation, output: Any, top: int, path: FilePath | None) -> Any:

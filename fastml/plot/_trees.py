@@ -70,6 +70,8 @@ def tree(
 ) -> Any:
     """The top levels of a tree. A row goes down to the left where the test holds.
 
+    A branch that goes on below `depth` has a dashed box that ends in "(...)".
+
     Given an image's `shape`, each window or weighted sum is drawn as an image.
     """
     if not isinstance(model, BaseTree):
@@ -91,6 +93,7 @@ def tree(
     axes = figure.add_subplot(xlim=(0, n_leaves), ylim=(-nodes.depth - 0.5, 0.5))
     axes.set_axis_off()
     is_sum = reading(nodes.nodes, Reads.SUM)
+    goes_on = model._trees.nodes["left"][: len(places)] > 0  # the top is a prefix of the nodes
     for node, place in enumerate(places):
         text, *children = tests.get(node, (outcomes[node],))
         for child, answer in zip(children, ("yes", "no"), strict=False):
@@ -108,7 +111,11 @@ def tree(
         lines.append(f"{nodes.sizes[node]:,} rows")
         if top._classes is not None and not children:
             lines += class_shares(nodes.predictions[node], top._classes.astype("U12"))
+        is_cut = goes_on[node] and not children
+        if is_cut:
+            lines.append("(...)")
         box = {
+            "linestyle": "--" if is_cut else "-",
             "boxstyle": "round",
             "facecolor": "white" if children else fills[node],
             "edgecolor": BLUE if children else "grey",
