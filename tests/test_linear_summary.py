@@ -169,3 +169,16 @@ def test_a_gap_that_training_never_met_widens_the_interval():
     y = 50 * x + noise
     lower, upper = LinearRegressor().fit(x[:, None], y).predict_interval([[np.nan]])
     assert np.mean((lower < y) & (y < upper)) == pytest.approx(0.95, abs=0.015)
+
+
+def test_rfe_ranks_columns_with_missing_values_by_their_importances():
+    from sklearn.feature_selection import RFE
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 4)) * [1, 1000, 1, 1]
+    y = X[:, 1] / 1000 + 3 * X[:, 2]
+    model = fastml.LinearRegressor()
+    assert model.fit(X, y).feature_importances_ == pytest.approx([0, 0.25, 0.75, 0], abs=0.02)
+    X[rng.random(X.shape) < 0.05] = np.nan
+    chooser = RFE(model, n_features_to_select=2, importance_getter="feature_importances_")
+    assert chooser.fit(X, y).support_.tolist() == [False, True, True, False]

@@ -30,7 +30,7 @@ from fastml.linear._file import add_equation, read_equation
 from fastml.linear._inference import Inference
 from fastml.linear._report import Report, named, reach
 from fastml.linear._rounding import without_rounding
-from fastml.linear._summary import Summary, solve
+from fastml.linear._summary import Summary, lengths, solve
 from fastml.linear._tally import Tally, blocks
 from fastml.linear._terms import Terms
 
@@ -61,6 +61,9 @@ class LinearRegressor(Regressor, Model):
         In the data's own units, with a coefficient for each of the `terms_`.
     terms_ : list of str
         Each column of numbers or dates, a mark for its gaps, and each category but the first.
+    feature_importances_
+        One for each column, however many terms it has. Give `RFE` or `SelectFromModel`
+        `importance_getter="feature_importances_"` if X has missing values or categories.
     n_iter_, loss_curve_
         For "gd": the steps taken, and the penalised mean squared error after each.
 
@@ -232,6 +235,21 @@ class LinearRegressor(Regressor, Model):
     def terms_(self) -> list[str]:
         """The name of each coefficient."""
         return self._current.terms.names(self._schema)
+
+    @property
+    @on_snapshot
+    def feature_importances_(self) -> Array:
+        """Each column's share of the spread that the columns add to the predictions."""
+        self._require_fit()
+        if self._current.inference is None:
+            raise AttributeError("feature_importances_ needs a summary of the training rows.")
+        factor = self._current.inference.summary.factor
+        spreads = np.zeros(self.n_features_in_)
+        columns = self._equation.terms.columns
+        for column in np.unique(columns):
+            own = np.flatnonzero(columns == column)
+            spreads[column] = lengths(factor[:, own] @ self.coef_[own])
+        return spreads / (spreads.sum() or 1)
 
     @property
     def _is_in_use(self) -> Array:
