@@ -229,3 +229,12 @@ def test_a_linear_summary_of_partitions_with_their_own_gaps_and_categories():
     expected = fastml.LinearRegressor().fit(frame[["x", "word"]], Y).summary(True)
     assert found.terms == expected.terms
     np.testing.assert_allclose(found.intervals, expected.intervals)
+
+
+def test_a_fit_and_then_a_prediction_do_not_clash_over_task_keys(client):
+    frame = dd.from_pandas(pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": Y}), npartitions=3)
+    rows = frame.assign(c=frame.a * 2).drop(columns="y")
+    for model in fastml.BoostingRegressor(2), fastml.ForestRegressor(2):
+        fastml.dask.fit(model, rows, frame.y)
+        assert fastml.dask.predict(model, rows).compute().shape == (3000,)
+    assert [line for _, line in client.get_scheduler_logs() if "run_spec" in line] == []

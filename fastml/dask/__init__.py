@@ -98,7 +98,7 @@ def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
         empty = np.empty(0)
     method = "predict_proba" if proba else "predict"
     shared = dask.delayed(model, traverse=False)
-    parts = pieces(X, "X")
+    parts = pieces(X, "X", for_array=True)
     heights = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
     blocks = [
         da.from_delayed(

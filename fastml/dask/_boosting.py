@@ -134,5 +134,5 @@ def fit_boosting(model: Any, partitions: Partitions, callbacks: Any) -> None:
         model._boost(Run(booster, scores), callbacks)
         model._remember(coded.schema)
     finally:
-        for future in futures.values():
-            future.release()
+        # By force: an actor holds its children, which would keep their rows until it is collected.
+        partitions.client.cancel(list(futures.values()), force=True)

@@ -28,17 +28,22 @@ from fastml.kernels.splits.records import CANDIDATE
 _PATIENCE = 30  # seconds with no worker at all, after which a fit gives up
 
 
-def pieces(collection: Any, name: str) -> list[Any]:
-    """A collection's partitions, each with whole rows, as delayed values."""
+def pieces(collection: Any, name: str, for_array: bool = False) -> list[Any]:
+    """A collection's partitions, each with whole rows, as delayed values.
+
+    `for_array` says that they go into a Dask array, whose tasks Dask will fuse. No key that a fit
+    has used may then get another task. So an array's tasks are fused only once, as for a fit, and
+    a frame's are optimised first, which gives them new keys.
+    """
     if not dask.is_dask_collection(collection) or not hasattr(collection, "to_delayed"):
         raise ValueError(
             f"{name} must be a Dask array or frame, not a {type(collection).__name__}."
         )
     if isinstance(collection, da.Array):
         whole_rows = collection.rechunk({1: -1}) if collection.numblocks[1:] > (1,) else collection
-        return list(whole_rows.to_delayed().ravel())
-    # Optimising X and y apart would merge their partitions differently, and shuffle each anew.
-    return list(collection.to_delayed(optimize_graph=False))
+        return list(whole_rows.to_delayed(optimize_graph=not for_array).ravel())
+    # A fit cannot optimise: X and y would merge their partitions differently, and shuffle anew.
+    return list(collection.to_delayed(optimize_graph=for_array))
 
 
 def threads_here(n_jobs: int | None) -> int:
@@ -142,6 +147,7 @@ class Partitions:
                 raise ValueError(
                     f"X has {len(columns[0])} partitions, but {name} has {len(columns[-1])}."
                 )
+        client.nthreads()  # a round trip, so that the scheduler has let go of earlier graphs' keys
         parts = client.compute(
             [dask.delayed(tuple)(list(part)) for part in zip(*columns, strict=True)]
         )
