@@ -9,7 +9,7 @@ from fastml._exact.binning import code_bins, code_rough_bins
 from fastml._exact.coding import WHOLE_BYTES, Coded, code_bytes
 from fastml._exact.oblique import new_learning
 from fastml._trees.candidates import Tests
-from fastml._trees.kinds import Reads, key_forms, reading
+from fastml._trees.kinds import Reads, cycles_of, key_forms, reading
 from fastml.kernels.exact.criteria import ENTROPY
 from fastml.kernels.exact.oblique.records import Standard
 from fastml.kernels.exact.records import (
@@ -128,6 +128,7 @@ def code_table(
         gaps=coded.gaps,
         n_categories=n_categories,
         candidates=candidates,
+        cycles=cycles_of(candidates),
         key_forms=forms,
         byte_candidates=byte_candidates,
         sums=sums,

@@ -12,7 +12,7 @@ from fastml._trees.symbols import Symbol
 from fastml.kernels.exact.records import BYTE, BYTE_DIFFERENCE, BYTE_SUM, NO_KEYS
 from fastml.kernels.splits import calendar
 from fastml.kernels.splits import kinds as codes
-from fastml.kernels.splits.records import SUBSET, THRESHOLD, TRUTH, Sums
+from fastml.kernels.splits.records import SUBSET, THRESHOLD, TRUTH, Cycles, Sums
 
 
 class Reads(Enum):
@@ -34,7 +34,7 @@ class Kind:
     cut: int = THRESHOLD
     keys: int = NO_KEYS  # a short cut for the exact search of bytes, if there is one
     pair_split: str | None = None  # the setting that asks for it
-    period: float = 0  # of a part of a date: the days that a column must span for it to recur
+    period: float = 0  # of a part of a date: its cycle, in days
     labels: tuple[str, ...] = ()  # of its codes, if it has its own
     slopes: tuple[int, int] = (
         0,
@@ -147,6 +147,7 @@ _READING = {reads: _by_code(lambda kind, reads=reads: kind.reads is reads) for r
 _HAS_SUBSET = _by_code(lambda kind: kind.cut == SUBSET)
 _N_LABELS = _by_code(lambda kind: len(kind.labels), np.int64)
 _SLOPES = _by_code(lambda kind: kind.slopes, np.int64)
+_CYCLES = _by_code(lambda kind: kind.period * 86_400, np.float64)
 _KEYS = _by_code(lambda kind: kind.keys, np.uint8)
 
 
@@ -176,6 +177,21 @@ def count_codes(tests: Array, n_categories: Array) -> Array:
     """For tests of subsets, how many codes each may meet. `n_categories` is by column."""
     own = _look_up(_N_LABELS, tests)
     return np.where(own > 0, own, n_categories[tests["first"]])
+
+
+def cycles_of(candidates: Array) -> Cycles:
+    """Which of the candidates are parts of a date, and the candidate that tests each one's date."""
+    seconds = _look_up(_CYCLES, candidates)
+    parts = np.flatnonzero(seconds)
+    if not len(parts):
+        return Cycles(seconds[:0], parts, parts)
+    columns = np.flatnonzero(candidates["kind"] == codes.COLUMN)
+    date_of = np.full(len(candidates), -1)
+    date_of[parts] = columns[
+        np.searchsorted(candidates["first"][columns], candidates["first"][parts])
+    ]
+    date_of[date_of[parts]] = date_of[parts]
+    return Cycles(seconds, date_of, np.unique(date_of[parts]))
 
 
 def key_forms(tests: Array) -> Array:

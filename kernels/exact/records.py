@@ -19,7 +19,7 @@ from ..runtime.bundle import (
     UInt32s,
 )
 from ..runtime.jit import inline
-from ..splits.records import Candidates, Nodes, Sums
+from ..splits.records import Candidates, Cycles, Nodes, Sums
 from .oblique.records import Learning, Standard
 
 # What growth knows of a node. Its figures are in its own units: its rows' weights times
@@ -106,6 +106,7 @@ class Table(Bundle):
     gaps: Int64s2D  # rows x strips, a bit for each column; or empty
     n_categories: Int64s  # of each column; 0 for numbers
     candidates: Candidates  # in the order that breaks ties
+    cycles: Cycles
     key_forms: Bytes  # for each candidate: how its keys follow from bytes
     byte_candidates: Int64s  # for each column of a row of `bytes`, its candidate, or NOWHERE
     sums: Sums

@@ -10,7 +10,7 @@ from ..runtime.jit import helper, inline
 from ..runtime.scalars import int64
 from ..splits.records import THRESHOLD
 from .criteria import highest_cost
-from .numbers import fetch
+from .numbers import extremes, fetch, read_numbers
 from .oblique.sums import FEWEST_ROWS, weigh_sums
 from .random_cuts import weigh_random_cut
 from .records import NO_SPLIT, NOT_DEFERRING, Fit, Scratch, span_of
@@ -38,11 +38,28 @@ def _seed_of(fit: Fit, node: Any) -> int:
     return fit.limits.seed + (node["start"] << 31 | node["size"]) * 0x2545F4914F6CDD1D
 
 
+@inline
+def _is_part_of_date(fit: Fit, candidate: int) -> bool:
+    return len(fit.table.cycles.seconds) > 0 and fit.table.cycles.seconds[candidate] > 0
+
+
+@helper
+def _recurs(fit: Fit, node: Any, part: int, scratch: Scratch) -> bool:
+    """Whether the node's dates span more than one cycle of a part."""
+    table = fit.table
+    date = table.candidates[table.cycles.date_of[part]]
+    read_numbers(table, date, fit.tree.rows[span_of(node)], scratch.numbers)
+    first, last = extremes(scratch.numbers, node["size"])
+    return last - first > table.cycles.seconds[part]
+
+
 @helper
 def _weigh_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: Scratch) -> None:
     """Weigh the candidates from `begin` to `end`."""
     for candidate in range(begin, end):
         if node["has_histogram"] and fit.tree.served[candidate]:
+            continue
+        if _is_part_of_date(fit, candidate) and not _recurs(fit, node, candidate, scratch):
             continue
         _set_bar(fit, node, search, candidate)
         if not search["to_beat"] > 0:  # nothing beats a perfect split
@@ -81,6 +98,9 @@ def _weigh_drawn(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
             upcoming = pool[random_below(state + 1, len(pool))]
             fetch(fit.table, upcoming, fit.tree.rows[span_of(node)])
             _weigh_run(fit, node, search, candidate, candidate + 1, scratch)
+            if _is_part_of_date(fit, candidate):  # which must not win for want of the date itself
+                date = fit.table.cycles.date_of[candidate]
+                _weigh_run(fit, node, search, date, date + 1, scratch)
 
 
 @inline

@@ -44,3 +44,13 @@ class Sums(Bundle):
     weights: Floats
     divisors: Floats
     spans: Floats  # how much each member matters, beside the others of its sum
+
+
+class Cycles(Bundle):
+    """A node may test a part of a date only if its rows span more than one of that part's cycles.
+    Within one, the day of the year fits a trend as well as the date does, and then falls back on
+    1 January. All this is empty if no candidate is such a part."""
+
+    seconds: Floats  # of each candidate's cycle, or 0
+    date_of: Int64s  # for a part, and for its date: the candidate that tests the date; or -1
+    dates: Int64s  # those candidates
