@@ -188,3 +188,29 @@ def test_dates_go_through_files_and_onnx(name, tmp_path):
     model.to_onnx(tmp_path / "model.onnx")
     session = pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "model.onnx")
     zoo.assert_close(session.run(None, {"X": instants[:, None]})[0], model.predict(X).tolist())
+
+
+TREND_MODELS = {
+    "tree": TreeRegressor(min_samples_leaf=5),
+    "forest": fastml.ForestRegressor(20, max_features=1),
+    "extra trees": fastml.ForestRegressor(20, splitter="random"),
+    "boosting": fastml.BoostingRegressor(),
+    "drawn boosting": fastml.BoostingRegressor(max_features=0.4),
+    "auto": fastml.AutoRegressor(),
+}
+
+
+@pytest.mark.parametrize("name", TREND_MODELS)
+@pytest.mark.parametrize(
+    ("first", "last", "step"),
+    [
+        ("2021-01-01", "2024-01-01", "D"),
+        ("2024-01-01", "2024-04-01", "2h"),
+        ("2024-01-01", "2024-01-05", "5min"),
+    ],
+)
+def test_a_trend_does_not_fall_back_when_a_cycle_starts_again(first, last, step, name):
+    times = pd.DataFrame({"at": pd.date_range(first, last, freq=step)})
+    y = 0.1 * np.arange(len(times)) + np.random.default_rng(0).normal(size=len(times))
+    model = TREND_MODELS[name].set_params(random_state=0).fit(times[:-1], y[:-1])
+    assert model.predict(times[-1:]) == pytest.approx(0.1 * len(times), abs=5)

@@ -36,19 +36,56 @@ def test_rare_categories_of_noise_are_not_memorised():
     assert BoostingRegressor().fit(X, y[0]).score(X, y[1]) > -0.03
 
 
-def test_scores_are_smoothed_means_and_counts():
+def test_an_encoding_is_the_smoothed_mean_residual_beside_a_count():
     X, y = shops(1000, 300)
     weights = np.random.default_rng(0).random(1000)
-    model = BoostingRegressor(1).fit(X, y, weights)
-    means, counts = model._trees.sums.weights.reshape(2, -1)
-    relative = weights / weights.mean()
-    prior = np.average(y, weights=weights)
-    for place, shop in enumerate([None, *model._schema.categories[0]]):
-        own = (X.shop == shop).to_numpy()
-        assert means[place] == pytest.approx(
-            (relative[own] @ y[own] + 2 * prior) / (relative[own].sum() + 2)
+    model = BoostingRegressor(1, offset="x").fit(X, y + X.x, weights)
+    counts, steps = model._trees.sums.weights.reshape(2, -1)
+    rows = [(X.shop == shop).to_numpy() for shop in [None, *model._schema.categories[0]]]
+    weights /= weights.mean()
+    residuals = y - np.average(y, weights=weights)
+    totals = np.array([weights[own] @ residuals[own] for own in rows])
+    sizes = np.array([weights[own].sum() for own in rows])
+    assert steps == pytest.approx(
+        totals / (sizes + 1 / 16)
+    )  # the least prior, for so clear an effect
+    assert counts.tolist() == [own.sum() for own in rows]
+
+
+@pytest.mark.parametrize("n_shops", [50, 300])
+@pytest.mark.parametrize("kind", [BoostingRegressor, fastml.AutoRegressor])
+def test_a_well_filled_category_is_predicted_near_its_mean(kind, n_shops):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(n_shops, size=120 * n_shops)
+    levels = rng.lognormal(0, 1.5, n_shops)[codes]
+    X = pd.DataFrame({"shop": np.char.add("s", codes.astype(str))})
+    model = kind(random_state=0).fit(X, levels + 0.3 * rng.normal(size=len(X)))
+    assert np.abs(model.predict(X) - levels).max() < 0.3
+
+
+@pytest.mark.parametrize("n_shops", [33, 300])
+@pytest.mark.parametrize("kind", [BoostingRegressor, fastml.AutoRegressor])
+@pytest.mark.parametrize("case_name", ["offset", "exposure", "outliers"])
+def test_the_encoding_follows_the_objective(case_name, kind, n_shops):
+    """Eight rows to a shop are too few for subsets, so the encoding has to do the work."""
+    rng = np.random.default_rng(0)
+    codes = np.arange(8 * n_shops) % n_shops
+    levels = rng.normal(size=n_shops)[codes]
+    noise = 0.1 * rng.normal(size=len(codes))
+    X = pd.DataFrame({"shop": np.char.add("s", codes.astype(str)), "base": 1.0})
+    if case_name == "offset":
+        X["base"] = 100 * rng.normal(size=len(X))
+        found = (
+            kind(offset="base", random_state=0).fit(X, X.base + levels + noise).predict(X) - X.base
         )
-        assert counts[place] == own.sum()
+    elif case_name == "exposure":
+        X["base"] = 1000 * rng.lognormal(0, 1.5, len(X))
+        model = kind(loss="poisson", exposure="base", random_state=0)
+        found = np.log(model.fit(X, rng.poisson(X.base * np.exp(levels))).predict(X) / X.base)
+    else:
+        y = levels + noise + 1e4 * (rng.random(len(X)) < 0.01)
+        found = kind(loss="absolute_error", random_state=0).fit(X, y).predict(X)
+    assert np.median(np.abs(found - levels)) < 0.12
 
 
 def test_a_trees_size_follows_what_its_nodes_hold():

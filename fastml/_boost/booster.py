@@ -6,13 +6,14 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 
 from fastml._boost.grown import Grown
+from fastml._boost.plan import Penalty
 from fastml._boost.rows import Rows
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._trees.fitted import Trees
 from fastml.kernels.boosting.losses import Leaves
-from fastml.kernels.boosting.records import ROOT
-from fastml.kernels.boosting.scheduler import DIFFERENTIATE, UPDATE
+from fastml.kernels.boosting.records import ROOT, Binning
+from fastml.kernels.boosting.scheduler import UPDATE
 
 _SMALL_TABLE = 2**22  # rows x blocks of features, up to which a tree takes well under a second
 _TWINS_BYTES = 2**29
@@ -41,9 +42,18 @@ class Booster:
         """The best constant scores."""
         return self.plan.loss.baseline(self._rows) * self.plan.target_unit
 
-    def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
-        """Set the rows' scores to those of a model."""
-        self._rows.start_from(baseline, earlier)
+    def start(self, baseline: Array, earlier: list[Trees]) -> Binning:
+        """Settle the penalty and the target encodings at the baseline, and set the rows' scores to
+        those of a model. Returns the binning, which is now whole."""
+        rows = self._rows
+        rows.start_from(baseline, [])
+        rows.penalty = self.plan.penalty(self.plan.loss.hessian_unit(rows))
+        if self.plan.encoding.targets:
+            rows.differentiate()
+            rows.encode(self.plan.encoding.tables(rows.tally_categories()))
+        if earlier:
+            rows.start_from(baseline, earlier)
+        return self.plan.binning
 
     def helped(self) -> AbstractContextManager[None]:
         """Keep the other threads at hand for `grow_round`."""
@@ -54,11 +64,8 @@ class Booster:
         rows = self._rows
         rng = np.random.default_rng([self.plan.recipe.seed, number])
         sample_seed = int(rng.integers(2**62))
-        if self.plan.loss.follows_residuals:
-            rows.shards.typical_residuals[:] = rows.typical_residuals()
         with rows.helped() if self._twins else nullcontext():
-            rows.run(DIFFERENTIATE)
-        sums = rows.shards.block_sums.sum(axis=0).reshape(-1, 2).tolist()
+            sums = rows.differentiate().tolist()
         count = len(rows.shards.active)
         n_features = self.plan.n_features
         actives = [
@@ -73,25 +80,30 @@ class Booster:
                 if threads.stopped(counter):
                     return
                 own.shards.active[:] = actives[output]
+                own.shards.active[own.tree.cycles.dates] = True  # which their parts are judged by
                 gradients, hessians = sums[output]
                 scales = _scale(gradients, 61), _scale(hessians, 62 - own.shards.count_bits)
-                _request_tree(own, output, sample_seed, scales)
-                trees[output] = _grow_tree(own, output, scales)
+                _request_tree(own, output, sample_seed, scales, rows.penalty)
+                trees[output] = _grow_tree(own, output, scales, rows.penalty)
 
         threads.share(job, len(self._twins), np.inf)
         return [trees[output] for output in range(len(sums))]
 
 
-def _request_tree(rows: Rows, output: int, seed: int, scales: tuple[float, float]) -> None:
+def _request_tree(
+    rows: Rows, output: int, seed: int, scales: tuple[float, float], penalty: Penalty
+) -> None:
     request = rows.shards.request[0]
     request["output"] = output
     request["seed"] = seed
     request["to_fill"] = ROOT
     request["gradient_scale"], request["hessian_scale"] = scales
+    request["l2"] = penalty.l2
+    request["min_hessian"] = penalty.min_hessian
 
 
 @np.errstate(over="ignore")  # of a step that is then cut short, or refused
-def _grow_tree(rows: Rows, output: int, scales: tuple[float, float]) -> Grown:
+def _grow_tree(rows: Rows, output: int, scales: tuple[float, float], penalty: Penalty) -> Grown:
     plan = rows.plan
     tree = rows.tree
     shards = rows.shards
@@ -104,7 +116,7 @@ def _grow_tree(rows: Rows, output: int, scales: tuple[float, float]) -> Grown:
     gradient_scale, hessian_scale = scales
     gradients = splits["gradient"][leaves] / gradient_scale
     hessians = (splits["mass"][leaves] >> shards.count_bits) / hessian_scale
-    sums = Leaves(output, leaves, gradients, np.maximum(hessians, plan.min_hessian), plan.l2)
+    sums = Leaves(output, leaves, gradients, np.maximum(hessians, penalty.min_hessian), penalty.l2)
     steps = plan.loss.steps(rows, sums, plan.recipe.rate)
     if len(tree.directions):
         unit = (

@@ -11,7 +11,6 @@ from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._trees.candidates import listed_columns
 from fastml._trees.kinds import Reads, reading, slopes_of
-from fastml.kernels.splits.kinds import COLUMN
 from fastml.kernels.splits.records import Sums
 
 _MOST_BITS = 2**25  # columns x groups
@@ -99,8 +98,7 @@ class Constraints:
     def _members(self, candidates: Array, sums: Sums) -> tuple[Array, Array, Array]:
         """Where each candidate's members start; their columns; and how its number moves with
         each."""
-        is_scored = (candidates["kind"] == COLUMN) & (candidates["first"] >= len(self.signs))
-        first = np.where(is_scored, candidates["second"], candidates["first"])
+        first = candidates["first"]
         columns = [*np.column_stack([first, candidates["second"]])]
         slopes = [*slopes_of(candidates)]
         for i in np.flatnonzero(reading(candidates, Reads.COLUMN)):

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fastml._boost.encoding import Encoding
 from fastml._boost.recipe import Recipe
 from fastml._boost.sparse import splittable
 from fastml._core.scales import tame_scale
@@ -20,8 +21,8 @@ from fastml.kernels.boosting.records import FEATURE_BLOCK, STRIDE, Binning
 from fastml.kernels.splits.records import Sums
 
 MAX_ROWS = 2**28  # beyond which a row's hessian would keep under 6 bits, on average
-_MIN_HESSIAN = 1e-3  # of a leaf, in mean weights
-_OVERWHELMING = 1e100  # an l2, in mean weights, that stops all learning and overflows nothing
+_MIN_HESSIAN = 1e-3  # of a leaf, in the hessians of a usual row
+_OVERWHELMING = 1e100  # an l2, in that unit, that stops all learning and overflows nothing
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Extent:
     mean_weight: float
     equal_weights: bool
     largest_target: float
+    n_nonzero: int  # of the targets
 
     @classmethod
     def of(cls, rows: Labelled) -> "Extent":
@@ -39,7 +41,15 @@ class Extent:
         unit = tame_scale(rows.weights)
         mean_weight = max(float((rows.weights / unit).mean()) * unit, 5e-324)
         equal_weights = bool(rows.weights.min() == rows.weights.max())
-        return cls(len(rows), mean_weight, equal_weights, float(np.abs(rows.targets).max()))
+        largest = float(np.abs(rows.targets).max())
+        return cls(
+            len(rows), mean_weight, equal_weights, largest, int(np.count_nonzero(rows.targets))
+        )
+
+    @property
+    def nonzero_share(self) -> float:
+        """Of the targets."""
+        return self.n_nonzero / self.n_rows
 
     def __add__(self, other: "Extent") -> "Extent":
         n_rows = self.n_rows + other.n_rows
@@ -49,7 +59,16 @@ class Extent:
             self.mean_weight + gap * (other.n_rows / n_rows),
             self.equal_weights and other.equal_weights and gap == 0,
             max(self.largest_target, other.largest_target),
+            self.n_nonzero + other.n_nonzero,
         )
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """What holds back a leaf whose hessian is small."""
+
+    l2: float
+    min_hessian: float
 
 
 @dataclass(frozen=True)
@@ -63,8 +82,7 @@ class Plan:
     weight_unit: float
     max_leaves: int
     min_leaf: int
-    min_hessian: float
-    l2: float
+    encoding: Encoding
     n_features: int  # that each tree draws
     is_sparse: bool
 
@@ -91,12 +109,16 @@ class Plan:
         total = self.extent.mean_weight / self.weight_unit * self.extent.n_rows
         return math.ldexp(1.0, math.frexp(total)[1] - 61)
 
-
-def _l2(recipe: Recipe, row_hessian: float, weight_unit: float) -> float:
-    if isinstance(recipe.l2, str) and recipe.l2 == "auto":
-        # Hessians shrink as classes multiply, and a whole weight would hold their fit back.
-        return recipe.l2_factor * row_hessian * math.sqrt(2 / max(recipe.loss.n_classes, 2))
-    return min(real_number("l2", recipe.l2, 0) / weight_unit, _OVERWHELMING * row_hessian)
+    def penalty(self, hessian_unit: float) -> Penalty:
+        """Given the loss's `hessian_unit`."""
+        recipe = self.recipe
+        row_hessian = self.extent.mean_weight / self.weight_unit * hessian_unit
+        if isinstance(recipe.l2, str) and recipe.l2 == "auto":
+            # Hessians shrink as classes multiply, and a whole weight would hold their fit back.
+            l2 = recipe.l2_factor * row_hessian * math.sqrt(2 / max(recipe.loss.n_classes, 2))
+        else:
+            l2 = real_number("l2", recipe.l2, 0) / self.weight_unit
+        return Penalty(min(l2, _OVERWHELMING * row_hessian), _MIN_HESSIAN * row_hessian)
 
 
 def _check_memory(
@@ -118,30 +140,29 @@ def make_plan(
     sums: Sums,
     extent: Extent,
     find_bins: Callable[[Array, Sums, int], Binning],
+    encoding: Encoding,
     sparse: Sparse | None = None,
 ) -> Plan:
     """Fit a recipe to some rows, and then find the bins. `sparse` is the table, if it is so."""
     if extent.n_rows > MAX_ROWS:
         raise ValueError(f"X has {extent.n_rows:,} rows, and boosting's limit is {MAX_ROWS:,}.")
-    candidates = recipe.permitted(candidates, sums)
+    candidates = recipe.permitted(candidates[~encoding.replaces(candidates)], sums)
     min_leaf = rows_wanted("min_samples_leaf", recipe.min_samples_leaf, 1, extent.n_rows)
     leaves = min(recipe.max_leaves, 2**recipe.max_depth, max(extent.n_rows // min_leaf, 1))
     if sparse is not None:
         candidates = splittable(sparse, candidates, min_leaf)
     n_histograms = leaves + 2 if sparse is None else 1 + leaves // 16  # sparse ones are packed
     _check_memory(recipe.max_memory, candidates, extent.n_rows, n_histograms, leaves)
-    weight_unit = tame_scale(extent.mean_weight)
-    row_hessian = extent.mean_weight / weight_unit * recipe.loss.hessian_unit(extent.largest_target)
+    binning = encoding.added_to(find_bins(candidates, sums, recipe.max_bins))
     return Plan(
         recipe=recipe,
         extent=extent,
         target_unit=recipe.target_unit(extent.largest_target),
-        weight_unit=weight_unit,
+        weight_unit=tame_scale(extent.mean_weight),
         max_leaves=leaves,
         min_leaf=min_leaf,
-        min_hessian=_MIN_HESSIAN * row_hessian,
-        l2=_l2(recipe, row_hessian, weight_unit),
-        n_features=how_many("max_features", recipe.max_features, len(candidates)),
+        encoding=encoding,
+        n_features=how_many("max_features", recipe.max_features, len(binning.candidates)),
         is_sparse=sparse is not None,
-        binning=find_bins(candidates, sums, recipe.max_bins),
+        binning=binning,
     )

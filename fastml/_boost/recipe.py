@@ -28,7 +28,8 @@ class Recipe:
     l2: float | str = "auto"
     l2_factor: float = 1.0  # of the penalty that "auto" stands for
     max_bins: int = 255
-    most_categories: int = 255  # of a column that is cut by subsets, and not by scores
+    most_categories: int = 255  # of a column that is not target-encoded
+    cuts_subsets: bool = True  # of an encoded column's well-filled categories
     subsample: float = 1.0
     max_features: Any = None
     n_cuts: int = 0  # that a node draws for each feature; 0 weighs them all

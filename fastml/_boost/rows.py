@@ -3,22 +3,26 @@
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastml._boost.plan import Plan
+from fastml._boost.encoding import FOLDS, folds_of, slots_of, with_fold
+from fastml._boost.plan import Penalty, Plan
 from fastml._boost.sparse import NO_CELLS, apply_sparse_bins
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._trees.binning import apply_bins
-from fastml._trees.fitted import Trees
+from fastml._trees.fitted import Trees, are_equal
+from fastml._trees.kinds import cycles_of
 from fastml._trees.prediction import add_trees
 from fastml.kernels.boosting import scheduler
 from fastml.kernels.boosting.quantiles import sum_exponents
 from fastml.kernels.boosting.records import (
     BINS,
+    FEATURE_BLOCK,
     REQUEST,
     ROW_BLOCK,
     SPLIT,
@@ -42,6 +46,7 @@ def _histograms(plan: Plan, count: int) -> Array:
 def _new_tree(plan: Plan) -> Tree:
     n_nodes = 2 * plan.max_leaves
     candidates = plan.binning.candidates
+    cycles = cycles_of(candidates)
     directions = np.empty(0, np.int64)
     groups = np.empty((len(candidates), 0), np.int64)
     if plan.recipe.constraints:
@@ -55,8 +60,8 @@ def _new_tree(plan: Plan) -> Tree:
         max_depth=plan.recipe.max_depth,
         n_cuts=plan.recipe.n_cuts,
         min_leaf=plan.min_leaf,
-        min_hessian=plan.min_hessian,
-        l2=plan.l2,
+        cycles=cycles,
+        spans=np.zeros((len(cycles.date_of), 2)),
         size=np.ones(1, np.int64),
         nodes=np.zeros(n_nodes, NODE),
         splits=np.zeros(n_nodes, SPLIT),
@@ -148,6 +153,8 @@ class Rows:
     The `watched` rows are only scored.
     """
 
+    penalty: Penalty
+
     def __init__(
         self,
         plan: Plan,
@@ -166,6 +173,8 @@ class Rows:
             self.shards, plan.binning, self.tree, aligned(scheduler.N_SIGNALS, np.int64)
         )
         self._n_threads = n_threads
+        self._encodings: list[Array] = []
+        self.largest_target = plan.extent.largest_target
         self.has_offsets = bool(plan.recipe.offset)
         if self.has_offsets:
             self.start_from(np.zeros(plan.loss.n_outputs), [])
@@ -228,9 +237,42 @@ class Rows:
         if self.has_offsets:
             scores += np.concatenate(list(map(self.plan.recipe.offset.of, self._tables)))[:, None]
         for trees in earlier:
-            for values, own in zip(self._tables, np.split(scores, [self._size]), strict=False):
-                add_trees(trees, values, own, self._n_threads)
+            self._add_as_trained(trees, scores[: self._size])
+            for values in self._tables[1:]:
+                add_trees(trees, values, scores[self._size :], self._n_threads)
         self.shards.scores[:] = scores.T / self.plan.target_unit
+
+    def _add_as_trained(self, trees: Trees, scores: Array) -> None:
+        """Trees that have this fit's own encodings read each row's fold's, as when they grew."""
+        if not self._encodings or not are_equal(trees.sums, self.plan.binning.sums):
+            add_trees(trees, self._tables[0], scores, self._n_threads)
+            return
+        folds = folds_of(self.shards.identities)
+        for fold in np.unique(folds):
+            rows = np.flatnonzero(folds == fold)
+            own = replace(trees, sums=with_fold(trees.sums, self._encodings, fold))
+            scores[rows] = add_trees(own, self._tables[0][rows], scores[rows], self._n_threads)
+
+    def tally_categories(self) -> Array:
+        """The latest gradients and hessians, as `Encoding.tally` sums them."""
+        shards = self.shards
+        folds = folds_of(shards.identities)
+        return self.plan.encoding.tally(self._tables[0], folds, shards.gradients, shards.hessians)
+
+    def encode(self, tables: list[Array]) -> None:
+        """Write the target encodings, and the rows' bins of them."""
+        self._encodings = tables
+        encoding = self.plan.encoding
+        binning = self.plan.binning
+        encoding.write(tables, binning)
+        folds = np.full(len(self.shards.rows), FOLDS)
+        folds[: self._size] = folds_of(self.shards.identities)
+        for feature, table in zip(encoding.features(binning), tables, strict=True):
+            column = binning.candidates["first"][feature]
+            slots = slots_of(np.concatenate([values[:, column] for values in self._tables]))
+            bins = np.searchsorted(binning.edges[feature], table).astype(np.uint8)
+            block, member = divmod(feature, FEATURE_BLOCK)
+            self.shards.bins[block, member::FEATURE_BLOCK] = bins[folds, slots]
 
     @property
     def watched_scores(self) -> Array:
@@ -242,6 +284,34 @@ class Rows:
         return measure(
             self.shards.targets, self.shards.scores[0, : self._size], self.shards.weights
         )
+
+    def total_by_leaf(
+        self, measure: Callable[[Array, Array], Array], nodes: Array, steps: Array
+    ) -> Array:
+        """For each of the latest tree's leaves, the weighted sum of `measure(targets, first
+        scores)` over its sampled rows, if it took that step."""
+        shards = self.shards
+        leaves = np.empty(self._size, np.intp)
+        for leaf, node in enumerate(nodes):
+            for start, end in shards.ranges[: shards.n_training, 2 * node : 2 * node + 2]:
+                leaves[shards.rows[start:end]] = leaf
+        amounts = measure(shards.targets, shards.scores[0, : self._size] + steps[leaves])
+        is_sampled = shards.rounded[1::2] != 0
+        return np.bincount(leaves, np.where(is_sampled, amounts * shards.weights, 0), len(nodes))
+
+    def differentiate(self) -> Array:
+        """Write the gradients and hessians. Returns, for each output, the sum of the gradients'
+        sizes and that of the hessians."""
+        if self.plan.loss.follows_residuals:
+            self.shards.typical_residuals[:] = self.typical_residuals()
+        self.run(scheduler.DIFFERENTIATE)
+        return self.shards.block_sums.sum(axis=0).reshape(-1, 2)
+
+    def mean_hessian(self) -> float:
+        """The weighted mean over the rows and the outputs."""
+        extent = self.plan.extent
+        weight = extent.mean_weight / self.plan.weight_unit * extent.n_rows
+        return float(self.differentiate()[:, 1].mean() / weight)
 
     def exponent_sums(self) -> Array:
         """As `sum_exponents` writes them."""

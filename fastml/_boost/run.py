@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from fastml._boost.booster import Booster
+from fastml._boost.encoding import Encoding, count_categories
 from fastml._boost.grown import Grown, as_fitted
 from fastml._boost.plan import Extent, make_plan
 from fastml._boost.recipe import Recipe
 from fastml._boost.rows import Rows
-from fastml._boost.scores import Scores
 from fastml._boost.sparse import sparse_bins
 from fastml._boost.validation import Watched
 from fastml._core.types import Array
@@ -35,19 +35,16 @@ class Run:
     def __init__(
         self,
         booster: Booster,
-        scores: Scores,
         earlier: Boosted | None = None,
         watched: Watched | None = None,
     ) -> None:
         self.booster = booster
         self.watched = watched
-        self._scores = scores
         self._earlier = [earlier.trees] if earlier else []
         self._baseline = earlier.baseline if earlier else booster.baseline()
         self.n_earlier = sum(map(len, self._earlier)) // booster.plan.loss.n_outputs
         self.rounds: list[list[Grown]] = []
-        sums = booster.plan.binning.sums
-        booster.start_from(self._baseline, [scores.widened(each, sums) for each in self._earlier])
+        booster.start(self._baseline, self._earlier)
 
     def add_round(self) -> None:
         """Grow a tree for each output."""
@@ -60,7 +57,7 @@ class Run:
     def result(self, n_rounds: int | None = None) -> Boosted:
         """The model with that many of the new rounds, or all."""
         grown = self.grown(n_rounds)
-        newer = [self._scores.narrowed(as_fitted(grown, self.booster.plan))] if grown else []
+        newer = [as_fitted(grown, self.booster.plan)] if grown else []
         return Boosted(self._baseline, Trees.join(self._earlier + newer))
 
 
@@ -78,17 +75,18 @@ def start(
     if isinstance(train.values, Sparse) and len(candidates) > schema.n_columns:
         train = replace(train, values=train.values.dense())
     extent = Extent.of(train)
-    scores = Scores.of(train, schema, recipe)
-    train = scores.widen(train, 0)
+    encoding = Encoding.of(
+        count_categories(train.values, schema), schema, recipe, extent.nonzero_share
+    )
     if isinstance(train.values, Sparse):
         find_bins = partial(sparse_bins, train.values)
-        plan = make_plan(recipe, candidates, sums, extent, find_bins, train.values)
+        plan = make_plan(recipe, candidates, sums, extent, find_bins, encoding, train.values)
     else:
         find_bins = partial(bins_of, train.values, n_threads)
-        plan = make_plan(recipe, scores.offered(candidates), sums, extent, find_bins)
+        plan = make_plan(recipe, candidates, sums, extent, find_bins, encoding)
     if held_out is not None:
         alike = Sparse.of if plan.is_sparse else dense
-        held_out = scores.widen(replace(held_out, values=alike(held_out.values)))
+        held_out = replace(held_out, values=alike(held_out.values))
     rows = Rows(plan, train, n_threads, watched=held_out)
     watched = None if held_out is None else Watched(held_out, rows.watched_scores, plan)
-    return Run(Booster(rows, n_threads), scores, earlier, watched)
+    return Run(Booster(rows, n_threads), earlier, watched)

@@ -69,6 +69,7 @@ def list_styles(base: Recipe, tests: Tests, n_rows: int) -> list[Style]:
         min_samples_leaf=1,
         l2_factor=10.0,
         n_cuts=8,
+        cuts_subsets=False,
         seed=base.seed + 1,
     )
     return [Style("deep", deep, tests), Style("shallow", shallow, tests, has_directions=True)]

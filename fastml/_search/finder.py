@@ -12,12 +12,12 @@ from dataclasses import replace
 import numpy as np
 
 from fastml._boost.booster import Booster
+from fastml._boost.encoding import Encoding, count_categories
 from fastml._boost.grown import gains_by_feature
 from fastml._boost.plan import Extent, make_plan
 from fastml._boost.recipe import Recipe
 from fastml._boost.rows import Rows
 from fastml._boost.run import Run
-from fastml._boost.scores import Scores
 from fastml._boost.validation import Watched
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
@@ -70,6 +70,7 @@ def _simplified(rows: Labelled, aim: Recipe, n_classes: int) -> tuple[Labelled, 
         min_samples_leaf=min(20, 1 + len(rows) // 50),
         max_bins=_BINS,
         most_categories=32,
+        cuts_subsets=False,
         max_memory=1e9,
     )
     if loss.n_classes > 2:  # each tree has one class to tell apart, and soon overfits it
@@ -84,9 +85,9 @@ class _Search:
 
     def __init__(self, rows: Labelled, schema: Schema, given: Tests, recipe: Recipe) -> None:
         self.recipe = recipe
-        self._scores = Scores.of(rows, schema, self.recipe)
-        self.rows = self._scores.widen(rows, 0)
-        self.binning = self._bins(Tests(self._scores.offered(given.candidates), given.sums))
+        self.rows = rows
+        self._schema = schema
+        self.binning = self._bins(given)
         self.plain = np.arange(len(self.binning.candidates))
 
     def _bins(self, tests: Tests) -> Binning:
@@ -116,19 +117,28 @@ class _Search:
         """Each held-out row's weighted loss, and every feature's share of the gain."""
         train, held_out = (self.rows[rows] for rows in fold)
         whole = self.binning
+        extent = self._extent(train)
+        counts = count_categories(train.values, self._schema)
+        encoding = Encoding.of(counts, self._schema, self.recipe, extent.nonzero_share)
+        features = features[~encoding.replaces(whole.candidates[features])]
         binning = Binning(
             whole.candidates[features], whole.sums, whole.edges[features], whole.n_bins[features]
         )
         recipe = replace(self.recipe, max_features=n_drawn)
         plan = make_plan(
-            recipe, binning.candidates, binning.sums, self._extent(train), lambda *_: binning
+            recipe,
+            binning.candidates,
+            binning.sums,
+            extent,
+            lambda *_: binning,
+            encoding,
         )
         rows = Rows(plan, train, means.n_threads, watched=held_out)
         watched = Watched(held_out, rows.watched_scores, plan)
-        run = Run(Booster(rows, means.n_threads), self._scores, watched=watched)
+        run = Run(Booster(rows, means.n_threads), watched=watched)
         trial = try_out([run], round(_LEARNING / recipe.rate), 0.2, means)
         gains = np.zeros(len(whole.candidates))
-        gains[features] = gains_by_feature(run.grown(trial.n_rounds), plan)
+        gains[features] = gains_by_feature(run.grown(trial.n_rounds), plan)[: len(features)]
         losses = plan.loss.metric(trial.scores / watched.unit, watched.targets) * held_out.weights
         return losses, gains / (gains.sum() or 1)
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -123,8 +124,12 @@ class _BranchRows(Rows):
         self._children: list[Link] = []  # which set their own first scores
         super().__init__(plan, data, n_threads, identities)
         self._children = children
-        lengths = 2 * plan.binning.n_bins + 2
-        self._in_use = np.flatnonzero(np.arange(STRIDE) < lengths[:, None])  # of the histograms
+
+    @cached_property
+    def _in_use(self) -> Array:
+        """The indices in a node's histograms that hold a bin."""
+        lengths = 2 * self.plan.binning.n_bins + 2
+        return np.flatnonzero(np.arange(STRIDE) < lengths[:, None])
 
     def _add_up(self, own: Callable[..., Any], method: str, *arguments: Any) -> Any:
         """The sum of this worker's answer and its children's, or None if they give none."""
@@ -174,6 +179,17 @@ class _BranchRows(Rows):
     def total(self, measure: Callable[[Array, Array, Array], Any]) -> Any:
         return self._add_up(super().total, "total", measure)
 
+    def total_by_leaf(
+        self, measure: Callable[[Array, Array], Array], nodes: Array, steps: Array
+    ) -> Array:
+        return self._add_up(super().total_by_leaf, "total_by_leaf", measure, nodes, steps)
+
+    def tally_categories(self) -> Array:
+        return self._add_up(super().tally_categories, "tally_categories")
+
+    def encode(self, tables: list[Array]) -> None:
+        self._add_up(super().encode, "encode", tables)
+
     def exponent_sums(self) -> Array:
         return self._add_up(super().exponent_sums, "exponent_sums")
 
@@ -214,7 +230,7 @@ class Actor:
         self._n_calls += 1
         if number != self._n_calls:  # Dask has made this actor anew, or repeated a call
             raise RuntimeError(LOST)
-        owner = Booster(self._rows) if method in ("baseline", "grow_round") else self._rows
+        owner = Booster(self._rows) if method in ("baseline", "start", "grow_round") else self._rows
         with self._rows.helped():
             try:
                 result = getattr(owner, method)(*arguments)

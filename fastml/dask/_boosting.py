@@ -2,18 +2,20 @@
 
 from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial, reduce
 from operator import add
 from typing import Any
 
 import numpy as np
 
+from fastml._boost.encoding import Encoding, count_categories
 from fastml._boost.grown import Grown
 from fastml._boost.plan import Extent, Plan, make_plan
 from fastml._boost.run import Run
-from fastml._boost.scores import Scores, Tallying
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
+from fastml._data.schema import Schema
 from fastml._trees.binning import Values, few_values, find_bins, new_values, sample_rows
 from fastml._trees.fitted import Trees
 from fastml.dask._actors import LOST, Actor, Link, check_workers, reporting_lost_workers
@@ -39,14 +41,18 @@ class _RemoteBooster:
     def baseline(self) -> Array:
         return self._ask("baseline")
 
-    def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
-        self._ask("start_from", baseline, earlier)
+    def start(self, baseline: Array, earlier: list[Trees]) -> None:
+        self.plan = replace(self.plan, binning=self._ask("start", baseline, earlier))
 
     def helped(self) -> AbstractContextManager[None]:
         return nullcontext()
 
     def grow_round(self, number: int) -> list[Grown]:
         return self._ask("grow_round", number)
+
+
+def _count_categories(rows: Labelled, schema: Schema) -> list[Array]:
+    return count_categories(rows.values, schema)
 
 
 def _new_values(rows: Labelled, known: Values, candidates: Array, sums: Sums) -> Values:
@@ -106,32 +112,17 @@ def fit_boosting(model: Any, partitions: Partitions, callbacks: Any) -> None:
     starts = np.cumsum([0, *(extent.n_rows for extent in extents)]).tolist()
     extent = reduce(add, extents)
     parts = coded.parts
-    tallying = Tallying.of(coded.schema, recipe, extent)
-    tallies = []
-    if tallying.n_categories:
-        tallies = partitions.add_up(
-            [partitions.submit(tallying.tally, part, starts[i]) for i, part in enumerate(parts)]
-        )
-    scores = Scores(tallying, tallies, coded.schema.n_columns)
-    if tallies:
-        shared = partitions.client.scatter(scores, hash=False)
-        parts = [
-            partitions.submit(Scores.widen, shared, part, starts[i]) for i, part in enumerate(parts)
-        ]
-        partitions.wait(parts)
-    candidates, sums = model._tests(coded.schema)
-    plan = make_plan(
-        recipe,
-        scores.offered(candidates),
-        sums,
-        extent,
-        partial(_find_bins, partitions, parts, starts),
+    counts = partitions.add_up(
+        [partitions.submit(_count_categories, part, coded.schema) for part in parts]
     )
+    encoding = Encoding.of(counts, coded.schema, recipe, extent.nonzero_share)
+    find_bins = partial(_find_bins, partitions, parts, starts)
+    plan = make_plan(recipe, *model._tests(coded.schema), extent, find_bins, encoding)
 
     futures = _start_actors(partitions, parts, starts, plan, model.n_jobs)
     try:
         booster: Any = _RemoteBooster(plan, partitions, futures)
-        model._boost(Run(booster, scores), callbacks)
+        model._boost(Run(booster), callbacks)
         model._remember(coded.schema)
     finally:
         # By force: an actor holds its children, which would keep their rows until it is collected.

@@ -25,7 +25,7 @@ from ..runtime.bundle import (
 )
 from ..runtime.jit import inline
 from ..runtime.scalars import low_bits
-from ..splits.records import Candidates, Nodes, Sums
+from ..splits.records import Candidates, Cycles, Nodes, Sums
 
 FEATURE_BLOCK = 8  # features whose bins lie side by side; their histograms fit the level-1 cache
 ROW_BLOCK = 256  # rows that are summed as floats; a shard holds whole blocks
@@ -43,6 +43,8 @@ REQUEST = np.dtype(
         ("seed", "i8"),  # of its sample of the rows, and of any cuts that it draws
         ("gradient_scale", "f8"),  # which make its sums whole numbers
         ("hessian_scale", "f8"),
+        ("l2", "f8"),
+        ("min_hessian", "f8"),  # of a leaf
         ("node", "i8"),  # to part,
         ("feature", "i8"),  # by this feature's bins,
         ("left", "i8"),  # into this node and the next
@@ -134,8 +136,8 @@ class Tree(Bundle):
     max_depth: int
     n_cuts: int  # that a node draws for each feature; 0 weighs them all
     min_leaf: int
-    min_hessian: float
-    l2: float
+    cycles: Cycles
+    spans: Floats2D  # for a date's feature: the seconds that each of the two newest nodes spans
     directions: Int64s  # for each feature, as in SPLIT; empty if no column is monotone
     bounds: Floats2D  # nodes x 2: on the value, which is minus the gradient over the hessian
     feature_groups: Int64s2D  # a bit for each group of columns that holds the feature; or no words

@@ -12,7 +12,7 @@ from .growth import choose
 from .quantiles import find_quantile
 from .records import NO_NODE, Fit, is_sparse
 from .shards import differentiate, fill, partition, plant, update
-from .splitting import scan
+from .splitting import scan, span_dates
 
 # The stages, in the order that they run. They are bits, so that a call can ask for several.
 DIFFERENTIATE, PLANT, PARTITION, FILL, SCAN, CHOOSE, QUANTILES, UPDATE = (
@@ -99,6 +99,7 @@ def _lead(fit: Fit, stages: int) -> bool:
         if stages & FILL:
             _share(fit, FILL, fit.shards.n_training * (1 if is_sparse(fit.shards) else n_blocks))
         if stages & SCAN:
+            span_dates(fit)
             _share(fit, SCAN, n_blocks)
     if stages & CHOOSE:
         return choose(fit)

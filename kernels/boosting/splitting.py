@@ -13,7 +13,7 @@ from ..runtime.scalars import unsigned
 from ..runtime.simd import load, store
 from ..splits.records import SUBSET
 from .constraints import bounded_score, may_test, monotone_score
-from .records import FEATURE_BLOCK, ROOT, Fit, count_of, hessian_of, newest_nodes
+from .records import FEATURE_BLOCK, ROOT, Fit, Tree, count_of, hessian_of, newest_nodes
 
 # A category is ranked as if it also held this many rows of no gradient. With fewer rows of its
 # own, or fewer than a leaf needs, it goes with the gaps.
@@ -87,9 +87,9 @@ def _weigh(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> N
     """Put the feature's best split in `split`, if it gains more than the one there."""
     tree = fit.tree
     bits = fit.shards.count_bits
-    scale = fit.shards.request[0]["hessian_scale"]
-    l2 = tree.l2 * scale
-    least = (tree.min_hessian + tree.l2) * scale
+    request = fit.shards.request[0]
+    l2 = request["l2"] * request["hessian_scale"]
+    least = (request["min_hessian"] + request["l2"]) * request["hessian_scale"]
     gradient, mass = split["gradient"], split["mass"]
     most_rows = count_of(mass, bits) - tree.min_leaf
     own_score = float(gradient) * float(gradient) / (hessian_of(mass, bits) + l2)
@@ -140,8 +140,13 @@ def _weigh(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> N
 
 
 @inline
-def _merge(fit: Fit, feature: int, filled: Array, sibling: Array) -> None:
-    """Add up the shards' histograms in `filled`, and take that from the parent's in `sibling`."""
+def _merge(fit: Fit, feature: int) -> None:
+    """Add up the shards' histograms for the node that was filled, and take that from its parent's,
+    which its sibling holds. The root has no sibling but itself."""
+    node = fit.shards.request[0]["to_fill"]
+    first, n_nodes = newest_nodes(fit)
+    filled = fit.tree.histograms[fit.tree.slots[node]]
+    sibling = fit.tree.histograms[fit.tree.slots[first + n_nodes - 1 if node == first else first]]
     histograms = fit.shards.histograms
     start = fit.shards.starts[feature]
     for place in range(start, start + 2 * fit.binning.n_bins[feature] + 2, 8):
@@ -163,12 +168,35 @@ def _sum_bins(histogram: Array, n_bins: int, split: Any) -> None:
 
 
 @helper
+def span_dates(fit: Fit) -> None:
+    """Make the newest nodes' histograms of the dates, and write the time that each surely spans.
+    This comes before `scan`, in which a date's parts may be another thread's."""
+    tree = fit.tree
+    first, n_nodes = newest_nodes(fit)
+    for date in tree.cycles.dates:
+        _merge(fit, date)
+        edges = fit.binning.edges[date]
+        for side in range(n_nodes):
+            histogram = tree.histograms[tree.slots[first + side]][fit.shards.starts[date] :]
+            size, _, _ = order_bins(fit, date, histogram)
+            bins = tree.orderings[date // FEATURE_BLOCK]
+            tree.spans[date, side] = edges[bins[size - 1] - 1] - edges[bins[0]] if size > 1 else 0.0
+
+
+@inline
+def _recurs(tree: Tree, feature: int, side: int) -> bool:
+    """False for a part of a date, if the node does not span more than its cycle."""
+    if not len(tree.cycles.dates) or not tree.cycles.seconds[feature]:
+        return True
+    return tree.spans[tree.cycles.date_of[feature], side] > tree.cycles.seconds[feature]
+
+
+@helper
 def scan(fit: Fit, block: int) -> None:
     """Make the newest nodes' histograms for one block of features, and write their best splits."""
     tree = fit.tree
     filled = fit.shards.request[0]["to_fill"]
     first, n_nodes = newest_nodes(fit)
-    sibling = first + n_nodes - 1 if filled == first else first  # the root has none but itself
     splits = tree.block_splits[2 * block :]
     for side in range(n_nodes):
         splits[side]["gain"] = 0.0
@@ -178,13 +206,12 @@ def scan(fit: Fit, block: int) -> None:
     for feature in range(block * FEATURE_BLOCK, end):
         if not fit.shards.active[feature]:
             continue
-        _merge(
-            fit, feature, tree.histograms[tree.slots[filled]], tree.histograms[tree.slots[sibling]]
-        )
+        if not len(tree.cycles.dates) or tree.cycles.date_of[feature] != feature:
+            _merge(fit, feature)
         for side in range(n_nodes):
             histogram = tree.histograms[tree.slots[first + side]][fit.shards.starts[feature] :]
             if filled == ROOT:
                 _sum_bins(histogram, fit.binning.n_bins[feature], splits[side])
             is_large = count_of(splits[side]["mass"], fit.shards.count_bits) >= 2 * tree.min_leaf
-            if is_large and may_test(tree, first + side, feature):
+            if is_large and may_test(tree, first + side, feature) and _recurs(tree, feature, side):
                 _weigh(fit, first + side, feature, histogram, splits[side])

@@ -49,8 +49,8 @@ class Tweedie(Loss):
                 f"needs targets {need}, up to {_LARGEST:g}."
             )
 
-    def hessian_unit(self, largest_target: float) -> float:
-        return min(largest_target, 1) ** (2 - self.power)
+    def hessian_unit(self, rows: Rows) -> float:
+        return min(rows.largest_target, 1) ** (2 - self.power)
 
     def _sums(self, targets: Array, scores: Array, weights: Array) -> Array:
         seen = targets * np.exp((1 - self.power) * scores)

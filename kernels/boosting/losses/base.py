@@ -18,9 +18,19 @@ class Rows(Protocol):
     offsets."""
 
     has_offsets: bool
+    largest_target: float
 
     def total(self, measure: Callable[[Array, Array, Array], Any]) -> Any:
         """The sum of `measure(targets, first scores, weights)` over all the parts of the rows."""
+
+    def total_by_leaf(
+        self, measure: Callable[[Array, Array], Array], nodes: Array, steps: Array
+    ) -> Array:
+        """For each of the latest tree's leaves, the weighted sum of `measure(targets, first
+        scores)` over its sampled rows, if it took that step."""
+
+    def mean_hessian(self) -> float:
+        """The weighted mean over the rows and the outputs."""
 
     def typical_residuals(self) -> Array:
         """For each output, about the residuals' geometric mean, which no outlier moves far."""
@@ -75,8 +85,9 @@ class Loss:
         """The same loss, for targets and scores that are divided by `unit`."""
         return self
 
-    def hessian_unit(self, largest_target: float) -> float:
-        """What the default penalty and a leaf's least hessian are multiples of."""
+    def hessian_unit(self, rows: Rows) -> float:
+        """What the default penalty and a leaf's least hessian are multiples of, for a row of
+        weight 1. The rows' scores are at the baseline."""
         return 1.0
 
     def baseline(self, rows: Rows) -> Array:
