@@ -229,3 +229,27 @@ def test_scorers_of_quantiles_and_with_no_weights():
         model.fit(X, y, X.age)
     with pytest.raises(ValueError, match="cannot change"):
         model.set_params(quantile=[0.6, 0.1], warm_start=True).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BoostingRegressor(loss="poisson"),
+        BoostingRegressor(loss="tweedie", groups="auto", interaction_cst="pairwise"),
+        fastml.AutoRegressor(loss="poisson"),
+    ],
+)
+def test_a_prediction_is_in_proportion_to_the_exposure(model):
+    X, y, _ = claims(0)
+    model.set_params(exposure="years").fit(X, y * X.years)  # which tempts it to split there
+    assert model.predict(X.assign(years=1)) == pytest.approx(2 * model.predict(X.assign(years=0.5)))
+    assert model.feature_importances_[2] == 0
+
+
+def test_an_exposure_alone_or_in_a_pair():
+    X, y, _ = claims(0)
+    model = BoostingRegressor(loss="poisson", exposure="years").fit(X[["years"]], y)
+    assert model.predict(X) == pytest.approx(X.years * y.sum() / X.years.sum())
+    with pytest.warns(UserWarning, match="add a copy"):
+        model.set_params(groups=[[0, 1, 2]], windows=[[1, 2]]).fit(X, y)
+    assert model.feature_importances_[2] == 0

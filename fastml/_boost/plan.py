@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from fastml._data.sparse import Sparse
 from fastml._trees.kinds import Reads, reading
 from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.boosting.records import FEATURE_BLOCK, STRIDE, Binning
-from fastml.kernels.splits.records import Sums
+from fastml.kernels.splits.records import CANDIDATE, Sums
 
 MAX_ROWS = 2**28  # beyond which a row's hessian would keep under 6 bits, on average
 _MIN_HESSIAN = 1e-3  # of a leaf, in the hessians of a usual row
@@ -147,6 +147,9 @@ def make_plan(
     if extent.n_rows > MAX_ROWS:
         raise ValueError(f"X has {extent.n_rows:,} rows, and boosting's limit is {MAX_ROWS:,}.")
     candidates = recipe.permitted(candidates[~encoding.replaces(candidates)], sums)
+    if not len(candidates) and not encoding.counts:  # X is only the exposure
+        candidates = np.zeros(1, CANDIDATE)
+        recipe = replace(recipe, max_depth=0)
     min_leaf = rows_wanted("min_samples_leaf", recipe.min_samples_leaf, 1, extent.n_rows)
     leaves = min(recipe.max_leaves, 2**recipe.max_depth, max(extent.n_rows // min_leaf, 1))
     if sparse is not None:

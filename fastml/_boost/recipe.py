@@ -7,6 +7,7 @@ from fastml._boost.constraints import Constraints
 from fastml._core.scales import tame_scale
 from fastml._core.types import Array
 from fastml._data.offset import Offset
+from fastml._trees.kinds import reads_column
 from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.splits.records import Sums
 
@@ -41,5 +42,7 @@ class Recipe:
         return tame_scale(targets) if self.loss.is_scaled else 1.0
 
     def permitted(self, candidates: Array, sums: Sums) -> Array:
-        """Those that cannot break a constraint."""
+        """Those that cannot break a constraint, or the prediction's proportion to the exposure."""
+        if self.offset.logged is not None:
+            candidates = candidates[~reads_column(candidates, self.offset.logged, sums)]
         return self.constraints.permitted(candidates, sums) if self.constraints else candidates

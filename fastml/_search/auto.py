@@ -96,7 +96,8 @@ class Chooser:
     def _start(self, style: Style, train: Labelled, held_out: Labelled | None, means: Means) -> Run:
         tests = style.tests
         if style.has_directions and not isinstance(train.values, Sparse):
-            sums = ridge_sums(train, self._schema, style.recipe.loss.n_classes)
+            columns = self._schema.numbers[self._schema.numbers != style.recipe.offset.logged]
+            sums = ridge_sums(train, columns, style.recipe.loss.n_classes)
             tests = tests if sums is None else tests.with_sums(sums)
         return start(style.recipe, self._schema, tests, train, held_out, means.n_threads)
 

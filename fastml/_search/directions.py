@@ -5,7 +5,6 @@ import numpy as np
 from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
-from fastml._data.schema import Schema
 from fastml.kernels.splits.records import Sums
 
 _ROWS = 10_000
@@ -32,10 +31,10 @@ def _ridge(standard: Array, goals: Array) -> tuple[Array, Array]:
     return chosen, np.linalg.solve(scatter + penalty, products[chosen]).T
 
 
-def ridge_sums(rows: Labelled, schema: Schema, n_classes: int) -> Sums | None:
+def ridge_sums(rows: Labelled, columns: Array, n_classes: int) -> Sums | None:
     """One for the target, or for each of three or more classes; or None if columns are too few."""
     step = -(-len(rows) // _ROWS)
-    values = rows.values[::step, schema.numbers].astype(np.float64)
+    values = rows.values[::step, columns].astype(np.float64)
     values[~(np.abs(values) < 1e100)] = np.nan
     full = np.flatnonzero(np.mean(values == values, axis=0) >= _FULL)
     usable = full[np.nanstd(values[:, full], axis=0) > 1e-100]
@@ -53,7 +52,7 @@ def ridge_sums(rows: Labelled, schema: Schema, n_classes: int) -> Sums | None:
     weights = spans / spreads[chosen] * spreads[chosen][weightiest]  # the weightiest term's is 1
     return Sums(
         starts=np.arange(len(spans) + 1) * len(chosen),
-        columns=np.tile(schema.numbers[usable[chosen]], len(spans)),
+        columns=np.tile(columns[usable[chosen]], len(spans)),
         weights=np.array([float(f"{weight:.4g}") for weight in weights.flat]),
         divisors=np.ones(len(spans)),
         spans=np.abs(spans).ravel(),

@@ -212,6 +212,14 @@ def subjects(tests: Array) -> Array:
     return np.column_stack([tests["kind"], tests["first"], second]).astype(np.int64)
 
 
+def reads_column(tests: Array, column: int, sums: Sums) -> Array:
+    """Which of the tests read that column, alone or among others."""
+    is_sum = reading(tests, Reads.SUM)
+    holding = np.searchsorted(sums.starts, np.flatnonzero(sums.columns == column), "right") - 1
+    is_first = np.where(is_sum, np.isin(tests["first"], holding), tests["first"] == column)
+    return is_first | (reading(tests, Reads.PAIR) & (tests["second"] == column))
+
+
 def members_of(code: int, first: int, second: int, sums: Sums) -> tuple[list[int], Array]:
     """The columns that a test reads, and each one's share of what the test is credited with."""
     columns = columns_of(code, first, second, sums)

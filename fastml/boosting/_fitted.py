@@ -19,7 +19,9 @@ from fastml._export.formula import Formula
 from fastml._export.model_file import Saved
 from fastml._models.base import Classifier, Regressor
 from fastml._models.ensemble import Ensemble
+from fastml._trees.candidates import Tests
 from fastml._trees.fitted import Trees
+from fastml._trees.kinds import reads_column
 from fastml._trees.prediction import add_trees
 from fastml.boosting._losses import (
     as_settings,
@@ -117,6 +119,16 @@ class BoostedModel(Ensemble):
         """Refuse targets and offsets that the aim cannot use."""
         self._aim.loss.check(rows.targets)
         self._aim.offset.parts(rows.values)
+
+    def _given_tests(self, schema: Schema) -> Tests:
+        tests = super()._given_tests(schema)
+        exposure = self._aim.offset.logged
+        if exposure is not None and reads_column(tests.candidates, exposure, tests.sums).sum() > 1:
+            warn(
+                f"{schema.label(exposure)} is the exposure, which no node tests, so the pairs and "
+                "windows that hold it are left out. To test it, add a copy of the column."
+            )
+        return tests
 
     def _search_aim(self) -> Recipe:
         return self._aim
