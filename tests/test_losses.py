@@ -253,3 +253,31 @@ def test_an_exposure_alone_or_in_a_pair():
     with pytest.warns(UserWarning, match="add a copy"):
         model.set_params(groups=[[0, 1, 2]], windows=[[1, 2]]).fit(X, y)
     assert model.feature_importances_[2] == 0
+
+
+@pytest.mark.parametrize("outlier", [1e7, 1e12])
+@pytest.mark.parametrize("model", [fastml.AutoRegressor(), BoostingRegressor(early_stopping=True)])
+def test_outliers_do_not_fill_the_tolerance(model, outlier):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 3))
+    y = X[:, 0] + 0.1 * rng.normal(size=4000)
+    y[:12] = outlier
+    model.set_params(loss="absolute_error", random_state=0).fit(X, y)
+    assert np.median(np.abs(model.predict(X) - X[:, 0])) < 0.04
+
+
+@pytest.mark.parametrize("scoring", ["f1", "accuracy", "recall"])
+def test_patience_starts_once_the_score_has_moved(scoring):
+    X = np.random.default_rng(0).normal(size=(3000, 3))
+    y = X[:, 0] > 1.3
+    model = BoostingClassifier(500, learning_rate=0.02, early_stopping=True, scoring=scoring)
+    assert model.fit(X, y).predict(X).sum() > 0.9 * y.sum()
+    assert len(model.validation_score_) < 200
+
+
+def test_a_scorer_whose_metric_takes_no_weights():
+    X, y, _ = claims(0)
+    model = BoostingRegressor(3, scoring="neg_max_error")
+    with pytest.warns(UserWarning, match="count alike"):
+        model.fit(X, y, X_val=X, y_val=y, sample_weight_val=X.age)
+    assert model.validation_score_[-1] == pytest.approx(-np.abs(model.predict(X) - y).max())

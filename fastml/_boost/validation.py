@@ -7,6 +7,8 @@ from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 
+_OUTLYING = 100  # times the median of the rows' losses
+
 
 def hold_out(rows: Labelled, share: float, seed: int) -> tuple[Labelled, Labelled]:
     """The rows to train on, and a random share to watch that is spread evenly over the targets."""
@@ -37,19 +39,32 @@ class Watched:
         losses = self._loss.metric(self.scores, self.targets)
         return float((losses * self.weights).sum() / self._total_weight)
 
+    def ordinary_share(self) -> float:
+        """How much of the present loss is not that of outliers, which no round will cut. A
+        tolerance is a share of this part alone."""
+        losses = np.abs(self._loss.metric(self.scores, self.targets))
+        ordinary = np.minimum(losses, _OUTLYING * np.median(losses))
+        return float(ordinary.sum() / losses.sum()) if losses.any() else 1.0
+
 
 class Curve:
-    """A loss after each round. A round is better if it cuts the best by the share `tol`."""
+    """A loss after each round. A round is better if it cuts the best by the share `tol`.
 
-    def __init__(self, tol: float) -> None:
+    With `waits_to_move`, patience starts only once the loss has changed: a score such as F1 stays
+    flat until the first row changes its class.
+    """
+
+    def __init__(self, tol: float, waits_to_move: bool = False) -> None:
         self._tol = tol
+        self._is_waiting = waits_to_move
         self.losses: list[float] = []
         self.best_round = 0
 
     def add(self, loss: float) -> int:
         """Returns the number of rounds since the best."""
         self.losses.append(loss)
+        self._is_waiting = self._is_waiting and loss == self.losses[0]
         best = self.losses[self.best_round]
-        if loss < best - abs(best) * self._tol:
+        if self._is_waiting or loss < best - abs(best) * self._tol:
             self.best_round = len(self.losses) - 1
         return len(self.losses) - 1 - self.best_round

@@ -17,6 +17,7 @@ from fastml.kernels.boosting.losses import Loss
 
 Fold = tuple[Array, Array]  # the rows to train on, and those held out
 
+_TOLERANCE = 1e-4
 _SHARED_CELLS = 2**22  # from which threads do better within one run than on a run each
 
 
@@ -89,7 +90,7 @@ def try_out(runs: list[Run], most_rounds: int, patience: float, means: Means) ->
     It waits for `patience` times the rounds up to the best.
     """
     watched = [run.watched for run in runs if run.watched]
-    curve = Curve(tol=1e-4)
+    curve = Curve(_TOLERANCE * min(rows.ordinary_share() for rows in watched))
     best = []
     with ExitStack() as stack:
         if len(runs) == 1:

@@ -129,7 +129,8 @@ class BaseBoosting(BoostedModel):
         """Add the rounds that are wanted, and keep the result."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         patience = whole_number("n_iter_no_change", self.n_iter_no_change, 1)
-        curve = Curve(real_number("tol", self.tol, 0))
+        tol = real_number("tol", self.tol, 0) * (run.watched.ordinary_share() if run.watched else 1)
+        curve = Curve(tol, waits_to_move=self.scoring not in (None, "loss"))
         self._refuse_shrinking(wanted, run.n_earlier)
         n_rounds = wanted - run.n_earlier
         listeners = read_callbacks(callbacks)

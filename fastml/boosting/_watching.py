@@ -1,9 +1,9 @@
 """What early stopping and callbacks see of a fit."""
 
 import copy
-import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,9 +32,15 @@ def read_callbacks(callbacks: Any) -> list[Callable[[Progress], Any]]:
     return listed
 
 
-def _takes_weights(scorer: Callable[..., float]) -> bool:
-    parameters = inspect.signature(scorer).parameters.values()
-    return any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters)
+def _takes_weights(score: Callable[..., float], weights: Array) -> bool:
+    """By trying: a scikit-learn scorer always takes them, and its metric may not."""
+    try:
+        score(sample_weight=weights)
+    except TypeError as error:
+        if "sample_weight" not in str(error):
+            raise
+        return False
+    return True
 
 
 def loss_to_watch(model: Any, watched: Watched) -> Callable[[], float]:
@@ -46,10 +52,6 @@ def loss_to_watch(model: Any, watched: Watched) -> Callable[[], float]:
     scorer = get_scorer(model.scoring)
     rows = watched.rows
     y = rows.targets if model._classes is None else model._classes[rows.targets]
-    weighting = {"sample_weight": watched.weights} if np.ptp(watched.weights) else {}
-    if weighting and not _takes_weights(scorer):
-        warn("scoring takes no sample_weight, so the watched rows count alike.")
-        weighting = {}
 
     def scores_of(X: Any) -> Array:
         if X is not rows.values:
@@ -62,10 +64,17 @@ def loss_to_watch(model: Any, watched: Watched) -> Callable[[], float]:
     if model._classes is None and isinstance(model.scoring, str):  # which wants one column
         stand_in._decide = lambda scores: model._central(model._decide(scores))
 
+    score = partial(scorer, stand_in, rows.values, y)
+    if np.ptp(watched.weights):
+        if _takes_weights(score, watched.weights):
+            score = partial(score, sample_weight=watched.weights)
+        else:
+            warn("scoring takes no sample_weight, so the watched rows count alike.")
+
     def loss() -> float:
-        score = float(scorer(stand_in, rows.values, y, **weighting))
-        if np.isnan(score):
+        value = float(score())
+        if np.isnan(value):
             raise ValueError(f"scoring={model.scoring!r} is NaN for the {len(y)} watched row(s).")
-        return -score
+        return -value
 
     return loss
