@@ -6,13 +6,26 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from ...runtime.bundle import Array
 from ...runtime.jit import inline
 from ..records import Shards
-from .base import Loss, Rows, find_root
+from .base import Leaves, Loss, Rows, find_root
 
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+_MOST_HALVINGS = 30
+_SLACK = 1e-6  # of a leaf's gradient, which a step to the very minimum may leave by rounding
+
+
+def _class_spread(
+    n_classes: int, baseline: Array, targets: Array, scores: Array, weights: Array
+) -> Array:
+    """The rows' weight, and the sum of the log loss's hessians at the baseline."""
+    if n_classes == 2:
+        return np.array([weights.sum(), weights @ (expit(scores) * expit(-scores))])
+    chances = softmax(baseline)
+    return weights.sum() * np.array([1, chances @ (1 - chances) / (n_classes - 1)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +52,7 @@ class Custom(Loss):
     def fitted(self) -> Loss:
         return self.like
 
-    def _call(self, targets: Array, scores: Array) -> Array:
+    def _raw_call(self, targets: Array, scores: Array) -> Array:
         """Gradients and hessians, each as rows x outputs, like the scores."""
         raw = scores[:, 0].copy() if self.n_outputs == 1 else scores.copy()
         result = self.function(targets.astype(np.intp if self.n_classes else np.float64), raw)
@@ -52,12 +65,16 @@ class Custom(Loss):
                 f"loss must return a gradient and a hessian, each of shape {raw.shape}, but gave "
                 f"{', '.join(map(str, shapes))}."
             )
-        both = np.array(parts, np.float64).reshape(2, *scores.shape)
+        return np.array(parts, np.float64).reshape(2, *scores.shape)
+
+    def _call(self, targets: Array, scores: Array) -> Array:
+        """The same, which must be finite."""
+        both = self._raw_call(targets, scores)
         if not np.isfinite(both).all():
             which, row, _ = np.argwhere(~np.isfinite(both))[0]
             raise ValueError(
                 f"loss returned a {('gradient', 'hessian')[which]} that is NaN or infinite, for "
-                f"y={targets[row]:g} and raw={raw[row]}."
+                f"y={targets[row]:g} and raw={scores[row].squeeze()}."
             )
         return both
 
@@ -69,12 +86,41 @@ class Custom(Loss):
             return self.like.baseline(rows)
         return np.array([find_root(lambda shift: rows.total(partial(self._slope, shift)))])
 
+    def hessian_unit(self, rows: Rows) -> float:
+        """The function's hessians over those of `like`, so that its scale does not matter."""
+        usual = 1.0
+        if self.n_classes:
+            weight, spread = rows.total(
+                partial(_class_spread, self.n_classes, self.like.baseline(rows))
+            )
+            usual = spread / weight
+        return rows.mean_hessian() / max(usual, 1e-300)
+
     def prepare(self, shards: Shards) -> None:
         gradients, hessians = self._call(shards.targets, shards.scores[:, : len(shards.targets)].T)
         if not (hessians > 0).any():
             raise ValueError("loss returned no hessian above zero. If it has none, return ones.")
         shards.gradients[:] = gradients.T
         shards.hessians[:] = np.maximum(hessians.T, 0)
+
+    def _gradients(self, targets: Array, scores: Array) -> Array:
+        with np.errstate(all="ignore"):  # a step that overflows is then shortened
+            return self._raw_call(targets, scores[:, None])[0, :, 0]
+
+    def steps(self, rows: Rows, leaves: Leaves, rate: float) -> Array:
+        """Nothing is known of how the hessian changes along a step. So a step is halved until its
+        leaf's gradient has kept its sign, which shows that a convex loss has fallen all the way."""
+        steps = super().steps(rows, leaves, rate)
+        if self.n_outputs > 1:  # where `safe_step` bounds the steps
+            return steps
+        for _ in range(_MOST_HALVINGS):
+            slopes = rows.total_by_leaf(self._gradients, leaves.nodes, steps)
+            is_safe = slopes * np.sign(steps) <= _SLACK * np.abs(leaves.gradients)
+            is_safe |= steps == 0
+            if is_safe.all():
+                break
+            steps = np.where(is_safe, steps, steps / 2)
+        return steps * is_safe
 
     def safe_step(self, newton: Array) -> Array:
         return self.like.safe_step(newton)
