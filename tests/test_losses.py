@@ -281,3 +281,57 @@ def test_a_scorer_whose_metric_takes_no_weights():
     with pytest.warns(UserWarning, match="count alike"):
         model.fit(X, y, X_val=X, y_val=y, sample_weight_val=X.age)
     assert model.validation_score_[-1] == pytest.approx(-np.abs(model.predict(X) - y).max())
+
+
+@pytest.mark.parametrize("factor", [1e-12, 1e9])
+@pytest.mark.parametrize("loss", [squared, logistic, multinomial])
+def test_a_function_fits_alike_at_any_scale(loss, factor):
+    X, y, _ = claims(0)
+    y = {squared: y, logistic: y > 1, multinomial: np.minimum(y, 2)}[loss]
+    kind = BoostingRegressor if loss is squared else BoostingClassifier
+    method = "predict" if loss is squared else "predict_proba"
+    scaled = kind(9, loss=lambda y, raw: [factor * part for part in loss(y, raw)]).fit(X, y)
+    expected = getattr(kind(9).fit(X, y), method)(X)
+    np.testing.assert_allclose(getattr(scaled, method)(X), expected, atol=1e-7)
+
+
+def pseudo_huber(y, raw):
+    root = np.hypot(1, raw - y)
+    return (raw - y) / root, root**-3
+
+
+def log_cosh(y, raw):
+    return np.tanh(raw - y), 1 - np.tanh(raw - y) ** 2
+
+
+@pytest.mark.parametrize("rate", [0.3, 1, 5])
+@pytest.mark.parametrize("loss", [pseudo_huber, log_cosh])
+def test_a_function_with_vanishing_hessians_never_diverges(loss, rate):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    y = 30 * X[:, 0] + rng.normal(size=3000)
+    model = BoostingRegressor(40, loss=loss, learning_rate=rate).fit(X, y)
+    residuals = np.array(list(model.staged_predict(X))) - y
+    losses = np.hypot(1, residuals) if loss is pseudo_huber else np.logaddexp(residuals, -residuals)
+    assert (np.diff(losses.mean(axis=1)) <= 1e-9).all()
+    assert np.abs(residuals[-1]).mean() < 1.2
+
+
+@pytest.mark.parametrize(
+    ("settings", "rate"),
+    [
+        ({"loss": "tweedie"}, 0.05),
+        ({"loss": "tweedie", "power": 1.2}, 0.01),
+        ({"loss": "poisson"}, 0.05),
+        ({"loss": "gamma"}, None),
+    ],
+)
+def test_new_rows_total_is_that_of_training(settings, rate):
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(2, 20_000, 6))
+    y = rng.gamma(0.3, 2000 * np.exp(X[:, 0] / 2))
+    if rate:
+        y = rng.gamma(rng.poisson(rate * np.exp(X[:, 0] / 2)), 2000)
+    found = BoostingRegressor(**settings).fit(X, y).predict(new)
+    assert found.mean() == pytest.approx(y.mean(), rel=0.1)
+    assert np.corrcoef(np.log(found), new[:, 0])[0, 1] > 0.7

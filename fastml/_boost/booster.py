@@ -2,6 +2,7 @@
 
 import math
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 import numpy as np
 
@@ -66,6 +67,9 @@ class Booster:
         sample_seed = int(rng.integers(2**62))
         with rows.helped() if self._twins else nullcontext():
             sums = rows.differentiate().tolist()
+        penalty = rows.penalty
+        if self.plan.recipe.has_default_penalty:
+            penalty = replace(penalty, min_gain=self.plan.loss.least_gain(rows))
         count = len(rows.shards.active)
         n_features = self.plan.n_features
         actives = [
@@ -83,8 +87,8 @@ class Booster:
                 own.shards.active[own.tree.cycles.dates] = True  # which their parts are judged by
                 gradients, hessians = sums[output]
                 scales = _scale(gradients, 61), _scale(hessians, 62 - own.shards.count_bits)
-                _request_tree(own, output, sample_seed, scales, rows.penalty)
-                trees[output] = _grow_tree(own, output, scales, rows.penalty)
+                _request_tree(own, output, sample_seed, scales, penalty)
+                trees[output] = _grow_tree(own, output, scales, penalty)
 
         threads.share(job, len(self._twins), np.inf)
         return [trees[output] for output in range(len(sums))]
@@ -100,6 +104,7 @@ def _request_tree(
     request["gradient_scale"], request["hessian_scale"] = scales
     request["l2"] = penalty.l2
     request["min_hessian"] = penalty.min_hessian
+    request["min_gain"] = penalty.min_gain * scales[0] / scales[1] * scales[0]
 
 
 @np.errstate(over="ignore")  # of a step that is then cut short, or refused

@@ -69,6 +69,7 @@ class Penalty:
 
     l2: float
     min_hessian: float
+    min_gain: float = 0.0  # of a split
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class Plan:
         """Given the loss's `hessian_unit`."""
         recipe = self.recipe
         row_hessian = self.extent.mean_weight / self.weight_unit * hessian_unit
-        if isinstance(recipe.l2, str) and recipe.l2 == "auto":
+        if recipe.has_default_penalty:
             # Hessians shrink as classes multiply, and a whole weight would hold their fit back.
             l2 = recipe.l2_factor * row_hessian * math.sqrt(2 / max(recipe.loss.n_classes, 2))
         else:

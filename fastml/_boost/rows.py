@@ -307,6 +307,13 @@ class Rows:
         self.run(scheduler.DIFFERENTIATE)
         return self.shards.block_sums.sum(axis=0).reshape(-1, 2)
 
+    def moments(self) -> Array:
+        """The number of rows, the sum of their latest hessians, and that of their squared
+        gradients, both for the first output and with their weights."""
+        with np.errstate(over="ignore"):
+            squares = np.square(self.shards.gradients[0]).sum()
+        return np.array([self._size, self.shards.hessians[0].sum(), squares])
+
     def mean_hessian(self) -> float:
         """The weighted mean over the rows and the outputs."""
         extent = self.plan.extent

@@ -184,6 +184,9 @@ class _BranchRows(Rows):
     ) -> Array:
         return self._add_up(super().total_by_leaf, "total_by_leaf", measure, nodes, steps)
 
+    def moments(self) -> Array:
+        return self._add_up(super().moments, "moments")
+
     def tally_categories(self) -> Array:
         return self._add_up(super().tally_categories, "tally_categories")
 

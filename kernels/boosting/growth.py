@@ -38,8 +38,8 @@ def _collect(fit: Fit) -> None:
 
 
 @inline
-def _best_leaf(tree: Tree) -> int:
-    best, to_beat = NO_NODE, 0.0
+def _best_leaf(tree: Tree, min_gain: float) -> int:
+    best, to_beat = NO_NODE, min_gain
     for node in range(tree.size[0]):
         if tree.splits[node]["gain"] > to_beat and not tree.nodes[node]["left"]:
             best, to_beat = node, tree.splits[node]["gain"] * (1 + NOISE)
@@ -142,7 +142,7 @@ def choose(fit: Fit) -> bool:
         _collect(fit)
     if tree.size[0] // 2 + 1 >= tree.max_leaves:
         return False
-    parent = _best_leaf(tree)
+    parent = _best_leaf(tree, fit.shards.request[0]["min_gain"])
     if parent == NO_NODE:
         return False
     _write_test(fit, parent)

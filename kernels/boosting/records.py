@@ -45,6 +45,7 @@ REQUEST = np.dtype(
         ("hessian_scale", "f8"),
         ("l2", "f8"),
         ("min_hessian", "f8"),  # of a leaf
+        ("min_gain", "f8"),  # of a split, in the units of those whole numbers
         ("node", "i8"),  # to part,
         ("feature", "i8"),  # by this feature's bins,
         ("left", "i8"),  # into this node and the next

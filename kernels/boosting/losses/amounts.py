@@ -14,6 +14,7 @@ from ..records import Shards
 from .base import Loss, Rows
 
 _LARGEST = 1e100
+_SIGNIFICANT = 10  # dispersions: about what the best of a node's many cuts gains by chance
 
 
 class Tweedie(Loss):
@@ -51,6 +52,17 @@ class Tweedie(Loss):
 
     def hessian_unit(self, rows: Rows) -> float:
         return min(rows.largest_target, 1) ** (2 - self.power)
+
+    def least_gain(self, rows: Rows) -> float:
+        """Splits that fit noise push the logarithm far down where they find zeros, and only a
+        little up elsewhere, so new rows' total comes out low. The noisier the targets are beside
+        their mean, the more a split must gain, in units of Pearson's dispersion."""
+        n_rows, hessian, squares = rows.moments()
+        if not 0 < squares < np.inf:
+            return 0.0
+        dispersion = squares / hessian
+        relative_variance = dispersion * n_rows / hessian
+        return _SIGNIFICANT * dispersion * relative_variance / (1 + relative_variance)
 
     def _sums(self, targets: Array, scores: Array, weights: Array) -> Array:
         seen = targets * np.exp((1 - self.power) * scores)

@@ -29,6 +29,10 @@ class Rows(Protocol):
         """For each of the latest tree's leaves, the weighted sum of `measure(targets, first
         scores)` over its sampled rows, if it took that step."""
 
+    def moments(self) -> Array:
+        """The number of rows, the sum of their latest hessians, and that of their squared
+        gradients, both for the first output and with their weights."""
+
     def mean_hessian(self) -> float:
         """The weighted mean over the rows and the outputs."""
 
@@ -89,6 +93,10 @@ class Loss:
         """What the default penalty and a leaf's least hessian are multiples of, for a row of
         weight 1. The rows' scores are at the baseline."""
         return 1.0
+
+    def least_gain(self, rows: Rows) -> float:
+        """What a split must gain under the default penalty, given the latest gradients."""
+        return 0.0
 
     def baseline(self, rows: Rows) -> Array:
         """The best constant scores, which the trees then correct."""
