@@ -50,7 +50,7 @@ class Tried:
     seconds: float  # to a round on all the rows
 
 
-def list_styles(base: Recipe, tests: Tests, n_rows: int) -> list[Style]:
+def list_styles(base: Recipe, tests: Tests, n_rows: int, finds_sums: bool) -> list[Style]:
     """Deep trees with rough cuts, and shallow ones with finer cuts and a heavier penalty."""
     base = replace(
         base,
@@ -72,7 +72,7 @@ def list_styles(base: Recipe, tests: Tests, n_rows: int) -> list[Style]:
         cuts_subsets=False,
         seed=base.seed + 1,
     )
-    return [Style("deep", deep, tests), Style("shallow", shallow, tests, has_directions=True)]
+    return [Style("deep", deep, tests), Style("shallow", shallow, tests, has_directions=finds_sums)]
 
 
 def enough_folds(folds: list[Fold]) -> list[Fold]:

@@ -59,7 +59,7 @@ class BaseAuto(BoostedModel):
             found = draft._find(rows, schema, given, folds, means.part(1 / 4))
             progress.update()
             tests = Tests(join_candidates(given.candidates, found.candidates), found.sums)
-            styles = list_styles(draft._aim, tests, len(rows))
+            styles = list_styles(draft._aim, tests, len(rows), self._finds_tests)
             if folds:
                 chooser = Chooser(rows, schema, enough_folds(folds), progress.update)
                 model, draft.settings_ = chooser.fit(styles, means)
