@@ -1,12 +1,18 @@
+import io
+
 import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastml
 from fastml._search import trials
+from fastml.cli import main
+
+WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
 
 
 def table(seed, size=600):
@@ -77,3 +83,46 @@ def test_tiny_tables(size):
     X, y = table(0, size)
     predictions = fastml.AutoRegressor().fit(X[[*"abc"]], y).predict(X)
     assert y.min() - 0.5 < predictions.min() <= predictions.max() < y.max() + 0.5
+
+
+def linear_table():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 8)), columns=[*"abcdefgh"])
+    return X, X.sum(axis=1) > 0
+
+
+@pytest.mark.parametrize("groups", [None, [["a", "b"]]])
+def test_only_found_groups_bring_sums(groups):
+    model = fastml.AutoClassifier(groups=groups, random_state=0).fit(*linear_table())
+    assert model.test_importances_.keys() <= {*"abcdefgh", "a - b"}
+
+
+def test_reasons_name_columns_or_pairs_and_not_sums(tmp_path, capsysbinary):
+    X, y = linear_table()
+    model = fastml.AutoClassifier(random_state=0).fit(X, y)
+    model.save(tmp_path / "model")
+    X.to_csv(tmp_path / "rows.csv", index=False)
+
+    def longest_reason(*options):
+        main(
+            [
+                "predict",
+                str(tmp_path / "model"),
+                str(tmp_path / "rows.csv"),
+                "--reasons=1",
+                *options,
+            ]
+        )
+        reasons = pd.read_csv(io.BytesIO(capsysbinary.readouterr().out)).reason_1
+        return reasons.str.split(" = ").str[0].str.len().max()
+
+    assert longest_reason() <= len("a - b") < longest_reason("--reasons-by=test")
+    totals = [model.explain(X, by).values.sum(axis=1) for by in ("pair", "test")]
+    np.testing.assert_allclose(*totals, atol=1e-9)
+
+
+@parametrize_with_checks(
+    [fastml.AutoClassifier(), fastml.AutoRegressor()],
+    expected_failed_checks=lambda _: dict.fromkeys(WEIGHT_CHECKS, "folds and leaves count rows"),
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)

@@ -13,6 +13,7 @@ from fastml.kernels.boosting.binning import read_features
 from fastml.kernels.splits.records import CANDIDATE, TRUTH, Sums
 
 _BLOCK = 4096
+SHOWN_BY = {"column": (), "pair": (Reads.PAIR,), "test": (Reads.PAIR, Reads.SUM)}
 
 
 def _identity(test: tuple[int, int, int], sums: Sums) -> Any:
@@ -24,9 +25,13 @@ def _identity(test: tuple[int, int, int], sums: Sums) -> Any:
 
 
 class Players:
-    """The columns come first, and then the `tests`. `of_nodes` is each split's player."""
+    """The columns come first, and then the `tests`. `of_nodes` is each split's player.
 
-    def __init__(self, trees: Trees, schema: Schema) -> None:
+    `by` says which tests are `shown` with a value of their own. The others' values are shared among
+    their columns.
+    """
+
+    def __init__(self, trees: Trees, schema: Schema, by: str) -> None:
         self._schema = schema
         self._sums = trees.sums
         self.of_nodes = trees.nodes["first"].copy()
@@ -42,35 +47,39 @@ class Players:
                 self.tests.append(test)
             players[place] = numbers[identity]
         self.of_nodes[derived] = players[places.ravel()]
-
-    def __len__(self) -> int:
-        return self._schema.n_columns + len(self.tests)
+        self.shown = [test for test in self.tests if kind_of(test[0]).reads in SHOWN_BY[by]]
 
     @property
     def test_names(self) -> list[str]:
         """As in rules."""
-        return [subject(*test, self._schema, self._sums) for test in self.tests]
+        return [subject(*test, self._schema, self._sums) for test in self.shown]
 
     @property
     def truths(self) -> frozenset[int]:
         """Those that are comparisons."""
-        numbered = enumerate(self.tests, self._schema.n_columns)
+        numbered = enumerate(self.shown, self._schema.n_columns)
         return frozenset(player for player, test in numbered if kind_of(test[0]).cut == TRUTH)
 
-    def members(self, by_test: bool) -> tuple[Array, Array, Array]:
+    def members(self) -> tuple[Array, Array, Array]:
         """`Game.member_starts`, `members` and `portions`."""
-        n_alone = len(self) if by_test else self._schema.n_columns
-        shared = [] if by_test else [members_of(*test, self._sums) for test in self.tests]
-        counts = [1] * n_alone + [len(columns) for columns, _ in shared]
-        members = np.concatenate([np.arange(n_alone), *(columns for columns, _ in shared)])
-        portions = np.concatenate([np.ones(n_alone), *(parts for _, parts in shared)])
+        n_columns = self._schema.n_columns
+        results = {test: result for result, test in enumerate(self.shown, n_columns)}
+        shares = [
+            ([results[test]], np.ones(1)) if test in results else members_of(*test, self._sums)
+            for test in self.tests
+        ]
+        counts = [1] * n_columns + [len(columns) for columns, _ in shares]
+        members = np.concatenate([np.arange(n_columns), *(columns for columns, _ in shares)])
+        portions = np.concatenate([np.ones(n_columns), *(parts for _, parts in shares)])
         return np.cumsum([0, *counts]), members, portions
 
     def numbers(self, table: Array) -> Array:
-        """Rows x players."""
-        data = np.empty((len(table), len(self)))
+        """Rows x the columns and the shown tests."""
+        if not self.shown:
+            return table.astype(np.float64)
+        data = np.empty((len(table), table.shape[1] + len(self.shown)))
         data[:, : table.shape[1]] = table
-        candidates = np.array([(*test, 0) for test in self.tests], CANDIDATE)
+        candidates = np.array([(*test, 0) for test in self.shown], CANDIDATE)
         for top in range(0, len(table), _BLOCK):
             rows = table[top : top + _BLOCK]
             numbers = np.empty((len(candidates), len(rows)))

@@ -52,7 +52,7 @@ def _rules(n_points: Array) -> tuple[Array, Array, Array]:
 class Explainer:
     """Trees, with `weights` for their nodes."""
 
-    def __init__(self, trees: Trees, players: Players, by_test: bool, weights: Array) -> None:
+    def __init__(self, trees: Trees, players: Players, weights: Array) -> None:
         parents = trees.parents
         traces = np.zeros((3, len(parents)), np.int32)
         shapley.trace_players(trees.for_kernels, players.of_nodes, parents, traces)
@@ -62,7 +62,7 @@ class Explainer:
         shares = _shares(trees, weights)
         self._trees = trees
         self._game = shapley.Game(
-            players.of_nodes, earlier, shares, *players.members(by_test), *_rules(n_points)
+            players.of_nodes, earlier, shares, *players.members(), *_rules(n_points)
         )
         self._n_levels = int(depths.max()) + 1
         self._n_points = int(n_points.max())

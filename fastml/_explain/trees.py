@@ -3,8 +3,6 @@
 from contextlib import closing
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fastml._core.progress import progress_bar
 from fastml._core.types import Array
 from fastml._data.schema import Schema
@@ -18,7 +16,7 @@ from fastml._trees.fitted import Trees
 class Asked(NamedTuple):
     """How to explain."""
 
-    by_test: bool
+    by: str
     verbose: Any
     n_threads: int
 
@@ -35,8 +33,8 @@ def explain_trees(
     trees = formula.terms
     assert isinstance(trees, Trees)
     offsets = formula.offset.of(table)
-    players = Players(trees, schema)
-    explainer = Explainer(trees, players, asked.by_test, weights)
+    players = Players(trees, schema, asked.by)
+    explainer = Explainer(trees, players, weights)
     with closing(
         progress_bar(asked.verbose, "Explaining", len(table) * trees.n_outputs, "row")
     ) as bar:
@@ -51,8 +49,8 @@ def explain_trees(
     return Explanation(
         values=values[:, :, 0] if is_single else values,
         base_values=bases[:, 0] if is_single else bases,
-        feature_names=names + players.test_names if asked.by_test else names,
-        data=players.numbers(table) if asked.by_test else table.astype(np.float64),
+        feature_names=names + players.test_names,
+        data=players.numbers(table),
         output_names=None if is_single else outputs,
         _schema=schema,
         _truths=players.truths,

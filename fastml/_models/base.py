@@ -21,6 +21,7 @@ from fastml._data.inputs import dense, read_like
 from fastml._data.schema import Schema
 from fastml._data.targets import read_labels, read_numbers, read_weights
 from fastml._explain.explanation import Explanation
+from fastml._explain.players import SHOWN_BY
 from fastml._export import model_file
 from fastml._export.formula import Formula
 from fastml._export.model_file import Saved
@@ -143,7 +144,7 @@ class Model(BaseEstimator):
         model_file.write(path, saved, base._from_saved)
 
     def _explain(
-        self, table: Array, by_test: bool, background: Array | None, verbose: Any
+        self, table: Array, by: str, background: Array | None, verbose: Any
     ) -> Explanation:
         raise NotImplementedError
 
@@ -155,21 +156,21 @@ class Model(BaseEstimator):
 
         Parameters
         ----------
-        by : {"column", "test"}
+        by : {"column", "pair", "test"}
             With "test", each pair, window and sum has a value of its own. With "column", that is
-            shared among its members.
+            shared among its members. With "pair", only the pairs have their own.
         background : table, optional
             The rows that a row is set against. By default, the training rows.
         verbose : bool
             Show a progress bar.
         """
-        by_test = one_of("by", by, ("column", "test")) == "test"
+        one_of("by", by, SHOWN_BY)
         table = dense(self._read(X))
         if background is not None:
             background = dense(self._read(background))
             if not len(background):
                 raise ValueError("background has no rows.")
-        return self._explain(table, by_test, background, verbose)
+        return self._explain(table, by, background, verbose)
 
     @on_snapshot
     def to_sql(self, table: str | Sequence[str] = "data", *, keep: Sequence[str] = ()) -> str:

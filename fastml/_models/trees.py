@@ -177,7 +177,7 @@ class TreeModel(Model):
         return self._trees.weights
 
     def _explain(
-        self, table: Array, by_test: bool, background: Array | None, verbose: Any
+        self, table: Array, by: str, background: Array | None, verbose: Any
     ) -> Explanation:
         weights = self._node_weights(background)
         return explain_trees(
@@ -186,7 +186,7 @@ class TreeModel(Model):
             self._classes,
             weights,
             table,
-            Asked(by_test, verbose, self._n_threads),
+            Asked(by, verbose, self._n_threads),
         )
 
     @on_snapshot

@@ -250,6 +250,12 @@ def fit(**options: Any) -> None:
     default=0,
     help="Add each row's largest reasons, this many.",
 )
+@click.option(
+    "--reasons-by",
+    type=click.Choice(["column", "pair", "test"]),
+    default="pair",
+    help="What a reason may name: a column; also a pair; or also a window or a sum.",
+)
 @_DATE_FORMAT
 @_JSON
 @_MAX_BYTES

@@ -32,9 +32,9 @@ def _writable(cells: Any) -> Any:
     return cells.cast(pa.string())
 
 
-def _reasons(model: Any, table: Table, predictions: Array, count: int) -> list[Any]:
+def _reasons(model: Any, table: Table, predictions: Array, count: int, by: str) -> list[Any]:
     """For each rank, the reasons and their effects. A classifier's are for the predicted class."""
-    explained = model.explain(table, by="test")
+    explained = model.explain(table, by)
     values = explained.values
     rows = np.arange(len(values))
     if model._classes is not None:
@@ -52,7 +52,7 @@ def _reasons(model: Any, table: Table, predictions: Array, count: int) -> list[A
 
 
 def _results(
-    model: Any, table: Table, keep: list[str], proba: bool, n_reasons: int
+    model: Any, table: Table, keep: list[str], proba: bool, n_reasons: int, by: str
 ) -> tuple[list[str], list[Any]]:
     """The names and columns of one batch of output."""
     kept = select(table, keep, "--keep") if keep else None
@@ -72,7 +72,7 @@ def _results(
     if proba:
         columns += list(model.predict_proba(table).T)
     if n_reasons:
-        columns += _reasons(model, table, predictions, n_reasons)
+        columns += _reasons(model, table, predictions, n_reasons, by)
     columns = [
         cells if isinstance(cells, pa.ChunkedArray | pa.Array) else pa.array(cells)
         for cells in columns
@@ -106,6 +106,7 @@ def predict(
     keep: str | None,
     proba: bool,
     reasons: int,
+    reasons_by: str,
     date_format: str | None,
     as_json: bool,
     max_bytes: int,
@@ -126,7 +127,9 @@ def predict(
             if model._schema.names:
                 select(table, [model._schema.names[i] for i in model._schema.kept], file)
             with _words.counting_rows(partial(add, done)):
-                names, columns = _results(model, table, _words.names_in(keep or ""), proba, reasons)
+                names, columns = _results(
+                    model, table, _words.names_in(keep or ""), proba, reasons, reasons_by
+                )
             _write(output, names, columns, not number, as_json)
             done += len(table)
             bar.update(len(table))

@@ -328,7 +328,7 @@ class LinearRegressor(Regressor, Model):
         return predictions - margins, predictions + margins
 
     def _explain(
-        self, table: Array, by_test: bool, background: Array | None, verbose: Any
+        self, table: Array, by: str, background: Array | None, verbose: Any
     ) -> Explanation:
         equation = self._current
         if background is None and equation.means is None:
