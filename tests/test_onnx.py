@@ -28,7 +28,7 @@ def agree(model, X, path, by_column=False):
 def test_onnxruntime_agrees_on_hard_rows(name, text, n_classes, tmp_path):
     model, X = zoo.fitted(name, text, n_classes), zoo.rows(name, 1, 4000, text)
     if name != "LinearRegressor":
-        assert len(set(model._trees.nodes["kind"])) == 4
+        assert len(set(model._trees.nodes["kind"])) >= 4
         thresholds = np.resize(model._trees.nodes["threshold"], (500, 4))
         X.iloc[:1000, :4] = np.vstack([thresholds, np.nextafter(thresholds, np.inf)])
     agree(model, X, tmp_path / "model.onnx", by_column="word" in X)

@@ -56,6 +56,18 @@ class Schema:
         return frozenset([*self.categories, *self.dates, *with_commas])
 
     @cached_property
+    def exported_as_text(self) -> frozenset[int]:
+        """The columns whose categories are words, or integers that a float64 would round."""
+        return frozenset(
+            column
+            for column, categories in self.categories.items()
+            if any(
+                isinstance(word, str) or (isinstance(word, int) and float(word) != word)
+                for word in categories
+            )
+        )
+
+    @cached_property
     def kept(self) -> list[int]:
         """The columns that are not left out."""
         return [column for column in range(self.n_columns) if column not in self.left_out]

@@ -183,7 +183,11 @@ class Model(BaseEstimator):
 
     @on_snapshot
     def to_onnx(self, path: FilePath) -> None:
-        """Write the model as an ONNX graph. This needs the `onnx` extra."""
+        """Write the model as an ONNX graph. This needs the `onnx` extra.
+
+        Run it with onnxruntime 1.23 or later. Pass a missing value as NaN or, in an input of text,
+        as an empty string: onnxruntime reads None as the word "None".
+        """
         from fastml._export.onnx.model import export
 
         self._require_fit()

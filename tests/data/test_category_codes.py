@@ -1,6 +1,7 @@
 """Categories that are numbers keep every digit, whatever else their batch holds."""
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -54,3 +55,10 @@ def test_nearly_all_unknown_gets_a_warning():
     tree.predict([["a"], ["new"], *[[None]] * 20])
     with pytest.warns(UserWarning, match="holds few of the categories.*'new'"):
         tree.predict([["a"], *[["new"]] * 9])
+
+
+def test_onnx_takes_large_codes_as_text(tmp_path):
+    tree_of(TABLES["pandas"]([*BIG, None]), [1, 2, 3]).to_onnx(tmp_path / "onnx")
+    cells = np.array([*map(str, BIG), ""], object)
+    found = onnxruntime.InferenceSession(tmp_path / "onnx").run(None, {"code": cells})
+    assert found[0].tolist() == [1, 2, 3]

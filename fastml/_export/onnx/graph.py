@@ -18,6 +18,12 @@ _MAX_BYTES = 2**31 - 1  # of a protocol buffer
 # codes up to 64 into bit masks, wrongly.
 FIRST_CODE = 65
 
+# ONNX has no null, and onnxruntime turns None into the word "None".
+_MISSING = {
+    DOUBLE: "NaN is a missing value.",
+    TensorProto.STRING: "An empty string is a missing value.",
+}
+
 Inputs = tuple[str, dict[int, str]]
 
 
@@ -52,7 +58,9 @@ class Graph:
         return self("Cast", tensor, to=DOUBLE)
 
     def takes(self, name: str, kind: int, *shape: int) -> str:
-        self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
+        self.inputs.append(
+            helper.make_tensor_value_info(name, kind, ["rows", *shape], doc_string=_MISSING[kind])
+        )
         return name
 
     def gives(self, name: str, tensor: str, kind: int, *shape: int) -> None:
@@ -81,9 +89,7 @@ def look_up(graph: Graph, codes: str, amounts: Any, starts: Any) -> str:
 
 def read_table(graph: Graph, schema: Schema) -> Inputs:
     """The input as one matrix, and each categorical column's codes, with -1 for a gap."""
-    text = {
-        i for i, words in schema.categories.items() if any(isinstance(word, str) for word in words)
-    }
+    text = schema.exported_as_text
     if text:
         given = [
             graph(
