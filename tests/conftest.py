@@ -10,9 +10,11 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    if "case" in metafunc.fixturenames:
-        first, count = map(metafunc.config.getoption, ("--first-case", "--cases"))
-        metafunc.parametrize("case", range(first, first + count))
+    """A `slow_case` takes some tenths of a second, so there are fewer of those."""
+    first, count = map(metafunc.config.getoption, ("--first-case", "--cases"))
+    for name, own_count in ("case", count), ("slow_case", count * 2 // 5):
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, range(first, first + own_count))
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Queries, in real SQLite and DuckDB."""
 
+import datetime
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -109,3 +111,100 @@ def test_refusals_and_warnings(monkeypatch):
 def test_rows_keep_their_order_on_many_threads():
     X = pd.DataFrame({"x": np.random.default_rng(0).random(300_000)})
     assert_agrees(in_duckdb, fastml.BoostingRegressor(1).fit(X, X.x), X)
+
+
+def test_a_small_tree_is_one_nested_case_on_the_columns_names():
+    X = pd.DataFrame({"age": np.arange(64.0) % 8, "net income": np.arange(64.0) // 8})
+    tree = fastml.TreeRegressor(max_leaf_nodes=8).fit(X, X.age + X["net income"] ** 2)
+    query = tree.to_sql()
+    top = query.partition("FROM")[0]
+    assert top.count("CASE") == 7
+    assert set(re.findall(r'WHEN (".*") [<>]', top)) == {'"age"', '"net income"'}
+    assert not re.search(r"\bv\d|9e999|WITH", query)
+
+
+@ENGINES
+@pytest.mark.parametrize("name", ["place", "PLACE", "v1", "x", "inputs"])
+@pytest.mark.parametrize("model", [fastml.TreeRegressor(), fastml.BoostingRegressor(2)])
+def test_a_kept_column_may_have_any_name(run, name, model):
+    X = pd.DataFrame({"x": np.arange(60.0), name: np.arange(60.0)[::-1]})
+    found = run(X, model.fit(X, np.arange(60)).to_sql(keep=[name]))
+    assert found == list(zip(X[name], model.predict(X), strict=True))
+
+
+@ENGINES
+def test_a_large_model_has_few_plain_constants(run):
+    """SQLite's time to prepare a query grows with the square of their number."""
+    X = pd.DataFrame(np.random.default_rng(0).random((1500, 2)), columns=["a", "b"])
+    forest = fastml.ForestRegressor(2, groups=[[0, 1]], pair_split="ratio").fit(X, X.index)
+    assert len(set(re.findall(r"[<>]=? (\d[-+.e\d]*)", forest.to_sql()))) <= 1001
+    assert_agrees(run, forest, X)
+
+
+@pytest.mark.parametrize("session", ["UTC", "Asia/Kolkata"])
+@pytest.mark.parametrize("zone", ["Europe/London", "Australia/Lord_Howe", "+02:00", "UTC"])
+def test_a_zone_needs_no_setting_of_the_session(zone, session):
+    X = pd.DataFrame({"at": pd.date_range("2023-03-01", periods=1500, freq="247min", tz=zone)})
+    tree = fastml.TreeRegressor().fit(X, X["at"].dt.hour)
+    later = X + pd.Timedelta(days=6000)
+    assert_agrees(in_sqlite, tree, later)
+    with duckdb.connect() as base:
+        base.register("data", later).execute(f"SET TimeZone = '{session}'")
+        assert base.execute(tree.to_sql()).df().prediction.tolist() == tree.predict(later).tolist()
+
+
+@pytest.mark.parametrize("kind", ["DECIMAL(18, 3)", "UBIGINT", "UINTEGER", "HUGEINT", "DOUBLE"])
+def test_seconds_of_any_numeric_type_and_no_other_unit(kind):
+    tree = fastml.TreeRegressor().fit(
+        pd.DataFrame({"at": pd.to_datetime([1e9, 2e9], unit="s")}), [1, 2]
+    )
+
+    def run(number):
+        source = f'WITH data AS (SELECT CAST({number} AS {kind}) AS "at") SELECT * FROM'
+        return duckdb.sql(f"{source} ({tree.to_sql()})").fetchall()
+
+    assert run(1_600_000_000) + run(1_400_000_000) == [(2,), (1,)]
+    with pytest.raises(duckdb.Error, match="seconds since 1970"):
+        run(4_000_000_000)
+
+
+@ENGINES
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [datetime.time(hour) for hour in (0, 5, 10, 15)],
+        pd.Categorical([*"bacd"], [*"dcba"], ordered=True),
+        pd.Categorical([5, 1, 7, None], [7, 1, 5], ordered=True),
+    ],
+)
+def test_times_of_day_and_ordered_categories(run, cells):
+    X = pd.DataFrame({"x": cells})
+    for model in fastml.TreeRegressor(), fastml.BoostingRegressor(3, min_samples_leaf=1):
+        assert_agrees(run, model.fit(X, [3, 1, 4, 2]), X)
+
+
+@ENGINES
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pd.to_datetime(["2024-01-05", "2024-01-06", "2024-02-01"]),
+        pd.date_range("2024-01-05", periods=3, freq="90min", tz="Asia/Tokyo"),
+        np.array([0.1, 0.5, 250.83], np.float32),
+        [10**17, 10**17 + 1, 5],
+    ],
+)
+def test_categories_of_other_types(run, cells):
+    X = pd.DataFrame({"x": cells})
+    tree = fastml.TreeRegressor(categorical_features=["x"]).fit(X, [3, 1, 2])
+    assert run(X, tree.to_sql()) == [(3,), (1,), (2,)]
+
+
+@ENGINES
+@pytest.mark.filterwarnings("ignore:the 'timedelta' type")
+def test_durations_need_their_seconds(run):
+    waits = pd.DataFrame({"wait": pd.to_timedelta([1, 30, 90], "min").as_unit("ns")})
+    with pytest.warns(UserWarning, match="needs their seconds"):
+        query = fastml.TreeRegressor().fit(waits, [1, 2, 3]).to_sql()
+    assert run(pd.DataFrame({"wait": [60, 1800, 5400]}), query) == [(1,), (2,), (3,)]
+    with pytest.raises((duckdb.Error, sqlite3.Error), match=r"must be in seconds|INTERVAL"):
+        run(waits, query)

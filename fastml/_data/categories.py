@@ -26,7 +26,8 @@ _FEW_WORDS = 50  # which are never taken for that
 _FEW_KNOWN = 0.2  # the share of a column's filled cells, up to which a warning says so
 
 
-def _as_number(word: str) -> int | float | None:
+def as_number(word: str) -> int | float | None:
+    """The number that a word spells, if it does."""
     if "_" not in word:  # Python would read 1_000 as a number
         for number in int, float:
             with suppress(ValueError):
@@ -38,7 +39,7 @@ def as_plain_numbers(words: Iterable[str]) -> list[int | float] | None:
     """The numbers, if every word is one and would be written back as it is spelt."""
     numbers = []
     for word in words:
-        number = _as_number(word)
+        number = as_number(word)
         if number is None or repr(number) != word or not np.isfinite(float(number)):
             return None
         numbers.append(int(number) if number == int(number) else number)
@@ -50,7 +51,7 @@ def _key(word: Any) -> Any:
     True and "true", and "New York" and "NEW  YORK"."""
     if not isinstance(word, str):
         return word
-    number = _as_number(word)
+    number = as_number(word)
     loose = folded(unicodedata.normalize("NFC", word))
     return TRUTHS.get(loose, loose) if number is None else number
 

@@ -242,6 +242,10 @@ class Stamps:
         self._readings[spelling] = reading
         return reading
 
+    def has_offsets(self, spelling: str) -> bool:
+        """Whether any cell gives one."""
+        return not np.isnan(self._as_written(spelling)[1]).all()
+
     def zone(self, spelling: str) -> str:
         """The one offset that all the cells give, if they do."""
         offsets = np.unique(self._as_written(spelling)[1][self.is_filled])

@@ -1,38 +1,39 @@
 """The model's columns, as values of a query."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from fastml._core.warn import warn
+from fastml._data.categories import as_typed
+from fastml._data.dates import SPELLINGS, Calendar, Stamps
+from fastml._data.numerals import Style
 from fastml._data.schema import Schema
-from fastml._export.sql.query import Query, double, identifier, literal, without_nan
+from fastml._export.sql.cells import Cell, read_number, read_word
+from fastml._export.sql.dates import can_parse, may_be_misloaded, read_seconds
+from fastml._export.sql.query import Query, case, double, literal
 from fastml._trees.kinds import Kind
 
 _OPERATORS = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
-_NUMERIC_TYPES = "'real', 'integer', 'DOUBLE', 'BIGINT', 'INTEGER'"
-_SINCE_MARCH_OF_0 = 719_468  # days, at the start of 1970
 
 
-def _seconds(column: str) -> str:
-    """Since 1970, from a date type or ISO 8601 text, which both engines spell alike; or as
-    given."""
-    text = f"CAST({column} AS TEXT)"
-
-    def part(start: int, length: int) -> str:
-        return f"COALESCE(CAST(NULLIF(SUBSTR({text}, {start}, {length}), '') AS DOUBLE), 0)"
-
-    month = part(6, 2)
-    year = f"({part(1, 4)} - CASE WHEN {month} < 3 THEN 1 ELSE 0 END)"  # which starts in March
-    leaps = f"FLOOR({year} / 4) - FLOOR({year} / 100) + FLOOR({year} / 400)"
-    months = f"FLOOR((153 * ({month} + CASE WHEN {month} < 3 THEN 9 ELSE -3 END) + 2) / 5)"
-    days = f"365 * {year} + {leaps} + {months} + {part(9, 2)} - {_SINCE_MARCH_OF_0 + 1}"
-    rest = f"SUBSTR({text}, 20)"
-    digits = f"SUBSTR({rest}, 1, LENGTH({rest}) - LENGTH(LTRIM({rest}, '.0123456789')))"
-    fraction = f"CAST('0' || {digits} AS DOUBLE)"
-    clock = f"{part(12, 2)} * 3600 + {part(15, 2)} * 60 + {part(18, 2)} + {fraction}"
-    return (
-        f"CASE WHEN {text} LIKE '____-__-__%' THEN ({days}) * 86400 + ({clock}) "
-        f"WHEN typeof({column}) IN ({_NUMERIC_TYPES}) THEN CAST({text} AS DOUBLE) END"
-    )
+def _as_dates(categories: list[Any]) -> tuple[Calendar, list[float]] | None:
+    """If the categories are distinct dates that a query can read: their calendar and seconds."""
+    words = pa.array(list(map(str, categories)), pa.large_string())
+    spellings = [each for each in SPELLINGS if not Stamps(words[:1]).misfits(each).any()]
+    if not spellings:
+        return None
+    stamps = Stamps(words)
+    spellings = [each for each in spellings if not stamps.misfits(each).any()]
+    if len(spellings) != 1 or not can_parse(spellings[0]):
+        return None
+    calendar = stamps.calendar(spellings[0])
+    if not stamps.has_offsets(spellings[0]):  # as the categories of a type with a zone are spelt
+        calendar = replace(calendar, zone="UTC")
+    seconds = stamps.read(spellings[0]).tolist()
+    return (calendar, seconds) if len(set(seconds)) == len(seconds) else None
 
 
 class Inputs:
@@ -46,52 +47,66 @@ class Inputs:
     def _name(self, column: int) -> str:
         return self._schema.tags[column] if self._schema.tags else self._schema.name(column)
 
-    def _is_text(self, column: int) -> bool:
-        return any(isinstance(word, str) for word in self._schema.categories.get(column, ()))
+    def _translated(self, value: str, keys: list[str], results: list[str], otherwise: str) -> str:
+        constants = [self._query.constant(key, value) for key in keys]
+        return self._query.after(
+            [value], case(zip(constants, results, strict=True), otherwise, value)
+        )
+
+    def _read_text(self, cell: Cell, categories: list[Any]) -> str:
+        dates = _as_dates(categories)
+        if dates is None:
+            return self._query.read(read_word(cell, categories), cell.name)
+        seconds = read_seconds(self._query, cell, dates[0])
+        ticks = self._query.after([seconds], f"ROUND({seconds} * 1e6)")
+        keys = [double(np.rint(each * 1e6)) for each in dates[1]]
+        return self._translated(ticks, keys, list(map(literal, categories)), "NULL")
 
     def _read(self, column: int) -> str:
-        source = (
-            f"t.{identifier(self._name(column))}"  # alone, SQLite takes an unknown name for text
-        )
-        if column in self._schema.left_out:
-            return "0e0"
-        if column in self._schema.dates:
-            return _seconds(source)
-        if self._is_text(column):
-            return f"CAST({source} AS TEXT)"
-        number = f"CAST({source} AS DOUBLE)"
-        # SQLite casts any text to a number, if only to 0.
-        return without_nan(
-            f"CASE WHEN {number} = {source} OR typeof({source}) = 'integer' THEN {number} END"
-        )
+        schema = self._schema
+        cell = Cell(self._name(column), schema.missing_marks)
+        if column in schema.left_out:
+            return self._query.read("0e0")
+        if column in schema.dates:
+            return read_seconds(self._query, cell, schema.dates[column])
+        if column in schema.exported_as_text:
+            return self._read_text(cell, schema.categories[column])
+        number = self._query.read(read_number(cell, schema.styles.get(column, Style())), cell.name)
+        float32s = [each for each in schema.categories.get(column, ()) if as_typed(each) != each]
+        if not float32s:
+            return number
+        keys = [double(as_typed(each)) for each in float32s]
+        return self._translated(number, keys, list(map(double, float32s)), number)
 
     def value(self, column: int) -> str:
         """A number, a date's seconds, or a category."""
         if column not in self._values:
-            self._values[column] = self._query.read(self._read(column))
+            self._values[column] = self._read(column)
         return self._values[column]
+
+    def number(self, column: int) -> str:
+        """What a threshold cuts: the value, or an ordered category's rank."""
+        if column not in self._schema.ordered:
+            return self.value(column)
+        return self.look_up(column, [np.nan, *range(len(self._schema.categories[column]))])
+
+    def constant(self, number: float, beside: str) -> str:
+        """A number that meets a value, as `Query.constant` writes it."""
+        return self._query.constant(double(number), beside)
 
     def categories(self, column: int, codes: Any) -> list[str]:
         """As literals."""
         words = self._schema.categories[column]
-        if self._is_text(column):
+        if column in self._schema.exported_as_text:
             return [literal(str(words[code])) for code in codes]
         return [double(words[code]) for code in codes]
 
     def look_up(self, column: int, amounts: Any) -> str:
-        """The amount of a row's category. The first one is that of gaps and unknown categories."""
-        value = self.value(column)
+        """The amount of a row's category. The first is that of missing and unknown ones."""
         words = self.categories(column, range(len(self._schema.categories[column])))
-        arms = (
-            f"WHEN {word} THEN {double(amount)}"
-            for word, amount in zip(words, amounts[1:], strict=False)
-        )
-        text = (
-            f"CASE {value} {' '.join(arms)} ELSE {double(amounts[0])} END"
-            if words
-            else double(amounts[0])
-        )
-        return self._query.after([value], text)
+        results = list(map(double, amounts[1 : 1 + len(words)]))
+        otherwise = "NULL" if np.isnan(amounts[0]) else double(amounts[0])
+        return self._translated(self.value(column), words, results, otherwise)
 
     def part_of_date(self, kind: Kind, column: int) -> str:
         """By the arithmetic that the kernels use."""
@@ -122,21 +137,25 @@ class Inputs:
             raise ValueError(
                 "Two columns' names differ only in case, which SQL ignores. Rename one."
             )
-        schema = self._schema
-        for column in sorted(self._values.keys() & schema.dates.keys()):
-            if zone := schema.dates[column].zone:
-                warn(
-                    f"{self._name(column)!r} must be on the clock of {zone}. DuckDB shows a time "
-                    f"with a zone on the session's clock, so first run SET TimeZone = '{zone}'."
-                )
-        spelt = [
-            i
-            for i, dates in schema.dates.items()
-            if dates.spelling and not dates.spelling.startswith("%Y-%m-%d")
-        ]
-        if parsed := [self._name(i) for i in self._values if i in schema.styles or i in spelt]:
-            warn(
-                f"Training read {str(parsed[:5])[1:-1]} from text. The query needs plain numbers "
-                "there, and dates as a date type or in ISO 8601. SQLite takes any other text as "
-                "missing."
-            )
+        styles = {i: self._schema.styles[i] for i in self._values if i in self._schema.styles}
+        dates = {i: self._schema.dates[i] for i in self._values if i in self._schema.dates}
+        parsed = [i for i, style in styles.items() if not style.longest]
+        parsed += [i for i, calendar in dates.items() if not can_parse(calendar.spelling)]
+        self._warn(
+            parsed,
+            "Training read {} from text. The query needs plain numbers there, and dates as a date "
+            "type or in ISO 8601. It fails on any other text.",
+        )
+        self._warn(
+            [i for i, calendar in dates.items() if may_be_misloaded(calendar)],
+            "DuckDB may load {} with its day, month and year in another order than training read. "
+            "So the query takes only text there: as in training, or in ISO 8601.",
+        )
+        self._warn(
+            [i for i, style in styles.items() if style.longest],
+            "Training read {} as durations. The query needs their seconds, as numbers.",
+        )
+
+    def _warn(self, columns: list[int], message: str) -> None:
+        if columns:
+            warn(message.format(", ".join(repr(self._name(column)) for column in columns[:5])))

@@ -10,8 +10,13 @@ from fastml._export.additive import Additive
 from fastml._export.formula import Formula
 from fastml._export.sql.inputs import Inputs
 from fastml._export.sql.query import Query, added, double, identifier, literal, refuse_wide
-from fastml._export.sql.trees import add_trees
+from fastml._export.sql.trees import add_trees, nested_case
 from fastml._trees.fitted import Trees
+from fastml._trees.kinds import Reads, reading
+from fastml._trees.one_tree import OneTree
+
+_READABLE_DEPTH = 10  # SQLite's parser holds about 15 nested CASEs
+_READABLE_NODES = 500
 
 
 def _add_columns(terms: Additive, inputs: Inputs) -> str:
@@ -85,6 +90,21 @@ def _classify(query: Query, formula: Formula, scores: list[str], classes: Array)
     return [label, *(f"{each} / {total}" for each in odds)]
 
 
+def _is_small(tree: OneTree) -> bool:
+    """Whether a person can read it. Its constants are then too few to slow SQLite down."""
+    is_plain = not reading(tree.nodes, Reads.SUM).any() or len(tree.sums.columns) <= _READABLE_NODES
+    n_nodes = len(tree.nodes) * tree.n_outputs
+    return is_plain and tree.depth <= _READABLE_DEPTH and n_nodes <= _READABLE_NODES
+
+
+def _small_tree(tree: OneTree, inputs: Inputs, classes: Array | None) -> list[str]:
+    """A CASE for the prediction, and one for each probability."""
+    results = [list(map(double, values)) for values in tree.predictions.T]
+    if classes is not None:
+        results.insert(0, list(map(literal, classes[tree.majorities].tolist())))
+    return [nested_case(tree, inputs, each) for each in results]
+
+
 def write_sql(
     formula: Formula,
     schema: Schema,
@@ -106,13 +126,15 @@ def write_sql(
     if len(set(names)) < len(names):
         raise ValueError(f"keep would give two columns the same name: {names}.")
     query = Query(".".join(map(identifier, parts)))
-    kept = [query.read(f"t.{identifier(name)}") for name in keep]
     inputs = Inputs(query, schema)
-    scores = query.after_all(_scores(query, formula, inputs))
+    if isinstance(formula.terms, OneTree) and _is_small(formula.terms):
+        results = _small_tree(formula.terms, inputs, classes)
+    else:
+        scores = query.after_all(_scores(query, formula, inputs))
+        if classes is None:
+            results = _regress(query, formula, scores)
+        else:
+            results = _classify(query, formula, scores, classes)
     inputs.check()
-    results = (
-        _regress(query, formula, scores)
-        if classes is None
-        else _classify(query, formula, scores, classes)
-    )
+    kept = [query.read(f"t.{identifier(name)}", name) for name in keep]
     return query.select(dict(zip(names, kept + results, strict=True)))

@@ -34,10 +34,11 @@ class _Conditions:
     def _write_number(self, code: int, first: int, second: int) -> str:
         sums = self._trees.sums
         if code == codes.SUM:
-            places = range(sums.starts[first], sums.starts[first + 1])
+            members = slice(sums.starts[first], sums.starts[first + 1])
+            values = map(self._inputs.value, sums.columns[members].tolist())
             terms = [
-                f"{double(sums.weights[i])} * {self._inputs.value(int(sums.columns[i]))}"
-                for i in places
+                f"{self._inputs.constant(weight, value)} * {value}"
+                for weight, value in zip(sums.weights[members], values, strict=True)
             ]
             return without_nan(f"({added(terms)}) / {double(sums.divisors[first])}")
         if code == codes.SCORE:
@@ -46,8 +47,10 @@ class _Conditions:
             )
         if kind_of(code).period:
             return self._inputs.part_of_date(kind_of(code), first)
+        if code == codes.COLUMN:
+            return self._inputs.number(first)
         one = self._inputs.value(first)
-        if code in (codes.COLUMN, codes.CATEGORY):
+        if code == codes.CATEGORY:
             return one
         other = self._inputs.value(second)
         formulas = {
@@ -78,9 +81,9 @@ class _Conditions:
                 f"{self._inputs.value(first)} {'<=' if left else '>'} {self._inputs.value(second)}"
             )
         else:
-            text = (
-                f"{self._number(code, first, second)} {'<=' if left else '>'} {double(threshold)}"
-            )
+            number = self._number(code, first, second)
+            bound = self._inputs.constant(threshold, number if code == codes.COLUMN else "place")
+            text = f"{number} {'<=' if left else '>'} {bound}"
         return f"COALESCE({text}, TRUE)" if takes_gaps else text
 
 
@@ -117,6 +120,25 @@ class _Cases:
         if node not in self._lefts:
             return double(self._amounts[node])
         return f"CASE {' '.join(self._arms(node, []))} END"
+
+
+def nested_case(trees: Trees, inputs: Inputs, results: list[str]) -> str:
+    """One small tree as it stands, for a person to read. `results` has each node's."""
+    conditions = _Conditions(trees, inputs)
+
+    def write(node: int, indent: str) -> str:
+        left = int(trees.nodes["left"][node])
+        if not left:
+            return results[node]
+        is_left = not trees.nodes["missing_left"][node]  # so that missing values take the ELSE
+        holds, fails = (left, left + 1) if is_left else (left + 1, left)
+        inner = indent + "  "
+        return (
+            f"CASE\n{inner}WHEN {conditions.going(node, is_left)} THEN {write(holds, inner)}"
+            f"\n{inner}ELSE {write(fails, inner)}\n{indent}END"
+        )
+
+    return write(0, "  ")
 
 
 def _lengths(trees: Trees) -> Array:
