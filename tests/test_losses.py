@@ -335,3 +335,13 @@ def test_new_rows_total_is_that_of_training(settings, rate):
     found = BoostingRegressor(**settings).fit(X, y).predict(new)
     assert found.mean() == pytest.approx(y.mean(), rel=0.1)
     assert np.corrcoef(np.log(found), new[:, 0])[0, 1] > 0.7
+
+
+@pytest.mark.parametrize("kind", [BoostingRegressor, fastml.AutoRegressor])
+def test_a_few_outliers_are_no_leafs_quantile_but_a_whole_group_is(kind):
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(2, 5000, 4))
+    y = 1e4 * (X[:, 0] > 1.5) + rng.normal(size=5000) + 1e7 * (rng.random(5000) < 0.02)
+    found = kind(loss="quantile", quantile=0.8, random_state=0).fit(X, y).predict(new)
+    assert np.abs(found[new[:, 0] < 1.4]).max() < 100
+    assert np.median(found[new[:, 0] > 1.6]) == pytest.approx(1e4, rel=0.01)

@@ -121,7 +121,15 @@ def _grow_tree(rows: Rows, output: int, scales: tuple[float, float], penalty: Pe
     gradient_scale, hessian_scale = scales
     gradients = splits["gradient"][leaves] / gradient_scale
     hessians = (splits["mass"][leaves] >> shards.count_bits) / hessian_scale
-    sums = Leaves(output, leaves, gradients, np.maximum(hessians, penalty.min_hessian), penalty.l2)
+    sums = Leaves(
+        output=output,
+        nodes=leaves,
+        gradients=gradients,
+        hessians=np.maximum(hessians, penalty.min_hessian),
+        sizes=splits["mass"][leaves] & (1 << shards.count_bits) - 1,
+        l2=penalty.l2,
+        typical_residual=shards.typical_residuals[output],
+    )
     steps = plan.loss.steps(rows, sums, plan.recipe.rate)
     if len(tree.directions):
         unit = (

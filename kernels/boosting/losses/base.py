@@ -51,7 +51,9 @@ class Leaves:
     nodes: Array
     gradients: Array
     hessians: Array
+    sizes: Array  # their sampled rows
     l2: float
+    typical_residual: float  # if the loss follows the residuals
 
 
 @dataclass(frozen=True)

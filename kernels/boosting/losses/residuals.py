@@ -12,6 +12,9 @@ from ..records import ROOT, Shards
 from .base import Leaves, Loss, Rows
 
 _HUBER_REACH = 1.8  # typical residuals, which is Huber's 1.345 deviations of normal noise
+_USUAL_STEP = 20  # typical residuals
+_STANDARD_ERRORS = 2.5
+_FEWEST_ROWS = 10  # of a leaf that takes more than a usual step
 
 
 def _residual_sums(targets: Array, scores: Array, weights: Array) -> Array:
@@ -78,6 +81,24 @@ class Huber(Loss):
         return inner * (sizes - inner / 2)
 
 
+def _supported(steps: Array, quantile: float, rows: Rows, leaves: Leaves) -> Array:
+    """A few outliers can be a small leaf's quantile. So a step far beyond the typical residual
+    goes only to the near end of that quantile's confidence interval."""
+    usual = _USUAL_STEP * leaves.typical_residual
+    far = np.flatnonzero(np.abs(steps) > usual)
+    signs = np.sign(steps[far])
+    errors = np.sqrt(quantile * (1 - quantile) / np.maximum(leaves.sizes[far], 1))
+    errors = 2 ** (np.ceil(2 * np.log2(errors + 1e-9)) / 2)  # so that leaves share their passes
+    levels = quantile - signs * _STANDARD_ERRORS * errors
+    levels[leaves.sizes[far] < _FEWEST_ROWS] = 0
+    bounds = np.zeros(len(far))
+    for level in np.unique(levels[(levels > 0) & (levels < 1)]):
+        bounds[levels == level] = rows.residual_quantiles(leaves.nodes[far[levels == level]], level)
+    steps = steps.copy()
+    steps[far] = signs * np.maximum(signs * bounds, usual)
+    return steps
+
+
 class Quantile(Loss):
     """The pinball loss, whose parameter is the quantile.
 
@@ -112,7 +133,11 @@ class Quantile(Loss):
         return np.concatenate([rows.residual_quantiles(root, each) for each in self.parameters])
 
     def steps(self, rows: Rows, leaves: Leaves, rate: float) -> Array:
-        return min(rate, 1) * rows.residual_quantiles(leaves.nodes, self.parameters[leaves.output])
+        quantile = self.parameters[leaves.output]
+        steps = rows.residual_quantiles(leaves.nodes, quantile)
+        if leaves.l2:
+            steps = _supported(steps, quantile, rows, leaves)
+        return min(rate, 1) * steps
 
     def step_unit(self, typical_residual: float) -> float:
         return 2 * typical_residual
