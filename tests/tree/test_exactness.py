@@ -7,6 +7,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from fastml import TreeClassifier, TreeRegressor
 from fastml._exact import grower
+from fastml._exact.coding import Coded
 
 pytestmark = pytest.mark.kernels
 CRITERIA = ["gini", "entropy", "squared_error"]
@@ -25,6 +26,16 @@ def _no_lists_for_pairs(monkeypatch, request):
 def tree_for(criterion, **settings):
     kind = TreeRegressor if criterion == "squared_error" else TreeClassifier
     return kind(criterion=criterion, **settings)
+
+
+def sorted_fit(tree, X, y, weights):
+    """A fit that keeps every column as a sorted list of floats, with no bytes and no bins."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fastml._exact.table.code_bytes", lambda X, *_: Coded.nothing(X.shape[1]))
+        patch.setattr("fastml._exact.table._WIDE", np.inf)
+        tree.set_params(max_depth=1).fit(X, y, weights)
+    assert not len(tree._grower._fit.table.bytes)
+    return tree
 
 
 def table(kind, rng, shape):
@@ -64,7 +75,7 @@ def test_same_tree_as_brute_force(seed, criterion, kind, weighting):
 @pytest.mark.parametrize("pair_split", ["compare", "difference"])
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_histograms_of_large_nodes_agree_with_sorting(criterion, pair_split, weighting):
-    """Bytes take the histogram path. Halved, with their features as columns, they are sorted."""
+    """Bytes take the histogram path. The reference sorts their features, as columns."""
     rng = np.random.default_rng(len(criterion + pair_split + weighting))
     X = table("sparse bytes", rng, (3000, 70))
     X[:, :3] = rng.integers(0, 256, (3000, 3))
@@ -75,8 +86,9 @@ def test_histograms_of_large_nodes_agree_with_sorting(criterion, pair_split, wei
         "pair_split": pair_split,
         "windows": [[3, 4, 5, 6, 7, 8], [2, 69]],
     }
-    by_hand = np.array([values for values, _ in naive.features(X, **tests)]).T / 2
-    expected = naive.levels_of(tree_for(criterion).fit(by_hand, y, weights[weighting]), by_hand)
+    by_hand = np.array([values for values, _ in naive.features(X, **tests)]).T
+    reference = sorted_fit(tree_for(criterion), by_hand, y, weights[weighting])
+    expected = naive.levels_of(reference.add_depth(9999), by_hand)
     for data in (X, X / 2):
         tree = tree_for(criterion, **tests).fit(data, y, weights[weighting])
         assert naive.levels_of(tree, data) == expected
@@ -115,12 +127,12 @@ def test_full_histograms_agree_with_sorting(settings, weighted):
     X, weights = table("sparse bytes", rng, (30_000, 130)), rng.integers(0, 16, 30_000)
     X[:, 129] = X[:, 3]
     y = (X[:, 3] > 200) * 2 + ((X[:, 70] > X[:, 99]) ^ (rng.random(30_000) < 0.1))
-    fits = [
-        TreeClassifier(max_depth=3, **settings).fit(data, y, weights if weighted else None)
-        for data in (X, X / 2)
-    ]
-    assert fits[0]._grower._histograms._held
-    assert (fits[0].add_depth(9).apply(X) == fits[1].add_depth(9).apply(X / 2)).all()
+    weights = weights if weighted else None
+    tree = TreeClassifier(max_depth=3, **settings).fit(X, y, weights)
+    reference = sorted_fit(TreeClassifier(**settings), X, y, weights)
+    assert tree._grower._histograms._held
+    depth = 9 if len(settings.get("groups", ())) < 2 else 1  # thousands of pairs are slow as floats
+    assert (tree.add_depth(depth).apply(X) == reference.add_depth(depth + 2).apply(X)).all()
 
 
 def test_a_tree_that_outgrows_its_first_room(monkeypatch):
