@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+ROOT = Path(__file__).parents[1]
 SETUP = """
 import os, signal, threading, numpy as np, fastml
 rng = np.random.default_rng(0)
@@ -19,7 +21,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 def run(script):
     done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, timeout=300
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
@@ -153,17 +155,25 @@ def test_numba_without_its_compiler_gets_a_message(monkeypatch):
     assert "RuntimeError: NUMBA_DISABLE_JIT is set" in done.stderr
 
 
-def test_compile_leaves_no_kernel_for_later():
+def test_compile_leaves_no_kernel_for_later(cache):
     run("from fastml.cli import main; main(['compile'])")
+    source = "".join(path.read_text() for path in (ROOT / "kernels").rglob("*.py"))
+    compiled = {file.name.partition("-")[0] for file in cache.glob("fastml.*")}
+    assert len(compiled - {"fastml.kernels.runtime.jit._probe"}) == source.count("\n@kernel\n")
     script = """
 import pandas as pd
 from numba.core import event
+from scipy.sparse import csr_array
 with event.install_recorder("numba:compile") as recorder:
     fit()
     for table in X, X.astype("f4").round(2), (X * 99).astype("u1"), pd.DataFrame(X).assign(k="a"):
         for kind in "Tree", "Forest", "Boosting":
             model = getattr(fastml, kind + "Classifier")(groups=[[0, 1]], max_depth=2)
             model.fit(table, y).predict_proba(table)
+            model.explain(table[:1])
+    fastml.BoostingRegressor(2).fit(csr_array(X), y).predict(csr_array(X))
+    fastml.ForestRegressor(2, categorical_features=[0], oblique=True).fit(X[:999].round(1), y[:999])
+    fastml.AutoRegressor(loss="absolute_error").fit(X[:300], y[:300])
     fastml.ForestRegressor(2, max_bins=20).fit(X, y).predict(X[:1])
     fastml.LinearRegressor().fit(X, y).predict(X)
 print(len(recorder.buffer))

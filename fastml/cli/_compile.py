@@ -2,6 +2,7 @@
 
 import numpy as np
 from click import echo
+from scipy.sparse import csr_array
 
 import fastml
 from fastml._core.names import printable
@@ -20,6 +21,7 @@ def _use_trees(table: Array) -> None:
     fastml.TreeClassifier(groups=[[0, 1]], max_depth=1, n_jobs=2).fit(many, np.tile(labels, 3))
     fastml.TreeClassifier(max_leaf_nodes=2).fit(table[:9], labels[:9])
     fastml.BoostingRegressor(1, loss="huber").fit(table[:9], labels[:9])
+    fastml.TreeRegressor(categorical_features=[0]).fit(table[:999], table[:999, 1])
     for model in fastml.ForestClassifier(1, max_depth=1), fastml.BoostingClassifier(4):
         model.fit(table, labels).predict(table[:100])
         model.explain(table[:1], background=table[:9])
@@ -45,6 +47,7 @@ def compile_kernels() -> None:
         if dtype != np.uint8:
             _use_trees((table / 7).astype(dtype))
             _use_trees(rng.random((100, 2)).astype(dtype))
+    fastml.BoostingRegressor(1).fit(csr_array(table[:99]), table[:99, 0])
     echo("Linear algebra")
     _use_linear_algebra(table.astype(np.float64))
     places = " or ".join(printable(str(folder)) for folder in cache.folders())
