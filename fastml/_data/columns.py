@@ -76,7 +76,9 @@ class Numbers(Column):
         if not is_marked.any():
             return self
         if self.cells.dtype.kind in "iu":
-            return _from_objects(np.where(is_marked, None, self.cells).tolist(), self.label)
+            return _from_objects(
+                np.where(is_marked, np.array(None), self.cells).tolist(), self.label
+            )
         return replace(self, cells=np.where(is_marked, np.nan, self.cells))
 
     def _spell(self, values: Array) -> list[Any]:

@@ -18,7 +18,8 @@ class BoostingClassifier(BoostedClassifier, BaseBoosting):
     loss : "log_loss" or function
         `loss(y, raw)` returns each row's gradient and hessian. `y` holds the classes' numbers.
     offset, exposure : column, optional
-        That column of X, or its logarithm, is added to the raw score, in fit and in predict.
+        That column of X, or its logarithm, is added to the raw score, in fit and in predict. No
+        node tests the exposure.
     learning_rate, max_depth, min_samples_leaf, class_weight, random_state, warm_start
         As in scikit-learn's `HistGradientBoostingClassifier`.
     monotonic_cst, interaction_cst
@@ -31,7 +32,7 @@ class BoostingClassifier(BoostedClassifier, BaseBoosting):
         The penalty on each leaf's squared step. "auto" is the mean weight of a row, times
         sqrt(2 / classes) for a classifier.
     max_bins : int
-        Up to 255. A column with more categories is cut by their mean targets and their counts.
+        Up to 255. A column with more categories is also target-encoded.
     subsample : float
         The chance that a row takes part in a round.
     max_features : int, float, "sqrt" or "log2", optional

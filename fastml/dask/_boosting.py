@@ -117,7 +117,8 @@ def fit_boosting(model: Any, partitions: Partitions, callbacks: Any) -> None:
     )
     encoding = Encoding.of(counts, coded.schema, recipe, extent.nonzero_share)
     find_bins = partial(_find_bins, partitions, parts, starts)
-    plan = make_plan(recipe, *model._tests(coded.schema), extent, find_bins, encoding)
+    candidates, sums = model._tests(coded.schema)
+    plan = make_plan(recipe, candidates, sums, extent, find_bins, encoding)
 
     futures = _start_actors(partitions, parts, starts, plan, model.n_jobs)
     try:

@@ -19,7 +19,7 @@ _MAX_BYTES = 2**31 - 1  # of a protocol buffer
 FIRST_CODE = 65
 
 # ONNX has no null, and onnxruntime turns None into the word "None".
-_MISSING = {
+_MISSING: dict[int, str] = {
     DOUBLE: "NaN is a missing value.",
     TensorProto.STRING: "An empty string is a missing value.",
 }
