@@ -87,7 +87,8 @@ def _categorical(wanted: Any, schema: Schema) -> set[int]:
     if isinstance(wanted, str) or not (wanted is None or isinstance(wanted, Iterable)):
         raise ValueError(f"categorical_features must be a list of columns, not {wanted!r}.")
     listed = [] if wanted is None else list(wanted)
-    marks = dict(wanted) if hasattr(wanted, "keys") else {}  # a dict or a pandas series
+    labelled: Any = wanted if hasattr(wanted, "keys") else {}  # a dict or a pandas series
+    marks = dict(labelled)
     if marks and all(isinstance(mark, bool | np.bool_) for mark in marks.values()):
         listed = [label for label, mark in marks.items() if mark]
         if schema.tags and set(map(str, marks)) <= set(schema.tags):
