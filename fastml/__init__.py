@@ -10,21 +10,21 @@ if TYPE_CHECKING:
     from fastml import dask as dask
     from fastml import groups as groups
     from fastml import plot as plot
+    from fastml._base.load import load as load
+    from fastml._boosting.auto import AutoClassifier as AutoClassifier
+    from fastml._boosting.auto import AutoRegressor as AutoRegressor
+    from fastml._boosting.estimators import BoostingClassifier as BoostingClassifier
+    from fastml._boosting.estimators import BoostingRegressor as BoostingRegressor
     from fastml._data.dataset import Dataset as Dataset
-    from fastml._load import load as load
-    from fastml.boosting._auto import AutoClassifier as AutoClassifier
-    from fastml.boosting._auto import AutoRegressor as AutoRegressor
-    from fastml.boosting._estimators import BoostingClassifier as BoostingClassifier
-    from fastml.boosting._estimators import BoostingRegressor as BoostingRegressor
-    from fastml.forest._estimators import ForestClassifier as ForestClassifier
-    from fastml.forest._estimators import ForestRegressor as ForestRegressor
-    from fastml.linear._estimator import LinearRegressor as LinearRegressor
-    from fastml.linear._matrix import Matrix as Matrix
-    from fastml.linear._regression import regression as regression
-    from fastml.tree._choose_depth import choose_depth as choose_depth
-    from fastml.tree._comparison_tree import FeatureComparisonTree as FeatureComparisonTree
-    from fastml.tree._estimators import TreeClassifier as TreeClassifier
-    from fastml.tree._estimators import TreeRegressor as TreeRegressor
+    from fastml._exact.choose_depth import choose_depth as choose_depth
+    from fastml._exact.comparison_tree import FeatureComparisonTree as FeatureComparisonTree
+    from fastml._exact.forest import ForestClassifier as ForestClassifier
+    from fastml._exact.forest import ForestRegressor as ForestRegressor
+    from fastml._exact.tree import TreeClassifier as TreeClassifier
+    from fastml._exact.tree import TreeRegressor as TreeRegressor
+    from fastml._linear.estimator import LinearRegressor as LinearRegressor
+    from fastml._linear.matrix import Matrix as Matrix
+    from fastml._linear.regression import regression as regression
 
 __version__ = "0.2.0"
 
@@ -32,20 +32,20 @@ __version__ = "0.2.0"
 _MODULES = ("dask", "groups", "plot")
 _HOMES = {
     "Dataset": "_data.dataset",
-    "Matrix": "linear._matrix",
-    "LinearRegressor": "linear._estimator",
-    "regression": "linear._regression",
-    "FeatureComparisonTree": "tree._comparison_tree",
-    "TreeClassifier": "tree._estimators",
-    "TreeRegressor": "tree._estimators",
-    "ForestClassifier": "forest._estimators",
-    "ForestRegressor": "forest._estimators",
-    "BoostingClassifier": "boosting._estimators",
-    "BoostingRegressor": "boosting._estimators",
-    "AutoClassifier": "boosting._auto",
-    "AutoRegressor": "boosting._auto",
-    "load": "_load",
-    "choose_depth": "tree._choose_depth",
+    "Matrix": "_linear.matrix",
+    "LinearRegressor": "_linear.estimator",
+    "regression": "_linear.regression",
+    "FeatureComparisonTree": "_exact.comparison_tree",
+    "TreeClassifier": "_exact.tree",
+    "TreeRegressor": "_exact.tree",
+    "ForestClassifier": "_exact.forest",
+    "ForestRegressor": "_exact.forest",
+    "BoostingClassifier": "_boosting.estimators",
+    "BoostingRegressor": "_boosting.estimators",
+    "AutoClassifier": "_boosting.auto",
+    "AutoRegressor": "_boosting.auto",
+    "load": "_base.load",
+    "choose_depth": "_exact.choose_depth",
 }
 __all__ = [*_HOMES, "groups"]  # noqa: PLE0604 (the other modules need extras)
 

@@ -1,1 +1,1 @@
-"""Drives the kernels that grow exact trees, for single trees and forests."""
+"""Exact trees and forests: their grower and their estimators."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastml._core.settings import how_many, one_of, real_number, rows_wanted
 from fastml._core.types import Array
-from fastml._trees.kinds import Reads, reading
+from fastml._model.kinds import Reads, reading
 from fastml.kernels.exact.criteria import ENTROPY, GINI, SQUARED_ERROR
 from fastml.kernels.exact.records import Limits
 

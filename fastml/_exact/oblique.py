@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._trees.fitted import join_sums
-from fastml._trees.kinds import Reads, reading
-from fastml._trees.subsets import places_in_runs
+from fastml._model.kinds import Reads, reading
+from fastml._model.subsets import places_in_runs
+from fastml._model.trees import join_sums
 from fastml.kernels.exact.oblique.records import (
     FIRST_CLASS,
     MOST_UNITS,

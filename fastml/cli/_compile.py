@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 import fastml
 from fastml._core.names import printable
 from fastml._core.types import Array
-from fastml._trees.binning import SAMPLE
+from fastml._model.binning import SAMPLE
 from fastml.kernels.runtime import cache
 
 

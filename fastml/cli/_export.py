@@ -2,9 +2,9 @@
 
 from click import echo
 
+from fastml._base.load import load
 from fastml._core.atomic import replacing
 from fastml._core.names import printable
-from fastml._load import load
 from fastml.cli._words import names_in
 
 

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
+from fastml._base.load import load
 from fastml._core.atomic import replacing
 from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._data.csv.writer import write_csv
 from fastml._data.files import Table, cells_of, header_of, is_parquet, read_batches, select
-from fastml._load import load
 from fastml.cli import _words
 
 

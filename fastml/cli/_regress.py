@@ -9,9 +9,9 @@ from click import echo
 from fastml._core.names import printable
 from fastml._data.dataset import Dataset
 from fastml._data.files import select
+from fastml._linear.regression import descend, least_squares, split_rows
 from fastml.cli._words import amount, equation, names_in
 from fastml.kernels.runtime import jit
-from fastml.linear._regression import descend, least_squares, split_rows
 
 _PLAIN_ALPHA = 1e-7
 _FAR = 1.01  # times the least mean squared error that an equation can have on the training rows
@@ -64,7 +64,7 @@ def regress(
 
 def demo() -> None:
     """Run both halves of the library on data that every install has."""
-    from fastml.tree._estimators import TreeClassifier
+    from fastml._exact.tree import TreeClassifier
 
     echo("House prices, by 10,000 steps of gradient descent\n")
     # An install holds `datasets` beside `kernels`, as the checkout does.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from fastml._boosting.base import BoostedModel
 from fastml._core.types import Array
 from fastml._data.inputs import Checked
-from fastml.boosting._fitted import BoostedModel
 from fastml.cli._words import amount
 from fastml.kernels.boosting.losses import Loss, Quantile, SquaredError
 from fastml.kernels.boosting.losses.residuals import AbsoluteError, Huber

@@ -6,11 +6,11 @@ import numpy as np
 from click import echo
 
 from fastml import plot as pictures
+from fastml._base.load import load
 from fastml._core.names import printable
-from fastml._load import load
+from fastml._exact.tree_base import BaseTree
+from fastml._linear.estimator import LinearRegressor
 from fastml.cli import _words
-from fastml.linear._estimator import LinearRegressor
-from fastml.tree._base import BaseTree
 
 
 def _linear(model: LinearRegressor, robust: bool, report: dict[str, Any]) -> str:

@@ -11,17 +11,17 @@ with extra("dask"):
     import dask.array as da
     import distributed
 
+from fastml._base.estimator import Classifier
+from fastml._boosting.auto import BaseAuto
+from fastml._boosting.fit import BaseBoosting
 from fastml._core.settings import whole_number
-from fastml._models.base import Classifier
-from fastml.boosting._auto import BaseAuto
-from fastml.boosting._base import BaseBoosting
+from fastml._exact.forest_base import BaseForest
+from fastml._exact.tree_base import BaseTree
+from fastml._linear.estimator import LinearRegressor
 from fastml.dask._boosting import fit_boosting
 from fastml.dask._forest import fit_forest
 from fastml.dask._linear import fit_linear
 from fastml.dask._partitions import Partitions, pieces
-from fastml.forest._base import BaseForest
-from fastml.linear._estimator import LinearRegressor
-from fastml.tree._base import BaseTree
 
 __all__ = ["fit", "predict"]
 

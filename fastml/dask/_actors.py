@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 from distributed import KilledWorker, get_client
 
-from fastml._boost.booster import Booster
-from fastml._boost.plan import Plan
-from fastml._boost.rows import Rows
+from fastml._boosting.booster import Booster
+from fastml._boosting.plan import Plan
+from fastml._boosting.rows import Rows
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
-from fastml._trees.fitted import Trees
+from fastml._model.trees import Trees
 from fastml.dask._partitions import threads_here
 from fastml.dask._quantiles import SortedResiduals, find_quantiles
 from fastml.kernels.boosting.records import NO_NODE, STRIDE

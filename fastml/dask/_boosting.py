@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from fastml._boost.encoding import Encoding, count_categories
-from fastml._boost.grown import Grown
-from fastml._boost.plan import Extent, Plan, make_plan
-from fastml._boost.run import Run
+from fastml._boosting.encoding import Encoding, count_categories
+from fastml._boosting.grown import Grown
+from fastml._boosting.plan import Extent, Plan, make_plan
+from fastml._boosting.training import Run
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._trees.binning import Values, few_values, find_bins, new_values, sample_rows
-from fastml._trees.fitted import Trees
+from fastml._model.binning import Values, few_values, find_bins, new_values, sample_rows
+from fastml._model.trees import Trees
 from fastml.dask._actors import LOST, Actor, Link, check_workers, reporting_lost_workers
 from fastml.dask._partitions import Partitions
-from fastml.kernels.boosting.records import Binning
+from fastml.kernels.binning.records import Binning
 from fastml.kernels.splits.records import Sums
 
 

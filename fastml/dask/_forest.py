@@ -9,7 +9,7 @@ from sklearn.base import clone
 from fastml._core.settings import whole_number
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._trees.fitted import Trees
+from fastml._model.trees import Trees
 from fastml.dask._partitions import Partitions
 
 

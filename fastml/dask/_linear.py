@@ -7,11 +7,11 @@ from typing import Any
 from fastml._data.inputs import dense, read_like
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
+from fastml._linear.equation import Equation
+from fastml._linear.estimator import LinearRegressor, labelled
+from fastml._linear.summary import Summary
+from fastml._linear.tally import Tally
 from fastml.dask._partitions import Partitions
-from fastml.linear._equation import Equation
-from fastml.linear._estimator import LinearRegressor, labelled
-from fastml.linear._summary import Summary
-from fastml.linear._tally import Tally
 
 
 def _rows(part: tuple[Any, ...], schema: Schema, date_format: Any) -> Labelled:

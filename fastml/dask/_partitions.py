@@ -12,6 +12,9 @@ import dask.array as da
 import distributed
 import numpy as np
 
+from fastml._base.classes import refuse_many_classes
+from fastml._base.estimator import Classifier
+from fastml._boosting.search.pairs import sample_rows
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary
@@ -20,9 +23,6 @@ from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.survey import Survey, settle
 from fastml._data.targets import read_classes, read_labels, read_numbers, read_weights
-from fastml._models.base import Classifier
-from fastml._models.classes import refuse_many_classes
-from fastml._search.finder import sample_rows
 from fastml.kernels.splits.records import CANDIDATE
 
 _PATIENCE = 30  # seconds with no worker at all, after which a fit gives up

@@ -9,8 +9,8 @@ from fastml._core.atomic import FilePath
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._data.targets import read_numbers
-from fastml.linear._estimator import LinearRegressor
-from fastml.linear._summary import lengths
+from fastml._linear.estimator import LinearRegressor
+from fastml._linear.summary import lengths
 from fastml.plot._figures import BLUE, ORANGE, bars, finish, new_figure
 
 MAX_POINTS = 5000  # more are sampled

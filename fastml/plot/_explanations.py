@@ -9,7 +9,7 @@ from fastml._core.atomic import FilePath
 from fastml._core.names import find_columns
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
-from fastml._explain.explanation import Explanation
+from fastml._model.explain.explanation import Explanation
 from fastml.plot._figures import BLUE, ORANGE, bars, finish, literal, name_rows, new_figure
 
 MAX_POINTS = 2000  # more rows are sampled

@@ -13,7 +13,7 @@ from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._data.inputs import read_floats, require_finite
 from fastml._data.targets import read_numbers
-from fastml.linear._estimator import LinearRegressor
+from fastml._linear.estimator import LinearRegressor
 from fastml.plot._figures import BLUE, IMAGES, ORANGE, finish, literal, new_figure, suffix
 
 _SCRIPTS = (".gp", ".gnuplot", ".plt")

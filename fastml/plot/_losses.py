@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fastml._base.estimator import Model
+from fastml._boosting.base import BoostedModel
 from fastml._core.atomic import FilePath
 from fastml._core.types import Array
-from fastml._models.base import Model
-from fastml.boosting._fitted import BoostedModel
 from fastml.plot._figures import BLUE, ORANGE, finish, literal, new_figure
 
 

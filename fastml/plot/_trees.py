@@ -9,12 +9,12 @@ import numpy as np
 from fastml._core.atomic import FilePath
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
-from fastml._trees.kinds import Reads, reading
-from fastml._trees.one_tree import OneTree
-from fastml._trees.rules import class_shares, condition
+from fastml._exact.tree_base import BaseTree
+from fastml._model.kinds import Reads, reading
+from fastml._model.one_tree import OneTree
+from fastml._model.rules import class_shares, condition
 from fastml.kernels.splits.records import Sums
 from fastml.plot._figures import BLUE, bars, finish, literal, new_figure
-from fastml.tree._base import BaseTree
 
 MAX_LEAVES = 128
 

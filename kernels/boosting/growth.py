@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from ..binning.records import BINS, FEATURE_BLOCK
 from ..runtime.jit import helper, inline
 from ..splits import subsets
 from ..splits.records import SUBSET, TRUTH
 from .constraints import hand_down
-from .records import BINS, FEATURE_BLOCK, NO_NODE, ROOT, Fit, Tree, count_of, newest_nodes
+from .records import NO_NODE, ROOT, Fit, Tree, count_of, newest_nodes
 from .splitting import NOISE, order_bins
 
 

@@ -11,6 +11,7 @@ from typing import Annotated
 import numpy as np
 from numba import from_dtype
 
+from ..binning.records import BINS, Binning
 from ..runtime.bundle import (
     Array,
     Bundle,
@@ -25,11 +26,8 @@ from ..runtime.bundle import (
 )
 from ..runtime.jit import inline
 from ..runtime.scalars import low_bits
-from ..splits.records import Candidates, Cycles, Nodes, Sums
+from ..splits.records import Cycles, Nodes
 
-FEATURE_BLOCK = 8  # features whose bins lie side by side; their histograms fit the level-1 cache
-ROW_BLOCK = 256  # rows that are summed as floats; a shard holds whole blocks
-BINS = 256  # of a feature. The one after its last value's is for gaps.
 STRIDE = 2 * (BINS + 4)  # int64s to a histogram; the extra keeps equal bins in other cache sets
 
 ROOT = 0
@@ -69,16 +67,6 @@ SPLIT = np.dtype(
     ]
 )
 Splits = Annotated[Array, from_dtype(SPLIT)[::1]]
-
-
-class Binning(Bundle):
-    """Each candidate is a feature. Bin b holds its numbers up to `edges[feature, b]`, or the
-    category with that code."""
-
-    candidates: Candidates
-    sums: Sums
-    edges: Floats2D  # features x BINS, padded with infinity
-    n_bins: Int64s  # not counting the one for gaps
 
 
 class SparseBins(Bundle):

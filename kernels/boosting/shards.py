@@ -1,11 +1,12 @@
 """The work on one shard of rows: gradients, partitions, histograms and scores."""
 
+from ..binning.records import FEATURE_BLOCK, ROW_BLOCK, Binning
 from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline
 from ..runtime.scalars import int64, load_word, prefetch, unsigned
 from ..runtime.simd import load, splat, store
 from .losses import derivatives
-from .records import FEATURE_BLOCK, NO_NODE, ROOT, ROW_BLOCK, STRIDE, Binning, Shards, is_sparse
+from .records import NO_NODE, ROOT, STRIDE, Shards, is_sparse
 from .sparse import bin_of
 
 _ALL_MEMBERS = 2**FEATURE_BLOCK - 1

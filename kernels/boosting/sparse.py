@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from ..binning.records import ROW_BLOCK, Binning
 from ..runtime.atomics import claim_blocks
 from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import int64, unsigned
 from ..runtime.simd import load, splat, store
-from .records import ROW_BLOCK, Binning, Shards, SparseBins
+from .records import Shards, SparseBins
 
 
 @inline

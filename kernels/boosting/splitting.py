@@ -6,6 +6,7 @@ over the node.
 
 from typing import Any
 
+from ..binning.records import FEATURE_BLOCK
 from ..runtime.bundle import Array
 from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline
@@ -13,7 +14,7 @@ from ..runtime.scalars import unsigned
 from ..runtime.simd import load, store
 from ..splits.records import SUBSET
 from .constraints import bounded_score, may_test, monotone_score
-from .records import FEATURE_BLOCK, ROOT, Fit, Tree, count_of, hessian_of, newest_nodes
+from .records import ROOT, Fit, Tree, count_of, hessian_of, newest_nodes
 
 # A category is ranked as if it also held this many rows of no gradient. With fewer rows of its
 # own, or fewer than a leaf needs, it goes with the gaps.

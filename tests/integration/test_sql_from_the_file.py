@@ -6,7 +6,6 @@ that failing everywhere does not pass.
 
 import csv
 import sqlite3
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -15,6 +14,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from engines import in_sqlite
 
 import fastml
 
@@ -106,12 +106,6 @@ def in_duckdb(path, delimiter, query):
     with duckdb.connect(config={"threads": 1}) as base:
         base.execute("SET TimeZone = 'America/Denver'")
         base.execute("CREATE TABLE data AS FROM read_csv(?, delim = ?)", [str(path), delimiter])
-        return base.execute(query).fetchall()
-
-
-def in_sqlite(frame, query):
-    with closing(sqlite3.connect(":memory:")) as base:
-        frame.to_sql("data", base, index=False)
         return base.execute(query).fetchall()
 
 

@@ -1,0 +1,233 @@
+"""What every estimator shares."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+
+from fastml._core.atomic import FilePath
+from fastml._core.settings import one_of
+from fastml._core.snapshot import on_snapshot
+from fastml._core.types import Array
+from fastml._core.warn import warn
+from fastml._data.inputs import dense, read_like
+from fastml._data.schema import Schema
+from fastml._data.targets import read_labels, read_numbers, read_weights
+from fastml._io import model_file
+from fastml._io.model_file import Saved
+from fastml._io.sql.model import write_sql
+from fastml._model.explain.explanation import Explanation
+from fastml._model.explain.players import SHOWN_BY
+from fastml._model.formula import Formula
+
+
+@cache
+def _parameters(constructor: Callable[..., None]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(constructor).parameters
+
+
+def _is_public(model: type) -> bool:
+    return model.__module__.startswith("fastml.") and not model.__name__.startswith("_")
+
+
+class Model(BaseEstimator):
+    """An estimator that remembers its training columns, and reads later tables by them."""
+
+    _takes_sparse = False  # as it is, with no dense copy
+
+    date_format: Any = None
+
+    _schema: Schema
+    _target_name: str | None  # which the command line notes
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _idle_settings(self) -> dict[str, str]:
+        """The settings that can have no effect as things stand, each with what it needs."""
+        return {}
+
+    def _warn_of_idle(self, settings: dict[str, str]) -> None:
+        for name, need in settings.items():
+            parameter = _parameters(type(self).__init__).get(name)
+            value: Any = getattr(self, name, None)
+            if parameter and not np.array_equal(value, parameter.default):
+                warn(f"{name}={value!r} has no effect without {need}.")
+
+    @contextmanager
+    def _draft(self) -> Iterator[Self]:
+        """A copy to fit, so that a refused or interrupted fit leaves this model as it was."""
+        draft = type(self).__new__(type(self))
+        draft.__dict__.update(self.__dict__)
+        self._warn_of_idle(self._idle_settings())
+        yield draft
+        self.__dict__ = draft.__dict__
+
+    def _remember(self, schema: Schema) -> None:
+        self._schema = schema
+        self.n_features_in_ = schema.n_columns
+        self._target_name = None
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.names:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_schema")
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _usable(self, values: Any) -> Any:
+        return values if self._takes_sparse else dense(values)
+
+    def _read(self, X: Any) -> Any:
+        self._require_fit()
+        return self._usable(read_like(X, self._schema, type(self).__name__, self.date_format))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def _classes(self) -> Array | None:
+        return self.classes_ if isinstance(self, Classifier) else None
+
+    def _keep_classes(self, classes: Array | None) -> None:
+        if classes is not None:
+            self.classes_ = classes
+            self.n_classes_ = len(classes)
+
+    def _add_state(self, saved: Saved) -> None:
+        """Add to a model file what this class has learnt."""
+        raise NotImplementedError
+
+    def _take_state(self, saved: Saved) -> None:
+        """The inverse of `_add_state`, for a file that may hold anything."""
+        raise NotImplementedError
+
+    def _formula(self) -> Formula:
+        raise NotImplementedError
+
+    @classmethod
+    def _from_saved(cls, saved: Saved) -> Self:
+        model = cls(**saved.settings)
+        if isinstance(model, Classifier) != (saved.classes is not None):
+            raise ValueError("its classes are not valid")
+        model._keep_classes(saved.classes)
+        model._take_state(saved)
+        model._remember(saved.schema)
+        model._target_name = saved.target
+        return model
+
+    @on_snapshot
+    def save(self, path: FilePath) -> None:
+        """Write the model to a file, atomically, that `fastml.load` opens in any later release.
+
+        One of a subclass is saved as its fastml base.
+        """
+        self._require_fit()
+        base: Any = next(filter(_is_public, type(self).__mro__))
+        names = _parameters(base.__init__).keys() & vars(self).keys()
+        settings = {name: getattr(self, name) for name in sorted(names)}
+        saved = Saved(base.__name__, settings, self._schema, self._target_name, self._classes)
+        self._add_state(saved)
+        model_file.write(path, saved, base._from_saved)
+
+    def _explain(
+        self, table: Array, by: str, background: Array | None, verbose: Any
+    ) -> Explanation:
+        raise NotImplementedError
+
+    @on_snapshot
+    def explain(
+        self, X: Any, by: str = "column", background: Any = None, *, verbose: bool = False
+    ) -> Explanation:
+        """Share each row's raw output out among the columns, as Shapley values.
+
+        Parameters
+        ----------
+        by : {"column", "pair", "test"}
+            With "test", each pair, window and sum has a value of its own. With "column", that is
+            shared among its members. With "pair", only the pairs have their own.
+        background : table, optional
+            The rows that a row is set against. By default, the training rows.
+        verbose : bool
+            Show a progress bar.
+        """
+        one_of("by", by, SHOWN_BY)
+        table = dense(self._read(X))
+        if background is not None:
+            background = dense(self._read(background))
+            if not len(background):
+                raise ValueError("background has no rows.")
+        return self._explain(table, by, background, verbose)
+
+    @on_snapshot
+    def to_sql(self, table: str | Sequence[str] = "data", *, keep: Sequence[str] = ()) -> str:
+        """One SELECT of the predictions, and of any probabilities, for SQLite and DuckDB.
+
+        `table` is a name, or a schema's and a table's. The columns in `keep` are passed on.
+        """
+        self._require_fit()
+        return write_sql(self._formula(), self._schema, self._classes, table, keep)
+
+    @on_snapshot
+    def to_onnx(self, path: FilePath) -> None:
+        """Write the model as an ONNX graph. This needs the `onnx` extra.
+
+        Run it with onnxruntime 1.23 or later. Pass a missing value as NaN or, in an input of text,
+        as an empty string: onnxruntime reads None as the word "None".
+        """
+        from fastml._io.onnx.model import export
+
+        self._require_fit()
+        export(path, type(self).__name__, self._formula(), self._schema, self._classes)
+
+
+class _Scored:
+    predict: Callable[..., Array]
+    _scorer: Callable[..., Callable[[Array], float]]
+
+    @on_snapshot
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """A classifier's share of rows predicted right, or a regressor's R²."""
+        predictions = self.predict(X)
+        return self._scorer(y, read_weights(sample_weight, len(predictions)))(predictions)
+
+
+class Classifier(_Scored, ClassifierMixin):
+    """Scores predicted labels against any target that `fit` takes."""
+
+    classes_: Array
+    predict_proba: Callable[..., Array]
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of each class's probability."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
+        labels = read_labels(y, len(weights))
+        if (labels.dtype.kind in "biuf") != (self.classes_.dtype.kind in "biuf"):
+            raise ValueError(
+                f"y holds labels like {labels[0]!r}, but the classes are {self.classes_}."
+            )
+        return lambda predictions: float(np.average(predictions == labels, weights=weights))
+
+
+class Regressor(_Scored, RegressorMixin):
+    """Scores predicted numbers against any target that `fit` takes."""
+
+    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
+        targets = read_numbers(y, len(weights))
+        return lambda predictions: float(r2_score(targets, predictions, sample_weight=weights))

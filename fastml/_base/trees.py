@@ -1,0 +1,228 @@
+"""What every model made of trees shares."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.utils import Tags
+
+from fastml._base.classes import class_factors, refuse_many_classes
+from fastml._base.estimator import Classifier, Model
+from fastml._boosting.parameters import Recipe
+from fastml._boosting.search.pairs import find_tests, sample_rows
+from fastml._boosting.search.trials import Means
+from fastml._core import threads
+from fastml._core.scales import tame_weights
+from fastml._core.settings import one_of, rows_wanted, whole_number
+from fastml._core.snapshot import on_snapshot
+from fastml._core.types import Array
+from fastml._data.inputs import MAX_ROWS, read_training
+from fastml._data.labelled import Labelled
+from fastml._data.schema import Schema
+from fastml._data.targets import read_classes, read_numbers, read_weights
+from fastml._io.model_file import Saved
+from fastml._model import importance
+from fastml._model.candidates import (
+    Groups,
+    Tests,
+    Windows,
+    join_candidates,
+    list_candidates,
+    listed_columns,
+)
+from fastml._model.explain.explanation import Explanation
+from fastml._model.explain.nodes import node_table
+from fastml._model.explain.shapley import count_rows
+from fastml._model.explain.trees import Asked, explain_trees
+from fastml._model.kinds import PAIR_KINDS
+from fastml._model.rules import subject
+from fastml._model.trees import Trees
+from fastml.kernels.boosting.losses import SquaredError
+from fastml.kernels.splits.records import CANDIDATE
+
+
+class TreeModel(Model):
+    """A tree, a forest or boosting: their tests, targets and importances."""
+
+    max_depth: int | None
+    min_samples_leaf: int | float
+    max_features: int | float | str | None
+    groups: Groups
+    pair_split: str
+    windows: Windows
+    categorical_features: Any
+    random_state: Any
+    n_jobs: int | None
+
+    _trees: Trees
+    _found: Array  # candidates
+    _seed: int
+    _scale = 1.0  # the nodes' costs are in this unit's square
+
+    @property
+    def _n_threads(self) -> int:
+        return threads.count(self.n_jobs)
+
+    @property
+    def _n_classes(self) -> int:
+        return 0 if self._classes is None else len(self._classes)
+
+    def _add_state(self, saved: Saved) -> None:
+        saved.trees = self._trees
+        saved.found = self._found
+        saved.numbers["seed"] = self._seed
+
+    def _take_state(self, saved: Saved) -> None:
+        self._trees = saved.trees_for(self._n_outputs())
+        self._found = saved.found
+        self._seed = saved.number("seed", int)
+
+    def _n_outputs(self) -> int:
+        return max(self._n_classes, 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _finds_tests(self) -> bool:
+        return isinstance(self.groups, str) and self.groups == "auto"
+
+    def _idle_settings(self) -> dict[str, str]:
+        is_idle = self._finds_tests or not listed_columns("groups", self.groups, 2)
+        return {"pair_split": "a list of groups"} if is_idle else {}
+
+    def _read_training(self, X: Any, max_rows: int = MAX_ROWS) -> tuple[Any, Schema]:
+        values, schema = read_training(X, self.categorical_features, self.date_format, max_rows)
+        return self._usable(values), schema
+
+    def _max_depth(self) -> int | None:
+        return None if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)
+
+    def _given_tests(self, schema: Schema) -> Tests:
+        pair_split = one_of("pair_split", self.pair_split, PAIR_KINDS)
+        groups: Any = None if self._finds_tests else self.groups
+        return list_candidates(schema, groups, pair_split, self.windows)
+
+    def _find_pairs(self, rows: Labelled, schema: Schema) -> Array:
+        """Those that `groups="auto"` asks for, given a sample of the rows."""
+        given = self._given_tests(schema)
+        means = Means(self._n_threads)
+        return find_tests(
+            rows, schema, given, self._n_classes, means, self._search_aim()
+        ).candidates
+
+    def _search_aim(self) -> Recipe:
+        """The loss, offset and constraints that pairs are judged under."""
+        return Recipe(SquaredError())
+
+    def _search(self, rows: Labelled, schema: Schema) -> None:
+        self._found = np.empty(0, CANDIDATE)
+        if self._finds_tests:
+            rows = rows.weighty()
+            self._found = self._find_pairs(rows[sample_rows(len(rows), self._n_classes)], schema)
+
+    def _tests(self, schema: Schema) -> Tests:
+        """Those that were given, and those that `_search` found."""
+        given = self._given_tests(schema)
+        if not len(self._found):
+            return given
+        return Tests(join_candidates(given.candidates, self._found), given.sums)
+
+    def _most_leaves(self, n_rows: int) -> int:
+        """How many leaves may each need a number for every class."""
+        depth = self._max_depth()
+        leaves = n_rows // rows_wanted("min_samples_leaf", self.min_samples_leaf, 1, n_rows)
+        return leaves if depth is None else min(leaves, 2 ** min(depth, 31))
+
+    def _class_factors(self, classes: Array, counts: Array, totals: Array) -> Array:
+        """What `class_weight` comes to, given each class's number of rows and their weight."""
+        factors = class_factors(self.class_weight, classes, counts)
+        if not factors[totals > 0].any():
+            raise ValueError("class_weight is zero for every class that has any weight.")
+        return factors
+
+    def _label(
+        self, values: Array, y: Any, sample_weight: Any, schema: Schema
+    ) -> tuple[Labelled, Array | None]:
+        """The rows with their targets or class numbers, and weights; and any classes."""
+        n_rows = len(values)
+        weights = read_weights(sample_weight, n_rows)
+        if not isinstance(self, Classifier):
+            return Labelled(values, read_numbers(y, n_rows), weights), None
+        classes, places = read_classes(y, n_rows)
+        refuse_many_classes(len(classes), n_rows, self._most_leaves(n_rows), schema)
+        if self.class_weight is not None:
+            totals = np.bincount(places, tame_weights(weights))
+            weights *= self._class_factors(classes, np.bincount(places), totals)[places]
+        return Labelled(values, places, weights), classes
+
+    def _read_labelled(
+        self, X: Any, y: Any, sample_weight: Any, max_rows: int = MAX_ROWS
+    ) -> tuple[Labelled, Schema, Array | None]:
+        """The training rows, what they show of their columns, and any classes."""
+        values, schema = self._read_training(X, max_rows)
+        rows, classes = self._label(values, y, sample_weight, schema)
+        return rows, schema.spanning(values, rows.weights), classes
+
+    def _node_weights(self, background: Array | None) -> Array:
+        if background is not None:
+            return count_rows(self._trees, background, self._n_threads)
+        if not self._trees.sizes.any():
+            raise ValueError(
+                "This model came from a version 1 file, which holds no weights for its nodes. "
+                "Pass rows like the training ones: explain(X, background=rows)."
+            )
+        return self._trees.weights
+
+    def _explain(
+        self, table: Array, by: str, background: Array | None, verbose: Any
+    ) -> Explanation:
+        weights = self._node_weights(background)
+        return explain_trees(
+            self._formula(),
+            self._schema,
+            self._classes,
+            weights,
+            table,
+            Asked(by, verbose, self._n_threads),
+        )
+
+    @on_snapshot
+    def nodes(self) -> pa.Table:
+        """An Arrow table with a row for each node. A row goes to `left` where `test` holds."""
+        self._require_fit()
+        is_boosted = self._formula().baseline is not None
+        return node_table(self._trees, self._schema, is_boosted, self._scale)
+
+    @property
+    @on_snapshot
+    def feature_importances_(self) -> Array:
+        """Each column's share of the gain."""
+        self._require_fit()
+        return importance.by_column(self._trees, self._schema)
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of target columns, as scikit-learn reports it."""
+        self._require_fit()
+        return 1
+
+    @property
+    @on_snapshot
+    def found_tests_(self) -> list[str]:
+        """The tests between columns that the fit picked by itself, from the most useful down."""
+        self._require_fit()
+        tests = self._found[["kind", "first", "second"]].tolist()
+        return [
+            subject(kind, first, second, self._schema, self._trees.sums)
+            for kind, first, second in tests
+        ]
+
+    @property
+    @on_snapshot
+    def test_importances_(self) -> dict[str, float]:
+        """The share of the gain of each column, pair and window in use, largest first."""
+        self._require_fit()
+        return importance.by_test(self._trees, self._schema)

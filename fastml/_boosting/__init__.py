@@ -1,0 +1,1 @@
+"""Gradient boosting: its training, its estimators, Auto and the search for pairs."""

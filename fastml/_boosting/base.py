@@ -1,0 +1,293 @@
+"""What every boosted model can do once it is fitted."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fastml._base.ensemble import Ensemble
+from fastml._base.estimator import Classifier, Regressor
+from fastml._boosting.constraints import Constraints
+from fastml._boosting.losses import (
+    as_settings,
+    idle_settings,
+    loss_of_classes,
+    loss_of_numbers,
+    read_loss,
+)
+from fastml._boosting.parameters import Recipe
+from fastml._boosting.training import Boosted
+from fastml._core.snapshot import on_snapshot
+from fastml._core.types import Array
+from fastml._core.warn import warn
+from fastml._data.labelled import Labelled
+from fastml._data.offset import Offset
+from fastml._data.schema import Schema
+from fastml._data.targets import read_labels, read_numbers
+from fastml._io.model_file import Saved
+from fastml._model.candidates import Tests
+from fastml._model.formula import Formula
+from fastml._model.kinds import reads_column
+from fastml._model.prediction import add_trees
+from fastml._model.trees import Trees
+from fastml.kernels.boosting.losses import (
+    Loss,
+    Quantiles,
+)
+
+
+def _ranks(loss: Loss) -> list[int]:
+    return loss.ranks.tolist() if isinstance(loss, Quantiles) else []
+
+
+def _check_aim(aim: Recipe, schema: Schema) -> None:
+    signs = aim.constraints.signs if aim.constraints else np.zeros(schema.n_columns)
+    if aim.loss.n_classes > 2 and (aim.offset or signs.any()):
+        raise ValueError(
+            "monotonic_cst, offset and exposure are for one raw score, so they need a regressor or "
+            f"two classes, and y has {aim.loss.n_classes}."
+        )
+    for column in aim.offset.added, aim.offset.logged:
+        if column is not None and signs[column] < 0:
+            raise ValueError(
+                f"monotonic_cst asks for a fall with {schema.label(column)}, but as the offset or "
+                "exposure it raises the score."
+            )
+    if aim.offset.logged is not None and aim.loss.is_scaled and not aim.loss.n_classes:
+        warn(
+            f'exposure adds a logarithm to the prediction of loss="{aim.loss.name}". For a '
+            'prediction in proportion to it, use loss="poisson", "gamma" or "tweedie".'
+        )
+
+
+class BoostedModel(Ensemble):
+    """A baseline, and rounds of small trees that each correct the scores so far."""
+
+    _takes_sparse = True
+
+    loss: Any
+
+    offset: Any
+    exposure: Any
+    monotonic_cst: Any
+    interaction_cst: Any
+    _baseline: Array
+    _loss: Loss
+    _offset: Offset
+    _aim: Recipe  # during a fit: the loss, the offset and the constraints
+
+    def _choose_loss(self) -> Loss:
+        """The loss that the settings ask for."""
+        raise NotImplementedError
+
+    def _decide(self, scores: Array) -> Array:
+        """The predictions that some rows' scores come to."""
+        raise NotImplementedError
+
+    def _most_leaves(self, n_rows: int) -> int:
+        return n_rows  # each row has a score for every class
+
+    def _start(self, schema: Schema, classes: Array | None) -> list[Trees]:
+        earlier = super()._start(schema, classes)
+        loss = self._choose_loss()
+        offset = Offset.read(self.offset, self.exposure, schema)
+        constraints = Constraints.read(self.monotonic_cst, self.interaction_cst, schema)
+        self._aim = Recipe(loss, offset, constraints, seed=self._seed)
+        _check_aim(self._aim, schema)
+        if earlier:
+            self._check_change()
+        self._loss = loss.fitted
+        self._offset = offset
+        return earlier
+
+    def _check_change(self) -> None:
+        """Between the fitted model's aim and that of a warm start."""
+        new, old = self._aim.loss.fitted, self._loss
+        meanings = [(loss.link, _ranks(loss)) for loss in (new, old)]
+        if meanings[0] != meanings[1] or self._aim.offset != self._offset:
+            raise ValueError(
+                "warm_start cannot change the link, the quantiles' order, the offset or the "
+                "exposure, since the trees so far would mean something else. Fit anew."
+            )
+        if new != old:
+            warn(
+                f"warm_start adds rounds of {as_settings(new)} to trees that were fitted with "
+                f"{as_settings(old)}. To change the loss of the whole model, fit anew."
+            )
+
+    def _check_rows(self, rows: Labelled) -> None:
+        """Refuse targets and offsets that the aim cannot use."""
+        self._aim.loss.check(rows.targets)
+        self._aim.offset.parts(rows.values)
+
+    def _given_tests(self, schema: Schema) -> Tests:
+        tests = super()._given_tests(schema)
+        exposure = self._aim.offset.logged
+        if exposure is not None and reads_column(tests.candidates, exposure, tests.sums).sum() > 1:
+            warn(
+                f"{schema.label(exposure)} is the exposure, which no node tests, so the pairs and "
+                "windows that hold it are left out. To test it, add a copy of the column."
+            )
+        return tests
+
+    def _search_aim(self) -> Recipe:
+        return self._aim
+
+    def _keep(self, model: Boosted, validation_losses: list[float]) -> None:
+        del self._aim  # which may hold the user's function
+        self._baseline = model.baseline
+        self._trees = model.trees
+        self.n_iter_ = len(model.trees) // self._loss.n_outputs
+        self.validation_loss_ = np.array(validation_losses)
+
+    def _n_outputs(self) -> int:
+        return self._loss.n_outputs
+
+    def _add_state(self, saved: Saved) -> None:
+        super()._add_state(saved)
+        saved.numbers |= {
+            "n_iter": self.n_iter_,
+            "loss": self._loss.code,
+            "loss_parameters": list(self._loss.parameters),
+            "offset": self._offset.added,
+            "exposure": self._offset.logged,
+        }
+        saved.vectors |= {"baseline": self._baseline, "validation_loss": self.validation_loss_}
+
+    def _take_state(self, saved: Saved) -> None:
+        self._loss = read_loss(saved, self._n_classes)
+        self._offset = Offset.read(saved.numbers["offset"], saved.numbers["exposure"], saved.schema)
+        super()._take_state(saved)
+        self._baseline = saved.vector("baseline", self._loss.n_outputs)
+        self.n_iter_ = saved.number("n_iter", int)
+        self.validation_loss_ = saved.vectors["validation_loss"]
+
+    def _formula(self) -> Formula:
+        quantiles = self._loss.parameters if isinstance(self._loss, Quantiles) else ()
+        return Formula(
+            self._trees,
+            baseline=self._baseline,
+            offset=self._offset,
+            link=self._loss.link,
+            quantiles=quantiles,
+        )
+
+    def _first_scores(self, table: Any) -> Array:
+        scores = np.repeat(self._baseline[None], len(table), axis=0)
+        if self._offset:
+            scores += self._offset.of(table)[:, None]
+        return scores
+
+    def _scores(self, X: Any) -> Array:
+        table = self._read(X)
+        return add_trees(self._trees, table, self._first_scores(table), self._n_threads)
+
+    def _staged_scores(self, X: Any) -> Iterator[Array]:
+        table = self._read(X)
+        scores = self._first_scores(table)
+        step = self._trees.n_outputs
+        for first in range(0, len(self._trees), step):
+            end = min(first + step, len(self._trees))
+            yield add_trees(self._trees, table, scores, self._n_threads, first, end).copy()
+
+    def _read_targets(self, y: Any, n_rows: int, name: str) -> Array:
+        """Numbers, or places among the classes."""
+        if self._classes is None:
+            return read_numbers(y, n_rows)
+        labels = read_labels(y, n_rows)
+        if not (known := np.isin(labels, self._classes)).all():
+            raise ValueError(f"{name} holds {labels[~known].tolist()[0]!r}, which y does not.")
+        return np.searchsorted(self._classes, labels)
+
+    def _losses(self, X: Any, y: Any) -> Array:
+        """The mean loss of some rows after each round."""
+        targets = self._read_targets(y, len(self._read(X)), "This target")
+        self._loss.check(targets)
+        return np.array(
+            [self._loss.metric(scores, targets).mean() for scores in self._staged_scores(X)]
+        )
+
+    @on_snapshot
+    def predict(self, X: Any) -> Array:
+        """Each row's prediction."""
+        return self._decide(self._scores(X))
+
+    @on_snapshot
+    def apply(self, X: Any) -> Array:
+        """Each row's leaf in each tree: rows x rounds, and x outputs if there are several."""
+        leaves = super().apply(X)
+        return (
+            leaves if self._n_outputs() == 1 else leaves.reshape(len(leaves), -1, self._n_outputs())
+        )
+
+    @property
+    def validation_score_(self) -> Array:
+        """What early stopping watched after each round, where higher is better."""
+        self._require_fit()
+        return -self.validation_loss_
+
+    @on_snapshot
+    def staged_predict(self, X: Any) -> Iterator[Array]:
+        """The predictions after each round."""
+        return map(self._decide, self._staged_scores(X))
+
+
+class BoostedClassifier(Classifier, BoostedModel):
+    """One of classes."""
+
+    def _choose_loss(self) -> Loss:
+        if self.n_classes_ < 2:
+            raise ValueError(f"y holds only one class, {self.classes_[0]}. Boosting needs two.")
+        return loss_of_classes(self.loss, self.n_classes_)
+
+    def _decide(self, scores: Array) -> Array:
+        return self.classes_.take(
+            scores[:, 0] > 0 if self.n_classes_ == 2 else scores.argmax(axis=1)
+        )
+
+    @on_snapshot
+    def decision_function(self, X: Any) -> Array:
+        """The log-odds of the second of two classes, or a score for each of more."""
+        scores = self._scores(X)
+        return scores[:, 0] if self.n_classes_ == 2 else scores
+
+    @on_snapshot
+    def staged_decision_function(self, X: Any) -> Iterator[Array]:
+        """Those scores after each round."""
+        return (
+            scores[:, 0] if self.n_classes_ == 2 else scores for scores in self._staged_scores(X)
+        )
+
+    @on_snapshot
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability."""
+        scores = self._scores(X)
+        return self._loss.predictions(scores)
+
+    @on_snapshot
+    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
+        """The probabilities after each round."""
+        return (self._loss.predictions(scores) for scores in self._staged_scores(X))
+
+
+class BoostedRegressor(Regressor, BoostedModel):
+    """One of numbers."""
+
+    def _idle_settings(self) -> dict[str, str]:
+        return super()._idle_settings() | idle_settings(self.loss)
+
+    def _choose_loss(self) -> Loss:
+        return loss_of_numbers(self)
+
+    def _central(self, predictions: Array) -> Array:
+        """Of several quantiles, that nearest to the median."""
+        if predictions.ndim == 1:
+            return predictions
+        return predictions[:, np.abs(np.array(self._loss.parameters) - 0.5).argmin()]
+
+    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
+        score = super()._scorer(y, weights)
+        return lambda predictions: score(self._central(predictions))
+
+    def _decide(self, scores: Array) -> Array:
+        return self._loss.predictions(scores)

@@ -1,0 +1,157 @@
+"""Grows boosting's trees from the sums that a source of rows gives."""
+
+import math
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+
+import numpy as np
+
+from fastml._boosting.grown import Grown
+from fastml._boosting.plan import Penalty
+from fastml._boosting.rows import Rows
+from fastml._core import threads
+from fastml._core.types import Array
+from fastml._model.trees import Trees
+from fastml.kernels.binning.records import Binning
+from fastml.kernels.boosting.losses import Leaves
+from fastml.kernels.boosting.records import ROOT
+from fastml.kernels.boosting.scheduler import UPDATE
+
+_SMALL_TABLE = 2**22  # rows x blocks of features, up to which a tree takes well under a second
+_TWINS_BYTES = 2**29
+
+
+def _scale(total: float, bits: int) -> float:
+    """A power of two that brings a sum just under 2**bits."""
+    return math.ldexp(1.0, min(bits - math.frexp(total)[1], 1023))
+
+
+class Booster:
+    """All that a fit asks of its rows. `fastml.dask` has a stand-in that asks a worker."""
+
+    def __init__(self, rows: Rows, n_threads: int = 1) -> None:
+        self.plan = rows.plan
+        self._rows = rows
+        # Threads that each grow whole trees never wait for each other, but each needs its own room.
+        has_classes_enough = 1 < n_threads <= self.plan.loss.n_outputs / 2
+        is_small = self.plan.extent.n_rows * self.plan.n_blocks <= _SMALL_TABLE
+        has_room = n_threads * rows.tree.histograms.nbytes <= _TWINS_BYTES
+        self._twins = []
+        if has_classes_enough and is_small and has_room:
+            self._twins = [rows.twin() for _ in range(n_threads)]
+
+    def baseline(self) -> Array:
+        """The best constant scores."""
+        return self.plan.loss.baseline(self._rows) * self.plan.target_unit
+
+    def start(self, baseline: Array, earlier: list[Trees]) -> Binning:
+        """Settle the penalty and the target encodings at the baseline, and set the rows' scores to
+        those of a model. Returns the binning, which is now whole."""
+        rows = self._rows
+        rows.start_from(baseline, [])
+        rows.penalty = self.plan.penalty(self.plan.loss.hessian_unit(rows))
+        if self.plan.encoding.targets:
+            rows.differentiate()
+            rows.encode(self.plan.encoding.tables(rows.tally_categories()))
+        if earlier:
+            rows.start_from(baseline, earlier)
+        return self.plan.binning
+
+    def helped(self) -> AbstractContextManager[None]:
+        """Keep the other threads at hand for `grow_round`."""
+        return nullcontext() if self._twins else self._rows.helped()
+
+    def grow_round(self, number: int) -> list[Grown]:
+        """Add a tree for each output. Its draws follow from the round's number."""
+        rows = self._rows
+        rng = np.random.default_rng([self.plan.recipe.seed, number])
+        sample_seed = int(rng.integers(2**62))
+        with rows.helped() if self._twins else nullcontext():
+            sums = rows.differentiate().tolist()
+        penalty = rows.penalty
+        if self.plan.recipe.has_default_penalty:
+            penalty = replace(penalty, min_gain=self.plan.loss.least_gain(rows))
+        count = len(rows.shards.active)
+        n_features = self.plan.n_features
+        actives = [
+            rng.permutation(count) < n_features if n_features < count else True for _ in sums
+        ]
+        trees: dict[int, Grown] = {}
+        waiting = iter(range(len(sums)))
+
+        def job(counter: Array, thread: int) -> None:
+            own = self._twins[thread] if self._twins else rows
+            for output in waiting:
+                if threads.stopped(counter):
+                    return
+                own.shards.active[:] = actives[output]
+                own.shards.active[own.tree.cycles.dates] = True  # which their parts are judged by
+                gradients, hessians = sums[output]
+                scales = _scale(gradients, 61), _scale(hessians, 62 - own.shards.count_bits)
+                _request_tree(own, output, sample_seed, scales, penalty)
+                trees[output] = _grow_tree(own, output, scales, penalty)
+
+        threads.share(job, len(self._twins), np.inf)
+        return [trees[output] for output in range(len(sums))]
+
+
+def _request_tree(
+    rows: Rows, output: int, seed: int, scales: tuple[float, float], penalty: Penalty
+) -> None:
+    request = rows.shards.request[0]
+    request["output"] = output
+    request["seed"] = seed
+    request["to_fill"] = ROOT
+    request["gradient_scale"], request["hessian_scale"] = scales
+    request["l2"] = penalty.l2
+    request["min_hessian"] = penalty.min_hessian
+    request["min_gain"] = penalty.min_gain * scales[0] / scales[1] * scales[0]
+
+
+@np.errstate(over="ignore")  # of a step that is then cut short, or refused
+def _grow_tree(rows: Rows, output: int, scales: tuple[float, float], penalty: Penalty) -> Grown:
+    plan = rows.plan
+    tree = rows.tree
+    shards = rows.shards
+    rows.grow()
+    size = int(tree.size[0])
+    nodes = tree.nodes[:size]
+    splits = tree.splits[:size]
+    is_leaf = nodes["left"] == 0
+    leaves = is_leaf.nonzero()[0]
+    gradient_scale, hessian_scale = scales
+    gradients = splits["gradient"][leaves] / gradient_scale
+    hessians = (splits["mass"][leaves] >> shards.count_bits) / hessian_scale
+    sums = Leaves(
+        output=output,
+        nodes=leaves,
+        gradients=gradients,
+        hessians=np.maximum(hessians, penalty.min_hessian),
+        sizes=splits["mass"][leaves] & (1 << shards.count_bits) - 1,
+        l2=penalty.l2,
+        typical_residual=shards.typical_residuals[output],
+    )
+    steps = plan.loss.steps(rows, sums, plan.recipe.rate)
+    if len(tree.directions):
+        unit = (
+            plan.loss.step_unit(shards.typical_residuals[output]) * hessian_scale / gradient_scale
+        )
+        steps = np.clip(
+            steps, *tree.bounds[leaves].T * max(min(plan.recipe.rate, 1) * unit, 5e-324)
+        )
+    amounts = steps * plan.target_unit
+    if not np.isfinite(amounts).all():
+        raise ValueError("Boosting overflowed: y spans more than a float can hold. Rescale it.")
+    shards.leaves[:size] = is_leaf
+    shards.leaves[size:] = False
+    shards.steps[leaves] = steps
+    rows.run(UPDATE)
+    return Grown(
+        output=output,
+        nodes=nodes.tobytes(),
+        gains=splits["gain"] * (hessian_scale / gradient_scale / gradient_scale),
+        features=splits["feature"].copy(),
+        counts=shards.leaf_sums[:, : 2 * size].sum(axis=0),
+        amounts=amounts,
+        subsets=tree.subsets[: tree.subsets_end[0]].copy(),
+    )

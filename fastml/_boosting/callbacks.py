@@ -1,0 +1,80 @@
+"""What early stopping and callbacks see of a fit."""
+
+import copy
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer
+
+from fastml._boosting.validation import Watched
+from fastml._core.types import Array
+from fastml._core.warn import warn
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a callback is told after a round."""
+
+    round: int  # from 1, counting those before a warm start
+    score: float | None  # of the watched rows, if any. Higher is better, so a loss is negated.
+
+
+def read_callbacks(callbacks: Any) -> list[Callable[[Progress], Any]]:
+    """An argument that must be a list of functions."""
+    if callbacks is None:
+        return []
+    listed: list[Any] = list(callbacks) if isinstance(callbacks, Iterable) else [None]
+    if not all(map(callable, listed)):
+        raise ValueError(f"callbacks must be a list of functions, not {callbacks!r}.")
+    return listed
+
+
+def _takes_weights(score: Callable[..., float], weights: Array) -> bool:
+    """By trying: a scikit-learn scorer always takes them, and its metric may not."""
+    try:
+        score(sample_weight=weights)
+    except TypeError as error:
+        if "sample_weight" not in str(error):
+            raise
+        return False
+    return True
+
+
+def loss_to_watch(model: Any, watched: Watched) -> Callable[[], float]:
+    """A function that gives the loss of the watched rows, or their negated `scoring`."""
+    if model.scoring is None or model.scoring == "loss":
+        return watched.loss
+    if not callable(model.scoring) and not isinstance(model.scoring, str):
+        raise ValueError(f'scoring must be "loss" or a scikit-learn scorer, not {model.scoring!r}.')
+    scorer = get_scorer(model.scoring)
+    rows = watched.rows
+    y = rows.targets if model._classes is None else model._classes[rows.targets]
+
+    def scores_of(X: Any) -> Array:
+        if X is not rows.values:
+            raise ValueError("scoring may ask the model only about the X that it is given, whole.")
+        return watched.scores * watched.unit
+
+    # The scorer asks a model for predictions, and gets them from the scores that the fit keeps.
+    stand_in = copy.copy(model)
+    stand_in._scores = scores_of
+    if model._classes is None and isinstance(model.scoring, str):  # which wants one column
+        stand_in._decide = lambda scores: model._central(model._decide(scores))
+
+    score = partial(scorer, stand_in, rows.values, y)
+    if np.ptp(watched.weights):
+        if _takes_weights(score, watched.weights):
+            score = partial(score, sample_weight=watched.weights)
+        else:
+            warn("scoring takes no sample_weight, so the watched rows count alike.")
+
+    def loss() -> float:
+        value = float(score())
+        if np.isnan(value):
+            raise ValueError(f"scoring={model.scoring!r} is NaN for the {len(y)} watched row(s).")
+        return -value
+
+    return loss

@@ -1,0 +1,222 @@
+"""How boosting cuts a column whose categories are many, or have few rows each.
+
+A *well-filled* category has a bin to itself, in one of several features that are cut by subsets.
+Every category also has a target encoding, and a count of its rows, which are cut by thresholds.
+
+The encoding is the Newton step that a category's rows ask for at the baseline, so it follows the
+loss, the weights and any offset. A row of a rare category must not see its own target there, so in
+training it gets the encoding of the other folds' rows. A well-filled category has one encoding, in
+training and in prediction alike.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fastml._boosting.parameters import Recipe
+from fastml._core.types import Array
+from fastml._data.schema import Schema
+from fastml._model.binning import edges_between
+from fastml._model.candidates import join_candidates
+from fastml._model.trees import join_sums
+from fastml.kernels.binning.records import BINS, Binning
+from fastml.kernels.splits.kinds import CATEGORY, SCORE
+from fastml.kernels.splits.records import SUBSET, THRESHOLD, Sums
+
+FOLDS = 8
+_PRIOR_ROWS = 1 / 16, 1 / 4, 1, 2, 4, 16  # average rows that an encoding may be shrunk by
+_FEW_CATEGORIES = 12  # which are always cut by subsets alone
+_RARE_SHARE = 0.02  # of the rows: if more are in rare categories, their column is encoded
+_MOST_SUBSET_FEATURES = 16  # of one column, which hold its commonest categories
+_MOST_ENCODINGS = 2**22  # categories x outputs of one column; the later outputs get none
+
+
+def folds_of(row_numbers: Array) -> Array:
+    """Each row's fold, which follows from its number and from no pattern that a table may have."""
+    bits = (row_numbers.astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
+    bits = (bits ^ bits >> 29) * 0xBF58476D1CE4E5B9
+    return (bits >> 32).astype(np.int64) % FOLDS
+
+
+def slots_of(codes: Array) -> Array:
+    """Each row's index in a table by category, which starts with the missing values."""
+    return np.nan_to_num(codes.astype(np.float64), nan=-1).astype(np.int64) + 1
+
+
+def count_categories(values: Array, schema: Schema) -> list[Array]:
+    """For each column of unordered categories, its rows by slot."""
+    return [
+        np.bincount(slots_of(values[:, column]), minlength=len(categories) + 1)
+        for column, categories in sorted(schema.unordered.items())
+    ]
+
+
+def _well_filled(recipe: Recipe, nonzero_share: float) -> float:
+    """The rows from which a category can be trusted to speak for itself. A number says more than
+    a class does, and a count that is mostly zero says little."""
+    if recipe.loss.n_classes:
+        return 100
+    fewest = 10 if recipe.cuts_subsets else 30
+    if recipe.loss.link == "log":
+        return min(fewest / max(nonzero_share, 0.01), 100)
+    return fewest
+
+
+def _needs_encoding(counts: Array, well_filled: float, recipe: Recipe) -> bool:
+    sizes = counts[1:][counts[1:] > 0]
+    if len(sizes) > recipe.most_categories:
+        return True
+    n_rare_rows = sizes[sizes < well_filled].sum()
+    return len(sizes) > _FEW_CATEGORIES and n_rare_rows > _RARE_SHARE * counts.sum()
+
+
+def _steps(tally: Array, counts: Array, well_filled: float) -> Array:
+    """One encoding, as (folds + 1) x slots, whose last row is for prediction. `tally` has the sums
+    of the gradients and of the hessians, each as folds x slots."""
+    others = [np.delete(tally, fold, axis=1).sum(axis=1) for fold in range(FOLDS)]
+    gradients, hessians = np.stack([*others, tally.sum(axis=1)], axis=1)
+    row_hessian = max(hessians[-1].sum() / counts.sum(), 1e-300)
+
+    def held_out_loss(table: Array) -> float:
+        return float((table[:-1] * (tally[0] + tally[1] * table[:-1] / 2)).sum())
+
+    tables = (-gradients / (hessians + rows * row_hessian) for rows in _PRIOR_ROWS)
+    table = min(tables, key=held_out_loss)
+    return np.where(counts >= well_filled, table[-1], table)
+
+
+def _edges(values: Array, counts: Array, max_bins: int) -> Array:
+    """Bins of equal rows would lump the few largest effects together. These leave about the least
+    variance within them: their density is the cube root of the rows'."""
+    distinct, indices = np.unique(values[counts > 0], return_inverse=True)
+    if len(distinct) < 2:
+        return distinct[:0]
+    rows = np.bincount(indices, counts[counts > 0])
+    room = np.gradient(distinct) / np.ptp(distinct)
+    return edges_between(distinct, np.cbrt(rows * room**2), max_bins)
+
+
+def _write_edges(binning: Binning, feature: int, edges: Array) -> None:
+    binning.edges[feature, : len(edges)] = edges
+    binning.n_bins[feature] = len(edges) + (binning.candidates["cut"][feature] != SUBSET)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The columns that are encoded, the same wherever the rows are.
+
+    Their features are the last of a binning: the subsets, the counts, and the target encodings.
+    """
+
+    counts: dict[int, Array]  # each column's rows by slot
+    n_outputs: int
+    max_bins: int
+    well_filled: float
+    cuts_subsets: bool
+
+    @classmethod
+    def of(
+        cls, counts: list[Array], schema: Schema, recipe: Recipe, nonzero_share: float
+    ) -> "Encoding":
+        """`counts` are what `count_categories` gives for all the training rows."""
+        well_filled = _well_filled(recipe, nonzero_share)
+        chosen = {
+            column: own
+            for column, own in zip(sorted(schema.unordered), counts, strict=True)
+            if _needs_encoding(own, well_filled, recipe)
+        }
+        return cls(chosen, recipe.loss.n_outputs, recipe.max_bins, well_filled, recipe.cuts_subsets)
+
+    @cached_property
+    def targets(self) -> list[tuple[int, int]]:
+        """The column and the output of each target encoding."""
+        return [
+            (column, output)
+            for column, counts in self.counts.items()
+            for output in range(min(self.n_outputs, _MOST_ENCODINGS // len(counts)))
+        ]
+
+    def replaces(self, candidates: Array) -> Array:
+        """Which of the candidates are of an encoded column."""
+        return np.isin(candidates["first"], list(self.counts)) & (candidates["kind"] == CATEGORY)
+
+    def _subsets(self) -> list[tuple[int, Array]]:
+        """The column and the codes of each feature of well-filled categories."""
+        features = []
+        for column, counts in self.counts.items():
+            commonest = np.argsort(-counts[1:], kind="stable")[: _MOST_SUBSET_FEATURES * (BINS - 1)]
+            codes = commonest[counts[1:][commonest] >= self.well_filled]
+            if len(codes) and self.cuts_subsets:
+                parts = np.array_split(codes, -(-len(codes) // (BINS - 1)))
+                features += [(column, np.sort(part)) for part in parts]
+        return features
+
+    def added_to(self, binning: Binning) -> Binning:
+        """With the encoded columns' features. The target encodings are blank until `write`."""
+        if not self.counts:
+            return binning
+        subsets = self._subsets()
+        columns = [*self.counts, *(column for column, _ in self.targets)]
+        tables = [self.counts[column].astype(np.float64) for column in columns]
+        lengths = list(map(len, tables))
+        weights = np.concatenate(tables)
+        sums = Sums(
+            starts=np.cumsum([0, *lengths]),
+            columns=np.repeat(columns, lengths),
+            weights=weights,
+            divisors=np.ones(len(tables)),
+            spans=np.ones(len(weights)),
+        )
+        numbered = enumerate(columns, len(binning.sums.divisors))
+        added = [(CATEGORY, column, 0, SUBSET) for column, _ in subsets]
+        added += [(SCORE, column, number, THRESHOLD) for number, column in numbered]
+        wider = Binning(
+            join_candidates(binning.candidates, added),
+            join_sums([binning.sums, sums]),
+            np.vstack([binning.edges, np.full((len(added), BINS), np.inf)]),
+            np.append(binning.n_bins, np.ones(len(added), np.int64)),
+        )
+        edges = [codes for _, codes in subsets]
+        edges += [_edges(counts, counts, self.max_bins) for counts in self.counts.values()]
+        for feature, own in enumerate(edges, len(binning.candidates)):
+            _write_edges(wider, feature, own)
+        return wider
+
+    def tally(self, values: Array, folds: Array, gradients: Array, hessians: Array) -> Array:
+        """Those two as sums, for each fold and for the slots of all the target encodings."""
+        tallies = []
+        for column, output in self.targets:
+            size = len(self.counts[column])
+            cells = folds * size + slots_of(values[:, column])
+            sums = [
+                np.bincount(cells, each[output], FOLDS * size) for each in (gradients, hessians)
+            ]
+            tallies.append(np.reshape(sums, (2, FOLDS, size)))
+        return np.concatenate(tallies, axis=2)
+
+    def tables(self, tally: Array) -> list[Array]:
+        """Each target encoding, from the tally of all the training rows."""
+        counts = [self.counts[column] for column, _ in self.targets]
+        ends = np.cumsum(list(map(len, counts)))
+        parts = zip(np.split(tally, ends[:-1], axis=2), counts, strict=True)
+        return [_steps(part, own, self.well_filled) for part, own in parts]
+
+    def features(self, binning: Binning) -> range:
+        """Those of the target encodings."""
+        return range(len(binning.candidates) - len(self.targets), len(binning.candidates))
+
+    def write(self, tables: list[Array], binning: Binning) -> None:
+        """Fill in the target encodings' values and edges."""
+        binning.sums.weights[:] = with_fold(binning.sums, tables, FOLDS).weights
+        for feature, (column, _), table in zip(
+            self.features(binning), self.targets, tables, strict=True
+        ):
+            counts = np.broadcast_to(self.counts[column], table.shape)
+            _write_edges(binning, feature, _edges(table, counts, self.max_bins))
+
+
+def with_fold(sums: Sums, tables: list[Array], fold: int) -> Sums:
+    """A binning's sums, with the target encodings that one fold's rows are trained on."""
+    own = np.concatenate([table[fold] for table in tables])
+    return replace(sums, weights=np.append(sums.weights[: -len(own)], own))

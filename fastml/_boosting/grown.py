@@ -1,0 +1,67 @@
+"""Boosting's trees as they come from the kernels, and their way into the fitted format.
+
+That takes some twenty NumPy calls, which cost as much as growing a small tree, so it is done for
+all the trees at once.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastml._boosting.plan import Plan
+from fastml._core.types import Array
+from fastml._model.trees import Trees, Values, point_at_joined
+from fastml.kernels.predict.structure import add_up
+from fastml.kernels.splits.records import NODE
+
+
+@dataclass(frozen=True)
+class Grown:
+    """One tree."""
+
+    output: int
+    nodes: bytes
+    gains: Array  # of each node's best split, whether or not it was made
+    features: Array  # of those splits
+    counts: Array  # nodes x 2: for a leaf, its rows and their whole weight
+    amounts: Array  # of each leaf
+    subsets: Array
+
+
+def _nodes(grown: list[Grown]) -> Array:
+    return np.frombuffer(bytearray().join(tree.nodes for tree in grown), NODE)
+
+
+def gains_by_feature(grown: list[Grown], plan: Plan) -> Array:
+    """What the splits on each feature gained."""
+    is_split = _nodes(grown)["left"] > 0
+    features = np.concatenate([tree.features for tree in grown])[is_split]
+    gains = np.concatenate([tree.gains for tree in grown])[is_split]
+    return np.bincount(features, gains, len(plan.binning.candidates))
+
+
+def as_fitted(grown: list[Grown], plan: Plan) -> Trees:
+    """The trees, in order. A node's cost is what all the splits from there on gain."""
+    lengths = [len(tree.gains) for tree in grown]
+    starts = np.cumsum([0, *lengths])
+    nodes = _nodes(grown)
+    is_leaf = nodes["left"] == 0
+    counts = np.concatenate([tree.counts for tree in grown])
+    sizes = counts[::2] * is_leaf
+    add_up(nodes, starts, sizes)
+    if plan.extent.equal_weights:
+        weights = sizes * (plan.extent.mean_weight / plan.weight_unit)
+    else:
+        whole_weights = counts[1::2] * is_leaf
+        add_up(nodes, starts, whole_weights)
+        weights = whole_weights * plan.whole_weight
+    costs = np.where(is_leaf, 0.0, np.concatenate([tree.gains for tree in grown]))
+    add_up(nodes, starts, costs)
+    values = Values(
+        starts=np.append(0, np.cumsum(is_leaf)),
+        outputs=np.repeat([tree.output for tree in grown], lengths)[is_leaf].astype(np.int32),
+        amounts=np.concatenate([tree.amounts for tree in grown]),
+        n_outputs=plan.loss.n_outputs,
+    )
+    subsets = point_at_joined(nodes, lengths, [tree.subsets for tree in grown])
+    return Trees(nodes, starts, values, sizes, weights, costs, subsets, plan.binning.sums)

@@ -1,0 +1,1 @@
+"""Chooses pairs and settings by short runs of boosting on folds."""

@@ -1,0 +1,190 @@
+"""Chooses how to boost, and fits the result.
+
+Two unlike styles of boosting are each tried on folds of the training rows, at a high rate. Their
+held-out scores show how many rounds each needs, and which blend of them is best. Those in the blend
+are fitted again on all the rows, more slowly, and their trees are laid end to end.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastml._boosting.parameters import Recipe
+from fastml._boosting.search.directions import ridge_sums
+from fastml._boosting.search.trials import Fold, Means, Trial, try_out
+from fastml._boosting.training import Boosted, Run, start
+from fastml._core.scales import tame_weights
+from fastml._core.types import Array
+from fastml._data.labelled import Labelled
+from fastml._data.schema import Schema
+from fastml._data.sparse import Sparse
+from fastml._model.candidates import Tests
+from fastml._model.trees import Trees
+
+_MOST_FOLDS = 3
+_HELD_OUT_ROWS = 2500  # folds are tried until they hold out this many
+_BLEND_STEPS = 5
+_PATIENCE = 0.3
+
+
+@dataclass(frozen=True)
+class Style:
+    """One way to boost."""
+
+    name: str
+    recipe: Recipe
+    tests: Tests
+    has_directions: bool = False  # ridge regressions of the target are offered too
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A style, and how it did."""
+
+    style: Style
+    trial: Trial
+    model: Boosted  # of the last fold
+    seconds: float  # to a round on all the rows
+
+
+def list_styles(base: Recipe, tests: Tests, n_rows: int, finds_sums: bool) -> list[Style]:
+    """Deep trees with rough cuts, and shallow ones with finer cuts and a heavier penalty."""
+    base = replace(
+        base,
+        rate=0.35 if base.loss.n_classes > 2 else 0.2,
+        max_bins=255 if n_rows > 8000 else 127,
+        most_categories=32,
+        subsample=0.8,
+        max_features=0.8,
+    )
+    leaves = int(np.clip(n_rows // 100, 24, 128 if base.loss.n_classes <= 2 else 48))
+    deep = replace(base, max_leaves=leaves, min_samples_leaf=3, l2_factor=2.0, n_cuts=2)
+    shallow = replace(
+        base,
+        max_leaves=16,
+        max_depth=4,
+        min_samples_leaf=1,
+        l2_factor=10.0,
+        n_cuts=8,
+        cuts_subsets=False,
+        seed=base.seed + 1,
+    )
+    return [Style("deep", deep, tests), Style("shallow", shallow, tests, has_directions=finds_sums)]
+
+
+def enough_folds(folds: list[Fold]) -> list[Fold]:
+    """The last few: in time order, those train on the most rows."""
+    held_out = np.cumsum([len(rows) for _, rows in reversed(folds)])
+    enough = int(np.searchsorted(held_out, _HELD_OUT_ROWS)) + 1
+    return folds[-min(enough, _MOST_FOLDS) :]
+
+
+class Chooser:
+    """The rows that styles are tried and fitted on. `tick` is called as each fit ends."""
+
+    def __init__(
+        self, rows: Labelled, schema: Schema, folds: list[Fold], tick: Callable[[], Any]
+    ) -> None:
+        self._rows = replace(rows, weights=tame_weights(rows.weights))
+        self._schema = schema
+        self._folds = folds
+        self._tick = tick
+
+    def _start(self, style: Style, train: Labelled, held_out: Labelled | None, means: Means) -> Run:
+        tests = style.tests
+        if style.has_directions and not isinstance(train.values, Sparse):
+            columns = self._schema.numbers[self._schema.numbers != style.recipe.offset.logged]
+            sums = ridge_sums(train, columns, style.recipe.loss.n_classes)
+            tests = tests if sums is None else tests.with_sums(sums)
+        return start(style.recipe, self._schema, tests, train, held_out, means.n_threads)
+
+    def _try(self, style: Style, means: Means) -> Tried:
+        rows = self._rows
+        runs = [self._start(style, rows[train], rows[held], means) for train, held in self._folds]
+        began = time.monotonic()
+        trial = try_out(runs, _most_rounds(style.recipe), _PATIENCE, means)
+        n_trained = sum(len(train) for train, _ in self._folds)
+        seconds = (time.monotonic() - began) / len(runs[0].rounds) * len(rows) / n_trained
+        self._tick()
+        return Tried(style, trial, runs[-1].result(trial.n_rounds), seconds)
+
+    def _blend(self, tried: list[Tried]) -> tuple[Array, float]:
+        """Each style's weight, by adding whichever helps most a few times over; and the loss,
+        unless the targets are of so extreme a size that it was found in another unit."""
+        held = np.concatenate([rows for _, rows in self._folds])
+        unit = tried[0].style.recipe.target_unit(self._rows.targets)
+        loss = tried[0].style.recipe.loss.in_unit(unit)
+        targets = self._rows.targets[held] if loss.n_classes else self._rows.targets[held] / unit
+
+        def loss_of(counts: Array) -> float:
+            scores = sum(
+                count * each.trial.scores for count, each in zip(counts, tried, strict=True)
+            )
+            losses = loss.metric(scores / counts.sum() / unit, targets)
+            return float(np.average(losses, weights=self._rows.weights[held]))
+
+        steps = [np.zeros(len(tried))]
+        for _ in range(_BLEND_STEPS):
+            steps.append(min(steps[-1] + np.eye(len(tried)), key=loss_of))
+        best = min(steps[1:], key=loss_of)
+        return best / best.sum(), loss_of(best) if unit == 1 else np.nan
+
+    def _refit(self, tried: Tried, means: Means) -> tuple[Boosted, Recipe]:
+        """With a lower rate and more rounds, as far as the time allows."""
+        recipe = tried.style.recipe
+        most = _most_rounds(recipe)
+        n_rounds = tried.trial.n_rounds * (len(self._rows) / len(self._folds[-1][0])) ** 0.5
+        affordable = 0.8 * (means.deadline - time.monotonic()) / tried.seconds / n_rounds
+        if affordable < 1:
+            return tried.model, recipe
+        stretch = min(float(np.clip(3 * most / n_rounds, 2, 6)), affordable)
+        was_learning = tried.trial.n_rounds > 0.85 * most
+        recipe = replace(recipe, rate=recipe.rate / stretch ** (0.4 if was_learning else 1))
+        run = self._start(replace(tried.style, recipe=recipe), self._rows, None, means)
+        with run.booster.helped():
+            for _ in range(round(n_rounds * stretch)):
+                run.add_round()
+                if means.are_spent:
+                    break
+        self._tick()
+        return run.result(), recipe
+
+    def fit(self, styles: list[Style], means: Means) -> tuple[Boosted, dict[str, Any]]:
+        """The model, and an account of what was chosen."""
+        tried = means.part(1 / 2).each(self._try, styles, self._rows)
+        weights, loss = self._blend(tried)
+        kept = [each for each, weight in zip(tried, weights, strict=True) if weight]
+        weights = weights[weights > 0].tolist()
+        models, recipes = zip(*means.each(self._refit, kept, self._rows), strict=True)
+        baseline = np.average([model.baseline for model in models], axis=0, weights=weights)
+        trees = Trees.join(
+            [model.trees.times(weight) for weight, model in zip(weights, models, strict=True)]
+        )
+        blend = [
+            _account(each.style, recipe, weight, len(model.trees) // recipe.loss.n_outputs)
+            for each, recipe, weight, model in zip(kept, recipes, weights, models, strict=True)
+        ]
+        return Boosted(baseline, trees), {"blend": blend, "held_out_loss": loss}
+
+
+def _most_rounds(recipe: Recipe) -> int:
+    """Of a trial."""
+    return 200 if recipe.loss.n_classes <= 2 else 40
+
+
+def _account(style: Style, recipe: Recipe, weight: float, n_rounds: int) -> dict[str, Any]:
+    return {
+        "style": style.name,
+        "weight": weight,
+        "n_estimators": n_rounds,
+        "learning_rate": recipe.rate,
+        "max_leaf_nodes": recipe.max_leaves,
+        "min_samples_leaf": recipe.min_samples_leaf,
+        "l2_over_default": recipe.l2_factor,
+        "subsample": recipe.subsample,
+        "max_features": recipe.max_features,
+        "cuts_drawn": recipe.n_cuts,
+    }

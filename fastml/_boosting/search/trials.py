@@ -1,0 +1,106 @@
+"""Folds of the training rows, and runs that are judged on them."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastml._boosting.training import Run
+from fastml._boosting.validation import Curve
+from fastml._core import threads
+from fastml._core.types import Array
+from fastml._data.labelled import Labelled
+from fastml.kernels.boosting.losses import Loss
+
+Fold = tuple[Array, Array]  # the rows to train on, and those held out
+
+_TOLERANCE = 1e-4
+_SHARED_CELLS = 2**22  # from which threads do better within one run than on a run each
+
+
+def random_folds(targets: Array, n_folds: int, seed: int) -> list[Fold]:
+    """Each is spread evenly over the targets."""
+    order = np.random.default_rng(seed).permutation(len(targets))
+    order = order[np.argsort(targets[order], kind="stable")]
+    turns = np.empty(len(targets), np.int64)
+    turns[order] = np.arange(len(targets)) % n_folds
+    return [(np.flatnonzero(turns != n), np.flatnonzero(turns == n)) for n in range(n_folds)]
+
+
+def folds_within(folds: list[Fold], rows: Array) -> list[Fold]:
+    """The folds for some of the rows, which are in order; less any that are left with an empty
+    side."""
+    within = [
+        (np.flatnonzero(np.isin(rows, train)), np.flatnonzero(np.isin(rows, held)))
+        for train, held in folds
+    ]
+    return [(train, held) for train, held in within if len(train) and len(held)]
+
+
+def learnable(folds: list[Fold], targets: Array, loss: Loss) -> list[Fold]:
+    """Less those whose training rows have no baseline: under a log link, all zeros."""
+    return [fold for fold in folds if loss.link != "log" or targets[fold[0]].any()]
+
+
+@dataclass(frozen=True)
+class Means:
+    """What a job may use: threads, where 0 means its own, and time."""
+
+    n_threads: int
+    deadline: float = np.inf  # by `time.monotonic`
+    counter: Array | None = None  # of the shared job that it is part of
+
+    @property
+    def are_spent(self) -> bool:
+        """Whether the job should end now."""
+        is_stopped = self.counter is not None and threads.stopped(self.counter)
+        return is_stopped or time.monotonic() > self.deadline
+
+    def part(self, share: float) -> "Means":
+        """With that share of the time that is left."""
+        now = time.monotonic()
+        return Means(self.n_threads, now + share * (self.deadline - now), self.counter)
+
+    def each(
+        self, job: Callable[[Any, "Means"], Any], items: Sequence[Any], rows: Labelled
+    ) -> list[Any]:
+        """The result of a job for each item, side by side if the rows are few."""
+        is_large = rows.values.shape[0] * rows.values.shape[1] >= _SHARED_CELLS
+        if is_large or len(items) == 1 or self.n_threads <= 1 or self.deadline < np.inf:
+            return [job(item, self.part(1 / (len(items) - i))) for i, item in enumerate(items)]
+        return threads.each(
+            lambda item, counter: job(item, Means(0, counter=counter)), items, self.n_threads
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How some runs, one for each fold, did at their best round."""
+
+    n_rounds: int
+    scores: Array  # of the held-out rows, one fold after the other, in the targets' own unit
+
+
+def try_out(runs: list[Run], most_rounds: int, patience: float, means: Means) -> Trial:
+    """Add rounds to all the runs, until their loss together has stopped falling.
+
+    It waits for `patience` times the rounds up to the best.
+    """
+    watched = [run.watched for run in runs if run.watched]
+    curve = Curve(_TOLERANCE * min(rows.ordinary_share() for rows in watched))
+    best = []
+    with ExitStack() as stack:
+        if len(runs) == 1:
+            stack.enter_context(runs[0].booster.helped())
+        for _ in range(most_rounds):
+            for run in runs:
+                run.add_round()
+            waited = curve.add(sum(rows.loss() for rows in watched))
+            if not waited:
+                best = [rows.scores * rows.unit for rows in watched]
+            if waited > patience * (curve.best_round + 30) or means.are_spent:
+                break
+    return Trial(curve.best_round + 1, np.concatenate(best))

@@ -1,0 +1,51 @@
+"""Picks a tree's depth by cross-validation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import check_cv
+
+from fastml._core.types import Array
+from fastml._data.inputs import Checked
+from fastml._data.targets import read_labels, read_numbers, read_weights
+from fastml._exact.tree_base import BaseTree
+
+
+@dataclass(frozen=True)
+class DepthChoice:
+    """`scores` as folds x depths, and the smallest `depth` within a standard error of the best."""
+
+    scores: Array
+    depth: int
+
+
+def choose_depth(
+    tree: BaseTree, X: Any, y: Any, cv: Any = 5, *, sample_weight: Any = None
+) -> DepthChoice:
+    """Score every depth up to the tree's `max_depth`, with one fit a fold.
+
+    `cv` is as in scikit-learn: a number of folds, a splitter, or pairs of index arrays.
+    """
+    if not isinstance(tree, BaseTree):
+        raise ValueError(f"tree must be a TreeClassifier or a TreeRegressor, not {tree!r}.")
+    values, schema = tree._read_training(X)
+    targets = (read_labels if is_classifier(tree) else read_numbers)(y, len(values))
+    weights = read_weights(sample_weight, len(values))
+
+    model = clone(tree)
+    curves = []
+    for train, test in check_cv(cv, targets, classifier=is_classifier(tree)).split(values, targets):
+        model.fit(Checked(values[train], schema), targets[train], weights[train])
+        curves.append(
+            model.score_by_depth(Checked(values[test], schema), targets[test], weights[test])
+        )
+
+    depths = max(map(len, curves))
+    scores = np.array([np.pad(curve, (0, depths - len(curve)), mode="edge") for curve in curves])
+    if np.isnan(scores).any():
+        raise ValueError("cv leaves a fold with too few rows to score. Use fewer folds.")
+    means = scores.mean(axis=0)
+    error = scores[:, means.argmax()].std(ddof=1) / np.sqrt(len(scores)) if len(scores) > 1 else 0
+    return DepthChoice(scores, int(np.argmax(means >= means.max() - error)))

@@ -1,0 +1,234 @@
+"""What the two random forests share."""
+
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property, partial
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastml._base.ensemble import Ensemble
+from fastml._base.estimator import Classifier
+from fastml._core import threads
+from fastml._core.scales import tame_scale
+from fastml._core.settings import flag, one_of, real_number, whole_number
+from fastml._core.snapshot import on_snapshot
+from fastml._core.types import EPSILON, Array
+from fastml._core.warn import warn
+from fastml._data.labelled import Labelled
+from fastml._data.schema import Schema
+from fastml._exact.bags import Bags, balanced
+from fastml._exact.grower import Grower
+from fastml._exact.limits import most_terms, plan_draws, split_limits
+from fastml._exact.oblique import standardise
+from fastml._exact.shaping import Shape
+from fastml._exact.table import code_table, code_targets
+from fastml._exact.tree_base import BaseTree
+from fastml._io.model_file import Saved
+from fastml._model.formula import Formula
+from fastml._model.prediction import add_trees, paths_to
+from fastml._model.trees import Trees
+
+Amount = int | float | str | None
+
+_MOST_DRAWS = 2**62
+_MOST_TERMS = 32  # fewer than a single tree's, to keep the model small
+
+
+class BaseForest(Ensemble):
+    """The mean of exact trees, each on its own sample of the rows."""
+
+    _criteria: ClassVar[dict[str, int]]
+    _splits_at_zero_gain = True
+
+    _tree_class: ClassVar[type[BaseTree]]
+    criterion: str
+    splitter: str
+    oblique: bool | int
+    max_pairs: Amount
+    max_windows: Amount
+    max_bins: int | None
+    bootstrap: bool
+    max_samples: int | float | None
+    oob_score: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees, each on one thread. `X` and `y` are as for `TreeClassifier.fit`."""
+        wanted = whole_number("n_estimators", self.n_estimators, 1)
+        with self._draft() as draft:
+            rows, schema, classes = draft._read_labelled(X, y, sample_weight)
+            earlier = draft._start(schema, classes)
+            draft._search(rows, schema)
+            present = sum(map(len, earlier))
+            draft._refuse_shrinking(wanted, present)
+            draft._keep_trees(earlier + draft._grow(rows, schema, range(present, wanted)))
+            if self.oob_score:
+                draft._score_out_of_bag(rows)
+            draft._remember(schema)
+        return self
+
+    def _idle_settings(self) -> dict[str, str]:
+        idle = super()._idle_settings()
+        if "pair_split" in idle and not self._finds_tests:
+            idle["max_pairs"] = "groups"
+        if self.windows is None:
+            idle["max_windows"] = "windows"
+        return idle
+
+    @property
+    def _balances_bags(self) -> bool:
+        return isinstance(self, Classifier) and self.class_weight == "balanced_subsample"
+
+    def _class_factors(self, classes: Array, counts: Array, totals: Array) -> Array:
+        if self._balances_bags:
+            return np.ones(len(classes))
+        return super()._class_factors(classes, totals, totals)  # as scikit-learn's forests do
+
+    def _n_drawn(self, weights: Array) -> int:
+        """The size of a bootstrap sample. A share is one of the total weight."""
+        if self.max_samples is None:
+            return int(np.count_nonzero(weights))
+        if isinstance(self.max_samples, Integral):
+            return whole_number("max_samples", self.max_samples, 1, _MOST_DRAWS)
+        share = real_number("max_samples", self.max_samples, 0, above=True)
+        scale = tame_scale(weights)
+        return max(1, int(min(share * float((weights / scale).sum()) * scale, _MOST_DRAWS)))
+
+    def _check_sampling(self, weights: Array) -> None:
+        scored = callable(self.oob_score) or flag("oob_score", self.oob_score)
+        if not flag("bootstrap", self.bootstrap) and (self.max_samples is not None or scored):
+            raise ValueError("max_samples and oob_score need bootstrap=True.")
+        n_drawn = self._n_drawn(weights)
+        if isinstance(self.max_samples, float):
+            of_rows = self.max_samples * np.count_nonzero(weights)
+            if n_drawn < min(of_rows / 2, max(10, len(weights) ** (1 / 3))):
+                warn(
+                    f"max_samples={self.max_samples} is a share of the total weight, so a tree "
+                    f"gets only {n_drawn} row(s). Give a number of rows instead."
+                )
+
+    def _bags(self, weights: Array) -> Bags:
+        return Bags(weights, self._n_drawn(weights) if self.bootstrap else None, self._seed)
+
+    def _max_bins(self) -> int | None:
+        if self.max_bins is None:
+            return None
+        return whole_number("max_bins", self.max_bins, 2, 255)
+
+    def _grow(self, rows: Labelled, schema: Schema, numbers: range) -> list[Trees]:
+        """The trees with those numbers."""
+        criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
+        depth = self._max_depth()
+        self._check_sampling(rows.weights)
+        tests = self._tests(schema)
+        draws = plan_draws(self, tests.candidates, self.max_pairs, self.max_windows)
+        order = np.argsort(rows.targets, kind="stable")  # a node's rows then share more cache lines
+        order = order[rows.weights[order] > 0]  # or the others would move the bins
+        sampled = draws[0].size > 0
+        values = rows.values[order]
+        n_terms = most_terms(self.oblique, _MOST_TERMS)
+        standard = standardise(values, rows.weights[order], schema.numbers, n_terms)
+        table = code_table(
+            values, schema, tests, standard, sampled, self._n_threads, self._max_bins()
+        )
+        del values  # the table has its own copy
+        scale = tame_scale(rows.targets[rows.weights > 0])
+        targets = rows.targets[order]
+        bags = self._bags(rows.weights)
+        shape = Shape.of(self)
+        grown: dict[int, Trees] = {}
+        waiting = iter(numbers)
+
+        def job(counter: Array, _: int) -> None:
+            for number in waiting:
+                bag, seed = bags.draw(number)
+                if self._balances_bags:
+                    bag = balanced(bag, rows.targets)
+                limits = split_limits(self, bag, draws, seed)
+                coded = code_targets(criterion, self._n_classes, targets, bag[order])
+                grower = Grower(table, coded, limits, n_threads=0, halt=counter)
+                tree = shape.pruned(shape.grow(grower, depth, scale), scale)
+                if threads.stopped(counter):
+                    return
+                grown[number] = replace(tree, values=tree.values.only(tree.nodes["left"] == 0))
+                progress.update()
+
+        with closing(self._progress(len(numbers), "tree")) as progress:
+            threads.share(job, self._n_threads, 10 * rows.values.size * len(numbers))
+        return [grown[number] for number in numbers]
+
+    def _keep_trees(self, trees: list[Trees]) -> None:
+        self._trees = Trees.join(trees)
+        for name in ("oob_score_", "oob_prediction_", "oob_decision_function_", "estimators_"):
+            self.__dict__.pop(name, None)
+
+    def _add_state(self, saved: Saved) -> None:
+        super()._add_state(saved)
+        if "oob_score_" in vars(self):
+            saved.numbers["oob_score"] = float(self.oob_score_)
+
+    def _take_state(self, saved: Saved) -> None:
+        super()._take_state(saved)
+        if "oob_score" in saved.numbers:
+            self.oob_score_ = float(saved.numbers["oob_score"])
+
+    def _formula(self) -> Formula:
+        return Formula(self._trees, divisor=len(self._trees), rounding=EPSILON * len(self._trees))
+
+    def _score_out_of_bag(self, rows: Labelled) -> None:
+        targets = rows.targets
+        sums = np.zeros((len(rows), self._trees.n_outputs))
+        votes = np.zeros(len(rows))
+        bags = self._bags(rows.weights)
+        for tree in range(len(self._trees)):
+            out = np.flatnonzero(bags.draw(tree)[0] == 0)
+            sums[out] = add_trees(
+                self._trees, rows.values[out], sums[out], self._n_threads, tree, tree + 1
+            )
+            votes[out] += 1
+        seen = votes > 0
+        if not seen.all():
+            warn(
+                f"{np.sum(~seen):,} row(s) are in every tree's sample, and oob_score_ leaves them "
+                "out. Raise n_estimators."
+            )
+        means = sums / np.where(seen, votes, np.nan)[:, None]
+        if isinstance(self, Classifier):
+            self.oob_decision_function_ = means
+            targets = self.classes_[targets]
+        else:
+            self.oob_prediction_ = means[:, 0]
+        self.oob_score_ = np.nan
+        scored = seen & (rows.weights > 0)
+        if scored.any():  # the weights have had their say in the draws, so each row counts once
+            score = self._scorer(targets[scored], np.ones(scored.sum()))
+            if callable(self.oob_score):
+                score = partial(self.oob_score, targets[scored])
+            self.oob_score_ = score(self._decide(means[scored]))
+
+    @cached_property
+    @on_snapshot
+    def estimators_(self) -> list[BaseTree]:
+        """The trees, each as a model of its own."""
+        self._require_fit()
+        return [self._tree_class._within(self, number) for number in range(len(self._trees))]
+
+    @on_snapshot
+    def decision_path(self, X: Any) -> tuple[Any, Array]:
+        """Those of all the trees side by side, and where each tree's nodes start."""
+        leaves = self.apply(X)
+        return paths_to(self._trees, leaves), self._trees.starts.copy()
+
+    def _means(self, X: Any) -> Array:
+        table = self._read(X)
+        sums = np.zeros((len(table), self._trees.n_outputs))
+        return add_trees(self._trees, table, sums, self._n_threads) / len(self._trees)
+
+    def _decide(self, means: Array) -> Array:
+        return means[:, 0]
+
+    @on_snapshot
+    def predict(self, X: Any) -> Array:
+        """The trees' mean prediction, or the class with the highest mean probability."""
+        return self._decide(self._means(X))

@@ -1,0 +1,262 @@
+"""What the classification tree and the regression tree share."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Bunch, check_random_state
+
+from fastml._base.trees import TreeModel
+from fastml._core.scales import tame_scale, tame_weights
+from fastml._core.settings import one_of, real_number, whole_number
+from fastml._core.snapshot import on_snapshot
+from fastml._core.types import EPSILON, Array
+from fastml._data.labelled import Labelled
+from fastml._data.schema import Schema
+from fastml._data.targets import read_weights
+from fastml._exact.grower import Grower
+from fastml._exact.limits import most_terms, plan_draws, split_limits
+from fastml._exact.oblique import standardise
+from fastml._exact.pruning import prune, pruning_path
+from fastml._exact.shaping import Shape
+from fastml._exact.table import code_table, code_targets
+from fastml._io.checks import require
+from fastml._io.model_file import Saved
+from fastml._model.formula import Formula
+from fastml._model.one_tree import OneTree
+from fastml._model.prediction import descend, paths_to
+from fastml._model.rules import write_rules
+
+_MOST_TERMS = 1024
+
+
+class BaseTree(TreeModel, ABC):
+    """An exact decision tree; a subclass says what its targets and predictions are."""
+
+    _criteria: ClassVar[dict[str, int]]
+    _splits_at_zero_gain = True
+
+    criterion: str
+    splitter: str
+    oblique: bool | int
+
+    _trees: OneTree
+    _grower: Grower | None
+    _finished: bool
+    _pruned: bool
+
+    @abstractmethod
+    def _predictions(self, places: Array) -> Array:
+        """What those nodes predict."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {**state, "_grower": None} if "_grower" in state else state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree to `max_depth`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, pandas or polars frame, Arrow table or Dataset
+            Text, dates, money and gaps are welcome.
+        y : array, series or one-column table
+        sample_weight : array, optional
+        """
+        with self._draft() as draft:
+            depth = self._max_depth()
+            draft._seed = 0
+            if self.max_features is not None or self.splitter != "best":
+                draft._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            rows, schema, classes = draft._read_labelled(X, y, sample_weight)
+            draft._keep_classes(classes)
+            draft._search(rows, schema)
+            draft._grow(draft._plant(rows, schema), depth)
+            draft._remember(schema)
+        return self
+
+    def _plant(self, rows: Labelled, schema: Schema) -> Grower:
+        criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
+        tests = self._tests(schema)
+        self._scale = tame_scale(rows.targets[rows.weights > 0])
+        weights = tame_weights(rows.weights)
+        limits = split_limits(self, weights, plan_draws(self, tests.candidates), self._seed)
+        sampled = limits.draws.size > 0
+        standard = standardise(
+            rows.values, weights, schema.numbers, most_terms(self.oblique, _MOST_TERMS)
+        )
+        table = code_table(rows.values, schema, tests, standard, sampled, self._n_threads)
+        targets = code_targets(criterion, self._n_classes, rows.targets, weights)
+        return Grower(table, targets, limits, self._n_threads)
+
+    def _grow(self, grower: Grower, depth: int | None) -> None:
+        shape = Shape.of(self)
+        grown = shape.grow(grower, depth, self._scale)
+        self._trees = shape.pruned(grown, self._scale)
+        self._finished = grower.finished or depth is None or grown.depth < depth
+        self._pruned = len(self._trees.nodes) < len(grown.nodes)
+        self._grower = None if self._finished or self._pruned else grower
+
+    def _add_state(self, saved: Saved) -> None:
+        super()._add_state(saved)
+        saved.numbers |= {"scale": self._scale, "finished": self._finished, "pruned": self._pruned}
+
+    def _take_state(self, saved: Saved) -> None:
+        super()._take_state(saved)
+        lefts = self._trees.nodes["left"][self._trees.splits]
+        require(len(self._trees) == 1 and (lefts == 1 + 2 * np.arange(len(lefts))).all(), "levels")
+        require((self._trees.weights > 0) & (self._trees.sizes > 0), "weights")
+        self._trees = OneTree.of(self._trees)
+        self._grower = None
+        self._finished = saved.number("finished", bool)
+        self._pruned = saved.number("pruned", bool)
+        self._scale = saved.number("scale", float)
+        require(self._scale > 0, "numbers")
+
+    def _formula(self) -> Formula:
+        return Formula(self._trees, rounding=EPSILON * float(self._trees.sizes[0]))
+
+    def add_depth(
+        self, levels: int = 1, X: Any = None, y: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Split the present leaves, `levels` times, and raise `max_depth` by as much.
+
+        The result is the tree that a fresh fit to that depth gives. A finished tree stays as it is.
+        A tree that holds no training rows (unpickled, truncated or released) needs them again.
+        """
+        self._require_fit()
+        levels = whole_number("levels", levels, 0)
+        if self._pruned:
+            raise ValueError("A pruned tree cannot deepen. Deepen the original, then prune that.")
+        if self._finished or not levels:
+            return self
+        grower = self._grower
+        depth = self._trees.depth
+        if X is not None or y is not None:
+            rows, classes = self._label(self._read(X), y, sample_weight, self._schema)
+            twin = copy.copy(self)
+            twin._keep_classes(classes)
+            grower = twin._plant(rows, self._schema)
+            if not Shape.of(self).grow(grower, depth, self._scale).same_as(self._trees):
+                raise ValueError(
+                    "X, y and sample_weight do not give this tree with its present settings. "
+                    "Pass the rows that it was fitted on, or call fit."
+                )
+        elif grower is None:
+            raise ValueError(
+                "This tree holds no training rows. Pass them again: add_depth(levels, X=X, y=y)."
+            )
+        self._grower = None  # an interrupted level leaves the grower unusable
+        deeper = self._with(self._trees)
+        deeper._grow(grower, depth + levels)
+        deeper.max_depth = depth + levels
+        self.__dict__ = deeper.__dict__
+        return self
+
+    def release_training_data(self) -> Self:
+        """Free the copy of the training rows that `add_depth` uses."""
+        self._require_fit()
+        self._grower = None
+        return self
+
+    @classmethod
+    def _within(cls, forest: Any, number: int) -> Self:
+        """One of a forest's trees. It cannot deepen, since its sample of the rows is gone."""
+        shared = cls().get_params().keys() - {"class_weight"}
+        tree = cls(**{name: getattr(forest, name) for name in shared})
+        tree._trees = OneTree.among(forest._trees, number)
+        tree._found = forest._found
+        tree._seed = forest._seed
+        tree._grower = None
+        tree._finished = True
+        tree._pruned = False
+        tree._keep_classes(forest._classes)
+        tree._remember(forest._schema)
+        return tree
+
+    def _with(self, nodes: OneTree) -> Self:
+        tree = copy.copy(self)
+        tree._trees = nodes
+        return tree
+
+    @on_snapshot
+    def truncate(self, depth: int) -> Self:
+        """A new tree, as if grown to that depth."""
+        self._require_fit()
+        depth = whole_number("depth", depth, 0)
+        tree = self._with(self._trees.truncate(depth))
+        tree.max_depth = depth if self.max_depth is None else min(depth, self.max_depth)
+        tree._finished = self._finished and depth >= self._trees.depth
+        return tree
+
+    @on_snapshot
+    def prune(self, ccp_alpha: float) -> Self:
+        """A new tree, by minimal cost-complexity pruning; `ccp_alpha` is as in scikit-learn."""
+        self._require_fit()
+        alpha = real_number("ccp_alpha", ccp_alpha, 0)
+        tree = self._with(prune(self._trees, alpha, self._scale))
+        tree._pruned = self._pruned or len(tree._trees.nodes) < len(self._trees.nodes)
+        return tree
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Fit an unpruned copy. `ccp_alphas` are those at which it loses a branch, and `impurities`
+        are its mean costs then."""
+        tree = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
+        alphas, costs = pruning_path(tree._trees, tree._scale)
+        return Bunch(ccp_alphas=alphas, impurities=costs)
+
+    @on_snapshot
+    def decision_path(self, X: Any) -> Any:
+        """A sparse matrix of rows x nodes, which marks the nodes that each row passes."""
+        leaves = self.apply(X)
+        return paths_to(self._trees, leaves[:, None])
+
+    @on_snapshot
+    def apply(self, X: Any, depth: int | None = None) -> Array:
+        """The number of the leaf that each row reaches, in the tree cut at `depth`."""
+        table = self._read(X)
+        levels = self._trees.depth
+        if depth is not None:
+            levels = min(levels, whole_number("depth", depth, 0))
+        places = np.zeros(len(table), np.uint32)
+        descend(self._trees, table, places, levels, self._n_threads)
+        return places.astype(np.intp)
+
+    @on_snapshot
+    def predict(self, X: Any, depth: int | None = None) -> Array:
+        """Each row's prediction, as if the tree had been grown to `depth`."""
+        return self._predictions(self.apply(X, depth))
+
+    @on_snapshot
+    def score_by_depth(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
+        """What `score` gives at each depth from 0, in one pass down the tree."""
+        table = self._read(X)
+        score = self._scorer(y, read_weights(sample_weight, len(table)))
+        places = np.zeros(len(table), np.uint32)
+        scores = [score(self._predictions(places))]
+        for _ in range(self._trees.depth):
+            descend(self._trees, table, places, 1, self._n_threads)
+            scores.append(score(self._predictions(places)))
+        return np.array(scores)
+
+    def get_depth(self) -> int:
+        """The number of tests on the longest path."""
+        self._require_fit()
+        return self._trees.depth
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        self._require_fit()
+        return len(self._trees.splits) + 1
+
+    def _outcomes(self) -> list[str]:
+        predictions = self._predictions(np.arange(len(self._trees.nodes))).tolist()
+        return [f"{value:.6g}" if isinstance(value, float) else str(value) for value in predictions]
+
+    @on_snapshot
+    def rules(self) -> str:
+        """The tree as readable text, with each leaf's rows, and its mean or its classes' shares."""
+        self._require_fit()
+        return write_rules(self._trees, self._schema, self._outcomes(), self._classes)

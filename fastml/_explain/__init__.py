@@ -1,1 +1,0 @@
-"""Reasons for predictions, from plain descriptions of models."""

@@ -1,1 +1,0 @@
-"""Writes a model as one SELECT that both SQLite and DuckDB run."""

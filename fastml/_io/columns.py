@@ -1,0 +1,100 @@
+"""What a model file says of the model's columns."""
+
+from dataclasses import astuple
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fastml._data.categories import MAX_CATEGORIES
+from fastml._data.dates import Calendar, on_clock_of
+from fastml._data.numerals import Style
+from fastml._data.schema import Schema
+from fastml._io.archive import RefusedError
+from fastml._io.checks import require
+
+_COLUMN_BYTES = 64  # that using a model may take for each column, which costs a file nothing
+
+
+def _plain(category: Any) -> Any:
+    if isinstance(category, np.generic):
+        return category.item()
+    return (
+        float(category)
+        if isinstance(category, Real) and not isinstance(category, int)
+        else category
+    )
+
+
+def schema_entries(schema: Schema) -> dict[str, Any]:
+    """The schema, as JSON can hold it."""
+    return {
+        "n_columns": schema.n_columns,
+        "names": schema.names,
+        "tags": schema.tags,
+        "categories": [[i, list(map(_plain, words))] for i, words in schema.categories.items()],
+        "styles": [[i, astuple(style)] for i, style in schema.styles.items()],
+        "dates": [[i, astuple(calendar)] for i, calendar in schema.dates.items()],
+        "left_out": sorted(schema.left_out),
+        "gaps": sorted(schema.gaps),
+        "missing_marks": schema.missing_marks,
+        "ordered": sorted(schema.ordered),
+    }
+
+
+def _labels(labels: Any, n_columns: int) -> tuple[str, ...] | None:
+    if labels is None:
+        return None
+    require(type(labels) is list and len(labels) == n_columns, "names")
+    require(all(type(label) is str for label in labels), "names")
+    return tuple(labels)
+
+
+def _style(fields: Any) -> Style:
+    require(list(map(type, fields)) == [str, str, bool, float], "styles")
+    style = Style(*fields)
+    require(style.mark in ("", ".", ",") and 0 <= style.longest < np.inf, "styles")
+    return style
+
+
+def _calendar(fields: Any) -> Calendar:
+    require(list(map(type, fields)) == [str, str, float, float, bool, bool], "dates")
+    calendar = Calendar(*fields)
+    require(np.isfinite([calendar.first, calendar.last]), "dates")
+    if calendar.zone:
+        on_clock_of(calendar.zone, np.zeros(1))  # which refuses an unknown zone
+    return calendar
+
+
+def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
+    """The inverse of `schema_entries`, for a file that may hold anything."""
+    n_columns = document["n_columns"]
+    require(type(n_columns) is int and 0 < n_columns < 2**31, "columns")
+    limit = max_bytes // _COLUMN_BYTES
+    if n_columns > limit:
+        raise RefusedError(
+            f"The model has {n_columns:,} columns, and the limit is {limit:,}. "
+            "If you trust it, raise max_bytes=."
+        )
+    schema = Schema(
+        n_columns=n_columns,
+        names=_labels(document["names"], n_columns),
+        tags=_labels(document["tags"], n_columns),
+        categories=dict(document["categories"]),
+        styles={column: _style(fields) for column, fields in document["styles"]},
+        dates={column: _calendar(fields) for column, fields in document["dates"]},
+        left_out=frozenset(document["left_out"]),
+        gaps=frozenset(document["gaps"]),
+        missing_marks=tuple(document["missing_marks"]),
+        ordered=frozenset(document["ordered"]),
+    )
+    require(all(type(mark) is str for mark in schema.missing_marks), "marks of missing values")
+    require(all(schema.categories.get(column) for column in schema.ordered), "ordered columns")
+    typed = [*schema.categories, *schema.styles, *schema.dates, *schema.left_out]
+    require(len(set(typed)) == len(typed), "columns")
+    for column in [*typed, *schema.gaps, *schema.ordered]:
+        require(type(column) is int and 0 <= column < n_columns, "columns")
+    for words in schema.categories.values():
+        require(type(words) is list and len(words) <= MAX_CATEGORIES, "categories")
+        require(all(isinstance(word, str | int | float) for word in words), "categories")
+    return schema

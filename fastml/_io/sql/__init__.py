@@ -1,0 +1,1 @@
+"""A model as a query that SQLite and DuckDB both run."""

@@ -1,0 +1,161 @@
+"""The model's columns, as values of a query."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastml._core.warn import warn
+from fastml._data.categories import as_typed
+from fastml._data.dates import SPELLINGS, Calendar, Stamps
+from fastml._data.numerals import Style
+from fastml._data.schema import Schema
+from fastml._io.sql.cells import Cell, read_number, read_word
+from fastml._io.sql.dates import can_parse, may_be_misloaded, read_seconds
+from fastml._io.sql.query import Query, case, double, literal
+from fastml._model.kinds import Kind
+
+_OPERATORS = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
+
+
+def _as_dates(categories: list[Any]) -> tuple[Calendar, list[float]] | None:
+    """If the categories are distinct dates that a query can read: their calendar and seconds."""
+    words = pa.array(list(map(str, categories)), pa.large_string())
+    spellings = [each for each in SPELLINGS if not Stamps(words[:1]).misfits(each).any()]
+    if not spellings:
+        return None
+    stamps = Stamps(words)
+    spellings = [each for each in spellings if not stamps.misfits(each).any()]
+    if len(spellings) != 1 or not can_parse(spellings[0]):
+        return None
+    calendar = stamps.calendar(spellings[0])
+    if not stamps.has_offsets(spellings[0]):  # as the categories of a type with a zone are spelt
+        calendar = replace(calendar, zone="UTC")
+    seconds = stamps.read(spellings[0]).tolist()
+    return (calendar, seconds) if len(set(seconds)) == len(seconds) else None
+
+
+class Inputs:
+    """Each column is read when it is first asked for."""
+
+    def __init__(self, query: Query, schema: Schema) -> None:
+        self._query = query
+        self._schema = schema
+        self._values: dict[int, str] = {}
+
+    def _name(self, column: int) -> str:
+        return self._schema.tags[column] if self._schema.tags else self._schema.name(column)
+
+    def _translated(self, value: str, keys: list[str], results: list[str], otherwise: str) -> str:
+        constants = [self._query.constant(key, value) for key in keys]
+        return self._query.after(
+            [value], case(zip(constants, results, strict=True), otherwise, value)
+        )
+
+    def _read_text(self, cell: Cell, categories: list[Any]) -> str:
+        dates = _as_dates(categories)
+        if dates is None:
+            return self._query.read(read_word(cell, categories), cell.name)
+        seconds = read_seconds(self._query, cell, dates[0])
+        ticks = self._query.after([seconds], f"ROUND({seconds} * 1e6)")
+        keys = [double(np.rint(each * 1e6)) for each in dates[1]]
+        return self._translated(ticks, keys, list(map(literal, categories)), "NULL")
+
+    def _read(self, column: int) -> str:
+        schema = self._schema
+        cell = Cell(self._name(column), schema.missing_marks)
+        if column in schema.left_out:
+            return self._query.read("0e0")
+        if column in schema.dates:
+            return read_seconds(self._query, cell, schema.dates[column])
+        if column in schema.exported_as_text:
+            return self._read_text(cell, schema.categories[column])
+        number = self._query.read(read_number(cell, schema.styles.get(column, Style())), cell.name)
+        float32s = [each for each in schema.categories.get(column, ()) if as_typed(each) != each]
+        if not float32s:
+            return number
+        keys = [double(as_typed(each)) for each in float32s]
+        return self._translated(number, keys, list(map(double, float32s)), number)
+
+    def value(self, column: int) -> str:
+        """A number, a date's seconds, or a category."""
+        if column not in self._values:
+            self._values[column] = self._read(column)
+        return self._values[column]
+
+    def number(self, column: int) -> str:
+        """What a threshold cuts: the value, or an ordered category's rank."""
+        if column not in self._schema.ordered:
+            return self.value(column)
+        return self.look_up(column, [np.nan, *range(len(self._schema.categories[column]))])
+
+    def constant(self, number: float, beside: str) -> str:
+        """A number that meets a value, as `Query.constant` writes it."""
+        return self._query.constant(double(number), beside)
+
+    def categories(self, column: int, codes: Any) -> list[str]:
+        """As literals."""
+        words = self._schema.categories[column]
+        if column in self._schema.exported_as_text:
+            return [literal(str(words[code])) for code in codes]
+        return [double(words[code]) for code in codes]
+
+    def look_up(self, column: int, amounts: Any) -> str:
+        """The amount of a row's category. The first is that of missing and unknown ones."""
+        words = self.categories(column, range(len(self._schema.categories[column])))
+        results = list(map(double, amounts[1 : 1 + len(words)]))
+        otherwise = "NULL" if np.isnan(amounts[0]) else double(amounts[0])
+        return self._translated(self.value(column), words, results, otherwise)
+
+    def part_of_date(self, kind: Kind, column: int) -> str:
+        """By the arithmetic that the kernels use."""
+        needs: dict[str, list[str]] = {}  # the named values in each expression
+
+        def graph(operator: str, *operands: Any) -> str:
+            texts = [each if isinstance(each, str) else double(each) for each in operands]
+            named = [
+                name
+                for each in operands
+                if isinstance(each, str)
+                for name in needs.get(each, [each])
+            ]
+            if operator == "Floor":
+                return self._query.after(named, f"FLOOR({texts[0]})")
+            text = f"({texts[0]} {_OPERATORS[operator]} {texts[1]})"
+            needs[text] = named
+            return text
+
+        text = kind.export(graph, self.value(column))
+        return self._query.after(needs.get(text, [text]), text)
+
+    def check(self) -> None:
+        """Refuse names that SQL cannot tell apart, and warn of text that the query does not
+        parse."""
+        names = [self._name(column) for column in self._values]
+        if len({name.lower() for name in names}) < len(names):
+            raise ValueError(
+                "Two columns' names differ only in case, which SQL ignores. Rename one."
+            )
+        styles = {i: self._schema.styles[i] for i in self._values if i in self._schema.styles}
+        dates = {i: self._schema.dates[i] for i in self._values if i in self._schema.dates}
+        parsed = [i for i, style in styles.items() if not style.longest]
+        parsed += [i for i, calendar in dates.items() if not can_parse(calendar.spelling)]
+        self._warn(
+            parsed,
+            "Training read {} from text. The query needs plain numbers there, and dates as a date "
+            "type or in ISO 8601. It fails on any other text.",
+        )
+        self._warn(
+            [i for i, calendar in dates.items() if may_be_misloaded(calendar)],
+            "DuckDB may load {} with its day, month and year in another order than training read. "
+            "So the query takes only text there: as in training, or in ISO 8601.",
+        )
+        self._warn(
+            [i for i, style in styles.items() if style.longest],
+            "Training read {} as durations. The query needs their seconds, as numbers.",
+        )
+
+    def _warn(self, columns: list[int], message: str) -> None:
+        if columns:
+            warn(message.format(", ".join(repr(self._name(column)) for column in columns[:5])))

@@ -1,0 +1,135 @@
+"""A fitted linear equation, with what is known of its training rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fastml._core.types import Array
+from fastml._data.inputs import require_finite
+from fastml._data.labelled import Labelled
+from fastml._data.schema import Schema
+from fastml._linear.inference import Inference
+from fastml._linear.product import product
+from fastml._linear.summary import Summary, lengths, summarise
+from fastml._linear.tally import blocks, refuse_infinities, summarise_design
+from fastml._linear.terms import GAP, NO_TERMS, Terms
+from fastml._model.additive import Additive
+from fastml._model.explain.explanation import Explanation
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A field is None where the fit or the file does not give it."""
+
+    schema: Schema
+    terms: Terms
+    coefficients: Array
+    intercept: float
+    means: Array | None = None  # of the terms
+    inference: Inference | None = None
+    robust_errors: Array | None = None
+    absent: Terms = NO_TERMS  # categories that no row of any weight had, which count as unknown
+
+    @cached_property
+    def additive(self) -> Additive:
+        """The equation by column."""
+        additive = self.terms.additive(self.coefficients, self.means, self.schema)
+        for column, code in zip(self.absent.columns, self.absent.codes, strict=True):
+            additive.amounts[column][code + 1] = additive.gaps[column]
+        return additive
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each term is a column, as it stands."""
+        return len(self.terms) == self.schema.n_columns and not (
+            self.schema.categories or self.schema.dates
+        )
+
+    def check(self, table: Array) -> None:
+        """Refuse rows that have no prediction."""
+        if self.means is None:
+            require_finite(table, self.schema)
+        refuse_infinities(table, self.schema)
+
+    def predict(self, table: Array, n_threads: int) -> Array:
+        """For rows of float64."""
+        if not self.schema.categories:
+            sums = product(table, self.additive.slopes[:, None], n_threads)[:, 0]
+            if np.isfinite(sums).all():
+                return sums + self.intercept
+        self.check(table)
+        sums = np.empty(len(table))
+        for rows in blocks(*table.shape):
+            sums[rows] = self.additive.parts(table[rows]).sum(axis=1)
+        return sums + self.intercept
+
+    def with_solution(self, coefficients: Array, intercept: float) -> "Equation":
+        """The inference holds only for the fitted one."""
+        if intercept == self.intercept and np.array_equal(coefficients, self.coefficients):
+            return self
+        coefficients = np.asarray(coefficients, np.float64)
+        return replace(
+            self, coefficients=coefficients, intercept=intercept, inference=None, robust_errors=None
+        )
+
+    def explain(self, table: Array, background: Array | None) -> Explanation:
+        """What each column adds, less its mean in the background or in training."""
+        if background is None:
+            means = self.terms.by_column(self.coefficients * self.means, self.schema)
+        else:
+            self.check(background)
+            means = self.additive.parts(background).mean(axis=0)
+        self.check(table)
+        values = np.empty(table.shape)
+        for rows in blocks(*table.shape):
+            values[rows] = self.additive.parts(table[rows]) - means
+        bases = np.full(len(table), self.intercept + means.sum())
+        names = list(map(self.schema.name, range(self.schema.n_columns)))
+        return Explanation(values, bases, names, table.astype(np.float64), None, self.schema)
+
+    def _known(self, table: Array) -> Array:
+        """With gaps for the absent categories."""
+        if len(self.absent):
+            table = table.copy()
+        for column in np.unique(self.absent.columns):
+            is_absent = np.isin(table[:, column], self.absent.codes[self.absent.columns == column])
+            table[is_absent, column] = np.nan
+        return table
+
+    def design(self, table: Array) -> Array:
+        """Rows x terms."""
+        assert self.means is not None
+        return self.terms.filled(self._known(table), self.schema, self.means)
+
+    def doubts(self, table: Array) -> Array:
+        """For each row, the most that the deviation can be of what its unmarked gaps would add."""
+        assert self.inference is not None
+        summary = self.inference.summary
+        is_gap = np.isnan(self._known(table))
+        is_gap[:, self.terms.columns[self.terms.codes == GAP]] = False
+        doubts = np.zeros(len(table))
+        for column in np.flatnonzero(is_gap.any(axis=0)):
+            own = np.flatnonzero(self.terms.columns == column)
+            scatter = lengths(summary.factor[:, own] @ self.coefficients[own])
+            doubts += is_gap[:, column] * (scatter / np.sqrt(summary.weight))
+        return doubts
+
+    def scores(self, rows: Labelled, unit: float, n_threads: int) -> list[Summary]:
+        """The second pass of `Inference.robust_errors`, or nothing if the rows fit exactly."""
+        residuals = rows.targets - self.predict(rows.values, n_threads)
+        weights = np.square(rows.weights / unit * residuals)
+        if not weights.any():
+            return []
+        if self.is_plain and np.isfinite(residuals).all():
+            summary = summarise(rows.values, rows.targets, weights, n_threads)
+            if np.isfinite(summary.factor).all():  # or a row of no weight has a gap
+                return [summary]
+        return [
+            summarise_design(
+                Labelled(rows.values, rows.targets, weights),
+                self.design,
+                len(self.terms),
+                n_threads,
+            )
+        ]

@@ -1,0 +1,354 @@
+"""Linear regression as a scikit-learn estimator."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from numbers import Real
+from operator import add
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from fastml._base.estimator import Model, Regressor
+from fastml._core import threads
+from fastml._core.settings import flag, one_of, real_number, whole_number
+from fastml._core.snapshot import on_snapshot
+from fastml._core.types import Array
+from fastml._core.warn import warn
+from fastml._data.inputs import dense, read_floats, read_like, with_new_categories
+from fastml._data.labelled import Labelled
+from fastml._data.schema import Schema
+from fastml._data.targets import read_numbers, read_weights
+from fastml._io.model_file import Saved
+from fastml._linear.descent import Descent
+from fastml._linear.equation import Equation
+from fastml._linear.file import add_equation, read_equation
+from fastml._linear.inference import Inference
+from fastml._linear.report import Report, named, reach
+from fastml._linear.rounding import without_rounding
+from fastml._linear.summary import Summary, lengths, solve
+from fastml._linear.tally import Tally, blocks
+from fastml._linear.terms import Terms
+from fastml._model.explain.explanation import Explanation
+from fastml._model.formula import Formula
+
+
+class LinearRegressor(Regressor, Model):
+    """Least squares or ridge regression, solved exactly or by gradient descent.
+
+    Parameters
+    ----------
+    solver : {"exact", "gd"}
+    l2 : float
+        The penalty on the squared coefficients, in the data's own units: `Ridge`'s `alpha`.
+    fit_intercept : bool
+    standardize : bool
+        Whether the solver works on columns of equal spread. The optimum stays the same; where
+        there are many, the one that is smallest in those units is taken.
+    learning_rate : float, optional
+        For "gd". By default, half the largest stable rate.
+    max_iter, tol
+        "gd" stops after `max_iter` steps, or when the gradient has shrunk by the factor `tol`.
+    n_jobs : int, optional
+    categorical_features, date_format
+        As for `TreeClassifier`.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        In the data's own units, with a coefficient for each of the `terms_`.
+    terms_ : list of str
+        Each column of numbers or dates, a mark for its gaps, and each category but the first.
+    feature_importances_
+        One for each column, however many terms it has. Give `RFE` or `SelectFromModel`
+        `importance_getter="feature_importances_"` if X has missing values or categories.
+    n_iter_, loss_curve_
+        For "gd": the steps taken, and the penalised mean squared error after each.
+
+    Examples
+    --------
+    >>> LinearRegressor().fit([[1], [2], [3]], [3, 5, 7]).coef_.round(9)
+    array([2.])
+    """
+
+    categorical_features: Any
+    _equation: Equation
+    _tally: Tally | None  # of all the rows so far, for `partial_fit`
+
+    def __init__(
+        self,
+        solver: str = "exact",
+        l2: float = 0.0,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        learning_rate: float | None = None,
+        max_iter: int = 10_000,
+        tol: float = 1e-9,
+        n_jobs: int | None = None,
+        *,
+        categorical_features: Any = None,
+        date_format: str | dict[Any, str] | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _settings(self) -> Descent:
+        one_of("solver", self.solver, ("exact", "gd"))
+        rate = self.learning_rate
+        return Descent(
+            rate=None if rate is None else real_number("learning_rate", rate, 0, above=True),
+            steps=whole_number("max_iter", self.max_iter, 0),
+            tol=real_number("tol", self.tol, 0),
+            l2=real_number("l2", self.l2, 0),
+            fit_intercept=flag("fit_intercept", self.fit_intercept),
+            standardize=flag("standardize", self.standardize),
+            n_threads=threads.count(self.n_jobs),
+        )
+
+    def _idle_settings(self) -> dict[str, str]:
+        return {} if self.solver == "gd" else {"learning_rate": 'solver="gd"'}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _read_training(self, X: Any) -> tuple[Array, Schema]:
+        return read_floats(X, self.categorical_features, self.date_format)
+
+    def _read_floats(self, X: Any) -> Array:
+        return self._read(X).astype(np.float64, copy=False)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit. `X` and `y` are as for `TreeRegressor.fit`, but may hold no infinity."""
+        descent = self._settings()
+        with self._draft() as draft:
+            table, schema = self._read_training(X)
+            if sample_weight is not None or not draft._descend_on_rows(table, y, schema):
+                rows = labelled(table, y, sample_weight)
+                draft._solve(Tally.of(rows, schema, descent.n_threads), schema)
+                draft._review(lambda equation, unit: equation.scores(rows, unit, descent.n_threads))
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. The model becomes what one `fit` to all the rows so far would give."""
+        with self._draft() as draft:
+            draft._add_rows(X, y, sample_weight)
+        return self
+
+    def _add_rows(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        n_threads = self._settings().n_threads
+        if not self.__sklearn_is_fitted__():
+            table, schema = self._read_training(X)
+            return self._solve(
+                Tally.of(labelled(table, y, sample_weight), schema, n_threads), schema
+            )
+        if self._tally is None:
+            raise ValueError(
+                "This model keeps no summary of its earlier rows: it was loaded, or fitted by "
+                "plain descent on the rows. Give every chunk to partial_fit of a new model."
+            )
+        schema = with_new_categories(X, self._schema)
+        table = dense(read_like(X, schema, type(self).__name__, self.date_format))
+        more = Tally.of(labelled(table, y, sample_weight), schema, n_threads)
+        return self._solve(self._tally.recoded(self._schema, schema) + more, schema)
+
+    def _descend_on_rows(self, table: Array, y: Any, schema: Schema) -> bool:
+        """Fit with no summary, if that is faster and the table is plain. Returns whether it did."""
+        descent = self._settings()
+        if (
+            self.solver != "gd"
+            or schema.categories
+            or schema.dates
+            or not descent.prefers_rows(*table.shape)
+        ):
+            return False
+        try:
+            solution, losses = descent.on_rows(table, read_numbers(y, len(table)))
+        except ValueError:
+            if np.isfinite(table).all():
+                raise
+            return False
+        self._keep(
+            Equation(schema, Terms.possible(schema), solution[:-1], float(solution[-1])), losses
+        )
+        return True
+
+    def _solve(self, tally: Tally, schema: Schema) -> Self:
+        descent = self._settings()
+        fitted = tally.identified(descent.fit_intercept)
+        precisions = fitted.terms.precisions(schema)
+        summary = without_rounding(fitted.summary, descent.fit_intercept, precisions)
+        losses = None
+        if self.solver == "gd":
+            solution, losses = descent.on_summary(summary)
+        else:
+            solution = solve(summary, descent.l2, descent.fit_intercept, descent.standardize)
+        inference = Inference(summary, solution, descent.fit_intercept, descent.l2 > 0)
+        equation = Equation(
+            schema, fitted.terms, solution[:-1], float(solution[-1]), summary.means[:-1], inference
+        )
+        self._keep(replace(equation, absent=tally.absent), losses)
+        self._tally = tally
+        return self
+
+    def _review(self, scores_of: Callable[[Equation, float], list[Summary]]) -> None:
+        """With all the rows at hand: warn of collinear terms, and take the pass for robust
+        errors."""
+        fit = self._equation.inference
+        if fit is None or fit.is_ridge or fit.summary.n_rows <= len(fit.solution):
+            return
+        if len(collinear := np.flatnonzero(fit.is_collinear & self._is_in_use)):
+            warn(
+                f"These terms are constant or collinear, so their coefficients are not determined: "
+                f"{named(np.array(self.terms_, object)[collinear].tolist())}. Predictions are not "
+                f"affected."
+            )
+        if fit.obstacle:
+            return
+        unit = fit.residual_error * math.sqrt(fit.summary.weight / fit.summary.n_rows)
+        parts = scores_of(self._equation, unit) if 0 < unit < np.inf else []
+        errors = fit.robust_errors(reduce(add, parts), unit) if parts else 0 * fit.solution
+        if np.isfinite(errors).all():
+            self._equation = replace(self._equation, robust_errors=errors)
+
+    def _keep(self, equation: Equation, losses: Array | None) -> None:
+        self._equation = equation
+        self.coef_ = equation.coefficients.copy()
+        self.intercept_ = equation.intercept
+        self._tally = None
+        self.n_iter_ = 1 if losses is None else len(losses)
+        self.__dict__.pop("loss_curve_", None)
+        if losses is not None:
+            self.loss_curve_ = losses
+        self._remember(equation.schema)
+
+    @property
+    def _current(self) -> Equation:
+        """With `coef_` and `intercept_` as they stand, since a program may set them."""
+        self._require_fit()
+        return self._equation.with_solution(self.coef_, self.intercept_)
+
+    @property
+    @on_snapshot
+    def terms_(self) -> list[str]:
+        """The name of each coefficient."""
+        return self._current.terms.names(self._schema)
+
+    @property
+    @on_snapshot
+    def feature_importances_(self) -> Array:
+        """Each column's share of the spread that the columns add to the predictions."""
+        self._require_fit()
+        if self._current.inference is None:
+            raise AttributeError("feature_importances_ needs a summary of the training rows.")
+        factor = self._current.inference.summary.factor
+        spreads = np.zeros(self.n_features_in_)
+        columns = self._equation.terms.columns
+        for column in np.unique(columns):
+            own = np.flatnonzero(columns == column)
+            spreads[column] = lengths(factor[:, own] @ self.coef_[own])
+        return spreads / (spreads.sum() or 1)
+
+    @property
+    def _is_in_use(self) -> Array:
+        return ~np.isin(self._equation.terms.columns, list(self._schema.left_out))
+
+    def _add_state(self, saved: Saved) -> None:
+        add_equation(self._current, saved)
+        saved.numbers["n_iter"] = int(self.n_iter_)
+        if "loss_curve_" in vars(self):
+            saved.vectors["loss_curve"] = self.loss_curve_
+
+    def _take_state(self, saved: Saved) -> None:
+        self._keep(read_equation(saved), saved.vectors.get("loss_curve"))
+        self.n_iter_ = saved.number("n_iter", int)
+
+    def _formula(self) -> Formula:
+        return Formula(self._current.additive, baseline=np.array([self.intercept_]))
+
+    @on_snapshot
+    def predict(self, X: Any) -> Array:
+        """Each row's prediction."""
+        table = self._read_floats(X)
+        return self._current.predict(table, threads.count(self.n_jobs))
+
+    def _inference(self) -> Inference:
+        if (fit := self._current.inference) is None:
+            raise ValueError(
+                "This model has no summary of its rows. There is none after a plain descent on the "
+                "rows, once coef_ is changed, or in a file of version 1 or of no more rows than "
+                'terms. Fit with solver="exact".'
+            )
+        return fit
+
+    def _report(self, robust: bool = False, level: float = 0.95) -> Report:
+        fit = self._inference()
+        errors = self._equation.robust_errors if robust else None
+        if robust and errors is None and not fit.obstacle:
+            raise ValueError(
+                "Robust errors need a second pass over all the rows, which partial_fit does not "
+                "have. Use fit, or fastml.dask.fit."
+            )
+        return Report.of(fit, self.terms_, self._is_in_use, level, errors)
+
+    @on_snapshot
+    def summary(self, robust: bool = False, *, level: float = 0.95) -> Report:
+        """The coefficients with their standard errors, t and p values and intervals, and the fit's
+        R².
+
+        It prints as a table. `robust` errors (HC1) hold where the noise is larger for some rows.
+        """
+        report = self._report(flag("robust", robust), _level(level))
+        if self._inference().obstacle:
+            warn(report.notes[0])
+        return report
+
+    @on_snapshot
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, sample_weight: Any = None
+    ) -> tuple[Array, Array]:
+        """The lower and the upper bounds within which each new row's target falls with that chance.
+
+        A row's weight, 1 by default, is the inverse of its variance, as in `fit`. A gap that
+        training never met widens the interval by the spread of what its column adds.
+        """
+        fit = self._inference()
+        if fit.obstacle:
+            raise ValueError(f"There are no intervals, since {fit.obstacle}.")
+        table = self._read_floats(X)
+        predictions = self._current.predict(table, threads.count(self.n_jobs))
+        with np.errstate(divide="ignore"):
+            spreads = 1 / np.sqrt(read_weights(sample_weight, len(table)))
+        for rows in blocks(len(table), len(self.coef_)):
+            spreads[rows] = np.hypot(spreads[rows], fit.spreads(self._equation.design(table[rows])))
+        deviations = np.hypot(fit.residual_error * spreads, self._equation.doubts(table))
+        margins = reach(fit.freedom, _level(level)) * deviations
+        return predictions - margins, predictions + margins
+
+    def _explain(
+        self, table: Array, by: str, background: Array | None, verbose: Any
+    ) -> Explanation:
+        equation = self._current
+        if background is None and equation.means is None:
+            warn(
+                "This model holds no means of its training rows, so the rows of X are set against "
+                "their own. Pass background= to choose others."
+            )
+            background = table
+        return equation.explain(table, background)
+
+
+def labelled(table: Array, y: Any, sample_weight: Any) -> Labelled:
+    """Rows of float64, with their targets and weights."""
+    targets = read_numbers(y, len(table))
+    return Labelled(
+        table.astype(np.float64, copy=False), targets, read_weights(sample_weight, len(table))
+    )
+
+
+def _level(level: Any) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)

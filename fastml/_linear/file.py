@@ -1,0 +1,86 @@
+"""What a model file says of a linear equation."""
+
+import numpy as np
+
+from fastml._core.types import Array
+from fastml._io.checks import require
+from fastml._io.model_file import Saved
+from fastml._linear.equation import Equation
+from fastml._linear.inference import Inference
+from fastml._linear.summary import Summary
+from fastml._linear.terms import GAP, NUMBER, Terms
+
+
+def add_equation(equation: Equation, saved: Saved) -> None:
+    """The summary is left out where it has so few rows that it would give them away."""
+    saved.numbers["intercept"] = float(equation.intercept)
+    saved.vectors["coefficients"] = equation.coefficients
+    if equation.means is None:
+        return
+    saved.vectors |= {
+        "term_columns": equation.terms.columns,
+        "term_codes": equation.terms.codes,
+        "term_means": equation.means,
+    }
+    saved.vectors |= {
+        "absent_columns": equation.absent.columns,
+        "absent_codes": equation.absent.codes,
+    }
+    fit = equation.inference
+    if fit is None or fit.summary.n_rows <= len(equation.terms) + 1:
+        return
+    saved.numbers |= {
+        "n_rows": fit.summary.n_rows,
+        "weight": fit.summary.weight,
+        "target_mean": float(fit.summary.means[-1]),
+        "has_intercept": fit.has_intercept,
+        "is_ridge": fit.is_ridge,
+    }
+    saved.vectors["factor"] = fit.summary.factor.ravel()
+    if equation.robust_errors is not None:
+        saved.vectors["robust_errors"] = equation.robust_errors
+
+
+def read_equation(saved: Saved) -> Equation:
+    """The inverse of `add_equation`, for a file that may hold anything."""
+    schema = saved.schema
+    intercept = saved.number("intercept", float)
+    if "term_means" not in saved.vectors:
+        require(not schema.categories and not schema.dates, "coefficients")
+        coefficients = saved.vector("coefficients", schema.n_columns)
+        return Equation(schema, Terms.possible(schema), coefficients, intercept)
+    terms = _read_terms(saved, "term")
+    n_numbers = schema.n_columns - len(schema.categories)
+    require(np.count_nonzero(terms.codes == NUMBER) == n_numbers, "terms")
+    absent = _read_terms(saved, "absent")
+    require(absent.codes >= 0, "terms")
+    coefficients = saved.vector("coefficients", len(terms))
+    means = saved.vector("term_means", len(terms))
+    inference = robust_errors = None
+    if "factor" in saved.vectors:
+        inference = _read_inference(saved, np.append(coefficients, intercept), means)
+    if "robust_errors" in saved.vectors:
+        robust_errors = saved.vector("robust_errors", len(terms) + 1)
+    return Equation(schema, terms, coefficients, intercept, means, inference, robust_errors, absent)
+
+
+def _read_terms(saved: Saved, name: str) -> Terms:
+    columns = saved.vectors[f"{name}_columns"]
+    codes = saved.vector(f"{name}_codes", len(columns))
+    require((columns >= 0) & (columns < saved.schema.n_columns), "terms")
+    counts = np.array([len(saved.schema.categories.get(column, ())) for column in columns.tolist()])
+    is_number = ~np.isin(columns, list(saved.schema.categories))
+    require((codes >= np.where(is_number, NUMBER, GAP)) & (codes < counts), "terms")
+    terms = Terms.of(columns, codes)
+    require(np.diff(terms.keys) > 0, "terms")
+    return terms
+
+
+def _read_inference(saved: Saved, solution: Array, means: Array) -> Inference:
+    factor = saved.vector("factor", len(saved.vectors["factor"])).reshape(-1, len(solution))
+    means = np.append(means, saved.number("target_mean", float))
+    summary = Summary(saved.number("n_rows", int), saved.number("weight", float), means, factor)
+    require(0 < summary.n_rows < 2**63 and summary.weight > 0 and len(factor) > 0, "numbers")
+    return Inference(
+        summary, solution, saved.number("has_intercept", bool), saved.number("is_ridge", bool)
+    )

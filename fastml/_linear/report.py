@@ -1,0 +1,112 @@
+"""What `LinearRegressor.summary` returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from fastml._core.names import printable
+from fastml._core.types import Array
+from fastml._linear.inference import Inference
+
+
+def named(names: list[str], most: int = 8) -> str:
+    """A list for a message."""
+    return str(names[:most])[1:-1] + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def reach(freedom: int, level: float) -> float:
+    """The standard errors from the middle of an interval to its ends."""
+    return -float(stdtrit(freedom, (1 - level) / 2))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """A linear fit's table. Any intercept is the last term.
+
+    A figure that has no meaning is NaN, and the `notes` say why. `intervals` is terms x 2.
+    """
+
+    terms: list[str]
+    coefficients: Array
+    standard_errors: Array
+    t_values: Array
+    p_values: Array
+    intervals: Array
+    r_squared: float
+    adjusted_r_squared: float
+    residual_error: float
+    n_rows: int
+    degrees_of_freedom: int
+    level: float
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, fit: Inference, names: list[str], is_shown: Array, level: float, robust: Array | None
+    ) -> "Report":
+        """`names` and `is_shown` are by term, without the intercept."""
+        errors = np.full(len(fit.solution), np.nan)
+        notes = [] if robust is None else ["The standard errors are robust (HC1)."]
+        names = [*names, "intercept"]
+        collinear = np.flatnonzero(
+            np.append(fit.is_collinear & is_shown, not fit.is_intercept_determined)
+        )
+        if fit.obstacle:
+            notes = [f"There are no standard errors, since {fit.obstacle}."]
+        else:
+            errors = fit.errors() if robust is None else robust.copy()
+            errors[collinear] = np.nan
+        if len(collinear) and not fit.obstacle:
+            notes.append(
+                f"Collinear, and so with no standard errors: "
+                f"{named([names[i] for i in collinear])}."
+            )
+        shown = np.flatnonzero(np.append(is_shown, fit.has_intercept))
+        coefficients = fit.solution[shown]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            t_values = coefficients / errors[shown]
+        freedom = np.nan if fit.is_ridge or fit.freedom < 1 else fit.freedom
+        margins = reach(fit.freedom, level) * errors[shown]
+        return cls(
+            terms=np.array(names, object)[shown].tolist(),
+            coefficients=coefficients,
+            standard_errors=errors[shown],
+            t_values=t_values,
+            p_values=2 * stdtr(freedom, -np.abs(t_values)),
+            intervals=np.column_stack([coefficients - margins, coefficients + margins]),
+            r_squared=1 - fit.unexplained,
+            adjusted_r_squared=1
+            - fit.unexplained * (fit.summary.n_rows - fit.spans_constant) / freedom,
+            residual_error=np.nan if fit.is_ridge else fit.residual_error,
+            n_rows=fit.summary.n_rows,
+            degrees_of_freedom=fit.freedom,
+            level=level,
+            notes=notes,
+        )
+
+    def __repr__(self) -> str:
+        terms = list(map(printable, self.terms))
+        width = max(map(len, ["term", *terms]))
+        ends = [f"{50 + sign * 50 * self.level:g}%" for sign in (-1, 1)]
+        titles = "coefficient", "std error", "t", "p", *ends
+        columns = (
+            self.coefficients,
+            self.standard_errors,
+            self.t_values,
+            self.p_values,
+            *self.intervals.T,
+        )
+        formats = "13.6g", "13.6g", "10.3g", "10.3g", "13.6g", "13.6g"
+        heading = "".join(
+            title.rjust(int(spec[:2])) for title, spec in zip(titles, formats, strict=True)
+        )
+        lines = ["term".ljust(width) + heading]
+        for term, *figures in zip(terms, *columns, strict=True):
+            lines.append(term.ljust(width) + "".join(map(format, figures, formats)))
+        fit = (
+            f"{self.n_rows:,} rows. R-squared {self.r_squared:.4f}, adjusted "
+            f"{self.adjusted_r_squared:.4f}. Residual error {self.residual_error:.6g}, on "
+            f"{self.degrees_of_freedom:,} degrees of freedom."
+        )
+        return "\n".join([*lines, "", fit, *map(printable, self.notes)])

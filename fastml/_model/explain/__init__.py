@@ -1,0 +1,1 @@
+"""Shapley values, and the table of nodes."""

@@ -1,0 +1,139 @@
+"""Writes a tree's tests as text."""
+
+from typing import Any
+
+import numpy as np
+
+from fastml._core.names import printable
+from fastml._core.types import Array
+from fastml._data.dates import DAY
+from fastml._data.schema import Schema
+from fastml._model.kinds import Reads, columns_of, kind_of
+from fastml._model.one_tree import OneTree
+from fastml._model.trees import Trees
+from fastml.kernels.splits.kinds import COLUMN, DIFFERENCE, SCORE
+from fastml.kernels.splits.records import SUBSET, THRESHOLD, Sums
+
+# Deeper lines show their depth as a number, so the text grows with the nodes and no faster.
+_MAX_INDENT = 40
+_MOST_TERMS = 6
+_MOST_CLASSES = 4
+_FEW_CATEGORIES = 64  # of a column, past which a rule names only those that its node held
+
+
+class Lines(str):
+    """Text that a notebook shows as lines, and not as one quoted string."""
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(str(self))
+
+
+def class_shares(shares: Array, classes: Array) -> list[str]:
+    """The largest few, each as a label and a percentage."""
+    present = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    words = [f"{classes[i]}: {100 * shares[i]:.3g}%" for i in present[:_MOST_CLASSES]]
+    if len(present) > _MOST_CLASSES:
+        words.append(f"{len(present) - _MOST_CLASSES:,} more")
+    return words
+
+
+def number(value: float) -> str:
+    """The shortest text that reads back as the same float."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def _sum(which: int, schema: Schema, sums: Sums) -> str:
+    """A mean, or the terms of a weighted sum that matter most."""
+    places = np.arange(sums.starts[which], sums.starts[which + 1])
+    if sums.divisors[which] == len(places) and (sums.weights[places] == 1).all():
+        return f"mean({', '.join(map(schema.name, sums.columns[places].tolist()))})"
+    shown = places
+    if len(places) > _MOST_TERMS:
+        shown = places[np.argsort(-sums.spans[places], kind="stable")[: _MOST_TERMS - 1]]
+    terms = []
+    for weight, column in zip(
+        sums.weights[shown] / sums.divisors[which], sums.columns[shown], strict=True
+    ):
+        factor = "" if abs(weight) == 1 else f"{number(abs(weight))} * "
+        terms.append(f"{'-' if weight < 0 else '+'} {factor}{schema.name(column)}")
+    if len(shown) < len(places):
+        terms.append(f"+ {len(places) - len(shown):,} more terms")
+    return " ".join(terms).replace(" ", "", 1).removeprefix("+")
+
+
+def subject(code: int, first: int, second: int, schema: Schema, sums: Sums) -> str:
+    """What a test looks at, without its threshold or its categories."""
+    kind = kind_of(code)
+    if kind.reads is Reads.SUM:
+        return _sum(first, schema, sums)
+    return kind.wording.format(*map(schema.name, columns_of(code, first, second, sums)))
+
+
+def _threshold(code: int, first: int, second: int, threshold: float, schema: Schema) -> str:
+    if code == COLUMN and first in schema.dates:
+        return schema.dates[first].write(threshold)
+    if code == COLUMN and first in schema.ordered:
+        levels = schema.categories[first]
+        return str(levels[int(np.clip(threshold, 0, len(levels) - 1))])
+    if code != DIFFERENCE or first not in schema.dates or second not in schema.dates:
+        return number(threshold)
+    has_times = schema.dates[first].has_times or schema.dates[second].has_times
+    days = threshold / DAY if has_times else np.floor(threshold / DAY)
+    return f"{number(days)} {'day' if abs(days) == 1 else 'days'}"
+
+
+def _subset(trees: Trees, node: int, schema: Schema) -> tuple[str, bool]:
+    """The categories of one side, and whether that is the left."""
+    test = trees.nodes[node]
+    labels = kind_of(test["kind"]).labels
+    categories = labels or schema.categories[test["first"]]
+    codes = trees.listed_codes(node)
+    are_left = not test["missing_left"]
+    if not are_left and not labels and len(categories) <= _FEW_CATEGORIES:
+        codes = np.setdiff1d(np.arange(len(categories)), codes)
+        are_left = True
+    words = (labels[code] if labels else repr(categories[code]) for code in codes)
+    return f"{{{', '.join(words)}}}", are_left
+
+
+def condition(trees: Trees, node: int, schema: Schema) -> tuple[str, int, int]:
+    """A node's test as text, then the child where it holds, and the child where it does not."""
+    threshold, left, first, second, code, missing_left = trees.nodes[node].item()
+    text = subject(code, first, second, schema, trees.sums)
+    cut = kind_of(code).cut
+    if code == SCORE:
+        text = f"score({text})"
+    if cut == SUBSET:
+        subset, is_left = _subset(trees, node, schema)
+        text += f" in {subset}"
+        if not is_left:
+            return text, left + 1, left
+    elif threshold == np.inf:
+        return f"{text} is missing", left + 1, left
+    elif cut == THRESHOLD:
+        text += f" <= {_threshold(code, first, second, threshold, schema)}"
+    if missing_left and not schema.gaps.isdisjoint(columns_of(code, first, second, trees.sums)):
+        text += " or missing"
+    return text, left, left + 1
+
+
+def write_rules(tree: OneTree, schema: Schema, outcomes: list[str], classes: Array | None) -> Lines:
+    """The tree as nested `if` and `else` lines; `outcomes` words each node's prediction."""
+    lines = []
+    pending: list[tuple[int | None, int]] = [(0, 0)]
+    while pending:
+        node, depth = pending.pop()
+        if node is None:
+            text = "else:"
+        elif tree.nodes["left"][node]:
+            test, holds, fails = condition(tree, node, schema)
+            text = f"if {test}:"
+            pending += [(fails, depth + 1), (None, depth), (holds, depth + 1)]
+        else:
+            size = tree.sizes[node]
+            text = f"predict {outcomes[node]}  ({size:,} {'row' if size == 1 else 'rows'})"
+            if classes is not None:
+                text += f"  {', '.join(class_shares(tree.predictions[node], classes))}"
+        indent = "  " * min(depth, _MAX_INDENT) + (f"[{depth}] " if depth > _MAX_INDENT else "")
+        lines.append(indent + printable(text))
+    return Lines("\n".join(lines))

@@ -1,1 +1,0 @@
-"""Chooses tests and settings by trying them on held-out training rows."""

@@ -1,1 +1,0 @@
-"""The kinds of test, and fitted trees: their one format, rules and importances."""

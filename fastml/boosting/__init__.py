@@ -1,1 +1,0 @@
-"""Gradient boosting. The public names are in `fastml`."""

@@ -1,1 +1,0 @@
-"""Random forests. The public names are in `fastml`."""

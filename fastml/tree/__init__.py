@@ -1,1 +1,0 @@
-"""Exact decision trees. The public names are in `fastml`."""

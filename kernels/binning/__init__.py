@@ -1,0 +1,1 @@
+"""Turns numbers into bins, for boosting and for exact trees alike."""
