@@ -19,7 +19,7 @@ from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import dense, read_like
 from fastml._data.schema import Schema
-from fastml._data.targets import read_labels, read_numbers, read_weights
+from fastml._data.targets import read_labels, read_quantities, read_weights
 from fastml._io import model_file
 from fastml._io.model_file import Saved
 from fastml._io.sql.model import write_sql
@@ -229,5 +229,5 @@ class Regressor(_Scored, RegressorMixin):
     """Scores predicted numbers against any target that `fit` takes."""
 
     def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
-        targets = read_numbers(y, len(weights))
+        targets = read_quantities(y, len(weights))
         return lambda predictions: float(r2_score(targets, predictions, sample_weight=weights))

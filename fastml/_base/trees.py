@@ -8,9 +8,9 @@ from sklearn.utils import Tags
 
 from fastml._base.classes import class_factors, refuse_many_classes
 from fastml._base.estimator import Classifier, Model
-from fastml._boosting.parameters import Recipe
-from fastml._boosting.search.pairs import find_tests, sample_rows
-from fastml._boosting.search.trials import Means
+from fastml._boosting.parameters import Parameters
+from fastml._boosting.search.pairs import find_tests, search_rows
+from fastml._boosting.search.trials import Budget
 from fastml._core import threads
 from fastml._core.scales import tame_weights
 from fastml._core.settings import one_of, rows_wanted, whole_number
@@ -19,7 +19,7 @@ from fastml._core.types import Array
 from fastml._data.inputs import MAX_ROWS, read_training
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._data.targets import read_classes, read_numbers, read_weights
+from fastml._data.targets import read_classes, read_quantities, read_weights
 from fastml._io.model_file import Saved
 from fastml._model import importance
 from fastml._model.candidates import (
@@ -108,20 +108,20 @@ class TreeModel(Model):
     def _find_pairs(self, rows: Labelled, schema: Schema) -> Array:
         """Those that `groups="auto"` asks for, given a sample of the rows."""
         given = self._given_tests(schema)
-        means = Means(self._n_threads)
+        budget = Budget(self._n_threads)
         return find_tests(
-            rows, schema, given, self._n_classes, means, self._search_aim()
+            rows, schema, given, self._n_classes, budget, self._search_objective()
         ).candidates
 
-    def _search_aim(self) -> Recipe:
+    def _search_objective(self) -> Parameters:
         """The loss, offset and constraints that pairs are judged under."""
-        return Recipe(SquaredError())
+        return Parameters(SquaredError())
 
     def _search(self, rows: Labelled, schema: Schema) -> None:
         self._found = np.empty(0, CANDIDATE)
         if self._finds_tests:
-            rows = rows.weighty()
-            self._found = self._find_pairs(rows[sample_rows(len(rows), self._n_classes)], schema)
+            rows = rows.with_weight()
+            self._found = self._find_pairs(rows[search_rows(len(rows), self._n_classes)], schema)
 
     def _tests(self, schema: Schema) -> Tests:
         """Those that were given, and those that `_search` found."""
@@ -150,13 +150,13 @@ class TreeModel(Model):
         n_rows = len(values)
         weights = read_weights(sample_weight, n_rows)
         if not isinstance(self, Classifier):
-            return Labelled(values, read_numbers(y, n_rows), weights), None
-        classes, places = read_classes(y, n_rows)
+            return Labelled(values, read_quantities(y, n_rows), weights), None
+        classes, indices = read_classes(y, n_rows)
         refuse_many_classes(len(classes), n_rows, self._most_leaves(n_rows), schema)
         if self.class_weight is not None:
-            totals = np.bincount(places, tame_weights(weights))
-            weights *= self._class_factors(classes, np.bincount(places), totals)[places]
-        return Labelled(values, places, weights), classes
+            totals = np.bincount(indices, tame_weights(weights))
+            weights *= self._class_factors(classes, np.bincount(indices), totals)[indices]
+        return Labelled(values, indices, weights), classes
 
     def _read_labelled(
         self, X: Any, y: Any, sample_weight: Any, max_rows: int = MAX_ROWS

@@ -11,9 +11,9 @@ from sklearn.model_selection import check_cv
 
 from fastml._boosting.base import BoostedClassifier, BoostedModel, BoostedRegressor
 from fastml._boosting.plan import MAX_ROWS
-from fastml._boosting.search.pairs import find_tests, sample_rows
+from fastml._boosting.search.pairs import find_tests, search_rows
 from fastml._boosting.search.styles import Chooser, enough_folds, list_styles
-from fastml._boosting.search.trials import Fold, Means, folds_within, learnable, random_folds
+from fastml._boosting.search.trials import Budget, Fold, folds_within, learnable, random_folds
 from fastml._boosting.training import start
 from fastml._core.settings import real_number, whole_number
 from fastml._core.types import Array
@@ -47,24 +47,24 @@ class BaseAuto(BoostedModel):
         deadline = np.inf
         if self.time_limit is not None:
             deadline = time.monotonic() + real_number("time_limit", self.time_limit, 0, above=True)
-        means = Means(self._n_threads, deadline)
+        budget = Budget(self._n_threads, deadline)
         with self._draft() as draft, closing(self._progress(_STAGES, "stage")) as progress:
             rows, schema, classes = draft._read_labelled(X, y, sample_weight, MAX_ROWS)
             draft._start(schema, classes)
             draft._check_rows(rows)
             folds = draft._folds(rows, groups)
-            rows = rows.weighty()
+            rows = rows.with_weight()
             folds = learnable(folds, rows.targets, draft._loss)
             given = draft._given_tests(schema)
-            found = draft._find(rows, schema, given, folds, means.part(1 / 4))
+            found = draft._find(rows, schema, given, folds, budget.part(1 / 4))
             progress.update()
             tests = Tests(join_candidates(given.candidates, found.candidates), found.sums)
-            styles = list_styles(draft._aim, tests, len(rows), self._finds_tests)
+            styles = list_styles(draft._objective, tests, len(rows), self._finds_tests)
             if folds:
                 chooser = Chooser(rows, schema, enough_folds(folds), progress.update)
-                model, draft.settings_ = chooser.fit(styles, means)
+                model, draft.settings_ = chooser.fit(styles, budget)
             else:  # nothing can be held out, so there is little but a baseline to learn
-                run = start(styles[0].recipe, schema, tests, rows, None, 0)
+                run = start(styles[0].parameters, schema, tests, rows, None, 0)
                 run.add_round()
                 model, draft.settings_ = run.result(), {"blend": []}
             draft._found = found.candidates
@@ -79,16 +79,20 @@ class BaseAuto(BoostedModel):
 
     def _folds(self, rows: Labelled, groups: Any) -> list[Fold]:
         """Among the rows that have any weight."""
-        weighty = np.flatnonzero(rows.weights)
+        with_weight = np.flatnonzero(rows.weights)
         if self.cv is None or isinstance(self.cv, Integral):
             if groups is not None:
                 raise ValueError("groups labels the rows for a splitter. Pass cv=GroupKFold() too.")
             count = _FOLDS if self.cv is None else whole_number("cv", self.cv, 2)
-            folds = random_folds(rows.targets[weighty], min(count, len(weighty)), self._seed)
+            folds = random_folds(
+                rows.targets[with_weight], min(count, len(with_weight)), self._seed
+            )
             return folds if len(folds) > 1 else []
         numbers = np.arange(len(rows))
         splits = check_cv(self.cv).split(numbers[:, None], rows.targets, groups)
-        folds = folds_within([(numbers[train], numbers[held]) for train, held in splits], weighty)
+        folds = folds_within(
+            [(numbers[train], numbers[held]) for train, held in splits], with_weight
+        )
         if not folds:
             raise ValueError(
                 "cv gives no fold with rows, of some weight, on both sides. A generator lasts for "
@@ -97,19 +101,19 @@ class BaseAuto(BoostedModel):
         return folds
 
     def _find(
-        self, rows: Labelled, schema: Schema, given: Tests, folds: list[Fold], means: Means
+        self, rows: Labelled, schema: Schema, given: Tests, folds: list[Fold], budget: Budget
     ) -> Tests:
         if not self._finds_tests or isinstance(rows.values, Sparse):
             return Tests(given.candidates[:0], given.sums)
-        sample: Array = sample_rows(len(rows), self._n_classes)
+        sample: Array = search_rows(len(rows), self._n_classes)
         own_folds = None if self.cv is None else folds_within(folds[-3:], sample)
         return find_tests(
             rows[sample],
             schema,
             given,
             self._n_classes,
-            means,
-            self._aim,
+            budget,
+            self._objective,
             own_folds,
             with_sums=True,
         )

@@ -15,7 +15,7 @@ from fastml._boosting.losses import (
     loss_of_numbers,
     read_loss,
 )
-from fastml._boosting.parameters import Recipe
+from fastml._boosting.parameters import Parameters
 from fastml._boosting.training import Boosted
 from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
@@ -23,7 +23,7 @@ from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
-from fastml._data.targets import read_labels, read_numbers
+from fastml._data.targets import read_labels, read_quantities
 from fastml._io.model_file import Saved
 from fastml._model.candidates import Tests
 from fastml._model.formula import Formula
@@ -40,22 +40,26 @@ def _ranks(loss: Loss) -> list[int]:
     return loss.ranks.tolist() if isinstance(loss, Quantiles) else []
 
 
-def _check_aim(aim: Recipe, schema: Schema) -> None:
-    signs = aim.constraints.signs if aim.constraints else np.zeros(schema.n_columns)
-    if aim.loss.n_classes > 2 and (aim.offset or signs.any()):
+def _check_objective(objective: Parameters, schema: Schema) -> None:
+    signs = objective.constraints.signs if objective.constraints else np.zeros(schema.n_columns)
+    if objective.loss.n_classes > 2 and (objective.offset or signs.any()):
         raise ValueError(
             "monotonic_cst, offset and exposure are for one raw score, so they need a regressor or "
-            f"two classes, and y has {aim.loss.n_classes}."
+            f"two classes, and y has {objective.loss.n_classes}."
         )
-    for column in aim.offset.added, aim.offset.logged:
+    for column in objective.offset.added, objective.offset.logged:
         if column is not None and signs[column] < 0:
             raise ValueError(
                 f"monotonic_cst asks for a fall with {schema.label(column)}, but as the offset or "
                 "exposure it raises the score."
             )
-    if aim.offset.logged is not None and aim.loss.is_scaled and not aim.loss.n_classes:
+    if (
+        objective.offset.logged is not None
+        and objective.loss.is_scaled
+        and not objective.loss.n_classes
+    ):
         warn(
-            f'exposure adds a logarithm to the prediction of loss="{aim.loss.name}". For a '
+            f'exposure adds a logarithm to the prediction of loss="{objective.loss.name}". For a '
             'prediction in proportion to it, use loss="poisson", "gamma" or "tweedie".'
         )
 
@@ -74,7 +78,7 @@ class BoostedModel(Ensemble):
     _baseline: Array
     _loss: Loss
     _offset: Offset
-    _aim: Recipe  # during a fit: the loss, the offset and the constraints
+    _objective: Parameters  # during a fit: the loss, the offset and the constraints
 
     def _choose_loss(self) -> Loss:
         """The loss that the settings ask for."""
@@ -92,8 +96,8 @@ class BoostedModel(Ensemble):
         loss = self._choose_loss()
         offset = Offset.read(self.offset, self.exposure, schema)
         constraints = Constraints.read(self.monotonic_cst, self.interaction_cst, schema)
-        self._aim = Recipe(loss, offset, constraints, seed=self._seed)
-        _check_aim(self._aim, schema)
+        self._objective = Parameters(loss, offset, constraints, seed=self._seed)
+        _check_objective(self._objective, schema)
         if earlier:
             self._check_change()
         self._loss = loss.fitted
@@ -101,10 +105,10 @@ class BoostedModel(Ensemble):
         return earlier
 
     def _check_change(self) -> None:
-        """Between the fitted model's aim and that of a warm start."""
-        new, old = self._aim.loss.fitted, self._loss
+        """Between the fitted model's objective and that of a warm start."""
+        new, old = self._objective.loss.fitted, self._loss
         meanings = [(loss.link, _ranks(loss)) for loss in (new, old)]
-        if meanings[0] != meanings[1] or self._aim.offset != self._offset:
+        if meanings[0] != meanings[1] or self._objective.offset != self._offset:
             raise ValueError(
                 "warm_start cannot change the link, the quantiles' order, the offset or the "
                 "exposure, since the trees so far would mean something else. Fit anew."
@@ -116,13 +120,13 @@ class BoostedModel(Ensemble):
             )
 
     def _check_rows(self, rows: Labelled) -> None:
-        """Refuse targets and offsets that the aim cannot use."""
-        self._aim.loss.check(rows.targets)
-        self._aim.offset.parts(rows.values)
+        """Refuse targets and offsets that the objective cannot use."""
+        self._objective.loss.check(rows.targets)
+        self._objective.offset.parts(rows.values)
 
     def _given_tests(self, schema: Schema) -> Tests:
         tests = super()._given_tests(schema)
-        exposure = self._aim.offset.logged
+        exposure = self._objective.offset.logged
         if exposure is not None and reads_column(tests.candidates, exposure, tests.sums).sum() > 1:
             warn(
                 f"{schema.label(exposure)} is the exposure, which no node tests, so the pairs and "
@@ -130,11 +134,11 @@ class BoostedModel(Ensemble):
             )
         return tests
 
-    def _search_aim(self) -> Recipe:
-        return self._aim
+    def _search_objective(self) -> Parameters:
+        return self._objective
 
     def _keep(self, model: Boosted, validation_losses: list[float]) -> None:
-        del self._aim  # which may hold the user's function
+        del self._objective  # which may hold the user's function
         self._baseline = model.baseline
         self._trees = model.trees
         self.n_iter_ = len(model.trees) // self._loss.n_outputs
@@ -191,9 +195,9 @@ class BoostedModel(Ensemble):
             yield add_trees(self._trees, table, scores, self._n_threads, first, end).copy()
 
     def _read_targets(self, y: Any, n_rows: int, name: str) -> Array:
-        """Numbers, or places among the classes."""
+        """Numbers, or indices among the classes."""
         if self._classes is None:
-            return read_numbers(y, n_rows)
+            return read_quantities(y, n_rows)
         labels = read_labels(y, n_rows)
         if not (known := np.isin(labels, self._classes)).all():
             raise ValueError(f"{name} holds {labels[~known].tolist()[0]!r}, which y does not.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._boosting.grown import Grown
 from fastml._boosting.plan import Penalty
-from fastml._boosting.rows import Rows
+from fastml._boosting.rows import BinnedRows
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._model.trees import Trees
@@ -29,7 +29,7 @@ def _scale(total: float, bits: int) -> float:
 class Booster:
     """All that a fit asks of its rows. `fastml.dask` has a stand-in that asks a worker."""
 
-    def __init__(self, rows: Rows, n_threads: int = 1) -> None:
+    def __init__(self, rows: BinnedRows, n_threads: int = 1) -> None:
         self.plan = rows.plan
         self._rows = rows
         # Threads that each grow whole trees never wait for each other, but each needs its own room.
@@ -64,12 +64,12 @@ class Booster:
     def grow_round(self, number: int) -> list[Grown]:
         """Add a tree for each output. Its draws follow from the round's number."""
         rows = self._rows
-        rng = np.random.default_rng([self.plan.recipe.seed, number])
+        rng = np.random.default_rng([self.plan.parameters.seed, number])
         sample_seed = int(rng.integers(2**62))
         with rows.helped() if self._twins else nullcontext():
             sums = rows.differentiate().tolist()
         penalty = rows.penalty
-        if self.plan.recipe.has_default_penalty:
+        if self.plan.parameters.has_default_penalty:
             penalty = replace(penalty, min_gain=self.plan.loss.least_gain(rows))
         count = len(rows.shards.active)
         n_features = self.plan.n_features
@@ -96,7 +96,7 @@ class Booster:
 
 
 def _request_tree(
-    rows: Rows, output: int, seed: int, scales: tuple[float, float], penalty: Penalty
+    rows: BinnedRows, output: int, seed: int, scales: tuple[float, float], penalty: Penalty
 ) -> None:
     request = rows.shards.request[0]
     request["output"] = output
@@ -109,7 +109,9 @@ def _request_tree(
 
 
 @np.errstate(over="ignore")  # of a step that is then cut short, or refused
-def _grow_tree(rows: Rows, output: int, scales: tuple[float, float], penalty: Penalty) -> Grown:
+def _grow_tree(
+    rows: BinnedRows, output: int, scales: tuple[float, float], penalty: Penalty
+) -> Grown:
     plan = rows.plan
     tree = rows.tree
     shards = rows.shards
@@ -131,13 +133,13 @@ def _grow_tree(rows: Rows, output: int, scales: tuple[float, float], penalty: Pe
         l2=penalty.l2,
         typical_residual=shards.typical_residuals[output],
     )
-    steps = plan.loss.steps(rows, sums, plan.recipe.rate)
+    steps = plan.loss.steps(rows, sums, plan.parameters.rate)
     if len(tree.directions):
         unit = (
             plan.loss.step_unit(shards.typical_residuals[output]) * hessian_scale / gradient_scale
         )
         steps = np.clip(
-            steps, *tree.bounds[leaves].T * max(min(plan.recipe.rate, 1) * unit, 5e-324)
+            steps, *tree.bounds[leaves].T * max(min(plan.parameters.rate, 1) * unit, 5e-324)
         )
     amounts = steps * plan.target_unit
     if not np.isfinite(amounts).all():

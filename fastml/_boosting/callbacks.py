@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from fastml._boosting.validation import Watched
+from fastml._boosting.validation import Validation
 from fastml._core.types import Array
 from fastml._core.warn import warn
 
@@ -19,7 +19,7 @@ class Progress:
     """What a callback is told after a round."""
 
     round: int  # from 1, counting those before a warm start
-    score: float | None  # of the watched rows, if any. Higher is better, so a loss is negated.
+    score: float | None  # of the validation rows, if any. Higher is better, so a loss is negated.
 
 
 def read_callbacks(callbacks: Any) -> list[Callable[[Progress], Any]]:
@@ -43,20 +43,20 @@ def _takes_weights(score: Callable[..., float], weights: Array) -> bool:
     return True
 
 
-def loss_to_watch(model: Any, watched: Watched) -> Callable[[], float]:
-    """A function that gives the loss of the watched rows, or their negated `scoring`."""
+def validation_loss(model: Any, validation: Validation) -> Callable[[], float]:
+    """A function that gives the loss of the validation rows, or their negated `scoring`."""
     if model.scoring is None or model.scoring == "loss":
-        return watched.loss
+        return validation.loss
     if not callable(model.scoring) and not isinstance(model.scoring, str):
         raise ValueError(f'scoring must be "loss" or a scikit-learn scorer, not {model.scoring!r}.')
     scorer = get_scorer(model.scoring)
-    rows = watched.rows
+    rows = validation.rows
     y = rows.targets if model._classes is None else model._classes[rows.targets]
 
     def scores_of(X: Any) -> Array:
         if X is not rows.values:
             raise ValueError("scoring may ask the model only about the X that it is given, whole.")
-        return watched.scores * watched.unit
+        return validation.scores * validation.unit
 
     # The scorer asks a model for predictions, and gets them from the scores that the fit keeps.
     stand_in = copy.copy(model)
@@ -65,16 +65,18 @@ def loss_to_watch(model: Any, watched: Watched) -> Callable[[], float]:
         stand_in._decide = lambda scores: model._central(model._decide(scores))
 
     score = partial(scorer, stand_in, rows.values, y)
-    if np.ptp(watched.weights):
-        if _takes_weights(score, watched.weights):
-            score = partial(score, sample_weight=watched.weights)
+    if np.ptp(validation.weights):
+        if _takes_weights(score, validation.weights):
+            score = partial(score, sample_weight=validation.weights)
         else:
-            warn("scoring takes no sample_weight, so the watched rows count alike.")
+            warn("scoring takes no sample_weight, so the validation rows count alike.")
 
     def loss() -> float:
         value = float(score())
         if np.isnan(value):
-            raise ValueError(f"scoring={model.scoring!r} is NaN for the {len(y)} watched row(s).")
+            raise ValueError(
+                f"scoring={model.scoring!r} is NaN for the {len(y)} validation row(s)."
+            )
         return -value
 
     return loss

@@ -14,14 +14,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fastml._boosting.parameters import Recipe
+from fastml._boosting.parameters import Parameters
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._model.binning import edges_between
 from fastml._model.candidates import join_candidates
 from fastml._model.trees import join_sums
 from fastml.kernels.binning.records import BINS, Binning
-from fastml.kernels.splits.kinds import CATEGORY, SCORE
+from fastml.kernels.splits.kinds import CATEGORY, ENCODING
 from fastml.kernels.splits.records import SUBSET, THRESHOLD, Sums
 
 FOLDS = 8
@@ -52,20 +52,20 @@ def count_categories(values: Array, schema: Schema) -> list[Array]:
     ]
 
 
-def _well_filled(recipe: Recipe, nonzero_share: float) -> float:
+def _well_filled(parameters: Parameters, nonzero_share: float) -> float:
     """The rows from which a category can be trusted to speak for itself. A number says more than
     a class does, and a count that is mostly zero says little."""
-    if recipe.loss.n_classes:
+    if parameters.loss.n_classes:
         return 100
-    fewest = 10 if recipe.cuts_subsets else 30
-    if recipe.loss.link == "log":
+    fewest = 10 if parameters.cuts_subsets else 30
+    if parameters.loss.link == "log":
         return min(fewest / max(nonzero_share, 0.01), 100)
     return fewest
 
 
-def _needs_encoding(counts: Array, well_filled: float, recipe: Recipe) -> bool:
+def _needs_encoding(counts: Array, well_filled: float, parameters: Parameters) -> bool:
     sizes = counts[1:][counts[1:] > 0]
-    if len(sizes) > recipe.most_categories:
+    if len(sizes) > parameters.most_categories:
         return True
     n_rare_rows = sizes[sizes < well_filled].sum()
     return len(sizes) > _FEW_CATEGORIES and n_rare_rows > _RARE_SHARE * counts.sum()
@@ -117,16 +117,22 @@ class Encoding:
 
     @classmethod
     def of(
-        cls, counts: list[Array], schema: Schema, recipe: Recipe, nonzero_share: float
+        cls, counts: list[Array], schema: Schema, parameters: Parameters, nonzero_share: float
     ) -> "Encoding":
         """`counts` are what `count_categories` gives for all the training rows."""
-        well_filled = _well_filled(recipe, nonzero_share)
+        well_filled = _well_filled(parameters, nonzero_share)
         chosen = {
             column: own
             for column, own in zip(sorted(schema.unordered), counts, strict=True)
-            if _needs_encoding(own, well_filled, recipe)
+            if _needs_encoding(own, well_filled, parameters)
         }
-        return cls(chosen, recipe.loss.n_outputs, recipe.max_bins, well_filled, recipe.cuts_subsets)
+        return cls(
+            chosen,
+            parameters.loss.n_outputs,
+            parameters.max_bins,
+            well_filled,
+            parameters.cuts_subsets,
+        )
 
     @cached_property
     def targets(self) -> list[tuple[int, int]]:
@@ -170,7 +176,7 @@ class Encoding:
         )
         numbered = enumerate(columns, len(binning.sums.divisors))
         added = [(CATEGORY, column, 0, SUBSET) for column, _ in subsets]
-        added += [(SCORE, column, number, THRESHOLD) for number, column in numbered]
+        added += [(ENCODING, column, number, THRESHOLD) for number, column in numbered]
         wider = Binning(
             join_candidates(binning.candidates, added),
             join_sums([binning.sums, sums]),

@@ -8,8 +8,8 @@ import numpy as np
 
 from fastml._base.estimator import Classifier
 from fastml._boosting.base import BoostedModel
-from fastml._boosting.callbacks import Progress, loss_to_watch, read_callbacks
-from fastml._boosting.parameters import MAX_LEAVES, Recipe
+from fastml._boosting.callbacks import Progress, read_callbacks, validation_loss
+from fastml._boosting.parameters import MAX_LEAVES, Parameters
 from fastml._boosting.plan import MAX_ROWS
 from fastml._boosting.training import Boosted, Run, start
 from fastml._boosting.validation import Curve, hold_out
@@ -60,31 +60,31 @@ class BaseBoosting(BoostedModel):
         with self._draft() as draft:
             train, schema, classes = draft._read_labelled(X, y, sample_weight, MAX_ROWS)
             earlier = draft._start(schema, classes)
-            recipe = draft._recipe()
+            parameters = draft._boosting_parameters()
             draft._check_rows(train)
             held_out: Labelled | None
             if X_val is not None or y_val is not None:
                 validation = X_val, y_val, sample_weight_val
                 held_out = draft._read_validation(*validation, schema, train.targets)
                 draft._check_rows(held_out)
-                train = train.weighty()
+                train = train.with_weight()
             else:
                 draft._warn_of_idle_validation(sample_weight_val)
-                train, held_out = draft._hold_out(train.weighty())
+                train, held_out = draft._hold_out(train.with_weight())
             draft._search(train, schema)
             so_far = Boosted(draft._baseline, earlier[0]) if earlier else None
             tests = draft._tests(schema)
-            run = start(recipe, schema, tests, train, held_out, self._n_threads, so_far)
+            run = start(parameters, schema, tests, train, held_out, self._n_threads, so_far)
             draft._boost(run, callbacks)
             draft._remember(schema)
         return self
 
-    def _recipe(self) -> Recipe:
+    def _boosting_parameters(self) -> Parameters:
         depth = self._max_depth()
         leaves = MAX_LEAVES if self.max_leaf_nodes is None else self.max_leaf_nodes
         max_bins = whole_number("max_bins", self.max_bins, 2, BINS - 1)
         return replace(
-            self._aim,
+            self._objective,
             rate=real_number("learning_rate", self.learning_rate, 0, above=True),
             max_leaves=whole_number("max_leaf_nodes", leaves, 2, MAX_LEAVES),
             max_depth=MAX_LEAVES if depth is None else min(depth, MAX_LEAVES),
@@ -112,12 +112,12 @@ class BaseBoosting(BoostedModel):
             raise ValueError("X_val and y_val must be given together.")
         values = read_like(X, schema, type(self).__name__, self.date_format)
         weights = tame_weights(read_weights(sample_weight, len(values)))
-        places = self._read_targets(y, len(values), "y_val")
+        indices = self._read_targets(y, len(values), "y_val")
         if not isinstance(self, Classifier):
-            return Labelled(values, places, weights)
-        totals = np.bincount(places, weights, self.n_classes_)
-        weights *= self._class_factors(self.classes_, np.bincount(targets), totals)[places]
-        return Labelled(values, places, weights)
+            return Labelled(values, indices, weights)
+        totals = np.bincount(indices, weights, self.n_classes_)
+        weights *= self._class_factors(self.classes_, np.bincount(targets), totals)[indices]
+        return Labelled(values, indices, weights)
 
     def _hold_out(self, rows: Labelled) -> tuple[Labelled, Labelled | None]:
         if not flag("early_stopping", self.early_stopping):
@@ -129,12 +129,14 @@ class BaseBoosting(BoostedModel):
         """Add the rounds that are wanted, and keep the result."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         patience = whole_number("n_iter_no_change", self.n_iter_no_change, 1)
-        tol = real_number("tol", self.tol, 0) * (run.watched.ordinary_share() if run.watched else 1)
+        tol = real_number("tol", self.tol, 0) * (
+            run.validation.ordinary_share() if run.validation else 1
+        )
         curve = Curve(tol, waits_to_move=self.scoring not in (None, "loss"))
         self._refuse_shrinking(wanted, run.n_earlier)
         n_rounds = wanted - run.n_earlier
         listeners = read_callbacks(callbacks)
-        loss = loss_to_watch(self, run.watched) if run.watched else None
+        loss = validation_loss(self, run.validation) if run.validation else None
         with run.booster.helped(), closing(self._progress(n_rounds, "round")) as progress:
             for number in range(run.n_earlier + 1, wanted + 1):
                 run.add_round()
@@ -144,4 +146,4 @@ class BaseBoosting(BoostedModel):
                 answers = [listener(state) for listener in listeners]
                 if waited >= patience or any(answers):
                     break
-        self._keep(run.result(curve.best_round + 1 if run.watched else None), curve.losses)
+        self._keep(run.result(curve.best_round + 1 if run.validation else None), curve.losses)

@@ -15,7 +15,7 @@ MAX_LEAVES = 4096
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Parameters:
     """The settings that depend on the rows are checked when those are known; the others are
     sound."""
 
@@ -33,7 +33,7 @@ class Recipe:
     cuts_subsets: bool = True  # of an encoded column's well-filled categories
     subsample: float = 1.0
     max_features: Any = None
-    n_cuts: int = 0  # that a node draws for each feature; 0 weighs them all
+    n_cuts: int = 0  # that a node draws for each feature; 0 evaluates them all
     max_memory: float = 8.0
     seed: int = 0
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fastml._boosting.encoding import Encoding
-from fastml._boosting.parameters import Recipe
+from fastml._boosting.parameters import Parameters
 from fastml._boosting.sparse import splittable
 from fastml._core.scales import tame_scale
 from fastml._core.settings import how_many, real_number, rows_wanted
@@ -54,11 +54,11 @@ class Extent:
 
     def __add__(self, other: "Extent") -> "Extent":
         n_rows = self.n_rows + other.n_rows
-        gap = other.mean_weight - self.mean_weight
+        difference = other.mean_weight - self.mean_weight
         return Extent(
             n_rows,
-            self.mean_weight + gap * (other.n_rows / n_rows),
-            self.equal_weights and other.equal_weights and gap == 0,
+            self.mean_weight + difference * (other.n_rows / n_rows),
+            self.equal_weights and other.equal_weights and difference == 0,
             max(self.largest_target, other.largest_target),
             self.n_nonzero + other.n_nonzero,
         )
@@ -78,7 +78,7 @@ class Plan:
     """The rows' targets and scores are in `target_unit`, and their weights in `weight_unit`."""
 
     binning: Binning
-    recipe: Recipe
+    parameters: Parameters
     extent: Extent
     target_unit: float
     weight_unit: float
@@ -91,7 +91,7 @@ class Plan:
     @cached_property
     def loss(self) -> Loss:
         """What is minimised."""
-        return self.recipe.loss.in_unit(self.target_unit)
+        return self.parameters.loss.in_unit(self.target_unit)
 
     @property
     def n_blocks(self) -> int:
@@ -113,13 +113,17 @@ class Plan:
 
     def penalty(self, hessian_unit: float) -> Penalty:
         """Given the loss's `hessian_unit`."""
-        recipe = self.recipe
+        parameters = self.parameters
         row_hessian = self.extent.mean_weight / self.weight_unit * hessian_unit
-        if recipe.has_default_penalty:
+        if parameters.has_default_penalty:
             # Hessians shrink as classes multiply, and a whole weight would hold their fit back.
-            l2 = recipe.l2_factor * row_hessian * math.sqrt(2 / max(recipe.loss.n_classes, 2))
+            l2 = (
+                parameters.l2_factor
+                * row_hessian
+                * math.sqrt(2 / max(parameters.loss.n_classes, 2))
+            )
         else:
-            l2 = real_number("l2", recipe.l2, 0) / self.weight_unit
+            l2 = real_number("l2", parameters.l2, 0) / self.weight_unit
         return Penalty(min(l2, _OVERWHELMING * row_hessian), _MIN_HESSIAN * row_hessian)
 
 
@@ -137,7 +141,7 @@ def _check_memory(
 
 
 def make_plan(
-    recipe: Recipe,
+    parameters: Parameters,
     candidates: Array,
     sums: Sums,
     extent: Extent,
@@ -145,29 +149,30 @@ def make_plan(
     encoding: Encoding,
     sparse: Sparse | None = None,
 ) -> Plan:
-    """Fit a recipe to some rows, and then find the bins. `sparse` is the table, if it is so."""
+    """Fit the parameters to some rows, and then find the bins. `sparse` is the table, if it is
+    so."""
     if extent.n_rows > MAX_ROWS:
         raise ValueError(f"X has {extent.n_rows:,} rows, and boosting's limit is {MAX_ROWS:,}.")
-    candidates = recipe.permitted(candidates[~encoding.replaces(candidates)], sums)
+    candidates = parameters.permitted(candidates[~encoding.replaces(candidates)], sums)
     if not len(candidates) and not encoding.counts:  # X is only the exposure
         candidates = np.zeros(1, CANDIDATE)
-        recipe = replace(recipe, max_depth=0)
-    min_leaf = rows_wanted("min_samples_leaf", recipe.min_samples_leaf, 1, extent.n_rows)
-    leaves = min(recipe.max_leaves, 2**recipe.max_depth, max(extent.n_rows // min_leaf, 1))
+        parameters = replace(parameters, max_depth=0)
+    min_leaf = rows_wanted("min_samples_leaf", parameters.min_samples_leaf, 1, extent.n_rows)
+    leaves = min(parameters.max_leaves, 2**parameters.max_depth, max(extent.n_rows // min_leaf, 1))
     if sparse is not None:
         candidates = splittable(sparse, candidates, min_leaf)
     n_histograms = leaves + 2 if sparse is None else 1 + leaves // 16  # sparse ones are packed
-    _check_memory(recipe.max_memory, candidates, extent.n_rows, n_histograms, leaves)
-    binning = encoding.added_to(find_bins(candidates, sums, recipe.max_bins))
+    _check_memory(parameters.max_memory, candidates, extent.n_rows, n_histograms, leaves)
+    binning = encoding.added_to(find_bins(candidates, sums, parameters.max_bins))
     return Plan(
-        recipe=recipe,
+        parameters=parameters,
         extent=extent,
-        target_unit=recipe.target_unit(extent.largest_target),
+        target_unit=parameters.target_unit(extent.largest_target),
         weight_unit=tame_scale(extent.mean_weight),
         max_leaves=leaves,
         min_leaf=min_leaf,
         encoding=encoding,
-        n_features=how_many("max_features", recipe.max_features, len(binning.candidates)),
+        n_features=how_many("max_features", parameters.max_features, len(binning.candidates)),
         is_sparse=sparse is not None,
         binning=binning,
     )

@@ -41,16 +41,16 @@ def _new_tree(plan: Plan) -> Tree:
     cycles = cycles_of(candidates)
     directions = np.empty(0, np.int64)
     groups = np.empty((len(candidates), 0), np.int64)
-    if plan.recipe.constraints:
-        directions, groups = plan.recipe.constraints.for_kernels(candidates, plan.binning.sums)
+    if plan.parameters.constraints:
+        directions, groups = plan.parameters.constraints.for_kernels(candidates, plan.binning.sums)
     return Tree(
         directions=directions,
         bounds=np.tile([-np.inf, np.inf], (n_nodes, 1)),
         feature_groups=groups,
         node_groups=np.full((n_nodes, groups.shape[1]), -1),
         max_leaves=plan.max_leaves,
-        max_depth=plan.recipe.max_depth,
-        n_cuts=plan.recipe.n_cuts,
+        max_depth=plan.parameters.max_depth,
+        n_cuts=plan.parameters.n_cuts,
         min_leaf=plan.min_leaf,
         cycles=cycles,
         spans=np.zeros((len(cycles.date_of), 2)),
@@ -73,14 +73,14 @@ def _bounds(size: int, n_shards: int) -> Array:
     return np.minimum(np.arange(n_shards + 1) * n_row_blocks // n_shards * ROW_BLOCK, size)
 
 
-def _workspace(plan: Plan, size: int, n_watched: int, n_threads: int) -> dict[str, Any]:
+def _workspace(plan: Plan, size: int, n_validation: int, n_threads: int) -> dict[str, Any]:
     """The fields of `Shards` that do not describe the rows themselves."""
     n_nodes = 2 * plan.max_leaves
     n_row_blocks = -(-size // ROW_BLOCK)
     n_shards = max(1, min(n_threads, size // _SHARD))
     bounds = _bounds(size, n_shards)
-    if n_watched:
-        bounds = np.append(bounds, size + _bounds(n_watched, n_shards)[1:])
+    if n_validation:
+        bounds = np.append(bounds, size + _bounds(n_validation, n_shards)[1:])
     ranges = np.zeros((len(bounds) - 1, 2 * n_nodes + 8), np.int64)  # so threads share no line
     ranges[:, 0], ranges[:, 1] = bounds[:-1], bounds[1:]
     return {
@@ -89,7 +89,7 @@ def _workspace(plan: Plan, size: int, n_watched: int, n_threads: int) -> dict[st
         "starts": plan.starts,
         "loss": plan.loss.code,
         "loss_parameters": np.array(plan.loss.parameters, np.float64),
-        "subsample": plan.recipe.subsample,
+        "subsample": plan.parameters.subsample,
         "count_bits": plan.extent.n_rows.bit_length(),
         "rounded": np.ones(2 * size, np.int64),
         "rows": np.arange(bounds[-1], dtype=np.uint32),
@@ -113,13 +113,13 @@ def _new_shards(
     plan: Plan, data: Labelled, tables: list[Any], identities: Array, n_threads: int
 ) -> Shards:
     size = len(data)
-    n_watched = sum(map(len, tables)) - size
+    n_validation = sum(map(len, tables)) - size
     if plan.is_sparse:
         bins = np.empty((plan.n_blocks, 0), np.uint8)
         sparse = apply_sparse_bins(tables, plan.binning, n_threads)
     else:
         parts = [apply_bins(values, plan.binning, n_threads) for values in tables]
-        bins = np.hstack(parts) if n_watched else parts[0]
+        bins = np.hstack(parts) if n_validation else parts[0]
         sparse = NO_CELLS
     n_outputs = plan.loss.n_outputs
     weights = data.weights / plan.weight_unit
@@ -131,18 +131,18 @@ def _new_shards(
         targets=data.targets / plan.target_unit,
         weights=weights,
         whole_weights=np.ceil(uneven / plan.whole_weight).astype(np.int64),
-        scores=np.zeros((n_outputs, size + n_watched)),
+        scores=np.zeros((n_outputs, size + n_validation)),
         gradients=np.empty((n_outputs, size)),
         hessians=np.empty((n_outputs, size)),
         typical_residuals=np.ones(n_outputs),
-        **_workspace(plan, size, n_watched, n_threads),
+        **_workspace(plan, size, n_validation, n_threads),
     )
 
 
-class Rows:
+class BinnedRows:
     """Rows in this process. `fastml.dask` has a subclass whose rows are on other machines.
 
-    The `watched` rows are only scored.
+    The `validation` rows are only scored.
     """
 
     penalty: Penalty
@@ -153,12 +153,12 @@ class Rows:
         data: Labelled,
         n_threads: int,
         identities: Array | None = None,
-        watched: Labelled | None = None,
+        validation: Labelled | None = None,
     ) -> None:
         identities = np.arange(len(data)) if identities is None else identities
         self.plan = plan
         self._size = len(data)
-        self._tables = [data.values] if watched is None else [data.values, watched.values]
+        self._tables = [data.values] if validation is None else [data.values, validation.values]
         self.shards = _new_shards(plan, data, self._tables, identities, n_threads)
         self.tree = _new_tree(plan)
         self._fit = Fit(
@@ -167,7 +167,7 @@ class Rows:
         self._n_threads = n_threads
         self._encodings: list[Array] = []
         self.largest_target = plan.extent.largest_target
-        self.has_offsets = bool(plan.recipe.offset)
+        self.has_offsets = bool(plan.parameters.offset)
         if self.has_offsets:
             self.start_from(np.zeros(plan.loss.n_outputs), [])
 
@@ -227,7 +227,9 @@ class Rows:
         """Set the scores to those of a model."""
         scores = np.tile(baseline, (len(self.shards.rows), 1))
         if self.has_offsets:
-            scores += np.concatenate(list(map(self.plan.recipe.offset.of, self._tables)))[:, None]
+            scores += np.concatenate(list(map(self.plan.parameters.offset.of, self._tables)))[
+                :, None
+            ]
         for trees in earlier:
             self._add_as_trained(trees, scores[: self._size])
             for values in self._tables[1:]:
@@ -267,7 +269,7 @@ class Rows:
             self.shards.bins[block, member::FEATURE_BLOCK] = bins[folds, slots]
 
     @property
-    def watched_scores(self) -> Array:
+    def validation_scores(self) -> Array:
         """Rows x outputs: a view that follows the fit."""
         return self.shards.scores[:, self._size :].T
 

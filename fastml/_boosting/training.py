@@ -6,11 +6,11 @@ from functools import partial
 from fastml._boosting.booster import Booster
 from fastml._boosting.encoding import Encoding, count_categories
 from fastml._boosting.grown import Grown, as_fitted
-from fastml._boosting.parameters import Recipe
+from fastml._boosting.parameters import Parameters
 from fastml._boosting.plan import Extent, make_plan
-from fastml._boosting.rows import Rows
+from fastml._boosting.rows import BinnedRows
 from fastml._boosting.sparse import sparse_bins
-from fastml._boosting.validation import Watched
+from fastml._boosting.validation import Validation
 from fastml._core.types import Array
 from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
@@ -36,10 +36,10 @@ class Run:
         self,
         booster: Booster,
         earlier: Boosted | None = None,
-        watched: Watched | None = None,
+        validation: Validation | None = None,
     ) -> None:
         self.booster = booster
-        self.watched = watched
+        self.validation = validation
         self._earlier = [earlier.trees] if earlier else []
         self._baseline = earlier.baseline if earlier else booster.baseline()
         self.n_earlier = sum(map(len, self._earlier)) // booster.plan.loss.n_outputs
@@ -62,7 +62,7 @@ class Run:
 
 
 def start(
-    recipe: Recipe,
+    parameters: Parameters,
     schema: Schema,
     tests: Tests,
     train: Labelled,
@@ -76,17 +76,17 @@ def start(
         train = replace(train, values=train.values.dense())
     extent = Extent.of(train)
     encoding = Encoding.of(
-        count_categories(train.values, schema), schema, recipe, extent.nonzero_share
+        count_categories(train.values, schema), schema, parameters, extent.nonzero_share
     )
     if isinstance(train.values, Sparse):
         find_bins = partial(sparse_bins, train.values)
-        plan = make_plan(recipe, candidates, sums, extent, find_bins, encoding, train.values)
+        plan = make_plan(parameters, candidates, sums, extent, find_bins, encoding, train.values)
     else:
         find_bins = partial(bins_of, train.values, n_threads)
-        plan = make_plan(recipe, candidates, sums, extent, find_bins, encoding)
+        plan = make_plan(parameters, candidates, sums, extent, find_bins, encoding)
     if held_out is not None:
         alike = Sparse.of if plan.is_sparse else dense
         held_out = replace(held_out, values=alike(held_out.values))
-    rows = Rows(plan, train, n_threads, watched=held_out)
-    watched = None if held_out is None else Watched(held_out, rows.watched_scores, plan)
-    return Run(Booster(rows, n_threads), earlier, watched)
+    rows = BinnedRows(plan, train, n_threads, validation=held_out)
+    validation = None if held_out is None else Validation(held_out, rows.validation_scores, plan)
+    return Run(Booster(rows, n_threads), earlier, validation)

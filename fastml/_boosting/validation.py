@@ -1,4 +1,4 @@
-"""Watches the loss of held-out rows, to stop boosting early."""
+"""Follows the loss of the validation rows, to stop boosting early."""
 
 import numpy as np
 
@@ -11,7 +11,8 @@ _OUTLYING = 100  # times the median of the rows' losses
 
 
 def hold_out(rows: Labelled, share: float, seed: int) -> tuple[Labelled, Labelled]:
-    """The rows to train on, and a random share to watch that is spread evenly over the targets."""
+    """The rows to train on, and a random share for validation that is spread evenly over the
+    targets."""
     order = np.random.default_rng(seed).permutation(len(rows))
     order = order[np.argsort(rows.targets[order], kind="stable")]
     held = np.zeros(len(order), np.bool_)
@@ -21,7 +22,7 @@ def hold_out(rows: Labelled, share: float, seed: int) -> tuple[Labelled, Labelle
     return rows[~held], rows[held]
 
 
-class Watched:
+class Validation:
     """Held-out rows, with `scores` that follow a fit. Both are in the plan's unit of the
     targets."""
 

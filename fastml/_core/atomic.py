@@ -13,7 +13,7 @@ FilePath = str | os.PathLike[str]
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once the block ends well, and is on disk."""
+    """A new file that replaces `path` once the block ends well, and is on disk."""
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device cannot be replaced
         with open(path, "wb") as file:
             yield file

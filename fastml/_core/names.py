@@ -11,25 +11,25 @@ def folded(name: str) -> str:
 
 
 def find_columns(header: Sequence[str], names: Iterable[str], asker: str) -> list[int]:
-    """The place of each name: where it stands exactly or, failing that, but for case and spaces."""
+    """The index of each name: where it stands exactly or, failing that, but for case and spaces."""
     exact = defaultdict(list)
     loose = defaultdict(list)
-    for place, name in enumerate(header):
-        exact[name].append(place)
-        loose[folded(name)].append(place)
+    for index, name in enumerate(header):
+        exact[name].append(index)
+        loose[folded(name)].append(index)
     found = []
     for name in names:
-        places = exact.get(str(name)) or loose.get(folded(str(name)))
-        if not places:
+        indices = exact.get(str(name)) or loose.get(folded(str(name)))
+        if not indices:
             near = difflib.get_close_matches(folded(str(name)), loose, cutoff=0.5)
             shown = [header[loose[match][0]] for match in near] or list(header[:10])
             hint = "Near matches" if near else "The columns start"
             raise ValueError(f"{asker}: there is no column {name!r}. {hint}: {str(shown)[1:-1]}.")
-        if len(places) > 1:
+        if len(indices) > 1:
             raise ValueError(
-                f"{asker}: {len(places)} columns are named {name!r}. Rename all but one of them."
+                f"{asker}: {len(indices)} columns are named {name!r}. Rename all but one of them."
             )
-        found.append(places[0])
+        found.append(indices[0])
     return found
 
 

@@ -10,7 +10,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 def on_snapshot(method: Method) -> Method:
     """Run a method on the model as it is now.
 
-    A fit never changes a model's `__dict__`: it puts a new one in its place. So a twin that shares
+    A fit never changes a model's `__dict__`: it replaces it with a new one. So a twin that shares
     the present one stays whole for as long as the method runs.
     """
 

@@ -86,12 +86,12 @@ def each(job: Callable[[Any, Array], Any], items: Sequence[Any], n_threads: int)
     waiting = iter(range(len(items)))
 
     def work(counter: Array, _: int) -> None:
-        for place in waiting:
+        for index in waiting:
             if not stopped(counter):
-                results[place] = job(items[place], counter)
+                results[index] = job(items[index], counter)
 
     share(work, min(n_threads, len(items)), np.inf)
-    return [results[place] for place in range(len(items))]
+    return [results[index] for index in range(len(items))]
 
 
 def stopped(counter: Array) -> bool:

@@ -1,1 +1,1 @@
-"""The input door: files, frames and arrays go in, and checked arrays come out."""
+"""Input validation: files, frames and arrays go in, and checked arrays come out."""

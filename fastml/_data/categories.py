@@ -167,7 +167,7 @@ class Vocabulary:
 
     def categories(self, label: str) -> list[Any]:
         """Each once, in the declared order or else sorted. An ordered type keeps its unused ones,
-        which have their place in the order."""
+        which keep their rank in the order."""
         if self.n_words + len(self.doubtful) > MAX_CATEGORIES:
             raise ValueError(
                 f"X: {label} has {self.n_words:,} categories, and the limit is "

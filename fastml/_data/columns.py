@@ -55,7 +55,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Numbers(Column):
-    """With NaN for gaps."""
+    """With NaN for missing values."""
 
     style: Style = Style()  # if they were text, or durations
     exact: "Words | None" = None  # the integers themselves, if the cells had to round any
@@ -87,7 +87,7 @@ class Numbers(Column):
 
 @dataclass(frozen=True)
 class Instants(Column):
-    """Seconds since 1970, with NaN for gaps. If there is a `zone`, they are in UTC."""
+    """Seconds since 1970, with NaN for missing values. If there is a `zone`, they are in UTC."""
 
     zone: str = ""
 
@@ -98,7 +98,7 @@ class Instants(Column):
 
 @dataclass(frozen=True)
 class Words(Column):
-    """Each cell is a place in `distinct`, or -1 if it is null."""
+    """Each cell is an index in `distinct`, or -1 if it is null."""
 
     distinct: Any  # a list of anything, or Arrow text
     declared: bool = False  # its own type says that it holds categories
@@ -135,7 +135,7 @@ class Words(Column):
 
     @cached_property
     def is_error(self) -> Array:
-        """Which entries of the text stand for a gap among numbers or dates."""
+        """Which entries of the text stand for a missing value among numbers or dates."""
         return flags(pc.match_substring_regex(self.filled, ERROR))
 
     @cached_property

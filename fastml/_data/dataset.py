@@ -152,11 +152,11 @@ class Dataset:
 
     def select_columns(self, names: Iterable[str]) -> Self:
         """A Dataset of those columns, in that order. Letter case and spaces need not match."""
-        places = [] if isinstance(names, str) else find_columns(self._header, names, "Dataset")
-        if not places:
+        indices = [] if isinstance(names, str) else find_columns(self._header, names, "Dataset")
+        if not indices:
             raise ValueError(f"names must be a list of at least one column, not {names!r}.")
-        header = (self._header[place] for place in places)
-        return self._of(header, self._table.select(places), self._notation)
+        header = (self._header[index] for index in indices)
+        return self._of(header, self._table.select(indices), self._notation)
 
     def _take(self, rows: np.ndarray) -> Self:
         return self._of(self._header, self._table.take(rows), self._notation)
@@ -166,10 +166,10 @@ class Dataset:
 
         `order` is "text" ("10" before "2") or "numeric". Returns `(train, validation)`.
         """
-        train, validation = self._split_places(percentage, order)
+        train, validation = self._split_indices(percentage, order)
         return self._take(train), self._take(validation)
 
-    def _split_places(self, percentage: float, order: str) -> tuple[np.ndarray, np.ndarray]:
+    def _split_indices(self, percentage: float, order: str) -> tuple[np.ndarray, np.ndarray]:
         if not isinstance(percentage, Real) or not 0 < float(percentage) <= 0.5:
             raise ValueError(f"percentage must be above 0 and at most 0.5, not {percentage!r}.")
         if order == "text":
@@ -182,9 +182,9 @@ class Dataset:
         aside = np.arange(1, len(self) + 1) % step == 0
         return ranked[~aside], ranked[aside]
 
-    def _column_numbers(self, place: int) -> np.ndarray:
-        label = f"column {self._header[place]!r}"
-        cells = self._table[place]
+    def _column_numbers(self, index: int) -> np.ndarray:
+        label = f"column {self._header[index]!r}"
+        cells = self._table[index]
         values, words, _ = self._notation.read(cells, label)
         if (bad := np.isnan(values)).any():
             row = int(bad.argmax())
@@ -220,8 +220,8 @@ class Dataset:
 
         threads.share(job, threads.count(None), 10 * values.size)
         if not all(converted):
-            for place in range(width):
-                values[:, place] = self._column_numbers(place)
+            for index in range(width):
+                values[:, index] = self._column_numbers(index)
         return values
 
 

@@ -61,7 +61,7 @@ class Calendar:
 
     @classmethod
     def of(cls, seconds: Array, spelling: str, zone: str) -> "Calendar":
-        """That of some dates, which are not all gaps."""
+        """That of some dates, which are not all missing values."""
         seconds = seconds[seconds == seconds]
         has_times = bool((seconds % DAY).any())
         return cls(spelling, zone, float(seconds.min()), float(seconds.max()), has_times)
@@ -183,7 +183,7 @@ def _midnights(dates: Any, spelling: str) -> Array:
 
 
 class Stamps:
-    """Arrow text, with null for its gaps, that may be dates."""
+    """Arrow text, with null for its missing values, that may be dates."""
 
     def __init__(self, text: Any) -> None:
         self._text = text
@@ -270,7 +270,7 @@ class Stamps:
         return replace(calendar, is_ambiguous=not self.misfits(_TURNED_ROUND[spelling]).any())
 
     def misfits(self, spelling: str) -> Array:
-        """Which cells are neither gaps nor spelt so."""
+        """Which cells are neither missing values nor spelt so."""
         return np.isnan(self.read(spelling)) & self.is_filled
 
     def best_spellings(self, spellings: Sequence[str]) -> list[str]:

@@ -104,7 +104,7 @@ def cells_of(table: Table) -> list[Any]:
 
 def select(table: Table, names: Sequence[str], asker: str) -> Table:
     """Those columns, matched loosely. `asker` is named in an error."""
-    places = find_columns(header_of(table), names, asker)
+    indices = find_columns(header_of(table), names, asker)
     if isinstance(table, Dataset):
         return table.select_columns(names)
-    return table.select(places)
+    return table.select(indices)

@@ -151,7 +151,7 @@ class Frame:
 
     @property
     def index(self) -> list[int]:
-        """The places of the columns that hold an index."""
+        """The positions of the columns that hold an index."""
         if not isinstance(self._table, pa.Table | pa.RecordBatch):
             return []
         return [self.header.index(name) for name in index_columns(self._table.schema)]
@@ -166,17 +166,17 @@ class Frame:
         """Of pandas, which is twice as fast at giving them all as at picking them one by one."""
         return [series for _, series in self._table.items()]
 
-    def column(self, place: int, as_text: bool = False, label: str = "") -> Column:
+    def column(self, index: int, as_text: bool = False, label: str = "") -> Column:
         """With `as_text`, a Dataset's cells stay text even if they read as numbers."""
         table = self._table
-        label = label or f"column {self.header[place]!r}"
+        label = label or f"column {self.header[index]!r}"
         if isinstance(table, Dataset):
-            return _from_text(table._table[place], table._notation, label, as_text)
+            return _from_text(table._table[index], table._notation, label, as_text)
         if isinstance(table, pa.Table | pa.RecordBatch):
-            return from_arrow(table.column(place), label)
+            return from_arrow(table.column(index), label)
         if _is_a(table, "polars", "DataFrame"):
-            return _from_polars(table.to_series(place), label)
-        return _from_pandas(self._series[place], label)
+            return _from_polars(table.to_series(index), label)
+        return _from_pandas(self._series[index], label)
 
 
 def _from_values(values: Sequence[Any], label: str) -> Column:
@@ -199,8 +199,8 @@ class _ColumnDict(Frame):
             raise ValueError(f"The dict's columns must be equally long, not {sorted(lengths)}.")
         return lengths.pop()
 
-    def column(self, place: int, as_text: bool = False, label: str = "") -> Column:
-        name = self.header[place]
+    def column(self, index: int, as_text: bool = False, label: str = "") -> Column:
+        name = self.header[index]
         label = label or f"column {name!r}"
         cells = self._table[name]
         if self._is_one_row:
@@ -227,10 +227,10 @@ class _RowDicts(Frame):
                 raise ValueError(f"X starts with a dict, but holds {row!r:.80} at index {index}.")
         return cls(rows, list(dict.fromkeys(name for row in rows for name in row)))
 
-    def column(self, place: int, as_text: bool = False, label: str = "") -> Column:
-        name = self.header[place]
+    def column(self, index: int, as_text: bool = False, label: str = "") -> Column:
+        name = self.header[index]
         label = label or f"column {name!r}"
-        lacking = [index for index, row in enumerate(self._table) if name not in row]
+        lacking = [i for i, row in enumerate(self._table) if name not in row]
         if lacking:
             warn(f"The dict at index {lacking[0]} has no {name!r}, which counts as missing.")
         return _from_values([row.get(name) for row in self._table], label)

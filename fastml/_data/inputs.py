@@ -1,4 +1,4 @@
-"""The door for X: anything table-like goes in, and checked arrays come out."""
+"""Input validation for X: anything table-like goes in, and checked arrays come out."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from fastml._data.quantities import read_dates, read_numbers
 from fastml._data.schema import Schema
 from fastml._data.sparse import Sparse
 from fastml._data.survey import Survey, settle, survey
-from fastml.kernels.linalg.transpose import mark_gaps, transpose
+from fastml.kernels.linalg.transpose import mark_missing, transpose
 
 MAX_ROWS = 2**31 - 1
 _KERNEL_DTYPES = (np.uint8, np.float32, np.float64)
@@ -30,7 +30,7 @@ _PLAIN = Style()
 
 @dataclass(frozen=True)
 class Checked:
-    """Rows that have been through the door. Given as X, they go through it unchanged."""
+    """Rows that have been through input validation. Given as X, they go through it unchanged."""
 
     values: Any  # an array, or Sparse
     schema: Schema
@@ -53,10 +53,10 @@ def _open(table: Any) -> Array | Sparse | Frame:
     return check_array(table, dtype=None, ensure_all_finite=False, input_name="X")
 
 
-def _column(table: Array | Frame, place: int, as_text: bool) -> Column:
+def _column(table: Array | Frame, index: int, as_text: bool) -> Column:
     if isinstance(table, Frame):
-        return table.column(place, as_text)
-    return from_cells(table[:, place], f"column {place}")
+        return table.column(index, as_text)
+    return from_cells(table[:, index], f"column {index}")
 
 
 def _for_kernels(array: Array) -> Array:
@@ -108,10 +108,10 @@ def _date_formats(wanted: Any, schema: Schema) -> dict[int | None, str]:
             "date_format must be a format such as '%d/%m/%Y', or a dict of them by column, not "
             f"{wanted!r}."
         )
-    places: Any = (
+    indices: Any = (
         schema.find(list(wanted), "date_format") if isinstance(wanted, Mapping) else [None]
     )
-    return dict(zip(places, map(date_part, formats), strict=True))
+    return dict(zip(indices, map(date_part, formats), strict=True))
 
 
 def _narrowest(columns: list[Array]) -> type:
@@ -146,15 +146,15 @@ def _stack(columns: dict[int, Column], n_rows: int, schema: Schema, date_format:
     return values
 
 
-def gaps_in(values: Array | Sparse) -> frozenset[int]:
+def incomplete_columns(values: Array | Sparse) -> frozenset[int]:
     """The columns that hold a NaN."""
     if isinstance(values, Sparse):
         return frozenset(values.matrix.indices[np.isnan(values.matrix.data)].tolist())
     if values.dtype.kind != "f":
         return frozenset()
-    has_gaps = np.zeros(values.shape[1], np.bool_)
-    threads.run(mark_gaps, threads.count(None), values.size / 8, values, has_gaps)
-    return frozenset(np.flatnonzero(has_gaps).tolist())
+    has_missing = np.zeros(values.shape[1], np.bool_)
+    threads.run(mark_missing, threads.count(None), values.size / 8, values, has_missing)
+    return frozenset(np.flatnonzero(has_missing).tolist())
 
 
 def _holds_numbered_categories(column: Column) -> bool:
@@ -205,11 +205,11 @@ class Training:
             missing_marks=table.missing_marks,
         )
 
-    def _column(self, place: int) -> Column:
-        if place not in self._columns:
-            as_text = place in self.named or place in self.formats
-            self._columns[place] = _column(self._table, place, as_text)
-        return self._columns[place]
+    def _column(self, index: int) -> Column:
+        if index not in self._columns:
+            as_text = index in self.named or index in self.formats
+            self._columns[index] = _column(self._table, index, as_text)
+        return self._columns[index]
 
     @property
     def _is_plain(self) -> bool:
@@ -227,14 +227,14 @@ class Training:
     def _needs_care(self, dtype: np.dtype[Any]) -> bool:
         return not self._is_linear and _may_lose_digits(dtype)
 
-    def _survey(self, place: int) -> Survey:
-        if place in self.named:
+    def _survey(self, index: int) -> Survey:
+        if index in self.named:
             return Survey()
-        if place in self.plain.left_out:
+        if index in self.plain.left_out:
             return Survey(_PLAIN)
         if self._is_plain:
             return Survey(_PLAIN, is_float32=self._is_float32)
-        column = self._column(place)
+        column = self._column(index)
         if isinstance(column, Numbers) and self._needs_care(column.cells.dtype):
             _refuse_lost_digits(column.cells, column.label)
         if self._is_linear and _holds_numbered_categories(column):
@@ -243,21 +243,21 @@ class Training:
                 "For a term for each category, name it in categorical_features."
             )
             return Survey(_PLAIN)
-        asked = self.formats.get(place) or self.formats.get(None)
-        return survey(column, asked, place in self.formats)
+        asked = self.formats.get(index) or self.formats.get(None)
+        return survey(column, asked, index in self.formats)
 
     def surveys(self) -> list[Survey]:
         """The first look at each column."""
         return list(map(self._survey, range(self.plain.n_columns)))
 
-    def vocabularies(self, places: list[int]) -> list[Vocabulary]:
+    def vocabularies(self, indices: list[int]) -> list[Vocabulary]:
         """The second look, at some."""
-        return list(map(self._vocabulary, places))
+        return list(map(self._vocabulary, indices))
 
-    def _vocabulary(self, place: int) -> Vocabulary:
-        self._columns[place] = self._column(place).as_words()
-        vocabulary = Vocabulary.of(self._columns[place])
-        if place in self.named:
+    def _vocabulary(self, index: int) -> Vocabulary:
+        self._columns[index] = self._column(index).as_words()
+        vocabulary = Vocabulary.of(self._columns[index])
+        if index in self.named:
             vocabulary = replace(vocabulary, is_ordered=False)
         if vocabulary.is_ordered or self._is_linear:  # whose reference is the first level
             return vocabulary
@@ -285,19 +285,19 @@ def dense(values: Array | Sparse) -> Array:
 def read_training(
     X: Any, categorical_features: Any = None, date_format: Any = None, max_rows: int = MAX_ROWS
 ) -> tuple[Any, Schema]:
-    """The table as an array or Sparse, with NaN for gaps, codes for categories and seconds for
-    dates; and what was learnt of its columns."""
+    """The table as an array or Sparse, with NaN for missing values, codes for categories and
+    seconds for dates; and what was learnt of its columns."""
     if isinstance(X, Checked):
         return X.values, X.schema
     values, schema = Training(X, categorical_features, date_format, max_rows).read()
-    return values, replace(schema, gaps=gaps_in(values))
+    return values, replace(schema, incomplete=incomplete_columns(values))
 
 
 def read_floats(
     X: Any, categorical_features: Any = None, date_format: Any = None
 ) -> tuple[Array, Schema]:
     """As `read_training`, for a linear model: in float64, rounded if need be, with no search for
-    gaps."""
+    missing values."""
     if isinstance(X, Checked):
         values, schema = X.values, X.schema
     else:
@@ -310,11 +310,11 @@ def with_new_categories(X: Any, schema: Schema) -> Schema:
     if not schema.categories or isinstance(X, Checked):
         return schema
     table = _open(X)
-    places = _places(table, schema) if isinstance(table, Frame) else None
-    place_of = dict(zip(schema.kept, places or schema.kept, strict=True))
+    indices = _positions(table, schema) if isinstance(table, Frame) else None
+    index_of = dict(zip(schema.kept, indices or schema.kept, strict=True))
     categories = {}
     for column, known in schema.categories.items():
-        cells = _column(table if isinstance(table, Frame) else dense(table), place_of[column], True)
+        cells = _column(table if isinstance(table, Frame) else dense(table), index_of[column], True)
         vocabulary = Vocabulary.of(cells.with_marks(schema.missing_marks))
         strangers = schema.codes[column].strangers(vocabulary.categories(schema.label(column)))
         categories[column] = with_more(known, strangers, vocabulary.levels)
@@ -322,7 +322,7 @@ def with_new_categories(X: Any, schema: Schema) -> Schema:
 
 
 def require_finite(values: Array, schema: Schema) -> None:
-    """Refuse a table with a gap or an infinity."""
+    """Refuse a table with a missing value or an infinity."""
     if (bad := ~np.isfinite(values)).any():
         row, column = divmod(int(bad.argmax()), values.shape[1])
         raise ValueError(
@@ -331,7 +331,7 @@ def require_finite(values: Array, schema: Schema) -> None:
         )
 
 
-def _places(frame: Frame, schema: Schema) -> list[int] | None:
+def _positions(frame: Frame, schema: Schema) -> list[int] | None:
     """Where each column that the model reads is in a frame; or None, to go by position."""
     known = schema.names or schema.tags
     if known is None or known == frame.labels:
@@ -349,9 +349,9 @@ def read_like(X: Any, schema: Schema, model: str, date_format: Any = None) -> An
     if isinstance(X, Checked):
         return X.values
     table = _open(X)
-    places = _places(table, schema) if isinstance(table, Frame) else None
+    indices = _positions(table, schema) if isinstance(table, Frame) else None
     width = len(table.header) if isinstance(table, Frame) else table.shape[1]
-    if places is None and width != schema.n_columns:
+    if indices is None and width != schema.n_columns:
         raise ValueError(
             f"X has {width} features, but {model} is expecting {schema.n_columns} features as "
             "input."
@@ -364,9 +364,9 @@ def read_like(X: Any, schema: Schema, model: str, date_format: Any = None) -> An
     if is_plain and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
         return _for_kernels(table)
     columns = {
-        column: _column(table, place, column in schema.as_text)
-        for column, place in zip(
-            schema.kept, schema.kept if places is None else places, strict=True
+        column: _column(table, index, column in schema.as_text)
+        for column, index in zip(
+            schema.kept, schema.kept if indices is None else indices, strict=True
         )
     }
     if schema.missing_marks:

@@ -28,12 +28,12 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __sizeof__(self) -> int:  # which Dask places its tasks by
+    def __sizeof__(self) -> int:  # which Dask schedules its tasks by
         return self.values.nbytes + self.targets.nbytes + self.weights.nbytes
 
     def __getitem__(self, rows: Array | slice) -> "Labelled":
         return Labelled(self.values[rows], self.targets[rows], self.weights[rows])
 
-    def weighty(self) -> "Labelled":
+    def with_weight(self) -> "Labelled":
         """Without the rows whose weight is zero."""
         return self if self.weights.all() else self[self.weights > 0]

@@ -10,7 +10,7 @@ from fastml._data.schema import Schema
 from fastml._data.sparse import Sparse
 
 
-def _place(setting: Any, argument: str, schema: Schema) -> int | None:
+def _column_index(setting: Any, argument: str, schema: Schema) -> int | None:
     if setting is None:
         return None
     if np.ndim(setting):
@@ -45,7 +45,9 @@ class Offset:
     @classmethod
     def read(cls, offset: Any, exposure: Any, schema: Schema) -> "Offset":
         """From the arguments of those names."""
-        return cls(_place(offset, "offset", schema), _place(exposure, "exposure", schema))
+        return cls(
+            _column_index(offset, "offset", schema), _column_index(exposure, "exposure", schema)
+        )
 
     def __bool__(self) -> bool:
         return self.added is not None or self.logged is not None

@@ -22,7 +22,7 @@ def _warn_of_errors(column: Words, is_error: Array) -> None:
 
 
 def read_numbers(column: Column, style: Style | None = None) -> Array:
-    """The cells as numbers, with NaN for gaps. `style` is that which training showed."""
+    """The cells as numbers, with NaN for missing values. `style` is that which training showed."""
     if isinstance(column, Instants):
         raise ValueError(f"{column.label} holds dates or times, where numbers are needed.")
     if not isinstance(column, Words):
@@ -37,10 +37,10 @@ def read_numbers(column: Column, style: Style | None = None) -> Array:
         )
     if others.any():
         values = values.copy()
-        for place in np.flatnonzero(others & ~column.is_error):
-            values[place] = TRUTHS.get(column.filled[place].as_py().lower(), np.nan)
-            if np.isnan(values[place]):
-                strays = np.arange(len(others)) == place
+        for index in np.flatnonzero(others & ~column.is_error):
+            values[index] = TRUTHS.get(column.filled[index].as_py().lower(), np.nan)
+            if np.isnan(values[index]):
+                strays = np.arange(len(others)) == index
                 raise ValueError(
                     f"{column.first_of(strays)}, which is not a number. Correct the cell."
                 )
@@ -49,7 +49,7 @@ def read_numbers(column: Column, style: Style | None = None) -> Array:
 
 
 def stamps_of(column: Words) -> Stamps:
-    """The column's text, in which errors are gaps."""
+    """The column's text, in which errors are missing."""
     return Stamps(pc.if_else(pa.array(column.is_error), None, column.filled))
 
 
@@ -76,7 +76,8 @@ def _spelling_of(stamps: Stamps, column: Words, calendar: Calendar, asked: str |
 
 
 def read_dates(column: Column, calendar: Calendar, asked: str | None) -> Array:
-    """The cells as seconds, with NaN for gaps. `asked` is any spelling that the user gave."""
+    """The cells as seconds, with NaN for missing values. `asked` is any spelling that the user
+    gave."""
     if isinstance(column, Instants):
         return (
             on_clock_of(calendar.zone or column.zone, column.cells) if column.zone else column.cells

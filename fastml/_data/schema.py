@@ -22,7 +22,7 @@ class Schema:
     n_columns: int
     names: tuple[str, ...] | None
     categories: dict[int, list[Any]]  # of each categorical column; a code is an index here
-    gaps: frozenset[int] = frozenset()  # the columns in which training met a missing value
+    incomplete: frozenset[int] = frozenset()  # the columns in which training met a missing value
     styles: dict[int, Style] = field(default_factory=dict)  # of numbers that were not plain
     dates: dict[int, Calendar] = field(default_factory=dict)
     left_out: frozenset[int] = frozenset()  # columns that are read as zeros
@@ -95,21 +95,21 @@ class Schema:
         return f"column {self.names[column]!r}" if self.names else f"column {column}"
 
     def find(self, columns: Sequence[int | str], argument: str) -> list[int]:
-        """The places of columns that an argument gives by index or by name."""
+        """The positions of columns that an argument gives by index or by name."""
         names = [column for column in dict.fromkeys(columns) if isinstance(column, str)]
         if names and self.names is None:
             raise ValueError(
                 f"{argument} names {names[0]!r}, but X has no column names. "
                 "Give indices, or pass a frame or a Dataset."
             )
-        places = dict(zip(names, find_columns(self.names or (), names, argument), strict=True))
+        indices = dict(zip(names, find_columns(self.names or (), names, argument), strict=True))
         for column in columns:
             whole = isinstance(column, Integral) and not isinstance(column, bool)
             if not isinstance(column, str) and not (whole and 0 <= column < self.n_columns):
                 raise ValueError(
                     f"{argument} holds {column!r}, but the columns are 0 to {self.n_columns - 1}."
                 )
-        return [places[column] if isinstance(column, str) else int(column) for column in columns]
+        return [indices[column] if isinstance(column, str) else int(column) for column in columns]
 
     def types(self) -> dict[str, list[str]]:
         """The columns' names, by what they are read as."""

@@ -1,7 +1,7 @@
 """Decides, once, what each training column holds.
 
 That takes two looks at the cells: a `Survey` of every column, and then a `Vocabulary` of those that
-are neither numbers nor dates. Both can be added up, so the rows need not be in one place.
+are neither numbers nor dates. Both can be added up, so the rows need not be on one machine.
 """
 
 import re
@@ -34,7 +34,7 @@ class Survey:
 
     style: Style | None = None  # as numbers
     calendars: Mapping[str, Calendar] = field(default_factory=dict)  # as dates, by their spelling
-    is_blank: bool = False  # there are only gaps
+    is_blank: bool = False  # there are only missing values
     doubt: str = ""  # a warning, if they look like numbers or dates and are not
     is_float32: bool = False
 

@@ -1,4 +1,4 @@
-"""The door for targets and weights."""
+"""Input validation for targets and weights."""
 
 from numbers import Real
 from typing import Any
@@ -41,7 +41,7 @@ def _read_target(target: Any, n_rows: int, as_text: bool = False) -> Column:
     return column
 
 
-def _refuse_gaps(bad: Array) -> None:
+def _refuse_missing(bad: Array) -> None:
     if bad.any():
         raise ValueError(
             f"y is missing (NaN) or infinite in {bad.sum():,} row(s), first at index "
@@ -49,10 +49,10 @@ def _refuse_gaps(bad: Array) -> None:
         )
 
 
-def read_numbers(target: Any, n_rows: int) -> Array:
+def read_quantities(target: Any, n_rows: int) -> Array:
     """A numeric target, as finite float64."""
     values = np.ascontiguousarray(quantities.read_numbers(_read_target(target, n_rows)), np.float64)
-    _refuse_gaps(~np.isfinite(values))
+    _refuse_missing(~np.isfinite(values))
     return values
 
 
@@ -70,9 +70,9 @@ def blank_labels(column: Words) -> Array:
 def _read_label_column(target: Any, n_rows: int) -> Column:
     column = _read_target(target, n_rows, as_text=True)
     if isinstance(column, Words):
-        _refuse_gaps(blank_labels(column))
+        _refuse_missing(blank_labels(column))
         return column
-    _refuse_gaps(~np.isfinite(quantities.read_numbers(column)))
+    _refuse_missing(~np.isfinite(quantities.read_numbers(column)))
     if column.cells.dtype.kind == "f":
         check_classification_targets(column.cells)
     return column
@@ -86,8 +86,8 @@ def _classes(column: Column) -> tuple[Array, Array]:
     if len({isinstance(word, str) for word in words}) > 1:
         raise ValueError(f"Unknown label type: {column.label} mixes text and numbers.")
     plain = [word if isinstance(word, Real | str | bytes) else str(word) for word in words]
-    classes, places = np.unique(label_array(plain), return_inverse=True)
-    return classes, places[codes]
+    classes, indices = np.unique(label_array(plain), return_inverse=True)
+    return classes, indices[codes]
 
 
 def read_labels(target: Any, n_rows: int) -> Array:
@@ -95,12 +95,12 @@ def read_labels(target: Any, n_rows: int) -> Array:
     column = _read_label_column(target, n_rows)
     if not isinstance(column, Words):
         return column.cells
-    classes, places = _classes(column)
-    return classes[places]
+    classes, indices = _classes(column)
+    return classes[indices]
 
 
 def read_classes(target: Any, n_rows: int) -> tuple[Array, Array]:
-    """A target's distinct labels, sorted, and each row's place among them."""
+    """A target's distinct labels, sorted, and each row's index among them."""
     return _classes(_read_label_column(target, n_rows))
 
 

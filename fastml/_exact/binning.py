@@ -14,23 +14,23 @@ _ROUGH_SAMPLE = 2048  # rows; rough bins only decide how fast the search is
 
 def _code(values: Array, binning: Binning, lowest: int, n_threads: int) -> Coded:
     """The bins as bytes, from `lowest` up."""
-    places = binning.candidates["first"]
+    indices = binning.candidates["first"]
     words = apply_bins(values, binning, n_threads).view(np.uint64)  # each of a block's eight bins
-    bins = np.ascontiguousarray(words.T).view(np.uint8)[:, : len(places)]
-    is_gap = bins == binning.n_bins.astype(np.uint8)
+    bins = np.ascontiguousarray(words.T).view(np.uint8)[:, : len(indices)]
+    is_missing = bins == binning.n_bins.astype(np.uint8)
     cells = blank_bytes(*values.shape)
-    is_prefix = places[-1] == len(places) - 1
-    columns = slice(len(places)) if is_prefix else places  # a slice is many times as fast
+    is_prefix = indices[-1] == len(indices) - 1
+    columns = slice(len(indices)) if is_prefix else indices  # a slice is many times as fast
     cells[:, columns] = bins + np.uint8(lowest)
-    gaps = np.empty((0, 0), np.int64)
-    if is_gap.any():
+    missing = np.empty((0, 0), np.int64)
+    if is_missing.any():
         flags = np.zeros(cells.shape, np.bool_)
-        flags[:, columns] = is_gap
+        flags[:, columns] = is_missing
         cells[flags] = TOP
-        gaps = np.packbits(flags, axis=1, bitorder="little").view("<i8")
+        missing = np.packbits(flags, axis=1, bitorder="little").view("<i8")
     is_coded = np.zeros(values.shape[1], np.bool_)
-    is_coded[places] = True
-    return Coded(cells, is_coded, binning.edges, np.maximum(np.cumsum(is_coded) - 1, 0), gaps)
+    is_coded[indices] = True
+    return Coded(cells, is_coded, binning.edges, np.maximum(np.cumsum(is_coded) - 1, 0), missing)
 
 
 def code_bins(values: Array, columns: Array, sums: Sums, max_bins: int, n_threads: int) -> Coded:

@@ -9,7 +9,7 @@ from sklearn.model_selection import check_cv
 
 from fastml._core.types import Array
 from fastml._data.inputs import Checked
-from fastml._data.targets import read_labels, read_numbers, read_weights
+from fastml._data.targets import read_labels, read_quantities, read_weights
 from fastml._exact.tree_base import BaseTree
 
 
@@ -31,7 +31,7 @@ def choose_depth(
     if not isinstance(tree, BaseTree):
         raise ValueError(f"tree must be a TreeClassifier or a TreeRegressor, not {tree!r}.")
     values, schema = tree._read_training(X)
-    targets = (read_labels if is_classifier(tree) else read_numbers)(y, len(values))
+    targets = (read_labels if is_classifier(tree) else read_quantities)(y, len(values))
     weights = read_weights(sample_weight, len(values))
 
     model = clone(tree)

@@ -24,7 +24,7 @@ class Coded:
     is_coded: Array  # for each column
     levels: Array
     levels_of: Array
-    gaps: Array
+    missing: Array
 
     @classmethod
     def nothing(cls, n_columns: int) -> "Coded":
@@ -41,10 +41,10 @@ class Coded:
         return bool(self.is_coded[columns].all() and self.bytes.max() < count)
 
     def shared_levels(self, columns: Array) -> Array | None:
-        """The levels, if those columns all have the same ones, and no gaps."""
+        """The levels, if those columns all have the same ones, and no missing values."""
         if not self.is_coded[columns].all() or np.ptp(self.levels_of[columns]):
             return None
-        if len(self.gaps) and _unpack(np.bitwise_or.reduce(self.gaps))[columns].any():
+        if len(self.missing) and _unpack(np.bitwise_or.reduce(self.missing))[columns].any():
             return None
         return self.levels[self.levels_of[columns[0]]]
 
@@ -69,7 +69,7 @@ def blank_bytes(n_rows: int, n_columns: int) -> Array:
 def _number(values: Array, commons: Array, wanted: Array, n_threads: int) -> Coded:
     """Number the wanted columns' values as they come. Unused levels are NaN."""
     cells = blank_bytes(*values.shape)
-    gaps = np.zeros((len(values), cells.shape[1] // STRIP), np.int64)
+    missing = np.zeros((len(values), cells.shape[1] // STRIP), np.int64)
     levels = np.full((values.shape[1], TOP + 1), np.nan)
     levels[:, 0] = commons
     counts = np.where(wanted, 1, TOO_MANY)
@@ -77,10 +77,10 @@ def _number(values: Array, commons: Array, wanted: Array, n_threads: int) -> Cod
 
     def job(counter: Array, _: int) -> None:
         slots = np.empty((STRIP, SLOTS), np.uint8)
-        find_levels(counter, slots, values, padded, levels, counts, cells, gaps)
+        find_levels(counter, slots, values, padded, levels, counts, cells, missing)
 
     threads.share(job, n_threads, values.size)
-    return Coded(cells, counts != TOO_MANY, levels, np.arange(len(levels)), gaps)
+    return Coded(cells, counts != TOO_MANY, levels, np.arange(len(levels)), missing)
 
 
 def _union(levels: Array) -> Array | None:
@@ -107,12 +107,16 @@ def _rank(found: Coded, related: Array, n_threads: int) -> Coded:
         levels[related[0]] = shared
         found.levels_of[related] = related[0]
     ranks[~found.is_coded] = 0
-    gaps = found.gaps & _pack(found.is_coded)
+    missing = found.missing & _pack(found.is_coded)
     threads.run(
-        renumber, n_threads, found.bytes.size, found.bytes, ranks, _pack(ranks[:, 0] > 0), gaps
+        renumber, n_threads, found.bytes.size, found.bytes, ranks, _pack(ranks[:, 0] > 0), missing
     )
     return Coded(
-        found.bytes, found.is_coded, levels, found.levels_of, gaps if gaps.any() else gaps[:0]
+        found.bytes,
+        found.is_coded,
+        levels,
+        found.levels_of,
+        missing if missing.any() else missing[:0],
     )
 
 

@@ -64,10 +64,10 @@ class FeatureComparisonTree:
         if hasattr(sample, "keys"):  # a dict, or a row of a frame
             sample = dict(sample)
             names = self._tree._schema.names
-            places = (
+            indices = (
                 find_columns(list(map(str, sample)), names, "sample")
                 if names
                 else range(len(sample))
             )
-            sample = np.array(list(sample.values()), object)[list(places)]
+            sample = np.array(list(sample.values()), object)[list(indices)]
         return self._tree.predict([list(sample)])[0]

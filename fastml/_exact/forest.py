@@ -90,7 +90,7 @@ class ForestRegressor(Regressor, BaseForest):
     """A random forest of exact regression trees.
 
     It takes the parameters of `ForestClassifier` but for `class_weight`. As in scikit-learn, each
-    node weighs all the columns by default, and the out-of-bag predictions are `oob_prediction_`.
+    node evaluates all the columns by default, and the out-of-bag predictions are `oob_prediction_`.
     """
 
     _criteria: ClassVar = NUMBER_CRITERIA

@@ -54,7 +54,7 @@ def _choose_lists(table: Table, n_rows: int) -> Array:
 
 
 def _effort(table: Table, targets: Targets, listed: Array) -> int:
-    """The work of weighing every candidate, counted in columns."""
+    """The work of evaluating every candidate, counted in columns."""
     efforts = np.where((table.key_forms == NO_KEYS) & ~listed, 1 + _FLOAT_EFFORT, 1.0)
     if targets.unit and targets.n_classes:
         efforts[(table.key_forms != NO_KEYS) & (table.candidates["cut"] == TRUTH)] /= (

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._model.kinds import Reads, reading
-from fastml._model.subsets import places_in_runs
+from fastml._model.subsets import indices_in_runs
 from fastml._model.trees import join_sums
 from fastml.kernels.exact.oblique.records import (
     FIRST_CLASS,
@@ -30,7 +30,7 @@ _BLOCK_CELLS = 2**20
 NOTHING = Standard(0, np.empty(0, np.int64), np.empty(0), np.empty((0, 0), np.int16))
 
 
-def _with_few_gaps(is_finite: Array) -> Array:
+def _nearly_complete(is_finite: Array) -> Array:
     """Which columns, from the fullest on, leave enough rows whole."""
     order = np.argsort(-is_finite.sum(axis=0), kind="stable")
     whole = np.logical_and.accumulate(is_finite[:, order], axis=1).mean(axis=0)
@@ -48,7 +48,7 @@ def standardise(values: Array, weights: Array, columns: Array, most_terms: int) 
     rows = np.flatnonzero(weights)
     sample = values[np.ix_(rows[:: -(-len(rows) // _ROWS)], columns)].astype(np.float64)
     is_finite = np.abs(sample) < 1e100
-    suits = _with_few_gaps(is_finite)
+    suits = _nearly_complete(is_finite)
     if suits.sum() < 2:
         return NOTHING
     sample = np.where(is_finite, sample, np.nan)[:, suits]
@@ -84,7 +84,7 @@ def _learning(n_terms: int, n_columns: int, n_rows: int, n_classes: int) -> Lear
         chosen=np.empty(n_terms + 1, np.int64),
         directions=np.empty((1, width), np.float32),
         centres=np.empty((2, n_terms)),
-        places=np.empty(size, np.int64),
+        indices=np.empty(size, np.int64),
         sample=np.empty((size, width), np.int16),
         figures=np.empty((N_FIGURES, size)),
         order=np.zeros(size, np.int64),
@@ -121,12 +121,12 @@ def with_learnt(given: Sums, learnt: Sums, nodes: Array, numbers: Array) -> Sums
     nodes["first"][chosen] += np.arange(len(chosen))
     starts = learnt.starts[2 * numbers[chosen]]
     lengths = learnt.starts[2 * numbers[chosen] + 1] - starts
-    places = places_in_runs(starts, lengths)
+    indices = indices_in_runs(starts, lengths)
     own = Sums(
         np.append(0, np.cumsum(lengths)),
-        learnt.columns[places],
-        learnt.weights[places],
+        learnt.columns[indices],
+        learnt.weights[indices],
         np.ones(len(chosen)),
-        learnt.spans[places],
+        learnt.spans[indices],
     )
     return join_sums([given, own])

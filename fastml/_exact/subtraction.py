@@ -30,7 +30,8 @@ _MEMORY = 2.5  # times the table's own
 
 
 def served_by_histograms(table: Table, targets: Targets) -> Array:
-    """Which candidates they can weigh: columns of bytes and, for unweighted rows, comparisons."""
+    """Which candidates they can evaluate: columns of bytes and, for unweighted rows,
+    comparisons."""
     compares_bytes = (table.key_forms != NO_KEYS) & (table.candidates["cut"] == TRUTH)
     return (table.key_forms == BYTE) | (compares_bytes & targets.unit)
 
@@ -95,7 +96,7 @@ class FullHistograms:
         return found
 
     def search(self, tree: Tree, searches: Array, run: Callable[..., None]) -> tuple[Array, Array]:
-        """Weigh what the histograms can of some searches.
+        """Evaluate what the histograms can of some searches.
 
         Returns the best splits that were found, as searches; and those that have candidates left.
         """

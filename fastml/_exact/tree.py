@@ -23,7 +23,7 @@ class TreeClassifier(Classifier, BaseTree):
     splitter, max_leaf_nodes, ccp_alpha, class_weight, random_state
         Likewise.
     max_features : int, float, "sqrt" or "log2", optional
-        How many single columns each node draws. Every pair and window is weighed regardless.
+        How many single columns each node draws. Every pair and window is evaluated regardless.
     groups : list of lists of columns, or "auto", optional
         A node may test each pair within a group. Columns are given by index or by name. "auto"
         finds differences, ratios and products that held-out training rows support.
@@ -32,8 +32,8 @@ class TreeClassifier(Classifier, BaseTree):
     windows : list of lists or dicts of columns, optional
         A node may test each list's mean, and each dict's sum of its columns times their weights.
     oblique : bool or int
-        Each node also weighs a few sums that it learns, of up to this many columns. True is 1,024,
-        and 32 in a forest.
+        Each node also evaluates a few sums that it learns, of up to this many columns. True is
+        1,024, and 32 in a forest.
     categorical_features : list of columns, optional
         Columns of numbers to treat as categories. Text and categorical columns always are.
     date_format : str or dict of them by column, optional
@@ -84,14 +84,14 @@ class TreeClassifier(Classifier, BaseTree):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _predictions(self, places: Array) -> Array:
-        return self.classes_[self._trees.majorities[places]]
+    def _predictions(self, indices: Array) -> Array:
+        return self.classes_[self._trees.majorities[indices]]
 
     @on_snapshot
     def predict_proba(self, X: Any, depth: int | None = None) -> Array:
         """Each class's share of the training weight in each row's leaf."""
-        places = self.apply(X, depth)
-        return self._trees.predictions[places]
+        indices = self.apply(X, depth)
+        return self._trees.predictions[indices]
 
 
 class TreeRegressor(Regressor, BaseTree):
@@ -127,5 +127,5 @@ class TreeRegressor(Regressor, BaseTree):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _predictions(self, places: Array) -> Array:
-        return self._trees.predictions[places, 0]
+    def _predictions(self, indices: Array) -> Array:
+        return self._trees.predictions[indices, 0]

@@ -48,7 +48,7 @@ class BaseTree(TreeModel, ABC):
     _pruned: bool
 
     @abstractmethod
-    def _predictions(self, places: Array) -> Array:
+    def _predictions(self, indices: Array) -> Array:
         """What those nodes predict."""
 
     def __getstate__(self) -> dict[str, Any]:
@@ -61,7 +61,7 @@ class BaseTree(TreeModel, ABC):
         Parameters
         ----------
         X : array, sparse matrix, pandas or polars frame, Arrow table or Dataset
-            Text, dates, money and gaps are welcome.
+            Text, dates, money and missing values are welcome.
         y : array, series or one-column table
         sample_weight : array, optional
         """
@@ -220,9 +220,9 @@ class BaseTree(TreeModel, ABC):
         levels = self._trees.depth
         if depth is not None:
             levels = min(levels, whole_number("depth", depth, 0))
-        places = np.zeros(len(table), np.uint32)
-        descend(self._trees, table, places, levels, self._n_threads)
-        return places.astype(np.intp)
+        indices = np.zeros(len(table), np.uint32)
+        descend(self._trees, table, indices, levels, self._n_threads)
+        return indices.astype(np.intp)
 
     @on_snapshot
     def predict(self, X: Any, depth: int | None = None) -> Array:
@@ -234,11 +234,11 @@ class BaseTree(TreeModel, ABC):
         """What `score` gives at each depth from 0, in one pass down the tree."""
         table = self._read(X)
         score = self._scorer(y, read_weights(sample_weight, len(table)))
-        places = np.zeros(len(table), np.uint32)
-        scores = [score(self._predictions(places))]
+        indices = np.zeros(len(table), np.uint32)
+        scores = [score(self._predictions(indices))]
         for _ in range(self._trees.depth):
-            descend(self._trees, table, places, 1, self._n_threads)
-            scores.append(score(self._predictions(places)))
+            descend(self._trees, table, indices, 1, self._n_threads)
+            scores.append(score(self._predictions(indices)))
         return np.array(scores)
 
     def get_depth(self) -> int:

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._data.schema import Schema
-from fastml._model.kinds import Reads, count_codes, has_subset, is_score, reading
-from fastml._model.subsets import places_in_runs
+from fastml._model.kinds import Reads, count_codes, has_subset, is_encoding, reading
+from fastml._model.subsets import indices_in_runs
 from fastml._model.trees import Trees, Values
 from fastml.kernels.splits.kinds import COMPARISON
 from fastml.kernels.splits.records import Sums
@@ -58,7 +58,7 @@ def _check_subsets(tests: Array, subsets: Array, schema: Schema) -> None:
     require(
         counts.sum() <= len(subsets) and (starts + HEAD + counts <= len(subsets)).all(), "subsets"
     )
-    codes = subsets[places_in_runs(starts + HEAD, counts)]
+    codes = subsets[indices_in_runs(starts + HEAD, counts)]
     owners = np.repeat(np.arange(len(tests)), counts)
     require((codes >= LOW_CODES) & (codes < n_codes[owners]), "subsets")
     require(np.diff(owners << 32 | codes) > 0, "subsets")
@@ -75,11 +75,11 @@ def _check_tests(trees: Trees, schema: Schema) -> None:
     require(_within(first, np.where(is_sum, len(trees.sums.divisors), schema.n_columns)), "columns")
     require(_within(second[reading(tests, Reads.PAIR)], schema.n_columns), "pairs")
     _check_subsets(tests[has_subset(tests)], trees.subsets, schema)
-    scored = is_score(tests)
-    require(_within(second[scored], len(trees.sums.divisors)), "scores")
-    n_categories = schema.n_categories[first[scored]]
+    encoded = is_encoding(tests)
+    require(_within(second[encoded], len(trees.sums.divisors)), "scores")
+    n_categories = schema.n_categories[first[encoded]]
     require(
-        (n_categories > 0) & (np.diff(trees.sums.starts)[second[scored]] > n_categories), "scores"
+        (n_categories > 0) & (np.diff(trees.sums.starts)[second[encoded]] > n_categories), "scores"
     )
 
 

@@ -36,7 +36,7 @@ def schema_entries(schema: Schema) -> dict[str, Any]:
         "styles": [[i, astuple(style)] for i, style in schema.styles.items()],
         "dates": [[i, astuple(calendar)] for i, calendar in schema.dates.items()],
         "left_out": sorted(schema.left_out),
-        "gaps": sorted(schema.gaps),
+        "gaps": sorted(schema.incomplete),
         "missing_marks": schema.missing_marks,
         "ordered": sorted(schema.ordered),
     }
@@ -84,7 +84,7 @@ def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
         styles={column: _style(fields) for column, fields in document["styles"]},
         dates={column: _calendar(fields) for column, fields in document["dates"]},
         left_out=frozenset(document["left_out"]),
-        gaps=frozenset(document["gaps"]),
+        incomplete=frozenset(document["gaps"]),
         missing_marks=tuple(document["missing_marks"]),
         ordered=frozenset(document["ordered"]),
     )
@@ -92,7 +92,7 @@ def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
     require(all(schema.categories.get(column) for column in schema.ordered), "ordered columns")
     typed = [*schema.categories, *schema.styles, *schema.dates, *schema.left_out]
     require(len(set(typed)) == len(typed), "columns")
-    for column in [*typed, *schema.gaps, *schema.ordered]:
+    for column in [*typed, *schema.incomplete, *schema.ordered]:
         require(type(column) is int and 0 <= column < n_columns, "columns")
     for words in schema.categories.values():
         require(type(words) is list and len(words) <= MAX_CATEGORIES, "categories")

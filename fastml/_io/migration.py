@@ -36,13 +36,13 @@ def _leaf_values(nodes: Array, mixtures: Array) -> Values:
     require(mixtures.ndim == 2 and (nodes["second"][mixed] >= 0).all(), "leaves")
     require(len(mixed) <= len(mixtures), "leaves")
     rows = mixtures[nodes["second"][mixed]]
-    places, outputs = np.nonzero(rows)
-    owners = np.append(plain, mixed[places])
+    indices, outputs = np.nonzero(rows)
+    owners = np.append(plain, mixed[indices])
     order = np.argsort(owners, kind="stable")
     return Values(
         starts=np.searchsorted(owners[order], np.arange(len(nodes) + 1)),
         outputs=np.append(nodes["first"][plain], outputs)[order].astype(np.int32),
-        amounts=np.append(nodes["threshold"][plain], rows[places, outputs])[order],
+        amounts=np.append(nodes["threshold"][plain], rows[indices, outputs])[order],
         n_outputs=mixtures.shape[1],
     )
 
@@ -89,8 +89,8 @@ def _subsets(nodes: Array, bits: Array, categories: dict[int, list[Any]]) -> Arr
         require(room >= 0 and (tests["second"][owners] >= 0).all(), "subsets")
         packed = bits[tests["second"][owners, None] + np.arange(-(-count // 8))]
         goes_left = np.unpackbits(packed, axis=1, count=count, bitorder="little")
-        places, codes = np.nonzero(goes_left != tests["missing_left"][owners, None])
-        keys.append(owners[places] << 32 | codes)
+        indices, codes = np.nonzero(goes_left != tests["missing_left"][owners, None])
+        keys.append(owners[indices] << 32 | codes)
     ordered = np.sort(np.concatenate(keys))
     subsets, nodes["second"][chosen] = pack(ordered >> 32, ordered & (2**32 - 1), len(chosen))
     return subsets

@@ -13,7 +13,7 @@ from fastml._linear.inference import Inference
 from fastml._linear.product import product
 from fastml._linear.summary import Summary, lengths, summarise
 from fastml._linear.tally import blocks, refuse_infinities, summarise_design
-from fastml._linear.terms import GAP, NO_TERMS, Terms
+from fastml._linear.terms import MISSING, NO_TERMS, Terms
 from fastml._model.additive import Additive
 from fastml._model.explain.explanation import Explanation
 
@@ -36,7 +36,7 @@ class Equation:
         """The equation by column."""
         additive = self.terms.additive(self.coefficients, self.means, self.schema)
         for column, code in zip(self.absent.columns, self.absent.codes, strict=True):
-            additive.amounts[column][code + 1] = additive.gaps[column]
+            additive.amounts[column][code + 1] = additive.missing[column]
         return additive
 
     @property
@@ -89,7 +89,7 @@ class Equation:
         return Explanation(values, bases, names, table.astype(np.float64), None, self.schema)
 
     def _known(self, table: Array) -> Array:
-        """With gaps for the absent categories."""
+        """With missing values for the absent categories."""
         if len(self.absent):
             table = table.copy()
         for column in np.unique(self.absent.columns):
@@ -103,16 +103,17 @@ class Equation:
         return self.terms.filled(self._known(table), self.schema, self.means)
 
     def doubts(self, table: Array) -> Array:
-        """For each row, the most that the deviation can be of what its unmarked gaps would add."""
+        """For each row, the most that the deviation can be of what its unmarked missing values
+        would add."""
         assert self.inference is not None
         summary = self.inference.summary
-        is_gap = np.isnan(self._known(table))
-        is_gap[:, self.terms.columns[self.terms.codes == GAP]] = False
+        is_missing = np.isnan(self._known(table))
+        is_missing[:, self.terms.columns[self.terms.codes == MISSING]] = False
         doubts = np.zeros(len(table))
-        for column in np.flatnonzero(is_gap.any(axis=0)):
+        for column in np.flatnonzero(is_missing.any(axis=0)):
             own = np.flatnonzero(self.terms.columns == column)
             scatter = lengths(summary.factor[:, own] @ self.coefficients[own])
-            doubts += is_gap[:, column] * (scatter / np.sqrt(summary.weight))
+            doubts += is_missing[:, column] * (scatter / np.sqrt(summary.weight))
         return doubts
 
     def scores(self, rows: Labelled, unit: float, n_threads: int) -> list[Summary]:
@@ -123,7 +124,7 @@ class Equation:
             return []
         if self.is_plain and np.isfinite(residuals).all():
             summary = summarise(rows.values, rows.targets, weights, n_threads)
-            if np.isfinite(summary.factor).all():  # or a row of no weight has a gap
+            if np.isfinite(summary.factor).all():  # or a row of no weight has a missing value
                 return [summary]
         return [
             summarise_design(

@@ -20,7 +20,7 @@ from fastml._core.warn import warn
 from fastml._data.inputs import dense, read_floats, read_like, with_new_categories
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._data.targets import read_numbers, read_weights
+from fastml._data.targets import read_quantities, read_weights
 from fastml._io.model_file import Saved
 from fastml._linear.descent import Descent
 from fastml._linear.equation import Equation
@@ -60,7 +60,8 @@ class LinearRegressor(Regressor, Model):
     coef_, intercept_
         In the data's own units, with a coefficient for each of the `terms_`.
     terms_ : list of str
-        Each column of numbers or dates, a mark for its gaps, and each category but the first.
+        Each column of numbers or dates, a mark for its missing values, and each category but the
+        first.
     feature_importances_
         One for each column, however many terms it has. Give `RFE` or `SelectFromModel`
         `importance_getter="feature_importances_"` if X has missing values or categories.
@@ -165,7 +166,7 @@ class LinearRegressor(Regressor, Model):
         ):
             return False
         try:
-            solution, losses = descent.on_rows(table, read_numbers(y, len(table)))
+            solution, losses = descent.on_rows(table, read_quantities(y, len(table)))
         except ValueError:
             if np.isfinite(table).all():
                 raise
@@ -311,8 +312,8 @@ class LinearRegressor(Regressor, Model):
     ) -> tuple[Array, Array]:
         """The lower and the upper bounds within which each new row's target falls with that chance.
 
-        A row's weight, 1 by default, is the inverse of its variance, as in `fit`. A gap that
-        training never met widens the interval by the spread of what its column adds.
+        A row's weight, 1 by default, is the inverse of its variance, as in `fit`. A missing value
+        that training never met widens the interval by the spread of what its column adds.
         """
         fit = self._inference()
         if fit.obstacle:
@@ -342,7 +343,7 @@ class LinearRegressor(Regressor, Model):
 
 def labelled(table: Array, y: Any, sample_weight: Any) -> Labelled:
     """Rows of float64, with their targets and weights."""
-    targets = read_numbers(y, len(table))
+    targets = read_quantities(y, len(table))
     return Labelled(
         table.astype(np.float64, copy=False), targets, read_weights(sample_weight, len(table))
     )

@@ -8,7 +8,7 @@ from fastml._io.model_file import Saved
 from fastml._linear.equation import Equation
 from fastml._linear.inference import Inference
 from fastml._linear.summary import Summary
-from fastml._linear.terms import GAP, NUMBER, Terms
+from fastml._linear.terms import MISSING, NUMBER, Terms
 
 
 def add_equation(equation: Equation, saved: Saved) -> None:
@@ -70,7 +70,7 @@ def _read_terms(saved: Saved, name: str) -> Terms:
     require((columns >= 0) & (columns < saved.schema.n_columns), "terms")
     counts = np.array([len(saved.schema.categories.get(column, ())) for column in columns.tolist()])
     is_number = ~np.isin(columns, list(saved.schema.categories))
-    require((codes >= np.where(is_number, NUMBER, GAP)) & (codes < counts), "terms")
+    require((codes >= np.where(is_number, NUMBER, MISSING)) & (codes < counts), "terms")
     terms = Terms.of(columns, codes)
     require(np.diff(terms.keys) > 0, "terms")
     return terms

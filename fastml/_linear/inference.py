@@ -117,7 +117,7 @@ class Inference:
         return self.residual_error * np.append(lengths(self._root), at_zero)
 
     def robust_errors(self, scores: Summary, unit: float) -> Array:
-        """HC1. `scores` weighs each row by the square of its weight times its residual, over
+        """HC1. `scores` weights each row by the square of its weight times its residual, over
         `unit`."""
         root = np.sqrt(scores.weight)
         rows = np.vstack([scores.factor[:, :-1], root * (scores.means[:-1] - self.centre)])

@@ -19,7 +19,7 @@ from fastml._linear.summary import Summary, solve, summarise
 
 
 @dataclass(frozen=True)
-class Rows:
+class Sample:
     """The attributes and the values of some rows."""
 
     table: Array
@@ -42,32 +42,34 @@ class Rows:
 
 def split_rows(
     dataset: Dataset, attributes: Sequence[str], value: str, percentage: float
-) -> tuple[Rows, Rows]:
+) -> tuple[Sample, Sample]:
     """The training rows and the validation rows."""
     if isinstance(attributes, str) or not len(attributes):
         raise ValueError(f"attribute_columns must be a list of names, not {attributes!r}.")
-    # Reading the numbers before the split lets a message give a cell's place in the file.
+    # Reading the numbers before the split lets a message give a cell's row in the file.
     chosen = dataset.select_columns([*attributes, value])
     numbers = chosen._numbers()
     require_finite(numbers, Schema(numbers.shape[1], tuple(chosen.header), {}))
     real_number("test_percentage", percentage, 0, 0.5, above=True)
-    parts = dataset._split_places(percentage, "text")
+    parts = dataset._split_indices(percentage, "text")
     if not len(parts[1]):
         raise ValueError(
             f"A test percentage of {percentage:g} leaves none of the {len(dataset)} data row(s) "
             "for validation. Raise it, or add rows."
         )
-    train, validation = (Rows(numbers[part, :-1], numbers[part, -1]) for part in parts)
+    train, validation = (Sample(numbers[part, :-1], numbers[part, -1]) for part in parts)
     return train, validation
 
 
-def least_squares(rows: Rows) -> Array:
+def least_squares(rows: Sample) -> Array:
     """The exact coefficients, intercept last."""
     summary = without_rounding(rows.summary(), True, USUAL_PRECISION)
     return solve(summary, 0, fit_intercept=True, standardize=True)
 
 
-def descend(rows: Rows, alpha: float | None, steps: int, remedy: str, scale: bool = False) -> Array:
+def descend(
+    rows: Sample, alpha: float | None, steps: int, remedy: str, scale: bool = False
+) -> Array:
     """The coefficients, intercept last, after `steps` steps from zero. With `scale` they are taken
     on standardised columns, and then no `alpha` means half the largest stable one."""
     descent = Descent(

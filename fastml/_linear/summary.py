@@ -27,10 +27,10 @@ class Summary:
 
     def __add__(self, other: "Summary") -> "Summary":
         weight = self.weight + other.weight
-        gap = other.means - self.means
-        between = np.sqrt(self.weight / weight * other.weight) * gap
+        difference = other.means - self.means
+        between = np.sqrt(self.weight / weight * other.weight) * difference
         factor = _shortened(np.vstack([self.factor, other.factor, between]))
-        means = self.means + gap * (other.weight / weight)
+        means = self.means + difference * (other.weight / weight)
         return Summary(self.n_rows + other.n_rows, weight, means, factor)
 
     @property

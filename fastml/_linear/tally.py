@@ -1,4 +1,4 @@
-"""The summary of a raw table's rows, which merges with that of rows with other gaps or
+"""The summary of a raw table's rows, which merges with that of rows with other missing values or
 categories."""
 
 from collections.abc import Callable, Iterator
@@ -10,11 +10,11 @@ import numpy as np
 
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
-from fastml._data.inputs import gaps_in
+from fastml._data.inputs import incomplete_columns
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._linear.summary import Summary, summarise
-from fastml._linear.terms import GAP, NUMBER, Terms, units_of
+from fastml._linear.terms import MISSING, NUMBER, Terms, units_of
 
 _BLOCK_CELLS = 2**21
 
@@ -69,7 +69,8 @@ def _present_means(rows: Labelled, columns: frozenset[int], schema: Schema) -> A
 
 @dataclass(frozen=True)
 class Tally:
-    """A summary of all the possible terms, in which each gap is filled with its term's mean."""
+    """A summary of all the possible terms, in which a missing value is filled with its term's
+    mean."""
 
     terms: Terms
     summary: Summary
@@ -82,9 +83,9 @@ class Tally:
             if np.isfinite(summary.factor).all():
                 return cls(Terms.possible(schema), summary)
         refuse_infinities(rows.values, schema)
-        gaps = gaps_in(rows.values)
-        terms = Terms.possible(schema, gaps)
-        fills = _present_means(rows, gaps, schema)[terms.columns]
+        incomplete = incomplete_columns(rows.values)
+        terms = Terms.possible(schema, incomplete)
+        fills = _present_means(rows, incomplete, schema)[terms.columns]
         summary = summarise_design(
             rows, lambda table: terms.design(table, schema, fills), len(terms), n_threads
         )
@@ -102,16 +103,18 @@ class Tally:
 
     def _widened(self, terms: Terms) -> Summary:
         """With zeros for further terms."""
-        places = np.append(np.searchsorted(terms.keys, self.terms.keys), len(terms))
+        indices = np.append(np.searchsorted(terms.keys, self.terms.keys), len(terms))
         wider = np.zeros((len(self.summary.factor) + 1, len(terms) + 1))
-        wider[:, places] = np.vstack([self.summary.means, self.summary.factor])
+        wider[:, indices] = np.vstack([self.summary.means, self.summary.factor])
         return replace(self.summary, means=wider[0], factor=wider[1:])
 
     def __add__(self, other: "Tally") -> "Tally":
         terms = Terms(np.union1d(self.terms.keys, other.terms.keys))
         parts = self._widened(terms), other._widened(terms)
         marks = 1 + np.flatnonzero(
-            (terms.codes[1:] == GAP) & (terms.codes[:-1] == NUMBER) & (np.diff(terms.columns) == 0)
+            (terms.codes[1:] == MISSING)
+            & (terms.codes[:-1] == NUMBER)
+            & (np.diff(terms.columns) == 0)
         )
         numbers = marks - 1
         present = [part.weight * (1 - part.means[marks]) for part in parts]

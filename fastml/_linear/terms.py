@@ -10,9 +10,10 @@ from fastml._data.schema import Schema
 from fastml._linear.rounding import USUAL_PRECISION
 from fastml._model.additive import Additive
 
-# A term's code, unless it is a category's: the column's own number, and a mark for its gaps.
+# A term's code, unless it is a category's: the column's own number, and a mark for its missing
+# values.
 NUMBER = -2
-GAP = -1
+MISSING = -1
 MAX_CATEGORIES = 5000  # in all the columns: a fit's time grows with the square of the terms
 
 
@@ -39,8 +40,8 @@ class Terms:
         return cls(_keys(columns, codes))
 
     @classmethod
-    def possible(cls, schema: Schema, gaps: frozenset[int] = frozenset()) -> "Terms":
-        """Every number and every category, and the marks of some columns' gaps."""
+    def possible(cls, schema: Schema, missing: frozenset[int] = frozenset()) -> "Terms":
+        """Every number and every category, and the marks of some columns' missing values."""
         if (count := sum(map(len, schema.categories.values()))) > MAX_CATEGORIES:
             largest = max(schema.categories, key=lambda column: len(schema.categories[column]))
             raise ValueError(
@@ -50,7 +51,7 @@ class Terms:
             )
         keys = [
             _keys(np.setdiff1d(np.arange(schema.n_columns), list(schema.categories)), NUMBER),
-            _keys(np.array(list(gaps)), GAP),
+            _keys(np.array(list(missing)), MISSING),
         ]
         keys += [
             _keys(np.array(i), np.arange(len(words))) for i, words in schema.categories.items()
@@ -77,16 +78,19 @@ class Terms:
             if code == NUMBER:
                 suffix = " (days)" if column in schema.dates else ""
             else:
-                suffix = " is missing" if code == GAP else f" = {schema.categories[column][code]}"
+                suffix = (
+                    " is missing" if code == MISSING else f" = {schema.categories[column][code]}"
+                )
             names.append(schema.name(column) + suffix)
         return names
 
     def design(self, table: Array, schema: Schema, fills: Array) -> Array:
-        """Rows x terms. `fills` has, for each term of a number, what stands in for a gap."""
+        """Rows x terms. `fills` has, for each term of a number, what stands in for a missing
+        value."""
         cells = table[:, self.columns]
-        is_gap = np.isnan(cells)
-        numbers = np.where(is_gap, fills, cells / units_of(schema)[self.columns])
-        marks = np.where(self.codes == GAP, is_gap, cells == self.codes)
+        is_missing = np.isnan(cells)
+        numbers = np.where(is_missing, fills, cells / units_of(schema)[self.columns])
+        marks = np.where(self.codes == MISSING, is_missing, cells == self.codes)
         return np.ascontiguousarray(np.where(self.codes == NUMBER, numbers, marks))
 
     def filled(self, table: Array, schema: Schema, means: Array) -> Array:
@@ -94,10 +98,10 @@ class Terms:
         missing or unknown, the mean of its column's categories."""
         design = self.design(table, schema, means)
         unmarked = np.flatnonzero(
-            (self.codes >= 0) & ~np.isin(self.columns, self.columns[self.codes == GAP])
+            (self.codes >= 0) & ~np.isin(self.columns, self.columns[self.codes == MISSING])
         )
-        is_gap = np.isnan(table[:, self.columns[unmarked]])
-        design[:, unmarked] = np.where(is_gap, means[unmarked], design[:, unmarked])
+        is_missing = np.isnan(table[:, self.columns[unmarked]])
+        design[:, unmarked] = np.where(is_missing, means[unmarked], design[:, unmarked])
         return design
 
     def precisions(self, schema: Schema) -> Array:
@@ -110,20 +114,20 @@ class Terms:
         return np.bincount(self.columns, amounts, schema.n_columns)
 
     def additive(self, coefficients: Array, means: Array | None, schema: Schema) -> Additive:
-        """The equation by column. With no `means` of the terms, gaps have no value."""
+        """The equation by column. With no `means` of the terms, missing values have no value."""
         columns, codes = self.columns, self.codes
         slopes = self.by_column(coefficients * (codes == NUMBER), schema) / units_of(schema)
         if means is None:
             return Additive(slopes, np.full(schema.n_columns, np.nan), {})
-        is_marked = np.isin(columns, columns[codes == GAP])
-        at_a_gap = np.where(codes == GAP, 1, np.where((codes >= 0) & is_marked, 0, means))
-        gaps = self.by_column(coefficients * at_a_gap, schema)
+        is_marked = np.isin(columns, columns[codes == MISSING])
+        where_missing = np.where(codes == MISSING, 1, np.where((codes >= 0) & is_marked, 0, means))
+        missing = self.by_column(coefficients * where_missing, schema)
         amounts = {}
         for column, words in schema.categories.items():
             own = (columns == column) & (codes >= 0)
-            amounts[column] = np.append(gaps[column], np.zeros(len(words)))
+            amounts[column] = np.append(missing[column], np.zeros(len(words)))
             amounts[column][codes[own] + 1] = coefficients[own]
-        return Additive(slopes, gaps, amounts)
+        return Additive(slopes, missing, amounts)
 
 
 NO_TERMS = Terms(np.empty(0, np.int64))

@@ -12,12 +12,12 @@ class Additive:
     """A column adds its number times its slope, or its category's amount."""
 
     slopes: Array  # 0 for categories
-    gaps: Array  # what a column of numbers adds where it is missing; NaN if that is not known
-    amounts: dict[int, Array]  # by column: that of a gap, and then of each category
+    missing: Array  # what a column of numbers adds where it is missing; NaN if that is not known
+    amounts: dict[int, Array]  # by column: that of a missing value, and then of each category
 
     def parts(self, table: Array) -> Array:
         """Rows x columns."""
-        parts = np.where(np.isnan(table), self.gaps, table * self.slopes)
+        parts = np.where(np.isnan(table), self.missing, table * self.slopes)
         for column, amounts in self.amounts.items():
             parts[:, column] = amounts[np.nan_to_num(table[:, column], nan=-1).astype(np.intp) + 1]
         return parts

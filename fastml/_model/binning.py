@@ -109,8 +109,8 @@ def new_values(rows: Array, known: Values, candidates: Array, sums: Sums, n_thre
     """The values in the rows that some candidates are not `known` to have."""
     features = sorted(known)
     edges = np.full((len(features), BINS), np.inf)
-    for place, feature in enumerate(features):
-        edges[place, : len(known[feature])] = known[feature]
+    for index, feature in enumerate(features):
+        edges[index, : len(known[feature])] = known[feature]
     counts = np.array([len(known[feature]) for feature in features], np.int64)
     binning = Binning(candidates[features], sums, edges, counts)
     marks = np.zeros((-(-len(features) // FEATURE_BLOCK), len(rows)), np.uint8)

@@ -1,4 +1,4 @@
-"""Turns `groups` and `windows` into the list of tests that a node weighs."""
+"""Turns `groups` and `windows` into the list of tests that a node evaluates."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
@@ -49,8 +49,8 @@ def listed_columns(argument: str, lists: Any, fewest: int) -> list[list[int | st
 
 
 def _resolve(argument: str, lists: list[list[int | str]], schema: Schema) -> list[list[int]]:
-    places = iter(schema.find([column for columns in lists for column in columns], argument))
-    resolved = [[next(places) for _ in columns] for columns in lists]
+    indices = iter(schema.find([column for columns in lists for column in columns], argument))
+    resolved = [[next(indices) for _ in columns] for columns in lists]
     for number, columns in enumerate(resolved):
         if len(set(columns)) < len(columns):
             twice = next(column for column in columns if columns.count(column) > 1)

@@ -23,7 +23,7 @@ class Formula:
 
     @property
     def ranks(self) -> Array:
-        """Each quantile's place among the sorted scores."""
+        """Each quantile's index among the sorted scores."""
         return Quantiles(parameters=self.quantiles).ranks
 
     def output_names(self, classes: Array | None) -> list[str]:

@@ -18,9 +18,9 @@ def _shares(trees: Trees) -> Iterator[tuple[list[int], float]]:
     gains = trees.gains(splits)
     kind, first, second = subjects(trees.nodes[splits]).T
     keys = (kind * (first.max(initial=0) + 1) + first) * (second.max(initial=0) + 1) + second
-    _, examples, places = np.unique(keys, return_index=True, return_inverse=True)
+    _, examples, indices = np.unique(keys, return_index=True, return_inverse=True)
     tests = np.column_stack([kind, first, second])[examples].tolist()
-    return zip(tests, np.bincount(places, gains / (gains.sum() or 1)).tolist(), strict=True)
+    return zip(tests, np.bincount(indices, gains / (gains.sum() or 1)).tolist(), strict=True)
 
 
 def by_column(trees: Trees, schema: Schema) -> Array:

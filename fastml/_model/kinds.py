@@ -52,8 +52,8 @@ def _operator(name: str) -> Callable[..., str]:
 
 def _compare(graph: Any, one: str, other: str) -> str:
     """Not by subtracting, which fails on two equal infinities."""
-    is_gap = graph("Or", graph("IsNaN", one), graph("IsNaN", other))
-    return graph("Where", is_gap, np.nan, graph.as_floats(graph("Greater", one, other)))
+    is_missing = graph("Or", graph("IsNaN", one), graph("IsNaN", other))
+    return graph("Where", is_missing, np.nan, graph.as_floats(graph("Greater", one, other)))
 
 
 def _divide(graph: Any, one: str, other: str) -> str:
@@ -126,7 +126,7 @@ KINDS = (
         _of_days(calendar.day_of_year),
         period=365,
     ),
-    Kind(codes.SCORE, Reads.COLUMN, "{}", _unchanged),  # only boosting offers it
+    Kind(codes.ENCODING, Reads.COLUMN, "{}", _unchanged),  # only boosting offers it
 )
 PAIR_KINDS = {kind.pair_split: kind for kind in KINDS if kind.pair_split}
 _BY_CODE = {kind.code: kind for kind in KINDS}
@@ -168,9 +168,9 @@ def has_subset(tests: Array) -> Array:
     return _look_up(_HAS_SUBSET, tests)
 
 
-def is_score(tests: Array) -> Array:
+def is_encoding(tests: Array) -> Array:
     """Which of the tests are of the scores of a column's categories."""
-    return tests["kind"] == codes.SCORE
+    return tests["kind"] == codes.ENCODING
 
 
 def count_codes(tests: Array, n_categories: Array) -> Array:
@@ -208,7 +208,7 @@ def slopes_of(tests: Array) -> Array:
 def subjects(tests: Array) -> Array:
     """For each test, a row of its kind, `first` and `second` that is equal only for tests that read
     the same number."""
-    second = np.where(reading(tests, Reads.PAIR) | is_score(tests), tests["second"], 0)
+    second = np.where(reading(tests, Reads.PAIR) | is_encoding(tests), tests["second"], 0)
     return np.column_stack([tests["kind"], tests["first"], second]).astype(np.int64)
 
 

@@ -23,14 +23,14 @@ def _block_height(table: Array, n_threads: int) -> int:
 
 
 def descend(
-    tree: Trees, table: Array, places: Array, levels: int, n_threads: int, root: int = 0
+    tree: Trees, table: Array, indices: Array, levels: int, n_threads: int, root: int = 0
 ) -> None:
-    """Move each row of the table down from its node in `places`, by up to `levels`."""
+    """Move each row of the table down from its node in `indices`, by up to `levels`."""
     steps = tree.steps
 
     def job(counter: Array, _: int) -> None:
         moving = np.empty(traverse.GROUP, np.int64)
-        traverse.descend(counter, moving, table, tree.for_kernels, steps, root, levels, places)
+        traverse.descend(counter, moving, table, tree.for_kernels, steps, root, levels, indices)
 
     threads.share(job, n_threads, 5 * len(table) * min(levels, 20))
 
@@ -40,8 +40,8 @@ def find_leaves(trees: Trees, table: Array | Sparse, n_threads: int) -> Array:
     if isinstance(table, Sparse):
         return np.vstack([find_leaves(trees, block, n_threads) for _, block in table.blocks()])
     leaves = np.zeros((len(trees), len(table)), np.uint32)
-    for root, places in zip(trees.starts.tolist(), leaves, strict=False):
-        descend(trees, table, places, len(trees.nodes), n_threads, root)
+    for root, indices in zip(trees.starts.tolist(), leaves, strict=False):
+        descend(trees, table, indices, len(trees.nodes), n_threads, root)
     return leaves.T.astype(np.intp, order="C")
 
 
@@ -63,7 +63,7 @@ def new_block(width: int) -> masks.Block:
     return masks.Block(
         columns=aligned(width * masks.ROWS, float).reshape(-1, masks.ROWS),
         leaves=np.empty(masks.ROWS, np.uint8),
-        gaps=np.empty(width, np.int64),
+        missing=np.empty(width, np.int64),
         reach=np.empty(256, np.int64),
         outputs=np.empty(256, np.uint32),
         amounts=np.empty(256),

@@ -11,7 +11,7 @@ from fastml._data.schema import Schema
 from fastml._model.kinds import Reads, columns_of, kind_of
 from fastml._model.one_tree import OneTree
 from fastml._model.trees import Trees
-from fastml.kernels.splits.kinds import COLUMN, DIFFERENCE, SCORE
+from fastml.kernels.splits.kinds import COLUMN, DIFFERENCE, ENCODING
 from fastml.kernels.splits.records import SUBSET, THRESHOLD, Sums
 
 # Deeper lines show their depth as a number, so the text grows with the nodes and no faster.
@@ -44,20 +44,20 @@ def number(value: float) -> str:
 
 def _sum(which: int, schema: Schema, sums: Sums) -> str:
     """A mean, or the terms of a weighted sum that matter most."""
-    places = np.arange(sums.starts[which], sums.starts[which + 1])
-    if sums.divisors[which] == len(places) and (sums.weights[places] == 1).all():
-        return f"mean({', '.join(map(schema.name, sums.columns[places].tolist()))})"
-    shown = places
-    if len(places) > _MOST_TERMS:
-        shown = places[np.argsort(-sums.spans[places], kind="stable")[: _MOST_TERMS - 1]]
+    indices = np.arange(sums.starts[which], sums.starts[which + 1])
+    if sums.divisors[which] == len(indices) and (sums.weights[indices] == 1).all():
+        return f"mean({', '.join(map(schema.name, sums.columns[indices].tolist()))})"
+    shown = indices
+    if len(indices) > _MOST_TERMS:
+        shown = indices[np.argsort(-sums.spans[indices], kind="stable")[: _MOST_TERMS - 1]]
     terms = []
     for weight, column in zip(
         sums.weights[shown] / sums.divisors[which], sums.columns[shown], strict=True
     ):
         factor = "" if abs(weight) == 1 else f"{number(abs(weight))} * "
         terms.append(f"{'-' if weight < 0 else '+'} {factor}{schema.name(column)}")
-    if len(shown) < len(places):
-        terms.append(f"+ {len(places) - len(shown):,} more terms")
+    if len(shown) < len(indices):
+        terms.append(f"+ {len(indices) - len(shown):,} more terms")
     return " ".join(terms).replace(" ", "", 1).removeprefix("+")
 
 
@@ -101,7 +101,7 @@ def condition(trees: Trees, node: int, schema: Schema) -> tuple[str, int, int]:
     threshold, left, first, second, code, missing_left = trees.nodes[node].item()
     text = subject(code, first, second, schema, trees.sums)
     cut = kind_of(code).cut
-    if code == SCORE:
+    if code == ENCODING:
         text = f"score({text})"
     if cut == SUBSET:
         subset, is_left = _subset(trees, node, schema)
@@ -112,7 +112,9 @@ def condition(trees: Trees, node: int, schema: Schema) -> tuple[str, int, int]:
         return f"{text} is missing", left + 1, left
     elif cut == THRESHOLD:
         text += f" <= {_threshold(code, first, second, threshold, schema)}"
-    if missing_left and not schema.gaps.isdisjoint(columns_of(code, first, second, trees.sums)):
+    if missing_left and not schema.incomplete.isdisjoint(
+        columns_of(code, first, second, trees.sums)
+    ):
         text += " or missing"
     return text, left, left + 1
 

@@ -6,8 +6,8 @@ from fastml._core.types import Array
 from fastml.kernels.splits.subsets import HEAD, LOW_CODES
 
 
-def places_in_runs(starts: Array, lengths: Array) -> Array:
-    """Every place in some runs, one run after the other."""
+def indices_in_runs(starts: Array, lengths: Array) -> Array:
+    """Every index in some runs, one run after the other."""
     return np.arange(lengths.sum()) + np.repeat(starts + lengths - np.cumsum(lengths), lengths)
 
 
@@ -21,7 +21,7 @@ def pack(owners: Array, codes: Array, n_owners: int) -> tuple[Array, Array]:
         raise ValueError("The model's tests of categories would take over 8 GB. Make it smaller.")
     subsets[starts] = np.bincount(owners[is_low], 2.0 ** codes[is_low], n_owners)
     subsets[starts + 1] = counts
-    subsets[places_in_runs(starts + HEAD, counts)] = codes[~is_low]
+    subsets[indices_in_runs(starts + HEAD, counts)] = codes[~is_low]
     return subsets, starts
 
 

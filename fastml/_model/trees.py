@@ -8,7 +8,7 @@ from itertools import compress, pairwise
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._model.kinds import Reads, has_subset, is_score, reading
+from fastml._model.kinds import Reads, has_subset, is_encoding, reading
 from fastml._model.subsets import codes_at
 from fastml.kernels.predict import records
 from fastml.kernels.predict.structure import add_up
@@ -64,7 +64,7 @@ def _join_sums(nodes: Array, lengths: list[int], parts: list[Sums]) -> Sums:
     offsets = np.cumsum([0, *(len(part.divisors) for part in distinct)])[np.cumsum(is_new) - 1]
     offsets = np.repeat(offsets, lengths)
     nodes["first"] += offsets * reading(nodes, Reads.SUM)
-    nodes["second"] += offsets * is_score(nodes)
+    nodes["second"] += offsets * is_encoding(nodes)
     return join_sums(distinct)
 
 
@@ -223,7 +223,7 @@ class Trees:
         return np.maximum(self.costs[splits] - self.costs[left] - self.costs[left + 1], 0)
 
     def listed_codes(self, node: int) -> Array:
-        """For a test of a subset, the codes that leave the side of the gaps."""
+        """For a test of a subset, the codes that leave the side of the missing values."""
         return codes_at(self.subsets, int(self.nodes["second"][node]))
 
     @cached_property

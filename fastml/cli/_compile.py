@@ -50,10 +50,10 @@ def compile_kernels() -> None:
     fastml.BoostingRegressor(1).fit(csr_array(table[:99]), table[:99, 0])
     echo("Linear algebra")
     _use_linear_algebra(table.astype(np.float64))
-    places = " or ".join(printable(str(folder)) for folder in cache.folders())
+    indices = " or ".join(printable(str(folder)) for folder in cache.folders())
     if cache.unsaved:
         raise ValueError(
-            f"The kernels could not be saved in {places}. Set NUMBA_CACHE_DIR to a folder that "
+            f"The kernels could not be saved in {indices}. Set NUMBA_CACHE_DIR to a folder that "
             "can be written and has room."
         )
-    echo(f"The kernels are in {places}")
+    echo(f"The kernels are in {indices}")

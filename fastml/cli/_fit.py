@@ -16,7 +16,7 @@ from fastml._data.files import Table, header_of, read_table, select
 from fastml._data.frames import Frame
 from fastml._data.inputs import Checked
 from fastml.cli._scores import score_held_out
-from fastml.cli._settings import asked, build, matching, task_of
+from fastml.cli._settings import asked, build, picked_columns, task_of
 from fastml.cli._target import read_target
 from fastml.cli._words import as_json, column_types, counting_rows
 
@@ -26,10 +26,10 @@ def _choose_columns(table: Table, target: str, options: dict[str, Any]) -> list[
     names = [name for name in header if name]
     if len(names) < len(header):
         warn("Columns with no name, such as row numbers, are left out.")
-    ignored = set(matching(header, options["ignore"] or "", "--ignore")) | {target}
+    ignored = set(picked_columns(header, options["ignore"] or "", "--ignore")) | {target}
     if options["columns"]:
-        names = matching(names, options["columns"], "--columns")
-    elif index := sorted({header[place] for place in Frame(table, header).index} - ignored):
+        names = picked_columns(names, options["columns"], "--columns")
+    elif index := sorted({header[i] for i in Frame(table, header).index} - ignored):
         warn(f"The index, {', '.join(index)}, is left out. To learn from it, pass --columns '*'.")
         ignored |= set(index)
     if not (names := [name for name in names if name not in ignored]):
@@ -55,7 +55,7 @@ def _choose_depth(tree: Any, X: Any, y: Array, rows: Array, seed: int) -> int:
 
 
 def _read(estimator: Any, table: Table, rows: Array) -> Any:
-    """The rows, through the input door once for all the fits."""
+    """The rows, through input validation once for all the fits."""
     if not isinstance(table, Dataset):
         table = table.replace_schema_metadata()  # which would mark an index that was asked for
     values, schema = estimator._read_training(table)

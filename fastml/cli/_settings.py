@@ -46,7 +46,7 @@ def _picked(names: list[str], pattern: str, option: str) -> list[str]:
     return found or [names[find_columns(names, [pattern], option)[0]]]
 
 
-def matching(names: list[str], patterns: str, option: str) -> list[str]:
+def picked_columns(names: list[str], patterns: str, option: str) -> list[str]:
     """The columns that some patterns or names, with commas between them, pick."""
     picked = (name for pattern in names_in(patterns) for name in _picked(names, pattern, option))
     return list(dict.fromkeys(picked))
@@ -76,7 +76,7 @@ def _numbered(names: list[str], terms: str, option: str) -> dict[str, float]:
 def _groups(names: list[str], options: tuple[str, ...]) -> list[list[str]] | str:
     if options == ("auto",):
         return "auto"
-    groups = [matching(names, patterns, "--group") for patterns in options]
+    groups = [picked_columns(names, patterns, "--group") for patterns in options]
     if lone := [group for group in groups if len(group) < 2]:
         raise ValueError(f"A --group needs two columns or more, but one picks only {lone[0]}.")
     return groups
@@ -85,10 +85,10 @@ def _groups(names: list[str], options: tuple[str, ...]) -> list[list[str]] | str
 def _window(names: list[str], terms: str) -> list[str] | dict[str, float]:
     if "=" in terms and not any("=" in name for name in names):
         return _numbered(names, terms, "--window")
-    return matching(names, terms, "--window")
+    return picked_columns(names, terms, "--window")
 
 
-def _aim(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
+def _objective(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     """The parameters that say what boosting is to fit."""
     plain = "loss", "power", "offset", "exposure", "scoring"
     settings = {name: options[name] for name in plain if options[name] is not None}
@@ -104,14 +104,14 @@ def _aim(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     elif options["interaction_cst"]:
         groups = options["interaction_cst"]
         settings["interaction_cst"] = [
-            matching(names, each, "--interaction-cst") for each in groups
+            picked_columns(names, each, "--interaction-cst") for each in groups
         ]
     return settings
 
 
 def asked(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     """The parameters that the user has given."""
-    settings = _aim(names, options)
+    settings = _objective(names, options)
     if options["pair_split"] != "compare":
         settings["pair_split"] = options["pair_split"]
     if options["group"]:
@@ -119,7 +119,9 @@ def asked(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     if options["window"]:
         settings["windows"] = [_window(names, terms) for terms in options["window"]]
     if options["categorical"]:
-        settings["categorical_features"] = matching(names, options["categorical"], "--categorical")
+        settings["categorical_features"] = picked_columns(
+            names, options["categorical"], "--categorical"
+        )
     if options["date_format"]:
         settings["date_format"] = options["date_format"]
     for setting in options["set"]:

@@ -55,7 +55,7 @@ def fit(
     if isinstance(estimator, BaseAuto):
         raise ValueError(
             "An Auto model cannot be fitted on Dask: it judges its choices on held-out rows, which "
-            'Dask fits do not watch. Use boosting with groups="auto", or fit it on a sample.'
+            'Dask fits do not score. Use boosting with groups="auto", or fit it on a sample.'
         )
     if not isinstance(estimator, LinearRegressor | BaseForest | BaseBoosting):
         raise ValueError(f"estimator must be a fastml model, not {estimator!r}.")

@@ -17,7 +17,7 @@ from distributed import KilledWorker, get_client
 
 from fastml._boosting.booster import Booster
 from fastml._boosting.plan import Plan
-from fastml._boosting.rows import Rows
+from fastml._boosting.rows import BinnedRows
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._model.trees import Trees
@@ -115,7 +115,7 @@ class Link:
         return result.array() if isinstance(result, _Sparse) else result
 
 
-class _BranchRows(Rows):
+class _BranchRows(BinnedRows):
     """A worker's rows, whose sums include those of the actors below it."""
 
     def __init__(

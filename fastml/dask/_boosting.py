@@ -90,8 +90,8 @@ def _start_actors(
         homes[min(holders[part.key])].append(i)
     workers = list(homes)
     futures: dict[str, Any] = {}
-    for place, worker in reversed(list(enumerate(workers))):
-        children = {child: futures[child] for child in workers[2 * place + 1 : 2 * place + 3]}
+    for index, worker in reversed(list(enumerate(workers))):
+        children = {child: futures[child] for child in workers[2 * index + 1 : 2 * index + 3]}
         own_parts = [parts[i] for i in homes[worker]]
         own_starts = [starts[i] for i in homes[worker]]
         futures[worker] = partitions.submit(
@@ -104,7 +104,7 @@ def fit_boosting(model: Any, partitions: Partitions, callbacks: Any) -> None:
     """Boost, with each worker's rows in an actor."""
     coded = partitions.code(model)
     model._start(coded.schema, coded.classes)
-    recipe = model._recipe()
+    parameters = model._boosting_parameters()
     partitions.each(model._check_rows, coded.parts)
     partitions.search(model, coded)
     model._warn_of_idle_validation(None)
@@ -115,10 +115,10 @@ def fit_boosting(model: Any, partitions: Partitions, callbacks: Any) -> None:
     counts = partitions.add_up(
         [partitions.submit(_count_categories, part, coded.schema) for part in parts]
     )
-    encoding = Encoding.of(counts, coded.schema, recipe, extent.nonzero_share)
+    encoding = Encoding.of(counts, coded.schema, parameters, extent.nonzero_share)
     find_bins = partial(_find_bins, partitions, parts, starts)
     candidates, sums = model._tests(coded.schema)
-    plan = make_plan(recipe, candidates, sums, extent, find_bins, encoding)
+    plan = make_plan(parameters, candidates, sums, extent, find_bins, encoding)
 
     futures = _start_actors(partitions, parts, starts, plan, model.n_jobs)
     try:

@@ -1,4 +1,4 @@
-"""Brings each partition through the input door on its worker, with one schema for all."""
+"""Brings each partition through input validation on its worker, with one schema for all."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -14,15 +14,15 @@ import numpy as np
 
 from fastml._base.classes import refuse_many_classes
 from fastml._base.estimator import Classifier
-from fastml._boosting.search.pairs import sample_rows
+from fastml._boosting.search.pairs import search_rows
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary
-from fastml._data.inputs import MAX_ROWS, Training, dense, gaps_in, read_like
+from fastml._data.inputs import MAX_ROWS, Training, dense, incomplete_columns, read_like
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.survey import Survey, settle
-from fastml._data.targets import read_classes, read_labels, read_numbers, read_weights
+from fastml._data.targets import read_classes, read_labels, read_quantities, read_weights
 from fastml.kernels.splits.records import CANDIDATE
 
 _PATIENCE = 30  # seconds with no worker at all, after which a fit gives up
@@ -94,14 +94,14 @@ def _add_up(*lists: list[Any]) -> list[Any]:
     return [reduce(add, items) for items in zip(*lists, strict=True)]
 
 
-def _gaps(rows: Labelled) -> frozenset[int]:
-    return gaps_in(rows.values)
+def _incomplete_columns(rows: Labelled) -> frozenset[int]:
+    return incomplete_columns(rows.values)
 
 
 def _class_sums(part: tuple[Any, ...]) -> tuple[Array, Array, Array]:
     """The classes, with each one's number of rows and weight."""
-    classes, places = read_classes(part[1], len(part[0]))
-    return classes, np.bincount(places), np.bincount(places, _weights(part))
+    classes, indices = read_classes(part[1], len(part[0]))
+    return classes, np.bincount(indices), np.bincount(indices, _weights(part))
 
 
 def _code(
@@ -110,11 +110,11 @@ def _code(
     values = dense(read_like(part[0], schema, "the first partition", date_format))
     weights = _weights(part)
     if classes is None:
-        targets = read_numbers(part[1], len(values))
+        targets = read_quantities(part[1], len(values))
     else:
         targets = np.searchsorted(classes, read_labels(part[1], len(values)))
         weights *= factors[targets]
-    return Labelled(values, targets, weights).weighty()
+    return Labelled(values, targets, weights).with_weight()
 
 
 @dataclass(frozen=True)
@@ -223,23 +223,25 @@ class Partitions:
         if isinstance(model, Classifier):
             sums = self.each(_class_sums, self.filled)
             labels, counts, totals = map(np.concatenate, zip(*sums, strict=True))
-            classes, places = read_classes(labels, len(labels))
+            classes, indices = read_classes(labels, len(labels))
             n_rows = int(counts.sum())
             refuse_many_classes(len(classes), n_rows, model._most_leaves(n_rows), schema)
-            counts = np.bincount(places, counts)
-            totals = np.bincount(places, totals)
+            counts = np.bincount(indices, counts)
+            totals = np.bincount(indices, totals)
             factors = model._class_factors(classes, counts, totals)
         parts = [
             self.submit(_code, part, schema, model.date_format, classes, factors)
             for part in self.parts
         ]
-        gaps = frozenset().union(*self.each(_gaps, parts))
-        return Coded(parts, replace(schema, gaps=gaps), classes)
+        incomplete = frozenset().union(*self.each(_incomplete_columns, parts))
+        return Coded(parts, replace(schema, incomplete=incomplete), classes)
 
     def take(self, parts: list[Any], starts: list[int], rows: Array) -> Any:
         """A future of some rows, in order. The parts' first rows have the numbers `starts`."""
-        places = np.split(rows, rows.searchsorted(starts[1:-1]))
-        pieces = [self.submit(getitem, part, places[i] - starts[i]) for i, part in enumerate(parts)]
+        indices = np.split(rows, rows.searchsorted(starts[1:-1]))
+        pieces = [
+            self.submit(getitem, part, indices[i] - starts[i]) for i, part in enumerate(parts)
+        ]
         return self.submit(Labelled.join, pieces)
 
     def search(self, model: Any, coded: Coded) -> None:
@@ -247,5 +249,5 @@ class Partitions:
         model._found = np.empty(0, CANDIDATE)
         if model._finds_tests:
             starts = np.cumsum([0, *self.each(len, coded.parts)]).tolist()
-            sample = self.take(coded.parts, starts, sample_rows(starts[-1], model._n_classes))
+            sample = self.take(coded.parts, starts, search_rows(starts[-1], model._n_classes))
             model._found = self.each(model._find_pairs, [sample], coded.schema)[0]

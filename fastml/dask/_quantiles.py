@@ -1,4 +1,4 @@
-"""Quantiles of residuals, from sums alone, so that the rows need not be in one place."""
+"""Quantiles of residuals, from sums alone, so that the rows need not be on one machine."""
 
 from collections.abc import Callable
 

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from fastml._core.atomic import FilePath
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
-from fastml._data.targets import read_numbers
+from fastml._data.targets import read_quantities
 from fastml._linear.estimator import LinearRegressor
 from fastml._linear.summary import lengths
 from fastml.plot._figures import BLUE, ORANGE, bars, finish, new_figure
@@ -63,7 +63,7 @@ def residuals(model: LinearRegressor, X: Any, y: Any, path: FilePath | None = No
     """The residuals against the prediction, against normal quantiles, by size, and in row order."""
     _check(model)
     predictions = model.predict(X)
-    errors = read_numbers(y, len(predictions)) - predictions
+    errors = read_quantities(y, len(predictions)) - predictions
     rows = np.sort(np.random.default_rng(0).permutation(len(errors))[:MAX_POINTS])
     standard = errors[rows] / (lengths(errors) / np.sqrt(len(errors)) or 1)
     normal = ndtri((np.arange(len(rows)) + 0.5) / len(rows))

@@ -10,7 +10,7 @@ from fastml._core.names import find_columns
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._model.explain.explanation import Explanation
-from fastml.plot._figures import BLUE, ORANGE, bars, finish, literal, name_rows, new_figure
+from fastml.plot._figures import BLUE, ORANGE, bars, finish, name_rows, new_figure, plain_text
 
 MAX_POINTS = 2000  # more rows are sampled
 _MOST_CATEGORIES = 25
@@ -29,11 +29,11 @@ def _one_output(e: Explanation, output: Any, usual: int) -> tuple[Array, Array, 
         return e.values, e.base_values, "the raw output"
     if output is not None and output not in e.output_names:
         raise ValueError(f"output must be one of {e.output_names}, not {output!r}.")
-    place = usual if output is None else e.output_names.index(output)
+    index = usual if output is None else e.output_names.index(output)
     return (
-        e.values[:, :, place],
-        e.base_values[:, place],
-        literal(f"the output for {e.output_names[place]}"),
+        e.values[:, :, index],
+        e.base_values[:, index],
+        plain_text(f"the output for {e.output_names[index]}"),
     )
 
 
@@ -131,21 +131,21 @@ def explanation(
     return _all_rows(e, output, top, path) if row is None else _one_row(e, row, output, top, path)
 
 
-def _places(e: Explanation, feature: int, numbers: Array, axes: Any) -> Any:
-    """Where a feature's numbers, which are no gaps, go along the axes."""
+def _positions(e: Explanation, feature: int, numbers: Array, axes: Any) -> Any:
+    """Where a feature's numbers, which are not missing, go along the axes."""
     if feature in e._schema.dates:
         return numbers.astype("datetime64[s]")
     if feature not in e._schema.categories and feature not in e._truths:
         return numbers
-    codes, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    codes, indices, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     order = np.argsort(-counts, kind="stable")
     if feature in e._schema.ordered:
         order[:_MOST_CATEGORIES].sort()
-    words = [literal(e._word(feature, code)[:20]) for code in codes[order[:_MOST_CATEGORIES]]]
+    words = [plain_text(e._word(feature, code)[:20]) for code in codes[order[:_MOST_CATEGORIES]]]
     words += ["all others"] * (len(codes) > _MOST_CATEGORIES)
     axes.set_xticks(range(len(words)), words, rotation=45, ha="right")
-    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(places))
-    return np.minimum(np.argsort(order)[places], _MOST_CATEGORIES) + jitter
+    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(indices))
+    return np.minimum(np.argsort(order)[indices], _MOST_CATEGORIES) + jitter
 
 
 def effect(
@@ -160,19 +160,23 @@ def effect(
     rows = _sample(len(values))
     numbers = e.data[rows, feature]
     shown = values[rows, feature]
-    is_gap = np.isnan(numbers)
+    is_missing = np.isnan(numbers)
     figure = new_figure(path)
-    axes = figure.add_subplot(xlabel=literal(e.feature_names[feature]), ylabel=f"effect on {title}")
+    axes = figure.add_subplot(
+        xlabel=plain_text(e.feature_names[feature]), ylabel=f"effect on {title}"
+    )
     axes.scatter(
-        _places(e, feature, numbers[~is_gap], axes),
-        shown[~is_gap],
+        _positions(e, feature, numbers[~is_missing], axes),
+        shown[~is_missing],
         9,
         BLUE,
         alpha=0.6,
         linewidths=0,
     )
     axes.axhline(0, color="grey", linewidth=0.8)
-    if is_gap.any():
-        axes.axhline(shown[is_gap].mean(), color=ORANGE, linestyle=":", label="mean where missing")
+    if is_missing.any():
+        axes.axhline(
+            shown[is_missing].mean(), color=ORANGE, linestyle=":", label="mean where missing"
+        )
         axes.legend()
     return finish(figure, path)

@@ -12,7 +12,7 @@ IMAGES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 BLUE, ORANGE = "#2a6fb0", "#e07b27"
 
 
-def literal(text: str) -> str:
+def plain_text(text: str) -> str:
     """Text in which Matplotlib finds no formula."""
     return printable(text).replace("$", r"\$")
 
@@ -50,11 +50,11 @@ def finish(figure: Any, path: FilePath | None) -> Any:
 
 def name_rows(axes: Any, names: list[str]) -> range:
     """Label a row for each name, from the top down, and return their heights."""
-    places = range(0, -len(names), -1)
+    heights = range(0, -len(names), -1)
     axes.set_yticks(
-        places, [literal(name if len(name) <= 44 else f"{name[:41]}...") for name in names]
+        heights, [plain_text(name if len(name) <= 44 else f"{name[:41]}...") for name in names]
     )
-    return places
+    return heights
 
 
 def bars(

@@ -12,9 +12,9 @@ from fastml._core.extras import extra
 from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._data.inputs import read_floats, require_finite
-from fastml._data.targets import read_numbers
+from fastml._data.targets import read_quantities
 from fastml._linear.estimator import LinearRegressor
-from fastml.plot._figures import BLUE, IMAGES, ORANGE, finish, literal, new_figure, suffix
+from fastml.plot._figures import BLUE, IMAGES, ORANGE, finish, new_figure, plain_text, suffix
 
 _SCRIPTS = (".gp", ".gnuplot", ".plt")
 FORMATS = (*IMAGES, ".html", *_SCRIPTS)
@@ -47,7 +47,7 @@ def _image(scene: _Scene, path: FilePath | None) -> Any:
         axes.tick_params(axis="z", pad=7)
         axes.zaxis.labelpad = 16
     axes.set(
-        **{f"{axis}label": literal(name) for axis, name in zip("xyz", scene.names, strict=False)}
+        **{f"{axis}label": plain_text(name) for axis, name in zip("xyz", scene.names, strict=False)}
     )
     return figure
 
@@ -135,7 +135,7 @@ def regression(
     if len(names) != width + 1:
         raise ValueError(f"names must hold {width + 1} names, not {names!r}.")
     shown = np.sort(np.random.default_rng(0).permutation(len(table))[:MAX_POINTS])
-    points = [*table[shown].T, read_numbers(y, len(table))[shown]]
+    points = [*table[shown].T, read_quantities(y, len(table))[shown]]
     grid = np.meshgrid(*(np.linspace(column.min(), column.max(), 11) for column in table.T))
     fitted = np.stack(grid, axis=-1) @ coefficients[:-1] + coefficients[-1]
     scene = _Scene(points, [*grid, fitted], list(names))

@@ -8,7 +8,7 @@ from fastml._base.estimator import Model
 from fastml._boosting.base import BoostedModel
 from fastml._core.atomic import FilePath
 from fastml._core.types import Array
-from fastml.plot._figures import BLUE, ORANGE, finish, literal, new_figure
+from fastml.plot._figures import BLUE, ORANGE, finish, new_figure, plain_text
 
 
 def _of_boosting(model: BoostedModel, X: Any, y: Any) -> tuple[Array, str]:
@@ -45,7 +45,7 @@ def loss_curve(model: Any, path: FilePath | None = None, *, X: Any = None, y: An
         losses, label = np.asarray(getattr(model, "loss_curve_", model), float), "training loss"
     figure = new_figure(path)
     axes = figure.add_subplot(
-        xlabel="round" if isinstance(model, BoostedModel) else "step", ylabel=literal(label)
+        xlabel="round" if isinstance(model, BoostedModel) else "step", ylabel=plain_text(label)
     )
     axes.plot(
         np.arange(1, len(losses) + 1), losses, color=BLUE, marker="." if len(losses) < 50 else ""

@@ -14,7 +14,7 @@ from fastml._model.kinds import Reads, reading
 from fastml._model.one_tree import OneTree
 from fastml._model.rules import class_shares, condition
 from fastml.kernels.splits.records import Sums
-from fastml.plot._figures import BLUE, bars, finish, literal, new_figure
+from fastml.plot._figures import BLUE, bars, finish, new_figure, plain_text
 
 MAX_LEAVES = 128
 
@@ -25,7 +25,7 @@ def _check_shape(shape: Sequence[int], n_columns: int) -> None:
 
 
 def _lay_out(nodes: OneTree, tests: dict[int, tuple[str, int, int]]) -> Array:
-    """Each node's place. Leaves are 1 apart, and so are levels."""
+    """Each node's position. Leaves are 1 apart, and so are levels."""
     leaves = np.ones(len(nodes.nodes))
     starts = np.zeros(len(nodes.nodes))
     for node, (_, holds, fails) in reversed(tests.items()):
@@ -50,12 +50,12 @@ def _fills(nodes: OneTree, has_classes: bool) -> Array:
     return np.asarray(colormaps["RdBu_r"](0.5 + 0.3 * offsets / (np.abs(offsets).max() or 1)))
 
 
-def _draw_sum(axes: Any, place: Array, sums: Sums, number: int, shape: Sequence[int]) -> None:
+def _draw_sum(axes: Any, position: Array, sums: Sums, number: int, shape: Sequence[int]) -> None:
     """Red pixels raise the sum and blue ones lower it, by as much as each matters."""
     terms = slice(sums.starts[number], sums.starts[number + 1])
     pixels = np.zeros(shape[0] * shape[1])
     pixels[sums.columns[terms]] = np.copysign(sums.spans[terms], sums.weights[terms])
-    inset = axes.inset_axes([*(place - 0.3), 0.6, 0.6], transform=axes.transData, zorder=5)
+    inset = axes.inset_axes([*(position - 0.3), 0.6, 0.6], transform=axes.transData, zorder=5)
     inset.set(xticks=[], yticks=[])
     reach = np.abs(pixels).max()
     inset.imshow(pixels.reshape(shape), cmap="RdBu_r", vmin=-reach, vmax=reach)
@@ -87,25 +87,25 @@ def tree(
     nodes = top._trees
     outcomes = top._outcomes()
     tests = {node: condition(nodes, node, top._schema) for node in nodes.splits.tolist()}
-    places = _lay_out(nodes, tests)
+    positions = _lay_out(nodes, tests)
     figure = new_figure(path, max(4, 1.3 * n_leaves), 1.3 * (nodes.depth + 1))
     fills = _fills(nodes, top._classes is not None)
     axes = figure.add_subplot(xlim=(0, n_leaves), ylim=(-nodes.depth - 0.5, 0.5))
     axes.set_axis_off()
     is_sum = reading(nodes.nodes, Reads.SUM)
-    goes_on = model._trees.nodes["left"][: len(places)] > 0  # the top is a prefix of the nodes
-    for node, place in enumerate(places):
+    goes_on = model._trees.nodes["left"][: len(positions)] > 0  # the top is a prefix of the nodes
+    for node, position in enumerate(positions):
         text, *children = tests.get(node, (outcomes[node],))
         for child, answer in zip(children, ("yes", "no"), strict=False):
-            axes.plot(*places[[node, child]].T, color="grey", linewidth=1)
+            axes.plot(*positions[[node, child]].T, color="grey", linewidth=1)
             backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
             axes.text(
-                *places[[node, child]].mean(axis=0), answer, size=7, ha="center", bbox=backing
+                *positions[[node, child]].mean(axis=0), answer, size=7, ha="center", bbox=backing
             )
         if shape is not None and is_sum[node]:
-            _draw_sum(axes, place, nodes.sums, nodes.nodes["first"][node], shape)
+            _draw_sum(axes, position, nodes.sums, nodes.nodes["first"][node], shape)
             caption = f"sum <= {nodes.nodes['threshold'][node]:.4g}\n{nodes.sizes[node]:,} rows"
-            axes.text(place[0] + 0.33, place[1], caption, size=7, va="center")
+            axes.text(position[0] + 0.33, position[1], caption, size=7, va="center")
             continue
         lines = textwrap.wrap(text, 28 if children else 14, max_lines=3, placeholder=" ...")
         lines.append(f"{nodes.sizes[node]:,} rows")
@@ -120,8 +120,8 @@ def tree(
             "facecolor": "white" if children else fills[node],
             "edgecolor": BLUE if children else "grey",
         }
-        label = "\n".join(map(literal, lines))
-        axes.text(*place, label, size=8, ha="center", va="center", bbox=box)
+        label = "\n".join(map(plain_text, lines))
+        axes.text(*position, label, size=8, ha="center", va="center", bbox=box)
     return finish(figure, path)
 
 
@@ -142,7 +142,7 @@ def depth_scores(scores: Any, path: FilePath | None = None) -> Any:
         if hasattr(curve, "depth"):
             axes.axvline(curve.depth, color=colour, linestyle=":")
     if isinstance(scores, Mapping):
-        axes.legend(lines, [literal(str(name)) for name in curves])
+        axes.legend(lines, [plain_text(str(name)) for name in curves])
     return finish(figure, path)
 
 

@@ -59,16 +59,17 @@ def mark_new_numbers(
 def bin_rows(
     counter: Array, numbers: Array, found: Array, table: Array, binning: Binning, bins: Array
 ) -> None:
-    """Write the bins of each claimed block of rows. A category with no bin counts as a gap."""
+    """Write the bins of each claimed block of rows. A category with no bin counts as a missing
+    value."""
     for top in claim_blocks(counter, len(table), ROW_BLOCK):
         rows = table[top : top + ROW_BLOCK]
         for feature in range(len(binning.candidates)):
             _search(rows, binning, feature, numbers, found)
             edges = binning.edges[feature]
-            gap_bin = binning.n_bins[feature]
+            missing_bin = binning.n_bins[feature]
             is_subset = binning.candidates[feature]["cut"] == SUBSET
             block, member = divmod(feature, FEATURE_BLOCK)
             output = bins[block][top * FEATURE_BLOCK + member :]
             for i in range(len(rows)):
                 has_bin = numbers[i] == (edges[unsigned(found[i])] if is_subset else numbers[i])
-                output[unsigned(i * FEATURE_BLOCK)] = found[i] if has_bin else gap_bin
+                output[unsigned(i * FEATURE_BLOCK)] = found[i] if has_bin else missing_bin

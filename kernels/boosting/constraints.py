@@ -35,13 +35,13 @@ def bounded_score(tree: Tree, node: int, gradient: float, hessian: float) -> flo
 
 @inline
 def monotone_score(
-    fit: Fit, node: int, feature: int, parts_gaps: bool, left: Any, right: Any
+    fit: Fit, node: int, feature: int, parts_missing: bool, left: Any, right: Any
 ) -> tuple[float, int, float]:
     """A cut's score, direction and middle. Each side is a gradient and a hessian."""
     tree = fit.tree
     direction = tree.directions[feature]
-    if parts_gaps and direction:
-        if fit.binning.candidates[feature]["kind"] != COLUMN:  # inf - inf is a gap amid the numbers
+    if parts_missing and direction:
+        if fit.binning.candidates[feature]["kind"] != COLUMN:  # as inf - inf is missing
             return REFUSED, 0, 0.0
         direction = 0
     left_value = _value(tree, node, left[0], left[1])

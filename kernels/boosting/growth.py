@@ -31,8 +31,8 @@ def _collect(fit: Fit) -> None:
         tree.subsets_end[0] = 0
         _blank(tree, ROOT)
     for side in range(n_nodes):
-        for place in range(side, len(tree.block_splits), 2):
-            split = tree.block_splits[place]
+        for index in range(side, len(tree.block_splits), 2):
+            split = tree.block_splits[index]
             best = tree.splits[first + side]
             if split["gain"] > best["gain"] * (1 + NOISE) or not best["mass"]:
                 tree.splits[first + side] = split
@@ -58,9 +58,9 @@ def _write_subset(fit: Fit, parent: int, n_ordered: int) -> None:
     start = tree.subsets_end[0]
     tree.nodes[parent]["second"] = start
     subsets.begin(tree.subsets, start)
-    for place in range(fit.binning.n_bins[feature]):
-        if goes_left[place] != split["missing_left"]:
-            subsets.append(tree.subsets, start, int(fit.binning.edges[feature, place]))
+    for index in range(fit.binning.n_bins[feature]):
+        if goes_left[index] != split["missing_left"]:
+            subsets.append(tree.subsets, start, int(fit.binning.edges[feature, index]))
     tree.subsets_end[0] = subsets.end_of(tree.subsets, start)
 
 
@@ -72,8 +72,8 @@ def _write_threshold(fit: Fit, parent: int, n_ordered: int) -> None:
     last = fit.binning.n_bins[feature] - 1
     if split["n_left"] < n_ordered:  # in the middle of any empty bins between the sides
         last = (ordering[split["n_left"] - 1] + ordering[split["n_left"]] - 1) // 2
-    for place in range(fit.binning.n_bins[feature]):
-        fit.shards.goes_left[place] = place <= last
+    for index in range(fit.binning.n_bins[feature]):
+        fit.shards.goes_left[index] = index <= last
     edge = fit.binning.edges[feature, last]
     is_truth = fit.binning.candidates[feature]["cut"] == TRUTH and edge < np.inf
     fit.tree.nodes[parent]["threshold"] = 0.0 if is_truth else edge
@@ -91,8 +91,8 @@ def _write_test(fit: Fit, parent: int) -> None:
     node["first"] = chosen["first"]
     node["second"] = chosen["second"]
     node["missing_left"] = split["missing_left"]
-    for place in range(BINS):
-        fit.shards.goes_left[place] = split["missing_left"]
+    for index in range(BINS):
+        fit.shards.goes_left[index] = split["missing_left"]
     histogram = tree.histograms[tree.slots[parent]][fit.shards.starts[feature] :]
     n_ordered, _, _ = order_bins(fit, feature, histogram)
     if chosen["cut"] == SUBSET:

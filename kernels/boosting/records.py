@@ -80,7 +80,7 @@ class SparseBins(Bundle):
 
 class Shards(Bundle):
     """The rows, in runs that one thread at a time works on. Any after the first `n_training` hold
-    watched rows, which follow the splits and get scores, but are in no sum."""
+    validation rows, which follow the splits and get scores, but are in no sum."""
 
     bounds: Int64s  # where each shard starts, then the number of rows
     n_training: int
@@ -123,7 +123,7 @@ class Tree(Bundle):
 
     max_leaves: int
     max_depth: int
-    n_cuts: int  # that a node draws for each feature; 0 weighs them all
+    n_cuts: int  # that a node draws for each feature; 0 evaluates them all
     min_leaf: int
     cycles: Cycles
     spans: Floats2D  # for a date's feature: the seconds that each of the two newest nodes spans

@@ -22,7 +22,7 @@ FIRST_SPLIT = PLANT | FILL | SCAN | CHOOSE
 NEXT_SPLIT = PARTITION | FILL | SCAN | CHOOSE
 SERVE = 2 * UPDATE  # no stage: help with the leader's until dismissed
 
-# Places in `fit.signals`, a cache line apart. The ticket is `tasks << 32 | the next task`, so that
+# Indices in `fit.signals`, a cache line apart. The ticket is `tasks << 32 | the next task`, so that
 # one atomic addition tells a thread both.
 _TICKET, _STAGE, _DONE, DISMISSED, N_SIGNALS = 0, 1, 8, 16, 24
 _NO_TASK = -1

@@ -14,7 +14,7 @@ _AHEAD = 24  # rows whose bins are on their way from memory while one is added
 
 
 @inline
-def _weigh_block(shards: Shards, output: int, start: int, end: int) -> None:
+def _apply_weights(shards: Shards, output: int, start: int, end: int) -> None:
     gradients = shards.gradients[output]
     hessians = shards.hessians[output]
     gradient_sum = hessian_sum = 0.0
@@ -34,7 +34,7 @@ def differentiate(shards: Shards, shard: int) -> None:
         end = min(start + ROW_BLOCK, shards.bounds[shard + 1])
         derivatives(shards, start, end)
         for output in range(len(shards.gradients)):
-            _weigh_block(shards, output, start, end)
+            _apply_weights(shards, output, start, end)
 
 
 @inline
@@ -45,12 +45,12 @@ def _span_of(shards: Shards, shard: int, node: int) -> slice:
 @inline
 def _pick(shards: Shards, shard: int, node: int) -> None:
     """Line up a node's sampled rows and their gradients, for each block of features to read."""
-    place = shards.bounds[shard]
+    index = shards.bounds[shard]
     for row in shards.rows[_span_of(shards, shard, node)]:
-        shards.picked[unsigned(place)] = row
-        store(shards.picked_rounded, 2 * place, load(shards.rounded, 2 * int64(row), 2))
-        place += shards.rounded[unsigned(2 * int64(row) + 1)] & 1  # its count
-    shards.n_picked[shard] = place - shards.bounds[shard]
+        shards.picked[unsigned(index)] = row
+        store(shards.picked_rounded, 2 * index, load(shards.rounded, 2 * int64(row), 2))
+        index += shards.rounded[unsigned(2 * int64(row) + 1)] & 1  # its count
+    shards.n_picked[shard] = index - shards.bounds[shard]
 
 
 @inline
@@ -127,8 +127,8 @@ def _add_rows(shards: Shards, shard: int, block: int, members: int) -> None:
         own_bins = load_word(bins, int64(picked[unsigned(i)]) * FEATURE_BLOCK)
         for member in range(FEATURE_BLOCK):  # a fixed count, so that it unrolls
             if members >> member & 1:
-                place = member * STRIDE + 2 * (own_bins >> 8 * member & 255)
-                store(histograms, place, load(histograms, place, 2) + amounts)
+                index = member * STRIDE + 2 * (own_bins >> 8 * member & 255)
+                store(histograms, index, load(histograms, index, 2) + amounts)
 
 
 @helper
@@ -139,8 +139,8 @@ def fill(shards: Shards, binning: Binning, shard: int, block: int) -> None:
     for feature in range(first, min(first + FEATURE_BLOCK, len(binning.n_bins))):
         if shards.active[feature]:
             members |= 1 << (feature - first)
-            for place in range(0, 2 * binning.n_bins[feature] + 2, 8):
-                store(shards.histograms[shard], feature * STRIDE + place, splat(0, 8))
+            for index in range(0, 2 * binning.n_bins[feature] + 2, 8):
+                store(shards.histograms[shard], feature * STRIDE + index, splat(0, 8))
     if members == _ALL_MEMBERS:  # as a constant, it spares the loop its tests
         _add_rows(shards, shard, block, _ALL_MEMBERS)
     elif members:
@@ -160,7 +160,7 @@ def _count_leaf(shards: Shards, shard: int, node: int) -> None:
 
 @helper
 def update(shards: Shards, shard: int) -> None:
-    """Add each leaf's step to its rows' scores, and count and weigh those rows."""
+    """Add each leaf's step to its rows' scores, and sum those rows' counts and weights."""
     scores = shards.scores[shards.request[0]["output"]]
     for node, is_leaf in enumerate(shards.leaves):
         if not is_leaf:

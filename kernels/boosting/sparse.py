@@ -14,12 +14,12 @@ from .records import Shards, SparseBins
 @inline
 def _count_below(ordered: Array, count: int, value: float) -> int:
     """How many of the first `count` items are less than a value."""
-    place = 0
+    index = 0
     while count > 1:
         half = count >> 1
-        place += half * (ordered[unsigned(place + half - 1)] < value)
+        index += half * (ordered[unsigned(index + half - 1)] < value)
         count -= half
-    return place + (count > 0 and ordered[unsigned(place)] < value)
+    return index + (count > 0 and ordered[unsigned(index)] < value)
 
 
 @kernel
@@ -52,8 +52,8 @@ def fill(shards: Shards, shard: int) -> None:
     total = splat(0, 2)
     for i in picks:
         total = total + load(shards.picked_rounded, 2 * i, 2)
-    for place in range(len(histograms)):
-        histograms[place] = 0
+    for index in range(len(histograms)):
+        histograms[index] = 0
     for feature, zero_bin in enumerate(cells.zero_bins):
         store(histograms, shards.starts[feature] + 2 * int64(zero_bin), total)
     for i in picks:
@@ -61,7 +61,7 @@ def fill(shards: Shards, shard: int) -> None:
         row = int64(shards.picked[i])
         for cell in range(cells.row_starts[row], cells.row_starts[row + 1]):
             feature = unsigned(cells.features[unsigned(cell)])
-            place = shards.starts[feature] + 2 * int64(cells.bins[unsigned(cell)])
-            store(histograms, place, load(histograms, place, 2) + amounts)
-            place = shards.starts[feature] + 2 * int64(cells.zero_bins[feature])
-            store(histograms, place, load(histograms, place, 2) - amounts)
+            index = shards.starts[feature] + 2 * int64(cells.bins[unsigned(cell)])
+            store(histograms, index, load(histograms, index, 2) + amounts)
+            index = shards.starts[feature] + 2 * int64(cells.zero_bins[feature])
+            store(histograms, index, load(histograms, index, 2) - amounts)

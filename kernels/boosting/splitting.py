@@ -17,7 +17,7 @@ from .constraints import bounded_score, may_test, monotone_score
 from .records import ROOT, Fit, Tree, count_of, hessian_of, newest_nodes
 
 # A category is ranked as if it also held this many rows of no gradient. With fewer rows of its
-# own, or fewer than a leaf needs, it goes with the gaps.
+# own, or fewer than a leaf needs, it goes with the missing values.
 _PRIOR_ROWS = 10
 NOISE = 1e-12  # of a node's score: a smaller gain is rounding
 
@@ -28,14 +28,14 @@ def _order_categories(fit: Fit, feature: int, histogram: Array) -> tuple[int, in
     keys = fit.tree.keys[feature // FEATURE_BLOCK]
     bits = fit.shards.count_bits
     n_bins = fit.binning.n_bins[feature]
-    gap_gradient, gap_mass = histogram[2 * n_bins], histogram[2 * n_bins + 1]
+    missing_gradient, missing_mass = histogram[2 * n_bins], histogram[2 * n_bins + 1]
     size = 0
-    for place in range(n_bins):
-        gradient, mass = histogram[2 * place], histogram[2 * place + 1]
+    for index in range(n_bins):
+        gradient, mass = histogram[2 * index], histogram[2 * index + 1]
         count = count_of(mass, bits)
         if count < min(_PRIOR_ROWS, fit.tree.min_leaf):
-            gap_gradient += gradient
-            gap_mass += mass
+            missing_gradient += gradient
+            missing_mass += mass
             continue
         key = gradient / (hessian_of(mass, bits) * (1 + _PRIOR_ROWS / count))
         i = size
@@ -44,32 +44,33 @@ def _order_categories(fit: Fit, feature: int, histogram: Array) -> tuple[int, in
             ordering[i] = ordering[i - 1]
             i -= 1
         keys[i] = key
-        ordering[i] = place
+        ordering[i] = index
         size += 1
-    return size, gap_gradient, gap_mass
+    return size, missing_gradient, missing_mass
 
 
 @helper
 def order_bins(fit: Fit, feature: int, histogram: Array) -> tuple[int, int, int]:
     """List the bins that hold rows in the block's `orderings`, in the order that cuts follow.
 
-    Returns their number, and the gradient and mass of the other rows, which count as gaps.
+    Returns their number, and the gradient and mass of the other rows, which count as missing
+    values.
     """
     if fit.binning.candidates[feature]["cut"] == SUBSET:
         return _order_categories(fit, feature, histogram)
     ordering = fit.tree.orderings[feature // FEATURE_BLOCK]
     n_bins = fit.binning.n_bins[feature]
     size = 0
-    for place in range(n_bins):
-        ordering[unsigned(size)] = place
-        size += histogram[unsigned(2 * place + 1)] != 0
+    for index in range(n_bins):
+        ordering[unsigned(size)] = index
+        size += histogram[unsigned(2 * index + 1)] != 0
     return size, histogram[2 * n_bins], histogram[2 * n_bins + 1]
 
 
 @inline
 def _draw_cuts(fit: Fit, node: int, feature: int, size: int) -> tuple[int, int]:
-    """The first cut to weigh among so many bins, and the step to the next. The cut after the last
-    bin, which parts the gaps from the rest, is always weighed."""
+    """The first cut to evaluate among so many bins, and the step to the next. The cut after the
+    last bin, which parts the missing values from the rest, is always evaluated."""
     if not fit.tree.n_cuts:
         return 0, 1
     request = fit.shards.request[0]
@@ -84,7 +85,7 @@ def _past_noise(score: float) -> float:
 
 
 @inline
-def _weigh(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> None:
+def _evaluate(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> None:
     """Put the feature's best split in `split`, if it gains more than the one there."""
     tree = fit.tree
     bits = fit.shards.count_bits
@@ -97,14 +98,14 @@ def _weigh(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> N
     if len(tree.directions):
         own_score = bounded_score(tree, node, float(gradient), hessian_of(mass, bits) + l2)
     to_beat = _past_noise(own_score + split["gain"])
-    size, gap_gradient, gap_mass = order_bins(fit, feature, histogram)
+    size, missing_gradient, missing_mass = order_bins(fit, feature, histogram)
     ordering = tree.orderings[feature // FEATURE_BLOCK]
     first_cut, cut_step = _draw_cuts(fit, node, feature, size)
     for missing_left in (False, True):
-        if missing_left and not gap_mass:
+        if missing_left and not missing_mass:
             break
-        left_gradient = gap_gradient * missing_left
-        left_mass = gap_mass * missing_left
+        left_gradient = missing_gradient * missing_left
+        left_mass = missing_mass * missing_left
         next_cut = first_cut
         for i in range(size):
             left_gradient += histogram[unsigned(2 * ordering[i])]
@@ -135,7 +136,9 @@ def _weigh(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> N
                 split["gain"] = score - own_score
                 split["feature"] = feature
                 split["n_left"] = i + 1
-                split["missing_left"] = missing_left if gap_mass else left_hessian >= right_hessian
+                split["missing_left"] = (
+                    missing_left if missing_mass else left_hessian >= right_hessian
+                )
                 split["left_gradient"] = left_gradient
                 split["left_mass"] = left_mass
 
@@ -150,20 +153,20 @@ def _merge(fit: Fit, feature: int) -> None:
     sibling = fit.tree.histograms[fit.tree.slots[first + n_nodes - 1 if node == first else first]]
     histograms = fit.shards.histograms
     start = fit.shards.starts[feature]
-    for place in range(start, start + 2 * fit.binning.n_bins[feature] + 2, 8):
-        sums = load(histograms[0], place, 8)
+    for index in range(start, start + 2 * fit.binning.n_bins[feature] + 2, 8):
+        sums = load(histograms[0], index, 8)
         for shard in range(1, len(histograms)):
-            sums = sums + load(histograms[shard], place, 8)
-        store(sibling, place, load(sibling, place, 8) - sums)
-        store(filled, place, sums)
+            sums = sums + load(histograms[shard], index, 8)
+        store(sibling, index, load(sibling, index, 8) - sums)
+        store(filled, index, sums)
 
 
 @inline
 def _sum_bins(histogram: Array, n_bins: int, split: Any) -> None:
     gradient = mass = 0
-    for place in range(n_bins + 1):
-        gradient += histogram[unsigned(2 * place)]
-        mass += histogram[unsigned(2 * place + 1)]
+    for index in range(n_bins + 1):
+        gradient += histogram[unsigned(2 * index)]
+        mass += histogram[unsigned(2 * index + 1)]
     split["gradient"] = gradient
     split["mass"] = mass
 
@@ -215,4 +218,4 @@ def scan(fit: Fit, block: int) -> None:
                 _sum_bins(histogram, fit.binning.n_bins[feature], splits[side])
             is_large = count_of(splits[side]["mass"], fit.shards.count_bits) >= 2 * tree.min_leaf
             if is_large and may_test(tree, first + side, feature) and _recurs(tree, feature, side):
-                _weigh(fit, first + side, feature, histogram, splits[side])
+                _evaluate(fit, first + side, feature, histogram, splits[side])

@@ -12,7 +12,7 @@ from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import unsigned
 from .criteria import SQUARED_ERROR
-from .numbers import read_numbers
+from .numbers import read_candidate
 from .records import Fit, Scratch, span_of
 from .summary import target_of, weight_of
 
@@ -60,17 +60,17 @@ def average_categories(fit: Fit, node: Any, label: int, scratch: Scratch) -> Non
 
 @kernel
 def list_codes(fit: Fit, splits: Array, met_at: Array, keys: Array, scratch: Scratch) -> int:
-    """For some nodes that test a subset, write `place << 32 | code` for each code that left the
-    side of the gaps. Returns their number. `met_at` starts at -1 for each code."""
+    """For some nodes that test a subset, write `index << 32 | code` for each code that left the
+    side of the missing values. Returns their number. `met_at` starts at -1 for each code."""
     tree = fit.tree
     n_keys = 0
-    for place, number in enumerate(splits):
+    for index, number in enumerate(splits):
         test = tree.nodes[number]
         rows = tree.rows[span_of(tree.summaries[test["left"] + test["missing_left"]])]
-        read_numbers(fit.table, test, rows, scratch.numbers)
+        read_candidate(fit.table, test, rows, scratch.numbers)
         for code in scratch.numbers[: len(rows)]:
-            if met_at[int(code)] != place:
-                met_at[int(code)] = place
-                keys[n_keys] = place << 32 | int(code)
+            if met_at[int(code)] != index:
+                met_at[int(code)] = index
+                keys[n_keys] = index << 32 | int(code)
                 n_keys += 1
     return n_keys

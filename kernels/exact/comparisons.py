@@ -1,4 +1,4 @@
-"""Weighs a test whose numbers are 0 and 1. It has only one cut, so sums are enough."""
+"""Evaluates a test whose numbers are 0 and 1. It has only one cut, so sums are enough."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from .records import Fit, Scratch
 
 
 @inline
-def weigh_truths(fit: Fit, node: Any, missing_left: bool, scratch: Scratch) -> float:
+def evaluate_truths(fit: Fit, node: Any, missing_left: bool, scratch: Scratch) -> float:
     """The cost of sending the zeros of `scratch.numbers` left, or infinity if not allowed."""
     targets = fit.targets
     regression = targets.criterion == SQUARED_ERROR
@@ -20,8 +20,8 @@ def weigh_truths(fit: Fit, node: Any, missing_left: bool, scratch: Scratch) -> f
     for run in range(max(node["n_classes"], 1)):  # of one class, or of all the rows
         end = node["size"] if regression else scratch.class_ends[run]
         run_left = run_right = 0.0
-        for place in range(start, end):
-            i = unsigned(place)
+        for index in range(start, end):
+            i = unsigned(index)
             goes_left = not scratch.numbers[i] > 0 if missing_left else scratch.numbers[i] <= 0
             to_left = scratch.weights[i] * goes_left
             to_right = scratch.weights[i] - to_left

@@ -17,7 +17,7 @@ from ..runtime.bundle import Array
 from ..runtime.jit import inline
 from ..runtime.scalars import unsigned
 from ..runtime.simd import fma
-from .records import PLACE_MASK, Limits, Scratch, Targets
+from .records import INDEX_MASK, Limits, Scratch, Targets
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
 
@@ -84,11 +84,11 @@ def base_cost(targets: Targets, node: Any) -> float:
 @inline
 def add_row(targets: Targets, entry: int, scratch: Scratch) -> tuple[float, float]:
     """Add a row to the side in `scratch.class_weights`. Returns the rise in weight and in terms."""
-    place = unsigned(entry & PLACE_MASK)
-    weight = scratch.weights[place]
+    index = unsigned(entry & INDEX_MASK)
+    weight = scratch.weights[index]
     if targets.criterion == SQUARED_ERROR:
-        return weight, weight * scratch.centred[place]
-    own_class = unsigned(scratch.class_places[place])
+        return weight, weight * scratch.centred[index]
+    own_class = unsigned(scratch.class_indices[index])
     before = scratch.class_weights[own_class]
     after = before + weight
     scratch.class_weights[own_class] = after
@@ -117,13 +117,13 @@ def joining_cost(
 
 
 @inline
-def most_saved(targets: Targets, places: Array, scratch: Scratch) -> float:
+def most_saved(targets: Targets, indices: Array, scratch: Scratch) -> float:
     """The most that a split's cost can fall when some of the node's rows change sides."""
     if targets.criterion != GINI:
         return np.inf
     weight = 0.0
-    for place in places:
-        weight += scratch.weights[place]
+    for index in indices:
+        weight += scratch.weights[index]
     return GINI_PER_WEIGHT * weight
 
 

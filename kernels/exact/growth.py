@@ -3,7 +3,7 @@
 Python runs one stage at a time, on every thread; the threads claim its tasks from a counter.
 
     PLANT        once: sort the lists, and summarise the root
-    SEARCH       for each level of large nodes: weigh shares of their candidates,
+    SEARCH       for each level of large nodes: evaluate shares of their candidates,
     SPLIT            part each node's rows by its best split,
     PART_LISTS       and part each sorted list to match
     SUBTREES     at last: grow each small node's whole subtree on one thread, in its cache
@@ -18,7 +18,7 @@ from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import int64
 from .bytes.tiles import forget_strips
-from .numbers import read_numbers
+from .numbers import read_candidate
 from .partition import split, split_list
 from .records import NO_SPLIT, Fit, Scratch, Tree
 from .search import find_split
@@ -62,7 +62,7 @@ def _plant(counter: Array, fit: Fit, scratch: Scratch) -> None:
     tree = fit.tree
     for task in claim_tasks(counter, len(tree.lists) + 1):
         if task < len(tree.lists):
-            read_numbers(
+            read_candidate(
                 fit.table, fit.table.candidates[tree.listed[task]], tree.rows, scratch.numbers
             )
             sort_entries(tree.lists[task], ALL_KEYS, scratch)

@@ -30,7 +30,7 @@ from .records import BIN_STRIDE, LANES, MOMENTS, Scratch, Targets
 # keys above `high` join the first bin.
 Bins = tuple[int, int, int]
 
-# The rows of `scratch.sides`. Place b describes the cut that sends bins 0 to b right.
+# The rows of `scratch.sides`. Entry b describes the cut that sends bins 0 to b right.
 LEFT_COST, RIGHT_COST, RIGHT_WEIGHT = 0, BIN_STRIDE, 2 * BIN_STRIDE
 
 
@@ -54,19 +54,19 @@ def _add_moments(size: int, bins: Bins, scratch: Scratch) -> None:
         while waiting:
             i = unsigned(start) + lowest_one(waiting)
             waiting &= waiting - 1
-            place = MOMENTS * _bin_of(i, bins, scratch)
+            index = MOMENTS * _bin_of(i, bins, scratch)
             own = load(scratch.moments, MOMENTS * int64(i), MOMENTS)
-            store(moments, place, load(moments, place, MOMENTS) + own)
+            store(moments, index, load(moments, index, MOMENTS) + own)
 
 
 @inline
 def _add_classes(targets: Targets, node: Any, bins: Bins, scratch: Scratch) -> None:
     low, high, _ = bins
     end = 0
-    for place in range(node["n_classes"]):
-        counts = scratch.class_bins[place * BIN_STRIDE :]
+    for index in range(node["n_classes"]):
+        counts = scratch.class_bins[index * BIN_STRIDE :]
         begin = end
-        end = scratch.class_ends[place]
+        end = scratch.class_ends[index]
         for start in range(begin, end, 64):
             waiting = _above(low, start, scratch) & low_bits(end - start)
             if targets.unit:  # rows past the range can be counted all at once
@@ -115,10 +115,10 @@ def _add_classes_in_registers(targets: Targets, node: Any, bins: Bins, scratch: 
         slots = (top - keys) >> splat(np.uint16(shift), LANES)
         store(scratch.slots, i, slots * splat(np.uint16(LANES), LANES))
     start = 0
-    for place in range(node["n_classes"]):
-        first = place * BIN_STRIDE
-        while start < scratch.class_ends[place]:
-            end = min(start + 255, scratch.class_ends[place])
+    for index in range(node["n_classes"]):
+        first = index * BIN_STRIDE
+        while start < scratch.class_ends[index]:
+            end = min(start + 255, scratch.class_ends[index])
             so_far = load(scratch.class_bins, first, LANES)
             store(scratch.class_bins, first, so_far + _count_slots(targets, start, end, scratch))
             start = end
@@ -130,7 +130,7 @@ def _cost_moments(targets: Targets, node: Any, n_bins: int, scratch: Scratch) ->
     moments = scratch.moment_bins
     sides = scratch.sides
     # The left side's weight comes from a subtraction. Taking it at the least that rounding allows
-    # keeps its cost a floor, however light it is.
+    # keeps its cost a lower bound, however light it is.
     doubt = 0.0 if targets.whole else EPSILON * (16 + node["size"]) * node["weight"]
     right = total = squares = 0.0
     for slot in range(n_bins):
@@ -152,14 +152,14 @@ def _cost_gini(node: Any, n_bins: int, scratch: Scratch) -> None:
     one = splat(1.0, 8)
     for slot in range(0, n_bins, 8):
         left_terms = right_terms = right = splat(0.0, 8)
-        for place in range(node["n_classes"]):
-            at = place * BIN_STRIDE + slot
+        for index in range(node["n_classes"]):
+            at = index * BIN_STRIDE + slot
             before = splat(scratch.running[unsigned(at)], 8)
             counts = before + running_sum(load(scratch.class_bins, at, 8))
             store(scratch.class_bins, at, splat(np.int32(0), 8))
             store(scratch.running, at + 1, counts)
             on_right = convert(counts, np.float64)
-            on_left = splat(np.float64(totals[place]), 8) - on_right
+            on_left = splat(np.float64(totals[index]), 8) - on_right
             right = right + on_right
             left_terms = fma(on_left, on_left, left_terms)
             right_terms = fma(on_right, on_right, right_terms)
@@ -174,13 +174,13 @@ def _cost_classes(targets: Targets, node: Any, n_bins: int, scratch: Scratch) ->
     totals = scratch.class_counts
     for slot in range(n_bins):
         left_terms = right_terms = right = 0.0
-        for place in range(node["n_classes"]):
-            at = place * BIN_STRIDE + slot
+        for index in range(node["n_classes"]):
+            at = index * BIN_STRIDE + slot
             on_right = scratch.running[unsigned(at)] + scratch.class_bins[unsigned(at)]
             scratch.class_bins[unsigned(at)] = 0
             scratch.running[unsigned(at + 1)] = on_right
             right += on_right
-            left_terms += term(targets, np.float64(totals[place] - on_right), True)
+            left_terms += term(targets, np.float64(totals[index] - on_right), True)
             right_terms += term(targets, np.float64(on_right), True)
         left = totals[node["n_classes"]] - right
         scratch.sides[LEFT_COST + slot] = class_cost(targets, left, left_terms, True)
@@ -189,7 +189,7 @@ def _cost_classes(targets: Targets, node: Any, n_bins: int, scratch: Scratch) ->
 
 
 @inline
-def weigh_bins(targets: Targets, node: Any, bins: Bins, scratch: Scratch) -> None:
+def evaluate_bins(targets: Targets, node: Any, bins: Bins, scratch: Scratch) -> None:
     """Write `scratch.sides` and, for classes, `scratch.running`."""
     low, high, shift = bins
     n_bins = (high - low) >> shift

@@ -11,7 +11,7 @@ from ..runtime.simd import largest, load, maximum, minimum, smallest, splat
 from ..splits.kinds import is_cell, read_number, read_sum
 from ..splits.records import Sums
 from .bytes.tiles import reads_by_column
-from .records import MAX_KEY, NO_KEYS, NOWHERE, TOP, Scratch, Table, is_gap
+from .records import MAX_KEY, NO_KEYS, NOWHERE, TOP, Scratch, Table, is_missing
 
 # What `numbers_to_keys` finds: keys; one number throughout; or a range too wide or narrow for keys.
 KEYED, CONSTANT, UNKEYED = range(3)
@@ -22,17 +22,17 @@ _IN_FLIGHT = 48  # fetches from memory
 @inline
 def _cell(source: tuple[Table, Array, int, int], row: int, column: int) -> float:
     table, cells, row_step, column_step = source
-    place = table.float_of[unsigned(column)]
-    if place != NOWHERE:
-        return table.floats[unsigned(place), row]
+    index = table.float_of[unsigned(column)]
+    if index != NOWHERE:
+        return table.floats[unsigned(index), row]
     byte = cells[unsigned(row * row_step + column * column_step)]
-    if byte == TOP and is_gap(table, row, column):
+    if byte == TOP and is_missing(table, row, column):
         return np.nan
     return table.levels[unsigned(table.levels_of[unsigned(column)]), byte]
 
 
 @helper
-def read_numbers(table: Table, test: Any, rows: Array, numbers: Array) -> None:
+def read_candidate(table: Table, test: Any, rows: Array, numbers: Array) -> None:
     """Write the number that the test reads from each row."""
     if is_cell(test) and table.float_of[test["first"]] != NOWHERE:  # the commonest case, made tight
         column = table.floats[table.float_of[test["first"]]]
@@ -65,18 +65,18 @@ def fetch(table: Table, candidate: int, rows: Array) -> None:
 
 
 @inline
-def list_gaps(size: int, scratch: Scratch) -> int:
-    """Write the places of the gaps among `scratch.numbers`, and return their number."""
-    n_gaps = 0
+def list_missing(size: int, scratch: Scratch) -> int:
+    """Write the indices of the missing values among `scratch.numbers`, and return their number."""
+    n_missing = 0
     for i in range(size):
-        scratch.gap_places[unsigned(n_gaps)] = i
-        n_gaps += np.isnan(scratch.numbers[i])
-    return n_gaps
+        scratch.missing_indices[unsigned(n_missing)] = i
+        n_missing += np.isnan(scratch.numbers[i])
+    return n_missing
 
 
 @inline
 def extremes(numbers: Array, size: int) -> tuple[float, float]:
-    """The lowest and the highest that are no gaps."""
+    """The lowest and the highest that are not missing."""
     for i in range(size, size + 8):
         numbers[unsigned(i)] = numbers[0]
     lows = splat(np.inf, 8)
@@ -89,22 +89,23 @@ def extremes(numbers: Array, size: int) -> tuple[float, float]:
 
 @inline
 def numbers_to_keys(size: int, scratch: Scratch) -> tuple[int, int, bool]:
-    """Write keys that keep the order of `scratch.numbers`: 0 for gaps and the lowest number alone.
+    """Write keys that keep the order of `scratch.numbers`: 0 for missing values and the lowest
+    number alone.
 
-    Returns the outcome, the highest key, and whether there are gaps.
+    Returns the outcome, the highest key, and whether there are missing values.
     """
     numbers = scratch.numbers
     low, high = extremes(numbers, size)
-    if low > high:  # only gaps
+    if low > high:  # only missing values
         return CONSTANT, 0, True
     scale = (MAX_KEY - 2) / (high - low)
     if not scale < np.inf:
         scale = 0.0
-    n_gaps = 0
+    n_missing = 0
     for i in range(size):
-        place = (numbers[i] - low) * scale
-        scratch.keys[i] = np.int32(place if place > 0 else 0.0) + (numbers[i] > low)
-        n_gaps += np.isnan(numbers[i])
+        index = (numbers[i] - low) * scale
+        scratch.keys[i] = np.int32(index if index > 0 else 0.0) + (numbers[i] > low)
+        n_missing += np.isnan(numbers[i])
     if scale > 0:
-        return KEYED, int64((high - low) * scale) + 1, n_gaps > 0
-    return UNKEYED if low < high or n_gaps else CONSTANT, 0, n_gaps > 0
+        return KEYED, int64((high - low) * scale) + 1, n_missing > 0
+    return UNKEYED if low < high or n_missing else CONSTANT, 0, n_missing > 0

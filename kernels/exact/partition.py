@@ -3,7 +3,7 @@
 A node is a range of one array of rows, and a stable partition of that range makes its children:
 with rows [3 5 6 8 9], of which 5 and 9 go left, the range becomes [5 9 | 3 6 8].
 
-The sorted lists then look up every row's new place, in random order. So that this stays in the
+The sorted lists then look up every row's new index, in random order. So that this stays in the
 cache, one word of `moves` covers 32 rows: a bit for each that goes left, and above those the number
 of earlier rows that do.
 """
@@ -19,8 +19,8 @@ from ..runtime.simd import at_most, compress, count_ones, gather, load, splat, s
 from ..splits.kinds import SUM
 from ..splits.records import SUBSET, THRESHOLD
 from .categories import average_categories
-from .numbers import read_numbers, read_sums
-from .records import HIDE, PLACE_MASK, Fit, Scratch, Tree, span_of
+from .numbers import read_candidate, read_sums
+from .records import HIDE, INDEX_MASK, Fit, Scratch, Tree, span_of
 from .summary import summarise
 
 
@@ -33,8 +33,8 @@ def midpoint(low: float, high: float) -> float:
 
 @inline
 def _choose_sides(fit: Fit, search: Any, rows: Array, scratch: Scratch) -> int:
-    """Write the node's threshold and side for gaps, and in `scratch.keys` whether each row goes
-    left. Returns how many do."""
+    """Write the node's threshold and side for missing values, and in `scratch.keys` whether each
+    row goes left. Returns how many do."""
     targets = fit.targets
     below = search["below"]
     missing_left = search["missing_left"] != 0
@@ -53,11 +53,11 @@ def _choose_sides(fit: Fit, search: Any, rows: Array, scratch: Scratch) -> int:
         if_right = number + HIDE[np.uint8(is_left)]
         low = if_left if if_left > low else low
         high = if_right if if_right < high else high
-    n_gaps = len(rows) - n_left - n_right
+    n_missing = len(rows) - n_left - n_right
     test = fit.tree.nodes[search["node"]]
-    test["missing_left"] = missing_left if n_gaps else balance >= 0
+    test["missing_left"] = missing_left if n_missing else balance >= 0
     test["threshold"] = midpoint(low, high) if n_right else np.inf
-    return n_left + n_gaps * missing_left
+    return n_left + n_missing * missing_left
 
 
 @inline
@@ -91,7 +91,7 @@ def _write_test(fit: Fit, search: Any, rows: Array, scratch: Scratch) -> int:
     test["kind"] = chosen["kind"]
     test["first"] = chosen["first"]
     test["second"] = chosen["second"]
-    read_numbers(fit.table, chosen, rows, scratch.numbers)
+    read_candidate(fit.table, chosen, rows, scratch.numbers)
     return int64(chosen["cut"])
 
 
@@ -122,12 +122,12 @@ def _part_in_vectors(entries: Array, size: int, moves: Array, rights: Array) -> 
     n_left = 0
     for i in range(0, size, 8):
         block = load(entries, i, 8)
-        places = block & splat(PLACE_MASK, 8)
-        words = gather(moves, places >> splat(5, 8))
-        up_to_row = words << (splat(63, 8) - (places & splat(31, 8)))
+        indices = block & splat(INDEX_MASK, 8)
+        words = gather(moves, indices >> splat(5, 8))
+        up_to_row = words << (splat(63, 8) - (indices & splat(31, 8)))
         lefts_so_far = (words >> splat(32, 8)) + count_ones(up_to_row)
         go_right = at_most(up_to_row, splat(2**63 - 1, 8))
-        store(entries, n_left, compress(block - places + lefts_so_far - splat(1, 8), ~go_right))
+        store(entries, n_left, compress(block - indices + lefts_so_far - splat(1, 8), ~go_right))
         store(rights, i - n_left, compress(block - lefts_so_far, go_right))
         n_left += 8 - count_ones(go_right)
     return n_left
@@ -149,11 +149,11 @@ def split_list(tree: Tree, which: int, left: int, scratch: Scratch) -> None:
         n_left = _part_in_vectors(entries, n_done, moves, rights)
     for i in range(n_done, size):  # writes both sides, and keeps one, to avoid a branch
         entry = entries[unsigned(i)]
-        place = entry & PLACE_MASK
-        word = moves[unsigned(place >> 5)]
-        up_to_row = word << (63 - (place & 31))  # whose own bit becomes the sign
+        index = entry & INDEX_MASK
+        word = moves[unsigned(index >> 5)]
+        up_to_row = word << (63 - (index & 31))  # whose own bit becomes the sign
         lefts_so_far = (word >> 32) + count_ones(up_to_row)
-        entries[unsigned(n_left)] = entry - place + lefts_so_far - 1
+        entries[unsigned(n_left)] = entry - index + lefts_so_far - 1
         rights[unsigned(i - n_left)] = entry - lefts_so_far
         n_left += up_to_row < 0
     if tree.open[left + 1]:

@@ -1,4 +1,4 @@
-"""Weighs one threshold of a candidate, drawn evenly between its extremes, as extra trees do."""
+"""Evaluates one threshold of a candidate, drawn evenly between its extremes, as extra trees do."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from ..runtime.scalars import int64, low_bits, unsigned
 from ..runtime.simd import at_most, count_ones, fma, load, load_part, splat, total, where_less
 from .bytes.keys import read_keys
 from .criteria import SQUARED_ERROR, base_cost, side_cost, term
-from .numbers import extremes, read_numbers
+from .numbers import extremes, read_candidate
 from .records import BYTE, NOWHERE, Fit, Scratch, span_of
 
 
@@ -122,7 +122,7 @@ def _cut_bytes(fit: Fit, node: Any, test: Any, seed: int, scratch: Scratch) -> t
 
 
 @inline
-def _fill_gaps(size: int, number: float, scratch: Scratch) -> None:
+def _fill_missing(size: int, number: float, scratch: Scratch) -> None:
     for i in range(size):
         if np.isnan(scratch.numbers[i]):
             scratch.numbers[i] = number
@@ -132,16 +132,16 @@ def _fill_gaps(size: int, number: float, scratch: Scratch) -> None:
 def _cut_numbers(
     fit: Fit, node: Any, test: Any, seed: int, scratch: Scratch
 ) -> tuple[float, float, bool]:
-    """As in scikit-learn, the side of the gaps is drawn too."""
+    """As in scikit-learn, the side of the missing values is drawn too."""
     size = node["size"]
-    read_numbers(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
+    read_candidate(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
     low, high = extremes(scratch.numbers, size)
-    n_gaps = size - _count_up_to(scratch.numbers, np.inf, 0, size)
-    if low > high or (low == high and not n_gaps):
+    n_missing = size - _count_up_to(scratch.numbers, np.inf, 0, size)
+    if low > high or (low == high and not n_missing):
         return np.inf, 0.0, False
     threshold = cut = _draw(low, high, seed)
     missing_left = low < high and random_below(~seed, 2) == 1
-    if low == high:  # only the gaps can be parted from the rest
+    if low == high:  # only the missing values can be parted from the rest
         threshold = np.inf
         cut = 0.0
         for i in range(size):
@@ -149,8 +149,8 @@ def _cut_numbers(
     elif not low <= threshold < high:  # an infinite range, of which a row's own number may serve
         drawn = scratch.numbers[random_below(seed, size)]
         threshold = cut = drawn if drawn < high else low
-    if n_gaps:
-        _fill_gaps(size, low if missing_left else high, scratch)
+    if n_missing:
+        _fill_missing(size, low if missing_left else high, scratch)
     if not _fills_leaves(fit, size, scratch.numbers, cut):
         return np.inf, 0.0, False
     if _counts_classes(fit):
@@ -159,14 +159,18 @@ def _cut_numbers(
 
 
 @helper
-def weigh_random_cut(
+def evaluate_random_cut(
     fit: Fit, node: Any, search: Any, candidate: int, seed: int, scratch: Scratch
 ) -> None:
     """Record the cut in `search`, if it costs less than `search["to_beat"]`."""
     table = fit.table
     test = table.candidates[candidate]
     missing_left = False
-    if int64(table.key_forms[candidate]) == BYTE and not len(table.gaps) and _counts_classes(fit):
+    if (
+        int64(table.key_forms[candidate]) == BYTE
+        and not len(table.missing)
+        and _counts_classes(fit)
+    ):
         cost, threshold = _cut_bytes(fit, node, test, seed, scratch)
     else:
         cost, threshold, missing_left = _cut_numbers(fit, node, test, seed, scratch)

@@ -39,7 +39,7 @@ SUMMARY = np.dtype(
         ("mean", "f8"),
         ("drift", "f8"),  # what rounding lost of the mean
         ("known_cost", "f8"),  # of a split that has been found already, or infinity
-        ("has_histogram", "i8"),  # a full one, which has weighed the candidates that it serves
+        ("has_histogram", "i8"),  # a full one, which has evaluated the candidates that it serves
     ],
     align=True,
 )
@@ -51,7 +51,7 @@ SEARCH = np.dtype(
         ("begin", "i8"),
         ("end", "i8"),
         ("to_beat", "f8"),  # what the candidate at hand must cost less than
-        ("floor", "f8"),  # under all its cuts, as its first histogram shows
+        ("lower_bound", "f8"),  # under all its cuts, as its first histogram shows
         ("bound", "f8"),  # over the best split's cost, from cuts that histograms have shown
         ("n_deferred", "i8"),  # candidates whose sorts wait for a lower bound; or NOT_DEFERRING
         ("candidate", "i8"),  # or NO_SPLIT
@@ -65,9 +65,10 @@ SEARCH = np.dtype(
 NO_SPLIT = -1
 NOT_DEFERRING = -1
 
-# An entry of a sorted list is `rank << 32 | place`, where `place` counts from its node's first
-# row, so that what it looks up is close together. Equal numbers share a rank; gaps come last.
-PLACE_MASK = 2**32 - 1
+# An entry of a sorted list is `rank << 32 | index`, where `index` counts from its node's first
+# row, so that what it looks up is close together. Equal numbers share a rank; missing values come
+# last.
+INDEX_MASK = 2**32 - 1
 MISSING_RANK = 2**31 - 1
 
 # Adding `HIDE[1]` hides a value from a minimum, where a test would be mispredicted.
@@ -93,17 +94,17 @@ class Table(Bundle):
     """The training values and the tests on them. A column is held as floats, as bytes, or both.
 
     A byte is its value's rank among the column's `levels`; or its bin, whose level is the highest
-    value that it may hold. A gap is the byte TOP, and has its bit set in `gaps`.
+    value that it may hold. A missing value is the byte TOP, and has its bit set in `missing`.
     """
 
     floats: Floats2D  # some columns x rows
-    float_of: Int64s  # each column's place there, or NOWHERE
+    float_of: Int64s  # each column's index there, or NOWHERE
     bytes: Bytes  # row after row, each `row_step` long, with zeros for other columns; or empty
     row_step: int
     byte_columns: Bytes2D  # the same as columns x rows, if nodes draw a few columns; or empty
     levels: Floats2D  # any number x 256
-    levels_of: Int64s  # each column's place there
-    gaps: Int64s2D  # rows x strips, a bit for each column; or empty
+    levels_of: Int64s  # each column's index there
+    missing: Int64s2D  # rows x strips, a bit for each column; or empty
     n_categories: Int64s  # of each column; 0 for numbers
     candidates: Candidates  # in the order that breaks ties
     cycles: Cycles
@@ -130,7 +131,7 @@ class Targets(Bundle):
 
 
 class Limits(Bundle):
-    """Which splits are allowed, and which candidates a node weighs."""
+    """Which splits are allowed, and which candidates a node evaluates."""
 
     min_split: int
     min_leaf: int
@@ -139,7 +140,7 @@ class Limits(Bundle):
     split_at_zero_gain: bool
     random_cuts: bool  # one threshold is drawn for each candidate; then there are always `draws`
     seed: int
-    draws: Int64s2D  # pool x (size, number drawn); empty when every candidate is weighed
+    draws: Int64s2D  # pool x (size, number drawn); empty when every candidate is evaluated
     pools: Int64s  # the candidates of each pool, one pool after the other
 
 
@@ -149,9 +150,9 @@ class Tree(Bundle):
     rows: UInt32s  # in node order, and grouped by class within each node
     moves: Int64s  # from each node's start: which of its rows went left (see partition.py)
     lists: Int64s2D  # some candidates' entries, sorted within each node
-    list_of: Int64s  # each candidate's place there, or NOWHERE, as for a learnt sum after them
+    list_of: Int64s  # each candidate's index there, or NOWHERE, as for a learnt sum after them
     listed: Int64s  # each list's candidate
-    served: Bytes  # for each candidate, whether full histograms weigh it, where a node has them
+    served: Bytes  # for each candidate, whether full histograms evaluate it, where a node has them
     n_splits: Int64s  # one: how many numbers have been claimed
     nodes: Nodes
     summaries: Annotated[Array, from_dtype(SUMMARY)[::1]]
@@ -177,17 +178,17 @@ class Scratch(Bundle):
     numbers: Floats
     keys: UInt16s
     slots: UInt16s
-    class_places: Int32s  # its class's place among those in the node
+    class_indices: Int32s  # its class's index among those in the node
     counts: Int32s  # its weight, in the node's whole units
     weights: Floats
     centred: Floats  # its target, or class number, less the node's mean
     moments: Floats  # MOMENTS of them, in regression
     entries: Int64s
     right_costs: Floats
-    gap_places: UInt32s  # of the rows that miss the candidate at hand
+    missing_indices: UInt32s  # of the rows that miss the candidate at hand
     # For bytes:
     tile: Bytes  # the node's own columns: strips of them, or two gathered one by one
-    strips: Int64s  # where each strip starts in `tile`; then the next free place
+    strips: Int64s  # where each strip starts in `tile`; then the next free index
     # For sorting:
     spare_numbers: Floats
     spare_entries: Int64s
@@ -229,6 +230,6 @@ def rank_of(entry: int) -> int:
 
 
 @inline
-def is_gap(table: Table, row: int, column: int) -> bool:
-    """Whether a cell whose byte is TOP is a gap."""
-    return len(table.gaps) > 0 and table.gaps[row, column >> 6] >> (column & 63) & 1 != 0
+def is_missing(table: Table, row: int, column: int) -> bool:
+    """Whether a cell whose byte is TOP is a missing value."""
+    return len(table.missing) > 0 and table.missing[row, column >> 6] >> (column & 63) & 1 != 0

@@ -1,9 +1,9 @@
-"""Weighs a candidate from histograms of its keys, with no sorting.
+"""Evaluates a candidate from histograms of its keys, with no sorting.
 
-With a bin for each key, the histogram gives the best cut itself. With wider bins it gives a floor:
-adding rows to a group never lowers its cost, so a cut inside a bin costs at least as much as the
-rows on either side of that bin do without it. Most candidates are ruled out by that floor; for
-the others, the range of keys that is left gets finer bins.
+With a bin for each key, the histogram gives the best cut itself. With wider bins it gives a lower
+bound: adding rows to a group never lowers its cost, so a cut inside a bin costs at least as much as
+the rows on either side of that bin do without it. Most candidates are ruled out by that lower
+bound; for the others, the range of keys that is left gets finer bins.
 """
 
 from typing import Any
@@ -11,12 +11,12 @@ from typing import Any
 from ..runtime.jit import helper, inline
 from ..runtime.scalars import unsigned
 from .criteria import GINI, GINI_PER_WEIGHT, SQUARED_ERROR, joining_cost, most_saved
-from .histogram import LEFT_COST, RIGHT_COST, RIGHT_WEIGHT, weigh_bins
+from .histogram import LEFT_COST, RIGHT_COST, RIGHT_WEIGHT, evaluate_bins
 from .records import BIN_STRIDE, LANES, MAX_BINS, MAX_KEY, Fit, Scratch, Targets
 from .summary import count_scale
 
 # What screening finds: no cut that wins; the best cut; or the keys between which it must lie.
-RULED_OUT, FOUND, FOUND_WITH_GAPS_LEFT, NARROWED = range(4)
+RULED_OUT, FOUND, FOUND_WITH_MISSING_LEFT, NARROWED = range(4)
 
 _NO_BIN = -1
 _REFINED_ROWS = 48  # fewer are sorted faster than they are binned again
@@ -31,12 +31,12 @@ def _shift_for(span: int, most_bins: int) -> int:
 
 
 @inline
-def _lowest_floor(n_bins: int, scratch: Scratch) -> float:
+def _least_lower_bound(n_bins: int, scratch: Scratch) -> float:
     """The least cost of the rows outside any one bin."""
     lowest = scratch.sides[LEFT_COST]
     for slot in range(n_bins - 1):
-        floor = scratch.sides[RIGHT_COST + slot] + scratch.sides[LEFT_COST + 1 + slot]
-        lowest = floor if floor < lowest else lowest
+        lower_bound = scratch.sides[RIGHT_COST + slot] + scratch.sides[LEFT_COST + 1 + slot]
+        lowest = lower_bound if lower_bound < lowest else lowest
     return lowest
 
 
@@ -71,10 +71,10 @@ def _may_win(targets: Targets, node: Any, slot: int, to_beat: float, scratch: Sc
     left = scratch.class_counts[node["n_classes"]] - right - inside
     if left == 0 or right == 0:
         return True
-    for place in range(node["n_classes"]):
-        on_right = scratch.running[unsigned(place * BIN_STRIDE + slot)]
-        count = scratch.running[unsigned(place * BIN_STRIDE + slot + 1)] - on_right
-        on_left = scratch.class_counts[place] - on_right - count
+    for index in range(node["n_classes"]):
+        on_right = scratch.running[unsigned(index * BIN_STRIDE + slot)]
+        count = scratch.running[unsigned(index * BIN_STRIDE + slot + 1)] - on_right
+        on_left = scratch.class_counts[index] - on_right - count
         cost += min(
             joining_cost(targets, count, inside, on_left, left, left_cost),
             joining_cost(targets, count, inside, on_right, right, right_cost),
@@ -109,12 +109,12 @@ def _hopeful_boundaries(n_bins: int, to_beat: float, scratch: Scratch) -> tuple[
 def _screen(
     fit: Fit, node: Any, search: Any, low: int, high: int, distinct: bool, scratch: Scratch
 ) -> tuple[int, int, int]:
-    """Weigh the cuts of `scratch.keys`, from `low` to `high`, against `search["to_beat"]`.
+    """Evaluate the cuts of `scratch.keys`, from `low` to `high`, against `search["to_beat"]`.
 
     `distinct` says that different numbers have different keys. Returns the outcome and two keys.
     If FOUND, the left side goes up to the first, and `to_beat` is now the cut's cost. If NARROWED,
     the best cut lies between them, and `to_beat` may have come down towards it. It also writes
-    `search["floor"]`.
+    `search["lower_bound"]`.
     """
     targets = fit.targets
     size = node["size"]
@@ -131,12 +131,12 @@ def _screen(
         span = high - low
         n_bins = ((span - 1) >> shift) + 1
         high = low + (n_bins << shift)
-        weigh_bins(targets, node, (low, high, shift), scratch)
-        floor = _lowest_floor(n_bins, scratch)
+        evaluate_bins(targets, node, (low, high, shift), scratch)
+        lower_bound = _least_lower_bound(n_bins, scratch)
         if is_first:
-            search["floor"] = floor / scale
+            search["lower_bound"] = lower_bound / scale
             is_first = False
-        if not floor < (search["to_beat"] + tolerance) * scale:
+        if not lower_bound < (search["to_beat"] + tolerance) * scale:
             return RULED_OUT, low, high
         if true_counts:
             cost, slot = _best_boundary(fit, node, n_bins, search["to_beat"], scratch)
@@ -174,9 +174,9 @@ def _screen(
 
 
 @inline
-def _put_gaps(key: int, n_gaps: int, scratch: Scratch) -> None:
-    for place in scratch.gap_places[:n_gaps]:
-        scratch.keys[place] = key
+def _put_missing(key: int, n_missing: int, scratch: Scratch) -> None:
+    for index in scratch.missing_indices[:n_missing]:
+        scratch.keys[index] = key
 
 
 @inline
@@ -194,24 +194,24 @@ def _screen_both_sides(
     search: Any,
     key_range: tuple[int, int],
     distinct: bool,
-    n_gaps: int,
+    n_missing: int,
     scratch: Scratch,
 ) -> tuple[int, int, int]:
-    """The gaps go past the highest key, and then to the lowest. They go left only if that costs
-    less, or as little at a lower threshold."""
+    """The missing values go past the highest key, and then to the lowest. They go left only if that
+    costs less, or as little at a lower threshold."""
     low, high = key_range
     tolerance = node["tolerance"]
     bound = search["to_beat"]
-    _put_gaps(high + 1, n_gaps, scratch)
+    _put_missing(high + 1, n_missing, scratch)
     right, right_low, right_high = _screen(fit, node, search, low, high + 1, distinct, scratch)
     right_cost = search["to_beat"]
-    saved = most_saved(fit.targets, scratch.gap_places[:n_gaps], scratch)
-    if low == high or search["floor"] - saved >= right_cost + 2 * tolerance:
+    saved = most_saved(fit.targets, scratch.missing_indices[:n_missing], scratch)
+    if low == high or search["lower_bound"] - saved >= right_cost + 2 * tolerance:
         return right, right_low, right_high
 
     if right == FOUND:
         search["to_beat"] = right_cost + tolerance
-    _put_gaps(low, n_gaps, scratch)
+    _put_missing(low, n_missing, scratch)
     left, left_low, left_high = _screen(fit, node, search, low, high, distinct, scratch)
     if left == NARROWED or right == NARROWED:
         search["to_beat"] = min(bound, search["to_beat"] + 4 * tolerance)
@@ -220,7 +220,7 @@ def _screen_both_sides(
         return NARROWED, first, last
     is_cheaper = search["to_beat"] < right_cost - tolerance
     if left == FOUND and (right == RULED_OUT or left_low < right_low or is_cheaper):
-        return FOUND_WITH_GAPS_LEFT, left_low, left_high
+        return FOUND_WITH_MISSING_LEFT, left_low, left_high
     search["to_beat"] = right_cost
     return right, right_low, right_high
 
@@ -232,10 +232,11 @@ def screen(
     search: Any,
     key_range: tuple[int, int],
     distinct: bool,
-    n_gaps: int,
+    n_missing: int,
     scratch: Scratch,
 ) -> tuple[int, int, int]:
-    """As `_screen`, for rows of which the first `n_gaps` in `scratch.gap_places` are gaps."""
-    if n_gaps:
-        return _screen_both_sides(fit, node, search, key_range, distinct, n_gaps, scratch)
+    """As `_screen`, for rows of which the first `n_missing` in `scratch.missing_indices` are
+    missing."""
+    if n_missing:
+        return _screen_both_sides(fit, node, search, key_range, distinct, n_missing, scratch)
     return _screen(fit, node, search, key_range[0], key_range[1], distinct, scratch)

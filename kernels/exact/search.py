@@ -10,11 +10,11 @@ from ..runtime.jit import helper, inline
 from ..runtime.scalars import int64
 from ..splits.records import THRESHOLD
 from .criteria import highest_cost
-from .numbers import extremes, fetch, read_numbers
-from .oblique.sums import FEWEST_ROWS, weigh_sums
-from .random_cuts import weigh_random_cut
+from .evaluation import evaluate
+from .numbers import extremes, fetch, read_candidate
+from .oblique.sums import FEWEST_ROWS, evaluate_sums
+from .random_cuts import evaluate_random_cut
 from .records import NO_SPLIT, NOT_DEFERRING, Fit, Scratch, span_of
-from .weighing import weigh
 
 _DEFERRING_ROWS = 48  # fewer are sorted faster than they are screened again
 
@@ -48,14 +48,14 @@ def _recurs(fit: Fit, node: Any, part: int, scratch: Scratch) -> bool:
     """Whether the node's dates span more than one cycle of a part."""
     table = fit.table
     date = table.candidates[table.cycles.date_of[part]]
-    read_numbers(table, date, fit.tree.rows[span_of(node)], scratch.numbers)
+    read_candidate(table, date, fit.tree.rows[span_of(node)], scratch.numbers)
     first, last = extremes(scratch.numbers, node["size"])
     return last - first > table.cycles.seconds[part]
 
 
 @helper
-def _weigh_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: Scratch) -> None:
-    """Weigh the candidates from `begin` to `end`."""
+def _evaluate_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: Scratch) -> None:
+    """Evaluate the candidates from `begin` to `end`."""
     for candidate in range(begin, end):
         if node["has_histogram"] and fit.tree.served[candidate]:
             continue
@@ -65,9 +65,11 @@ def _weigh_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: 
         if not search["to_beat"] > 0:  # nothing beats a perfect split
             return
         if fit.limits.random_cuts and fit.table.candidates[candidate]["cut"] == THRESHOLD:
-            weigh_random_cut(fit, node, search, candidate, _seed_of(fit, node) - candidate, scratch)
+            evaluate_random_cut(
+                fit, node, search, candidate, _seed_of(fit, node) - candidate, scratch
+            )
         else:
-            weigh(fit, node, search, candidate, scratch)
+            evaluate(fit, node, search, candidate, scratch)
 
 
 @inline
@@ -82,7 +84,7 @@ def _draw(pool: Array, state: int, number: int, scratch: Scratch) -> tuple[int, 
 
 
 @inline
-def _weigh_drawn(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
+def _evaluate_drawn(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
     limits = fit.limits
     state = _seed_of(fit, node)
     start = 0
@@ -97,22 +99,22 @@ def _weigh_drawn(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
             candidate, state = _draw(pool, state, search["node"], scratch)
             upcoming = pool[random_below(state + 1, len(pool))]
             fetch(fit.table, upcoming, fit.tree.rows[span_of(node)])
-            _weigh_run(fit, node, search, candidate, candidate + 1, scratch)
+            _evaluate_run(fit, node, search, candidate, candidate + 1, scratch)
             if _is_part_of_date(fit, candidate):  # which must not win for want of the date itself
                 date = fit.table.cycles.date_of[candidate]
-                _weigh_run(fit, node, search, date, date + 1, scratch)
+                _evaluate_run(fit, node, search, date, date + 1, scratch)
 
 
 @inline
-def _weigh_all(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
+def _evaluate_all(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
     """Candidates that need a sort go last, when the bound may be low enough to rule them out."""
     if node["size"] >= _DEFERRING_ROWS:
         search["n_deferred"] = 0
-    _weigh_run(fit, node, search, search["begin"], search["end"], scratch)
+    _evaluate_run(fit, node, search, search["begin"], search["end"], scratch)
     deferred = scratch.deferred[: max(search["n_deferred"], 0)]
     search["n_deferred"] = NOT_DEFERRING
     for candidate in deferred:
-        _weigh_run(fit, node, search, int64(candidate), int64(candidate) + 1, scratch)
+        _evaluate_run(fit, node, search, int64(candidate), int64(candidate) + 1, scratch)
 
 
 @inline
@@ -122,13 +124,13 @@ def find_split(fit: Fit, search: Any, scratch: Scratch) -> None:
     search["bound"] = np.inf
     search["n_deferred"] = NOT_DEFERRING
     if len(fit.limits.draws):
-        _weigh_drawn(fit, node, search, scratch)
+        _evaluate_drawn(fit, node, search, scratch)
     else:
-        _weigh_all(fit, node, search, scratch)
+        _evaluate_all(fit, node, search, scratch)
     is_last_share = search["end"] == len(fit.table.candidates)
     if fit.table.standard.most_terms and is_last_share and node["size"] >= FEWEST_ROWS:
         _set_bar(fit, node, search, len(fit.table.candidates))
         # A sum wins a tie. Its margin is wider than a lone column's that fits a few rows by luck.
         search["to_beat"] += 2 * node["tolerance"]
         if search["to_beat"] > 0:
-            weigh_sums(fit, node, search, _seed_of(fit, node), scratch)
+            evaluate_sums(fit, node, search, _seed_of(fit, node), scratch)

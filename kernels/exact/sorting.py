@@ -18,21 +18,21 @@ _FEW_BUCKETS = 2**9
 
 @inline
 def _set_aside(entries: Array, key_range: tuple[int, int], scratch: Scratch) -> tuple[int, int]:
-    """Write the entries of the low run, the high run and the gaps. Returns the size of the first,
-    and the number of rows that are left to sort, which are in the spare arrays."""
+    """Write the entries of the low run, the high run and the missing values. Returns the size of
+    the first, and the number of rows that are left to sort, which are in the spare arrays."""
     low_key, high_key = key_range
     high_run = scratch.buckets
-    n_low = n_high = n_gaps = n_kept = 0
+    n_low = n_high = n_missing = n_kept = 0
     top_of_low = -np.inf
     for i in range(len(entries)):
         number = scratch.numbers[i]
         if np.isnan(number):
-            n_gaps += 1
-            entries[len(entries) - n_gaps] = MISSING_RANK << 32 | i
+            n_missing += 1
+            entries[len(entries) - n_missing] = MISSING_RANK << 32 | i
             continue
         is_low = int64(scratch.keys[i]) <= low_key
         is_high = int64(scratch.keys[i]) > high_key
-        # Writing each place that the row might take avoids a branch.
+        # Writing each index that the row might take avoids a branch.
         entries[unsigned(n_low)] = i
         high_run[unsigned(n_high)] = i
         scratch.spare_entries[unsigned(n_kept)] = i
@@ -68,9 +68,9 @@ def _choose_buckets(numbers: Array, low: float, high: float, last: int, buckets:
     shrink = 0.5 if high - low == np.inf else 1.0  # keeps a huge range finite
     width = high * shrink - low * shrink if high > low else 1.0
     for i in range(len(numbers)):
-        place = (numbers[i] * shrink - low * shrink) / width * (last - 2) + 1
-        place = place if place > 0 else 0.0
-        buckets[i] = np.int32(place if place < last else last)
+        index = (numbers[i] * shrink - low * shrink) / width * (last - 2) + 1
+        index = index if index > 0 else 0.0
+        buckets[i] = np.int32(index if index < last else last)
 
 
 @inline
@@ -106,10 +106,10 @@ def _spread(numbers: Array, entries: Array, scratch: Scratch) -> None:
                 n_pending += 2
             filled += count
         for i in range(len(run)):
-            place = ends[buckets[i]]
-            ends[buckets[i]] = place + 1
-            run[place] = scratch.spare_numbers[i]
-            run_entries[place] = scratch.spare_entries[i]
+            index = ends[buckets[i]]
+            ends[buckets[i]] = index + 1
+            run[index] = scratch.spare_numbers[i]
+            run_entries[index] = scratch.spare_entries[i]
 
 
 @inline
@@ -117,18 +117,18 @@ def _insertion_sort(numbers: Array, entries: Array) -> None:
     for i in range(1, len(numbers)):
         number = numbers[unsigned(i)]
         entry = entries[unsigned(i)]
-        place = i
-        while place > 0 and numbers[unsigned(place - 1)] > number:
-            numbers[unsigned(place)] = numbers[unsigned(place - 1)]
-            entries[unsigned(place)] = entries[unsigned(place - 1)]
-            place -= 1
-        numbers[unsigned(place)] = number
-        entries[unsigned(place)] = entry
+        index = i
+        while index > 0 and numbers[unsigned(index - 1)] > number:
+            numbers[unsigned(index)] = numbers[unsigned(index - 1)]
+            entries[unsigned(index)] = entries[unsigned(index - 1)]
+            index -= 1
+        numbers[unsigned(index)] = number
+        entries[unsigned(index)] = entry
 
 
 @helper
 def sort_entries(entries: Array, key_range: tuple[int, int], scratch: Scratch) -> None:
-    """Sort `scratch.numbers`, gaps aside, and write their `entries` in that order.
+    """Sort `scratch.numbers`, missing values aside, and write their `entries` in that order.
 
     Only cuts between the keys of `key_range` can win. So the rows at or below the first become
     one run of equal rank, as do those above the second, and need no sorting. The low run's last

@@ -132,7 +132,8 @@ def summarise(fit: Fit, number: int, start: int, size: int, depth: int) -> None:
 
 @inline
 def count_scale(targets: Targets, node: Any) -> float:
-    """Histograms count classes in whole units of weight. Rounding down keeps a floor a floor."""
+    """Histograms count classes in whole units of weight. Rounding down keeps a lower bound a lower
+    bound."""
     return 1.0 if targets.whole else (targets.max_count - 1) / node["weight"]
 
 
@@ -140,7 +141,7 @@ def count_scale(targets: Targets, node: Any) -> float:
 def _lay_out_classes(targets: Targets, node: Any, rows: Array, scratch: Scratch) -> None:
     scale = count_scale(targets, node)
     start = total = 0
-    for place in range(node["n_classes"]):
+    for index in range(node["n_classes"]):
         end = _end_of_class(targets, rows, start)
         label = targets.labels[rows[start]]
         centred = label - node["mean"]
@@ -148,12 +149,12 @@ def _lay_out_classes(targets: Targets, node: Any, rows: Array, scratch: Scratch)
         for i in range(unsigned(start), unsigned(end)):
             scratch.weights[i] = weight_of(targets, node, rows[i])
             scratch.centred[i] = centred
-            scratch.class_places[i] = place
+            scratch.class_indices[i] = index
             scratch.counts[i] = scratch.weights[i] * scale
             count += scratch.counts[i]
-        scratch.classes[place] = label
-        scratch.class_counts[place] = count
-        scratch.class_ends[place] = end
+        scratch.classes[index] = label
+        scratch.class_counts[index] = count
+        scratch.class_ends[index] = end
         total += count
         start = end
     scratch.class_counts[node["n_classes"]] = total

@@ -3,7 +3,7 @@
 A cut at position p sends entries 0 to p left. A sweep returns the first cut that costs less than
 `to_beat` and that no later cut beats by more than the node's tolerance; or NO_CUT.
 
-The entries from `end` on are gaps that have joined the left side before the sweep starts.
+The entries from `end` on are missing values that have joined the left side before the sweep starts.
 """
 
 from typing import Any
@@ -23,7 +23,7 @@ from .criteria import (
     squared_error_factor,
     surplus,
 )
-from .records import MISSING_RANK, PLACE_MASK, Fit, Scratch, Targets, rank_of
+from .records import INDEX_MASK, MISSING_RANK, Fit, Scratch, Targets, rank_of
 
 NO_CUT = -1
 
@@ -43,14 +43,14 @@ def _is_allowed(fit: Fit, node: Any, entries: Array, end: int, cut: int, lighter
 
 @inline
 def _centred(targets: Targets, node: Any, block: Any, scratch: Scratch) -> Any:
-    """The centred targets of eight entries. With two classes, a row's place tells its class."""
-    places = block & splat(PLACE_MASK, 8)
+    """The centred targets of eight entries. With two classes, a row's index tells its class."""
+    indices = block & splat(INDEX_MASK, 8)
     if targets.criterion == SQUARED_ERROR:
-        return gather(scratch.centred, places)
+        return gather(scratch.centred, indices)
     boundary = splat(np.float64(scratch.class_ends[0]), 8)
     zeros = splat(-node["mean"], 8)
     ones = splat(1 - node["mean"], 8)
-    return where_less(convert(places, np.float64), boundary, zeros, ones)
+    return where_less(convert(indices, np.float64), boundary, zeros, ones)
 
 
 @inline
@@ -64,8 +64,8 @@ def _sweep_from_the_left(
     whole = node["weight"]
     left = left_total = 0.0
     for entry in entries[end:]:
-        left += scratch.weights[entry & PLACE_MASK]
-        left_total += scratch.weights[entry & PLACE_MASK] * scratch.centred[entry & PLACE_MASK]
+        left += scratch.weights[entry & INDEX_MASK]
+        left_total += scratch.weights[entry & INDEX_MASK] * scratch.centred[entry & INDEX_MASK]
     best_cost, best_cut = to_beat, NO_CUT
     needed = (node["cost"] - to_beat) / (factor * whole)
     for start in range(0, end - 1, 8):
@@ -79,10 +79,10 @@ def _sweep_from_the_left(
                 left_total += total(steps)
                 continue
         for cut in range(start, min(start + 8, end - 1)):
-            place = unsigned(entries[unsigned(cut)] & PLACE_MASK)
-            weight = 1.0 if targets.unit else scratch.weights[place]
+            index = unsigned(entries[unsigned(cut)] & INDEX_MASK)
+            weight = 1.0 if targets.unit else scratch.weights[index]
             left += weight
-            left_total += weight * scratch.centred[place]
+            left_total += weight * scratch.centred[index]
             right = whole - left
             if not surplus(left_total, left, right, needed) > 0:
                 continue
@@ -95,8 +95,8 @@ def _sweep_from_the_left(
 
 @inline
 def _empty_side(node: Any, scratch: Scratch) -> tuple[float, float]:
-    for place in range(node["n_classes"]):
-        scratch.class_weights[place] = 0.0
+    for index in range(node["n_classes"]):
+        scratch.class_weights[index] = 0.0
     return 0.0, 0.0
 
 
@@ -137,7 +137,7 @@ def _sweep_from_both_ends(
 def sweep(
     fit: Fit, node: Any, entries: Array, to_beat: float, scratch: Scratch
 ) -> tuple[float, int, bool]:
-    """The cost and position of the best cut, and whether the gaps go left."""
+    """The cost and position of the best cut, and whether the missing values go left."""
     n_present = len(entries)
     while n_present and rank_of(entries[n_present - 1]) == MISSING_RANK:
         n_present -= 1

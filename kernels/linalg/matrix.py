@@ -105,10 +105,10 @@ def _multiply_tile(
         sum5 = fma(splat(row5[k], PANEL), values, sum5)
     for i, sums in enumerate((sum0, sum1, sum2, sum3, sum4, sum5)):
         if row + i < height:
-            place = (row + i) * width + column
+            index = (row + i) * width + column
             if first:
-                sums = sums + load_part(product, place, PANEL, width - column)
-            store_part(product, place, sums, width - column)
+                sums = sums + load_part(product, index, PANEL, width - column)
+            store_part(product, index, sums, width - column)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Passes over whole tables: turning rows into columns, and finding gaps."""
+"""Passes over whole tables: turning rows into columns, and finding missing values."""
 
 import numpy as np
 
@@ -25,15 +25,15 @@ def transpose(counter: Array, source: Array, target: Array) -> None:
 
 
 @kernel
-def mark_gaps(counter: Array, table: Array, has_gaps: Array) -> None:
+def mark_missing(counter: Array, table: Array, has_missing: Array) -> None:
     """Set the flag of each column that holds a NaN."""
     for top in claim_blocks(counter, len(table), _BLOCK):
         for row in range(top, min(top + _BLOCK, len(table))):
             values = table[row]
-            any_gap = False
+            any_missing = False
             for column in range(len(values)):
-                any_gap |= np.isnan(values[column]) & ~has_gaps[column]
-            if any_gap:
+                any_missing |= np.isnan(values[column]) & ~has_missing[column]
+            if any_missing:
                 for column in range(len(values)):
                     if np.isnan(values[column]):
-                        has_gaps[column] = True
+                        has_missing[column] = True

@@ -25,7 +25,7 @@ class Block(Bundle):
 
     columns: Floats2D
     leaves: Bytes  # where each row ends in the tree at hand
-    gaps: Int64s  # for each column, the rows that miss it
+    missing: Int64s  # for each column, the rows that miss it
     reach: Int64s  # for each node of a tree, the rows that get there
     outputs: UInt32s  # and, for a leaf, its value
     amounts: Floats
@@ -38,7 +38,9 @@ def read_block(rows: Array, block: Block) -> None:
         for column in range(rows.shape[1]):
             block.columns[column, row] = rows[row, column]
     for column in range(rows.shape[1]):
-        block.gaps[column] = ~at_most(load(block.columns, column * ROWS, ROWS), splat(np.inf, ROWS))
+        block.missing[column] = ~at_most(
+            load(block.columns, column * ROWS, ROWS), splat(np.inf, ROWS)
+        )
 
 
 @inline
@@ -47,7 +49,7 @@ def going_left(trees: Trees, node: Any, rows: Array, reach: int, block: Block) -
     if node["kind"] == COLUMN:
         column = int64(node["first"])
         left = at_most(load(block.columns, column * ROWS, ROWS), splat(node["threshold"], ROWS))
-        return left | block.gaps[unsigned(column)] * node["missing_left"]
+        return left | block.missing[unsigned(column)] * node["missing_left"]
     left = waiting = reach
     while waiting:
         row = int64(lowest_one(waiting))

@@ -25,7 +25,7 @@ class Trees(Bundle):
 # shifted up by `offset_bits`, over how far on its children are; or 0 for a leaf. Rounding keeps
 # order, so a value that rounds to either side of the rounded threshold is on that side. Any other
 # case, and any node whose threshold here is NaN, is left to the full node.
-# In place of a threshold, a leaf has the number of its only `value`, or SEVERAL if it has not one.
+# Instead of a threshold, a leaf has the number of its only `value`, or SEVERAL if it has not one.
 STEP = np.dtype(
     {"names": ["threshold", "value", "word"], "formats": ["f4", "u4", "u4"], "offsets": [0, 0, 4]}
 )

@@ -68,7 +68,7 @@ def trace_players(trees: Trees, players: Array, parents: Array, traces: Array) -
 
 
 @inline
-def _weigh_edge(game: Game, rule: slice, before: float, depth: int, path: Path) -> None:
+def _evaluate_edge(game: Game, rule: slice, before: float, depth: int, path: Path) -> None:
     """Write an edge's factors and credits. It takes its player's cover from `before` to its own."""
     cover = path.covers[depth]
     weights = game.point_weights[rule]
@@ -93,11 +93,11 @@ def _go_down(game: Game, rule: slice, depth: int, n_rows: int, path: Path) -> No
         for k in range(n_points):
             failing = where_set(passed, splat(path.factors[2 * k + 1], LANES), share)
             factor = where_set(passes, splat(path.factors[2 * k], LANES), failing)
-            place = row * n_points + k * LANES
+            index = row * n_points + k * LANES
             store(
-                path.products[depth], place, load(path.products[depth - 1], place, LANES) * factor
+                path.products[depth], index, load(path.products[depth - 1], index, LANES) * factor
             )
-            store(path.below[depth], place, splat(0.0, LANES))
+            store(path.below[depth], index, splat(0.0, LANES))
 
 
 @inline
@@ -110,11 +110,11 @@ def _go_up(
     for row in range(0, n_rows, LANES):
         passing = failing = splat(0.0, LANES)
         for k in range(n_points):
-            place = row * n_points + k * LANES
-            leaves = load(sums, place, LANES) * splat(value, LANES)
+            index = row * n_points + k * LANES
+            leaves = load(sums, index, LANES) * splat(value, LANES)
             passing = fma(leaves, splat(path.credits[depth, 2 * k], LANES), passing)
             failing = fma(leaves, splat(path.credits[depth, 2 * k + 1], LANES), failing)
-            store(path.below[depth - 1], place, load(path.below[depth - 1], place, LANES) + leaves)
+            store(path.below[depth - 1], index, load(path.below[depth - 1], index, LANES) + leaves)
         failing = where_set(state[PASSED] >> row, failing, splat(0.0, LANES))
         credit = where_set(state[PASSES] >> row, passing, failing)
         for member in range(game.member_starts[player], game.member_starts[player + 1]):
@@ -133,7 +133,7 @@ def _enter(game: Game, rule: slice, child: int, going: int, depth: int, path: Pa
     state[PASSED] = path.states[earlier, PASSES]
     state[PASSES] = state[PASSED] & going
     path.covers[depth] = path.covers[earlier] * game.shares[child]
-    _weigh_edge(game, rule, path.covers[earlier], depth, path)
+    _evaluate_edge(game, rule, path.covers[earlier], depth, path)
 
 
 @helper

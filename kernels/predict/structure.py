@@ -17,8 +17,8 @@ def level_order(children: Array, order: Array, level_starts: Array) -> int:
     while level_starts[level] < size:
         level += 1
         level_starts[level] = size
-        for place in range(level_starts[level - 1], size):
-            child = children[order[place]]
+        for index in range(level_starts[level - 1], size):
+            child = children[order[index]]
             if child:
                 order[size], order[size + 1] = child, child + 1
                 size += 2

@@ -40,16 +40,16 @@ def write_steps(trees: Trees, steps: Steps) -> None:
 
 
 @helper
-def _full_step(trees: Trees, root: int, place: int, rows: Array, row: int) -> int:
-    node = trees.nodes[root + place]
+def _full_step(trees: Trees, root: int, index: int, rows: Array, row: int) -> int:
+    node = trees.nodes[root + index]
     return node["left"] + goes_right(node, trees.sums, trees.subsets, rows, row)
 
 
 @inline
 def _descend(
-    trees: Trees, steps: Steps, root: int, rows: Array, levels: int, places: Array, moving: Array
+    trees: Trees, steps: Steps, root: int, rows: Array, levels: int, indices: Array, moving: Array
 ) -> None:
-    """`moving` holds `place << 32 | row` for the rows that are not yet known to be at a leaf.
+    """`moving` holds `index << 32 | row` for the rows that are not yet known to be at a leaf.
 
     No store's address depends on a load, which some processors would make the next load wait for.
     """
@@ -58,29 +58,29 @@ def _descend(
     offset_mask = low_bits(offset_bits)
     n_moving = len(rows)
     for row in range(n_moving):
-        moving[row] = int64(places[row]) << 32 | row
+        moving[row] = int64(indices[row]) << 32 | row
     while n_moving and levels:
         n_kept = 0
         for i in range(n_moving):
-            place = moving[i] >> 32
+            index = moving[i] >> 32
             row = moving[i] & low_bits(32)
-            word = int64(own_steps[unsigned(place)]["word"])
+            word = int64(own_steps[unsigned(index)]["word"])
             if word == _LEAF:
-                places[unsigned(row)] = place
+                indices[unsigned(row)] = index
                 continue
-            threshold = own_steps[unsigned(place)]["threshold"]
+            threshold = own_steps[unsigned(index)]["threshold"]
             value = np.float32(rows[unsigned(row), unsigned(word >> offset_bits)])
             if (value < threshold) | (value > threshold):
-                child = place + (word & offset_mask) + (value > threshold)
+                child = index + (word & offset_mask) + (value > threshold)
             else:
-                child = _full_step(trees, root, place, rows, row)
+                child = _full_step(trees, root, index, rows, row)
             prefetch(own_steps, child)
             moving[unsigned(n_kept)] = child << 32 | row
             n_kept += 1
         n_moving = n_kept
         levels -= 1
     for entry in moving[:n_moving]:
-        places[entry & low_bits(32)] = entry >> 32
+        indices[entry & low_bits(32)] = entry >> 32
 
 
 @kernel
@@ -92,12 +92,12 @@ def descend(
     steps: Steps,
     root: int,
     levels: int,
-    places: Array,
+    indices: Array,
 ) -> None:
-    """Move each row down one tree from its node in `places`, by up to `levels`."""
+    """Move each row down one tree from its node in `indices`, by up to `levels`."""
     for start in claim_blocks(counter, len(table), 16 * GROUP):
         for top in range(start, min(start + 16 * GROUP, len(table)), GROUP):
-            _descend(trees, steps, root, table[top : top + GROUP], levels, places[top:], moving)
+            _descend(trees, steps, root, table[top : top + GROUP], levels, indices[top:], moving)
 
 
 @inline
@@ -121,15 +121,15 @@ def add_trees(
     totals: Array,
 ) -> None:
     """Add the leaves of the trees with those roots to each row's totals, in that order."""
-    places = scratch[0]
+    indices = scratch[0]
     moving = scratch[1]
-    for start in claim_blocks(counter, len(table), len(places)):
-        block = table[start : start + len(places)]
+    for start in claim_blocks(counter, len(table), len(indices)):
+        block = table[start : start + len(indices)]
         for root in roots:
             for row in range(len(block)):
-                places[row] = 0
+                indices[row] = 0
             for top in range(0, len(block), GROUP):
                 rows = block[top : top + GROUP]
-                _descend(trees, steps, root, rows, _TO_THE_LEAVES, places[top:], moving)
+                _descend(trees, steps, root, rows, _TO_THE_LEAVES, indices[top:], moving)
             for row in range(len(block)):
-                _add_leaf(trees, steps, root + int64(places[row]), totals, start + row)
+                _add_leaf(trees, steps, root + int64(indices[row]), totals, start + row)

@@ -79,23 +79,23 @@ def claim_blocks(typing, counter, end, step):
 
 
 @operation
-def post(typing, signals, place, value):
-    """Write `signals[place]`, after all that this thread has written so far."""
+def post(typing, signals, index, value):
+    """Write `signals[index]`, after all that this thread has written so far."""
 
     def generate(context, builder, signature, args):
         builder.store_atomic(args[2], address_of(context, builder, signature, args), "release", 8)
 
-    return types.void(signals, place, types.int64), generate
+    return types.void(signals, index, types.int64), generate
 
 
 @operation
-def peek(typing, signals, place):
-    """Read `signals[place]`, and see all that its writer wrote before it."""
+def peek(typing, signals, index):
+    """Read `signals[index]`, and see all that its writer wrote before it."""
 
     def generate(context, builder, signature, args):
         return builder.load_atomic(address_of(context, builder, signature, args), "acquire", 8)
 
-    return types.int64(signals, place), generate
+    return types.int64(signals, index), generate
 
 
 @operation

@@ -22,7 +22,7 @@ def unsigned(typing, index):
 
 @operation
 def lowest_one(typing, word):
-    """The place of the lowest set bit of a word that is not zero."""
+    """The index of the lowest set bit of a word that is not zero."""
 
     def generate(context, builder, signature, args):
         return builder.cttz(args[0], cgutils.true_bit)

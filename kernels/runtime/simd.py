@@ -89,9 +89,9 @@ def compress(typing, vector, word):
 
 def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
     """A mask of the lanes before `count`."""
-    places = ir.VectorType(INT64, lanes)(list(range(lanes)))
-    single = builder.insert_element(places, count, INT32(0))
-    return builder.icmp_signed("<", places, _shuffle(builder, single, single, [0] * lanes))
+    indices = ir.VectorType(INT64, lanes)(list(range(lanes)))
+    single = builder.insert_element(indices, count, INT32(0))
+    return builder.icmp_signed("<", indices, _shuffle(builder, single, single, [0] * lanes))
 
 
 @operation
@@ -331,8 +331,10 @@ def transpose_bytes(typing, source, offset, starts, target, index, stride):
                 for half in (0, 1)
             ]
         for column, (vector,) in enumerate(parts):
-            place = builder.gep(output, [builder.add(args[4], builder.mul(args[5], INT64(column)))])
-            builder.store(vector, builder.bitcast(place, vector.type.as_pointer()), align=1)
+            pointer = builder.gep(
+                output, [builder.add(args[4], builder.mul(args[5], INT64(column)))]
+            )
+            builder.store(vector, builder.bitcast(pointer, vector.type.as_pointer()), align=1)
 
     return types.void(source, types.intp, starts, target, types.intp, types.intp), generate
 

@@ -27,16 +27,16 @@ MONTH = 8
 DAY_OF_MONTH = 9
 DAY_OF_YEAR = 10
 HOUR = 11
-SCORE = 12
+ENCODING = 12
 
 
 @inline
 def read_sum(sums: Sums, number: int, cell: Callable[..., float], table: Any, row: int) -> float:
     """One of the sums, for a row."""
     total = 0.0
-    for place in range(sums.starts[unsigned(number)], sums.starts[unsigned(number + 1)]):
-        column = sums.columns[unsigned(place)]
-        total += sums.weights[unsigned(place)] * cell(table, row, column)
+    for index in range(sums.starts[unsigned(number)], sums.starts[unsigned(number + 1)]):
+        column = sums.columns[unsigned(index)]
+        total += sums.weights[unsigned(index)] * cell(table, row, column)
     return total / sums.divisors[unsigned(number)]
 
 
@@ -70,9 +70,9 @@ def _part_of_date(kind: int, seconds: float) -> float:
 
 
 @inline
-def _score(sums: Sums, number: int, code: float) -> float:
-    place = 0 if np.isnan(code) else int(code) + 1
-    return sums.weights[unsigned(sums.starts[unsigned(number)] + place)]
+def _encoding(sums: Sums, number: int, code: float) -> float:
+    index = 0 if np.isnan(code) else int(code) + 1
+    return sums.weights[unsigned(sums.starts[unsigned(number)] + index)]
 
 
 @inline
@@ -83,7 +83,8 @@ def is_cell(test: Any) -> bool:
 
 @inline
 def read_number(test: Any, sums: Sums, cell: Callable[..., float], table: Any, row: int) -> float:
-    """What a test reads from a row, or NaN for a gap. `cell(table, row, column)` gives a value."""
+    """What a test reads from a row, or NaN for a missing value. `cell(table, row, column)` gives a
+    value."""
     kind = test["kind"]
     if is_cell(test):
         return cell(table, row, test["first"])
@@ -92,8 +93,8 @@ def read_number(test: Any, sums: Sums, cell: Callable[..., float], table: Any, r
     one = cell(table, row, test["first"])
     if WEEKDAY <= kind <= HOUR:
         return _part_of_date(int64(kind), one)
-    if kind == SCORE:
-        return _score(sums, test["second"], one)
+    if kind == ENCODING:
+        return _encoding(sums, test["second"], one)
     return _combine(kind, one, cell(table, row, test["second"]))
 
 

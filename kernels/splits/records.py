@@ -36,7 +36,8 @@ class Sums(Bundle):
 
     The members of sum s run from `starts[s]` to `starts[s + 1]`, and are added in that order.
 
-    A column's *scores* are kept here too: a weight for its gaps, and then one for each category.
+    A column's *scores* are kept here too: a weight for its missing values, and then one for each
+    category.
     """
 
     starts: Int64s

@@ -1,4 +1,4 @@
-"""A test of categories lists the codes that leave the side of the gaps.
+"""A test of categories lists the codes that leave the side of the missing values.
 
 A subset is a run of 32-bit words: a bit for each of the lowest codes, which is all that most
 columns have; the number of higher codes; and those codes, in order. So its size follows the
@@ -18,13 +18,13 @@ def is_listed(subsets: Array, start: int, code: int) -> bool:
     """Whether the subset that starts there holds a code."""
     if code < LOW_CODES:
         return int64(subsets[unsigned(start)]) >> code & 1 != 0
-    place = int64(start) + HEAD
+    index = int64(start) + HEAD
     count = int64(subsets[unsigned(start + 1)])
     while count > 1:
         half = count >> 1
-        place += half * (subsets[unsigned(place + half)] <= code)
+        index += half * (subsets[unsigned(index + half)] <= code)
         count -= half
-    return count > 0 and subsets[unsigned(place)] == code
+    return count > 0 and subsets[unsigned(index)] == code
 
 
 @inline

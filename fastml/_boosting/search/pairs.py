@@ -14,13 +14,13 @@ import numpy as np
 from fastml._boosting.booster import Booster
 from fastml._boosting.encoding import Encoding, count_categories
 from fastml._boosting.grown import gains_by_feature
-from fastml._boosting.parameters import Recipe
+from fastml._boosting.parameters import Parameters
 from fastml._boosting.plan import Extent, make_plan
-from fastml._boosting.rows import Rows
+from fastml._boosting.rows import BinnedRows
 from fastml._boosting.search.proposals import Columns
-from fastml._boosting.search.trials import Fold, Means, learnable, random_folds, try_out
+from fastml._boosting.search.trials import Budget, Fold, learnable, random_folds, try_out
 from fastml._boosting.training import Run
-from fastml._boosting.validation import Watched
+from fastml._boosting.validation import Validation
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.inputs import dense
@@ -44,7 +44,7 @@ _EVIDENCE = 1.5  # standard errors by which the held-out loss must fall
 _KEPT_GAIN = 0.95  # the tests that earn the rest of their joint gain are dropped
 
 
-def sample_rows(n_rows: int, n_classes: int) -> Array:
+def search_rows(n_rows: int, n_classes: int) -> Array:
     """Those to search on, in order."""
     size = _MOST_ROWS if n_classes <= _MANY_CLASSES else _MOST_ROWS // 3
     if n_rows <= size:
@@ -52,19 +52,22 @@ def sample_rows(n_rows: int, n_classes: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
 
 
-def _simplified(rows: Labelled, aim: Recipe, n_classes: int) -> tuple[Labelled, Recipe]:
-    """Dense rows with few classes and ordinary weights, and the recipe for short runs on them."""
+def _simplified(
+    rows: Labelled, objective: Parameters, n_classes: int
+) -> tuple[Labelled, Parameters]:
+    """Dense rows with few classes and ordinary weights, and the parameters for short runs on
+    them."""
     targets = rows.targets
-    loss = aim.loss
+    loss = objective.loss
     if n_classes > 2:
         by_size = np.argsort(-np.bincount(targets), kind="stable")
         targets = np.minimum(np.argsort(by_size), _MOST_CLASSES - 1)[targets]
     if n_classes:
         loss = Logistic(2) if targets.max() < 2 else Softmax(int(targets.max()) + 1)
-    recipe = Recipe(
+    parameters = Parameters(
         loss,
-        aim.offset,
-        aim.constraints,
+        objective.offset,
+        objective.constraints,
         rate=0.3,
         max_leaves=16,
         min_samples_leaf=min(20, 1 + len(rows) // 50),
@@ -74,17 +77,19 @@ def _simplified(rows: Labelled, aim: Recipe, n_classes: int) -> tuple[Labelled, 
         max_memory=1e9,
     )
     if loss.n_classes > 2:  # each tree has one class to tell apart, and soon overfits it
-        recipe = replace(recipe, n_cuts=4)
+        parameters = replace(parameters, n_cuts=4)
     if loss.n_classes > _MANY_CLASSES:  # rounds are dear
-        recipe = replace(recipe, rate=0.6, max_leaves=8)
-    return Labelled(dense(rows.values), targets, tame_weights(rows.weights)), recipe
+        parameters = replace(parameters, rate=0.6, max_leaves=8)
+    return Labelled(dense(rows.values), targets, tame_weights(rows.weights)), parameters
 
 
 class _Search:
-    """What the folds share. Features are places among the candidates of `binning`."""
+    """What the folds share. Features are indices among the candidates of `binning`."""
 
-    def __init__(self, rows: Labelled, schema: Schema, given: Tests, recipe: Recipe) -> None:
-        self.recipe = recipe
+    def __init__(
+        self, rows: Labelled, schema: Schema, given: Tests, parameters: Parameters
+    ) -> None:
+        self.parameters = parameters
         self.rows = rows
         self._schema = schema
         self.binning = self._bins(given)
@@ -92,7 +97,7 @@ class _Search:
 
     def _bins(self, tests: Tests) -> Binning:
         sample = np.ascontiguousarray(self.rows.values[:: -(-len(self.rows) // _EDGE_ROWS)])
-        return find_bins(sample, [], self.recipe.permitted(*tests), tests.sums, _BINS, 1)
+        return find_bins(sample, [], self.parameters.permitted(*tests), tests.sums, _BINS, 1)
 
     def _extent(self, train: Labelled) -> Extent:
         """With the largest target of all the folds, so that their losses have one unit."""
@@ -112,34 +117,36 @@ class _Search:
         return np.arange(len(old.candidates), len(candidates))
 
     def run(
-        self, fold: Fold, features: Array, means: Means, n_drawn: int | None = None
+        self, fold: Fold, features: Array, budget: Budget, n_drawn: int | None = None
     ) -> tuple[Array, Array]:
         """Each held-out row's weighted loss, and every feature's share of the gain."""
         train, held_out = (self.rows[rows] for rows in fold)
         whole = self.binning
         extent = self._extent(train)
         counts = count_categories(train.values, self._schema)
-        encoding = Encoding.of(counts, self._schema, self.recipe, extent.nonzero_share)
+        encoding = Encoding.of(counts, self._schema, self.parameters, extent.nonzero_share)
         features = features[~encoding.replaces(whole.candidates[features])]
         binning = Binning(
             whole.candidates[features], whole.sums, whole.edges[features], whole.n_bins[features]
         )
-        recipe = replace(self.recipe, max_features=n_drawn)
+        parameters = replace(self.parameters, max_features=n_drawn)
         plan = make_plan(
-            recipe,
+            parameters,
             binning.candidates,
             binning.sums,
             extent,
             lambda *_: binning,
             encoding,
         )
-        rows = Rows(plan, train, means.n_threads, watched=held_out)
-        watched = Watched(held_out, rows.watched_scores, plan)
-        run = Run(Booster(rows, means.n_threads), watched=watched)
-        trial = try_out([run], round(_LEARNING / recipe.rate), 0.2, means)
+        rows = BinnedRows(plan, train, budget.n_threads, validation=held_out)
+        validation = Validation(held_out, rows.validation_scores, plan)
+        run = Run(Booster(rows, budget.n_threads), validation=validation)
+        trial = try_out([run], round(_LEARNING / parameters.rate), 0.2, budget)
         gains = np.zeros(len(whole.candidates))
         gains[features] = gains_by_feature(run.grown(trial.n_rounds), plan)[: len(features)]
-        losses = plan.loss.metric(trial.scores / watched.unit, watched.targets) * held_out.weights
+        losses = (
+            plan.loss.metric(trial.scores / validation.unit, validation.targets) * held_out.weights
+        )
         return losses, gains / (gains.sum() or 1)
 
 
@@ -160,8 +167,8 @@ def find_tests(
     schema: Schema,
     given: Tests,
     n_classes: int,
-    means: Means,
-    aim: Recipe,
+    budget: Budget,
+    objective: Parameters,
     folds: list[Fold] | None = None,
     with_sums: bool = False,
 ) -> Tests:
@@ -169,12 +176,12 @@ def find_tests(
     nothing = Tests(given.candidates[:0], given.sums)
     if len(rows) < _FEWEST_ROWS or len(schema.numbers) < 2:
         return nothing
-    rows, recipe = _simplified(rows, aim, n_classes)
-    folds = learnable(folds or random_folds(rows.targets, _FOLDS, 0), rows.targets, recipe.loss)
+    rows, parameters = _simplified(rows, objective, n_classes)
+    folds = learnable(folds or random_folds(rows.targets, _FOLDS, 0), rows.targets, parameters.loss)
     if not folds:
         return nothing
-    search = _Search(rows, schema, given, recipe)
-    plain = means.part(1 / 4).each(
+    search = _Search(rows, schema, given, parameters)
+    plain = budget.part(1 / 4).each(
         lambda fold, own: search.run(fold, search.plain, own), folds, rows
     )
 
@@ -186,19 +193,19 @@ def find_tests(
     columns = Columns(
         rows.values, offered["first"][numbers[np.argsort(-importances, kind="stable")]]
     )
-    n_columns = len(columns.places)
-    if n_columns < 2 or means.are_spent:
+    n_columns = len(columns.indices)
+    if n_columns < 2 or budget.is_spent:
         return nothing
     guesses = Tests(columns.pairs(int(np.clip(8 * n_columns, 96, 1024))), given.sums)
     guessed = search.offer(guesses.with_sums(columns.sums()) if with_sums else guesses)
     n_kept = int(np.clip(n_columns * (4 if n_classes > 2 else 1.5), 12, 96))
 
-    def with_guesses(fold: Fold, own: Means) -> tuple[Array, Array]:
+    def with_guesses(fold: Fold, own: Budget) -> tuple[Array, Array]:
         n_drawn = (len(search.plain) + len(guessed)) // 3 + 1
         gains = search.run(fold, np.r_[search.plain, guessed], own.part(1 / 2), n_drawn)[1]
         return search.run(fold, np.r_[search.plain, _best(guessed, gains, n_kept)], own)
 
-    narrow = means.each(with_guesses, folds, rows)
+    narrow = budget.each(with_guesses, folds, rows)
     if not _are_supported([old[0] - new[0] for old, new in zip(plain, narrow, strict=True)]):
         return nothing
     gains = np.sum([gains for _, gains in narrow], axis=0)

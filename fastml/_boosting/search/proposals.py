@@ -9,7 +9,7 @@ from fastml._core.types import Array
 from fastml.kernels.splits.kinds import DIFFERENCE, PRODUCT, RATIO
 from fastml.kernels.splits.records import CANDIDATE, THRESHOLD, Sums
 
-Pair = tuple[int, int, int]  # a kind of test, and two places among the ranked columns
+Pair = tuple[int, int, int]  # a kind of test, and two indices among the ranked columns
 
 _ROWS = 1000  # that the columns are compared on
 _ANCHORS = 256  # columns whose correlations with all the others are found
@@ -31,7 +31,7 @@ class Columns:
         centred = (sample - sample.sum(axis=0) / counts) * is_finite
         spreads = np.sqrt((centred**2).sum(axis=0) / counts)
         varies = spreads > 1e-14
-        self.places = ranked[varies]
+        self.indices = ranked[varies]
         self.spreads = (spreads * size)[varies]
         self._standard = centred[:, varies] / spreads[varies]
         self._is_signed = ((sample.min(axis=0) < 0) & (sample.max(axis=0) > 0))[varies]
@@ -43,7 +43,7 @@ class Columns:
 
     def _differences(self, one: int, other: int) -> Iterator[Pair]:
         if one != other and self._are_like(one, other):
-            earlier, later = sorted((one, other), key=self.places.__getitem__)
+            earlier, later = sorted((one, other), key=self.indices.__getitem__)
             yield DIFFERENCE, earlier, later
 
     def _ratios(self, one: int, other: int) -> Iterator[Pair]:
@@ -75,14 +75,14 @@ class Columns:
                     yield from self._ratios(*sorted((one, other)))
 
     def _adjacent(self) -> Iterator[Pair]:
-        rank_of = {place: rank for rank, place in enumerate(self.places.tolist())}
-        for place, one in rank_of.items():
-            for neighbour in place - 1, place + 1:
+        rank_of = {index: rank for rank, index in enumerate(self.indices.tolist())}
+        for index, one in rank_of.items():
+            for neighbour in index - 1, index + 1:
                 yield from self._differences(one, rank_of.get(neighbour, one))
 
     def _best_against_all(self) -> Iterator[Pair]:
-        for one in range(min(len(self.places), _ANCHORS)):
-            for other in range(one + 1, len(self.places)):
+        for one in range(min(len(self.indices), _ANCHORS)):
+            for other in range(one + 1, len(self.indices)):
                 yield from self._differences(one, other)
 
     def pairs(self, count: int) -> Array:
@@ -96,7 +96,7 @@ class Columns:
         mixed = filter(None, chain.from_iterable(zip_longest(*sources)))
         chosen = list(dict.fromkeys(islice(mixed, 3 * count)))[:count]
         rows = [
-            (kind, self.places[one], self.places[other], THRESHOLD) for kind, one, other in chosen
+            (kind, self.indices[one], self.indices[other], THRESHOLD) for kind, one, other in chosen
         ]
         return np.array(rows, CANDIDATE)
 
@@ -109,7 +109,7 @@ class Columns:
         for count, other in enumerate(best):
             for one in best[:count]:
                 factor = float(f"{self.spreads[one] / self.spreads[other]:.2g}")
-                columns += [self.places[one], self.places[other]] * 2
+                columns += [self.indices[one], self.indices[other]] * 2
                 weights += [1, factor, 1, -factor]
         starts = np.arange(0, len(columns) + 1, 2)
         ones = np.ones(len(columns))

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from fastml._boosting.parameters import Recipe
+from fastml._boosting.parameters import Parameters
 from fastml._boosting.search.directions import ridge_sums
-from fastml._boosting.search.trials import Fold, Means, Trial, try_out
+from fastml._boosting.search.trials import Budget, Fold, Trial, try_out
 from fastml._boosting.training import Boosted, Run, start
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
@@ -31,11 +31,11 @@ _PATIENCE = 0.3
 
 
 @dataclass(frozen=True)
-class Style:
+class BoostingStyle:
     """One way to boost."""
 
     name: str
-    recipe: Recipe
+    parameters: Parameters
     tests: Tests
     has_directions: bool = False  # ridge regressions of the target are offered too
 
@@ -44,13 +44,15 @@ class Style:
 class Tried:
     """A style, and how it did."""
 
-    style: Style
+    style: BoostingStyle
     trial: Trial
     model: Boosted  # of the last fold
     seconds: float  # to a round on all the rows
 
 
-def list_styles(base: Recipe, tests: Tests, n_rows: int, finds_sums: bool) -> list[Style]:
+def list_styles(
+    base: Parameters, tests: Tests, n_rows: int, finds_sums: bool
+) -> list[BoostingStyle]:
     """Deep trees with rough cuts, and shallow ones with finer cuts and a heavier penalty."""
     base = replace(
         base,
@@ -72,7 +74,10 @@ def list_styles(base: Recipe, tests: Tests, n_rows: int, finds_sums: bool) -> li
         cuts_subsets=False,
         seed=base.seed + 1,
     )
-    return [Style("deep", deep, tests), Style("shallow", shallow, tests, has_directions=finds_sums)]
+    return [
+        BoostingStyle("deep", deep, tests),
+        BoostingStyle("shallow", shallow, tests, has_directions=finds_sums),
+    ]
 
 
 def enough_folds(folds: list[Fold]) -> list[Fold]:
@@ -93,19 +98,21 @@ class Chooser:
         self._folds = folds
         self._tick = tick
 
-    def _start(self, style: Style, train: Labelled, held_out: Labelled | None, means: Means) -> Run:
+    def _start(
+        self, style: BoostingStyle, train: Labelled, held_out: Labelled | None, budget: Budget
+    ) -> Run:
         tests = style.tests
         if style.has_directions and not isinstance(train.values, Sparse):
-            columns = self._schema.numbers[self._schema.numbers != style.recipe.offset.logged]
-            sums = ridge_sums(train, columns, style.recipe.loss.n_classes)
+            columns = self._schema.numbers[self._schema.numbers != style.parameters.offset.logged]
+            sums = ridge_sums(train, columns, style.parameters.loss.n_classes)
             tests = tests if sums is None else tests.with_sums(sums)
-        return start(style.recipe, self._schema, tests, train, held_out, means.n_threads)
+        return start(style.parameters, self._schema, tests, train, held_out, budget.n_threads)
 
-    def _try(self, style: Style, means: Means) -> Tried:
+    def _try(self, style: BoostingStyle, budget: Budget) -> Tried:
         rows = self._rows
-        runs = [self._start(style, rows[train], rows[held], means) for train, held in self._folds]
+        runs = [self._start(style, rows[train], rows[held], budget) for train, held in self._folds]
         began = time.monotonic()
-        trial = try_out(runs, _most_rounds(style.recipe), _PATIENCE, means)
+        trial = try_out(runs, _most_rounds(style.parameters), _PATIENCE, budget)
         n_trained = sum(len(train) for train, _ in self._folds)
         seconds = (time.monotonic() - began) / len(runs[0].rounds) * len(rows) / n_trained
         self._tick()
@@ -115,8 +122,8 @@ class Chooser:
         """Each style's weight, by adding whichever helps most a few times over; and the loss,
         unless the targets are of so extreme a size that it was found in another unit."""
         held = np.concatenate([rows for _, rows in self._folds])
-        unit = tried[0].style.recipe.target_unit(self._rows.targets)
-        loss = tried[0].style.recipe.loss.in_unit(unit)
+        unit = tried[0].style.parameters.target_unit(self._rows.targets)
+        loss = tried[0].style.parameters.loss.in_unit(unit)
         targets = self._rows.targets[held] if loss.n_classes else self._rows.targets[held] / unit
 
         def loss_of(counts: Array) -> float:
@@ -132,59 +139,65 @@ class Chooser:
         best = min(steps[1:], key=loss_of)
         return best / best.sum(), loss_of(best) if unit == 1 else np.nan
 
-    def _refit(self, tried: Tried, means: Means) -> tuple[Boosted, Recipe]:
+    def _refit(self, tried: Tried, budget: Budget) -> tuple[Boosted, Parameters]:
         """With a lower rate and more rounds, as far as the time allows."""
-        recipe = tried.style.recipe
-        most = _most_rounds(recipe)
+        parameters = tried.style.parameters
+        most = _most_rounds(parameters)
         n_rounds = tried.trial.n_rounds * (len(self._rows) / len(self._folds[-1][0])) ** 0.5
-        affordable = 0.8 * (means.deadline - time.monotonic()) / tried.seconds / n_rounds
+        affordable = 0.8 * (budget.deadline - time.monotonic()) / tried.seconds / n_rounds
         if affordable < 1:
-            return tried.model, recipe
+            return tried.model, parameters
         stretch = min(float(np.clip(3 * most / n_rounds, 2, 6)), affordable)
         was_learning = tried.trial.n_rounds > 0.85 * most
-        recipe = replace(recipe, rate=recipe.rate / stretch ** (0.4 if was_learning else 1))
-        run = self._start(replace(tried.style, recipe=recipe), self._rows, None, means)
+        parameters = replace(
+            parameters, rate=parameters.rate / stretch ** (0.4 if was_learning else 1)
+        )
+        run = self._start(replace(tried.style, parameters=parameters), self._rows, None, budget)
         with run.booster.helped():
             for _ in range(round(n_rounds * stretch)):
                 run.add_round()
-                if means.are_spent:
+                if budget.is_spent:
                     break
         self._tick()
-        return run.result(), recipe
+        return run.result(), parameters
 
-    def fit(self, styles: list[Style], means: Means) -> tuple[Boosted, dict[str, Any]]:
+    def fit(self, styles: list[BoostingStyle], budget: Budget) -> tuple[Boosted, dict[str, Any]]:
         """The model, and an account of what was chosen."""
-        tried = means.part(1 / 2).each(self._try, styles, self._rows)
+        tried = budget.part(1 / 2).each(self._try, styles, self._rows)
         weights, loss = self._blend(tried)
         kept = [each for each, weight in zip(tried, weights, strict=True) if weight]
         weights = weights[weights > 0].tolist()
-        models, recipes = zip(*means.each(self._refit, kept, self._rows), strict=True)
+        models, all_parameters = zip(*budget.each(self._refit, kept, self._rows), strict=True)
         baseline = np.average([model.baseline for model in models], axis=0, weights=weights)
         trees = Trees.join(
             [model.trees.times(weight) for weight, model in zip(weights, models, strict=True)]
         )
         blend = [
-            _account(each.style, recipe, weight, len(model.trees) // recipe.loss.n_outputs)
-            for each, recipe, weight, model in zip(kept, recipes, weights, models, strict=True)
+            _account(each.style, parameters, weight, len(model.trees) // parameters.loss.n_outputs)
+            for each, parameters, weight, model in zip(
+                kept, all_parameters, weights, models, strict=True
+            )
         ]
         return Boosted(baseline, trees), {"blend": blend, "held_out_loss": loss}
 
 
-def _most_rounds(recipe: Recipe) -> int:
+def _most_rounds(parameters: Parameters) -> int:
     """Of a trial."""
-    return 200 if recipe.loss.n_classes <= 2 else 40
+    return 200 if parameters.loss.n_classes <= 2 else 40
 
 
-def _account(style: Style, recipe: Recipe, weight: float, n_rounds: int) -> dict[str, Any]:
+def _account(
+    style: BoostingStyle, parameters: Parameters, weight: float, n_rounds: int
+) -> dict[str, Any]:
     return {
         "style": style.name,
         "weight": weight,
         "n_estimators": n_rounds,
-        "learning_rate": recipe.rate,
-        "max_leaf_nodes": recipe.max_leaves,
-        "min_samples_leaf": recipe.min_samples_leaf,
-        "l2_over_default": recipe.l2_factor,
-        "subsample": recipe.subsample,
-        "max_features": recipe.max_features,
-        "cuts_drawn": recipe.n_cuts,
+        "learning_rate": parameters.rate,
+        "max_leaf_nodes": parameters.max_leaves,
+        "min_samples_leaf": parameters.min_samples_leaf,
+        "l2_over_default": parameters.l2_factor,
+        "subsample": parameters.subsample,
+        "max_features": parameters.max_features,
+        "cuts_drawn": parameters.n_cuts,
     }

@@ -46,7 +46,7 @@ def learnable(folds: list[Fold], targets: Array, loss: Loss) -> list[Fold]:
 
 
 @dataclass(frozen=True)
-class Means:
+class Budget:
     """What a job may use: threads, where 0 means its own, and time."""
 
     n_threads: int
@@ -54,7 +54,7 @@ class Means:
     counter: Array | None = None  # of the shared job that it is part of
 
     @property
-    def are_spent(self) -> bool:
+    def is_spent(self) -> bool:
         """Whether the job should end now."""
         is_stopped = self.counter is not None and threads.stopped(self.counter)
         return is_stopped or time.monotonic() > self.deadline
@@ -62,7 +62,7 @@ class Means:
     def part(self, share: float) -> "Means":
         """With that share of the time that is left."""
         now = time.monotonic()
-        return Means(self.n_threads, now + share * (self.deadline - now), self.counter)
+        return Budget(self.n_threads, now + share * (self.deadline - now), self.counter)
 
     def each(
         self, job: Callable[[Any, "Means"], Any], items: Sequence[Any], rows: Labelled
@@ -72,7 +72,7 @@ class Means:
         if is_large or len(items) == 1 or self.n_threads <= 1 or self.deadline < np.inf:
             return [job(item, self.part(1 / (len(items) - i))) for i, item in enumerate(items)]
         return threads.each(
-            lambda item, counter: job(item, Means(0, counter=counter)), items, self.n_threads
+            lambda item, counter: job(item, Budget(0, counter=counter)), items, self.n_threads
         )
 
 
@@ -84,13 +84,13 @@ class Trial:
     scores: Array  # of the held-out rows, one fold after the other, in the targets' own unit
 
 
-def try_out(runs: list[Run], most_rounds: int, patience: float, means: Means) -> Trial:
+def try_out(runs: list[Run], most_rounds: int, patience: float, budget: Budget) -> Trial:
     """Add rounds to all the runs, until their loss together has stopped falling.
 
     It waits for `patience` times the rounds up to the best.
     """
-    watched = [run.watched for run in runs if run.watched]
-    curve = Curve(_TOLERANCE * min(rows.ordinary_share() for rows in watched))
+    validation = [run.validation for run in runs if run.validation]
+    curve = Curve(_TOLERANCE * min(rows.ordinary_share() for rows in validation))
     best = []
     with ExitStack() as stack:
         if len(runs) == 1:
@@ -98,9 +98,9 @@ def try_out(runs: list[Run], most_rounds: int, patience: float, means: Means) ->
         for _ in range(most_rounds):
             for run in runs:
                 run.add_round()
-            waited = curve.add(sum(rows.loss() for rows in watched))
+            waited = curve.add(sum(rows.loss() for rows in validation))
             if not waited:
-                best = [rows.scores * rows.unit for rows in watched]
-            if waited > patience * (curve.best_round + 30) or means.are_spent:
+                best = [rows.scores * rows.unit for rows in validation]
+            if waited > patience * (curve.best_round + 30) or budget.is_spent:
                 break
     return Trial(curve.best_round + 1, np.concatenate(best))

@@ -89,28 +89,28 @@ def _usual_width(rows: list[_Row]) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 1))
 
 
-def _header_place(rows: list[_Row]) -> int:
+def _header_index(rows: list[_Row]) -> int:
     """The first full row, if it reads as names and what stands above it as a title; else 0."""
     width = _usual_width(rows)[1]
     fullest = max(row.filled for row in rows)
     full = (i for i, row in enumerate(rows) if len(row.cells) == width and 2 * row.filled > fullest)
-    place = next(full, 0) if width > 1 else int(len(rows) > 2 and rows[0].end < rows[1].start)
-    if not (place and rows[place].reads_as_names) or (
+    index = next(full, 0) if width > 1 else int(len(rows) > 2 and rows[0].end < rows[1].start)
+    if not (index and rows[index].reads_as_names) or (
         rows[0].ends_quoted and len(rows[0].cells) == width
     ):
         return 0
-    set_apart = rows[place - 1].end < rows[place].start and width > 1
-    if rows[place].has_number and len(rows[0].cells) == width and rows[0].filled > 1:
-        set_apart = set_apart and _are_years(rows[place].cells)  # or it may be a row of data
-    titles = all(row.filled == 1 and row.cells[0].strip() for row in rows[:place])
-    numbers_below = any(row.has_number for row in rows[place + 1 :])
-    return place if set_apart or (titles and numbers_below) else 0
+    set_apart = rows[index - 1].end < rows[index].start and width > 1
+    if rows[index].has_number and len(rows[0].cells) == width and rows[0].filled > 1:
+        set_apart = set_apart and _are_years(rows[index].cells)  # or it may be a row of data
+    titles = all(row.filled == 1 and row.cells[0].strip() for row in rows[:index])
+    numbers_below = any(row.has_number for row in rows[index + 1 :])
+    return index if set_apart or (titles and numbers_below) else 0
 
 
 def _find_delimiter(lines: list[str], first: int, titled: bool) -> str:
     def fit(delimiter: str) -> tuple[bool, bool, int]:
         rows = _parse(lines, first, delimiter)
-        rows = rows[_header_place(rows) if titled and rows else 0 :]
+        rows = rows[_header_index(rows) if titled and rows else 0 :]
         width = len(rows[0].cells) if rows else 0
         alike = sum(len(row.cells) == width for row in rows) if width > 1 else 0
         return width > 1, 2 * alike > len(rows), alike or _usual_width(rows)[0]
@@ -239,10 +239,10 @@ def find_layout(
         if "".join(lines[first:]).strip(delimiter + " \t\r\n"):
             raise ValueError(f"{name}, line {first + 1}: a quote is not closed, or a cell is huge.")
         raise ValueError(f"{name} has no header: it is empty from line {first + 1} on.")
-    place = _header_place(rows) if skip_rows is None else 0
-    header = rows[place]
-    body = [row.without(missing) for row in rows[place + 1 :]]
-    if any(row.filled > 1 for row in rows[:place]):
+    index = _header_index(rows) if skip_rows is None else 0
+    header = rows[index]
+    body = [row.without(missing) for row in rows[index + 1 :]]
+    if any(row.filled > 1 for row in rows[:index]):
         warn(
             f"{name}: took line {header.start + 1} as the header, and skipped what stands above "
             "it. Pass skip_rows= to say otherwise."

@@ -51,8 +51,8 @@ class Graph:
         self.nodes.append(helper.make_node(operator, names, [result, *others], **attributes))
         return result
 
-    def columns(self, matrix: str, places: Any) -> str:
-        return self("Gather", matrix, np.asarray(places, np.int64), axis=1)
+    def columns(self, matrix: str, indices: Any) -> str:
+        return self("Gather", matrix, np.asarray(indices, np.int64), axis=1)
 
     def as_floats(self, tensor: str) -> str:
         return self("Cast", tensor, to=DOUBLE)
@@ -80,15 +80,16 @@ def refuse_large(size: int) -> None:
 
 
 def look_up(graph: Graph, codes: str, amounts: Any, starts: Any) -> str:
-    """For each column of codes, its run of `amounts`: that of a gap, and then of each category."""
-    places = graph("Max", graph("Sub", codes, FIRST_CODE - 1.0), 0.0)
+    """For each column of codes, its run of `amounts`: that of a missing value, and then of each
+    category."""
+    indices = graph("Max", graph("Sub", codes, FIRST_CODE - 1.0), 0.0)
     return graph(
-        "Gather", amounts, graph("Add", graph("Cast", places, to=TensorProto.INT64), starts)
+        "Gather", amounts, graph("Add", graph("Cast", indices, to=TensorProto.INT64), starts)
     )
 
 
-def read_table(graph: Graph, schema: Schema) -> Inputs:
-    """The input as one matrix, and each categorical column's codes, with -1 for a gap."""
+def read_inputs(graph: Graph, schema: Schema) -> Inputs:
+    """The input as one matrix, and each categorical column's codes, with -1 for a missing value."""
     text = schema.exported_as_text
     if text:
         given = [

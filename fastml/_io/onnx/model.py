@@ -7,8 +7,8 @@ from fastml._core.atomic import FilePath, replacing
 from fastml._core.extras import extra
 from fastml._core.types import Array
 from fastml._data.schema import Schema
-from fastml._io.onnx.graph import DOUBLE, ML, Graph, look_up, read_table, refuse_large
-from fastml._io.onnx.trees import add_trees
+from fastml._io.onnx.graph import DOUBLE, ML, Graph, look_up, read_inputs, refuse_large
+from fastml._io.onnx.trees import sum_of_trees
 from fastml._model.additive import Additive
 from fastml._model.formula import Formula
 from fastml._model.trees import Trees
@@ -20,7 +20,10 @@ with extra("onnx"):
 def _add_columns(graph: Graph, terms: Additive, matrix: str, codes: dict[int, str]) -> str:
     is_number = ~np.isin(np.arange(len(terms.slopes)), list(terms.amounts))
     parts = graph(
-        "Where", graph("IsNaN", matrix), terms.gaps * is_number, graph("Mul", matrix, terms.slopes)
+        "Where",
+        graph("IsNaN", matrix),
+        terms.missing * is_number,
+        graph("Mul", matrix, terms.slopes),
     )
     total = graph("ReduceSum", parts, [1])
     for column, amounts in terms.amounts.items():
@@ -29,9 +32,9 @@ def _add_columns(graph: Graph, terms: Additive, matrix: str, codes: dict[int, st
 
 
 def _scores(graph: Graph, formula: Formula, schema: Schema) -> str:
-    matrix, codes = read_table(graph, schema)
+    matrix, codes = read_inputs(graph, schema)
     if isinstance(formula.terms, Trees):
-        scores = add_trees(graph, formula.terms, (matrix, codes))
+        scores = sum_of_trees(graph, formula.terms, (matrix, codes))
     else:
         scores = _add_columns(graph, formula.terms, matrix, codes)
     if formula.divisor != 1:

@@ -9,7 +9,7 @@ from fastml._core.types import Array
 from fastml._io.onnx.graph import FIRST_CODE, ML, Graph, Inputs, look_up, refuse_large
 from fastml._model.kinds import Reads, has_subset, kind_of, subjects
 from fastml._model.trees import Trees
-from fastml.kernels.splits.kinds import CATEGORY, SCORE
+from fastml.kernels.splits.kinds import CATEGORY, ENCODING
 from fastml.kernels.splits.records import Sums
 
 with extra("onnx"):
@@ -27,8 +27,8 @@ def _sums(graph: Graph, matrix: str, sums: Sums, wanted: Array) -> str:
     for length in np.unique(lengths):
         chosen = wanted[lengths == length]
         total = None
-        for places in sums.starts[chosen] + np.arange(length)[:, None]:
-            term = graph("Mul", graph.columns(matrix, sums.columns[places]), sums.weights[places])
+        for indices in sums.starts[chosen] + np.arange(length)[:, None]:
+            term = graph("Mul", graph.columns(matrix, sums.columns[indices]), sums.weights[indices])
             total = term if total is None else graph("Add", total, term)
         blocks.append(graph("Div", total, sums.divisors[chosen]))
     by_length = np.argsort(lengths, kind="stable")
@@ -38,12 +38,12 @@ def _sums(graph: Graph, matrix: str, sums: Sums, wanted: Array) -> str:
 def _numbers(graph: Graph, tests: Array, sums: Sums, table: Inputs) -> tuple[str, Array]:
     """A matrix of the numbers that the tests read, and each test's column in it."""
     matrix, codes = table
-    used, places = np.unique(subjects(tests), axis=0, return_inverse=True)
+    used, indices = np.unique(subjects(tests), axis=0, return_inverse=True)
     blocks = []
     for code in np.unique(used[:, 0]).tolist():
         kind = kind_of(code)
         _, first, second = used[used[:, 0] == code].T
-        if code in (CATEGORY, SCORE):
+        if code in (CATEGORY, ENCODING):
             operands = [graph("Concat", *(codes[column] for column in first), axis=1)]
         elif kind.reads is Reads.SUM:
             operands = [_sums(graph, matrix, sums, first)]
@@ -55,16 +55,16 @@ def _numbers(graph: Graph, tests: Array, sums: Sums, table: Inputs) -> tuple[str
         if kind.labels:
             block = graph("Add", block, float(FIRST_CODE))
         blocks.append(
-            look_up(graph, block, sums.weights, sums.starts[second]) if code == SCORE else block
+            look_up(graph, block, sums.weights, sums.starts[second]) if code == ENCODING else block
         )
-    return graph("Concat", *blocks, axis=1), places.ravel()
+    return graph("Concat", *blocks, axis=1), indices.ravel()
 
 
 def _branches(trees: Trees) -> dict[str, Array]:
     """Each node's child where ONNX's test is true, and where it is false.
 
-    A set lists the categories that leave the side of the gaps. A leaf is its own child, since a
-    tree that is one leaf needs a test above it.
+    A set lists the categories that leave the side of the missing values. A leaf is its own child,
+    since a tree that is one leaf needs a test above it.
     """
     left = np.arange(len(trees.nodes))
     left[trees.splits] = trees.left_children(trees.splits)
@@ -123,7 +123,7 @@ def _sets(trees: Trees, tests: Array) -> Array:
     return np.concatenate(sets)
 
 
-def add_trees(graph: Graph, trees: Trees, inputs: Inputs) -> str:
+def sum_of_trees(graph: Graph, trees: Trees, inputs: Inputs) -> str:
     """Rows x outputs: the sums of the trees' leaves."""
     refuse_large(_BYTES_PER_NODE * len(trees.nodes))
     numbers, leaves, attributes = _links(trees)

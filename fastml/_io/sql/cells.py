@@ -63,7 +63,7 @@ class Cell:
         return failure(f"Column {self.name} {need}.", self.source, result_type)
 
 
-def read_number(cell: Cell, style: Style) -> str:
+def number_of(cell: Cell, style: Style) -> str:
     """A number, or NULL."""
     arms = []
     if style.is_dotted:
@@ -96,7 +96,7 @@ def _as_shown(word: str) -> set[str]:
     return spellings
 
 
-def read_word(cell: Cell, categories: list[Any]) -> str:
+def word_of(cell: Cell, categories: list[Any]) -> str:
     """A category's own spelling, or any other text."""
     words = list(map(str, categories))
     around = [char for char in _SPACES + '"' if not any(char in (w[:1], w[-1:]) for w in words)]

@@ -11,7 +11,7 @@ from fastml._data.categories import as_typed
 from fastml._data.dates import SPELLINGS, Calendar, Stamps
 from fastml._data.numerals import Style
 from fastml._data.schema import Schema
-from fastml._io.sql.cells import Cell, read_number, read_word
+from fastml._io.sql.cells import Cell, number_of, word_of
 from fastml._io.sql.dates import can_parse, may_be_misloaded, read_seconds
 from fastml._io.sql.query import Query, case, double, literal
 from fastml._model.kinds import Kind
@@ -56,7 +56,7 @@ class Inputs:
     def _read_text(self, cell: Cell, categories: list[Any]) -> str:
         dates = _as_dates(categories)
         if dates is None:
-            return self._query.read(read_word(cell, categories), cell.name)
+            return self._query.read(word_of(cell, categories), cell.name)
         seconds = read_seconds(self._query, cell, dates[0])
         ticks = self._query.after([seconds], f"ROUND({seconds} * 1e6)")
         keys = [double(np.rint(each * 1e6)) for each in dates[1]]
@@ -71,7 +71,7 @@ class Inputs:
             return read_seconds(self._query, cell, schema.dates[column])
         if column in schema.exported_as_text:
             return self._read_text(cell, schema.categories[column])
-        number = self._query.read(read_number(cell, schema.styles.get(column, Style())), cell.name)
+        number = self._query.read(number_of(cell, schema.styles.get(column, Style())), cell.name)
         float32s = [each for each in schema.categories.get(column, ()) if as_typed(each) != each]
         if not float32s:
             return number

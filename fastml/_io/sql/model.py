@@ -8,7 +8,7 @@ from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._io.sql.inputs import Inputs
 from fastml._io.sql.query import Query, added, double, identifier, literal, refuse_wide
-from fastml._io.sql.trees import add_trees, nested_case
+from fastml._io.sql.trees import nested_case, sum_of_trees
 from fastml._model.additive import Additive
 from fastml._model.formula import Formula
 from fastml._model.kinds import Reads, reading
@@ -21,18 +21,18 @@ _READABLE_NODES = 500
 
 def _add_columns(terms: Additive, inputs: Inputs) -> str:
     parts = []
-    for column, (slope, gap) in enumerate(zip(terms.slopes, terms.gaps, strict=True)):
+    for column, (slope, missing) in enumerate(zip(terms.slopes, terms.missing, strict=True)):
         if column in terms.amounts:
             parts.append(inputs.look_up(column, terms.amounts[column]))
-        elif slope or gap:
+        elif slope or missing:
             part = f"{double(slope)} * {inputs.value(column)}"
-            parts.append(part if np.isnan(gap) else f"COALESCE({part}, {double(gap)})")
+            parts.append(part if np.isnan(missing) else f"COALESCE({part}, {double(missing)})")
     return added(parts, "\n      + ")
 
 
 def _scores(query: Query, formula: Formula, inputs: Inputs) -> list[str]:
     if isinstance(formula.terms, Trees):
-        scores = add_trees(formula.terms, query, inputs)
+        scores = sum_of_trees(formula.terms, query, inputs)
     else:
         scores = [_add_columns(formula.terms, inputs)]
     if formula.divisor != 1:
@@ -62,11 +62,11 @@ def _highest(query: Query, values: list[str]) -> str:
 
 def _sorted(query: Query, values: list[str]) -> list[str]:
     ranks = []
-    for place, value in enumerate(values):  # equal values are ranked in their own order
-        lower = (f"{other} {'<=' if i < place else '<'} {value}" for i, other in enumerate(values))
+    for index, value in enumerate(values):  # equal values are ranked in their own order
+        lower = (f"{other} {'<=' if i < index else '<'} {value}" for i, other in enumerate(values))
         ranks.append(query.after(values, added([f"CAST({each} AS INTEGER)" for each in lower])))
     arms = " ".join(f"WHEN {rank} THEN {value}" for rank, value in zip(ranks, values, strict=True))
-    return [f"CASE {place} {arms} END" for place in range(len(values))]
+    return [f"CASE {index} {arms} END" for index in range(len(values))]
 
 
 def _regress(query: Query, formula: Formula, scores: list[str]) -> list[str]:

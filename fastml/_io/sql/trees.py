@@ -41,7 +41,7 @@ class _Conditions:
                 for weight, value in zip(sums.weights[members], values, strict=True)
             ]
             return without_nan(f"({added(terms)}) / {double(sums.divisors[first])}")
-        if code == codes.SCORE:
+        if code == codes.ENCODING:
             return self._inputs.look_up(
                 first, sums.weights[sums.starts[second] : sums.starts[second + 1]]
             )
@@ -73,9 +73,9 @@ class _Conditions:
     def going(self, node: int, left: bool) -> str:
         """True for the rows that go to one side, and false or NULL for the others."""
         threshold, _, first, second, code, missing_left = self._trees.nodes[node].item()
-        takes_gaps = left == bool(missing_left)
+        takes_missing = left == bool(missing_left)
         if kind_of(code).cut == SUBSET:
-            text = "NOT " * takes_gaps + self._listed(node, code, first)
+            text = "NOT " * takes_missing + self._listed(node, code, first)
         elif kind_of(code).cut == TRUTH and threshold == 0:
             text = (
                 f"{self._inputs.value(first)} {'<=' if left else '>'} {self._inputs.value(second)}"
@@ -84,7 +84,7 @@ class _Conditions:
             number = self._number(code, first, second)
             bound = self._inputs.constant(threshold, number if code == codes.COLUMN else "place")
             text = f"{number} {'<=' if left else '>'} {bound}"
-        return f"COALESCE({text}, TRUE)" if takes_gaps else text
+        return f"COALESCE({text}, TRUE)" if takes_missing else text
 
 
 class _Cases:
@@ -163,7 +163,7 @@ def _refuse_large(trees: Trees) -> None:
             )
 
 
-def add_trees(trees: Trees, query: Query, inputs: Inputs) -> list[str]:
+def sum_of_trees(trees: Trees, query: Query, inputs: Inputs) -> list[str]:
     """For each output, the sum of the trees' leaves."""
     _refuse_large(trees)
     conditions = _Conditions(trees, inputs)

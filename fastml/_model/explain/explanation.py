@@ -60,9 +60,9 @@ class Explanation:
         if worded := [*self._schema.categories, *self._schema.dates]:
             shown = self.data.astype(object)
             for feature in worded:
-                numbers, places = np.unique(self.data[:, feature], return_inverse=True)
+                numbers, indices = np.unique(self.data[:, feature], return_inverse=True)
                 shown[:, feature] = np.array([self._word(feature, n) for n in numbers], object)[
-                    places
+                    indices
                 ]
         return shap.Explanation(
             self.values,

@@ -37,16 +37,16 @@ class Players:
         self.of_nodes = trees.nodes["first"].copy()
         self.tests: list[tuple[int, int, int]] = []
         derived = np.flatnonzero(~reading(trees.nodes, Reads.COLUMN))
-        used, places = np.unique(subjects(trees.nodes[derived]), axis=0, return_inverse=True)
+        used, indices = np.unique(subjects(trees.nodes[derived]), axis=0, return_inverse=True)
         numbers: dict[Any, int] = {}
         players = np.empty(len(used), np.int32)
-        for place, test in enumerate(map(tuple, used.tolist())):
+        for index, test in enumerate(map(tuple, used.tolist())):
             identity = _identity(test, trees.sums)
             if identity not in numbers:
                 numbers[identity] = schema.n_columns + len(self.tests)
                 self.tests.append(test)
-            players[place] = numbers[identity]
-        self.of_nodes[derived] = players[places.ravel()]
+            players[index] = numbers[identity]
+        self.of_nodes[derived] = players[indices.ravel()]
         self.shown = [test for test in self.tests if kind_of(test[0]).reads in SHOWN_BY[by]]
 
     @property

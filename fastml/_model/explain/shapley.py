@@ -43,9 +43,9 @@ def _shares(trees: Trees, weights: Array) -> Array:
 
 def _rules(n_points: Array) -> tuple[Array, Array, Array]:
     """`Game.rules`, `points` and `point_weights`, for trees that need so many points."""
-    counts, places = np.unique(n_points, return_inverse=True)
+    counts, indices = np.unique(n_points, return_inverse=True)
     points, weights = np.hstack([roots_legendre(count) for count in counts])
-    ends = np.cumsum(counts)[places]
+    ends = np.cumsum(counts)[indices]
     return np.column_stack([ends - n_points, ends]).ravel(), (points + 1) / 2, weights / 2
 
 

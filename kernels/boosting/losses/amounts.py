@@ -11,7 +11,7 @@ from ...runtime.exponential import exp
 from ...runtime.jit import inline
 from ...runtime.scalars import unsigned
 from ..records import Shards
-from .base import Loss, Rows
+from .base import Loss, RowSums
 
 _LARGEST = 1e100
 _SIGNIFICANT = 10  # dispersions: about what the best of a node's many cuts gains by chance
@@ -50,10 +50,10 @@ class Tweedie(Loss):
                 f"needs targets {need}, up to {_LARGEST:g}."
             )
 
-    def hessian_unit(self, rows: Rows) -> float:
+    def hessian_unit(self, rows: RowSums) -> float:
         return min(rows.largest_target, 1) ** (2 - self.power)
 
-    def least_gain(self, rows: Rows) -> float:
+    def least_gain(self, rows: RowSums) -> float:
         """Splits that fit noise push the logarithm far down where they find zeros, and only a
         little up elsewhere, so new rows' total comes out low. The noisier the targets are beside
         their mean, the more a split must gain, in units of Pearson's dispersion."""
@@ -68,7 +68,7 @@ class Tweedie(Loss):
         seen = targets * np.exp((1 - self.power) * scores)
         return np.array([weights @ seen, weights @ np.exp((2 - self.power) * scores)])
 
-    def baseline(self, rows: Rows) -> Array:
+    def baseline(self, rows: RowSums) -> Array:
         with np.errstate(all="ignore"):
             seen, expected = rows.total(self._sums)
             baseline = np.log([seen / expected])

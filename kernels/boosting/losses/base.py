@@ -13,7 +13,7 @@ from ..records import Shards
 _FARTHEST = 2.0**900
 
 
-class Rows(Protocol):
+class RowSums(Protocol):
     """The training rows, wherever they are. Before the first round, their scores are their
     offsets."""
 
@@ -91,23 +91,23 @@ class Loss:
         """The same loss, for targets and scores that are divided by `unit`."""
         return self
 
-    def hessian_unit(self, rows: Rows) -> float:
+    def hessian_unit(self, rows: RowSums) -> float:
         """What the default penalty and a leaf's least hessian are multiples of, for a row of
         weight 1. The rows' scores are at the baseline."""
         return 1.0
 
-    def least_gain(self, rows: Rows) -> float:
+    def least_gain(self, rows: RowSums) -> float:
         """What a split must gain under the default penalty, given the latest gradients."""
         return 0.0
 
-    def baseline(self, rows: Rows) -> Array:
+    def baseline(self, rows: RowSums) -> Array:
         """The best constant scores, which the trees then correct."""
         raise NotImplementedError
 
     def prepare(self, shards: Shards) -> None:
         """Whatever Python must do before `derivatives`."""
 
-    def steps(self, rows: Rows, leaves: Leaves, rate: float) -> Array:
+    def steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
         """What each leaf adds to its rows' scores: a Newton step, cut short if that is safer."""
         steps = -rate * (leaves.gradients / (leaves.hessians + leaves.l2))
         bound = self.safe_step(np.abs(leaves.gradients) / leaves.hessians)

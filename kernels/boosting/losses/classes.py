@@ -10,7 +10,7 @@ from ...runtime.exponential import exp
 from ...runtime.jit import inline
 from ...runtime.scalars import unsigned
 from ..records import Shards
-from .base import Loss, Rows, find_root
+from .base import Loss, RowSums, find_root
 
 
 def _class_weights(n_classes: int, targets: Array, scores: Array, weights: Array) -> Array:
@@ -21,7 +21,7 @@ def _slope(shift: float, targets: Array, scores: Array, weights: Array) -> float
     return float(weights @ (expit(scores + shift) - targets))
 
 
-def _log_shares(rows: Rows, n_classes: int) -> Array:
+def _log_shares(rows: RowSums, n_classes: int) -> Array:
     weights = rows.total(partial(_class_weights, n_classes))
     return np.log(np.maximum(weights / weights.sum(), 1e-15))
 
@@ -41,7 +41,7 @@ class Logistic(Loss):
             shards.gradients[0, row] = chance - shards.targets[row]
             shards.hessians[0, row] = chance * (1 - chance)
 
-    def baseline(self, rows: Rows) -> Array:
+    def baseline(self, rows: RowSums) -> Array:
         if rows.has_offsets:
             return np.array([find_root(lambda shift: rows.total(partial(_slope, shift)))])
         return np.diff(_log_shares(rows, 2))
@@ -97,7 +97,7 @@ class Softmax(Loss):
                 shards.gradients[label, row] = chance - (shards.targets[row] == label)
                 shards.hessians[label, row] = chance * (1 - chance) * factor
 
-    def baseline(self, rows: Rows) -> Array:
+    def baseline(self, rows: RowSums) -> Array:
         return _log_shares(rows, self.n_classes)
 
     def safe_step(self, newton: Array) -> Array:

@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from ...runtime.bundle import Array
 from ...runtime.jit import inline
 from ..records import Shards
-from .base import Leaves, Loss, Rows, find_root
+from .base import Leaves, Loss, RowSums, find_root
 
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 _MOST_HALVINGS = 30
@@ -81,12 +81,12 @@ class Custom(Loss):
     def _slope(self, shift: float, targets: Array, scores: Array, weights: Array) -> float:
         return float(weights @ self._call(targets, scores[:, None] + shift)[0, :, 0])
 
-    def baseline(self, rows: Rows) -> Array:
+    def baseline(self, rows: RowSums) -> Array:
         if self.n_outputs > 1:
             return self.like.baseline(rows)
         return np.array([find_root(lambda shift: rows.total(partial(self._slope, shift)))])
 
-    def hessian_unit(self, rows: Rows) -> float:
+    def hessian_unit(self, rows: RowSums) -> float:
         """The function's hessians over those of `like`, so that its scale does not matter."""
         usual = 1.0
         if self.n_classes:
@@ -107,7 +107,7 @@ class Custom(Loss):
         with np.errstate(all="ignore"):  # a step that overflows is then shortened
             return self._raw_call(targets, scores[:, None])[0, :, 0]
 
-    def steps(self, rows: Rows, leaves: Leaves, rate: float) -> Array:
+    def steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
         """Nothing is known of how the hessian changes along a step. So a step is halved until its
         leaf's gradient has kept its sign, which shows that a convex loss has fallen all the way."""
         steps = super().steps(rows, leaves, rate)

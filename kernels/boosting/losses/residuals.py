@@ -9,7 +9,7 @@ from ...runtime.bundle import Array
 from ...runtime.jit import inline
 from ...runtime.scalars import unsigned
 from ..records import ROOT, Shards
-from .base import Leaves, Loss, Rows
+from .base import Leaves, Loss, RowSums
 
 _HUBER_REACH = 1.8  # typical residuals, which is Huber's 1.345 deviations of normal noise
 _USUAL_STEP = 20  # typical residuals
@@ -34,7 +34,7 @@ class SquaredError(Loss):
             shards.gradients[0, row] = shards.scores[0, row] - shards.targets[row]
             shards.hessians[0, row] = 1.0
 
-    def baseline(self, rows: Rows) -> Array:
+    def baseline(self, rows: RowSums) -> Array:
         weight, total = rows.total(_residual_sums)
         return np.array([total / weight])
 
@@ -44,7 +44,7 @@ class SquaredError(Loss):
 
 class Huber(Loss):
     """Squared up to a residual of `delta`, and absolute beyond. With no such parameter, the bend
-    follows the typical residual, and the loss that is watched is the absolute error.
+    follows the typical residual, and the validation loss is the absolute error.
 
     Its hessian is that of reweighted least squares, with which no step can raise the loss.
     """
@@ -70,7 +70,7 @@ class Huber(Loss):
         deltas = (min(max(delta / unit, 1e-100), 1e100) for delta in self.parameters)
         return replace(self, parameters=tuple(deltas))
 
-    def baseline(self, rows: Rows) -> Array:
+    def baseline(self, rows: RowSums) -> Array:
         return rows.residual_quantiles(np.array([ROOT]), 0.5)
 
     def metric(self, scores: Array, targets: Array) -> Array:
@@ -81,7 +81,7 @@ class Huber(Loss):
         return inner * (sizes - inner / 2)
 
 
-def _supported(steps: Array, quantile: float, rows: Rows, leaves: Leaves) -> Array:
+def _supported(steps: Array, quantile: float, rows: RowSums, leaves: Leaves) -> Array:
     """A few outliers can be a small leaf's quantile. So a step far beyond the typical residual
     goes only to the near end of that quantile's confidence interval."""
     usual = _USUAL_STEP * leaves.typical_residual
@@ -128,11 +128,11 @@ class Quantile(Loss):
     def n_outputs(self) -> int:
         return len(self.parameters)
 
-    def baseline(self, rows: Rows) -> Array:
+    def baseline(self, rows: RowSums) -> Array:
         root = np.array([ROOT])
         return np.concatenate([rows.residual_quantiles(root, each) for each in self.parameters])
 
-    def steps(self, rows: Rows, leaves: Leaves, rate: float) -> Array:
+    def steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
         quantile = self.parameters[leaves.output]
         steps = rows.residual_quantiles(leaves.nodes, quantile)
         if leaves.l2:
@@ -156,7 +156,7 @@ class Quantiles(Quantile):
 
     @property
     def ranks(self) -> Array:
-        """Each quantile's place among the sorted scores."""
+        """Each quantile's index among the sorted scores."""
         return np.argsort(np.argsort(self.parameters, kind="stable"))
 
     def predictions(self, scores: Array) -> Array:

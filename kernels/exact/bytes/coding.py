@@ -44,7 +44,7 @@ def to_bytes(counter: Array, source: Array, target: Array, fits: Array) -> None:
 
 @inline
 def _number(value: float, slots: Array, levels: Array, count: Array) -> int:
-    """A value's place among a column's levels, which it joins if it is new; or TOO_MANY."""
+    """A value's index among a column's levels, which it joins if it is new; or TOO_MANY."""
     slot = int64(bits_of(value + 0.0) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(53))
     while slots[unsigned(slot)] != _EMPTY:
         if levels[slots[unsigned(slot)]] == value:
@@ -81,10 +81,10 @@ def find_levels(
     levels: Array,
     counts: Array,
     target: Array,
-    gaps: Array,
+    missing: Array,
 ) -> None:
-    """For each claimed strip, write its columns' `levels` and their `counts`, each cell's place
-    among them in `target`, and the bits of `gaps`. Level 0 is given, in `commons` too."""
+    """For each claimed strip, write its columns' `levels` and their `counts`, each cell's index
+    among them in `target`, and the bits of `missing`. Level 0 is given, in `commons` too."""
     for first in claim_blocks(counter, source.shape[1], STRIP):
         live = 0
         for lane in range(min(source.shape[1] - first, STRIP)):
@@ -101,7 +101,7 @@ def find_levels(
                 column = unsigned(first + lane)
                 value = np.float64(source[row, column])
                 if np.isnan(value):
-                    gaps[row, first // STRIP] |= 1 << lane
+                    missing[row, first // STRIP] |= 1 << lane
                     continue
                 number = _number(
                     value, slots[unsigned(lane)], levels[column], counts[first + lane :]
@@ -112,9 +112,9 @@ def find_levels(
 
 
 @kernel
-def renumber(counter: Array, target: Array, ranks: Array, moved: Array, gaps: Array) -> None:
-    """Replace each byte by `ranks[column, byte]`, and each gap by TOP. `moved` has a bit for each
-    column whose zeros change too."""
+def renumber(counter: Array, target: Array, ranks: Array, moved: Array, missing: Array) -> None:
+    """Replace each byte by `ranks[column, byte]`, and each missing value by TOP. `moved` has a bit
+    for each column whose zeros change too."""
     for top in claim_blocks(counter, len(target), _BLOCK):
         for strip in range(len(moved)):
             for row in range(top, min(top + _BLOCK, len(target))):
@@ -124,7 +124,7 @@ def renumber(counter: Array, target: Array, ranks: Array, moved: Array, gaps: Ar
                     lane = lowest_one(waiting)
                     waiting &= waiting - 1
                     cells[lane] = ranks[unsigned(strip * STRIP) + lane, cells[lane]]
-                waiting = gaps[row, strip]
+                waiting = missing[row, strip]
                 while waiting:
                     cells[lowest_one(waiting)] = TOP
                     waiting &= waiting - 1

@@ -1,4 +1,4 @@
-"""Weighs a comparison of two columns of bytes, 64 rows at a time, for unweighted classes."""
+"""Evaluates a comparison of two columns of bytes, 64 rows at a time, for unweighted classes."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ def holding(tile: Array, first: int, second: int, start: int) -> int:
 
 
 @inline
-def weigh_bytes(fit: Fit, node: Any, test: Any, scratch: Scratch) -> float:
+def evaluate_bytes(fit: Fit, node: Any, test: Any, scratch: Scratch) -> float:
     """The comparison's cost, or infinity if a side is too small."""
     targets = fit.targets
     first = locate(fit.table, test["first"], fit.tree.rows[span_of(node)], 0, scratch)
@@ -30,8 +30,8 @@ def weigh_bytes(fit: Fit, node: Any, test: Any, scratch: Scratch) -> float:
     passed = 0  # the rows before `start` that go left
     left = 0
     left_terms = right_terms = 0.0
-    for place in range(node["n_classes"]):
-        end = scratch.class_ends[place]
+    for index in range(node["n_classes"]):
+        end = scratch.class_ends[index]
         while end - start >= 64:
             passed += count_ones(word)
             start += 64
@@ -39,7 +39,7 @@ def weigh_bytes(fit: Fit, node: Any, test: Any, scratch: Scratch) -> float:
         count = passed + count_ones(word & low_bits(end - start)) - left
         left += count
         left_terms += term(targets, np.float64(count), True)
-        right_terms += term(targets, np.float64(scratch.class_counts[place] - count), True)
+        right_terms += term(targets, np.float64(scratch.class_counts[index] - count), True)
     right = node["size"] - left
     if min(left, right) < max(fit.limits.min_leaf, fit.limits.min_weight):
         return np.inf

@@ -1,9 +1,9 @@
-"""Weighs the bytes of a large node from full histograms, which are handed down by subtraction.
+"""Evaluates the bytes of a large node from full histograms, which are handed down by subtraction.
 
 A node's *full histogram* counts its rows by strip, class, byte and column. Splits of large nodes
 are often lopsided, so the larger child takes it over and subtracts its sibling's few rows, instead
-of reading its own. Zeros are never counted, and gaps take their place. Only Gini is weighed this
-way: it needs no logarithm, so vector code can take many columns at once.
+of reading its own. Zeros are never counted, and missing values take their bin. Only Gini is
+evaluated this way: it needs no logarithm, so vector code can take many columns at once.
 
 Comparisons are handed down in the same way, as each class's number of rows that go left.
 """
@@ -29,22 +29,22 @@ from ...runtime.simd import (
     where_less,
 )
 from ..criteria import GINI_PER_WEIGHT, gini_cost, gini_split_cost, highest_cost
-from ..records import NO_SPLIT, STRIP, TOP, Fit, Scratch, is_gap, span_of
+from ..records import NO_SPLIT, STRIP, TOP, Fit, Scratch, is_missing, span_of
 from .comparisons import holding
 from .tiles import forget_strips, locate
 
 PLANE = 256 * STRIP  # counts for one class and strip
 RUN = 4096  # comparisons to a task, which transposes their columns for itself
-_WIDTH = 4 * VECTOR  # columns that are weighed together
+_WIDTH = 4 * VECTOR  # columns that are evaluated together
 _AHEAD = 16  # steps by which a fetch from memory leads its use
 _BLOCK = 1024  # rows whose tile stays in the level-2 cache
 
-_GAPS = 0  # the byte at which they are counted
+_MISSING = 0  # the byte at which they are counted
 
 # A table of costs has a row of lanes for each byte as a threshold; then one for the least of those,
-# one for the gaps' weight, and one for each class's weight on the right.
+# one for the missing values' weight, and one for each class's weight on the right.
 _LOWEST = 256 * _WIDTH
-_GAP_WEIGHT = 257 * _WIDTH
+_MISSING_WEIGHT = 257 * _WIDTH
 _RIGHTS = 258 * _WIDTH
 
 # For `node`, make the histogram in `slot` from the rows of `source`: ADD them to an empty one, or
@@ -57,8 +57,8 @@ ADD, SUBTRACT = 1, -1
 def _clear(histogram: Array, class_weights: Array) -> None:
     for label in range(len(class_weights)):
         if class_weights[label]:
-            for place in range(label * PLANE, (label + 1) * PLANE):
-                histogram[unsigned(place)] = 0
+            for index in range(label * PLANE, (label + 1) * PLANE):
+                histogram[unsigned(index)] = 0
 
 
 @inline
@@ -75,34 +75,37 @@ def _count_strip(fit: Fit, rows: Array, strip: int, sign: int, histogram: Array)
             column = int64(lowest_one(waiting))
             waiting &= waiting - 1
             byte = int64(table.bytes[unsigned(start + column)])
-            if byte == TOP and is_gap(table, row, strip * STRIP + column):
-                byte = _GAPS
+            if byte == TOP and is_missing(table, row, strip * STRIP + column):
+                byte = _MISSING
             histogram[unsigned(plane + byte * STRIP + column)] += weight
 
 
 @inline
-def _counts(histogram: Array, place: int) -> Any:
-    return convert(convert(load(histogram, place, _WIDTH), np.int32), np.float64)
+def _counts(histogram: Array, index: int) -> Any:
+    return convert(convert(load(histogram, index, _WIDTH), np.int32), np.float64)
 
 
 @helper
-def _weigh_columns(fit: Fit, number: int, histogram: Array, gaps_left: bool, costs: Array) -> None:
+def _evaluate_columns(
+    fit: Fit, number: int, histogram: Array, missing_go_left: bool, costs: Array
+) -> None:
     """Write a table of costs for the first `_WIDTH` columns of a histogram."""
     class_weights = fit.tree.values[number]
     whole = splat(fit.tree.summaries[number]["weight"], _WIDTH)
     least = splat(np.float64(max(fit.limits.min_leaf, fit.limits.min_weight)), _WIDTH)
-    zero = gap_weight = splat(0.0, _WIDTH)
+    zero = missing_weight = splat(0.0, _WIDTH)
     for label in range(len(class_weights)):
         store(costs, _RIGHTS + label * _WIDTH, zero)
         if class_weights[label]:
-            gap_weight = gap_weight + _counts(histogram, label * PLANE + _GAPS)
-    store(costs, _GAP_WEIGHT, gap_weight)
+            missing_weight = missing_weight + _counts(histogram, label * PLANE + _MISSING)
+    store(costs, _MISSING_WEIGHT, missing_weight)
     store(costs, TOP * _WIDTH, splat(np.inf, _WIDTH))
-    # A left side of nothing but gaps is the same split as a right side of them, which comes first.
-    least_left = maximum(least, gap_weight + splat(1.0, _WIDTH)) if gaps_left else least
+    # A left side of nothing but missing values is the same split as a right side of them, which
+    # comes first.
+    least_left = maximum(least, missing_weight + splat(1.0, _WIDTH)) if missing_go_left else least
     lowest = splat(np.inf, _WIDTH)
-    for byte in range(TOP - gaps_left, -1, -1):
-        joining = byte + 1 if byte < TOP else _GAPS
+    for byte in range(TOP - missing_go_left, -1, -1):
+        joining = byte + 1 if byte < TOP else _MISSING
         left_terms = right_terms = right = zero
         for label in range(len(class_weights)):
             if not class_weights[label]:
@@ -126,11 +129,12 @@ def _weigh_columns(fit: Fit, number: int, histogram: Array, gaps_left: bool, cos
 
 
 @inline
-def _gaps_may_win_left(fit: Fit, to_beat: float, costs: Array) -> bool:
-    """Given the costs with the gaps on the right, which hold no cut that the limits forbid."""
+def _missing_may_win_left(fit: Fit, to_beat: float, costs: Array) -> bool:
+    """Given the costs with the missing values on the right, which hold no cut that the limits
+    forbid."""
     is_limited = max(fit.limits.min_leaf, fit.limits.min_weight) > 1
     for lane in range(_WIDTH):
-        saved = GINI_PER_WEIGHT * costs[_GAP_WEIGHT + lane]
+        saved = GINI_PER_WEIGHT * costs[_MISSING_WEIGHT + lane]
         if saved and (is_limited or costs[_LOWEST + lane] - saved < to_beat):
             return True
     return False
@@ -138,7 +142,8 @@ def _gaps_may_win_left(fit: Fit, to_beat: float, costs: Array) -> bool:
 
 @inline
 def _take_best(fit: Fit, column: int, costs: Array, n_sides: int, search: Any) -> None:
-    """`costs` has a table with the gaps on the right and, maybe, one with them on the left."""
+    """`costs` has a table with the missing values on the right and, maybe, one with them on the
+    left."""
     table = fit.table
     for byte in range(TOP + 1):
         for side in range(n_sides):
@@ -158,10 +163,10 @@ def _search_strip(fit: Fit, histogram: Array, strip: int, search: Any, costs: Ar
         column = strip * STRIP + first
         if column >= len(fit.table.levels_of):
             return
-        _weigh_columns(fit, search["node"], histogram[first:], False, costs[0])
+        _evaluate_columns(fit, search["node"], histogram[first:], False, costs[0])
         n_sides = 1
-        if _gaps_may_win_left(fit, search["to_beat"], costs[0]):
-            _weigh_columns(fit, search["node"], histogram[first:], True, costs[1])
+        if _missing_may_win_left(fit, search["to_beat"], costs[0]):
+            _evaluate_columns(fit, search["node"], histogram[first:], True, costs[1])
             n_sides = 2
         for lane in range(_WIDTH):
             if (

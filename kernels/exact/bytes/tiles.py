@@ -1,6 +1,6 @@
 """Brings a node's bytes side by side, a column at a time, where vector code can read them.
 
-Where nodes weigh every column, a strip of 64 columns is transposed when the node first needs one
+Where nodes evaluate every column, a strip of 64 columns is transposed when the node first needs one
 of them. Where they draw a few columns, each is gathered alone.
 """
 
@@ -15,7 +15,7 @@ from ..records import LANES, STRIP, Scratch, Table
 _CACHED_BYTES = 2**19
 
 _ABSENT = -1  # a strip that is not in the tile
-_NEXT_PLACE = -1  # the end of `scratch.strips`
+_NEXT_INDEX = -1  # the end of `scratch.strips`
 
 
 @inline
@@ -29,7 +29,7 @@ def forget_strips(scratch: Scratch) -> None:
     """Empty the tile."""
     for strip in range(len(scratch.strips)):
         scratch.strips[strip] = _ABSENT
-    scratch.strips[_NEXT_PLACE] = 0
+    scratch.strips[_NEXT_INDEX] = 0
 
 
 @inline
@@ -39,11 +39,11 @@ def _round_up(size: int, step: int) -> int:
 
 @helper
 def _transpose_strip(table: Table, strip: int, rows: Array, height: int, scratch: Scratch) -> None:
-    if scratch.strips[_NEXT_PLACE] + STRIP * height + LANES > len(scratch.tile):
+    if scratch.strips[_NEXT_INDEX] + STRIP * height + LANES > len(scratch.tile):
         forget_strips(scratch)
-    place = scratch.strips[_NEXT_PLACE]
-    scratch.strips[strip] = place
-    scratch.strips[_NEXT_PLACE] = place + STRIP * height
+    index = scratch.strips[_NEXT_INDEX]
+    scratch.strips[strip] = index
+    scratch.strips[_NEXT_INDEX] = index + STRIP * height
     starts = scratch.spare_entries
     padded = _round_up(len(rows), LANES)
     for top in range(0, padded, 64):  # a cache line of each column
@@ -54,22 +54,22 @@ def _transpose_strip(table: Table, strip: int, rows: Array, height: int, scratch
             for i in range(top + 64 + left, min(top + 80 + left, len(rows))):
                 prefetch(table.bytes, rows[unsigned(i)] * table.row_step + strip * STRIP)
             for i in range(0, n_rows, LANES):
-                corner = place + left * height + top + i
+                corner = index + left * height + top + i
                 transpose_bytes(table.bytes, left, starts[i:], scratch.tile, corner, height)
 
 
 @inline
 def _gather(table: Table, column: int, rows: Array, slot: int, scratch: Scratch) -> int:
-    place = slot * (_round_up(len(rows), LANES) + LANES)
+    index = slot * (_round_up(len(rows), LANES) + LANES)
     source = table.bytes[column:]
     step = table.row_step
     if reads_by_column(table, len(rows)):
         source = table.byte_columns[column]
         step = 1
     for i in range(len(rows)):
-        scratch.tile[unsigned(place + i)] = source[unsigned(rows[i] * step)]
-    store(scratch.tile, place + len(rows), splat(scratch.tile[place + len(rows) - 1], LANES))
-    return place
+        scratch.tile[unsigned(index + i)] = source[unsigned(rows[i] * step)]
+    store(scratch.tile, index + len(rows), splat(scratch.tile[index + len(rows) - 1], LANES))
+    return index
 
 
 @inline

@@ -22,11 +22,11 @@ class Learning(Bundle):
     # For each column of `Standard`:
     totals: Floats2D  # the rows below, and then one for each class of the node
     # For each term:
-    chosen: Int64s  # its place among those columns
+    chosen: Int64s  # its index among those columns
     directions: Float32s2D  # one
     centres: Floats2D  # of the two sides
     # For each row of the node's sample:
-    places: Int64s  # among the node's rows
+    indices: Int64s  # among the node's rows
     sample: Int16s2D  # its terms, less their means
     figures: Floats2D  # the rows below
     order: Int64s

@@ -14,13 +14,13 @@ from .records import CLASS_WEIGHT, FIRST_CLASS, LENGTH, MEAN, MERIT, SQUARES, WE
 def _pick_rows(node: Any, scratch: Scratch) -> int:
     """Evenly spaced ones, and so a fair share of each class, with weights that average 1."""
     own = scratch.learning
-    size = min(node["size"], len(own.places))
+    size = min(node["size"], len(own.indices))
     weight = 0.0
     for i in range(size):
-        own.places[i] = i * node["size"] // size
-        weight += scratch.weights[own.places[i]]
+        own.indices[i] = i * node["size"] // size
+        weight += scratch.weights[own.indices[i]]
     for i in range(size):
-        own.figures[WEIGHT, i] = scratch.weights[own.places[i]] / weight * size
+        own.figures[WEIGHT, i] = scratch.weights[own.indices[i]] / weight * size
     return size
 
 
@@ -35,15 +35,15 @@ def _add_up(fit: Fit, node: Any, size: int, scratch: Scratch) -> None:
     for group in range(n_groups):
         own.classes[CLASS_WEIGHT, group] = 0.0
     rows = fit.tree.rows[span_of(node)]
-    for i, place in enumerate(own.places[:size]):
+    for i, index in enumerate(own.indices[:size]):
         weight = amount = own.figures[WEIGHT, i]
         group = 0
         if fit.targets.criterion == SQUARED_ERROR:
-            amount *= scratch.centred[place]
+            amount *= scratch.centred[index]
         else:
-            group = scratch.class_places[place]
+            group = scratch.class_indices[index]
         own.classes[CLASS_WEIGHT, group] += amount
-        cells = fit.table.standard.cells[rows[place]]
+        cells = fit.table.standard.cells[rows[index]]
         for column in range(len(cells)):
             own.totals[MEAN, column] += weight * cells[column]
             own.totals[SQUARES, column] += weight * cells[column] * cells[column]
@@ -81,11 +81,11 @@ def _pick_columns(fit: Fit, seed: int, scratch: Scratch) -> int:
         is_passed = len(fit.limits.draws) and len(merits) > 4 and random_below(seed - column, 2)
         if merits[column] < 0 or is_passed:
             continue
-        place = count
-        while most < len(merits) and place and merits[own.chosen[place - 1]] < merits[column]:
-            own.chosen[place] = own.chosen[place - 1]
-            place -= 1
-        own.chosen[place] = column
+        index = count
+        while most < len(merits) and index and merits[own.chosen[index - 1]] < merits[column]:
+            own.chosen[index] = own.chosen[index - 1]
+            index -= 1
+        own.chosen[index] = column
         count = min(count + 1, most)
     return count
 
@@ -99,8 +99,8 @@ def take_sample(fit: Fit, node: Any, seed: int, scratch: Scratch) -> tuple[int, 
     _rate_columns(node, size, scratch)
     n_terms = _pick_columns(fit, seed, scratch)
     rows = fit.tree.rows[span_of(node)]
-    for i, place in enumerate(own.places[:size]):
-        cells = fit.table.standard.cells[rows[place]]
+    for i, index in enumerate(own.indices[:size]):
+        cells = fit.table.standard.cells[rows[index]]
         length = 0
         for term in range(n_terms):
             column = unsigned(own.chosen[term])

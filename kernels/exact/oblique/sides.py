@@ -13,12 +13,12 @@ _STEPS = 4
 
 
 @inline
-def aim_at_targets(node: Any, size: int, scratch: Scratch) -> None:
+def set_targets(node: Any, size: int, scratch: Scratch) -> None:
     """In units of their standard deviation."""
     own = scratch.learning
     spread = np.sqrt(node["cost"] / node["weight"])
     for i in range(size):
-        own.figures[GOAL, i] = scratch.centred[own.places[i]] / spread
+        own.figures[GOAL, i] = scratch.centred[own.indices[i]] / spread
 
 
 @inline
@@ -47,21 +47,21 @@ def _join_nearer_centre(n_classes: int, n_terms: int, own: Learning) -> None:
 
 
 @inline
-def _aim_at_sides(size: int, scratch: Scratch) -> None:
+def _set_side_targets(size: int, scratch: Scratch) -> None:
     """Each row's goal is its class's side, 1 or -1."""
     own = scratch.learning
     for i in range(size):
-        own.figures[GOAL, i] = own.classes[SIDE, scratch.class_places[own.places[i]]]
+        own.figures[GOAL, i] = own.classes[SIDE, scratch.class_indices[own.indices[i]]]
 
 
 @helper
 def part_classes(node: Any, size: int, n_terms: int, seed: int, scratch: Scratch) -> None:
     """Cluster the classes' means in two, starting from those of two rows that are drawn."""
     own = scratch.learning
-    one = scratch.class_places[own.places[random_below(seed, size)]]
+    one = scratch.class_indices[own.indices[random_below(seed, size)]]
     begin = scratch.class_ends[one - 1] if one else 0
     drawn = random_below(seed + 1, node["size"] - (scratch.class_ends[one] - begin))
-    other = scratch.class_places[
+    other = scratch.class_indices[
         drawn if drawn < begin else drawn - begin + scratch.class_ends[one]
     ]
     for group in range(node["n_classes"]):
@@ -69,4 +69,4 @@ def part_classes(node: Any, size: int, n_terms: int, seed: int, scratch: Scratch
     for _ in range(_STEPS):
         _move_centres(node["n_classes"], n_terms, own)
         _join_nearer_centre(node["n_classes"], n_terms, own)
-    _aim_at_sides(size, scratch)
+    _set_side_targets(size, scratch)

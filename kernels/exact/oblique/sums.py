@@ -1,4 +1,4 @@
-"""Learns a few sums for a node, and weighs each as it would any candidate."""
+"""Learns a few sums for a node, and evaluates each as it would any candidate."""
 
 from typing import Any
 
@@ -8,14 +8,14 @@ from ...runtime.atomics import STOP, peek
 from ...runtime.jit import helper, inline
 from ...splits.records import Sums
 from ..criteria import SQUARED_ERROR
+from ..evaluation import sort_and_evaluate
 from ..numbers import read_sums
 from ..records import Fit, Scratch, span_of
 from ..sorting import ALL_KEYS
-from ..weighing import sort_and_weigh
 from .descent import descend
 from .records import SIDE, Learning, Standard
 from .sample import take_sample
-from .sides import aim_at_targets, part_classes
+from .sides import part_classes, set_targets
 
 FEWEST_ROWS = 6
 _TRIES = 4  # ways to part the classes in two
@@ -71,7 +71,7 @@ def _fingerprint(node: Any, own: Learning) -> int:
 
 
 @helper
-def weigh_sums(fit: Fit, node: Any, search: Any, seed: int, scratch: Scratch) -> None:
+def evaluate_sums(fit: Fit, node: Any, search: Any, seed: int, scratch: Scratch) -> None:
     """A sum that wins is the candidate after the last, and is kept in `tree.learnt`."""
     own = scratch.learning
     size, n_terms = take_sample(fit, node, seed, scratch)
@@ -83,7 +83,7 @@ def weigh_sums(fit: Fit, node: Any, search: Any, seed: int, scratch: Scratch) ->
         if peek(fit.halt, 0) >= STOP or not search["to_beat"] > 0:
             return
         if is_regression:
-            aim_at_targets(node, size, scratch)
+            set_targets(node, size, scratch)
         else:
             part_classes(node, size, n_terms, seed + 2 * number, scratch)
         if tried & _fingerprint(node, own):
@@ -93,5 +93,5 @@ def weigh_sums(fit: Fit, node: Any, search: Any, seed: int, scratch: Scratch) ->
         if _write_trial(fit.table.standard, n_terms, own) < 2:
             continue
         read_sums(fit.table, own.trial, 0, fit.tree.rows[span_of(node)], scratch.numbers)
-        if sort_and_weigh(fit, node, search, len(fit.table.candidates), ALL_KEYS, scratch):
+        if sort_and_evaluate(fit, node, search, len(fit.table.candidates), ALL_KEYS, scratch):
             _keep(own.trial, fit.tree.learnt, 2 * search["node"])

@@ -10,26 +10,26 @@ from ..runtime.jit import helper, inline
 from ..runtime.scalars import int64, lowest_one
 from ..runtime.simd import equal, load, splat
 from ..splits.records import SUBSET, TRUTH
-from .bytes.comparisons import weigh_bytes
-from .bytes.keys import find_gaps, read_keys
+from .bytes.comparisons import evaluate_bytes
+from .bytes.keys import find_missing, read_keys
 from .categories import average_categories
-from .comparisons import weigh_truths
-from .numbers import CONSTANT, KEYED, list_gaps, numbers_to_keys, read_numbers
+from .comparisons import evaluate_truths
+from .numbers import CONSTANT, KEYED, list_missing, numbers_to_keys, read_candidate
 from .records import (
     BIN,
     BYTE,
+    INDEX_MASK,
     MISSING_RANK,
     NO_KEYS,
     NOT_DEFERRING,
     NOWHERE,
-    PLACE_MASK,
     TOP,
     Fit,
     Scratch,
     rank_of,
     span_of,
 )
-from .screening import FOUND_WITH_GAPS_LEFT, NARROWED, RULED_OUT, screen
+from .screening import FOUND_WITH_MISSING_LEFT, NARROWED, RULED_OUT, screen
 from .sorting import ALL_KEYS, sort_entries
 from .sweep import NO_CUT, sweep
 
@@ -45,25 +45,25 @@ def _record(search: Any, candidate: int, cost: float, below: float, missing_left
 
 
 @inline
-def _number_at(fit: Fit, node: Any, candidate: int, place: int, scratch: Scratch) -> float:
+def _number_at(fit: Fit, node: Any, candidate: int, index: int, scratch: Scratch) -> float:
     """What a candidate reads from one of the node's rows."""
-    row = fit.tree.rows[span_of(node)][place : place + 1]
-    read_numbers(fit.table, fit.table.candidates[candidate], row, scratch.spare_numbers)
+    row = fit.tree.rows[span_of(node)][index : index + 1]
+    read_candidate(fit.table, fit.table.candidates[candidate], row, scratch.spare_numbers)
     return scratch.spare_numbers[0]
 
 
 @helper
-def _weigh_sorted(
+def _evaluate_sorted(
     fit: Fit, node: Any, search: Any, candidate: int, entries: Array, scratch: Scratch
 ) -> bool:
     """Sweep the candidate's own list, or what `sort_entries` wrote. Returns whether a cut won."""
     cost, cut, missing_left = sweep(fit, node, entries, search["to_beat"], scratch)
     if cut == NO_CUT:
         return False
-    if rank_of(entries[cut + 1]) == MISSING_RANK:  # it parts the gaps from all the numbers
+    if rank_of(entries[cut + 1]) == MISSING_RANK:  # only the missing values go right
         below = np.inf
     elif fit.tree.list_of[candidate] != NOWHERE:
-        below = _number_at(fit, node, candidate, entries[cut] & PLACE_MASK, scratch)
+        below = _number_at(fit, node, candidate, entries[cut] & INDEX_MASK, scratch)
     else:
         below = scratch.numbers[cut]
     _record(search, candidate, cost, below, missing_left)
@@ -72,68 +72,68 @@ def _weigh_sorted(
 
 
 @inline
-def sort_and_weigh(
+def sort_and_evaluate(
     fit: Fit, node: Any, search: Any, candidate: int, key_range: tuple[int, int], scratch: Scratch
 ) -> bool:
-    """Weigh the cuts of `scratch.numbers` within a range of keys. Returns whether one won."""
+    """Evaluate the cuts of `scratch.numbers` within a range of keys. Returns whether one won."""
     entries = scratch.entries[: node["size"]]
     sort_entries(entries, key_range, scratch)
-    return _weigh_sorted(fit, node, search, candidate, entries, scratch)
+    return _evaluate_sorted(fit, node, search, candidate, entries, scratch)
 
 
 @inline
-def _weigh_list(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+def _evaluate_list(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
     entries = fit.tree.lists[fit.tree.list_of[candidate]][span_of(node)]
     if rank_of(entries[0]) != rank_of(entries[-1]):
-        _weigh_sorted(fit, node, search, candidate, entries, scratch)
+        _evaluate_sorted(fit, node, search, candidate, entries, scratch)
 
 
 @inline
-def _weigh_subsets(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+def _evaluate_subsets(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
     """Sweep the categories in each order that may hold the best subset."""
     test = fit.table.candidates[candidate]
     n_orders = node["n_classes"] if node["n_classes"] > 2 else 1
     for label in scratch.classes[:n_orders]:
         if peek(fit.halt, 0) >= STOP:
             return
-        read_numbers(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
+        read_candidate(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
         average_categories(fit, node, int64(label), scratch)
-        if sort_and_weigh(fit, node, search, candidate, ALL_KEYS, scratch):
+        if sort_and_evaluate(fit, node, search, candidate, ALL_KEYS, scratch):
             search["ordering"] = label
 
 
 @inline
-def _weigh_truths(
-    fit: Fit, node: Any, search: Any, candidate: int, has_gaps: bool, scratch: Scratch
+def _evaluate_truths(
+    fit: Fit, node: Any, search: Any, candidate: int, has_missing: bool, scratch: Scratch
 ) -> None:
     for missing_left in (False, True):
-        if missing_left and not has_gaps:
+        if missing_left and not has_missing:
             break
-        cost = weigh_truths(fit, node, missing_left, scratch)
+        cost = evaluate_truths(fit, node, missing_left, scratch)
         if cost < search["to_beat"]:
             _record(search, candidate, cost, 0.0, missing_left)
             search["to_beat"] = cost - node["tolerance"]
 
 
 @inline
-def _weigh_numbers(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+def _evaluate_numbers(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
     """The method that suits any candidate."""
     test = fit.table.candidates[candidate]
-    read_numbers(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
-    outcome, high, has_gaps = numbers_to_keys(node["size"], scratch)
+    read_candidate(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
+    outcome, high, has_missing = numbers_to_keys(node["size"], scratch)
     if outcome == CONSTANT:
         return
     if test["cut"] == SUBSET:
-        _weigh_subsets(fit, node, search, candidate, scratch)
+        _evaluate_subsets(fit, node, search, candidate, scratch)
     elif test["cut"] == TRUTH:
-        _weigh_truths(fit, node, search, candidate, has_gaps, scratch)
+        _evaluate_truths(fit, node, search, candidate, has_missing, scratch)
     elif outcome == KEYED and node["size"] >= _FEW_ROWS:
-        n_gaps = list_gaps(node["size"], scratch) if has_gaps else 0
-        outcome, low, high = screen(fit, node, search, (0, high), False, n_gaps, scratch)
+        n_missing = list_missing(node["size"], scratch) if has_missing else 0
+        outcome, low, high = screen(fit, node, search, (0, high), False, n_missing, scratch)
         if outcome == NARROWED:
-            sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
+            sort_and_evaluate(fit, node, search, candidate, (low, high), scratch)
     else:
-        sort_and_weigh(fit, node, search, candidate, ALL_KEYS, scratch)
+        sort_and_evaluate(fit, node, search, candidate, ALL_KEYS, scratch)
 
 
 @helper
@@ -150,49 +150,51 @@ def _number_of_key(fit: Fit, node: Any, candidate: int, key: int, scratch: Scrat
 
 
 @inline
-def _weigh_keys(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+def _evaluate_keys(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
     """For a threshold on bytes, which mostly settle it with no number read, or on rough bins."""
     table = fit.table
     test = table.candidates[candidate]
     form = table.key_forms[candidate]
     rows = fit.tree.rows[span_of(node)]
     low, high = read_keys(table, test, form, rows, scratch)
-    n_gaps = 0
-    if high == TOP and len(table.gaps) and (form == BYTE or form == BIN):
-        n_gaps = find_gaps(table, test["first"], rows, scratch)
+    n_missing = 0
+    if high == TOP and len(table.missing) and (form == BYTE or form == BIN):
+        n_missing = find_missing(table, test["first"], rows, scratch)
     if form == BIN:  # the lowest bin may hold a cut too
         low -= 1
-    if low == high and not n_gaps:
+    if low == high and not n_missing:
         return
-    outcome, low, high = screen(fit, node, search, (low, high), form != BIN, n_gaps, scratch)
+    outcome, low, high = screen(fit, node, search, (low, high), form != BIN, n_missing, scratch)
     if outcome == RULED_OUT:
         return
     if outcome != NARROWED:
         below = _number_of_key(fit, node, candidate, low, scratch)
-        _record(search, candidate, search["to_beat"], below, outcome == FOUND_WITH_GAPS_LEFT)
+        _record(search, candidate, search["to_beat"], below, outcome == FOUND_WITH_MISSING_LEFT)
     elif search["n_deferred"] != NOT_DEFERRING:  # a later candidate may spare it the sort
         scratch.deferred[search["n_deferred"]] = candidate
         search["n_deferred"] += 1
         search["bound"] = min(search["bound"], search["to_beat"] + 2 * node["tolerance"])
     elif form == BIN:
-        read_numbers(table, test, rows, scratch.numbers)
-        sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
+        read_candidate(table, test, rows, scratch.numbers)
+        sort_and_evaluate(fit, node, search, candidate, (low, high), scratch)
     else:
         for i in range(len(rows)):  # keys sort as the numbers do
             scratch.numbers[i] = scratch.keys[i]
-        for place in scratch.gap_places[:n_gaps]:
-            scratch.numbers[place] = np.nan
-        has_won = sort_and_weigh(fit, node, search, candidate, (low, high), scratch)
+        for index in scratch.missing_indices[:n_missing]:
+            scratch.numbers[index] = np.nan
+        has_won = sort_and_evaluate(fit, node, search, candidate, (low, high), scratch)
         if has_won and search["below"] < np.inf:
             search["below"] = _number_of_key(fit, node, candidate, int(search["below"]), scratch)
 
 
 @inline
-def _weigh_comparison(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+def _evaluate_comparison(
+    fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch
+) -> None:
     """For a comparison of bytes."""
     test = fit.table.candidates[candidate]
     if fit.targets.unit and fit.targets.n_classes:
-        cost = weigh_bytes(fit, node, test, scratch)
+        cost = evaluate_bytes(fit, node, test, scratch)
     else:
         low, high = read_keys(
             fit.table, test, fit.table.key_forms[candidate], fit.tree.rows[span_of(node)], scratch
@@ -201,19 +203,19 @@ def _weigh_comparison(fit: Fit, node: Any, search: Any, candidate: int, scratch:
             return
         for i in range(node["size"]):
             scratch.numbers[i] = scratch.keys[i] > 255
-        cost = weigh_truths(fit, node, False, scratch)
+        cost = evaluate_truths(fit, node, False, scratch)
     if cost < search["to_beat"]:
         _record(search, candidate, cost, 0.0, False)
 
 
 @inline
-def weigh(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+def evaluate(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
     """Record the candidate's best split in `search`, if it costs less than `search["to_beat"]`."""
     if fit.tree.list_of[candidate] != NOWHERE:
-        _weigh_list(fit, node, search, candidate, scratch)
+        _evaluate_list(fit, node, search, candidate, scratch)
     elif fit.table.key_forms[candidate] == NO_KEYS:
-        _weigh_numbers(fit, node, search, candidate, scratch)
+        _evaluate_numbers(fit, node, search, candidate, scratch)
     elif fit.table.candidates[candidate]["cut"] == TRUTH:
-        _weigh_comparison(fit, node, search, candidate, scratch)
+        _evaluate_comparison(fit, node, search, candidate, scratch)
     else:
-        _weigh_keys(fit, node, search, candidate, scratch)
+        _evaluate_keys(fit, node, search, candidate, scratch)
