@@ -171,7 +171,7 @@ class BinnedRows:
         if self.has_offsets:
             self.start_from(np.zeros(plan.loss.n_outputs), [])
 
-    def twin(self) -> "Rows":
+    def twin(self) -> "BinnedRows":
         """The same rows, gradients and scores, on which one thread can grow a tree of its own."""
         shards = self.shards
         shared = (

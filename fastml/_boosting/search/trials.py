@@ -59,13 +59,13 @@ class Budget:
         is_stopped = self.counter is not None and threads.stopped(self.counter)
         return is_stopped or time.monotonic() > self.deadline
 
-    def part(self, share: float) -> "Means":
+    def part(self, share: float) -> "Budget":
         """With that share of the time that is left."""
         now = time.monotonic()
         return Budget(self.n_threads, now + share * (self.deadline - now), self.counter)
 
     def each(
-        self, job: Callable[[Any, "Means"], Any], items: Sequence[Any], rows: Labelled
+        self, job: Callable[[Any, "Budget"], Any], items: Sequence[Any], rows: Labelled
     ) -> list[Any]:
         """The result of a job for each item, side by side if the rows are few."""
         is_large = rows.values.shape[0] * rows.values.shape[1] >= _SHARED_CELLS
