@@ -182,6 +182,16 @@ def _midnights(dates: Any, spelling: str) -> Array:
     return as_seconds(parsed)
 
 
+def dates_among(marks: Sequence[str], calendar: Calendar) -> list[float]:
+    """The seconds of those marks for a missing value that are dates, spelt as in training or in
+    ISO 8601."""
+    stamps = Stamps(pa.array(marks, pa.large_string()))
+    seconds = np.append(
+        stamps.read(calendar.spelling or ISO, calendar.zone), stamps.read(ISO, calendar.zone)
+    )
+    return np.unique(seconds[seconds == seconds]).tolist()
+
+
 class Stamps:
     """Arrow text, with null for its missing values, that may be dates."""
 

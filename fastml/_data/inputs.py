@@ -135,7 +135,10 @@ def _stack(columns: dict[int, Column], n_rows: int, schema: Schema, date_format:
             arrays.append(schema.codes[i].codes(columns[i]))
         elif i in schema.dates:
             asked = formats.get(i) or formats.get(None)
-            arrays.append(read_dates(columns[i], schema.dates[i], asked))
+            seconds = read_dates(columns[i], schema.dates[i], asked)
+            arrays.append(
+                np.where(np.isin(seconds, schema.missing_dates.get(i, ())), np.nan, seconds)
+            )
         else:
             arrays.append(read_numbers(columns[i], schema.styles.get(i, _PLAIN)))
     by_column: Array = np.array(arrays, _narrowest(arrays))

@@ -11,7 +11,7 @@ import numpy as np
 from fastml._core.names import find_columns
 from fastml._core.types import Array
 from fastml._data.categories import CodeBook
-from fastml._data.dates import Calendar
+from fastml._data.dates import Calendar, dates_among
 from fastml._data.numerals import Style
 
 
@@ -66,6 +66,14 @@ class Schema:
                 for word in categories
             )
         )
+
+    @cached_property
+    def missing_dates(self) -> dict[int, list[float]]:
+        """For each column of dates, the seconds that mark a missing value."""
+        if not self.missing_marks:
+            return {}
+        marks = [mark.upper() for mark in self.missing_marks]
+        return {column: dates_among(marks, calendar) for column, calendar in self.dates.items()}
 
     @cached_property
     def kept(self) -> list[int]:

@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from engines import in_duckdb
 
 import fastml
 from fastml.cli import main
@@ -72,3 +73,19 @@ def test_the_warning_names_the_option(saved, tmp_path, capsys):
     assert "--missing='k.A.'" in capsys.readouterr().err
     main([*command, "--missing", "-999,k.A."])
     assert "1 of numbers (size)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%Y-%m-%dT%H:%M"])
+def test_a_date_matches_by_value(spelling, saved, tmp_path):
+    days = pd.DataFrame({"day": pd.to_datetime(["2024-01-21", "2024-02-21", "1900-01-01"])})
+    cells = days.day.dt.strftime(spelling).tolist()
+    path = saved("\n".join(["day", *cells]))
+    line = fastml.LinearRegressor(l2=1e-9).fit(
+        fastml.Dataset.from_csv(path, missing=cells[2]), [1, 2, 7]
+    )
+    assert line.predict(days) == pytest.approx([1, 2, 7])
+    assert np.ravel(in_duckdb(days, line.to_sql())) == pytest.approx([1, 2, 7])
+    line.to_onnx(tmp_path / "onnx")
+    seconds = (days - pd.Timestamp("1970")).to_numpy() / np.timedelta64(1, "s")
+    found = onnxruntime.InferenceSession(tmp_path / "onnx").run(None, {"X": seconds})
+    assert found[0] == pytest.approx([1, 2, 7])

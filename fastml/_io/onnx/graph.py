@@ -124,8 +124,11 @@ def read_inputs(graph: Graph, schema: Schema) -> Inputs:
         rank = graph("Sub", codes[i], float(FIRST_CODE))
         rank = graph("Where", graph("Less", rank, 0.0), np.nan, rank)
         matrix = graph("Where", np.arange(schema.n_columns) == i, rank, matrix)
-    is_number = np.isin(np.arange(schema.n_columns), schema.numbers)
-    for mark in numbers_among(schema.missing_marks):
-        is_marked = graph("And", graph("Equal", matrix, mark), is_number)
+    marked = [(schema.numbers, mark) for mark in numbers_among(schema.missing_marks)]
+    marked += [([i], mark) for i, marks in schema.missing_dates.items() for mark in marks]
+    for columns, mark in marked:
+        is_marked = graph(
+            "And", graph("Equal", matrix, mark), np.isin(range(schema.n_columns), columns)
+        )
         matrix = graph("Where", is_marked, np.nan, matrix)
     return matrix, codes

@@ -55,7 +55,8 @@ class Cell:
         """Whether it is a word or a mark for a missing value, or NaN."""
         test = f"LOWER(TRIM({self.text}, {literal(_PUNCTUATION)})) IN {listed(MISSING_WORDS)}"
         if self.marks:
-            test += f" OR LOWER(TRIM({self.text})) IN {listed(self.marks)}"
+            capitals = [mark.upper().encode().lower().decode() for mark in self.marks]  # in SQLite
+            test += f" OR LOWER(TRIM({self.text})) IN {listed(sorted({*self.marks, *capitals}))}"
         return test
 
     def refusal(self, need: str, result_type: str = "DOUBLE") -> str:

@@ -68,7 +68,13 @@ class Inputs:
         if column in schema.left_out:
             return self._query.read("0e0")
         if column in schema.dates:
-            return read_seconds(self._query, cell, schema.dates[column])
+            seconds = read_seconds(self._query, cell, schema.dates[column])
+            marks = list(map(double, schema.missing_dates.get(column, ())))
+            return (
+                self._translated(seconds, marks, ["NULL"] * len(marks), seconds)
+                if marks
+                else seconds
+            )
         if column in schema.exported_as_text:
             return self._read_text(cell, schema.categories[column])
         number = self._query.read(number_of(cell, schema.styles.get(column, Style())), cell.name)
