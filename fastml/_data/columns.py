@@ -223,29 +223,29 @@ def _coded(cells: list[Any], label: str) -> Words:
     return Words(codes, label, list(indices))
 
 
-def _on_one_clock(cells: list[Any]) -> list[Any]:
-    """Give plain dates and datetimes the first zone among the cells. Arrow takes its type from the
-    first cell, and would drop the others' times or zones."""
-    moments = [cell for cell in cells if isinstance(cell, datetime)]
-    if not moments:
-        return cells
-    zone = next((moment.tzinfo for moment in moments if moment.tzinfo), None)
-    aligned = []
-    for cell in cells:
-        if isinstance(cell, date) and not isinstance(cell, datetime):
-            cell = datetime.combine(cell, time())
-        if zone and isinstance(cell, datetime) and cell.tzinfo is None:
-            cell = cell.replace(tzinfo=zone)
-        aligned.append(cell)
-    return aligned
+def _from_moments(cells: list[Any], label: str) -> Column:
+    """Arrow takes its type and zone from the first cell. So plain dates become midnights beside
+    datetimes, and cells of several zones go as text, in which each keeps its own offset."""
+    if any(isinstance(cell, datetime) for cell in cells):
+        cells = [datetime.combine(cell, time()) if type(cell) is date else cell for cell in cells]
+    if len({str(getattr(cell, "tzinfo", None)) for cell in cells if cell is not None}) > 1:
+        cells = [None if cell is None else str(cell) for cell in cells]
+    return from_arrow(pa.array(cells), label)
+
+
+def _as_python(cell: Any) -> Any:
+    """With None for what is missing. NumPy's own `item` turns nanoseconds into an integer."""
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return cell.astype(f"{cell.dtype.kind}8[us]").item()
+    return None if is_null(cell) else cell
 
 
 def _from_objects(listed: list[Any], label: str) -> Column:
     """For cells of which none is text."""
-    filled: list[Any] = [None if is_null(cell) else cell for cell in listed]
+    filled = list(map(_as_python, listed))
     try:
         if any(isinstance(cell, date | time | timedelta) for cell in filled):
-            return from_arrow(pa.array(_on_one_clock(filled)), label)
+            return _from_moments(filled, label)
         filled = [np.nan if cell is None else cell for cell in filled]
         are_real = all(isinstance(cell, Real) for cell in filled)
         numbers = np.array(filled if are_real else list(map(float, filled)))

@@ -150,9 +150,14 @@ def _by_strptime(cells: Any, spelling: str) -> tuple[Array, Array]:
     """Each cell's seconds as written, and its offset. Either is NaN where the cell gives none."""
     for alias, meaning in _C_ALIASES.items():
         spelling = spelling.replace(alias, meaning)
+    cells = cells.to_pylist()
+    if re.search("%[UVW]", spelling) and not re.search("%[aAdjuw]", spelling):
+        first_day = " 0" if "%U" in spelling else " 1"  # without which the week would be ignored
+        cells = [cell and cell + first_day for cell in cells]
+        spelling += " %w"
     seconds = np.full(len(cells), np.nan)
     offsets = np.full(len(cells), np.nan)
-    for index, cell in enumerate(cells.to_pylist()):
+    for index, cell in enumerate(cells):
         with suppress(TypeError, ValueError, re.error):
             moment = datetime.strptime(cell, spelling)
             seconds[index] = (moment.replace(tzinfo=UTC) - _EPOCH).total_seconds()

@@ -182,7 +182,9 @@ class Frame:
 def _from_values(values: Sequence[Any], label: str) -> Column:
     cells = from_lists(values)
     if cells.ndim != 1:
-        raise ValueError(f"{label} must have one value in each row.")
+        raise ValueError(
+            f"{label} must have one value in each row, and a dict with a single value is one row."
+        )
     return from_cells(cells, label)
 
 
@@ -234,6 +236,19 @@ class _RowDicts(Frame):
         if lacking:
             warn(f"The dict at index {lacking[0]} has no {name!r}, which counts as missing.")
         return _from_values([row.get(name) for row in self._table], label)
+
+
+def as_dicts(table: Any, names: Sequence[str]) -> Any:
+    """A row of a frame, or a list of such rows or of named tuples, as dicts if they have those
+    names among their labels. Any other table comes back as it is."""
+    rows = [table] if _is_a(table, "pandas", "Series") else table
+    if not isinstance(rows, list) or not rows:
+        return table
+    if _is_a(rows[0], "pandas", "Series") and set(names) <= set(rows[0].index):
+        return [dict(row) for row in rows]
+    if set(names) <= set(getattr(rows[0], "_fields", ())):
+        return [row._asdict() for row in rows]
+    return table
 
 
 def only_column(table: Any, label: str, as_text: bool = False) -> Column | None:

@@ -15,7 +15,7 @@ from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary, with_more
 from fastml._data.columns import Column, Numbers, Words, from_cells
 from fastml._data.dates import date_part
-from fastml._data.frames import Frame, from_lists, unmasked
+from fastml._data.frames import Frame, as_dicts, from_lists, unmasked
 from fastml._data.numerals import Style
 from fastml._data.quantities import read_dates, read_numbers
 from fastml._data.schema import Schema
@@ -351,7 +351,7 @@ def read_like(X: Any, schema: Schema, model: str, date_format: Any = None) -> An
     """The table as a model fitted on `schema` reads it. Labelled columns are matched by label."""
     if isinstance(X, Checked):
         return X.values
-    table = _open(X)
+    table = _open(as_dicts(X, schema.names) if schema.names else X)
     indices = _positions(table, schema) if isinstance(table, Frame) else None
     width = len(table.header) if isinstance(table, Frame) else table.shape[1]
     if indices is None and width != schema.n_columns:

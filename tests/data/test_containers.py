@@ -75,3 +75,23 @@ def test_a_labelled_mask_goes_by_its_labels(kind, labels):
     mask = kind({labels[1]: False, labels[0]: True})
     tree = fastml.TreeRegressor(categorical_features=mask).fit(table, [0, 1, 0])
     assert " in {" in tree.rules()
+
+
+def test_labelled_rows_are_matched_by_name():
+    tree = fastml.TreeRegressor().fit(X, Y)
+    turned = X[["town", "day", "size"]]
+    assert tree.predict([row for _, row in turned.iterrows()]).tolist() == Y
+    assert tree.predict(list(turned.itertuples())).tolist() == Y
+    assert tree.predict(turned.iloc[1]).tolist() == Y[1:2]
+
+
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+def test_a_moment_does_not_depend_on_its_batch(zone):
+    hours = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=48, freq="h", tz=zone)})
+    line = fastml.LinearRegressor().fit(hours, np.arange(48))
+    noon = pd.Timestamp("2024-01-01 12:00")
+    cells = [noon.tz_localize("UTC"), noon.as_unit("ns").to_numpy(), noon.tz_localize("Asia/Tokyo")]
+    rows = [{"at": cell} for cell in [*cells, date(2024, 1, 2), None]]
+    expected = [7, 12, -2, 24, 23.5] if zone else [12, 12, 12, 24, 23.5]
+    assert line.predict(rows) == pytest.approx(expected)
+    assert [line.predict(row)[0] for row in rows] == pytest.approx(expected)

@@ -82,3 +82,9 @@ def test_mapie_takes_a_model_with_a_date_column():
     conformal = SplitConformalRegressor(model).conformalize(X[300:600], y[300:600])
     lower, upper = conformal.predict_interval(X[600:])[1][:, :, 0].T
     assert 0.85 < np.mean((lower <= y[600:]) & (y[600:] <= upper)) < 0.95
+
+
+@pytest.mark.parametrize(("spelling", "first"), [("%G-W%V", 8), ("%Y-W%W", 8), ("%Y-W%U", 14)])
+def test_a_week_alone_is_its_first_day(spelling, first):
+    expected = since_1970([datetime(2024, 1, first), datetime(2024, 1, first + 7)])
+    assert seconds_read(["2024-W02", "2024-W03"], date_format=spelling) == expected

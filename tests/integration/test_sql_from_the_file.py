@@ -86,6 +86,7 @@ KINDS = {
     "one offset": Kind(spelt("%Y-%m-%d %H:%M:%S-03:30")),
     "summer time": Kind([each.replace(tzinfo=BERLIN).isoformat() for each in MOMENTS], ("duckdb",)),
     "times": Kind(spelt("%H:%M")),
+    "minutes": Kind(spelt("%M:%S"), ALL, date_format="%M:%S"),
     "times with pm": Kind(spelt("%I:%M %p")),
     "dates as categories": Kind(spelt("%d/%m/%Y")[:5], is_categorical=True),
     "stamps as categories": Kind(spelt("%Y-%m-%dT%H:%M")[:5], is_categorical=True),
@@ -139,7 +140,12 @@ def check(names, model, rng, path):
         date_format=formats or None,
     )
     is_classifier = hasattr(model, "predict_proba")
-    model.fit(table, np.digitize(columns["y"], [-0.3, 0.3]) if is_classifier else columns["y"])
+    model.fit(
+        table,
+        np.digitize(columns["y"], np.quantile(columns["y"], [0.3, 0.6]), right=True)
+        if is_classifier
+        else columns["y"],
+    )
     expected = model.predict_proba(table) if is_classifier else model.predict(table)[:, None]
     for loader, load in LOADERS.items():
         try:

@@ -63,7 +63,7 @@ def _stamp(cell: Cell, calendar: Calendar) -> str:
     if calendar.spelling and not calendar.zone:
         need = "has lost the clock that it was written on, so load it as text"
         arms.append((f"{cell.type} = 'TIMESTAMP WITH TIME ZONE'", cell.refusal(need, "TEXT")))
-    if calendar.first >= 0 and calendar.last < DAY:
+    if calendar.first >= 0 and calendar.last < DAY and can_parse(calendar.spelling):
         arms.append((f"{text} LIKE '_:__%' OR {text} LIKE '__:__%'", f"'1970-01-01 ' || {text}"))
     if calendar.spelling == _COMPACT:
         iso = f"SUBSTR({text}, 1, 4) || '-' || SUBSTR({text}, 5, 2) || '-' || SUBSTR({text}, 7, 2)"
