@@ -69,7 +69,7 @@ class Booster:
         with rows.helped() if self._twins else nullcontext():
             sums = rows.differentiate().tolist()
         penalty = rows.penalty
-        if self.plan.parameters.has_default_penalty:
+        if penalty.l2:
             penalty = replace(penalty, min_gain=self.plan.loss.least_gain(rows))
         count = len(rows.shards.active)
         n_features = self.plan.n_features

@@ -37,11 +37,6 @@ class Parameters:
     max_memory: float = 8.0
     seed: int = 0
 
-    @property
-    def has_default_penalty(self) -> bool:
-        """Whether `l2` is "auto"."""
-        return isinstance(self.l2, str) and self.l2 == "auto"
-
     def target_unit(self, targets: Array | float) -> float:
         """What targets and scores are divided by during a fit."""
         return tame_scale(targets) if self.loss.is_scaled else 1.0

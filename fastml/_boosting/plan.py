@@ -115,7 +115,7 @@ class Plan:
         """Given the loss's `hessian_unit`."""
         parameters = self.parameters
         row_hessian = self.extent.mean_weight / self.weight_unit * hessian_unit
-        if parameters.has_default_penalty:
+        if isinstance(parameters.l2, str) and parameters.l2 == "auto":
             # Hessians shrink as classes multiply, and a whole weight would hold their fit back.
             l2 = (
                 parameters.l2_factor

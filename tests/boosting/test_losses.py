@@ -322,7 +322,7 @@ def test_a_function_with_vanishing_hessians_never_diverges(loss, rate):
     [
         ({"loss": "tweedie"}, 0.05),
         ({"loss": "tweedie", "power": 1.2}, 0.01),
-        ({"loss": "poisson"}, 0.05),
+        ({"loss": "poisson", "l2": 10}, 0.05),
         ({"loss": "gamma"}, None),
     ],
 )
@@ -345,3 +345,10 @@ def test_a_few_outliers_are_no_leafs_quantile_but_a_whole_group_is(kind):
     found = kind(loss="quantile", quantile=0.8, random_state=0).fit(X, y).predict(new)
     assert np.abs(found[new[:, 0] < 1.4]).max() < 100
     assert np.median(found[new[:, 0] > 1.6]) == pytest.approx(1e4, rel=0.01)
+
+
+@pytest.mark.parametrize("unit", [1, 1e6])
+def test_a_function_whose_hessians_are_ones_reaches_targets_of_any_size(unit):
+    X, _, mean = claims(0)
+    model = BoostingRegressor(loss=lambda y, raw: (np.sign(raw - y), np.ones_like(y)))
+    assert np.abs(model.fit(X, mean * unit).predict(X) / unit - mean).mean() < 0.1

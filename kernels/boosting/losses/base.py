@@ -97,7 +97,7 @@ class Loss:
         return 1.0
 
     def least_gain(self, rows: RowSums) -> float:
-        """What a split must gain under the default penalty, given the latest gradients."""
+        """What a split must gain unless `l2` is 0, given the latest gradients."""
         return 0.0
 
     def baseline(self, rows: RowSums) -> Array:

@@ -15,7 +15,22 @@ from .base import Leaves, Loss, RowSums, find_root
 
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 _MOST_HALVINGS = 30
+_MOST_DOUBLINGS = 40
+_TIMID = 0.1  # of the change in the gradient that the hessians promise
 _SLACK = 1e-6  # of a leaf's gradient, which a step to the very minimum may leave by rounding
+
+
+def _lengthened(steps: Array, rate: float, slopes_after: Callable[[Array], Array]) -> Array:
+    """The `rate` times the longest multiple of each step, by powers of 2, along which the loss
+    falls. A loss that falls for ever keeps its step."""
+    full = steps / rate
+    is_falling = steps != 0
+    for _ in range(_MOST_DOUBLINGS):
+        is_falling &= slopes_after(2 * full) * np.sign(steps) < 0
+        if not is_falling.any():
+            break
+        full = np.where(is_falling, 2 * full, full)
+    return np.where(is_falling, steps, rate * full)
 
 
 def _class_spread(
@@ -109,17 +124,26 @@ class Custom(Loss):
 
     def steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
         """Nothing is known of how the hessian changes along a step. So a step is halved until its
-        leaf's gradient has kept its sign, which shows that a convex loss has fallen all the way."""
+        leaf's gradient has kept its sign, which shows that a convex loss has fallen all the way.
+
+        A step that hardly changes the gradient is lengthened first: its hessians only stand in.
+        """
         steps = super().steps(rows, leaves, rate)
         if self.n_outputs > 1:  # where `safe_step` bounds the steps
             return steps
+        slopes_after = partial(rows.total_by_leaf, self._gradients, leaves.nodes)
+        slopes = slopes_after(steps)
+        is_timid = np.abs(slopes - leaves.gradients) < _TIMID * np.abs(steps) * leaves.hessians
+        if is_timid.any() and not self.n_classes:
+            steps = np.where(is_timid, _lengthened(steps * is_timid, rate, slopes_after), steps)
+            slopes = slopes_after(steps)
         for _ in range(_MOST_HALVINGS):
-            slopes = rows.total_by_leaf(self._gradients, leaves.nodes, steps)
             is_safe = slopes * np.sign(steps) <= _SLACK * np.abs(leaves.gradients)
             is_safe |= steps == 0
             if is_safe.all():
                 break
             steps = np.where(is_safe, steps, steps / 2)
+            slopes = slopes_after(steps)
         return steps * is_safe
 
     def safe_step(self, newton: Array) -> Array:
