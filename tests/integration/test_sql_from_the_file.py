@@ -81,7 +81,8 @@ KINDS = {
     "weeks": Kind(spelt("%G-W%V-%u"), ALL, date_format="%G-W%V-%u"),
     "stamps": Kind(spelt("%Y-%m-%dT%H:%M:%S.250")),
     "am and pm": Kind(spelt("%Y-%m-%d %I:%M %p")),
-    "american": Kind(spelt("%m/%d/%Y %I:%M:%S %p")),
+    # Beside this one, DuckDB gives other columns of times a zone.
+    "american": Kind(spelt("%m/%d/%Y %I:%M:%S %p"), ("duckdb",)),
     "utc": Kind(spelt("%Y-%m-%dT%H:%M:%SZ")),
     "one offset": Kind(spelt("%Y-%m-%d %H:%M:%S-03:30")),
     "summer time": Kind([each.replace(tzinfo=BERLIN).isoformat() for each in MOMENTS], ("duckdb",)),

@@ -196,3 +196,20 @@ def test_durations_need_their_seconds(run):
     assert run(pd.DataFrame({"wait": [60, 1800, 5400]}), query) == [(1,), (2,), (3,)]
     with pytest.raises((duckdb.Error, sqlite3.Error), match=r"must be in seconds|INTERVAL"):
         run(waits, query)
+
+
+def test_categories_of_times_that_duckdb_has_given_a_zone():
+    X = pd.DataFrame({"at": ["2024-01-05T10:00", "2024-01-05T11:00"]})
+    query = fastml.TreeRegressor(categorical_features=["at"]).fit(X, [1, 2]).to_sql()
+
+    def run(zone):
+        with duckdb.connect() as base:
+            base.register("cells", X).execute(f"SET TimeZone = '{zone}'")
+            base.execute(
+                """CREATE TABLE data AS SELECT ("at" || ':00')::TIMESTAMPTZ AS "at" FROM cells"""
+            )
+            return base.execute(query).fetchall()
+
+    assert run("UTC") == [(1,), (2,)]
+    with pytest.raises(duckdb.Error, match="SET TimeZone = 'UTC'"):
+        run("Europe/Paris")

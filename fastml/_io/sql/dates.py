@@ -12,6 +12,10 @@ from fastml._data.dates import CLOCK, DAY, SPELLINGS, Calendar, on_clock_of
 from fastml._io.sql.cells import Cell
 from fastml._io.sql.query import Query, case, double, failure
 
+# The zone of categories that show none. Those of a type with a zone are spelt in UTC, but DuckDB
+# sometimes also gives plain text the session's zone.
+ASSUMED_UTC = "z"
+
 _DIGITS = "0123456789"
 _YEAR_LAST = re.compile(r"%([dm])[-/.]%[dm][-/.]%([Yy])")
 _COMPACT = "%Y%m%d"
@@ -63,6 +67,10 @@ def _stamp(cell: Cell, calendar: Calendar) -> str:
     if calendar.spelling and not calendar.zone:
         need = "has lost the clock that it was written on, so load it as text"
         arms.append((f"{cell.type} = 'TIMESTAMP WITH TIME ZONE'", cell.refusal(need, "TEXT")))
+    if calendar.zone == ASSUMED_UTC:
+        need = "may or may not have had a zone, so first run SET TimeZone = 'UTC'"
+        is_local = f"{cell.type} = 'TIMESTAMP WITH TIME ZONE' AND {text} NOT LIKE '%+00'"
+        arms.append((is_local, cell.refusal(need, "TEXT")))
     if calendar.first >= 0 and calendar.last < DAY and can_parse(calendar.spelling):
         arms.append((f"{text} LIKE '_:__%' OR {text} LIKE '__:__%'", f"'1970-01-01 ' || {text}"))
     if calendar.spelling == _COMPACT:

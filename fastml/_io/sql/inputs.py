@@ -12,7 +12,7 @@ from fastml._data.dates import SPELLINGS, Calendar, Stamps
 from fastml._data.numerals import Style
 from fastml._data.schema import Schema
 from fastml._io.sql.cells import Cell, number_of, word_of
-from fastml._io.sql.dates import can_parse, may_be_misloaded, read_seconds
+from fastml._io.sql.dates import ASSUMED_UTC, can_parse, may_be_misloaded, read_seconds
 from fastml._io.sql.query import Query, case, double, literal
 from fastml._model.kinds import Kind
 
@@ -30,8 +30,8 @@ def _as_dates(categories: list[Any]) -> tuple[Calendar, list[float]] | None:
     if len(spellings) != 1 or not can_parse(spellings[0]):
         return None
     calendar = stamps.calendar(spellings[0])
-    if not stamps.has_offsets(spellings[0]):  # as the categories of a type with a zone are spelt
-        calendar = replace(calendar, zone="UTC")
+    if not stamps.has_offsets(spellings[0]):
+        calendar = replace(calendar, zone=ASSUMED_UTC)
     seconds = stamps.read(spellings[0]).tolist()
     return (calendar, seconds) if len(set(seconds)) == len(seconds) else None
 
