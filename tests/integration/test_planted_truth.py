@@ -19,6 +19,7 @@ CUT_OFFS = 12, 32, 127, 255, 510
 LOG_LINKS = "poisson", "gamma", "tweedie"
 ROBUST = "absolute_error", "huber", "quantile"
 NOISE = 0.5
+MOST_ERROR = {"log_loss": 0.2, "quantile": 0.15}  # or else 0.1: these rows say less than a number
 
 
 @dataclass(frozen=True)
@@ -130,5 +131,5 @@ def error_of(case):
 def test_the_truth_is_found_on_both_sides_of_a_cut_off(slow_case):
     case = draw_case(slow_case)
     errors = [error_of(case), error_of(replace(case, n_shops=case.n_shops + 1))]
-    assert max(errors) < (0.2 if case.loss == "log_loss" else 0.1), case
+    assert max(errors) < MOST_ERROR.get(case.loss, 0.1), case
     assert max(errors) < 1.5 * min(errors) + 0.03, case

@@ -13,8 +13,8 @@ from .base import Leaves, Loss, RowSums
 
 _HUBER_REACH = 1.8  # typical residuals, which is Huber's 1.345 deviations of normal noise
 _USUAL_STEP = 20  # typical residuals
-_STANDARD_ERRORS = 2.5
-_FEWEST_ROWS = 10  # of a leaf that takes more than a usual step
+_STANDARD_ERRORS = 3
+_FEWEST_ROWS = 20  # of a leaf that takes more than a usual step
 
 
 def _residual_sums(targets: Array, scores: Array, weights: Array) -> Array:
@@ -91,11 +91,11 @@ def _supported(steps: Array, quantile: float, rows: RowSums, leaves: Leaves) -> 
     errors = 2 ** (np.ceil(2 * np.log2(errors + 1e-9)) / 2)  # so that leaves share their passes
     levels = quantile - signs * _STANDARD_ERRORS * errors
     levels[leaves.sizes[far] < _FEWEST_ROWS] = 0
-    bounds = np.zeros(len(far))
+    bounds = signs * usual
     for level in np.unique(levels[(levels > 0) & (levels < 1)]):
         bounds[levels == level] = rows.residual_quantiles(leaves.nodes[far[levels == level]], level)
     steps = steps.copy()
-    steps[far] = signs * np.maximum(signs * bounds, usual)
+    steps[far] = signs * np.maximum(signs * bounds, 0)
     return steps
 
 
