@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fastml._base.trees import TreeModel
+from fastml._base.trees import TreeEstimator
 from fastml._core.progress import progress_bar
 from fastml._core.settings import flag
 from fastml._core.snapshot import on_snapshot
@@ -17,7 +17,7 @@ from fastml._model.prediction import find_leaves
 from fastml._model.trees import Trees
 
 
-class Ensemble(TreeModel):
+class Ensemble(TreeEstimator):
     """A model whose trees are added up, and to which `warm_start` can add more."""
 
     n_estimators: int

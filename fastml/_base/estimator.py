@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
+from fastml._core import registry
 from fastml._core.atomic import FilePath
 from fastml._core.settings import one_of
 from fastml._core.snapshot import on_snapshot
@@ -34,10 +35,10 @@ def _parameters(constructor: Callable[..., None]) -> Mapping[str, inspect.Parame
 
 
 def _is_public(model: type) -> bool:
-    return model.__module__.startswith("fastml.") and not model.__name__.startswith("_")
+    return registry.HOMES.get(model.__name__) == model.__module__
 
 
-class Model(BaseEstimator):
+class Estimator(BaseEstimator):
     """An estimator that remembers its training columns, and reads later tables by them."""
 
     _takes_sparse = False  # as it is, with no dense copy

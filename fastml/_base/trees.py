@@ -7,7 +7,7 @@ import pyarrow as pa
 from sklearn.utils import Tags
 
 from fastml._base.classes import class_factors, refuse_many_classes
-from fastml._base.estimator import Classifier, Model
+from fastml._base.estimator import Classifier, Estimator
 from fastml._boosting.parameters import Parameters
 from fastml._boosting.search.pairs import find_tests, search_rows
 from fastml._boosting.search.trials import Budget
@@ -41,7 +41,7 @@ from fastml.kernels.boosting.losses import SquaredError
 from fastml.kernels.splits.records import CANDIDATE
 
 
-class TreeModel(Model):
+class TreeEstimator(Estimator):
     """A tree, a forest or boosting: their tests, targets and importances."""
 
     max_depth: int | None

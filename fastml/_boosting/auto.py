@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from fastml._boosting.base import BoostedClassifier, BoostedModel, BoostedRegressor
+from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.plan import MAX_ROWS
 from fastml._boosting.search.pairs import find_tests, search_rows
 from fastml._boosting.search.styles import Chooser, enough_folds, list_styles
@@ -28,7 +28,7 @@ _FOLDS = 5
 _STAGES = 5  # the search for tests, and then a trial and a fit of each style
 
 
-class BaseAuto(BoostedModel):
+class BaseAuto(BoostedEstimator):
     """What the two share."""
 
     pair_split = "difference"

@@ -10,6 +10,7 @@ from fastml._base.estimator import Classifier, Regressor
 from fastml._boosting.constraints import Constraints
 from fastml._boosting.losses import (
     as_settings,
+    check_targets,
     idle_settings,
     loss_of_classes,
     loss_of_numbers,
@@ -64,7 +65,7 @@ def _check_objective(objective: Parameters, schema: Schema) -> None:
         )
 
 
-class BoostedModel(Ensemble):
+class BoostedEstimator(Ensemble):
     """A baseline, and rounds of small trees that each correct the scores so far."""
 
     _takes_sparse = True
@@ -121,7 +122,7 @@ class BoostedModel(Ensemble):
 
     def _check_rows(self, rows: Labelled) -> None:
         """Refuse targets and offsets that the objective cannot use."""
-        self._objective.loss.check(rows.targets)
+        check_targets(self._objective.loss, rows.targets)
         self._objective.offset.parts(rows.values)
 
     def _given_tests(self, schema: Schema) -> Tests:
@@ -206,7 +207,7 @@ class BoostedModel(Ensemble):
     def _losses(self, X: Any, y: Any) -> Array:
         """The mean loss of some rows after each round."""
         targets = self._read_targets(y, len(self._read(X)), "This target")
-        self._loss.check(targets)
+        check_targets(self._loss, targets)
         return np.array(
             [self._loss.metric(scores, targets).mean() for scores in self._staged_scores(X)]
         )
@@ -236,7 +237,7 @@ class BoostedModel(Ensemble):
         return map(self._decide, self._staged_scores(X))
 
 
-class BoostedClassifier(Classifier, BoostedModel):
+class BoostedClassifier(Classifier, BoostedEstimator):
     """One of classes."""
 
     def _choose_loss(self) -> Loss:
@@ -274,7 +275,7 @@ class BoostedClassifier(Classifier, BoostedModel):
         return (self._loss.predictions(scores) for scores in self._staged_scores(X))
 
 
-class BoostedRegressor(Regressor, BoostedModel):
+class BoostedRegressor(Regressor, BoostedEstimator):
     """One of numbers."""
 
     def _idle_settings(self) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._model.candidates import listed_columns
@@ -44,7 +45,7 @@ def _signs(setting: Any, schema: Schema) -> Array:
             raise ValueError(
                 f"monotonic_cst names {schema.label(column)}, whose categories have no order. "
                 "To give them one, use an ordered categorical type, and leave the column out of "
-                "categorical_features."
+                f"{ARGUMENT.categorical_features}."
             )
         signs[column] = sign
     return signs

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._base.estimator import Classifier
-from fastml._boosting.base import BoostedModel
+from fastml._boosting.base import BoostedEstimator
 from fastml._boosting.callbacks import Progress, read_callbacks, validation_loss
 from fastml._boosting.parameters import MAX_LEAVES, Parameters
 from fastml._boosting.plan import MAX_ROWS
@@ -24,7 +24,7 @@ from fastml._data.targets import read_weights
 from fastml.kernels.binning.records import BINS
 
 
-class BaseBoosting(BoostedModel):
+class BaseBoosting(BoostedEstimator):
     """Boosting with the settings that it is given."""
 
     learning_rate: float

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from fastml._core.phrases import at_row
 from fastml._core.settings import one_of, real_number
+from fastml._core.types import Array
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml.kernels.boosting.losses import (
@@ -80,3 +82,13 @@ def read_loss(saved: Saved, n_classes: int) -> Loss:
     is_many = kind is Quantiles and len(parameters) > 1
     require(len(parameters) == 1 or is_many or (kind is Huber and not parameters), "losses")
     return kind(parameters=tuple(parameters))
+
+
+def check_targets(loss: Loss, targets: Array) -> None:
+    """Refuse those that the loss has no value for."""
+    is_bad, need = loss.unusable(targets)
+    if is_bad.any():
+        row = is_bad.argmax()
+        raise ValueError(
+            f'y is {targets[row]:g} {at_row(row)}, but loss="{loss.name}" needs {need}.'
+        )

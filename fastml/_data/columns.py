@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastml._core.phrases import at_row
 from fastml._core.types import Array
 from fastml._data.dates import as_seconds
 from fastml._data.numerals import ERROR, Notation, Style, blanked, flags, numbers_among
@@ -154,7 +155,7 @@ class Words(Column):
     def first_of(self, entries: Array) -> str:
         """The start of a message about the first cell that is one of some entries of the text."""
         row = int(entries[self.cells].argmax())
-        return f"{self.label} holds {self.words[self.cells[row]]!r:.80} at index {row}"
+        return f"{self.label} holds {self.words[self.cells[row]]!r:.80} {at_row(row)}"
 
 
 def _codes_of(coded: pa.DictionaryArray) -> Array:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import issparse
 
+from fastml._core.phrases import at_row
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.columns import Column, Numbers, Words, from_arrow, from_cells, may_be_rounded
@@ -226,7 +227,7 @@ class _RowDicts(Frame):
     def of_rows(cls, rows: Sequence[Any]) -> "_RowDicts":
         for index, row in enumerate(rows):
             if not isinstance(row, Mapping):
-                raise ValueError(f"X starts with a dict, but holds {row!r:.80} at index {index}.")
+                raise ValueError(f"X starts with a dict, but holds {row!r:.80} {at_row(index)}.")
         return cls(rows, list(dict.fromkeys(name for row in rows for name in row)))
 
     def column(self, index: int, as_text: bool = False, label: str = "") -> Column:
@@ -234,7 +235,7 @@ class _RowDicts(Frame):
         label = label or f"column {name!r}"
         lacking = [i for i, row in enumerate(self._table) if name not in row]
         if lacking:
-            warn(f"The dict at index {lacking[0]} has no {name!r}, which counts as missing.")
+            warn(f"The dict {at_row(lacking[0])} has no {name!r}, which counts as missing.")
         return _from_values([row.get(name) for row in self._table], label)
 
 

@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 
 from fastml._core import threads
 from fastml._core.names import find_columns
+from fastml._core.phrases import ARGUMENT, at_row
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary, with_more
@@ -85,7 +86,9 @@ def _categorical(wanted: Any, schema: Schema) -> set[int]:
     if isinstance(wanted, str) and wanted == "from_dtype":  # as scikit-learn says what we do anyway
         return set()
     if isinstance(wanted, str) or not (wanted is None or isinstance(wanted, Iterable)):
-        raise ValueError(f"categorical_features must be a list of columns, not {wanted!r}.")
+        raise ValueError(
+            f"{ARGUMENT.categorical_features} must be a list of columns, not {wanted!r}."
+        )
     listed = [] if wanted is None else list(wanted)
     labelled: Any = wanted if hasattr(wanted, "keys") else {}  # a dict or a pandas series
     marks = dict(labelled)
@@ -243,7 +246,7 @@ class Training:
         if self._is_linear and _holds_numbered_categories(column):
             warn(
                 f"{column.label} has a categorical type, but a linear model reads its numbers. "
-                "For a term for each category, name it in categorical_features."
+                f"For a term for each category, name it in {ARGUMENT.categorical_features}."
             )
             return Survey(_PLAIN)
         asked = self.formats.get(index) or self.formats.get(None)
@@ -329,7 +332,7 @@ def require_finite(values: Array, schema: Schema) -> None:
     if (bad := ~np.isfinite(values)).any():
         row, column = divmod(int(bad.argmax()), values.shape[1])
         raise ValueError(
-            f"{schema.label(column)} is missing (NaN) or infinite at index {row}, and a finite "
+            f"{schema.label(column)} is missing (NaN) or infinite {at_row(row)}, and a finite "
             "number is needed here. Fill the cell in, or leave it out."
         )
 

@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastml._core.phrases import ARGUMENT
+
 MISSING_WORDS = ("", "na", "n/a", "nan", "null")  # in any letter case
 SAMPLED_CELLS = 2000  # at the top of a table, which may show its decimal mark
 
@@ -196,7 +198,7 @@ class Notation:
         if self.shown is None or ("." in cell and self.commas_separate):
             raise ValueError(
                 f"{label} holds {cell!r}, where the mark could be a decimal one or could separate "
-                'thousands. Read the file with decimal="." or decimal=",".'
+                f'thousands. Read the file with {ARGUMENT.decimal}="." or {ARGUMENT.decimal}=",".'
             )
         return self.shown
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastml._core.phrases import at_row
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._data.sparse import Sparse
@@ -30,7 +31,7 @@ def _cells(values: Array | Sparse, column: int) -> Array:
 def _refuse(bad: Array, cells: Array, argument: str, need: str) -> None:
     if bad.any():
         raise ValueError(
-            f"The {argument} is {cells[bad.argmax()]:g} at index {bad.argmax()}, but must be "
+            f"The {argument} is {cells[bad.argmax()]:g} {at_row(bad.argmax())}, but must be "
             f"{need}. Fill it in, or leave the row out."
         )
 

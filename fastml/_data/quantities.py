@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import TRUTHS
@@ -65,12 +66,13 @@ def _spelling_of(stamps: Stamps, column: Words, calendar: Calendar, asked: str |
         like = f" like those of training ({known})" if known else ""
         raise ValueError(
             f"{column.first_of(misfits)}, which is not a date{like}. Correct the cell, or name its "
-            "spelling with date_format=."
+            f"spelling with {ARGUMENT.date_format}=."
         )
     if not np.array_equal(stamps.read(best[0]), stamps.read(best[-1]), equal_nan=True):
         raise ValueError(
             f"{column.first_of(stamps.is_filled)}, and no cell shows whether the day or the month "
-            f"comes first. Set date_format={best[0]!r} or date_format={best[-1]!r}."
+            f"comes first. Set {ARGUMENT.date_format}={best[0]!r} or "
+            f"{ARGUMENT.date_format}={best[-1]!r}."
         )
     return best[0]
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary, look_alikes
@@ -69,7 +70,7 @@ def _doubt(column: Words, strays: Array, what: str) -> str:
     return (
         f"{column.first_of(strays)}, which is not a {what}, so all its {what}s are read as "
         "categories. Correct the cell; or, if it marks a missing value, read the file with "
-        f"missing={word!r:.80}; or name the column in categorical_features."
+        f"{ARGUMENT.missing}={word!r:.80}; or name the column in {ARGUMENT.categorical_features}."
     )
 
 
@@ -121,7 +122,7 @@ def _as_numbers(column: Words) -> Survey:
         return Survey(
             doubt=f"{column.first_of(strays)}, which is not a number, so it is read as categories. "
             "If it holds quantities, take the unit out of its cells; if not, name it in "
-            "categorical_features."
+            f"{ARGUMENT.categorical_features}."
         )
     return Survey()
 
@@ -159,13 +160,13 @@ def _warn_of_spelling(label: str, calendars: list[Calendar], asked: Collection[s
     if len(calendars) > 1:
         warn(
             f"{label} holds dates, but no cell shows whether the day or the month comes first, so "
-            f"they are read as text. Set date_format={spelling!r} or "
-            f"date_format={calendars[1].spelling!r}."
+            f"they are read as text. Set {ARGUMENT.date_format}={spelling!r} or "
+            f"{ARGUMENT.date_format}={calendars[1].spelling!r}."
         )
     elif "%y" in spelling and spelling not in asked:
         warn(
             f"{label} has years of two digits, which are read as 1969 to 2068. Set "
-            f"date_format={spelling!r} to confirm that."
+            f"{ARGUMENT.date_format}={spelling!r} to confirm that."
         )
 
 
@@ -173,7 +174,8 @@ def _warn_of_look_alikes(label: str, categories: list[Any]) -> None:
     if pair := look_alikes(categories):
         warn(
             f"{label} has both {pair[0]!r:.80} and {pair[1]!r:.80}, which count as two categories. "
-            "Spell them alike, or name the column in categorical_features to confirm that."
+            f"Spell them alike, or name the column in {ARGUMENT.categorical_features} to confirm "
+            "that."
         )
 
 
@@ -216,7 +218,7 @@ def settle(
         left_out.add(column)
         warn(
             f"{plain.label(column)} has a new value in nearly every row, so it is left out. To "
-            "keep it, name it in categorical_features."
+            f"keep it, name it in {ARGUMENT.categorical_features}."
         )
     return replace(
         plain,

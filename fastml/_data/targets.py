@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from fastml._core.phrases import at_row
 from fastml._core.types import Array
 from fastml._data import quantities
 from fastml._data.columns import Column, Words, from_cells
@@ -44,8 +45,8 @@ def _read_target(target: Any, n_rows: int, as_text: bool = False) -> Column:
 def _refuse_missing(bad: Array) -> None:
     if bad.any():
         raise ValueError(
-            f"y is missing (NaN) or infinite in {bad.sum():,} row(s), first at index "
-            f"{bad.argmax()}. Leave those rows out, or fill them in."
+            f"y is missing (NaN) or infinite in {bad.sum():,} row(s), first "
+            f"{at_row(bad.argmax())}. Leave those rows out, or fill them in."
         )
 
 
@@ -117,7 +118,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows:,} rows.")
     if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
         raise ValueError(
-            f"sample_weight is {weights[bad.argmax()]} at index {bad.argmax()}, "
+            f"sample_weight is {weights[bad.argmax()]} {at_row(bad.argmax())}, "
             "but weights must be finite and not negative."
         )
     if not weights.any():

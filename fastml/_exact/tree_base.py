@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state
 
-from fastml._base.trees import TreeModel
+from fastml._base.trees import TreeEstimator
 from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.settings import one_of, real_number, whole_number
 from fastml._core.snapshot import on_snapshot
@@ -32,7 +32,7 @@ from fastml._model.rules import write_rules
 _MOST_TERMS = 1024
 
 
-class BaseTree(TreeModel, ABC):
+class BaseTree(TreeEstimator, ABC):
     """An exact decision tree; a subclass says what its targets and predictions are."""
 
     _criteria: ClassVar[dict[str, int]]

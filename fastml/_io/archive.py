@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.atomic import FilePath, replacing
+from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml.kernels.splits.records import NODE
 
@@ -64,7 +65,7 @@ def read(file: Any, max_bytes: int) -> tuple[dict[str, Any], dict[str, Array]]:
         if (size := sum(member.file_size for member in archive.infolist())) > max_bytes:
             raise RefusedError(
                 f"{name} would unpack to {size:,} bytes, and the limit is {max_bytes:,}. "
-                "If you trust it, raise max_bytes=."
+                f"If you trust it, raise {ARGUMENT.max_bytes}=."
             )
         document = json.loads(_unpack(archive, _DOCUMENT, _MAX_DOCUMENT))
         if document["format"] != "fastml":

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastml._core.phrases import ARGUMENT
 from fastml._data.categories import MAX_CATEGORIES
 from fastml._data.dates import Calendar, on_clock_of
 from fastml._data.numerals import Style
@@ -74,7 +75,7 @@ def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
     if n_columns > limit:
         raise RefusedError(
             f"The model has {n_columns:,} columns, and the limit is {limit:,}. "
-            "If you trust it, raise max_bytes=."
+            f"If you trust it, raise {ARGUMENT.max_bytes}=."
         )
     schema = Schema(
         n_columns=n_columns,

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from fastml._base.estimator import Model, Regressor
+from fastml._base.estimator import Estimator, Regressor
 from fastml._core import threads
 from fastml._core.settings import flag, one_of, real_number, whole_number
 from fastml._core.snapshot import on_snapshot
@@ -35,7 +35,7 @@ from fastml._model.explain.explanation import Explanation
 from fastml._model.formula import Formula
 
 
-class LinearRegressor(Regressor, Model):
+class LinearRegressor(Regressor, Estimator):
     """Least squares or ridge regression, solved exactly or by gradient descent.
 
     Parameters

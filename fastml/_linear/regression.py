@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml._core import threads
 from fastml._core.atomic import FilePath
+from fastml._core.phrases import ARGUMENT
 from fastml._core.settings import real_number, whole_number
 from fastml._core.types import Array
 from fastml._data.dataset import Dataset
@@ -77,7 +78,7 @@ def descend(
         steps=whole_number("gradient_descent_steps", steps, 0),
         n_threads=threads.count(None),
         standardize=scale,
-        rate_name="alpha",
+        rate_name=ARGUMENT.alpha,
         remedy=remedy,
     )
     table = np.ascontiguousarray(rows.table)

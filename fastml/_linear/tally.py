@@ -8,6 +8,7 @@ from operator import add
 
 import numpy as np
 
+from fastml._core.phrases import at_row
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.inputs import incomplete_columns
@@ -24,7 +25,7 @@ def refuse_infinities(table: Array, schema: Schema) -> None:
     if (is_infinite := np.isinf(table)).any():
         row, column = divmod(int(is_infinite.argmax()), table.shape[1])
         raise ValueError(
-            f"{schema.label(column)} is infinite at index {row}, and a linear model cannot use "
+            f"{schema.label(column)} is infinite {at_row(row)}, and a linear model cannot use "
             f"that. "
             "Correct or empty the cell, or use a tree model."
         )

@@ -6,7 +6,6 @@ This file declares the commands, and imports their work when one runs, so that h
 import functools
 import itertools
 import os
-import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -16,9 +15,25 @@ import click
 
 from fastml import __version__
 from fastml._core.names import printable
+from fastml._core.phrases import for_command_line
+from fastml._core.registry import FAMILIES
 from fastml.cli._words import names_in
 
 __all__ = ["main"]
+
+# The arguments of Python's interface that a message may name, with their flags.
+_ARGUMENTS = (
+    "delimiter",
+    "decimal",
+    "encoding",
+    "skip_rows",
+    "missing",
+    "alpha",
+    "max_bytes",
+    "date_format",
+)
+_FLAGS = {name: "--" + name.replace("_", "-") for name in _ARGUMENTS}
+_FLAGS["categorical_features"] = "--categorical"
 
 _FILE = click.Path(exists=True, dir_okay=False)
 _TABLE = click.Path(exists=True)  # or a folder of Parquet parts
@@ -138,7 +153,7 @@ def regress(**options: Any) -> None:
 @click.option("--target", required=True, help="The column to predict.")
 @click.option(
     "--model",
-    type=click.Choice(["auto", "linear", "tree", "forest", "boosting"]),
+    type=click.Choice(FAMILIES),
     default="boosting",
     help="auto is boosting that chooses its own settings and pairs.",
 )
@@ -320,21 +335,13 @@ def compile_kernels() -> None:
 
 
 def _tell(kind: str, message: object) -> None:
-    """One line on standard error, with Python's arguments spelt as this program's options."""
-    names = "delimiter|decimal|encoding|skip_rows|missing|alpha|max_bytes|date_format"
-    arguments = rf"\b({names})=|\bcategorical_features\b"
-    text = re.sub(
-        arguments,
-        lambda match: f"--{match[1].replace('_', '-')}=" if match[1] else "--categorical",
-        str(message),
-    )
-    text = re.sub(r"at index (\d+)", lambda match: f"in data row {int(match[1]) + 1}", text)
-    click.echo(f"{kind}: {printable(' '.join(text.splitlines()))}", err=True)
+    """One line on standard error."""
+    click.echo(f"{kind}: {printable(' '.join(str(message).splitlines()))}", err=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake is one line, and a non-zero exit."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), for_command_line(_FLAGS):
         warn_once = functools.cache(lambda text: _tell("Warning", text))
         warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
         try:

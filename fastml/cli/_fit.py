@@ -9,6 +9,7 @@ from sklearn.model_selection import KFold
 
 import fastml
 from fastml._core.names import printable
+from fastml._core.phrases import counting_rows
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.dataset import Dataset
@@ -18,7 +19,7 @@ from fastml._data.inputs import Checked
 from fastml.cli._scores import score_held_out
 from fastml.cli._settings import asked, build, picked_columns, task_of
 from fastml.cli._target import read_target
-from fastml.cli._words import as_json, column_types, counting_rows
+from fastml.cli._words import as_json, column_types
 
 
 def _choose_columns(table: Table, target: str, options: dict[str, Any]) -> list[str]:

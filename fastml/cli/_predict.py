@@ -13,6 +13,7 @@ from tqdm import tqdm
 from fastml._base.load import load
 from fastml._core.atomic import replacing
 from fastml._core.names import printable
+from fastml._core.phrases import counting_rows
 from fastml._core.types import Array
 from fastml._data.csv.writer import write_csv
 from fastml._data.files import Table, cells_of, header_of, is_parquet, read_batches, select
@@ -126,7 +127,7 @@ def predict(
         for number, table in enumerate(read_batches(file, **reading)):
             if model._schema.names:
                 select(table, [model._schema.names[i] for i in model._schema.kept], file)
-            with _words.counting_rows(partial(add, done)):
+            with counting_rows(partial(add, done)):
                 names, columns = _results(
                     model, table, _words.names_in(keep or ""), proba, reasons, reasons_by
                 )

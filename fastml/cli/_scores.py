@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from fastml._boosting.base import BoostedModel
+from fastml._boosting.base import BoostedEstimator
 from fastml._core.types import Array
 from fastml._data.inputs import Checked
 from fastml.cli._words import amount
@@ -70,7 +70,7 @@ def _score_classes(model: Any, rows: Checked, y: Array, held: Array) -> Scores:
     counts = np.bincount(np.searchsorted(model.classes_, y[~held]), minlength=model.n_classes_)
     plain = np.tile(counts / counts.sum(), (len(is_true), 1))
     guess = "always guessing the commonest class"
-    if isinstance(model, BoostedModel) and model._offset:
+    if isinstance(model, BoostedEstimator) and model._offset:
         plain = model._loss.predictions(model._offset.of(fresh.values)[:, None])
         guess = "the offset alone"
     labels = model.predict(fresh), model.classes_[plain.argmax(axis=1)]
@@ -98,7 +98,7 @@ def _of_numbers(predictions: Array, central: Array, y: Array, loss: Loss) -> dic
 def _plain_numbers(model: Any, values: Array, y: Array, held: Array) -> tuple[Array, Array, str]:
     """The baseline's outputs for the held-out rows, its one best guess, and what that is."""
     mean = np.full(held.sum(), y[~held].mean())
-    if not isinstance(model, BoostedModel):
+    if not isinstance(model, BoostedEstimator):
         return mean[:, None], mean, "always guessing the mean"
     if not model._offset:
         constants = model._loss.predictions(np.tile(model._baseline, (len(mean), 1)))
@@ -113,7 +113,7 @@ def _plain_numbers(model: Any, values: Array, y: Array, held: Array) -> tuple[Ar
 
 
 def _score_numbers(model: Any, rows: Checked, y: Array, held: Array) -> Scores:
-    loss = model._loss if isinstance(model, BoostedModel) else SquaredError()
+    loss = model._loss if isinstance(model, BoostedEstimator) else SquaredError()
     predictions = model.predict(Checked(rows.values[held], rows.schema))
     central = model._central(predictions) if predictions.ndim > 1 else predictions
     own = _of_numbers(predictions.reshape(len(central), -1), central, y[held], loss)

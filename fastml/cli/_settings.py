@@ -8,7 +8,7 @@ from typing import Any
 
 from sklearn.model_selection import TimeSeriesSplit
 
-import fastml
+from fastml._core import registry
 from fastml._core.names import find_columns
 from fastml.cli._words import names_in
 
@@ -148,12 +148,12 @@ def _refuse_unknown(name: str, kind: str, known: list[str]) -> None:
 
 def build(kind: str, task: str, settings: dict[str, Any], options: dict[str, Any]) -> Any:
     """An estimator of that kind, with the settings that were `asked` for."""
-    if kind == "linear" and task == "classification":
-        raise ValueError("--model linear predicts numbers, not classes. Use --model boosting.")
+    if (kind, task) not in registry.ESTIMATORS:
+        outcomes = "numbers, not classes" if task == "classification" else "classes, not numbers"
+        raise ValueError(f"--model {kind} predicts {outcomes}. Use --model boosting.")
     if kind == "linear" and (options["group"] or options["window"]):
         raise ValueError("--group and --window need a tree, a forest or boosting.")
-    suffix = "Classifier" if task == "classification" else "Regressor"
-    model = getattr(fastml, kind.title() + suffix)()
+    model = registry.find(registry.ESTIMATORS[kind, task])()
     known = model.get_params()
     usual = {
         "random_state": options["seed"],

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastml._core.phrases import at_row
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import as_plain_numbers
@@ -66,7 +67,7 @@ def read_target(table: Table, task: str | None, linear: bool) -> Target:
     values = read_numbers(column).astype(np.float64)
     if np.isinf(values).any():
         raise ValueError(
-            f"{label} is infinite at index {np.isinf(values).argmax()}. Correct the cell."
+            f"{label} is infinite {at_row(np.isinf(values).argmax())}. Correct the cell."
         )
     rows = np.flatnonzero(values == values)
     values = values[rows]

@@ -3,9 +3,7 @@
 import csv
 import json
 import math
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fastml._core.names import printable
@@ -58,15 +56,3 @@ def _finite(value: Any) -> Any:
 def as_json(report: dict[str, Any]) -> str:
     """With null for NaN and the infinities, which JSON lacks."""
     return json.dumps(_finite(report), default=str)
-
-
-@contextmanager
-def counting_rows(in_file: Callable[[int], int]) -> Iterator[None]:
-    """Make the indices in an error about some of a file's rows those of the file."""
-    try:
-        yield
-    except ValueError as error:
-        message = re.sub(
-            r"(?<=at index )\d+", lambda index: str(in_file(int(index[0]))), str(error)
-        )
-        raise ValueError(message) from error

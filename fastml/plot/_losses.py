@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from fastml._base.estimator import Model
-from fastml._boosting.base import BoostedModel
+from fastml._base.estimator import Estimator
+from fastml._boosting.base import BoostedEstimator
 from fastml._core.atomic import FilePath
 from fastml._core.types import Array
 from fastml.plot._figures import BLUE, ORANGE, finish, new_figure, plain_text
 
 
-def _of_boosting(model: BoostedModel, X: Any, y: Any) -> tuple[Array, str]:
+def _of_boosting(model: BoostedEstimator, X: Any, y: Any) -> tuple[Array, str]:
     model._require_fit()
     if X is not None:
         return model._losses(X, y), "loss"
@@ -35,9 +35,9 @@ def loss_curve(model: Any, path: FilePath | None = None, *, X: Any = None, y: An
     For boosting it is that of `X` and `y`, or else of the rows that early stopping watched. With
     neither, it is what each round gained on the training rows.
     """
-    if isinstance(model, BoostedModel):
+    if isinstance(model, BoostedEstimator):
         losses, label = _of_boosting(model, X, y)
-    elif isinstance(model, Model) and not hasattr(model, "loss_curve_"):
+    elif isinstance(model, Estimator) and not hasattr(model, "loss_curve_"):
         raise ValueError(
             'Only boosting, or a linear model fitted with solver="gd", has a loss curve.'
         )
@@ -45,7 +45,7 @@ def loss_curve(model: Any, path: FilePath | None = None, *, X: Any = None, y: An
         losses, label = np.asarray(getattr(model, "loss_curve_", model), float), "training loss"
     figure = new_figure(path)
     axes = figure.add_subplot(
-        xlabel="round" if isinstance(model, BoostedModel) else "step", ylabel=plain_text(label)
+        xlabel="round" if isinstance(model, BoostedEstimator) else "step", ylabel=plain_text(label)
     )
     axes.plot(
         np.arange(1, len(losses) + 1), losses, color=BLUE, marker="." if len(losses) < 50 else ""

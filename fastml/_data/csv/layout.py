@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastml._core.phrases import ARGUMENT
 from fastml._core.warn import warn
 from fastml._data.numerals import SAMPLED_CELLS, Notation, is_word, marks_of, shown_mark
 
@@ -178,7 +179,7 @@ def _warn_of_points(name: str, header: _Row, body: list[_Row]) -> None:
         if dotted and all(len(marks_of(cell)) == 2 for cell in dotted):
             warn(
                 f"{name}: {dotted[0]!r} in column {label!r} is read with a point as the decimal "
-                "mark, as other columns are. Pass decimal= to confirm or change that."
+                f"mark, as other columns are. Pass {ARGUMENT.decimal}= to confirm or change that."
             )
             return
 
@@ -198,7 +199,7 @@ def _warn_of_odd_header(name: str, header: _Row, body: list[_Row]) -> None:
         and 2 * header.filled <= body[0].filled <= len(header.cells)
         and header.cells[0].strip()
     ):
-        doubt = "names few of the columns. If it is a title, pass skip_rows="
+        doubt = f"names few of the columns. If it is a title, pass {ARGUMENT.skip_rows}="
     elif (
         len(header.cells) == 1
         and len(body) > 1
@@ -207,14 +208,16 @@ def _warn_of_odd_header(name: str, header: _Row, body: list[_Row]) -> None:
             for row in (header, *body)
         )
     ):
-        doubt = 'is read as one name. If spaces separate the columns, pass delimiter=" "'
+        doubt = (
+            f'is read as one name. If spaces separate the columns, pass {ARGUMENT.delimiter}=" "'
+        )
     if doubt:
         warn(f"{name}, line {header.start + 1} {doubt}.")
     numeric = [cells[0] for cells in columns if len(cells) > 2 and all(map(marks_of, cells[1:]))]
     if sum(map(is_word, numeric)) > 1 and not any(map(marks_of, numeric)):
         warn(
             f"{name}, line {body[0].start + 1} has words where later rows have numbers. If it is "
-            "the real header, pass skip_rows=; if it is a row of units, delete it."
+            f"the real header, pass {ARGUMENT.skip_rows}=; if it is a row of units, delete it."
         )
 
 
@@ -245,7 +248,7 @@ def find_layout(
     if any(row.filled > 1 for row in rows[:index]):
         warn(
             f"{name}: took line {header.start + 1} as the header, and skipped what stands above "
-            "it. Pass skip_rows= to say otherwise."
+            f"it. Pass {ARGUMENT.skip_rows}= to say otherwise."
         )
     _warn_of_odd_header(name, header, body)
     sample = body[: 1 + SAMPLED_CELLS // len(header.cells)]

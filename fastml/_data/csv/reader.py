@@ -22,6 +22,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fastml._core.atomic import FilePath
+from fastml._core.phrases import ARGUMENT
 from fastml._core.warn import warn
 from fastml._data.csv.layout import find_layout
 from fastml._data.csv.writer import unguard
@@ -56,7 +57,9 @@ def open_csv(
     try:
         "".encode(encoding)
     except (LookupError, TypeError):
-        raise ValueError(f"encoding={encoding!r} is not the name of an encoding.") from None
+        raise ValueError(
+            f"{ARGUMENT.encoding}={encoding!r} is not the name of an encoding."
+        ) from None
     try:
         with opener(name, "rt", encoding=encoding, newline="") as text:
             yield CsvReader(name, text, delimiter, decimal, skip_rows, read_marks(missing))
@@ -68,7 +71,7 @@ def open_csv(
         another = "utf-8" if codecs.lookup(encoding).name.startswith("utf-16") else "utf-16"
         raise ValueError(
             f"{name} is not {encoding} text. If it is a CSV file, name its encoding, such as "
-            f'encoding="{other}" or encoding="{another}".'
+            f'{ARGUMENT.encoding}="{other}" or {ARGUMENT.encoding}="{another}".'
         ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{name} is not a whole gzip file: {error}.") from error
@@ -174,7 +177,8 @@ class CsvReader:
                 elif len(cells) != len(self.header) and "".join(cells).strip():
                     fault = (
                         f"{len(cells)} cell(s), but the header has {len(self.header)}. Correct the "
-                        "line, or pass delimiter= or skip_rows= if the header was misread"
+                        f"line, or pass {ARGUMENT.delimiter}= or {ARGUMENT.skip_rows}= if the "
+                        "header was misread"
                     )
                 else:
                     continue

@@ -41,14 +41,10 @@ class Tweedie(Loss):
         """1 is Poisson's, and 2 is the gamma distribution's."""
         return self.parameters[0]
 
-    def check(self, targets: Array) -> None:
+    def unusable(self, targets: Array) -> tuple[Array, str]:
         is_low = targets <= 0 if self.power == 2 else targets < 0
-        if (bad := is_low | (targets > _LARGEST)).any():
-            need = "above zero" if self.power == 2 else "that are not negative"
-            raise ValueError(
-                f'y is {targets[bad.argmax()]:g} at index {bad.argmax()}, but loss="{self.name}" '
-                f"needs targets {need}, up to {_LARGEST:g}."
-            )
+        need = "above zero" if self.power == 2 else "that are not negative"
+        return is_low | (targets > _LARGEST), f"targets {need}, up to {_LARGEST:g}"
 
     def hessian_unit(self, rows: RowSums) -> float:
         return min(rows.largest_target, 1) ** (2 - self.power)

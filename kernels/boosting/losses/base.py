@@ -84,8 +84,9 @@ class Loss:
         """The loss that a fitted model predicts by, and is saved with."""
         return self
 
-    def check(self, targets: Array) -> None:
-        """Refuse targets that it has no value for."""
+    def unusable(self, targets: Array) -> tuple[Array, str]:
+        """Which targets it has no value for, and what it needs instead."""
+        return np.zeros(len(targets), np.bool_), ""
 
     def in_unit(self, unit: float) -> Self:
         """The same loss, for targets and scores that are divided by `unit`."""

@@ -1,0 +1,36 @@
+"""The public names, as `fastml/__init__.pyi` lists them.
+
+Each is imported on first use, since Numba and scikit-learn take over a second to load.
+"""
+
+import ast
+from importlib import import_module
+from importlib.resources import files
+from typing import Any
+
+_STUB = ast.parse(files("fastml").joinpath("__init__.pyi").read_text(encoding="utf-8"))
+HOMES = {
+    alias.name: str(line.module)
+    for line in _STUB.body
+    if isinstance(line, ast.ImportFrom)
+    for alias in line.names
+}
+
+# An estimator's name is its family, such as "Forest", and then its task.
+TASKS = {"classification": "Classifier", "regression": "Regressor"}
+ESTIMATORS = {
+    (name.removesuffix(suffix).lower(), task): name
+    for name in HOMES
+    for task, suffix in TASKS.items()
+    if name.endswith(suffix)
+}
+FAMILIES = sorted({family for family, _ in ESTIMATORS})
+
+
+def find(name: str) -> Any:
+    """The class, function or module with that public name."""
+    if name not in HOMES:
+        raise AttributeError(f"module 'fastml' has no attribute {name!r}")
+    if HOMES[name] == "fastml":
+        return import_module(f"fastml.{name}")
+    return getattr(import_module(HOMES[name]), name)
