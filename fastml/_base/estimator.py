@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any, Self
 
@@ -26,7 +27,8 @@ from fastml._io.model_file import Saved
 from fastml._io.sql.model import write_sql
 from fastml._model.explain.explanation import Explanation
 from fastml._model.explain.players import SHOWN_BY
-from fastml._model.formula import Formula
+from fastml._model.links import Link, Shares
+from fastml._model.model import Model
 
 
 @cache
@@ -116,8 +118,13 @@ class Estimator(BaseEstimator):
         """The inverse of `_add_state`, for a file that may hold anything."""
         raise NotImplementedError
 
-    def _formula(self) -> Formula:
+    def _model(self) -> Model:
+        """The fitted model, as plain data."""
         raise NotImplementedError
+
+    def _link(self, rounding: float) -> Link:
+        """That of trees whose leaves hold means, or shares of the classes."""
+        return Link() if self._classes is None else Shares(self._classes, rounding)
 
     @classmethod
     def _from_saved(cls, saved: Saved) -> Self:
@@ -180,7 +187,7 @@ class Estimator(BaseEstimator):
         `table` is a name, or a schema's and a table's. The columns in `keep` are passed on.
         """
         self._require_fit()
-        return write_sql(self._formula(), self._schema, self._classes, table, keep)
+        return write_sql(self._model(), table, keep)
 
     @on_snapshot
     def to_onnx(self, path: FilePath) -> None:
@@ -192,7 +199,26 @@ class Estimator(BaseEstimator):
         from fastml._io.onnx.model import export
 
         self._require_fit()
-        export(path, type(self).__name__, self._formula(), self._schema, self._classes)
+        export(path, type(self).__name__, self._model())
+
+
+# The command line, the plots and Dask reach an estimator's insides only through these functions.
+
+
+def model_of(estimator: Estimator) -> Model:
+    """What a fitted estimator has learnt."""
+    estimator._require_fit()
+    return replace(estimator._model(), target=estimator._target_name)
+
+
+def read_rows(estimator: Estimator, X: Any) -> Any:
+    """The table as a fitted estimator reads it."""
+    return estimator._read(X)
+
+
+def name_target(estimator: Estimator, name: str) -> None:
+    """Note the name of a fitted estimator's target, which is saved with it."""
+    estimator._target_name = name
 
 
 class _Scored:

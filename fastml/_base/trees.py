@@ -33,7 +33,7 @@ from fastml._model.candidates import (
 from fastml._model.explain.explanation import Explanation
 from fastml._model.explain.nodes import node_table
 from fastml._model.explain.shapley import count_rows
-from fastml._model.explain.trees import Asked, explain_trees
+from fastml._model.explain.trees import explain_trees
 from fastml._model.kinds import PAIR_KINDS
 from fastml._model.rules import subject
 from fastml._model.trees import Trees
@@ -180,20 +180,13 @@ class TreeEstimator(Estimator):
         self, table: Array, by: str, background: Array | None, verbose: Any
     ) -> Explanation:
         weights = self._node_weights(background)
-        return explain_trees(
-            self._formula(),
-            self._schema,
-            self._classes,
-            weights,
-            table,
-            Asked(by, verbose, self._n_threads),
-        )
+        return explain_trees(self._model(), weights, table, by, verbose, self._n_threads)
 
     @on_snapshot
     def nodes(self) -> pa.Table:
         """An Arrow table with a row for each node. A row goes to `left` where `test` holds."""
         self._require_fit()
-        is_boosted = self._formula().baseline is not None
+        is_boosted = self._model().baseline is not None
         return node_table(self._trees, self._schema, is_boosted, self._scale)
 
     @property

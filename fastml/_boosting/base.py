@@ -12,6 +12,7 @@ from fastml._boosting.losses import (
     as_settings,
     check_targets,
     idle_settings,
+    link_of,
     loss_of_classes,
     loss_of_numbers,
     read_loss,
@@ -24,21 +25,15 @@ from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
-from fastml._data.targets import read_labels, read_quantities
 from fastml._io.model_file import Saved
 from fastml._model.candidates import Tests
-from fastml._model.formula import Formula
-from fastml._model.kinds import reads_column
+from fastml._model.model import Model
+from fastml._model.node_tests import reads_column
 from fastml._model.prediction import add_trees
 from fastml._model.trees import Trees
 from fastml.kernels.boosting.losses import (
     Loss,
-    Quantiles,
 )
-
-
-def _ranks(loss: Loss) -> list[int]:
-    return loss.ranks.tolist() if isinstance(loss, Quantiles) else []
 
 
 def _check_objective(objective: Parameters, schema: Schema) -> None:
@@ -85,10 +80,6 @@ class BoostedEstimator(Ensemble):
         """The loss that the settings ask for."""
         raise NotImplementedError
 
-    def _decide(self, scores: Array) -> Array:
-        """The predictions that some rows' scores come to."""
-        raise NotImplementedError
-
     def _most_leaves(self, n_rows: int) -> int:
         return n_rows  # each row has a score for every class
 
@@ -108,7 +99,10 @@ class BoostedEstimator(Ensemble):
     def _check_change(self) -> None:
         """Between the fitted model's objective and that of a warm start."""
         new, old = self._objective.loss.fitted, self._loss
-        meanings = [(loss.link, _ranks(loss)) for loss in (new, old)]
+        meanings = [
+            (loss.link, np.argsort(loss.parameters).tolist() if loss.link == "sorted" else [])
+            for loss in (new, old)
+        ]
         if meanings[0] != meanings[1] or self._objective.offset != self._offset:
             raise ValueError(
                 "warm_start cannot change the link, the quantiles' order, the offset or the "
@@ -167,55 +161,33 @@ class BoostedEstimator(Ensemble):
         self.n_iter_ = saved.number("n_iter", int)
         self.validation_loss_ = saved.vectors["validation_loss"]
 
-    def _formula(self) -> Formula:
-        quantiles = self._loss.parameters if isinstance(self._loss, Quantiles) else ()
-        return Formula(
+    @property
+    def _score_link(self) -> Any:
+        return link_of(self._loss, self._classes)
+
+    def _model(self) -> Model:
+        return Model(
+            self._schema,
             self._trees,
+            self._score_link,
             baseline=self._baseline,
             offset=self._offset,
-            link=self._loss.link,
-            quantiles=quantiles,
+            loss=self._loss,
         )
-
-    def _first_scores(self, table: Any) -> Array:
-        scores = np.repeat(self._baseline[None], len(table), axis=0)
-        if self._offset:
-            scores += self._offset.of(table)[:, None]
-        return scores
 
     def _scores(self, X: Any) -> Array:
         table = self._read(X)
-        return add_trees(self._trees, table, self._first_scores(table), self._n_threads)
+        return add_trees(self._trees, table, self._model().first_scores(table), self._n_threads)
 
     def _staged_scores(self, X: Any) -> Iterator[Array]:
         table = self._read(X)
-        scores = self._first_scores(table)
-        step = self._trees.n_outputs
-        for first in range(0, len(self._trees), step):
-            end = min(first + step, len(self._trees))
-            yield add_trees(self._trees, table, scores, self._n_threads, first, end).copy()
-
-    def _read_targets(self, y: Any, n_rows: int, name: str) -> Array:
-        """Numbers, or indices among the classes."""
-        if self._classes is None:
-            return read_quantities(y, n_rows)
-        labels = read_labels(y, n_rows)
-        if not (known := np.isin(labels, self._classes)).all():
-            raise ValueError(f"{name} holds {labels[~known].tolist()[0]!r}, which y does not.")
-        return np.searchsorted(self._classes, labels)
-
-    def _losses(self, X: Any, y: Any) -> Array:
-        """The mean loss of some rows after each round."""
-        targets = self._read_targets(y, len(self._read(X)), "This target")
-        check_targets(self._loss, targets)
-        return np.array(
-            [self._loss.metric(scores, targets).mean() for scores in self._staged_scores(X)]
-        )
+        return staged_scores(self._model(), table, self._n_threads)
 
     @on_snapshot
     def predict(self, X: Any) -> Array:
         """Each row's prediction."""
-        return self._decide(self._scores(X))
+        scores = self._scores(X)
+        return self._score_link.predict(scores)
 
     @on_snapshot
     def apply(self, X: Any) -> Array:
@@ -234,7 +206,8 @@ class BoostedEstimator(Ensemble):
     @on_snapshot
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The predictions after each round."""
-        return map(self._decide, self._staged_scores(X))
+        stages = self._staged_scores(X)
+        return map(self._score_link.predict, stages)
 
 
 class BoostedClassifier(Classifier, BoostedEstimator):
@@ -244,11 +217,6 @@ class BoostedClassifier(Classifier, BoostedEstimator):
         if self.n_classes_ < 2:
             raise ValueError(f"y holds only one class, {self.classes_[0]}. Boosting needs two.")
         return loss_of_classes(self.loss, self.n_classes_)
-
-    def _decide(self, scores: Array) -> Array:
-        return self.classes_.take(
-            scores[:, 0] > 0 if self.n_classes_ == 2 else scores.argmax(axis=1)
-        )
 
     @on_snapshot
     def decision_function(self, X: Any) -> Array:
@@ -267,12 +235,12 @@ class BoostedClassifier(Classifier, BoostedEstimator):
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability."""
         scores = self._scores(X)
-        return self._loss.predictions(scores)
+        return self._score_link.probabilities(scores)
 
     @on_snapshot
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """The probabilities after each round."""
-        return (self._loss.predictions(scores) for scores in self._staged_scores(X))
+        return (self._score_link.probabilities(scores) for scores in self._staged_scores(X))
 
 
 class BoostedRegressor(Regressor, BoostedEstimator):
@@ -284,15 +252,15 @@ class BoostedRegressor(Regressor, BoostedEstimator):
     def _choose_loss(self) -> Loss:
         return loss_of_numbers(self)
 
-    def _central(self, predictions: Array) -> Array:
-        """Of several quantiles, that nearest to the median."""
-        if predictions.ndim == 1:
-            return predictions
-        return predictions[:, np.abs(np.array(self._loss.parameters) - 0.5).argmin()]
-
     def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
         score = super()._scorer(y, weights)
-        return lambda predictions: score(self._central(predictions))
+        return lambda predictions: score(self._score_link.central(predictions))
 
-    def _decide(self, scores: Array) -> Array:
-        return self._loss.predictions(scores)
+
+def staged_scores(model: Model, table: Any, n_threads: int) -> Iterator[Array]:
+    """A boosted model's scores after each round."""
+    scores = model.first_scores(table)
+    step = model.trees.n_outputs
+    for first in range(0, len(model.trees), step):
+        end = min(first + step, len(model.trees))
+        yield add_trees(model.trees, table, scores, n_threads, first, end).copy()

@@ -61,8 +61,13 @@ def validation_loss(model: Any, validation: Validation) -> Callable[[], float]:
     # The scorer asks a model for predictions, and gets them from the scores that the fit keeps.
     stand_in = copy.copy(model)
     stand_in._scores = scores_of
-    if model._classes is None and isinstance(model.scoring, str):  # which wants one column
-        stand_in._decide = lambda scores: model._central(model._decide(scores))
+    link = model._score_link
+
+    def predict(X: Any) -> Array:
+        return link.central(link.predict(scores_of(X)))
+
+    if isinstance(model.scoring, str):  # which wants one column
+        stand_in.predict = predict
 
     score = partial(scorer, stand_in, rows.values, y)
     if np.ptp(validation.weights):

@@ -11,7 +11,8 @@ from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._model.candidates import listed_columns
-from fastml._model.kinds import Reads, reading, slopes_of
+from fastml._model.kinds import kind_of
+from fastml._model.node_tests import members_of
 from fastml.kernels.splits.records import Sums
 
 _MOST_BITS = 2**25  # columns x groups
@@ -99,18 +100,13 @@ class Constraints:
     def _members(self, candidates: Array, sums: Sums) -> tuple[Array, Array, Array]:
         """Where each candidate's members start; their columns; and how its number moves with
         each."""
-        first = candidates["first"]
-        columns = [*np.column_stack([first, candidates["second"]])]
-        slopes = [*slopes_of(candidates)]
-        for i in np.flatnonzero(reading(candidates, Reads.COLUMN)):
-            columns[i] = columns[i][:1]
-            slopes[i] = slopes[i][:1]
-        for i in np.flatnonzero(reading(candidates, Reads.SUM)):
-            terms = slice(sums.starts[first[i]], sums.starts[first[i] + 1])
-            columns[i] = sums.columns[terms]
-            slopes[i] = np.sign(sums.weights[terms])
-        starts = np.cumsum([0, *map(len, columns)])[:-1]
-        return starts, np.concatenate(columns), np.concatenate(slopes)
+        members = [
+            members_of(*test, sums) for test in candidates[["kind", "first", "second"]].tolist()
+        ]
+        kinds = map(kind_of, candidates["kind"].tolist())
+        slopes = [kind.slopes(each.weights) for kind, each in zip(kinds, members, strict=True)]
+        starts = np.cumsum([0, *map(len, slopes)])[:-1]
+        return starts, np.concatenate([each.values for each in members]), np.concatenate(slopes)
 
     def _judge(self, candidates: Array, sums: Sums) -> tuple[Array, Array, Array]:
         starts, columns, slopes = self._members(candidates, sums)

@@ -20,7 +20,7 @@ from fastml._core.warn import warn
 from fastml._data.inputs import read_like
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._data.targets import read_weights
+from fastml._data.targets import read_like_training, read_weights
 from fastml.kernels.binning.records import BINS
 
 
@@ -112,7 +112,7 @@ class BaseBoosting(BoostedEstimator):
             raise ValueError("X_val and y_val must be given together.")
         values = read_like(X, schema, type(self).__name__, self.date_format)
         weights = tame_weights(read_weights(sample_weight, len(values)))
-        indices = self._read_targets(y, len(values), "y_val")
+        indices = read_like_training(y, len(values), self._classes, "y_val")
         if not isinstance(self, Classifier):
             return Labelled(values, indices, weights)
         totals = np.bincount(indices, weights, self.n_classes_)

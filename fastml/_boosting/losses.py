@@ -9,6 +9,7 @@ from fastml._core.settings import one_of, real_number
 from fastml._core.types import Array
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
+from fastml._model import links
 from fastml.kernels.boosting.losses import (
     LOSSES,
     REGRESSION_LOSSES,
@@ -92,3 +93,12 @@ def check_targets(loss: Loss, targets: Array) -> None:
         raise ValueError(
             f'y is {targets[row]:g} {at_row(row)}, but loss="{loss.name}" needs {need}.'
         )
+
+
+def link_of(loss: Loss, classes: Array | None) -> links.Link:
+    """The link that turns the loss's scores into predictions."""
+    if classes is not None:
+        return {"logit": links.Logit, "softmax": links.Softmax}[loss.link](classes)
+    if loss.link == "sorted":
+        return links.Sorted(loss.parameters)
+    return {"identity": links.Link, "log": links.Log}[loss.link]()

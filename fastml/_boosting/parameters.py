@@ -7,7 +7,7 @@ from fastml._boosting.constraints import Constraints
 from fastml._core.scales import tame_scale
 from fastml._core.types import Array
 from fastml._data.offset import Offset
-from fastml._model.kinds import reads_column
+from fastml._model.node_tests import reads_column
 from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.splits.records import Sums
 

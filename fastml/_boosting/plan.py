@@ -15,7 +15,8 @@ from fastml._core.settings import how_many, real_number, rows_wanted
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.sparse import Sparse
-from fastml._model.kinds import Reads, reading
+from fastml._model.kinds import Reads
+from fastml._model.node_tests import reading
 from fastml.kernels.binning.records import FEATURE_BLOCK, Binning
 from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.boosting.records import STRIDE

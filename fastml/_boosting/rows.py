@@ -15,7 +15,7 @@ from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._model.binning import apply_bins
-from fastml._model.kinds import cycles_of
+from fastml._model.node_tests import cycles_of
 from fastml._model.prediction import add_trees
 from fastml._model.trees import Trees, are_equal
 from fastml.kernels.binning.records import BINS, FEATURE_BLOCK, ROW_BLOCK

@@ -33,6 +33,11 @@ def find_columns(header: Sequence[str], names: Iterable[str], asker: str) -> lis
     return found
 
 
+def number(value: float) -> str:
+    """The shortest text that reads back as the same float."""
+    return repr(float(value)).removesuffix(".0")
+
+
 def printable(text: str) -> str:
     """The text with its control characters spelt out, so that it cannot steer a terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

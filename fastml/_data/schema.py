@@ -98,6 +98,11 @@ class Schema:
         """What rules call a column."""
         return self.names[column] if self.names else f"x[{column}]"
 
+    @property
+    def all_names(self) -> list[str]:
+        """What rules call each column."""
+        return list(map(self.name, range(self.n_columns)))
+
     def label(self, column: int) -> str:
         """What messages call a column."""
         return f"column {self.names[column]!r}" if self.names else f"column {column}"

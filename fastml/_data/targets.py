@@ -124,3 +124,13 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; at least one must be non-zero.")
     return weights
+
+
+def read_like_training(target: Any, n_rows: int, classes: Array | None, name: str) -> Array:
+    """Further targets for a fitted model: numbers, or indices among its classes."""
+    if classes is None:
+        return read_quantities(target, n_rows)
+    labels = read_labels(target, n_rows)
+    if not (known := np.isin(labels, classes)).all():
+        raise ValueError(f"{name} holds {labels[~known].tolist()[0]!r}, which y does not.")
+    return np.searchsorted(classes, labels)

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-import numpy as np
-
 from fastml._base.estimator import Classifier, Regressor
 from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
@@ -75,10 +73,6 @@ class ForestClassifier(Classifier, BaseForest):
         verbose: bool = False,
     ) -> None:
         self._keep_parameters(locals())
-
-    def _decide(self, means: Array) -> Array:
-        enough = means.max(axis=1, keepdims=True) - self._formula().rounding
-        return self.classes_[np.argmax(means >= enough, axis=1)]  # a tie goes to the smallest label
 
     @on_snapshot
     def predict_proba(self, X: Any) -> Array:

@@ -26,7 +26,8 @@ from fastml._exact.shaping import Shape
 from fastml._exact.table import code_table, code_targets
 from fastml._exact.tree_base import BaseTree
 from fastml._io.model_file import Saved
-from fastml._model.formula import Formula
+from fastml._model.links import Link
+from fastml._model.model import Model
 from fastml._model.prediction import add_trees, paths_to
 from fastml._model.trees import Trees
 
@@ -173,8 +174,12 @@ class BaseForest(Ensemble):
         if "oob_score" in saved.numbers:
             self.oob_score_ = float(saved.numbers["oob_score"])
 
-    def _formula(self) -> Formula:
-        return Formula(self._trees, divisor=len(self._trees), rounding=EPSILON * len(self._trees))
+    def _model(self) -> Model:
+        return Model(self._schema, self._trees, self._mean_link, divisor=len(self._trees))
+
+    @property
+    def _mean_link(self) -> Link:
+        return self._link(EPSILON * len(self._trees))
 
     def _score_out_of_bag(self, rows: Labelled) -> None:
         targets = rows.targets
@@ -205,7 +210,7 @@ class BaseForest(Ensemble):
             score = self._scorer(targets[scored], np.ones(scored.sum()))
             if callable(self.oob_score):
                 score = partial(self.oob_score, targets[scored])
-            self.oob_score_ = score(self._decide(means[scored]))
+            self.oob_score_ = score(self._mean_link.predict(means[scored]))
 
     @cached_property
     @on_snapshot
@@ -225,10 +230,8 @@ class BaseForest(Ensemble):
         sums = np.zeros((len(table), self._trees.n_outputs))
         return add_trees(self._trees, table, sums, self._n_threads) / len(self._trees)
 
-    def _decide(self, means: Array) -> Array:
-        return means[:, 0]
-
     @on_snapshot
     def predict(self, X: Any) -> Array:
         """The trees' mean prediction, or the class with the highest mean probability."""
-        return self._decide(self._means(X))
+        means = self._means(X)
+        return self._mean_link.predict(means)

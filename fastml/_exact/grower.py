@@ -11,7 +11,8 @@ from fastml._core.types import Array
 from fastml._exact.oblique import TERM_BYTES, room_for_sums, with_learnt
 from fastml._exact.subtraction import FullHistograms, served_by_histograms
 from fastml._exact.table import new_scratch
-from fastml._model.kinds import Reads, count_codes, has_subset, reading
+from fastml._model.kinds import Reads
+from fastml._model.node_tests import count_codes, has_subset, reading
 from fastml._model.one_tree import OneTree, in_level_order
 from fastml._model.subsets import pack
 from fastml._model.trees import Values

@@ -7,7 +7,8 @@ import numpy as np
 
 from fastml._core.settings import how_many, one_of, real_number, rows_wanted
 from fastml._core.types import Array
-from fastml._model.kinds import Reads, reading
+from fastml._model.kinds import Reads
+from fastml._model.node_tests import reading
 from fastml.kernels.exact.criteria import ENTROPY, GINI, SQUARED_ERROR
 from fastml.kernels.exact.records import Limits
 
@@ -37,7 +38,7 @@ def plan_draws(
     settings = {
         Reads.COLUMN: ("max_features", model.max_features),
         Reads.PAIR: ("max_pairs", max_pairs),
-        Reads.SUM: ("max_windows", max_windows),
+        Reads.WINDOW: ("max_windows", max_windows),
     }
     pools = []
     draws = []

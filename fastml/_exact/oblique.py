@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._model.kinds import Reads, reading
+from fastml._model.kinds import Reads
+from fastml._model.node_tests import reading
 from fastml._model.subsets import indices_in_runs
 from fastml._model.trees import join_sums
 from fastml.kernels.exact.oblique.records import (
@@ -117,7 +118,7 @@ def with_learnt(given: Sums, learnt: Sums, nodes: Array, numbers: Array) -> Sums
     nodes are made to point at them."""
     if not len(learnt.divisors):
         return given
-    chosen = np.flatnonzero(reading(nodes, Reads.SUM) & (nodes["first"] == len(given.divisors)))
+    chosen = np.flatnonzero(reading(nodes, Reads.WINDOW) & (nodes["first"] == len(given.divisors)))
     nodes["first"][chosen] += np.arange(len(chosen))
     starts = learnt.starts[2 * numbers[chosen]]
     lengths = learnt.starts[2 * numbers[chosen] + 1] - starts

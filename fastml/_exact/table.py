@@ -9,7 +9,8 @@ from fastml._exact.binning import code_bins, code_rough_bins
 from fastml._exact.coding import WHOLE_BYTES, Coded, code_bytes
 from fastml._exact.oblique import new_learning
 from fastml._model.candidates import Tests
-from fastml._model.kinds import Reads, cycles_of, key_forms, reading
+from fastml._model.kinds import Reads
+from fastml._model.node_tests import cycles_of, key_forms, reading
 from fastml.kernels.exact.criteria import ENTROPY
 from fastml.kernels.exact.oblique.records import Standard
 from fastml.kernels.exact.records import (

@@ -24,7 +24,7 @@ from fastml._exact.shaping import Shape
 from fastml._exact.table import code_table, code_targets
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._model.formula import Formula
+from fastml._model.model import Model
 from fastml._model.one_tree import OneTree
 from fastml._model.prediction import descend, paths_to
 from fastml._model.rules import write_rules
@@ -115,8 +115,8 @@ class BaseTree(TreeEstimator, ABC):
         self._scale = saved.number("scale", float)
         require(self._scale > 0, "numbers")
 
-    def _formula(self) -> Formula:
-        return Formula(self._trees, rounding=EPSILON * float(self._trees.sizes[0]))
+    def _model(self) -> Model:
+        return Model(self._schema, self._trees, self._link(EPSILON * float(self._trees.sizes[0])))
 
     def add_depth(
         self, levels: int = 1, X: Any = None, y: Any = None, sample_weight: Any = None
@@ -251,12 +251,8 @@ class BaseTree(TreeEstimator, ABC):
         self._require_fit()
         return len(self._trees.splits) + 1
 
-    def _outcomes(self) -> list[str]:
-        predictions = self._predictions(np.arange(len(self._trees.nodes))).tolist()
-        return [f"{value:.6g}" if isinstance(value, float) else str(value) for value in predictions]
-
     @on_snapshot
     def rules(self) -> str:
         """The tree as readable text, with each leaf's rows, and its mean or its classes' shares."""
         self._require_fit()
-        return write_rules(self._trees, self._schema, self._outcomes(), self._classes)
+        return write_rules(self._trees, self._schema, self._classes)

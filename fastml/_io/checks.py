@@ -6,7 +6,8 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._data.schema import Schema
-from fastml._model.kinds import Reads, count_codes, has_subset, is_encoding, reading
+from fastml._model.kinds import Reads
+from fastml._model.node_tests import count_codes, has_subset, is_encoding, reading
 from fastml._model.subsets import indices_in_runs
 from fastml._model.trees import Trees, Values
 from fastml.kernels.splits.kinds import COMPARISON
@@ -70,7 +71,7 @@ def _check_tests(trees: Trees, schema: Schema) -> None:
     tests = trees.nodes[trees.splits]
     first = tests["first"].astype(np.int64)
     second = tests["second"].astype(np.int64)
-    is_sum = reading(tests, Reads.SUM)  # which refuses an unknown kind
+    is_sum = reading(tests, Reads.WINDOW)  # which refuses an unknown kind
     require(_within(tests["missing_left"], 2) & ~np.isnan(tests["threshold"]), "thresholds")
     require(_within(first, np.where(is_sum, len(trees.sums.divisors), schema.n_columns)), "columns")
     require(_within(second[reading(tests, Reads.PAIR)], schema.n_columns), "pairs")
@@ -105,7 +106,7 @@ def check_trees(trees: Trees, schema: Schema) -> None:
 def check_found(found: Array, sums: Sums, schema: Schema) -> None:
     """They are pairs of columns of numbers, or sums."""
     is_pair = reading(found, Reads.PAIR)
-    is_sum = reading(found, Reads.SUM) & _within(found["first"], len(sums.divisors))
+    is_sum = reading(found, Reads.WINDOW) & _within(found["first"], len(sums.divisors))
     require((is_pair & (found["kind"] != COMPARISON)) | is_sum, "found tests")
     columns = np.r_[found["first"][is_pair], found["second"][is_pair]]
     require(_within(columns, schema.n_columns), "found tests")

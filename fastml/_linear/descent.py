@@ -129,8 +129,9 @@ class Descent:
             raise ValueError("The data is not finite, or its squares overflow. Rescale it.")
         if not finite or not losses[-1] <= losses.min() + 1e-9 * losses[0]:
             advice = (
-                f"{self.rate_name}={self.rate!r} is too large. The largest stable {self.rate_name} "
-                f"for this data is {2 / self._curvature(problem):.3g}; use one below it, or "
+                f"{self.rate_name}={self.rate!r} is too large. The largest stable "
+                f"{self.rate_name.lstrip('-')} for this data is "
+                f"{2 / self._curvature(problem):.3g}; use one below it, or "
                 f"{self.remedy}."
             )
             if not finite:

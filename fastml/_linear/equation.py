@@ -46,6 +46,22 @@ class Equation:
             self.schema.categories or self.schema.dates
         )
 
+    @property
+    def is_in_use(self) -> Array:
+        """For each term, whether its column is read."""
+        return ~np.isin(self.terms.columns, list(self.schema.left_out))
+
+    @property
+    def known_inference(self) -> Inference:
+        """The inference, which must be there."""
+        if self.inference is None:
+            raise ValueError(
+                "This model has no summary of its rows. There is none after a plain descent on the "
+                "rows, once coef_ is changed, or in a file of version 1 or of no more rows than "
+                'terms. Fit with solver="exact".'
+            )
+        return self.inference
+
     def check(self, table: Array) -> None:
         """Refuse rows that have no prediction."""
         if self.means is None:
@@ -85,8 +101,9 @@ class Equation:
         for rows in blocks(*table.shape):
             values[rows] = self.additive.parts(table[rows]) - means
         bases = np.full(len(table), self.intercept + means.sum())
-        names = list(map(self.schema.name, range(self.schema.n_columns)))
-        return Explanation(values, bases, names, table.astype(np.float64), None, self.schema)
+        return Explanation(
+            values, bases, self.schema.all_names, table.astype(np.float64), None, self.schema
+        )
 
     def _known(self, table: Array) -> Array:
         """With missing values for the absent categories."""

@@ -32,7 +32,7 @@ from fastml._linear.summary import Summary, lengths, solve
 from fastml._linear.tally import Tally, blocks
 from fastml._linear.terms import Terms
 from fastml._model.explain.explanation import Explanation
-from fastml._model.formula import Formula
+from fastml._model.model import Model
 
 
 class LinearRegressor(Regressor, Estimator):
@@ -118,8 +118,8 @@ class LinearRegressor(Regressor, Estimator):
     def _read_training(self, X: Any) -> tuple[Array, Schema]:
         return read_floats(X, self.categorical_features, self.date_format)
 
-    def _read_floats(self, X: Any) -> Array:
-        return self._read(X).astype(np.float64, copy=False)
+    def _usable(self, values: Any) -> Array:
+        return dense(values).astype(np.float64, copy=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit. `X` and `y` are as for `TreeRegressor.fit`, but may hold no infinity."""
@@ -200,7 +200,7 @@ class LinearRegressor(Regressor, Estimator):
         fit = self._equation.inference
         if fit is None or fit.is_ridge or fit.summary.n_rows <= len(fit.solution):
             return
-        if len(collinear := np.flatnonzero(fit.is_collinear & self._is_in_use)):
+        if len(collinear := np.flatnonzero(fit.is_collinear & self._equation.is_in_use)):
             warn(
                 f"These terms are constant or collinear, so their coefficients are not determined: "
                 f"{named(np.array(self.terms_, object)[collinear].tolist())}. Predictions are not "
@@ -252,10 +252,6 @@ class LinearRegressor(Regressor, Estimator):
             spreads[column] = lengths(factor[:, own] @ self.coef_[own])
         return spreads / (spreads.sum() or 1)
 
-    @property
-    def _is_in_use(self) -> Array:
-        return ~np.isin(self._equation.terms.columns, list(self._schema.left_out))
-
     def _add_state(self, saved: Saved) -> None:
         add_equation(self._current, saved)
         saved.numbers["n_iter"] = int(self.n_iter_)
@@ -266,33 +262,14 @@ class LinearRegressor(Regressor, Estimator):
         self._keep(read_equation(saved), saved.vectors.get("loss_curve"))
         self.n_iter_ = saved.number("n_iter", int)
 
-    def _formula(self) -> Formula:
-        return Formula(self._current.additive, baseline=np.array([self.intercept_]))
+    def _model(self) -> Model:
+        return Model(self._schema, self._current.additive, baseline=np.array([self.intercept_]))
 
     @on_snapshot
     def predict(self, X: Any) -> Array:
         """Each row's prediction."""
-        table = self._read_floats(X)
+        table = self._read(X)
         return self._current.predict(table, threads.count(self.n_jobs))
-
-    def _inference(self) -> Inference:
-        if (fit := self._current.inference) is None:
-            raise ValueError(
-                "This model has no summary of its rows. There is none after a plain descent on the "
-                "rows, once coef_ is changed, or in a file of version 1 or of no more rows than "
-                'terms. Fit with solver="exact".'
-            )
-        return fit
-
-    def _report(self, robust: bool = False, level: float = 0.95) -> Report:
-        fit = self._inference()
-        errors = self._equation.robust_errors if robust else None
-        if robust and errors is None and not fit.obstacle:
-            raise ValueError(
-                "Robust errors need a second pass over all the rows, which partial_fit does not "
-                "have. Use fit, or fastml.dask.fit."
-            )
-        return Report.of(fit, self.terms_, self._is_in_use, level, errors)
 
     @on_snapshot
     def summary(self, robust: bool = False, *, level: float = 0.95) -> Report:
@@ -301,8 +278,8 @@ class LinearRegressor(Regressor, Estimator):
 
         It prints as a table. `robust` errors (HC1) hold where the noise is larger for some rows.
         """
-        report = self._report(flag("robust", robust), _level(level))
-        if self._inference().obstacle:
+        report = Report.of(self._current, flag("robust", robust), _level(level))
+        if self._current.known_inference.obstacle:
             warn(report.notes[0])
         return report
 
@@ -315,10 +292,10 @@ class LinearRegressor(Regressor, Estimator):
         A row's weight, 1 by default, is the inverse of its variance, as in `fit`. A missing value
         that training never met widens the interval by the spread of what its column adds.
         """
-        fit = self._inference()
+        fit = self._current.known_inference
         if fit.obstacle:
             raise ValueError(f"There are no intervals, since {fit.obstacle}.")
-        table = self._read_floats(X)
+        table = self._read(X)
         predictions = self._current.predict(table, threads.count(self.n_jobs))
         with np.errstate(divide="ignore"):
             spreads = 1 / np.sqrt(read_weights(sample_weight, len(table)))
@@ -339,6 +316,13 @@ class LinearRegressor(Regressor, Estimator):
             )
             background = table
         return equation.explain(table, background)
+
+
+def equation_of(estimator: Any) -> Equation:
+    """That of a fitted `LinearRegressor`, with its coefficients as they stand."""
+    if not isinstance(estimator, LinearRegressor):
+        raise ValueError(f"model must be a LinearRegressor, not a {type(estimator).__name__}.")
+    return estimator._current
 
 
 def labelled(table: Array, y: Any, sample_weight: Any) -> Labelled:

@@ -7,7 +7,7 @@ from scipy.special import stdtr, stdtrit
 
 from fastml._core.names import printable
 from fastml._core.types import Array
-from fastml._linear.inference import Inference
+from fastml._linear.equation import Equation
 
 
 def named(names: list[str], most: int = 8) -> str:
@@ -42,13 +42,19 @@ class Report:
     notes: list[str]
 
     @classmethod
-    def of(
-        cls, fit: Inference, names: list[str], is_shown: Array, level: float, robust: Array | None
-    ) -> "Report":
-        """`names` and `is_shown` are by term, without the intercept."""
+    def of(cls, equation: Equation, is_robust: bool = False, level: float = 0.95) -> "Report":
+        """That of a fitted equation."""
+        fit = equation.known_inference
+        robust = equation.robust_errors if is_robust else None
+        if is_robust and robust is None and not fit.obstacle:
+            raise ValueError(
+                "Robust errors need a second pass over all the rows, which partial_fit does not "
+                "have. Use fit, or fastml.dask.fit."
+            )
+        is_shown = equation.is_in_use
         errors = np.full(len(fit.solution), np.nan)
         notes = [] if robust is None else ["The standard errors are robust (HC1)."]
-        names = [*names, "intercept"]
+        names = [*equation.terms.names(equation.schema), "intercept"]
         collinear = np.flatnonzero(
             np.append(fit.is_collinear & is_shown, not fit.is_intercept_determined)
         )

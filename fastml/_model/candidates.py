@@ -157,7 +157,7 @@ def list_candidates(
     for kind in KINDS:
         if kind.reads is Reads.COLUMN:
             read = [(column, 0) for column in _columns_for(kind, schema)]
-        elif kind.reads is Reads.SUM:
+        elif kind.reads is Reads.WINDOW:
             read = [(number, 0) for number in range(len(sums.divisors))]
         else:
             is_possible = kind.pair_split in (pair_split, "difference")

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._data.schema import Schema
-from fastml._model.kinds import members_of, subjects
+from fastml._model.node_tests import credits_of, subjects
 from fastml._model.rules import subject
 from fastml._model.trees import Trees
 
@@ -27,7 +27,7 @@ def by_column(trees: Trees, schema: Schema) -> Array:
     """Each column's share of the gain."""
     shares = np.zeros(schema.n_columns)
     for (kind, first, second), share in _shares(trees):
-        columns, parts = members_of(kind, first, second, trees.sums)
+        columns, parts = credits_of(kind, first, second, trees.sums)
         shares[columns] += share * parts
     return shares
 

@@ -1,18 +1,25 @@
-"""The table of the kinds of test. kernels/splits/kinds.py gives the number that each reads."""
+"""The kinds of test. Each owns its wording, its monotone slopes and its exports.
+
+kernels/splits/kinds.py gives the number that each reads from a row.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._core.names import number
 from fastml._core.types import Array
+from fastml._model.sql_text import INFINITY, added, double, without_nan
 from fastml._model.symbols import Symbol
 from fastml.kernels.exact.records import BYTE, BYTE_DIFFERENCE, BYTE_SUM, NO_KEYS
 from fastml.kernels.splits import calendar
 from fastml.kernels.splits import kinds as codes
-from fastml.kernels.splits.records import SUBSET, THRESHOLD, TRUTH, Cycles, Sums
+from fastml.kernels.splits.records import SUBSET, THRESHOLD, TRUTH
+
+_MOST_TERMS = 6  # of a sum, that its wording shows in full
 
 
 class Reads(Enum):
@@ -20,7 +27,23 @@ class Reads(Enum):
 
     COLUMN = auto()  # `first` is a column
     PAIR = auto()  # both are
-    SUM = auto()  # `first` is the number of a sum of columns
+    WINDOW = auto()  # `first` is the number of a list of weighted columns, among the `Sums`
+
+
+class Members(NamedTuple):
+    """The columns that a test reads: as names, as ONNX tensors, or as values of a query.
+
+    In ONNX each has a column for each of several tests, and so have its weight and the divisor.
+    """
+
+    values: list[Any]
+    weights: Any
+    divisor: Any
+    spans: Any  # how much each matters, beside the others
+
+
+def _never_monotone(weights: Array) -> Array:
+    return np.zeros(len(weights))
 
 
 @dataclass(frozen=True)
@@ -29,25 +52,46 @@ class Kind:
 
     code: int  # in nodes and model files
     reads: Reads
-    wording: str  # of its number, given the names of what it reads
-    export: Callable[..., str]  # its number in an ONNX graph, given the tensors of what it reads
+    wording: Callable[[Members], str]  # of its number
+    onnx: Callable[[Any, Members], str]  # its number, in a graph
+    sql: Callable[[Any, Members], str]  # and in a query
+    # Given the members' weights: 1 for each that its number always rises with, -1 if it always
+    # falls, and otherwise 0.
+    slopes: Callable[[Array], Array] = _never_monotone
     cut: int = THRESHOLD
     keys: int = NO_KEYS  # a short cut for the exact search of bytes, if there is one
     pair_split: str | None = None  # the setting that asks for it
     period: float = 0  # of a part of a date: its cycle, in days
     labels: tuple[str, ...] = ()  # of its codes, if it has its own
-    slopes: tuple[int, int] = (
-        0,
-        0,
-    )  # 1 if its number always rises with that column, -1 if it falls
 
 
-def _unchanged(graph: Any, value: str) -> str:
-    return value
+def _template(text: str) -> Callable[[Members], str]:
+    return lambda members: text.format(*members.values)
 
 
-def _operator(name: str) -> Callable[..., str]:
-    return lambda graph, one, other: graph(name, one, other)
+def _cell(code: int, **fields: Any) -> Kind:
+    """A kind whose number is its column's: a value, a category, or a category's encoding."""
+
+    def unchanged(_: Any, members: Members) -> str:
+        return members.values[0]
+
+    return Kind(code, Reads.COLUMN, _template("{}"), unchanged, unchanged, **fields)
+
+
+def _pair(code: int, wording: str, onnx: Callable[..., str], sql: str, **fields: Any) -> Kind:
+    """`onnx` takes the graph and the two tensors, and `sql` is a template."""
+    return Kind(
+        code,
+        Reads.PAIR,
+        _template(wording),
+        onnx=lambda graph, members: onnx(graph, *members.values),
+        sql=lambda _, members: without_nan(sql.format(*members.values)),
+        **fields,
+    )
+
+
+def _opposed(_: Array) -> Array:
+    return np.array([1, -1])
 
 
 def _compare(graph: Any, one: str, other: str) -> str:
@@ -61,12 +105,56 @@ def _divide(graph: Any, one: str, other: str) -> str:
     return graph("Div", one, graph("Where", graph("Less", other, 0.0), other, graph("Abs", other)))
 
 
-def _of_days(part: Callable[[Any], Any]) -> Callable[..., str]:
-    return lambda graph, seconds: part(Symbol(graph, graph("Floor", seconds)) // 86_400).name
+def _word_sum(members: Members) -> str:
+    """A mean, or the terms of a weighted sum that matter most."""
+    count = len(members.values)
+    if members.divisor == count and (members.weights == 1).all():
+        return f"mean({', '.join(members.values)})"
+    shown = np.arange(count)
+    if count > _MOST_TERMS:
+        shown = np.argsort(-members.spans, kind="stable")[: _MOST_TERMS - 1]
+    terms = []
+    for index in shown:
+        weight = members.weights[index] / members.divisor
+        factor = "" if abs(weight) == 1 else f"{number(abs(weight))} * "
+        terms.append(f"{'-' if weight < 0 else '+'} {factor}{members.values[index]}")
+    if len(shown) < count:
+        terms.append(f"+ {count - len(shown):,} more terms")
+    return " ".join(terms).replace(" ", "", 1).removeprefix("+")
 
 
-def _hour(graph: Any, seconds: str) -> str:
-    return calendar.remainder(Symbol(graph, graph("Floor", seconds)) // 3600, 24).name
+def _onnx_sum(graph: Any, members: Members) -> str:
+    """The members are added one by one, in the kernels' order."""
+    total = graph("Mul", members.values[0], members.weights[0])
+    for value, weight in zip(members.values[1:], members.weights[1:], strict=True):
+        total = graph("Add", total, graph("Mul", value, weight))
+    return graph("Div", total, members.divisor)
+
+
+def _sql_sum(query: Any, members: Members) -> str:
+    terms = [
+        f"{query.constant(double(weight), value)} * {value}"
+        for value, weight in zip(members.values, members.weights, strict=True)
+    ]
+    return without_nan(f"({added(terms)}) / {double(members.divisor)}")
+
+
+def _part_of_date(
+    code: int, name: str, part: Callable[[Any], Any], period: float, **fields: Any
+) -> Kind:
+    """`part` is the kernels' own arithmetic on whole days or, for a period of one day, hours."""
+
+    def arithmetic(graph: Any, members: Members) -> str:
+        seconds = Symbol(graph, graph("Floor", members.values[0]))
+        return part(seconds // (3600 if period == 1 else 86_400)).name
+
+    def sql(query: Any, members: Members) -> str:
+        text = arithmetic(query, members)
+        return query.after([text], text)
+
+    return Kind(
+        code, Reads.COLUMN, _template(name + "({})"), arithmetic, sql, period=period, **fields
+    )
 
 
 _WEEKDAYS = "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"
@@ -74,59 +162,48 @@ _MONTHS = "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", 
 
 # In the order that breaks ties.
 KINDS = (
-    Kind(codes.COLUMN, Reads.COLUMN, "{}", _unchanged, keys=BYTE, slopes=(1, 0)),
-    Kind(
+    _cell(codes.COLUMN, slopes=np.sign, keys=BYTE),
+    _pair(
         codes.COMPARISON,
-        Reads.PAIR,
         "{} <= {}",
         _compare,
-        TRUTH,
-        BYTE_DIFFERENCE,
-        "compare",
-        slopes=(1, -1),
+        "CAST({} > {} AS DOUBLE)",
+        slopes=_opposed,
+        cut=TRUTH,
+        keys=BYTE_DIFFERENCE,
+        pair_split="compare",
     ),
-    Kind(
+    _pair(
         codes.DIFFERENCE,
-        Reads.PAIR,
         "{} - {}",
-        _operator("Sub"),
-        THRESHOLD,
-        BYTE_DIFFERENCE,
-        "difference",
-        slopes=(1, -1),
+        lambda graph, one, other: graph("Sub", one, other),
+        "{} - {}",
+        slopes=_opposed,
+        keys=BYTE_DIFFERENCE,
+        pair_split="difference",
     ),
-    Kind(codes.RATIO, Reads.PAIR, "{} / {}", _divide, pair_split="ratio"),
-    Kind(codes.PRODUCT, Reads.PAIR, "{} * {}", _operator("Mul"), pair_split="product"),
-    Kind(codes.SUM, Reads.SUM, "{}", _unchanged, keys=BYTE_SUM),
-    Kind(codes.CATEGORY, Reads.COLUMN, "{}", _unchanged, SUBSET),
-    Kind(codes.HOUR, Reads.COLUMN, "hour({})", _hour, period=1),
-    Kind(
-        codes.WEEKDAY,
-        Reads.COLUMN,
-        "weekday({})",
-        _of_days(calendar.weekday),
-        SUBSET,
-        period=7,
-        labels=_WEEKDAYS,
+    _pair(
+        codes.RATIO,
+        "{} / {}",
+        _divide,
+        "CASE WHEN {1} = 0 THEN {0} * " + INFINITY + " ELSE {0} / {1} END",
+        pair_split="ratio",
     ),
-    Kind(codes.DAY_OF_MONTH, Reads.COLUMN, "day({})", _of_days(calendar.day_of_month), period=31),
-    Kind(
-        codes.MONTH,
-        Reads.COLUMN,
-        "month({})",
-        _of_days(calendar.month),
-        SUBSET,
-        period=365,
-        labels=_MONTHS,
+    _pair(
+        codes.PRODUCT,
+        "{} * {}",
+        lambda graph, one, other: graph("Mul", one, other),
+        "{} * {}",
+        pair_split="product",
     ),
-    Kind(
-        codes.DAY_OF_YEAR,
-        Reads.COLUMN,
-        "day_of_year({})",
-        _of_days(calendar.day_of_year),
-        period=365,
-    ),
-    Kind(codes.ENCODING, Reads.COLUMN, "{}", _unchanged),  # only boosting offers it
+    Kind(codes.SUM, Reads.WINDOW, _word_sum, _onnx_sum, _sql_sum, slopes=np.sign, keys=BYTE_SUM),
+    _cell(codes.CATEGORY, cut=SUBSET),
+    _part_of_date(codes.HOUR, "hour", lambda hours: calendar.remainder(hours, 24), 1),
+    _part_of_date(codes.WEEKDAY, "weekday", calendar.weekday, 7, cut=SUBSET, labels=_WEEKDAYS),
+    _part_of_date(codes.DAY_OF_MONTH, "day", calendar.day_of_month, 31),
+    _part_of_date(codes.MONTH, "month", calendar.month, 365, cut=SUBSET, labels=_MONTHS),
+    _part_of_date(codes.DAY_OF_YEAR, "day_of_year", calendar.day_of_year, 365),
+    _cell(codes.ENCODING),  # only boosting offers it
 )
 PAIR_KINDS = {kind.pair_split: kind for kind in KINDS if kind.pair_split}
 _BY_CODE = {kind.code: kind for kind in KINDS}
@@ -137,102 +214,3 @@ def kind_of(code: int) -> Kind:
     if code not in _BY_CODE:
         raise ValueError(f"there is no kind of test with the code {code}")
     return _BY_CODE[code]
-
-
-def _by_code(of_kind: Callable[[Kind], Any], dtype: type = np.bool_) -> Array:
-    return np.array([of_kind(kind_of(code)) for code in range(len(KINDS))], dtype)
-
-
-_READING = {reads: _by_code(lambda kind, reads=reads: kind.reads is reads) for reads in Reads}  # type: ignore[misc]
-_HAS_SUBSET = _by_code(lambda kind: kind.cut == SUBSET)
-_N_LABELS = _by_code(lambda kind: len(kind.labels), np.int64)
-_SLOPES = _by_code(lambda kind: kind.slopes, np.int64)
-_CYCLES = _by_code(lambda kind: kind.period * 86_400, np.float64)
-_KEYS = _by_code(lambda kind: kind.keys, np.uint8)
-
-
-def _look_up(table: Array, tests: Array) -> Array:
-    try:
-        return table.take(tests["kind"].astype(np.uint32))
-    except IndexError:
-        raise ValueError("there is no kind of test with some node's code") from None
-
-
-def reading(tests: Array, reads: Reads) -> Array:
-    """Which of some nodes or candidates read that."""
-    return _look_up(_READING[reads], tests)
-
-
-def has_subset(tests: Array) -> Array:
-    """Which of the tests are of a subset of categories, weekdays or months."""
-    return _look_up(_HAS_SUBSET, tests)
-
-
-def is_encoding(tests: Array) -> Array:
-    """Which of the tests are of the scores of a column's categories."""
-    return tests["kind"] == codes.ENCODING
-
-
-def count_codes(tests: Array, n_categories: Array) -> Array:
-    """For tests of subsets, how many codes each may meet. `n_categories` is by column."""
-    own = _look_up(_N_LABELS, tests)
-    return np.where(own > 0, own, n_categories[tests["first"]])
-
-
-def cycles_of(candidates: Array) -> Cycles:
-    """Which of the candidates are parts of a date, and the candidate that tests each one's date."""
-    seconds = _look_up(_CYCLES, candidates)
-    parts = np.flatnonzero(seconds)
-    if not len(parts):
-        return Cycles(seconds[:0], parts, parts)
-    columns = np.flatnonzero(candidates["kind"] == codes.COLUMN)
-    date_of = np.full(len(candidates), -1)
-    date_of[parts] = columns[
-        np.searchsorted(candidates["first"][columns], candidates["first"][parts])
-    ]
-    date_of[date_of[parts]] = date_of[parts]
-    return Cycles(seconds, date_of, np.unique(date_of[parts]))
-
-
-def key_forms(tests: Array) -> Array:
-    """Each test's short cut for bytes."""
-    return _look_up(_KEYS, tests)
-
-
-def slopes_of(tests: Array) -> Array:
-    """For each test, how its number moves with `first` and with `second`: 1, -1, or 0 for any
-    way."""
-    return _SLOPES[tests["kind"]]
-
-
-def subjects(tests: Array) -> Array:
-    """For each test, a row of its kind, `first` and `second` that is equal only for tests that read
-    the same number."""
-    second = np.where(reading(tests, Reads.PAIR) | is_encoding(tests), tests["second"], 0)
-    return np.column_stack([tests["kind"], tests["first"], second]).astype(np.int64)
-
-
-def reads_column(tests: Array, column: int, sums: Sums) -> Array:
-    """Which of the tests read that column, alone or among others."""
-    is_sum = reading(tests, Reads.SUM)
-    holding = np.searchsorted(sums.starts, np.flatnonzero(sums.columns == column), "right") - 1
-    is_first = np.where(is_sum, np.isin(tests["first"], holding), tests["first"] == column)
-    return is_first | (reading(tests, Reads.PAIR) & (tests["second"] == column))
-
-
-def members_of(code: int, first: int, second: int, sums: Sums) -> tuple[list[int], Array]:
-    """The columns that a test reads, and each one's share of what the test is credited with."""
-    columns = columns_of(code, first, second, sums)
-    spans = np.ones(len(columns))
-    if kind_of(code).reads is Reads.SUM and sums.spans[sums.starts[first] :][: len(columns)].any():
-        spans = sums.spans[sums.starts[first] :][: len(columns)]
-        spans = spans / spans.max()
-    return columns, spans / spans.sum()
-
-
-def columns_of(code: int, first: int, second: int, sums: Sums) -> list[int]:
-    """The columns that a test reads."""
-    reads = kind_of(code).reads
-    if reads is Reads.SUM:
-        return sums.columns[sums.starts[first] : sums.starts[first + 1]].tolist()
-    return [first, second] if reads is Reads.PAIR else [first]

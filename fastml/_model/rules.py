@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastml._core.names import printable
+from fastml._core.names import number, printable
 from fastml._core.types import Array
 from fastml._data.dates import DAY
 from fastml._data.schema import Schema
-from fastml._model.kinds import Reads, columns_of, kind_of
+from fastml._model.kinds import kind_of
+from fastml._model.node_tests import members_of
 from fastml._model.one_tree import OneTree
 from fastml._model.trees import Trees
 from fastml.kernels.splits.kinds import COLUMN, DIFFERENCE, ENCODING
@@ -16,7 +17,6 @@ from fastml.kernels.splits.records import SUBSET, THRESHOLD, Sums
 
 # Deeper lines show their depth as a number, so the text grows with the nodes and no faster.
 _MAX_INDENT = 40
-_MOST_TERMS = 6
 _MOST_CLASSES = 4
 _FEW_CATEGORIES = 64  # of a column, past which a rule names only those that its node held
 
@@ -37,36 +37,10 @@ def class_shares(shares: Array, classes: Array) -> list[str]:
     return words
 
 
-def number(value: float) -> str:
-    """The shortest text that reads back as the same float."""
-    return repr(float(value)).removesuffix(".0")
-
-
-def _sum(which: int, schema: Schema, sums: Sums) -> str:
-    """A mean, or the terms of a weighted sum that matter most."""
-    indices = np.arange(sums.starts[which], sums.starts[which + 1])
-    if sums.divisors[which] == len(indices) and (sums.weights[indices] == 1).all():
-        return f"mean({', '.join(map(schema.name, sums.columns[indices].tolist()))})"
-    shown = indices
-    if len(indices) > _MOST_TERMS:
-        shown = indices[np.argsort(-sums.spans[indices], kind="stable")[: _MOST_TERMS - 1]]
-    terms = []
-    for weight, column in zip(
-        sums.weights[shown] / sums.divisors[which], sums.columns[shown], strict=True
-    ):
-        factor = "" if abs(weight) == 1 else f"{number(abs(weight))} * "
-        terms.append(f"{'-' if weight < 0 else '+'} {factor}{schema.name(column)}")
-    if len(shown) < len(indices):
-        terms.append(f"+ {len(indices) - len(shown):,} more terms")
-    return " ".join(terms).replace(" ", "", 1).removeprefix("+")
-
-
 def subject(code: int, first: int, second: int, schema: Schema, sums: Sums) -> str:
     """What a test looks at, without its threshold or its categories."""
-    kind = kind_of(code)
-    if kind.reads is Reads.SUM:
-        return _sum(first, schema, sums)
-    return kind.wording.format(*map(schema.name, columns_of(code, first, second, sums)))
+    members = members_of(code, first, second, sums)
+    return kind_of(code).wording(members._replace(values=list(map(schema.name, members.values))))
 
 
 def _threshold(code: int, first: int, second: int, threshold: float, schema: Schema) -> str:
@@ -113,14 +87,21 @@ def condition(trees: Trees, node: int, schema: Schema) -> tuple[str, int, int]:
     elif cut == THRESHOLD:
         text += f" <= {_threshold(code, first, second, threshold, schema)}"
     if missing_left and not schema.incomplete.isdisjoint(
-        columns_of(code, first, second, trees.sums)
+        members_of(code, first, second, trees.sums).values
     ):
         text += " or missing"
     return text, left, left + 1
 
 
-def write_rules(tree: OneTree, schema: Schema, outcomes: list[str], classes: Array | None) -> Lines:
-    """The tree as nested `if` and `else` lines; `outcomes` words each node's prediction."""
+def outcomes_of(tree: OneTree, classes: Array | None) -> list[str]:
+    """Each node's prediction, as text."""
+    values = tree.predictions[:, 0] if classes is None else classes[tree.majorities]
+    return [f"{value:.6g}" if isinstance(value, float) else str(value) for value in values.tolist()]
+
+
+def write_rules(tree: OneTree, schema: Schema, classes: Array | None) -> Lines:
+    """The tree as nested `if` and `else` lines."""
+    outcomes = outcomes_of(tree, classes)
     lines = []
     pending: list[tuple[int | None, int]] = [(0, 0)]
     while pending:

@@ -8,7 +8,8 @@ from itertools import compress, pairwise
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._model.kinds import Reads, has_subset, is_encoding, reading
+from fastml._model.kinds import Reads
+from fastml._model.node_tests import has_subset, is_encoding, reading
 from fastml._model.subsets import codes_at
 from fastml.kernels.predict import records
 from fastml.kernels.predict.structure import add_up
@@ -63,7 +64,7 @@ def _join_sums(nodes: Array, lengths: list[int], parts: list[Sums]) -> Sums:
     distinct = list(compress(parts, is_new))
     offsets = np.cumsum([0, *(len(part.divisors) for part in distinct)])[np.cumsum(is_new) - 1]
     offsets = np.repeat(offsets, lengths)
-    nodes["first"] += offsets * reading(nodes, Reads.SUM)
+    nodes["first"] += offsets * reading(nodes, Reads.WINDOW)
     nodes["second"] += offsets * is_encoding(nodes)
     return join_sums(distinct)
 

@@ -8,6 +8,7 @@ from click import echo
 from sklearn.model_selection import KFold
 
 import fastml
+from fastml._base.estimator import name_target
 from fastml._core.names import printable
 from fastml._core.phrases import counting_rows
 from fastml._core.types import Array
@@ -15,7 +16,7 @@ from fastml._core.warn import warn
 from fastml._data.dataset import Dataset
 from fastml._data.files import Table, header_of, read_table, select
 from fastml._data.frames import Frame
-from fastml._data.inputs import Checked
+from fastml._data.inputs import Checked, read_floats, read_training
 from fastml.cli._scores import score_held_out
 from fastml.cli._settings import asked, build, picked_columns, task_of
 from fastml.cli._target import read_target
@@ -55,11 +56,12 @@ def _choose_depth(tree: Any, X: Any, y: Array, rows: Array, seed: int) -> int:
     ).depth
 
 
-def _read(estimator: Any, table: Table, rows: Array) -> Any:
+def _read(estimator: Any, table: Table, rows: Array, is_linear: bool) -> Any:
     """The rows, through input validation once for all the fits."""
     if not isinstance(table, Dataset):
         table = table.replace_schema_metadata()  # which would mark an index that was asked for
-    values, schema = estimator._read_training(table)
+    read = read_floats if is_linear else read_training
+    values, schema = read(table, estimator.categorical_features, estimator.date_format)
     return Checked(values[rows], schema)
 
 
@@ -91,7 +93,7 @@ def fit(
     estimator = build(model, goal.task, settings, options)
     reason = "" if task else f", as {goal.why} (--task overrides this)"
     say(f"Task: {goal.task} of {target}{reason}")
-    X = _read(estimator, select(table, names, file), goal.rows)
+    X = _read(estimator, select(table, names, file), goal.rows, model == "linear")
 
     held = _hold_out(len(y), options)
     if model == "tree" and estimator.max_depth is None and (~held).sum() >= 50:
@@ -116,11 +118,11 @@ def fit(
             say(line)
     with counting_rows(goal.rows.item):
         estimator.fit(X, y)
-    estimator._target_name = target
+    name_target(estimator, target)
     if "verbose" in vars(estimator):
         estimator.verbose = False
     estimator.save(out)
-    report["column_types"] = estimator._schema.types()
+    report["column_types"] = X.schema.types()
     say(column_types(report["column_types"]))
     say(f"Saved to {out}: {model}, fitted on all {len(y):,} rows and {len(names):,} column(s)")
     if options["as_json"]:

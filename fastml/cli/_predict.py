@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
+from fastml._base.estimator import model_of
 from fastml._base.load import load
 from fastml._core.atomic import replacing
 from fastml._core.names import printable
@@ -17,6 +18,7 @@ from fastml._core.phrases import counting_rows
 from fastml._core.types import Array
 from fastml._data.csv.writer import write_csv
 from fastml._data.files import Table, cells_of, header_of, is_parquet, read_batches, select
+from fastml._model.explain.explanation import reason_for
 from fastml.cli import _words
 
 
@@ -38,16 +40,19 @@ def _reasons(model: Any, table: Table, predictions: Array, count: int, by: str) 
     explained = model.explain(table, by)
     values = explained.values
     rows = np.arange(len(values))
-    if model._classes is not None:
-        chosen = np.searchsorted(model._classes, predictions)
+    fitted = model_of(model)
+    if fitted.classes is not None:
+        chosen = np.searchsorted(fitted.classes, predictions)
         values = values[rows, :, chosen] if values.ndim > 2 else values * (2 * chosen[:, None] - 1)
     elif values.ndim > 2:
-        values = model._central(values.reshape(-1, values.shape[2])).reshape(values.shape[:2])
+        values = fitted.link.central(values)
     columns: list[Any] = []
     for features in np.argsort(-np.abs(values), axis=1, kind="stable").T[:count]:
         effects = values[rows, features]
         is_none = effects == 0
-        words = list(map(explained._reason, rows.tolist(), features.tolist()))
+        words = [
+            reason_for(explained, row, feature) for row, feature in enumerate(features.tolist())
+        ]
         columns += pa.array(words, mask=is_none), pa.array(effects, mask=is_none)
     return columns + [pa.nulls(len(rows), pa.string())] * (2 * count - len(columns))
 
@@ -58,7 +63,7 @@ def _results(
     """The names and columns of one batch of output."""
     kept = select(table, keep, "--keep") if keep else None
     names, columns = ([], []) if kept is None else (header_of(kept), cells_of(kept))
-    names += model._formula().output_names(model._classes if proba else None)
+    names += model_of(model).link.column_names(proba)
     names += [f"{name}_{rank + 1}" for rank in range(n_reasons) for name in ("reason", "effect")]
     if len(set(names)) < len(names):
         raise ValueError(f"--keep would give two columns the same name: {names}.")
@@ -116,6 +121,7 @@ def predict(
     """Write a prediction for each row, a batch at a time."""
     model = load(model_file, max_bytes=max_bytes)
     model.date_format = date_format or model.date_format
+    schema = model_of(model).schema
     done = 0
     if proba and not hasattr(model, "predict_proba"):
         raise ValueError("--proba needs a model of classes, and this one predicts numbers.")
@@ -125,8 +131,8 @@ def predict(
     bar = tqdm(unit=" rows", leave=False, disable=not (out and sys.stderr.isatty()))
     with target as output, closing(bar):
         for number, table in enumerate(read_batches(file, **reading)):
-            if model._schema.names:
-                select(table, [model._schema.names[i] for i in model._schema.kept], file)
+            if schema.names:
+                select(table, [schema.names[i] for i in schema.kept], file)
             with counting_rows(partial(add, done)):
                 names, columns = _results(
                     model, table, _words.names_in(keep or ""), proba, reasons, reasons_by

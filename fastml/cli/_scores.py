@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.metrics import roc_auc_score
 
-from fastml._boosting.base import BoostedEstimator
+from fastml._base.estimator import model_of
 from fastml._core.types import Array
 from fastml._data.inputs import Checked
+from fastml._model.links import Logit
+from fastml._model.model import Model
 from fastml.cli._words import amount
 from fastml.kernels.boosting.losses import Loss, Quantile, SquaredError
 from fastml.kernels.boosting.losses.residuals import AbsoluteError, Huber
@@ -70,8 +73,8 @@ def _score_classes(model: Any, rows: Checked, y: Array, held: Array) -> Scores:
     counts = np.bincount(np.searchsorted(model.classes_, y[~held]), minlength=model.n_classes_)
     plain = np.tile(counts / counts.sum(), (len(is_true), 1))
     guess = "always guessing the commonest class"
-    if isinstance(model, BoostedEstimator) and model._offset:
-        plain = model._loss.predictions(model._offset.of(fresh.values)[:, None])
+    if offset := model_of(model).offset:
+        plain = Logit(model.classes_).probabilities(offset.of(fresh.values)[:, None])
         guess = "the offset alone"
     labels = model.predict(fresh), model.classes_[plain.argmax(axis=1)]
     own, baseline = (
@@ -95,27 +98,25 @@ def _of_numbers(predictions: Array, central: Array, y: Array, loss: Loss) -> dic
     return {name: float(score) for name, score in scores.items()}
 
 
-def _plain_numbers(model: Any, values: Array, y: Array, held: Array) -> tuple[Array, Array, str]:
+def _plain_numbers(model: Model, values: Array, y: Array, held: Array) -> tuple[Array, Array, str]:
     """The baseline's outputs for the held-out rows, its one best guess, and what that is."""
     mean = np.full(held.sum(), y[~held].mean())
-    if not isinstance(model, BoostedEstimator):
+    if model.loss is None:
         return mean[:, None], mean, "always guessing the mean"
-    if not model._offset:
-        constants = model._loss.predictions(np.tile(model._baseline, (len(mean), 1)))
-        return constants.reshape(len(mean), -1), mean, "always guessing the mean"
-    scores = np.tile(model._offset.of(values[held])[:, None], model._loss.n_outputs)
-    guess = "the offset alone"
-    if model._offset.logged is not None:
-        scores += model._baseline
-        guess = "the exposure at one rate"
-    outputs = model._loss.predictions(scores).reshape(len(mean), -1)
-    return outputs, outputs[:, 0], guess
+    scores = model.first_scores(values[held])
+    guess = "the exposure at one rate" if model.offset else "always guessing the mean"
+    if model.offset and model.offset.logged is None:
+        scores = np.tile(model.offset.of(values[held])[:, None], model.loss.n_outputs)
+        guess = "the offset alone"
+    outputs = model.link.predict(scores).reshape(len(mean), -1)
+    return outputs, outputs[:, 0] if model.offset else mean, guess
 
 
-def _score_numbers(model: Any, rows: Checked, y: Array, held: Array) -> Scores:
-    loss = model._loss if isinstance(model, BoostedEstimator) else SquaredError()
-    predictions = model.predict(Checked(rows.values[held], rows.schema))
-    central = model._central(predictions) if predictions.ndim > 1 else predictions
+def _score_numbers(estimator: Any, rows: Checked, y: Array, held: Array) -> Scores:
+    model = model_of(estimator)
+    loss = model.loss or SquaredError()
+    predictions = estimator.predict(Checked(rows.values[held], rows.schema))
+    central = model.link.central(predictions)
     own = _of_numbers(predictions.reshape(len(central), -1), central, y[held], loss)
     *plain, guess = _plain_numbers(model, rows.values, y, held)
     baseline = _of_numbers(plain[0], plain[1], y[held], loss)
@@ -127,4 +128,4 @@ def _score_numbers(model: Any, rows: Checked, y: Array, held: Array) -> Scores:
 
 def score_held_out(model: Any, rows: Checked, y: Array, held: Array) -> Scores:
     """For a model that was fitted on the other rows."""
-    return (_score_numbers if model._classes is None else _score_classes)(model, rows, y, held)
+    return (_score_classes if is_classifier(model) else _score_numbers)(model, rows, y, held)

@@ -6,10 +6,12 @@ import numpy as np
 from click import echo
 
 from fastml import plot as pictures
+from fastml._base.estimator import model_of
 from fastml._base.load import load
 from fastml._core.names import printable
 from fastml._exact.tree_base import BaseTree
-from fastml._linear.estimator import LinearRegressor
+from fastml._linear.estimator import LinearRegressor, equation_of
+from fastml._linear.report import Report
 from fastml.cli import _words
 
 
@@ -22,13 +24,13 @@ def _linear(model: LinearRegressor, robust: bool, report: dict[str, Any]) -> str
         "intercept": model.intercept_,
     }
     equation = _words.equation(
-        model._target_name or "y", model.terms_, [*model.coef_, model.intercept_]
+        report["target"] or "y", model.terms_, [*model.coef_, model.intercept_]
     )
-    if model._equation.inference is None and not robust:
+    if equation_of(model).inference is None and not robust:
         return equation
-    summary = model._report(robust)
+    summary = Report.of(equation_of(model), robust)
     report["summary"] = {name: np.asarray(value).tolist() for name, value in vars(summary).items()}
-    return f"{equation}\n\n{summary}" if model._equation.is_plain else str(summary)
+    return f"{equation}\n\n{summary}" if equation_of(model).is_plain else str(summary)
 
 
 def show(
@@ -44,12 +46,13 @@ def show(
 ) -> None:
     """Print a tree's rules, an ensemble's importances or an equation, and draw them if asked."""
     model = load(model_file, max_bytes=max_bytes)
-    names = [model._schema.name(column) for column in range(model.n_features_in_)]
+    fitted = model_of(model)
+    names = fitted.schema.all_names
     report: dict[str, Any] = {
         "model": type(model).__name__,
-        "target": model._target_name,
+        "target": fitted.target,
         "columns": names,
-        "column_types": model._schema.types(),
+        "column_types": fitted.schema.types(),
     }
     if hasattr(model, "classes_"):
         report["classes"] = model.classes_.tolist()
@@ -72,7 +75,7 @@ def show(
     if as_json:
         echo(_words.as_json(report))
     else:
-        subject = f" of {printable(model._target_name)}" if model._target_name else ""
+        subject = f" of {printable(fitted.target)}" if fitted.target else ""
         echo(f"{report['model']}{subject}, on {len(names):,} column(s)")
         echo(_words.column_types(report["column_types"]) + "\n")
         echo(f"The plot is in {printable(plot)}" if plot else text)

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from fastml._core.extras import extra
+from fastml._model.links import Shares
 
 with extra("dask"):
     import dask
     import dask.array as da
     import distributed
 
-from fastml._base.estimator import Classifier
+from fastml._base.estimator import model_of
 from fastml._boosting.auto import BaseAuto
 from fastml._boosting.fit import BaseBoosting
 from fastml._core.settings import whole_number
@@ -86,16 +87,11 @@ def _predict(model: Any, method: str, rows: Any, empty: np.ndarray) -> np.ndarra
 
 def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
     """A lazy Dask array of each row's prediction, or of its probabilities."""
-    model._require_fit()
-    classes = model.classes_ if isinstance(model, Classifier) else None
-    if proba and classes is None:
+    link: Any = model_of(model).link
+    if proba and not isinstance(link, Shares):
         raise ValueError("proba=True needs a classifier.")
-    if classes is not None:
-        empty = np.empty((0, len(classes))) if proba else classes[:0]
-    elif quantiles := model._formula().quantiles:
-        empty = np.empty((0, len(quantiles)))
-    else:
-        empty = np.empty(0)
+    no_scores = np.empty((0, len(link.outputs or [0])))
+    empty = link.probabilities(no_scores) if proba else link.predict(no_scores)
     method = "predict_proba" if proba else "predict"
     shared = dask.delayed(model, traverse=False)
     parts = pieces(X, "X", for_array=True)

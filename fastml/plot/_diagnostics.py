@@ -9,17 +9,12 @@ from fastml._core.atomic import FilePath
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._data.targets import read_quantities
-from fastml._linear.estimator import LinearRegressor
+from fastml._linear.estimator import LinearRegressor, equation_of
+from fastml._linear.report import Report
 from fastml._linear.summary import lengths
 from fastml.plot._figures import BLUE, ORANGE, bars, finish, new_figure
 
 MAX_POINTS = 5000  # more are sampled
-
-
-def _check(model: Any) -> None:
-    if not isinstance(model, LinearRegressor):
-        raise ValueError(f"model must be a LinearRegressor, not a {type(model).__name__}.")
-    model._require_fit()
 
 
 def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: int = 20) -> Any:
@@ -27,15 +22,15 @@ def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: i
 
     A model with no summary of its rows shows its coefficients in the data's own units.
     """
-    _check(model)
-    fit = model._current.inference
+    equation = equation_of(model)
+    fit = equation.inference
     spreads = np.ones(len(model.coef_))
     margins = np.full(len(model.coef_), np.nan)
     label = "coefficient"
     if fit is not None:
         spreads = lengths(fit.summary.factor[:, :-1]) / np.sqrt(fit.summary.weight)
-        intervals = model._report().intervals[: model._is_in_use.sum()]
-        margins[model._is_in_use] = (intervals[:, 1] - intervals[:, 0]) / 2
+        intervals = Report.of(equation).intervals[: equation.is_in_use.sum()]
+        margins[equation.is_in_use] = (intervals[:, 1] - intervals[:, 0]) / 2
         label = "effect of one standard deviation" + (
             "" if fit.obstacle else ", with its 95% interval"
         )
@@ -61,7 +56,7 @@ def _trend(axes: Any, x: Array, y: Array) -> None:
 
 def residuals(model: LinearRegressor, X: Any, y: Any, path: FilePath | None = None) -> Any:
     """The residuals against the prediction, against normal quantiles, by size, and in row order."""
-    _check(model)
+    equation_of(model)  # refuses any other model
     predictions = model.predict(X)
     errors = read_quantities(y, len(predictions)) - predictions
     rows = np.sort(np.random.default_rng(0).permutation(len(errors))[:MAX_POINTS])

@@ -9,7 +9,7 @@ from fastml._core.atomic import FilePath
 from fastml._core.names import find_columns
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
-from fastml._model.explain.explanation import Explanation
+from fastml._model.explain.explanation import Explanation, reason_for, type_of, word_for
 from fastml.plot._figures import BLUE, ORANGE, bars, finish, name_rows, new_figure, plain_text
 
 MAX_POINTS = 2000  # more rows are sampled
@@ -73,7 +73,7 @@ def _all_rows(e: Explanation, output: Any, top: int, path: FilePath | None) -> A
         shown = values[rows, feature]
         ranks = rankdata(e.data[rows, feature], nan_policy="omit") - 0.5
         ranks /= max(np.count_nonzero(ranks == ranks), 1)
-        is_plain = np.isnan(ranks) | (feature in e._schema.unordered)
+        is_plain = np.isnan(ranks) | (type_of(e, feature) == "category")
         heights = height + _spread(shown)
         axes.scatter(shown[is_plain], heights[is_plain], 7, "grey", linewidths=0)
         dots = axes.scatter(
@@ -96,7 +96,7 @@ def _one_row(e: Explanation, row: int, output: Any, top: int, path: FilePath | N
     highest = int(np.argmax(e.base_values[row] + e.values[row].sum(axis=0)))
     values, bases, title = _one_output(e, output, highest)
     features = _largest(np.abs(values[row]), top)
-    names = [e._reason(row, feature) for feature in features]
+    names = [reason_for(e, row, feature) for feature in features]
     steps = values[row, features]
     if n_others := np.count_nonzero(np.delete(values[row], features)):
         names.append(f"{n_others:,} more")
@@ -133,15 +133,17 @@ def explanation(
 
 def _positions(e: Explanation, feature: int, numbers: Array, axes: Any) -> Any:
     """Where a feature's numbers, which are not missing, go along the axes."""
-    if feature in e._schema.dates:
+    if type_of(e, feature) == "date":
         return numbers.astype("datetime64[s]")
-    if feature not in e._schema.categories and feature not in e._truths:
+    if type_of(e, feature) == "number":
         return numbers
     codes, indices, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     order = np.argsort(-counts, kind="stable")
-    if feature in e._schema.ordered:
+    if type_of(e, feature) == "ordered":
         order[:_MOST_CATEGORIES].sort()
-    words = [plain_text(e._word(feature, code)[:20]) for code in codes[order[:_MOST_CATEGORIES]]]
+    words = [
+        plain_text(word_for(e, feature, code)[:20]) for code in codes[order[:_MOST_CATEGORIES]]
+    ]
     words += ["all others"] * (len(codes) > _MOST_CATEGORIES)
     axes.set_xticks(range(len(words)), words, rotation=45, ha="right")
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(indices))

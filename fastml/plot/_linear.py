@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from fastml._base.estimator import read_rows
 from fastml._core.atomic import FilePath, replacing
 from fastml._core.extras import extra
 from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._data.inputs import read_floats, require_finite
 from fastml._data.targets import read_quantities
-from fastml._linear.estimator import LinearRegressor
+from fastml._linear.estimator import LinearRegressor, equation_of
 from fastml.plot._figures import BLUE, IMAGES, ORANGE, finish, new_figure, plain_text, suffix
 
 _SCRIPTS = (".gp", ".gnuplot", ".plt")
@@ -112,9 +113,9 @@ def regression(
     """
     ending = None if path is None else suffix(path, FORMATS)
     if isinstance(model, LinearRegressor):
-        table = model._read_floats(X)
-        schema = model._schema
-        coefficients = np.append(model._current.additive.slopes, model.intercept_)
+        table = read_rows(model, X)
+        schema = equation_of(model).schema
+        coefficients = np.append(equation_of(model).additive.slopes, model.intercept_)
     else:
         table, schema = read_floats(X)
         coefficients = np.asarray(model, float).ravel()

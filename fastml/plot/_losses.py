@@ -4,17 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from fastml._base.estimator import Estimator
-from fastml._boosting.base import BoostedEstimator
+from fastml._base.estimator import Estimator, model_of, read_rows
+from fastml._boosting.base import BoostedEstimator, staged_scores
+from fastml._boosting.losses import check_targets
+from fastml._core import threads
 from fastml._core.atomic import FilePath
 from fastml._core.types import Array
+from fastml._data.targets import read_like_training
 from fastml.plot._figures import BLUE, ORANGE, finish, new_figure, plain_text
 
 
 def _of_boosting(model: BoostedEstimator, X: Any, y: Any) -> tuple[Array, str]:
-    model._require_fit()
-    if X is not None:
-        return model._losses(X, y), "loss"
+    fitted = model_of(model)
+    if X is not None and fitted.loss:
+        table = read_rows(model, X)
+        targets = read_like_training(y, len(table), fitted.classes, "This target")
+        check_targets(fitted.loss, targets)
+        stages = staged_scores(fitted, table, threads.count(model.n_jobs))
+        return np.array([fitted.loss.metric(scores, targets).mean() for scores in stages]), "loss"
     if len(model.validation_loss_):
         scoring = getattr(model, "scoring", "loss")
         if scoring not in (None, "loss"):
@@ -23,7 +30,7 @@ def _of_boosting(model: BoostedEstimator, X: Any, y: Any) -> tuple[Array, str]:
                 f"validation {scoring if isinstance(scoring, str) else 'score'}",
             )
         return model.validation_loss_, "validation loss"
-    trees = model._trees
+    trees = fitted.trees
     gains = trees.costs[trees.starts[:-1]].reshape(-1, trees.n_outputs).sum(axis=1)
     return gains / (gains.max() or 1), "training gain of the round, over the largest"
 

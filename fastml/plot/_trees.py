@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from fastml._base.estimator import model_of
 from fastml._core.atomic import FilePath
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._exact.tree_base import BaseTree
-from fastml._model.kinds import Reads, reading
+from fastml._model.kinds import Reads
+from fastml._model.node_tests import reading
 from fastml._model.one_tree import OneTree
-from fastml._model.rules import class_shares, condition
+from fastml._model.rules import class_shares, condition, outcomes_of
 from fastml.kernels.splits.records import Sums
 from fastml.plot._figures import BLUE, bars, finish, new_figure, plain_text
 
@@ -76,24 +78,24 @@ def tree(
     """
     if not isinstance(model, BaseTree):
         raise ValueError(f"Only a single tree can be drawn, not a {type(model).__name__}.")
-    top = model.truncate(depth)
-    n_leaves = top.get_n_leaves()
+    fitted = model_of(model)
+    nodes = OneTree.of(fitted.trees).truncate(whole_number("depth", depth, 0))
+    n_leaves = len(nodes.splits) + 1
     if n_leaves > MAX_LEAVES:
         raise ValueError(
             f"depth={depth} gives {n_leaves:,} leaves, and a picture holds {MAX_LEAVES}."
         )
     if shape is not None:
         _check_shape(shape, model.n_features_in_)
-    nodes = top._trees
-    outcomes = top._outcomes()
-    tests = {node: condition(nodes, node, top._schema) for node in nodes.splits.tolist()}
+    outcomes = outcomes_of(nodes, fitted.classes)
+    tests = {node: condition(nodes, node, fitted.schema) for node in nodes.splits.tolist()}
     positions = _lay_out(nodes, tests)
     figure = new_figure(path, max(4, 1.3 * n_leaves), 1.3 * (nodes.depth + 1))
-    fills = _fills(nodes, top._classes is not None)
+    fills = _fills(nodes, fitted.classes is not None)
     axes = figure.add_subplot(xlim=(0, n_leaves), ylim=(-nodes.depth - 0.5, 0.5))
     axes.set_axis_off()
-    is_sum = reading(nodes.nodes, Reads.SUM)
-    goes_on = model._trees.nodes["left"][: len(positions)] > 0  # the top is a prefix of the nodes
+    is_sum = reading(nodes.nodes, Reads.WINDOW)
+    goes_on = fitted.trees.nodes["left"][: len(positions)] > 0  # the top is a prefix of the nodes
     for node, position in enumerate(positions):
         text, *children = tests.get(node, (outcomes[node],))
         for child, answer in zip(children, ("yes", "no"), strict=False):
@@ -109,8 +111,8 @@ def tree(
             continue
         lines = textwrap.wrap(text, 28 if children else 14, max_lines=3, placeholder=" ...")
         lines.append(f"{nodes.sizes[node]:,} rows")
-        if top._classes is not None and not children:
-            lines += class_shares(nodes.predictions[node], top._classes.astype("U12"))
+        if fitted.classes is not None and not children:
+            lines += class_shares(nodes.predictions[node], fitted.classes.astype("U12"))
         is_cut = goes_on[node] and not children
         if is_cut:
             lines.append("(...)")

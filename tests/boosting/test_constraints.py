@@ -7,7 +7,7 @@ from generate import pick, table, weights_for
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import fastml
-from fastml._model.kinds import columns_of
+from fastml._model.node_tests import columns_of
 
 LOSSES = [
     {},

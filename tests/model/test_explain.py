@@ -100,7 +100,7 @@ def test_values_add_up(name, by, tmp_path):
     for background in None, X[:3]:
         e = model.explain(X, by, background)
         total = e.base_values + e.values.sum(axis=1)
-        total = model._loss.predictions(total) if name == "quantiles" else total
+        total = model._score_link.predict(total) if name == "quantiles" else total
         np.testing.assert_allclose(total, raw_output(model, X), atol=1e-10, strict=True)
     assert e.data.shape == e.values.shape[:2] == (150, len(set(e.feature_names)))
     for options in {}, {"row": 3}:

@@ -7,7 +7,7 @@ from fastml.kernels.binning.dense import read_features
 from fastml.kernels.splits.records import CANDIDATE
 
 import fastml
-from fastml._model import kinds
+from fastml._model import kinds, node_tests
 from fastml._model.candidates import means_of
 
 
@@ -19,7 +19,7 @@ def test_an_unknown_kind_is_an_error(code):
     with pytest.raises(ValueError, match="no such kind"):
         read_features(np.ones((1, 2)), tests, no_sums, np.empty((1, 1)))
     with pytest.raises(ValueError, match="no kind of test"):
-        kinds.has_subset(tests)
+        node_tests.has_subset(tests)
 
 
 @pytest.mark.parametrize("name", zoo.NAMES[1:])

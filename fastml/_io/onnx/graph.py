@@ -57,13 +57,17 @@ class Graph:
     def as_floats(self, tensor: str) -> str:
         return self("Cast", tensor, to=DOUBLE)
 
+    def as_integers(self, tensor: str, kind: int = TensorProto.INT32) -> str:
+        return self("Cast", tensor, to=kind)
+
     def takes(self, name: str, kind: int, *shape: int) -> str:
         self.inputs.append(
             helper.make_tensor_value_info(name, kind, ["rows", *shape], doc_string=_MISSING[kind])
         )
         return name
 
-    def gives(self, name: str, tensor: str, kind: int, *shape: int) -> None:
+    def gives(self, name: str, tensor: str, *shape: int, dtype: Any = float) -> None:
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         while any(name == given.name for given in self.inputs):  # a column may have this name
             name += "_"
         self.nodes.append(helper.make_node("Identity", [tensor], [name]))
@@ -84,7 +88,7 @@ def look_up(graph: Graph, codes: str, amounts: Any, starts: Any) -> str:
     category."""
     indices = graph("Max", graph("Sub", codes, FIRST_CODE - 1.0), 0.0)
     return graph(
-        "Gather", amounts, graph("Add", graph("Cast", indices, to=TensorProto.INT64), starts)
+        "Gather", amounts, graph("Add", graph.as_integers(indices, TensorProto.INT64), starts)
     )
 
 

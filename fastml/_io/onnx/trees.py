@@ -7,7 +7,8 @@ import numpy as np
 from fastml._core.extras import extra
 from fastml._core.types import Array
 from fastml._io.onnx.graph import FIRST_CODE, ML, Graph, Inputs, look_up, refuse_large
-from fastml._model.kinds import Reads, has_subset, kind_of, subjects
+from fastml._model.kinds import Kind, Members, Reads, kind_of
+from fastml._model.node_tests import has_subset, subjects
 from fastml._model.trees import Trees
 from fastml.kernels.splits.kinds import CATEGORY, ENCODING
 from fastml.kernels.splits.records import Sums
@@ -20,43 +21,44 @@ _BYTES_PER_NODE = 16  # at the least
 _LEAF = -1
 
 
-def _sums(graph: Graph, matrix: str, sums: Sums, wanted: Array) -> str:
-    """A column for each wanted sum. Members are added one by one, in the kernels' order."""
+def _windows(graph: Graph, kind: Kind, matrix: str, sums: Sums, wanted: Array) -> str:
+    """A column for each wanted window. Those of one length are computed together."""
     lengths = np.diff(sums.starts)[wanted]
     blocks = []
     for length in np.unique(lengths):
         chosen = wanted[lengths == length]
-        total = None
-        for indices in sums.starts[chosen] + np.arange(length)[:, None]:
-            term = graph("Mul", graph.columns(matrix, sums.columns[indices]), sums.weights[indices])
-            total = term if total is None else graph("Add", total, term)
-        blocks.append(graph("Div", total, sums.divisors[chosen]))
+        indices = sums.starts[chosen] + np.arange(length)[:, None]
+        values = [graph.columns(matrix, columns) for columns in sums.columns[indices]]
+        members = Members(values, sums.weights[indices], sums.divisors[chosen], None)
+        blocks.append(kind.onnx(graph, members))
     by_length = np.argsort(lengths, kind="stable")
     return graph.columns(graph("Concat", *blocks, axis=1), np.argsort(by_length))
 
 
+def _numbers_of(graph: Graph, kind: Kind, tests: Array, sums: Sums, table: Inputs) -> str:
+    """A column for each of some tests of one kind, which are rows of its `subjects`."""
+    matrix, codes = table
+    _, first, second = tests.T
+    if kind.reads is Reads.WINDOW:
+        return _windows(graph, kind, matrix, sums, first)
+    if kind.code in (CATEGORY, ENCODING):
+        values = [graph("Concat", *(codes[column] for column in first), axis=1)]
+    else:
+        columns = [first, second] if kind.reads is Reads.PAIR else [first]
+        values = [graph.columns(matrix, each) for each in columns]
+    if kind.code == ENCODING:
+        values = [look_up(graph, values[0], sums.weights, sums.starts[second])]
+    numbers = kind.onnx(graph, Members(values, None, None, None))
+    return graph("Add", numbers, float(FIRST_CODE)) if kind.labels else numbers
+
+
 def _numbers(graph: Graph, tests: Array, sums: Sums, table: Inputs) -> tuple[str, Array]:
     """A matrix of the numbers that the tests read, and each test's column in it."""
-    matrix, codes = table
     used, indices = np.unique(subjects(tests), axis=0, return_inverse=True)
-    blocks = []
-    for code in np.unique(used[:, 0]).tolist():
-        kind = kind_of(code)
-        _, first, second = used[used[:, 0] == code].T
-        if code in (CATEGORY, ENCODING):
-            operands = [graph("Concat", *(codes[column] for column in first), axis=1)]
-        elif kind.reads is Reads.SUM:
-            operands = [_sums(graph, matrix, sums, first)]
-        elif kind.reads is Reads.PAIR:
-            operands = [graph.columns(matrix, first), graph.columns(matrix, second)]
-        else:
-            operands = [graph.columns(matrix, first)]
-        block = kind.export(graph, *operands)
-        if kind.labels:
-            block = graph("Add", block, float(FIRST_CODE))
-        blocks.append(
-            look_up(graph, block, sums.weights, sums.starts[second]) if code == ENCODING else block
-        )
+    blocks = [
+        _numbers_of(graph, kind_of(code), used[used[:, 0] == code], sums, table)
+        for code in np.unique(used[:, 0]).tolist()
+    ]
     return graph("Concat", *blocks, axis=1), indices.ravel()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from fastml._data.categories import TRUTHS, as_number
 from fastml._data.numerals import MISSING_WORDS, Style, numbers_among
-from fastml._io.sql.query import case, double, failure, identifier, listed, literal
+from fastml._model.sql_text import case, double, failure, identifier, listed, literal
 
 _SPACES = " \t\u00a0"
 _PUNCTUATION = " -?.*#"

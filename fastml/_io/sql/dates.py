@@ -10,7 +10,8 @@ import numpy as np
 
 from fastml._data.dates import CLOCK, DAY, SPELLINGS, Calendar, on_clock_of
 from fastml._io.sql.cells import Cell
-from fastml._io.sql.query import Query, case, double, failure
+from fastml._io.sql.query import Query
+from fastml._model.sql_text import case, double, failure
 
 # The zone of categories that show none. Those of a type with a zone are spelt in UTC, but DuckDB
 # sometimes also gives plain text the session's zone.

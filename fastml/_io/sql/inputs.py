@@ -13,10 +13,8 @@ from fastml._data.numerals import Style
 from fastml._data.schema import Schema
 from fastml._io.sql.cells import Cell, number_of, word_of
 from fastml._io.sql.dates import ASSUMED_UTC, can_parse, may_be_misloaded, read_seconds
-from fastml._io.sql.query import Query, case, double, literal
-from fastml._model.kinds import Kind
-
-_OPERATORS = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
+from fastml._io.sql.query import Query
+from fastml._model.sql_text import case, double, literal
 
 
 def _as_dates(categories: list[Any]) -> tuple[Calendar, list[float]] | None:
@@ -40,7 +38,7 @@ class Inputs:
     """Each column is read when it is first asked for."""
 
     def __init__(self, query: Query, schema: Schema) -> None:
-        self._query = query
+        self.query = query
         self._schema = schema
         self._values: dict[int, str] = {}
 
@@ -48,17 +46,17 @@ class Inputs:
         return self._schema.tags[column] if self._schema.tags else self._schema.name(column)
 
     def _translated(self, value: str, keys: list[str], results: list[str], otherwise: str) -> str:
-        constants = [self._query.constant(key, value) for key in keys]
-        return self._query.after(
+        constants = [self.query.constant(key, value) for key in keys]
+        return self.query.after(
             [value], case(zip(constants, results, strict=True), otherwise, value)
         )
 
     def _read_text(self, cell: Cell, categories: list[Any]) -> str:
         dates = _as_dates(categories)
         if dates is None:
-            return self._query.read(word_of(cell, categories), cell.name)
-        seconds = read_seconds(self._query, cell, dates[0])
-        ticks = self._query.after([seconds], f"ROUND({seconds} * 1e6)")
+            return self.query.read(word_of(cell, categories), cell.name)
+        seconds = read_seconds(self.query, cell, dates[0])
+        ticks = self.query.after([seconds], f"ROUND({seconds} * 1e6)")
         keys = [double(np.rint(each * 1e6)) for each in dates[1]]
         return self._translated(ticks, keys, list(map(literal, categories)), "NULL")
 
@@ -66,9 +64,9 @@ class Inputs:
         schema = self._schema
         cell = Cell(self._name(column), schema.missing_marks)
         if column in schema.left_out:
-            return self._query.read("0e0")
+            return self.query.read("0e0")
         if column in schema.dates:
-            seconds = read_seconds(self._query, cell, schema.dates[column])
+            seconds = read_seconds(self.query, cell, schema.dates[column])
             marks = list(map(double, schema.missing_dates.get(column, ())))
             return (
                 self._translated(seconds, marks, ["NULL"] * len(marks), seconds)
@@ -77,7 +75,7 @@ class Inputs:
             )
         if column in schema.exported_as_text:
             return self._read_text(cell, schema.categories[column])
-        number = self._query.read(number_of(cell, schema.styles.get(column, Style())), cell.name)
+        number = self.query.read(number_of(cell, schema.styles.get(column, Style())), cell.name)
         float32s = [each for each in schema.categories.get(column, ()) if as_typed(each) != each]
         if not float32s:
             return number
@@ -96,10 +94,6 @@ class Inputs:
             return self.value(column)
         return self.look_up(column, [np.nan, *range(len(self._schema.categories[column]))])
 
-    def constant(self, number: float, beside: str) -> str:
-        """A number that meets a value, as `Query.constant` writes it."""
-        return self._query.constant(double(number), beside)
-
     def categories(self, column: int, codes: Any) -> list[str]:
         """As literals."""
         words = self._schema.categories[column]
@@ -113,27 +107,6 @@ class Inputs:
         results = list(map(double, amounts[1 : 1 + len(words)]))
         otherwise = "NULL" if np.isnan(amounts[0]) else double(amounts[0])
         return self._translated(self.value(column), words, results, otherwise)
-
-    def part_of_date(self, kind: Kind, column: int) -> str:
-        """By the arithmetic that the kernels use."""
-        needs: dict[str, list[str]] = {}  # the named values in each expression
-
-        def graph(operator: str, *operands: Any) -> str:
-            texts = [each if isinstance(each, str) else double(each) for each in operands]
-            named = [
-                name
-                for each in operands
-                if isinstance(each, str)
-                for name in needs.get(each, [each])
-            ]
-            if operator == "Floor":
-                return self._query.after(named, f"FLOOR({texts[0]})")
-            text = f"({texts[0]} {_OPERATORS[operator]} {texts[1]})"
-            needs[text] = named
-            return text
-
-        text = kind.export(graph, self.value(column))
-        return self._query.after(needs.get(text, [text]), text)
 
     def check(self) -> None:
         """Refuse names that SQL cannot tell apart, and warn of text that the query does not

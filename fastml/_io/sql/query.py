@@ -1,80 +1,12 @@
-"""Literals, and a query that is built in layers."""
+"""A query that is built in layers."""
 
-import math
-from collections.abc import Iterable, Sequence
-from decimal import Decimal
-from typing import Any
+from collections.abc import Sequence
 
-INFINITY = "9e999"
+from fastml._model.sql_text import double, identifier
+
 MOST_COLUMNS = 2000  # in SQLite
+_OPERATORS = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
 _PLAIN_CONSTANTS = 1000
-_MOST_ADDED = 250  # in a row: both engines refuse an expression over 1,000 deep
-
-
-def _quoted(text: str, mark: str) -> str:
-    if "\0" in text:
-        raise ValueError(f"SQL cannot hold the NUL character in {text!r}. Rename it.")
-    return mark + text.replace(mark, 2 * mark) + mark
-
-
-def identifier(name: str) -> str:
-    """A name, whatever it holds."""
-    return _quoted(name, '"')
-
-
-def double(value: float) -> str:
-    """With an exponent, or DuckDB would read a decimal. SQLite rounds twice as it reads, so a short
-    spelling that lies near the edge of its float gets more digits."""
-    value = float(value)
-    if math.isinf(value):
-        return INFINITY if value > 0 else f"-{INFINITY}"
-    text = repr(value)
-    if abs(Decimal(text) - Decimal(value)) > Decimal(math.ulp(value)) * Decimal("0.4"):
-        text = f"{value:.17e}"
-    return text if "e" in text else f"{text}e0"
-
-
-def literal(value: Any) -> str:
-    """A label or a category."""
-    if isinstance(value, bytes):
-        value = value.decode("latin-1")
-    if isinstance(value, str):
-        return _quoted(value, "'")
-    return double(value) if isinstance(value, float) else str(value).upper()
-
-
-def without_nan(expression: str) -> str:
-    """DuckDB has NaN, and sorts it last. In SQLite it is NULL already."""
-    return f"NULLIF({expression}, {INFINITY} - {INFINITY})"
-
-
-def listed(values: Iterable[Any]) -> str:
-    """The right side of an IN."""
-    return f"({', '.join(map(literal, values))})"
-
-
-def case(arms: Iterable[tuple[str, str]], otherwise: str, subject: str = "") -> str:
-    """A CASE of conditions, or of the values of a `subject`, with their results."""
-    lines = [f"WHEN {condition} THEN {result}" for condition, result in arms]
-    if not lines:
-        return otherwise
-    return "\n      ".join([f"CASE {subject}".strip(), *lines, f"ELSE {otherwise} END"])
-
-
-def failure(message: str, cell: str, result_type: str = "DOUBLE") -> str:
-    """An expression that ends the query with a message and a cell, unless the cell is NULL.
-
-    The engines share no function that raises an error, but both quote a JSON path that they refuse.
-    """
-    path = f"{literal(f'$ {message} It holds: ')} || CAST({cell} AS TEXT)"
-    return f"CAST(json_extract('{{}}', {path}) AS {result_type})"
-
-
-def added(terms: Sequence[str], joint: str = " + ", run: int = _MOST_ADDED) -> str:
-    """Their sum, from the left in runs of that many."""
-    while len(terms) > run:
-        terms = [f"({joint.join(terms[i : i + run])})" for i in range(0, len(terms), run)]
-    return joint.join(terms) or "0e0"
 
 
 def refuse_wide(n_columns: int) -> None:
@@ -127,6 +59,26 @@ class Query:
         """Name some expressions of any values so far."""
         level = len(self._layers)
         return [self._put(expression, level) for expression in expressions]
+
+    def highest(self, values: list[str]) -> str:
+        """Name the highest of some named values, by a knockout: the engines share no function."""
+        while len(values) > 1:
+            matches = zip(values[::2], values[1::2], strict=False)
+            winners = [
+                self.after([a, b], f"CASE WHEN {a} > {b} THEN {a} ELSE {b} END") for a, b in matches
+            ]
+            values = winners + values[2 * len(winners) :]
+        return values[0]
+
+    def __call__(self, operator: str, *operands: str | float) -> str:
+        """Arithmetic on named values, by the names of ONNX's operators, as a `Symbol` asks."""
+        texts = [each if isinstance(each, str) else double(each) for each in operands]
+        named = [each for each in operands if isinstance(each, str)]
+        if operator == "Floor":
+            return self.after(named, f"FLOOR({texts[0]})")
+        text = f"({texts[0]} {_OPERATORS[operator]} {texts[1]})"
+        self._levels[text] = max(self._levels[each] for each in named)
+        return text
 
     def constant(self, text: str, beside: str) -> str:
         """A literal that meets a value of its own type, named `beside`.

@@ -12,8 +12,10 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._io.sql.inputs import Inputs
-from fastml._io.sql.query import INFINITY, MOST_COLUMNS, Query, added, double, without_nan
-from fastml._model.kinds import kind_of
+from fastml._io.sql.query import MOST_COLUMNS, Query
+from fastml._model.kinds import Reads, kind_of
+from fastml._model.node_tests import members_of, reading
+from fastml._model.sql_text import added, double
 from fastml._model.trees import Trees
 from fastml.kernels.splits import kinds as codes
 from fastml.kernels.splits.records import SUBSET, TRUTH
@@ -33,33 +35,14 @@ class _Conditions:
 
     def _write_number(self, code: int, first: int, second: int) -> str:
         sums = self._trees.sums
-        if code == codes.SUM:
-            members = slice(sums.starts[first], sums.starts[first + 1])
-            values = map(self._inputs.value, sums.columns[members].tolist())
-            terms = [
-                f"{self._inputs.constant(weight, value)} * {value}"
-                for weight, value in zip(sums.weights[members], values, strict=True)
-            ]
-            return without_nan(f"({added(terms)}) / {double(sums.divisors[first])}")
+        members = members_of(code, first, second, sums)
         if code == codes.ENCODING:
-            return self._inputs.look_up(
-                first, sums.weights[sums.starts[second] : sums.starts[second + 1]]
-            )
-        if kind_of(code).period:
-            return self._inputs.part_of_date(kind_of(code), first)
-        if code == codes.COLUMN:
-            return self._inputs.number(first)
-        one = self._inputs.value(first)
-        if code == codes.CATEGORY:
-            return one
-        other = self._inputs.value(second)
-        formulas = {
-            codes.COMPARISON: f"CAST({one} > {other} AS DOUBLE)",
-            codes.DIFFERENCE: f"{one} - {other}",
-            codes.PRODUCT: f"{one} * {other}",
-            codes.RATIO: f"CASE WHEN {other} = 0 THEN {one} * {INFINITY} ELSE {one} / {other} END",
-        }
-        return without_nan(formulas[code])
+            values = [self._inputs.look_up(first, sums.weights[sums.starts[second] :])]
+        elif code == codes.CATEGORY:
+            values = [self._inputs.value(first)]
+        else:
+            values = list(map(self._inputs.number, members.values))
+        return kind_of(code).sql(self._inputs.query, members._replace(values=values))
 
     def _listed(self, node: int, code: int, first: int) -> str:
         listed = self._trees.listed_codes(node)
@@ -82,7 +65,9 @@ class _Conditions:
             )
         else:
             number = self._number(code, first, second)
-            bound = self._inputs.constant(threshold, number if code == codes.COLUMN else "place")
+            bound = self._inputs.query.constant(
+                double(threshold), number if code == codes.COLUMN else "place"
+            )
             text = f"{number} {'<=' if left else '>'} {bound}"
         return f"COALESCE({text}, TRUE)" if takes_missing else text
 
@@ -144,7 +129,7 @@ def nested_case(trees: Trees, inputs: Inputs, results: list[str]) -> str:
 def _lengths(trees: Trees) -> Array:
     """The terms in each node's test."""
     lengths = (trees.nodes["left"] > 0).astype(np.int64)
-    sums = np.flatnonzero(trees.nodes["kind"] == codes.SUM)
+    sums = np.flatnonzero(reading(trees.nodes, Reads.WINDOW))
     lengths[sums] = np.diff(trees.sums.starts)[trees.nodes["first"][sums]]
     subsets = np.flatnonzero(trees.nodes["kind"] == codes.CATEGORY)
     lengths[subsets] += trees.subsets[trees.nodes["second"][subsets] + 1]

@@ -36,22 +36,6 @@ class Explanation:
         default=frozenset(), repr=False
     )  # features that are comparisons
 
-    def _word(self, feature: int, number: float) -> str:
-        """A feature's number, as a reader would have it."""
-        if np.isnan(number):
-            return "missing"
-        if feature in self._schema.categories:
-            return str(self._schema.categories[feature][int(number)])
-        if feature in self._schema.dates:
-            return self._schema.dates[feature].write(number)
-        if feature in self._truths:
-            return "true" if number else "false"
-        return f"{number:.6g}"
-
-    def _reason(self, row: int, feature: int) -> str:
-        joint = " is " if feature in self._truths else " = "
-        return self.feature_names[feature] + joint + self._word(feature, self.data[row, feature])
-
     def to_shap(self) -> Any:
         """The same as a `shap.Explanation`, for that library's plots."""
         import shap
@@ -61,7 +45,7 @@ class Explanation:
             shown = self.data.astype(object)
             for feature in worded:
                 numbers, indices = np.unique(self.data[:, feature], return_inverse=True)
-                shown[:, feature] = np.array([self._word(feature, n) for n in numbers], object)[
+                shown[:, feature] = np.array([word_for(self, feature, n) for n in numbers], object)[
                     indices
                 ]
         return shap.Explanation(
@@ -72,3 +56,36 @@ class Explanation:
             feature_names=self.feature_names,
             output_names=self.output_names and list(map(str, self.output_names)),
         )
+
+
+def type_of(explanation: Explanation, feature: int) -> str:
+    """What a feature holds: "ordered", "category", "date", "truth" or "number"."""
+    schema = explanation._schema
+    types: dict[str, Any] = {
+        "ordered": schema.ordered,
+        "category": schema.categories,
+        "date": schema.dates,
+        "truth": explanation._truths,
+    }
+    return next((name for name, features in types.items() if feature in features), "number")
+
+
+def word_for(explanation: Explanation, feature: int, number: float) -> str:
+    """A feature's number, as a reader would have it."""
+    schema = explanation._schema
+    if np.isnan(number):
+        return "missing"
+    if feature in schema.categories:
+        return str(schema.categories[feature][int(number)])
+    if feature in schema.dates:
+        return schema.dates[feature].write(number)
+    if feature in explanation._truths:
+        return "true" if number else "false"
+    return f"{number:.6g}"
+
+
+def reason_for(explanation: Explanation, row: int, feature: int) -> str:
+    """A feature's name, with what one row holds there."""
+    joint = " is " if feature in explanation._truths else " = "
+    word = word_for(explanation, feature, explanation.data[row, feature])
+    return explanation.feature_names[feature] + joint + word

@@ -6,22 +6,23 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._data.schema import Schema
-from fastml._model.kinds import Reads, kind_of, members_of, reading, subjects
+from fastml._model.kinds import Reads, kind_of
+from fastml._model.node_tests import credits_of, members_of, reading, subjects
 from fastml._model.rules import subject
 from fastml._model.trees import Trees
 from fastml.kernels.binning.dense import read_features
 from fastml.kernels.splits.records import CANDIDATE, TRUTH, Sums
 
 _BLOCK = 4096
-SHOWN_BY = {"column": (), "pair": (Reads.PAIR,), "test": (Reads.PAIR, Reads.SUM)}
+SHOWN_BY = {"column": (), "pair": (Reads.PAIR,), "test": (Reads.PAIR, Reads.WINDOW)}
 
 
 def _identity(test: tuple[int, int, int], sums: Sums) -> Any:
     """Equal for tests that read the same number, as two copies of one sum do."""
-    if kind_of(test[0]).reads is not Reads.SUM:
+    if kind_of(test[0]).reads is not Reads.WINDOW:
         return test
-    terms = slice(sums.starts[test[1]], sums.starts[test[1] + 1])
-    return sums.columns[terms].tobytes(), sums.weights[terms].tobytes(), sums.divisors[test[1]]
+    members = members_of(*test, sums)
+    return test[0], tuple(members.values), members.weights.tobytes(), members.divisor
 
 
 class Players:
@@ -65,7 +66,7 @@ class Players:
         n_columns = self._schema.n_columns
         results = {test: result for result, test in enumerate(self.shown, n_columns)}
         shares = [
-            ([results[test]], np.ones(1)) if test in results else members_of(*test, self._sums)
+            ([results[test]], np.ones(1)) if test in results else credits_of(*test, self._sums)
             for test in self.tests
         ]
         counts = [1] * n_columns + [len(columns) for columns, _ in shares]

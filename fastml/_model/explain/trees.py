@@ -1,57 +1,37 @@
 """Explains a model that is made of trees."""
 
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastml._core.progress import progress_bar
 from fastml._core.types import Array
-from fastml._data.schema import Schema
 from fastml._model.explain.explanation import Explanation
 from fastml._model.explain.players import Players
 from fastml._model.explain.shapley import Explainer
-from fastml._model.formula import Formula
-from fastml._model.trees import Trees
-
-
-class Asked(NamedTuple):
-    """How to explain."""
-
-    by: str
-    verbose: Any
-    n_threads: int
+from fastml._model.model import Model
 
 
 def explain_trees(
-    formula: Formula,
-    schema: Schema,
-    classes: Array | None,
-    weights: Array,
-    table: Array,
-    asked: Asked,
+    model: Model, weights: Array, table: Array, by: str, verbose: Any, n_threads: int
 ) -> Explanation:
     """`weights` are those of the nodes."""
-    trees = formula.terms
-    assert isinstance(trees, Trees)
-    offsets = formula.offset.of(table)
-    players = Players(trees, schema, asked.by)
-    explainer = Explainer(trees, players, weights)
-    with closing(
-        progress_bar(asked.verbose, "Explaining", len(table) * trees.n_outputs, "row")
-    ) as bar:
-        values, means = explainer.explain(table, asked.n_threads, bar.update)
-    values /= formula.divisor
-    bases = means / formula.divisor + offsets[:, None]
-    if formula.baseline is not None:
-        bases += formula.baseline
-    outputs = list(formula.quantiles) if classes is None else classes.tolist()
-    is_single = not outputs or formula.link == "logit"
-    names = list(map(schema.name, range(schema.n_columns)))
+    offsets = model.offset.of(table)
+    players = Players(model.trees, model.schema, by)
+    explainer = Explainer(model.trees, players, weights)
+    n_steps = len(table) * model.trees.n_outputs
+    with closing(progress_bar(verbose, "Explaining", n_steps, "row")) as bar:
+        values, means = explainer.explain(table, n_threads, bar.update)
+    values /= model.divisor
+    bases = means / model.divisor + offsets[:, None]
+    if model.baseline is not None:
+        bases += model.baseline
+    outputs = model.link.outputs
     return Explanation(
-        values=values[:, :, 0] if is_single else values,
-        base_values=bases[:, 0] if is_single else bases,
-        feature_names=names + players.test_names,
+        values=values if outputs else values[:, :, 0],
+        base_values=bases if outputs else bases[:, 0],
+        feature_names=model.schema.all_names + players.test_names,
         data=players.numbers(table),
-        output_names=None if is_single else outputs,
-        _schema=schema,
+        output_names=outputs,
+        _schema=model.schema,
         _truths=players.truths,
     )

@@ -79,9 +79,6 @@ class Tweedie(Loss):
         """The hessian grows as a step goes on, but by no more than exp(step)."""
         return np.log1p(newton)
 
-    def predictions(self, scores: Array) -> Array:
-        return np.exp(scores[:, 0])
-
     def metric(self, scores: Array, targets: Array) -> Array:
         """The deviance."""
         logs = scores[:, 0]

@@ -65,7 +65,7 @@ class Loss:
 
     name: ClassVar[str]  # as the estimators' `loss`
     code: ClassVar[int]  # in kernels and model files
-    link: ClassVar[str] = "identity"
+    link: ClassVar[str] = "identity"  # `_boosting/losses.py` finds the link by this name
     # If it takes `parameters`: the estimator's setting for them, what each must exceed, and its
     # most.
     setting: ClassVar[tuple[str, float, float] | None] = None
@@ -121,10 +121,6 @@ class Loss:
     def step_unit(self, typical_residual: float) -> float:
         """The step that a gradient as large as its hessian stands for."""
         return 1.0
-
-    def predictions(self, scores: Array) -> Array:
-        """Through the inverse of the link: a number for each row, or each class's probability."""
-        return scores[:, 0]
 
     def metric(self, scores: Array, targets: Array) -> Array:
         """Each row's loss."""

@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from ...runtime.bundle import Array
 from ...runtime.exponential import exp
@@ -49,9 +49,6 @@ class Logistic(Loss):
     def safe_step(self, newton: Array) -> Array:
         """The hessian grows as a step goes on, but by no more than exp(step)."""
         return np.log1p(newton)
-
-    def predictions(self, scores: Array) -> Array:
-        return expit(scores * [-1, 1])
 
     def metric(self, scores: Array, targets: Array) -> Array:
         wrong = scores[:, 0] * (1 - 2 * targets)
@@ -103,9 +100,6 @@ class Softmax(Loss):
     def safe_step(self, newton: Array) -> Array:
         """Half that of two classes, since the trees of all the classes step at once."""
         return np.log1p(newton * self.n_classes / (self.n_classes - 1)) / 2
-
-    def predictions(self, scores: Array) -> Array:
-        return softmax(scores, axis=1)
 
     def metric(self, scores: Array, targets: Array) -> Array:
         below = scores - scores.max(axis=1, keepdims=True)

@@ -148,19 +148,10 @@ class Quantile(Loss):
 
 
 class Quantiles(Quantile):
-    """Several, with a score for each. Sorting a row's scores keeps them from crossing, and never
-    raises their loss."""
+    """Several, with a score for each."""
 
     code = 9
     link = "sorted"
-
-    @property
-    def ranks(self) -> Array:
-        """Each quantile's index among the sorted scores."""
-        return np.argsort(np.argsort(self.parameters, kind="stable"))
-
-    def predictions(self, scores: Array) -> Array:
-        return np.sort(scores, axis=1)[:, self.ranks]
 
 
 @dataclass(frozen=True)
