@@ -10,8 +10,6 @@ from fastml._core.progress import progress_bar
 from fastml._core.settings import flag
 from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
-from fastml._data.inputs import MAX_ROWS
-from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._model.prediction import find_leaves
 from fastml._model.trees import Trees
@@ -28,11 +26,6 @@ class Ensemble(TreeEstimator):
     def _continues(self) -> bool:
         return flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
 
-    def _read_training(self, X: Any, max_rows: int = MAX_ROWS) -> tuple[Any, Schema]:
-        if self._continues:
-            return self._read(X), self._schema
-        return super()._read_training(X, max_rows)
-
     def _start(self, schema: Schema, classes: Array | None) -> list[Trees]:
         """The trees to build on, if any. A new model gets its seed and its classes here."""
         if not self._continues:
@@ -42,10 +35,6 @@ class Ensemble(TreeEstimator):
         if classes is not None and not np.array_equal(classes, self.classes_):
             raise ValueError(f"warm_start needs the classes {self.classes_}, but y has {classes}.")
         return [self._trees]
-
-    def _search(self, rows: Labelled, schema: Schema) -> None:
-        if not (self._continues and self._finds_tests and len(self._found)):
-            super()._search(rows, schema)
 
     def _refuse_shrinking(self, wanted: int, present: int) -> None:
         if wanted < present:

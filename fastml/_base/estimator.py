@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -21,6 +21,7 @@ from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import dense, read_like
 from fastml._data.schema import Schema
+from fastml._data.source import InputRules
 from fastml._data.targets import read_labels, read_quantities, read_weights
 from fastml._io import model_file
 from fastml._io.model_file import Saved
@@ -45,8 +46,10 @@ class Estimator(BaseEstimator):
 
     _takes_sparse = False  # as it is, with no dense copy
 
+    categorical_features: Any
     date_format: Any = None
 
+    _fit: Callable[..., None]  # given a `Source`, on a draft
     _schema: Schema
     _target_name: str | None  # which the command line notes
 
@@ -73,6 +76,16 @@ class Estimator(BaseEstimator):
         self._warn_of_idle(self._idle_settings())
         yield draft
         self.__dict__ = draft.__dict__
+
+    def _input_rules(self, **fields: Any) -> InputRules:
+        name = type(self).__name__
+        return InputRules(
+            name,
+            self.categorical_features,
+            self.date_format,
+            keeps_sparse=self._takes_sparse,
+            **fields,
+        )
 
     def _remember(self, schema: Schema) -> None:
         self._schema = schema
@@ -202,7 +215,16 @@ class Estimator(BaseEstimator):
         export(path, type(self).__name__, self._model())
 
 
+Fitted = TypeVar("Fitted", bound=Estimator)
+
 # The command line, the plots and Dask reach an estimator's insides only through these functions.
+
+
+def fit_to(estimator: Fitted, source: Any, **options: Any) -> Fitted:
+    """Fit an estimator to the rows of a `Source`, or of Dask's stand-in for one."""
+    with estimator._draft() as draft:
+        draft._fit(source, **options)
+    return estimator
 
 
 def model_of(estimator: Estimator) -> Model:

@@ -1,5 +1,6 @@
 """What every model made of trees shares."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,12 @@ from sklearn.utils import Tags
 
 from fastml._base.classes import class_factors, refuse_many_classes
 from fastml._base.estimator import Classifier, Estimator
-from fastml._boosting.parameters import Parameters
-from fastml._boosting.search.pairs import find_tests, search_rows
-from fastml._boosting.search.trials import Budget
 from fastml._core import threads
-from fastml._core.scales import tame_weights
 from fastml._core.settings import one_of, rows_wanted, whole_number
 from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
-from fastml._data.inputs import MAX_ROWS, read_training
-from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._data.targets import read_classes, read_quantities, read_weights
+from fastml._data.source import Source, TrainingData
 from fastml._io.model_file import Saved
 from fastml._model import importance
 from fastml._model.candidates import (
@@ -37,7 +32,6 @@ from fastml._model.explain.trees import explain_trees
 from fastml._model.kinds import PAIR_KINDS
 from fastml._model.rules import subject
 from fastml._model.trees import Trees
-from fastml.kernels.boosting.losses import SquaredError
 from fastml.kernels.splits.records import CANDIDATE
 
 
@@ -50,7 +44,6 @@ class TreeEstimator(Estimator):
     groups: Groups
     pair_split: str
     windows: Windows
-    categorical_features: Any
     random_state: Any
     n_jobs: int | None
 
@@ -93,9 +86,16 @@ class TreeEstimator(Estimator):
         is_idle = self._finds_tests or not listed_columns("groups", self.groups, 2)
         return {"pair_split": "a list of groups"} if is_idle else {}
 
-    def _read_training(self, X: Any, max_rows: int = MAX_ROWS) -> tuple[Any, Schema]:
-        values, schema = read_training(X, self.categorical_features, self.date_format, max_rows)
-        return self._usable(values), schema
+    @property
+    def _continues(self) -> bool:
+        """Whether a fit builds on the one before."""
+        return False
+
+    def _read_training(self, source: Source, **rules: Any) -> TrainingData:
+        if self._continues:
+            rules["schema"] = self._schema
+        factors = self._check_classes if isinstance(self, Classifier) else None
+        return source.read(self._input_rules(class_factors=factors, **rules))
 
     def _max_depth(self) -> int | None:
         return None if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)
@@ -105,23 +105,13 @@ class TreeEstimator(Estimator):
         groups: Any = None if self._finds_tests else self.groups
         return list_candidates(schema, groups, pair_split, self.windows)
 
-    def _find_pairs(self, rows: Labelled, schema: Schema) -> Array:
-        """Those that `groups="auto"` asks for, given a sample of the rows."""
-        given = self._given_tests(schema)
-        budget = Budget(self._n_threads)
-        return find_tests(
-            rows, schema, given, self._n_classes, budget, self._search_objective()
-        ).candidates
-
-    def _search_objective(self) -> Parameters:
-        """The loss, offset and constraints that pairs are judged under."""
-        return Parameters(SquaredError())
-
-    def _search(self, rows: Labelled, schema: Schema) -> None:
-        self._found = np.empty(0, CANDIDATE)
-        if self._finds_tests:
-            rows = rows.with_weight()
-            self._found = self._find_pairs(rows[search_rows(len(rows), self._n_classes)], schema)
+    def _search(self, schema: Schema, find: Callable[[Tests], Array]) -> None:
+        """For `groups="auto"`, `find` pairs to go with the given tests. A warm start keeps its
+        own."""
+        if not self._finds_tests:
+            self._found = np.empty(0, CANDIDATE)
+        elif not (self._continues and len(self._found)):
+            self._found = find(self._given_tests(schema))
 
     def _tests(self, schema: Schema) -> Tests:
         """Those that were given, and those that `_search` found."""
@@ -143,28 +133,11 @@ class TreeEstimator(Estimator):
             raise ValueError("class_weight is zero for every class that has any weight.")
         return factors
 
-    def _label(
-        self, values: Array, y: Any, sample_weight: Any, schema: Schema
-    ) -> tuple[Labelled, Array | None]:
-        """The rows with their targets or class numbers, and weights; and any classes."""
-        n_rows = len(values)
-        weights = read_weights(sample_weight, n_rows)
-        if not isinstance(self, Classifier):
-            return Labelled(values, read_quantities(y, n_rows), weights), None
-        classes, indices = read_classes(y, n_rows)
+    def _check_classes(self, classes: Array, counts: Array, totals: Array, schema: Schema) -> Array:
+        """Refuse too many classes, and return their factors."""
+        n_rows = int(counts.sum())
         refuse_many_classes(len(classes), n_rows, self._most_leaves(n_rows), schema)
-        if self.class_weight is not None:
-            totals = np.bincount(indices, tame_weights(weights))
-            weights *= self._class_factors(classes, np.bincount(indices), totals)[indices]
-        return Labelled(values, indices, weights), classes
-
-    def _read_labelled(
-        self, X: Any, y: Any, sample_weight: Any, max_rows: int = MAX_ROWS
-    ) -> tuple[Labelled, Schema, Array | None]:
-        """The training rows, what they show of their columns, and any classes."""
-        values, schema = self._read_training(X, max_rows)
-        rows, classes = self._label(values, y, sample_weight, schema)
-        return rows, schema.spanning(values, rows.weights), classes
+        return self._class_factors(classes, counts, totals)
 
     def _node_weights(self, background: Array | None) -> Array:
         if background is not None:

@@ -9,17 +9,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.model_selection import check_cv
 
+from fastml._base.estimator import fit_to
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.plan import MAX_ROWS
 from fastml._boosting.search.pairs import find_tests, search_rows
 from fastml._boosting.search.styles import Chooser, enough_folds, list_styles
 from fastml._boosting.search.trials import Budget, Fold, folds_within, learnable, random_folds
-from fastml._boosting.training import start
+from fastml._boosting.training import Training
 from fastml._core.settings import real_number, whole_number
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._data.sparse import Sparse
+from fastml._data.source import Source
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model.candidates import Groups, Tests, join_candidates
@@ -44,33 +45,36 @@ class BaseAuto(BoostedEstimator):
 
         `groups` labels the rows, for a `cv` such as `GroupKFold`.
         """
+        return fit_to(self, Source(X, y, sample_weight), groups=groups)
+
+    def _fit(self, source: Source, groups: Any) -> None:
         deadline = np.inf
         if self.time_limit is not None:
             deadline = time.monotonic() + real_number("time_limit", self.time_limit, 0, above=True)
         budget = Budget(self._n_threads, deadline)
-        with self._draft() as draft, closing(self._progress(_STAGES, "stage")) as progress:
-            rows, schema, classes = draft._read_labelled(X, y, sample_weight, MAX_ROWS)
-            draft._start(schema, classes)
-            draft._check_rows(rows)
-            folds = draft._folds(rows, groups)
-            rows = rows.with_weight()
-            folds = learnable(folds, rows.targets, draft._loss)
-            given = draft._given_tests(schema)
-            found = draft._find(rows, schema, given, folds, budget.part(1 / 4))
+        rows, schema, classes = self._read_training(source, max_rows=MAX_ROWS)
+        self._start(schema, classes)
+        self._objective.check_rows(rows)
+        folds = self._folds(rows, groups)
+        rows = rows.with_weight()
+        folds = learnable(folds, rows.targets, self._loss)
+        given = self._given_tests(schema)
+        with closing(self._progress(_STAGES, "stage")) as progress:
+            found = self._find(rows, schema, given, folds, budget.part(1 / 4))
             progress.update()
             tests = Tests(join_candidates(given.candidates, found.candidates), found.sums)
-            styles = list_styles(draft._objective, tests, len(rows), self._finds_tests)
+            styles = list_styles(self._objective, tests, len(rows), self._finds_tests)
             if folds:
                 chooser = Chooser(rows, schema, enough_folds(folds), progress.update)
-                model, draft.settings_ = chooser.fit(styles, budget)
+                model, self.settings_ = chooser.fit(styles, budget)
             else:  # nothing can be held out, so there is little but a baseline to learn
-                run = start(styles[0].parameters, schema, tests, rows, None, 0)
-                run.add_round()
-                model, draft.settings_ = run.result(), {"blend": []}
-            draft._found = found.candidates
-            draft._keep(model, [])
-            draft._remember(schema)
-        return self
+                training = Training(rows, schema, tests, styles[0].parameters, 0)
+                training.add_round()
+                model = training.result()
+                self.settings_ = {"blend": []}
+        self._found = found.candidates
+        self._keep(model, [])
+        self._remember(schema)
 
     def _idle_settings(self) -> dict[str, str]:
         return {
@@ -103,7 +107,7 @@ class BaseAuto(BoostedEstimator):
     def _find(
         self, rows: Labelled, schema: Schema, given: Tests, folds: list[Fold], budget: Budget
     ) -> Tests:
-        if not self._finds_tests or isinstance(rows.values, Sparse):
+        if not self._finds_tests or rows.sparse:
             return Tests(given.candidates[:0], given.sums)
         sample: Array = search_rows(len(rows), self._n_classes)
         own_folds = None if self.cv is None else folds_within(folds[-3:], sample)

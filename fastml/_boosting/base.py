@@ -7,10 +7,10 @@ import numpy as np
 
 from fastml._base.ensemble import Ensemble
 from fastml._base.estimator import Classifier, Regressor
+from fastml._boosting.booster import BoostedTrees
 from fastml._boosting.constraints import Constraints
 from fastml._boosting.losses import (
     as_settings,
-    check_targets,
     idle_settings,
     link_of,
     loss_of_classes,
@@ -18,11 +18,9 @@ from fastml._boosting.losses import (
     read_loss,
 )
 from fastml._boosting.parameters import Parameters
-from fastml._boosting.training import Boosted
 from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
 from fastml._core.warn import warn
-from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
 from fastml._io.model_file import Saved
@@ -114,11 +112,6 @@ class BoostedEstimator(Ensemble):
                 f"{as_settings(old)}. To change the loss of the whole model, fit anew."
             )
 
-    def _check_rows(self, rows: Labelled) -> None:
-        """Refuse targets and offsets that the objective cannot use."""
-        check_targets(self._objective.loss, rows.targets)
-        self._objective.offset.parts(rows.values)
-
     def _given_tests(self, schema: Schema) -> Tests:
         tests = super()._given_tests(schema)
         exposure = self._objective.offset.logged
@@ -129,10 +122,7 @@ class BoostedEstimator(Ensemble):
             )
         return tests
 
-    def _search_objective(self) -> Parameters:
-        return self._objective
-
-    def _keep(self, model: Boosted, validation_losses: list[float]) -> None:
+    def _keep(self, model: BoostedTrees, validation_losses: list[float]) -> None:
         del self._objective  # which may hold the user's function
         self._baseline = model.baseline
         self._trees = model.trees

@@ -3,10 +3,11 @@
 import math
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from fastml._boosting.grown import Grown
+from fastml._boosting.grown import GrownTree
 from fastml._boosting.plan import Penalty
 from fastml._boosting.rows import BinnedRows
 from fastml._core import threads
@@ -26,44 +27,50 @@ def _scale(total: float, bits: int) -> float:
     return math.ldexp(1.0, min(bits - math.frexp(total)[1], 1023))
 
 
+class BoostedTrees(NamedTuple):
+    """A row's scores are the baseline plus what the trees give it."""
+
+    baseline: Array
+    trees: Trees
+
+
 class Booster:
     """All that a fit asks of its rows. `fastml.dask` has a stand-in that asks a worker."""
 
     def __init__(self, rows: BinnedRows, n_threads: int = 1) -> None:
         self.plan = rows.plan
-        self._rows = rows
+        self.rows = rows
         # Threads that each grow whole trees never wait for each other, but each needs its own room.
         has_classes_enough = 1 < n_threads <= self.plan.loss.n_outputs / 2
-        is_small = self.plan.extent.n_rows * self.plan.n_blocks <= _SMALL_TABLE
+        is_small = self.plan.summary.n_rows * self.plan.n_blocks <= _SMALL_TABLE
         has_room = n_threads * rows.tree.histograms.nbytes <= _TWINS_BYTES
         self._twins = []
         if has_classes_enough and is_small and has_room:
             self._twins = [rows.twin() for _ in range(n_threads)]
 
-    def baseline(self) -> Array:
-        """The best constant scores."""
-        return self.plan.loss.baseline(self._rows) * self.plan.target_unit
-
-    def start(self, baseline: Array, earlier: list[Trees]) -> Binning:
-        """Settle the penalty and the target encodings at the baseline, and set the rows' scores to
-        those of a model. Returns the binning, which is now whole."""
-        rows = self._rows
+    def start(self, earlier: BoostedTrees | None) -> tuple[Array, Binning]:
+        """Find the baseline, settle the penalty and the target encodings there, and give the rows
+        the scores of any earlier trees. Returns the baseline, and the binning, which is now
+        whole."""
+        rows = self.rows
+        plan = self.plan
+        baseline = earlier.baseline if earlier else plan.loss.baseline(rows) * plan.target_unit
         rows.start_from(baseline, [])
-        rows.penalty = self.plan.penalty(self.plan.loss.hessian_unit(rows))
-        if self.plan.encoding.targets:
+        rows.penalty = plan.penalty(plan.loss.hessian_unit(rows))
+        if plan.encoding.targets:
             rows.differentiate()
-            rows.encode(self.plan.encoding.tables(rows.tally_categories()))
+            rows.encode(plan.encoding.tables(rows.tally_categories()))
         if earlier:
-            rows.start_from(baseline, earlier)
-        return self.plan.binning
+            rows.start_from(baseline, [earlier.trees])
+        return baseline, plan.binning
 
     def helped(self) -> AbstractContextManager[None]:
         """Keep the other threads at hand for `grow_round`."""
-        return nullcontext() if self._twins else self._rows.helped()
+        return nullcontext() if self._twins else self.rows.helped()
 
-    def grow_round(self, number: int) -> list[Grown]:
+    def grow_round(self, number: int) -> list[GrownTree]:
         """Add a tree for each output. Its draws follow from the round's number."""
-        rows = self._rows
+        rows = self.rows
         rng = np.random.default_rng([self.plan.parameters.seed, number])
         sample_seed = int(rng.integers(2**62))
         with rows.helped() if self._twins else nullcontext():
@@ -76,7 +83,7 @@ class Booster:
         actives = [
             rng.permutation(count) < n_features if n_features < count else True for _ in sums
         ]
-        trees: dict[int, Grown] = {}
+        trees: dict[int, GrownTree] = {}
         waiting = iter(range(len(sums)))
 
         def job(counter: Array, thread: int) -> None:
@@ -111,7 +118,7 @@ def _request_tree(
 @np.errstate(over="ignore")  # of a step that is then cut short, or refused
 def _grow_tree(
     rows: BinnedRows, output: int, scales: tuple[float, float], penalty: Penalty
-) -> Grown:
+) -> GrownTree:
     plan = rows.plan
     tree = rows.tree
     shards = rows.shards
@@ -148,7 +155,7 @@ def _grow_tree(
     shards.leaves[size:] = False
     shards.steps[leaves] = steps
     rows.run(UPDATE)
-    return Grown(
+    return GrownTree(
         output=output,
         nodes=nodes.tobytes(),
         gains=splits["gain"] * (hessian_scale / gradient_scale / gradient_scale),

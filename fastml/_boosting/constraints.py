@@ -100,9 +100,8 @@ class Constraints:
     def _members(self, candidates: Array, sums: Sums) -> tuple[Array, Array, Array]:
         """Where each candidate's members start; their columns; and how its number moves with
         each."""
-        members = [
-            members_of(*test, sums) for test in candidates[["kind", "first", "second"]].tolist()
-        ]
+        tests = candidates[["kind", "first", "second"]].tolist()
+        members = [members_of(kind, first, second, sums) for kind, first, second in tests]
         kinds = map(kind_of, candidates["kind"].tolist())
         slopes = [kind.slopes(each.weights) for kind, each in zip(kinds, members, strict=True)]
         starts = np.cumsum([0, *map(len, slopes)])[:-1]
@@ -115,13 +114,11 @@ class Constraints:
         must_fall = np.logical_or.reduceat((signs != 0) & (signs != slopes), starts)
         return must_rise, must_fall, np.bitwise_and.reduceat(self.groups[columns], starts)
 
-    def permitted(self, candidates: Array, sums: Sums) -> Array:
-        """Those that lie within a group, and that no two monotone members pull opposite ways."""
-        if not len(candidates):
-            return candidates
+    def permits(self, candidates: Array, sums: Sums) -> Array:
+        """Which lie within a group, with no two monotone members that pull opposite ways."""
         must_rise, must_fall, groups = self._judge(candidates, sums)
         is_grouped = groups.any(axis=1) | (groups.shape[1] == 0)
-        return candidates[is_grouped & ~(must_rise & must_fall)]
+        return is_grouped & ~(must_rise & must_fall)
 
     def for_kernels(self, candidates: Array, sums: Sums) -> tuple[Array, Array]:
         """`Tree.directions` and `Tree.feature_groups`, for permitted candidates."""

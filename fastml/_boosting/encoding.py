@@ -16,6 +16,7 @@ import numpy as np
 
 from fastml._boosting.parameters import Parameters
 from fastml._core.types import Array
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._model.binning import edges_between
 from fastml._model.candidates import join_candidates
@@ -44,10 +45,10 @@ def slots_of(codes: Array) -> Array:
     return np.nan_to_num(codes.astype(np.float64), nan=-1).astype(np.int64) + 1
 
 
-def count_categories(values: Array, schema: Schema) -> list[Array]:
+def count_categories(rows: Labelled, schema: Schema) -> list[Array]:
     """For each column of unordered categories, its rows by slot."""
     return [
-        np.bincount(slots_of(values[:, column]), minlength=len(categories) + 1)
+        np.bincount(slots_of(rows.values[:, column]), minlength=len(categories) + 1)
         for column, categories in sorted(schema.unordered.items())
     ]
 

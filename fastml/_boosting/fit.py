@@ -2,26 +2,30 @@
 
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from fastml._base.estimator import Classifier
+from fastml._base.estimator import fit_to
 from fastml._boosting.base import BoostedEstimator
+from fastml._boosting.booster import BoostedTrees
 from fastml._boosting.callbacks import Progress, read_callbacks, validation_loss
 from fastml._boosting.parameters import MAX_LEAVES, Parameters
 from fastml._boosting.plan import MAX_ROWS
-from fastml._boosting.training import Boosted, Run, start
+from fastml._boosting.search.pairs import find_pairs
+from fastml._boosting.training import Training
 from fastml._boosting.validation import Curve, hold_out
 from fastml._core.scales import tame_weights
 from fastml._core.settings import flag, real_number, whole_number
-from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import read_like
 from fastml._data.labelled import Labelled
-from fastml._data.schema import Schema
+from fastml._data.source import Source, TrainingData
 from fastml._data.targets import read_like_training, read_weights
 from fastml.kernels.binning.records import BINS
+
+_NO_ROWS = Source(None, None, None)
 
 
 class BaseBoosting(BoostedEstimator):
@@ -57,27 +61,37 @@ class BaseBoosting(BoostedEstimator):
         each round, each of the `callbacks` gets an object with the `round`, from 1, and the watched
         rows' `score`, where higher is better. A true result ends the fit.
         """
-        with self._draft() as draft:
-            train, schema, classes = draft._read_labelled(X, y, sample_weight, MAX_ROWS)
-            earlier = draft._start(schema, classes)
-            parameters = draft._boosting_parameters()
-            draft._check_rows(train)
-            held_out: Labelled | None
-            if X_val is not None or y_val is not None:
-                validation = X_val, y_val, sample_weight_val
-                held_out = draft._read_validation(*validation, schema, train.targets)
-                draft._check_rows(held_out)
-                train = train.with_weight()
-            else:
-                draft._warn_of_idle_validation(sample_weight_val)
-                train, held_out = draft._hold_out(train.with_weight())
-            draft._search(train, schema)
-            so_far = Boosted(draft._baseline, earlier[0]) if earlier else None
-            tests = draft._tests(schema)
-            run = start(parameters, schema, tests, train, held_out, self._n_threads, so_far)
-            draft._boost(run, callbacks)
-            draft._remember(schema)
-        return self
+        validation = Source(X_val, y_val, sample_weight_val)
+        return fit_to(self, Source(X, y, sample_weight), validation=validation, callbacks=callbacks)
+
+    def _fit(
+        self,
+        source: Source,
+        validation: Source = _NO_ROWS,
+        callbacks: Any = None,
+        remote_booster: Any = None,
+    ) -> None:
+        data = self._read_training(source, max_rows=MAX_ROWS)
+        earlier = self._start(data.schema, data.classes)
+        parameters = self._boosting_parameters()
+        data.rows.each(parameters.check_rows)
+        rows, held_out = self._hold_out(data, validation)
+        search = partial(
+            find_pairs, data._replace(rows=rows), self.n_jobs, objective=self._objective
+        )
+        self._search(data.schema, search)
+        training = Training(
+            rows,
+            data.schema,
+            self._tests(data.schema),
+            parameters,
+            self._n_threads,
+            held_out=held_out,
+            earlier=BoostedTrees(self._baseline, earlier[0]) if earlier else None,
+            remote_booster=remote_booster,
+        )
+        self._boost(training, callbacks)
+        self._remember(data.schema)
 
     def _boosting_parameters(self) -> Parameters:
         depth = self._max_depth()
@@ -97,53 +111,55 @@ class BaseBoosting(BoostedEstimator):
             max_memory=real_number("max_memory", self.max_memory, 0, above=True),
         )
 
-    def _warn_of_idle_validation(self, sample_weight_val: Any) -> None:
-        if sample_weight_val is not None:
-            warn("sample_weight_val has no effect without X_val.")
-        if not self.early_stopping:
-            names = "validation_fraction", "n_iter_no_change", "tol", "scoring"
-            self._warn_of_idle(dict.fromkeys(names, "early_stopping=True or X_val"))
-
-    def _read_validation(
-        self, X: Any, y: Any, sample_weight: Any, schema: Schema, targets: Array
-    ) -> Labelled:
-        """The rows to watch. `targets` are the training rows', which "balanced" goes by."""
-        if X is None or y is None:
+    def _read_validation(self, validation: Source, data: TrainingData) -> Labelled:
+        """A `class_weight` of "balanced" goes by the training rows."""
+        if validation.X is None or validation.y is None:
             raise ValueError("X_val and y_val must be given together.")
-        values = read_like(X, schema, type(self).__name__, self.date_format)
-        weights = tame_weights(read_weights(sample_weight, len(values)))
-        indices = read_like_training(y, len(values), self._classes, "y_val")
-        if not isinstance(self, Classifier):
-            return Labelled(values, indices, weights)
-        totals = np.bincount(indices, weights, self.n_classes_)
-        weights *= self._class_factors(self.classes_, np.bincount(targets), totals)[indices]
-        return Labelled(values, indices, weights)
+        values = read_like(validation.X, data.schema, type(self).__name__, self.date_format)
+        weights = tame_weights(read_weights(validation.sample_weight, len(values)))
+        targets = read_like_training(validation.y, len(values), data.classes, "y_val")
+        if data.classes is not None:
+            totals = np.bincount(targets, weights, len(data.classes))
+            counts = np.bincount(data.rows.targets)
+            weights *= self._class_factors(data.classes, counts, totals)[targets]
+        return Labelled(values, targets, weights)
 
-    def _hold_out(self, rows: Labelled) -> tuple[Labelled, Labelled | None]:
-        if not flag("early_stopping", self.early_stopping):
-            return rows, None
-        share = real_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
-        return hold_out(rows, share, self._seed)
+    def _hold_out(self, data: TrainingData, validation: Source) -> tuple[Labelled, Labelled | None]:
+        """The rows to train on, and any validation rows."""
+        rows = data.rows.with_weight()
+        if validation.X is not None or validation.y is not None:
+            held_out = self._read_validation(validation, data)
+            self._objective.check_rows(held_out)
+            return rows, held_out
+        if validation.sample_weight is not None:
+            warn("sample_weight_val has no effect without X_val.")
+        if flag("early_stopping", self.early_stopping):
+            share = real_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
+            return hold_out(rows, share, self._seed)
+        names = "validation_fraction", "n_iter_no_change", "tol", "scoring"
+        self._warn_of_idle(dict.fromkeys(names, "early_stopping=True or X_val"))
+        return rows, None
 
-    def _boost(self, run: Run, callbacks: Any) -> None:
+    def _boost(self, training: Training, callbacks: Any) -> None:
         """Add the rounds that are wanted, and keep the result."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         patience = whole_number("n_iter_no_change", self.n_iter_no_change, 1)
-        tol = real_number("tol", self.tol, 0) * (
-            run.validation.ordinary_share() if run.validation else 1
-        )
+        validation = training.validation
+        tol = real_number("tol", self.tol, 0) * (validation.ordinary_share() if validation else 1)
         curve = Curve(tol, waits_to_move=self.scoring not in (None, "loss"))
-        self._refuse_shrinking(wanted, run.n_earlier)
-        n_rounds = wanted - run.n_earlier
+        self._refuse_shrinking(wanted, training.n_earlier)
+        n_rounds = wanted - training.n_earlier
         listeners = read_callbacks(callbacks)
-        loss = validation_loss(self, run.validation) if run.validation else None
-        with run.booster.helped(), closing(self._progress(n_rounds, "round")) as progress:
-            for number in range(run.n_earlier + 1, wanted + 1):
-                run.add_round()
-                progress.update()
+        loss = validation_loss(self, validation) if validation else None
+        with (
+            closing(training.rounds(n_rounds)) as rounds,
+            closing(self._progress(n_rounds, "round")) as bar,
+        ):
+            for number in rounds:
+                bar.update()
                 waited = curve.add(loss()) if loss else 0
                 state = Progress(number, -curve.losses[-1] if loss else None)
                 answers = [listener(state) for listener in listeners]
                 if waited >= patience or any(answers):
                     break
-        self._keep(run.result(curve.best_round + 1 if run.validation else None), curve.losses)
+        self._keep(training.result(curve.best_round + 1 if validation else None), curve.losses)

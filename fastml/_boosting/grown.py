@@ -16,7 +16,7 @@ from fastml.kernels.splits.records import NODE
 
 
 @dataclass(frozen=True)
-class Grown:
+class GrownTree:
     """One tree."""
 
     output: int
@@ -28,19 +28,19 @@ class Grown:
     subsets: Array
 
 
-def _nodes(grown: list[Grown]) -> Array:
+def _nodes(grown: list[GrownTree]) -> Array:
     return np.frombuffer(bytearray().join(tree.nodes for tree in grown), NODE)
 
 
-def gains_by_feature(grown: list[Grown], plan: Plan) -> Array:
+def gains_by_feature(grown: list[GrownTree], n_features: int) -> Array:
     """What the splits on each feature gained."""
     is_split = _nodes(grown)["left"] > 0
     features = np.concatenate([tree.features for tree in grown])[is_split]
     gains = np.concatenate([tree.gains for tree in grown])[is_split]
-    return np.bincount(features, gains, len(plan.binning.candidates))
+    return np.bincount(features, gains, n_features)
 
 
-def as_fitted(grown: list[Grown], plan: Plan) -> Trees:
+def as_fitted(grown: list[GrownTree], plan: Plan) -> Trees:
     """The trees, in order. A node's cost is what all the splits from there on gain."""
     lengths = [len(tree.gains) for tree in grown]
     starts = np.cumsum([0, *lengths])
@@ -49,8 +49,8 @@ def as_fitted(grown: list[Grown], plan: Plan) -> Trees:
     counts = np.concatenate([tree.counts for tree in grown])
     sizes = counts[::2] * is_leaf
     add_up(nodes, starts, sizes)
-    if plan.extent.equal_weights:
-        weights = sizes * (plan.extent.mean_weight / plan.weight_unit)
+    if plan.summary.equal_weights:
+        weights = sizes * (plan.summary.mean_weight / plan.weight_unit)
     else:
         whole_weights = counts[1::2] * is_leaf
         add_up(nodes, starts, whole_weights)

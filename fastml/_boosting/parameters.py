@@ -3,9 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from fastml._boosting.constraints import Constraints
+from fastml._boosting.losses import check_targets
 from fastml._core.scales import tame_scale
+from fastml._core.settings import rows_wanted
 from fastml._core.types import Array
+from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._model.node_tests import reads_column
 from fastml.kernels.boosting.losses import Loss
@@ -36,13 +41,30 @@ class Parameters:
     n_cuts: int = 0  # that a node draws for each feature; 0 evaluates them all
     max_memory: float = 8.0
     seed: int = 0
+    largest_target: float = 0.0  # if other rows' losses are to be in the same unit: theirs
 
     def target_unit(self, targets: Array | float) -> float:
         """What targets and scores are divided by during a fit."""
         return tame_scale(targets) if self.loss.is_scaled else 1.0
 
-    def permitted(self, candidates: Array, sums: Sums) -> Array:
-        """Those that cannot break a constraint, or the prediction's proportion to the exposure."""
+    def min_leaf(self, n_rows: int) -> int:
+        """The fewest rows in a leaf."""
+        return rows_wanted("min_samples_leaf", self.min_samples_leaf, 1, n_rows)
+
+    def most_leaves(self, n_rows: int) -> int:
+        """Of a tree."""
+        return min(self.max_leaves, 2**self.max_depth, max(n_rows // self.min_leaf(n_rows), 1))
+
+    def permits(self, candidates: Array, sums: Sums) -> Array:
+        """Which cannot break a constraint, or the prediction's proportion to the exposure."""
+        is_permitted = np.ones(len(candidates), np.bool_)
+        if self.constraints and len(candidates):
+            is_permitted &= self.constraints.permits(candidates, sums)
         if self.offset.logged is not None:
-            candidates = candidates[~reads_column(candidates, self.offset.logged, sums)]
-        return self.constraints.permitted(candidates, sums) if self.constraints else candidates
+            is_permitted &= ~reads_column(candidates, self.offset.logged, sums)
+        return is_permitted
+
+    def check_rows(self, rows: Labelled) -> None:
+        """Refuse targets and offsets that the objective cannot use."""
+        check_targets(self.loss, rows.targets)
+        self.offset.parts(rows.values)

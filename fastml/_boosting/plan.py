@@ -1,26 +1,22 @@
 """All that is settled before boosting's first tree, the same wherever the rows are."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from fastml._boosting.encoding import Encoding
 from fastml._boosting.parameters import Parameters
-from fastml._boosting.sparse import splittable
 from fastml._core.scales import tame_scale
-from fastml._core.settings import how_many, real_number, rows_wanted
+from fastml._core.settings import how_many, real_number
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
-from fastml._data.sparse import Sparse
 from fastml._model.kinds import Reads
 from fastml._model.node_tests import reading
 from fastml.kernels.binning.records import FEATURE_BLOCK, Binning
 from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.boosting.records import STRIDE
-from fastml.kernels.splits.records import CANDIDATE, Sums
 
 MAX_ROWS = 2**28  # beyond which a row's hessian would keep under 6 bits, on average
 _MIN_HESSIAN = 1e-3  # of a leaf, in the hessians of a usual row
@@ -28,7 +24,7 @@ _OVERWHELMING = 1e100  # an l2, in that unit, that stops all learning and overfl
 
 
 @dataclass(frozen=True)
-class Extent:
+class RowSummary:
     """How many rows there are, and the size of their numbers."""
 
     n_rows: int
@@ -38,7 +34,7 @@ class Extent:
     n_nonzero: int  # of the targets
 
     @classmethod
-    def of(cls, rows: Labelled) -> "Extent":
+    def of(cls, rows: Labelled) -> "RowSummary":
         """That of some rows."""
         unit = tame_scale(rows.weights)
         mean_weight = max(float((rows.weights / unit).mean()) * unit, 5e-324)
@@ -53,10 +49,10 @@ class Extent:
         """Of the targets."""
         return self.n_nonzero / self.n_rows
 
-    def __add__(self, other: "Extent") -> "Extent":
+    def __add__(self, other: "RowSummary") -> "RowSummary":
         n_rows = self.n_rows + other.n_rows
         difference = other.mean_weight - self.mean_weight
-        return Extent(
+        return RowSummary(
             n_rows,
             self.mean_weight + difference * (other.n_rows / n_rows),
             self.equal_weights and other.equal_weights and difference == 0,
@@ -80,14 +76,29 @@ class Plan:
 
     binning: Binning
     parameters: Parameters
-    extent: Extent
-    target_unit: float
-    weight_unit: float
-    max_leaves: int
-    min_leaf: int
+    summary: RowSummary
     encoding: Encoding
-    n_features: int  # that each tree draws
     is_sparse: bool
+
+    @cached_property
+    def target_unit(self) -> float:
+        """A power of two that keeps the targets' squares within a float's range."""
+        return self.parameters.target_unit(self.summary.largest_target)
+
+    @cached_property
+    def weight_unit(self) -> float:
+        """Likewise for the weights."""
+        return tame_scale(self.summary.mean_weight)
+
+    @cached_property
+    def max_leaves(self) -> int:
+        """Of a tree."""
+        return self.parameters.most_leaves(self.summary.n_rows)
+
+    @cached_property
+    def n_features(self) -> int:
+        """How many each tree draws."""
+        return how_many("max_features", self.parameters.max_features, len(self.binning.candidates))
 
     @cached_property
     def loss(self) -> Loss:
@@ -109,13 +120,13 @@ class Plan:
     @property
     def whole_weight(self) -> float:
         """The small weight in whose multiples the nodes' weights are summed, and so exactly."""
-        total = self.extent.mean_weight / self.weight_unit * self.extent.n_rows
+        total = self.summary.mean_weight / self.weight_unit * self.summary.n_rows
         return math.ldexp(1.0, math.frexp(total)[1] - 61)
 
     def penalty(self, hessian_unit: float) -> Penalty:
         """Given the loss's `hessian_unit`."""
         parameters = self.parameters
-        row_hessian = self.extent.mean_weight / self.weight_unit * hessian_unit
+        row_hessian = self.summary.mean_weight / self.weight_unit * hessian_unit
         if isinstance(parameters.l2, str) and parameters.l2 == "auto":
             # Hessians shrink as classes multiply, and a whole weight would hold their fit back.
             l2 = (
@@ -128,52 +139,17 @@ class Plan:
         return Penalty(min(l2, _OVERWHELMING * row_hessian), _MIN_HESSIAN * row_hessian)
 
 
-def _check_memory(
-    max_memory: float, candidates: Array, n_rows: int, n_histograms: int, n_leaves: int
-) -> None:
+def check_size(candidates: Array, parameters: Parameters, n_rows: int, is_sparse: bool) -> None:
+    """Refuse a fit that is past a limit, before its bins take any time or memory."""
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"X has {n_rows:,} rows, and boosting's limit is {MAX_ROWS:,}.")
+    n_leaves = parameters.most_leaves(n_rows)
+    n_histograms = 1 + n_leaves // 16 if is_sparse else n_leaves + 2  # sparse ones are packed
     n_derived = np.count_nonzero(~reading(candidates, Reads.COLUMN))
     gigabytes = (n_derived * n_rows + len(candidates) * n_histograms * STRIDE * 8) / 1e9
-    if gigabytes > max_memory:
+    if gigabytes > parameters.max_memory:
         raise ValueError(
             f"{n_derived:,} pairs and windows, and the histograms of {n_leaves:,} leaves, need "
-            f"{gigabytes:,.1f} GB, but max_memory is {max_memory:g}. Raise it, lower "
+            f"{gigabytes:,.1f} GB, but max_memory is {parameters.max_memory:g}. Raise it, lower "
             "max_leaf_nodes, or keep fewer pairs with fastml.groups.neighbours."
         )
-
-
-def make_plan(
-    parameters: Parameters,
-    candidates: Array,
-    sums: Sums,
-    extent: Extent,
-    find_bins: Callable[[Array, Sums, int], Binning],
-    encoding: Encoding,
-    sparse: Sparse | None = None,
-) -> Plan:
-    """Fit the parameters to some rows, and then find the bins. `sparse` is the table, if it is
-    so."""
-    if extent.n_rows > MAX_ROWS:
-        raise ValueError(f"X has {extent.n_rows:,} rows, and boosting's limit is {MAX_ROWS:,}.")
-    candidates = parameters.permitted(candidates[~encoding.replaces(candidates)], sums)
-    if not len(candidates) and not encoding.counts:  # X is only the exposure
-        candidates = np.zeros(1, CANDIDATE)
-        parameters = replace(parameters, max_depth=0)
-    min_leaf = rows_wanted("min_samples_leaf", parameters.min_samples_leaf, 1, extent.n_rows)
-    leaves = min(parameters.max_leaves, 2**parameters.max_depth, max(extent.n_rows // min_leaf, 1))
-    if sparse is not None:
-        candidates = splittable(sparse, candidates, min_leaf)
-    n_histograms = leaves + 2 if sparse is None else 1 + leaves // 16  # sparse ones are packed
-    _check_memory(parameters.max_memory, candidates, extent.n_rows, n_histograms, leaves)
-    binning = encoding.added_to(find_bins(candidates, sums, parameters.max_bins))
-    return Plan(
-        parameters=parameters,
-        extent=extent,
-        target_unit=parameters.target_unit(extent.largest_target),
-        weight_unit=tame_scale(extent.mean_weight),
-        max_leaves=leaves,
-        min_leaf=min_leaf,
-        encoding=encoding,
-        n_features=how_many("max_features", parameters.max_features, len(binning.candidates)),
-        is_sparse=sparse is not None,
-        binning=binning,
-    )

@@ -51,7 +51,7 @@ def _new_tree(plan: Plan) -> Tree:
         max_leaves=plan.max_leaves,
         max_depth=plan.parameters.max_depth,
         n_cuts=plan.parameters.n_cuts,
-        min_leaf=plan.min_leaf,
+        min_leaf=plan.parameters.min_leaf(plan.summary.n_rows),
         cycles=cycles,
         spans=np.zeros((len(cycles.date_of), 2)),
         size=np.ones(1, np.int64),
@@ -90,7 +90,7 @@ def _workspace(plan: Plan, size: int, n_validation: int, n_threads: int) -> dict
         "loss": plan.loss.code,
         "loss_parameters": np.array(plan.loss.parameters, np.float64),
         "subsample": plan.parameters.subsample,
-        "count_bits": plan.extent.n_rows.bit_length(),
+        "count_bits": plan.summary.n_rows.bit_length(),
         "rounded": np.ones(2 * size, np.int64),
         "rows": np.arange(bounds[-1], dtype=np.uint32),
         "ranges": ranges,
@@ -123,7 +123,7 @@ def _new_shards(
         sparse = NO_CELLS
     n_outputs = plan.loss.n_outputs
     weights = data.weights / plan.weight_unit
-    uneven = weights[:0] if plan.extent.equal_weights else weights
+    uneven = weights[:0] if plan.summary.equal_weights else weights
     return Shards(
         identities=identities.astype(np.uint32),
         bins=bins,
@@ -166,7 +166,7 @@ class BinnedRows:
         )
         self._n_threads = n_threads
         self._encodings: list[Array] = []
-        self.largest_target = plan.extent.largest_target
+        self.largest_target = plan.summary.largest_target
         self.has_offsets = bool(plan.parameters.offset)
         if self.has_offsets:
             self.start_from(np.zeros(plan.loss.n_outputs), [])
@@ -205,7 +205,7 @@ class BinnedRows:
     def grow(self) -> None:
         """Grow `tree` from its root."""
         n_blocks = 1 if self.plan.is_sparse else self.plan.n_blocks
-        n_more = _CALL // (self.plan.extent.n_rows * n_blocks + int(self.plan.starts[-1]) // 8)
+        n_more = _CALL // (self.plan.summary.n_rows * n_blocks + int(self.plan.starts[-1]) // 8)
         growing = scheduler.run(self._fit, scheduler.FIRST_SPLIT, n_more)
         while growing:
             growing = scheduler.run(self._fit, scheduler.NEXT_SPLIT, n_more)
@@ -310,8 +310,8 @@ class BinnedRows:
 
     def mean_hessian(self) -> float:
         """The weighted mean over the rows and the outputs."""
-        extent = self.plan.extent
-        weight = extent.mean_weight / self.plan.weight_unit * extent.n_rows
+        summary = self.plan.summary
+        weight = summary.mean_weight / self.plan.weight_unit * summary.n_rows
         return float(self.differentiate()[:, 1].mean() / weight)
 
     def exponent_sums(self) -> Array:

@@ -1,15 +1,20 @@
-"""A boosting fit, which goes on a round at a time."""
+"""Boosting's one fit. The estimators, Auto's trials, the pair search and Dask all run it."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from functools import reduce
+from operator import add
+from typing import Any
 
-from fastml._boosting.booster import Booster
+import numpy as np
+
+from fastml._boosting.booster import BoostedTrees, Booster
 from fastml._boosting.encoding import Encoding, count_categories
-from fastml._boosting.grown import Grown, as_fitted
+from fastml._boosting.grown import GrownTree, as_fitted, gains_by_feature
 from fastml._boosting.parameters import Parameters
-from fastml._boosting.plan import Extent, make_plan
+from fastml._boosting.plan import Plan, RowSummary, check_size
 from fastml._boosting.rows import BinnedRows
-from fastml._boosting.sparse import sparse_bins
+from fastml._boosting.sparse import sparse_bins, splittable
 from fastml._boosting.validation import Validation
 from fastml._core.types import Array
 from fastml._data.inputs import dense
@@ -19,74 +24,104 @@ from fastml._data.sparse import Sparse
 from fastml._model.binning import bins_of
 from fastml._model.candidates import Tests
 from fastml._model.trees import Trees
+from fastml.kernels.binning.records import Binning
+from fastml.kernels.splits.records import CANDIDATE
 
 
-@dataclass(frozen=True)
-class Boosted:
-    """A row's scores are the baseline plus what the trees give it."""
+class Training:
+    """A fit that goes on a round at a time. All its rows must have some weight.
 
-    baseline: Array
-    trees: Trees
-
-
-class Run:
-    """The rounds so far, which follow those of any `earlier` fit."""
+    `held_out` rows are scored as it goes, and its trees follow any `earlier` ones. `known_bins`
+    are those of the tests, if they have been found already. On Dask, `remote_booster(plan, rows)`
+    starts the booster on the workers.
+    """
 
     def __init__(
         self,
-        booster: Booster,
-        earlier: Boosted | None = None,
-        validation: Validation | None = None,
+        rows: Labelled,
+        schema: Schema,
+        tests: Tests,
+        parameters: Parameters,
+        n_threads: int,
+        *,
+        held_out: Labelled | None = None,
+        earlier: BoostedTrees | None = None,
+        known_bins: Binning | None = None,
+        remote_booster: Callable[[Plan, Any], Any] | None = None,
     ) -> None:
-        self.booster = booster
-        self.validation = validation
+        # Summarise the rows, and see which columns need a target encoding.
+        if rows.sparse and len(tests.candidates) > schema.n_columns:
+            rows = replace(rows, values=rows.sparse.dense())
+        summary = reduce(add, rows.each(RowSummary.of))
+        largest_target = max(summary.largest_target, parameters.largest_target)
+        summary = replace(summary, largest_target=largest_target)
+        counts = rows.add_up(count_categories, schema)
+        encoding = Encoding.of(counts, schema, parameters, summary.nonzero_share)
+
+        # Choose the features.
+        self._is_offered = parameters.permits(*tests) & ~encoding.replaces(tests.candidates)
+        candidates = tests.candidates[self._is_offered]
+        if not len(candidates) and not encoding.counts:  # X is only the exposure
+            candidates = np.zeros(1, CANDIDATE)
+            parameters = replace(parameters, max_depth=0)
+        if rows.sparse:
+            candidates = splittable(rows.sparse, candidates, parameters.min_leaf(len(rows)))
+        check_size(candidates, parameters, len(rows), is_sparse=bool(rows.sparse))
+
+        # Find their bins.
+        if known_bins:
+            edges = known_bins.edges[self._is_offered]
+            binning = Binning(candidates, tests.sums, edges, known_bins.n_bins[self._is_offered])
+        elif rows.sparse:
+            binning = sparse_bins(rows.sparse, candidates, tests.sums, parameters.max_bins)
+        else:
+            binning = bins_of(rows, candidates, tests.sums, parameters.max_bins, n_threads)
+        plan = Plan(encoding.added_to(binning), parameters, summary, encoding, bool(rows.sparse))
+
+        # Bin the rows.
+        self.validation = None
+        if held_out is not None:
+            like_training = Sparse.of if plan.is_sparse else dense
+            held_out = replace(held_out, values=like_training(held_out.values))
+        if remote_booster:
+            self.booster = remote_booster(plan, rows)
+        else:
+            self.booster = Booster(
+                BinnedRows(plan, rows, n_threads, validation=held_out), n_threads
+            )
+        if held_out is not None:
+            self.validation = Validation(held_out, self.booster.rows.validation_scores, plan)
+
+        # Start from the baseline, and from any earlier trees.
+        self._baseline, binning = self.booster.start(earlier)
+        self._plan = replace(plan, binning=binning)
         self._earlier = [earlier.trees] if earlier else []
-        self._baseline = earlier.baseline if earlier else booster.baseline()
-        self.n_earlier = sum(map(len, self._earlier)) // booster.plan.loss.n_outputs
-        self.rounds: list[list[Grown]] = []
-        booster.start(self._baseline, self._earlier)
+        self.n_earlier = sum(map(len, self._earlier)) // plan.loss.n_outputs
+        self._rounds: list[list[GrownTree]] = []
 
     def add_round(self) -> None:
-        """Grow a tree for each output."""
-        self.rounds.append(self.booster.grow_round(self.n_earlier + len(self.rounds)))
+        """Take the gradients, and grow a tree for each output."""
+        self._rounds.append(self.booster.grow_round(self.n_earlier + len(self._rounds)))
 
-    def grown(self, n_rounds: int | None = None) -> list[Grown]:
-        """The trees of that many of the new rounds, or of all."""
-        return [tree for trees in self.rounds[:n_rounds] for tree in trees]
+    def rounds(self, count: int) -> Generator[int, None, None]:
+        """Add up to so many, with the other threads at hand, and yield each one's number from 1."""
+        with self.booster.helped():
+            for _ in range(count):
+                self.add_round()
+                yield self.n_earlier + len(self._rounds)
 
-    def result(self, n_rounds: int | None = None) -> Boosted:
+    def _grown(self, n_rounds: int | None) -> list[GrownTree]:
+        return [tree for trees in self._rounds[:n_rounds] for tree in trees]
+
+    def result(self, n_rounds: int | None = None) -> BoostedTrees:
         """The model with that many of the new rounds, or all."""
-        grown = self.grown(n_rounds)
-        newer = [as_fitted(grown, self.booster.plan)] if grown else []
-        return Boosted(self._baseline, Trees.join(self._earlier + newer))
+        grown = self._grown(n_rounds)
+        newer = [as_fitted(grown, self._plan)] if grown else []
+        return BoostedTrees(self._baseline, Trees.join(self._earlier + newer))
 
-
-def start(
-    parameters: Parameters,
-    schema: Schema,
-    tests: Tests,
-    train: Labelled,
-    held_out: Labelled | None,
-    n_threads: int,
-    earlier: Boosted | None = None,
-) -> Run:
-    """A run on rows in this process, all of which have some weight."""
-    candidates, sums = tests
-    if isinstance(train.values, Sparse) and len(candidates) > schema.n_columns:
-        train = replace(train, values=train.values.dense())
-    extent = Extent.of(train)
-    encoding = Encoding.of(
-        count_categories(train.values, schema), schema, parameters, extent.nonzero_share
-    )
-    if isinstance(train.values, Sparse):
-        find_bins = partial(sparse_bins, train.values)
-        plan = make_plan(parameters, candidates, sums, extent, find_bins, encoding, train.values)
-    else:
-        find_bins = partial(bins_of, train.values, n_threads)
-        plan = make_plan(parameters, candidates, sums, extent, find_bins, encoding)
-    if held_out is not None:
-        alike = Sparse.of if plan.is_sparse else dense
-        held_out = replace(held_out, values=alike(held_out.values))
-    rows = BinnedRows(plan, train, n_threads, validation=held_out)
-    validation = None if held_out is None else Validation(held_out, rows.validation_scores, plan)
-    return Run(Booster(rows, n_threads), earlier, validation)
+    def gains(self, n_rounds: int) -> Array:
+        """What the splits on each of the tests gained in so many rounds, for dense rows."""
+        by_feature = gains_by_feature(self._grown(n_rounds), len(self._plan.binning.candidates))
+        gains = np.zeros(len(self._is_offered))
+        gains[self._is_offered] = by_feature[: self._is_offered.sum()]
+        return gains

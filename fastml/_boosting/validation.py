@@ -40,6 +40,10 @@ class Validation:
         losses = self._loss.metric(self.scores, self.targets)
         return float((losses * self.weights).sum() / self._total_weight)
 
+    def losses_of(self, scores: Array) -> Array:
+        """Each row's, at scores that are in the targets' own unit."""
+        return self._loss.metric(scores / self.unit, self.targets)
+
     def ordinary_share(self) -> float:
         """How much of the present loss is not that of outliers, which no round will cut. A
         tolerance is a share of this part alone."""

@@ -171,7 +171,7 @@ def _holds_numbered_categories(column: Column) -> bool:
     return not others.any() and bool(np.isfinite(values).any())
 
 
-class Training:
+class RawTable:
     """A training table, or a part of one, whose columns' types are yet to be settled."""
 
     def __init__(
@@ -295,7 +295,7 @@ def read_training(
     seconds for dates; and what was learnt of its columns."""
     if isinstance(X, Checked):
         return X.values, X.schema
-    values, schema = Training(X, categorical_features, date_format, max_rows).read()
+    values, schema = RawTable(X, categorical_features, date_format, max_rows).read()
     return values, replace(schema, incomplete=incomplete_columns(values))
 
 
@@ -307,7 +307,7 @@ def read_floats(
     if isinstance(X, Checked):
         values, schema = X.values, X.schema
     else:
-        values, schema = Training(X, categorical_features, date_format, is_linear=True).read()
+        values, schema = RawTable(X, categorical_features, date_format, is_linear=True).read()
     return dense(values).astype(np.float64, copy=False), schema
 
 

@@ -1,16 +1,22 @@
 """Training rows with their targets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._data.sparse import Sparse
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """Checked rows, with a target or a class's number, and a weight, for each."""
+    """Checked rows, with a target or a class's number, and a weight, for each.
+
+    A fit that asks only for `each`, `add_up`, the length and subsets also works on Dask, whose
+    stand-in for this class keeps the rows on the workers.
+    """
 
     values: Any  # an array or, for boosting, Sparse
     targets: Array
@@ -33,6 +39,24 @@ class Labelled:
 
     def __getitem__(self, rows: Array | slice) -> "Labelled":
         return Labelled(self.values[rows], self.targets[rows], self.weights[rows])
+
+    def each(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """The result of `function(part, *arguments)` for each part of the rows. Here there is
+        one."""
+        return [function(self, *arguments)]
+
+    def add_up(self, function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+        """The same for a function that returns a list, whose items are summed over the parts."""
+        return function(self, *arguments)
+
+    def threads(self, n_threads: int) -> int:
+        """How many of some threads the work on one part may use."""
+        return n_threads
+
+    @property
+    def sparse(self) -> Sparse | None:
+        """The values, if they are sparse."""
+        return self.values if isinstance(self.values, Sparse) else None
 
     def with_weight(self) -> "Labelled":
         """Without the rows whose weight is zero."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._data.labelled import Labelled
 from fastml._exact.coding import Coded, blank_bytes
 from fastml._model.binning import apply_bins, bins_of, find_bins
 from fastml.kernels.binning.records import Binning
@@ -35,7 +36,8 @@ def _code(values: Array, binning: Binning, lowest: int, n_threads: int) -> Coded
 
 def code_bins(values: Array, columns: Array, sums: Sums, max_bins: int, n_threads: int) -> Coded:
     """For a forest with `max_bins`, which cuts only between them."""
-    return _code(values, bins_of(values, n_threads, columns, sums, max_bins), 0, n_threads)
+    rows = Labelled(values, np.zeros(len(values)), np.ones(len(values)))
+    return _code(values, bins_of(rows, columns, sums, max_bins, n_threads), 0, n_threads)
 
 
 def code_rough_bins(values: Array, columns: Array, sums: Sums, n_threads: int) -> Coded:

@@ -8,7 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 
 from fastml._core.types import Array
-from fastml._data.inputs import Checked
+from fastml._data.inputs import Checked, dense, read_training
 from fastml._data.targets import read_labels, read_quantities, read_weights
 from fastml._exact.tree_base import BaseTree
 
@@ -30,7 +30,8 @@ def choose_depth(
     """
     if not isinstance(tree, BaseTree):
         raise ValueError(f"tree must be a TreeClassifier or a TreeRegressor, not {tree!r}.")
-    values, schema = tree._read_training(X)
+    values, schema = read_training(X, tree.categorical_features, tree.date_format)
+    values = dense(values)
     targets = (read_labels if is_classifier(tree) else read_quantities)(y, len(values))
     weights = read_weights(sample_weight, len(values))
 

@@ -1,5 +1,6 @@
 """What the two random forests share."""
 
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
@@ -7,9 +8,11 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from fastml._base.ensemble import Ensemble
-from fastml._base.estimator import Classifier
+from fastml._base.estimator import Classifier, fit_to
+from fastml._boosting.search.pairs import find_pairs
 from fastml._core import threads
 from fastml._core.scales import tame_scale
 from fastml._core.settings import flag, one_of, real_number, whole_number
@@ -18,6 +21,7 @@ from fastml._core.types import EPSILON, Array
 from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
+from fastml._data.source import Source
 from fastml._exact.bags import Bags, balanced
 from fastml._exact.grower import Grower
 from fastml._exact.limits import most_terms, plan_draws, split_limits
@@ -56,18 +60,30 @@ class BaseForest(Ensemble):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees, each on one thread. `X` and `y` are as for `TreeClassifier.fit`."""
+        return fit_to(self, Source(X, y, sample_weight))
+
+    def _fit(self, source: Source, spread: Callable[..., list[Trees]] | None = None) -> None:
+        """On Dask, `spread(rows, grow, numbers, seed)` shares the trees among the workers."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
-        with self._draft() as draft:
-            rows, schema, classes = draft._read_labelled(X, y, sample_weight)
-            earlier = draft._start(schema, classes)
-            draft._search(rows, schema)
-            present = sum(map(len, earlier))
-            draft._refuse_shrinking(wanted, present)
-            draft._keep_trees(earlier + draft._grow(rows, schema, range(present, wanted)))
-            if self.oob_score:
-                draft._score_out_of_bag(rows)
-            draft._remember(schema)
-        return self
+        data = self._read_training(source)
+        earlier = self._start(data.schema, data.classes)
+        self._search(data.schema, partial(find_pairs, data, self.n_jobs))
+        numbers = range(sum(map(len, earlier)), wanted)
+        self._refuse_shrinking(wanted, numbers.start)
+        if spread is None:
+            trees = self._grow(data.schema, data.rows, numbers)
+        else:
+            worker = clone(self).set_params(n_jobs=1, verbose=False)
+            worker._seed = self._seed
+            worker._found = self._found
+            worker._keep_classes(data.classes)
+            trees = spread(data.rows, partial(worker._grow, data.schema), numbers, self._seed)
+        self._trees = Trees.join(earlier + trees)
+        for name in ("oob_score_", "oob_prediction_", "oob_decision_function_", "estimators_"):
+            self.__dict__.pop(name, None)
+        if self.oob_score:
+            self._score_out_of_bag(data.rows)
+        self._remember(data.schema)
 
     def _idle_settings(self) -> dict[str, str]:
         idle = super()._idle_settings()
@@ -117,7 +133,7 @@ class BaseForest(Ensemble):
             return None
         return whole_number("max_bins", self.max_bins, 2, 255)
 
-    def _grow(self, rows: Labelled, schema: Schema, numbers: range) -> list[Trees]:
+    def _grow(self, schema: Schema, rows: Labelled, numbers: range) -> list[Trees]:
         """The trees with those numbers."""
         criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
         depth = self._max_depth()
@@ -158,11 +174,6 @@ class BaseForest(Ensemble):
         with closing(self._progress(len(numbers), "tree")) as progress:
             threads.share(job, self._n_threads, 10 * rows.values.size * len(numbers))
         return [grown[number] for number in numbers]
-
-    def _keep_trees(self, trees: list[Trees]) -> None:
-        self._trees = Trees.join(trees)
-        for name in ("oob_score_", "oob_prediction_", "oob_decision_function_", "estimators_"):
-            self.__dict__.pop(name, None)
 
     def _add_state(self, saved: Saved) -> None:
         super()._add_state(saved)

@@ -2,19 +2,23 @@
 
 import copy
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state
 
+from fastml._base.estimator import fit_to
 from fastml._base.trees import TreeEstimator
+from fastml._boosting.search.pairs import find_pairs
 from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.settings import one_of, real_number, whole_number
 from fastml._core.snapshot import on_snapshot
 from fastml._core.types import EPSILON, Array
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
+from fastml._data.source import Source
 from fastml._data.targets import read_weights
 from fastml._exact.grower import Grower
 from fastml._exact.limits import most_terms, plan_draws, split_limits
@@ -65,17 +69,18 @@ class BaseTree(TreeEstimator, ABC):
         y : array, series or one-column table
         sample_weight : array, optional
         """
-        with self._draft() as draft:
-            depth = self._max_depth()
-            draft._seed = 0
-            if self.max_features is not None or self.splitter != "best":
-                draft._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-            rows, schema, classes = draft._read_labelled(X, y, sample_weight)
-            draft._keep_classes(classes)
-            draft._search(rows, schema)
-            draft._grow(draft._plant(rows, schema), depth)
-            draft._remember(schema)
-        return self
+        return fit_to(self, Source(X, y, sample_weight))
+
+    def _fit(self, source: Source) -> None:
+        depth = self._max_depth()
+        self._seed = 0
+        if self.max_features is not None or self.splitter != "best":
+            self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        data = self._read_training(source)
+        self._keep_classes(data.classes)
+        self._search(data.schema, partial(find_pairs, data, self.n_jobs))
+        self._grow(self._plant(data.rows, data.schema), depth)
+        self._remember(data.schema)
 
     def _plant(self, rows: Labelled, schema: Schema) -> Grower:
         criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
@@ -135,7 +140,7 @@ class BaseTree(TreeEstimator, ABC):
         grower = self._grower
         depth = self._trees.depth
         if X is not None or y is not None:
-            rows, classes = self._label(self._read(X), y, sample_weight, self._schema)
+            rows, _, classes = self._read_training(Source(X, y, sample_weight), schema=self._schema)
             twin = copy.copy(self)
             twin._keep_classes(classes)
             grower = twin._plant(rows, self._schema)

@@ -1,26 +1,24 @@
 """Linear regression as a scikit-learn estimator."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
 from numbers import Real
-from operator import add
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
 
-from fastml._base.estimator import Estimator, Regressor
+from fastml._base.estimator import Estimator, Regressor, fit_to
 from fastml._core import threads
 from fastml._core.settings import flag, one_of, real_number, whole_number
 from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
 from fastml._core.warn import warn
-from fastml._data.inputs import dense, read_floats, read_like, with_new_categories
+from fastml._data.inputs import dense, with_new_categories
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._data.targets import read_quantities, read_weights
+from fastml._data.source import Source
+from fastml._data.targets import read_weights
 from fastml._io.model_file import Saved
 from fastml._linear.descent import Descent
 from fastml._linear.equation import Equation
@@ -28,7 +26,7 @@ from fastml._linear.file import add_equation, read_equation
 from fastml._linear.inference import Inference
 from fastml._linear.report import Report, named, reach
 from fastml._linear.rounding import without_rounding
-from fastml._linear.summary import Summary, lengths, solve
+from fastml._linear.summary import lengths, solve
 from fastml._linear.tally import Tally, blocks
 from fastml._linear.terms import Terms
 from fastml._model.explain.explanation import Explanation
@@ -74,7 +72,6 @@ class LinearRegressor(Regressor, Estimator):
     array([2.])
     """
 
-    categorical_features: Any
     _equation: Equation
     _tally: Tally | None  # of all the rows so far, for `partial_fit`
 
@@ -115,60 +112,58 @@ class LinearRegressor(Regressor, Estimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _read_training(self, X: Any) -> tuple[Array, Schema]:
-        return read_floats(X, self.categorical_features, self.date_format)
-
     def _usable(self, values: Any) -> Array:
         return dense(values).astype(np.float64, copy=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit. `X` and `y` are as for `TreeRegressor.fit`, but may hold no infinity."""
-        descent = self._settings()
-        with self._draft() as draft:
-            table, schema = self._read_training(X)
-            if sample_weight is not None or not draft._descend_on_rows(table, y, schema):
-                rows = labelled(table, y, sample_weight)
-                draft._solve(Tally.of(rows, schema, descent.n_threads), schema)
-                draft._review(lambda equation, unit: equation.scores(rows, unit, descent.n_threads))
-        return self
+        return fit_to(self, Source(X, y, sample_weight))
+
+    def _fit(self, source: Source) -> None:
+        n_threads = self._settings().n_threads
+        rows, schema, _ = source.read(self._input_rules(is_linear=True))
+        is_plain = isinstance(source, Source) and source.sample_weight is None
+        if not (is_plain and self._descend_on_rows(rows, schema)):
+            (tally,) = rows.add_up(_tally, schema, rows.threads(n_threads))
+            self._solve(tally, schema)
+            self._review(rows, rows.threads(n_threads))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The model becomes what one `fit` to all the rows so far would give."""
         with self._draft() as draft:
-            draft._add_rows(X, y, sample_weight)
+            draft._add_rows(Source(X, y, sample_weight))
         return self
 
-    def _add_rows(self, X: Any, y: Any, sample_weight: Any) -> Self:
+    def _add_rows(self, source: Source) -> None:
         n_threads = self._settings().n_threads
         if not self.__sklearn_is_fitted__():
-            table, schema = self._read_training(X)
-            return self._solve(
-                Tally.of(labelled(table, y, sample_weight), schema, n_threads), schema
-            )
+            rows, schema, _ = source.read(self._input_rules(is_linear=True))
+            self._solve(Tally.of(rows, schema, n_threads), schema)
+            return
         if self._tally is None:
             raise ValueError(
                 "This model keeps no summary of its earlier rows: it was loaded, or fitted by "
                 "plain descent on the rows. Give every chunk to partial_fit of a new model."
             )
-        schema = with_new_categories(X, self._schema)
-        table = dense(read_like(X, schema, type(self).__name__, self.date_format))
-        more = Tally.of(labelled(table, y, sample_weight), schema, n_threads)
-        return self._solve(self._tally.recoded(self._schema, schema) + more, schema)
+        schema = with_new_categories(source.X, self._schema)
+        rows = source.read(self._input_rules(is_linear=True, schema=schema)).rows
+        more = Tally.of(rows, schema, n_threads)
+        self._solve(self._tally.recoded(self._schema, schema) + more, schema)
 
-    def _descend_on_rows(self, table: Array, y: Any, schema: Schema) -> bool:
+    def _descend_on_rows(self, rows: Labelled, schema: Schema) -> bool:
         """Fit with no summary, if that is faster and the table is plain. Returns whether it did."""
         descent = self._settings()
         if (
             self.solver != "gd"
             or schema.categories
             or schema.dates
-            or not descent.prefers_rows(*table.shape)
+            or not descent.prefers_rows(*rows.values.shape)
         ):
             return False
         try:
-            solution, losses = descent.on_rows(table, read_quantities(y, len(table)))
+            solution, losses = descent.on_rows(rows.values, rows.targets)
         except ValueError:
-            if np.isfinite(table).all():
+            if np.isfinite(rows.values).all():
                 raise
             return False
         self._keep(
@@ -176,7 +171,7 @@ class LinearRegressor(Regressor, Estimator):
         )
         return True
 
-    def _solve(self, tally: Tally, schema: Schema) -> Self:
+    def _solve(self, tally: Tally, schema: Schema) -> None:
         descent = self._settings()
         fitted = tally.identified(descent.fit_intercept)
         precisions = fitted.terms.precisions(schema)
@@ -192,9 +187,8 @@ class LinearRegressor(Regressor, Estimator):
         )
         self._keep(replace(equation, absent=tally.absent), losses)
         self._tally = tally
-        return self
 
-    def _review(self, scores_of: Callable[[Equation, float], list[Summary]]) -> None:
+    def _review(self, rows: Labelled, n_threads: int) -> None:
         """With all the rows at hand: warn of collinear terms, and take the pass for robust
         errors."""
         fit = self._equation.inference
@@ -209,8 +203,8 @@ class LinearRegressor(Regressor, Estimator):
         if fit.obstacle:
             return
         unit = fit.residual_error * math.sqrt(fit.summary.weight / fit.summary.n_rows)
-        parts = scores_of(self._equation, unit) if 0 < unit < np.inf else []
-        errors = fit.robust_errors(reduce(add, parts), unit) if parts else 0 * fit.solution
+        parts = rows.add_up(self._equation.scores, unit, n_threads) if 0 < unit < np.inf else []
+        errors = fit.robust_errors(parts[0], unit) if parts else 0 * fit.solution
         if np.isfinite(errors).all():
             self._equation = replace(self._equation, robust_errors=errors)
 
@@ -325,12 +319,8 @@ def equation_of(estimator: Any) -> Equation:
     return estimator._current
 
 
-def labelled(table: Array, y: Any, sample_weight: Any) -> Labelled:
-    """Rows of float64, with their targets and weights."""
-    targets = read_quantities(y, len(table))
-    return Labelled(
-        table.astype(np.float64, copy=False), targets, read_weights(sample_weight, len(table))
-    )
+def _tally(rows: Labelled, schema: Schema, n_threads: int) -> list[Tally]:
+    return [Tally.of(rows, schema, n_threads)]
 
 
 def _level(level: Any) -> float:

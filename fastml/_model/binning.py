@@ -1,11 +1,13 @@
 """Chooses the bins of candidates, for boosting and exact trees alike, and applies them."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._data.labelled import Labelled
 from fastml.kernels.binning import dense as kernels
 from fastml.kernels.binning.records import BINS, FEATURE_BLOCK, ROW_BLOCK, Binning
 from fastml.kernels.splits.records import SUBSET, TRUTH, Sums
@@ -91,7 +93,7 @@ def _each_feature(
     threads.share(job, n_threads if len(rows) > 5000 else 1, 10 * len(rows) * len(candidates))
 
 
-def few_values(sample: Array, candidates: Array, sums: Sums, n_threads: int) -> Values:
+def _few_values(sample: Labelled, candidates: Array, sums: Sums, n_threads: int) -> Values:
     """The distinct values of those candidates that have so few that each might get a bin."""
     found = {}
 
@@ -101,12 +103,15 @@ def few_values(sample: Array, candidates: Array, sums: Sums, n_threads: int) -> 
             if len(distinct) < BINS and candidates["cut"][feature] != TRUTH:
                 found[feature] = distinct
 
-    _each_feature(visit, sample, candidates, sums, n_threads)
+    _each_feature(visit, sample.values, candidates, sums, n_threads)
     return found
 
 
-def new_values(rows: Array, known: Values, candidates: Array, sums: Sums, n_threads: int) -> Values:
+def _new_values(
+    part: Labelled, known: Values, candidates: Array, sums: Sums, n_threads: int
+) -> Values:
     """The values in the rows that some candidates are not `known` to have."""
+    rows = part.values
     features = sorted(known)
     edges = np.full((len(features), BINS), np.inf)
     for index, feature in enumerate(features):
@@ -163,14 +168,22 @@ def find_bins(
     return Binning(candidates, sums, edges, n_bins)
 
 
-def bins_of(values: Array, n_threads: int, candidates: Array, sums: Sums, max_bins: int) -> Binning:
-    """The bins for rows that are all in one array."""
-    sample = values[sample_rows(len(values))]
+def bins_of(
+    rows: Labelled, candidates: Array, sums: Sums, max_bins: int, n_threads: int
+) -> Binning:
+    """The bins for some training rows, wherever they are."""
+    sample = rows[sample_rows(len(rows))]
+    shared = candidates, sums, rows.threads(n_threads)
     missed = []
-    if len(sample) < len(values):
-        known = few_values(sample, candidates, sums, n_threads)
-        missed.append(new_values(values, known, candidates, sums, n_threads))
-    return find_bins(sample, missed, candidates, sums, max_bins, n_threads)
+    if len(sample) < len(rows):
+        (known,) = sample.each(_few_values, *shared)
+        missed = rows.each(_new_values, known, *shared)
+    return sample.each(_bins_of_sample, missed, max_bins, *shared)[0]
+
+
+def _bins_of_sample(sample: Labelled, missed: list[Values], max_bins: int, *shared: Any) -> Binning:
+    candidates, sums, n_threads = shared
+    return find_bins(sample.values, missed, candidates, sums, max_bins, n_threads)
 
 
 def apply_bins(values: Array, binning: Binning, n_threads: int) -> Array:

@@ -1,5 +1,7 @@
 """Fits and predicts on a Dask cluster, through the current `distributed.Client`."""
 
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +14,15 @@ with extra("dask"):
     import dask.array as da
     import distributed
 
-from fastml._base.estimator import model_of
+from fastml._base.estimator import fit_to, model_of
 from fastml._boosting.auto import BaseAuto
 from fastml._boosting.fit import BaseBoosting
 from fastml._core.settings import whole_number
 from fastml._exact.forest_base import BaseForest
 from fastml._exact.tree_base import BaseTree
 from fastml._linear.estimator import LinearRegressor
-from fastml.dask._boosting import fit_boosting
-from fastml.dask._forest import fit_forest
-from fastml.dask._linear import fit_linear
+from fastml.dask._boosting import RemoteBooster
+from fastml.dask._forest import spread_trees
 from fastml.dask._partitions import Partitions, pieces
 
 __all__ = ["fit", "predict"]
@@ -70,15 +71,14 @@ def fit(
         client = distributed.get_client()
     except ValueError:
         raise ValueError("There is no Dask cluster. Start one with distributed.Client().") from None
-    partitions = Partitions(client, X, y, sample_weight)
-    with estimator._draft() as draft:
-        if isinstance(draft, LinearRegressor):
-            fit_linear(draft, partitions)
-        elif isinstance(draft, BaseBoosting):
-            fit_boosting(draft, partitions, callbacks)
-        else:
-            fit_forest(draft, partitions, max_tree_rows)
-    return estimator
+    with ExitStack() as stack:
+        options: dict[str, Any] = {}
+        if isinstance(estimator, BaseBoosting):
+            booster = partial(RemoteBooster, stack, estimator.n_jobs)
+            options = {"callbacks": callbacks, "remote_booster": booster}
+        elif isinstance(estimator, BaseForest):
+            options = {"spread": partial(spread_trees, max_tree_rows, estimator.verbose)}
+        return fit_to(estimator, Partitions(client, X, y, sample_weight), **options)
 
 
 def _predict(model: Any, method: str, rows: Any, empty: np.ndarray) -> np.ndarray:

@@ -87,7 +87,7 @@ class _Sparse:
         return sums
 
 
-class Link:
+class Channel:
     """Numbers the calls to an actor, so that it can tell if it has missed or repeated one."""
 
     def __init__(self, actor: Any, worker: str) -> None:
@@ -119,9 +119,9 @@ class _BranchRows(BinnedRows):
     """A worker's rows, whose sums include those of the actors below it."""
 
     def __init__(
-        self, plan: Plan, data: Labelled, n_threads: int, identities: Array, children: list[Link]
+        self, plan: Plan, data: Labelled, n_threads: int, identities: Array, children: list[Channel]
     ) -> None:
-        self._children: list[Link] = []  # which set their own first scores
+        self._children: list[Channel] = []  # which set their own first scores
         super().__init__(plan, data, n_threads, identities)
         self._children = children
 
@@ -134,7 +134,7 @@ class _BranchRows(BinnedRows):
     def _add_up(self, own: Callable[..., Any], method: str, *arguments: Any) -> Any:
         """The sum of this worker's answer and its children's, or None if they give none."""
         replies = [child.send(method, *arguments) for child in self._children]
-        answers = [own(*arguments), *map(Link.receive, self._children, replies)]
+        answers = [own(*arguments), *map(Channel.receive, self._children, replies)]
         return None if answers[0] is None else sum(answers)
 
     def _run_here(self, stages: int, fields: dict[str, bytes]) -> Array | None:
@@ -222,9 +222,9 @@ class Actor:
         children: dict[str, Any],
     ) -> None:
         numbers = [start + np.arange(len(part)) for part, start in zip(parts, starts, strict=True)]
-        links = [Link(child, worker) for worker, child in children.items()]
+        channels = [Channel(child, worker) for worker, child in children.items()]
         self._rows = _BranchRows(
-            plan, Labelled.join(parts), threads_here(n_jobs), np.concatenate(numbers), links
+            plan, Labelled.join(parts), threads_here(n_jobs), np.concatenate(numbers), channels
         )
         self._n_calls = 0
 
@@ -233,7 +233,7 @@ class Actor:
         self._n_calls += 1
         if number != self._n_calls:  # Dask has made this actor anew, or repeated a call
             raise RuntimeError(LOST)
-        owner = Booster(self._rows) if method in ("baseline", "start", "grow_round") else self._rows
+        owner = Booster(self._rows) if method in ("start", "grow_round") else self._rows
         with self._rows.helped():
             try:
                 result = getattr(owner, method)(*arguments)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from operator import add, getitem
 from typing import Any
@@ -12,18 +12,19 @@ import dask.array as da
 import distributed
 import numpy as np
 
-from fastml._base.classes import refuse_many_classes
-from fastml._base.estimator import Classifier
-from fastml._boosting.search.pairs import search_rows
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary
-from fastml._data.inputs import MAX_ROWS, Training, dense, incomplete_columns, read_like
+from fastml._data.inputs import MAX_ROWS, RawTable, dense, incomplete_columns, read_like
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
+from fastml._data.source import InputRules, TrainingData
 from fastml._data.survey import Survey, settle
-from fastml._data.targets import read_classes, read_labels, read_quantities, read_weights
-from fastml.kernels.splits.records import CANDIDATE
+from fastml._data.targets import (
+    read_classes,
+    read_like_training,
+    read_weights,
+)
 
 _PATIENCE = 30  # seconds with no worker at all, after which a fit gives up
 
@@ -76,22 +77,23 @@ def _is_reordered(part: tuple[Any, ...]) -> bool:
 
 
 def _surveys(part: tuple[Any, ...], settings: tuple[Any, ...]) -> list[Survey]:
-    return Training(part[0], *settings).surveys()
+    return RawTable(part[0], *settings).surveys()
 
 
 def _vocabularies(
     part: tuple[Any, ...], settings: tuple[Any, ...], columns: list[int]
 ) -> list[Vocabulary]:
-    return Training(part[0], *settings).vocabularies(columns)
+    return RawTable(part[0], *settings).vocabularies(columns)
 
 
 def _asked(part: tuple[Any, ...], settings: tuple[Any, ...]) -> tuple[Schema, set[int], list[str]]:
-    table = Training(part[0], *settings)
+    table = RawTable(part[0], *settings)
     return table.plain, table.named, list(table.formats.values())
 
 
 def _add_up(*lists: list[Any]) -> list[Any]:
-    return [reduce(add, items) for items in zip(*lists, strict=True)]
+    """A part that has nothing to add gives an empty list."""
+    return [reduce(add, items) for items in zip(*filter(None, lists), strict=True)]
 
 
 def _incomplete_columns(rows: Labelled) -> frozenset[int]:
@@ -105,25 +107,55 @@ def _class_sums(part: tuple[Any, ...]) -> tuple[Array, Array, Array]:
 
 
 def _code(
-    part: tuple[Any, ...], schema: Schema, date_format: Any, classes: Array | None, factors: Array
+    part: tuple[Any, ...], rules: InputRules, classes: Array | None, factors: Array
 ) -> Labelled:
-    values = dense(read_like(part[0], schema, "the first partition", date_format))
+    assert rules.schema
+    values = dense(read_like(part[0], rules.schema, "the first partition", rules.date_format))
+    if rules.is_linear:
+        values = values.astype(np.float64, copy=False)
     weights = _weights(part)
-    if classes is None:
-        targets = read_quantities(part[1], len(values))
-    else:
-        targets = np.searchsorted(classes, read_labels(part[1], len(values)))
+    targets = read_like_training(part[1], len(values), classes, "y")
+    if classes is not None:
         weights *= factors[targets]
     return Labelled(values, targets, weights).with_weight()
 
 
-@dataclass(frozen=True)
-class Coded:
-    """Futures of `Labelled` rows, and what they have in common."""
+class SpreadRows:
+    """Stands in for `Labelled` rows, whose `parts` are futures on the workers. All have weight."""
 
-    parts: list[Any]
-    schema: Schema
-    classes: Array | None
+    sparse = None
+
+    def __init__(self, partitions: "Partitions", parts: list[Any]) -> None:
+        self.partitions = partitions
+        self.parts = parts
+        self.starts = np.cumsum([0, *self.each(len)]).tolist()  # each part's first row's number
+
+    def __len__(self) -> int:
+        return self.starts[-1]
+
+    def __getitem__(self, rows: Array) -> "SpreadRows":
+        """Some rows, in order, as one part."""
+        submit = self.partitions.submit
+        chosen = zip(
+            self.parts,
+            np.split(rows, rows.searchsorted(self.starts[1:-1])),
+            self.starts,
+            strict=False,
+        )
+        pieces = [submit(getitem, part, indices - start) for part, indices, start in chosen]
+        return SpreadRows(self.partitions, [submit(Labelled.join, pieces)])
+
+    def each(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return self.partitions.each(function, self.parts, *arguments)
+
+    def add_up(self, function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+        return self.partitions.add_up(function, self.parts, *arguments)
+
+    def threads(self, n_threads: int) -> int:
+        return 1
+
+    def with_weight(self) -> "SpreadRows":
+        return self
 
 
 class Partitions:
@@ -189,65 +221,44 @@ class Partitions:
         """The small results of a function of each part."""
         return self.gather([self.submit(function, part, *arguments) for part in parts])
 
-    def add_up(self, futures: list[Any], adder: Callable[..., list[Any]] = _add_up) -> list[Any]:
-        """The sums, item by item, of futures of lists. The workers add them, eight at a time."""
+    def add_up(
+        self, function: Callable[..., list[Any]], parts: list[Any], *arguments: Any
+    ) -> list[Any]:
+        """The sums, item by item, of a list for each part. The workers add them, eight at a
+        time."""
+        futures = [self.submit(function, part, *arguments) for part in parts]
         while len(futures) > 1:
-            futures = [self.submit(adder, *futures[i : i + 8]) for i in range(0, len(futures), 8)]
+            futures = [self.submit(_add_up, *futures[i : i + 8]) for i in range(0, len(futures), 8)]
         return self.gather(futures)[0]
 
-    def settle(
-        self, categorical_features: Any, date_format: Any, is_linear: bool = False
-    ) -> Schema:
+    def _settle(self, rules: InputRules) -> Schema:
         """The columns' types, as all the partitions together show them."""
-        settings = categorical_features, date_format, MAX_ROWS, is_linear
+        settings = rules.categorical_features, rules.date_format, MAX_ROWS, rules.is_linear
 
-        def look(function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
-            return self.add_up(
-                [self.submit(function, part, settings, *arguments) for part in self.filled]
-            )
+        def vocabularies(columns: list[int]) -> list[Vocabulary]:
+            return self.add_up(_vocabularies, self.filled, settings, columns) if columns else []
 
         plain, named, formats = self.each(_asked, self.filled[:1], settings)[0]
         return settle(
-            plain,
-            look(_surveys),
-            named,
-            formats,
-            lambda columns: look(_vocabularies, columns) if columns else [],
+            plain, self.add_up(_surveys, self.filled, settings), named, formats, vocabularies
         )
 
-    def code(self, model: Any) -> Coded:
-        """The rows as the tree models read them, with all partitions' categories and classes."""
-        schema = self.settle(model.categorical_features, model.date_format)
+    def read(self, rules: InputRules) -> TrainingData:
+        """As `Source.read`, with the categories and classes of all the partitions."""
+        schema = self._settle(rules)
         classes = None
         factors = np.ones(0)
-        if isinstance(model, Classifier):
+        if rules.class_factors:
             sums = self.each(_class_sums, self.filled)
             labels, counts, totals = map(np.concatenate, zip(*sums, strict=True))
             classes, indices = read_classes(labels, len(labels))
-            n_rows = int(counts.sum())
-            refuse_many_classes(len(classes), n_rows, model._most_leaves(n_rows), schema)
-            counts = np.bincount(indices, counts)
-            totals = np.bincount(indices, totals)
-            factors = model._class_factors(classes, counts, totals)
-        parts = [
-            self.submit(_code, part, schema, model.date_format, classes, factors)
-            for part in self.parts
-        ]
-        incomplete = frozenset().union(*self.each(_incomplete_columns, parts))
-        return Coded(parts, replace(schema, incomplete=incomplete), classes)
-
-    def take(self, parts: list[Any], starts: list[int], rows: Array) -> Any:
-        """A future of some rows, in order. The parts' first rows have the numbers `starts`."""
-        indices = np.split(rows, rows.searchsorted(starts[1:-1]))
-        pieces = [
-            self.submit(getitem, part, indices[i] - starts[i]) for i, part in enumerate(parts)
-        ]
-        return self.submit(Labelled.join, pieces)
-
-    def search(self, model: Any, coded: Coded) -> None:
-        """Let one worker find any pairs, in the rows that a local fit would sample."""
-        model._found = np.empty(0, CANDIDATE)
-        if model._finds_tests:
-            starts = np.cumsum([0, *self.each(len, coded.parts)]).tolist()
-            sample = self.take(coded.parts, starts, search_rows(starts[-1], model._n_classes))
-            model._found = self.each(model._find_pairs, [sample], coded.schema)[0]
+            factors = rules.class_factors(
+                classes, np.bincount(indices, counts), np.bincount(indices, totals), schema
+            )
+        rules = replace(rules, schema=schema, class_factors=None)
+        rows: Any = SpreadRows(
+            self, [self.submit(_code, part, rules, classes, factors) for part in self.parts]
+        )
+        if not rules.is_linear:
+            schema = replace(schema, incomplete=frozenset().union(*rows.each(_incomplete_columns)))
+        return TrainingData(rows, schema, classes)

@@ -10,16 +10,15 @@ ROOT = Path(__file__).parents[2]
 LAYERS = [
     ["kernels.runtime"],
     ["kernels.splits", "kernels.linalg"],
+    ["kernels.binning"],
     ["kernels.exact", "kernels.boosting", "kernels.predict"],
     ["_core"],
     ["_data", "groups"],
-    ["_trees"],
-    ["_exact", "_boost", "_export"],
-    ["_search", "_explain"],
-    ["_models"],
-    ["tree", "boosting", "linear"],
-    ["forest"],
-    ["_load"],
+    ["_model"],
+    ["_io"],
+    ["_base"],
+    ["_boosting", "_linear"],
+    ["_exact"],
     ["dask", "plot"],
     ["cli"],
     ["__main__"],
@@ -61,3 +60,17 @@ def test_parts_import_only_lower_layers():
 def test_no_files_import_each_other_in_a_circle():
     order = graphlib.TopologicalSorter({module: imports_of(module) for module in FILES})
     assert set(order.static_order()) == set(FILES)
+
+
+def test_the_outer_parts_read_no_private_member_but_their_own():
+    found = [
+        f"{module}: {ast.unparse(node)}"
+        for module, path in FILES.items()
+        if part_of(module) in ("cli", "dask", "plot")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Attribute)
+        and node.attr.startswith("_")
+        and not node.attr.endswith("__")
+        and ast.unparse(node.value) != "self"
+    ]
+    assert found == []

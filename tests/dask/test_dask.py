@@ -108,14 +108,14 @@ def test_values_that_the_sample_misses_keep_their_bins():
 
 def test_an_actor_that_dask_gives_up_says_what_to_do(monkeypatch):
     """As it does when an adaptive cluster retires a worker."""
-    ask = _boosting._RemoteBooster._ask
+    ask = _boosting.RemoteBooster._ask
 
     def lose_and_ask(rows, *arguments):
         if rows._root._n_calls == 4:
             rows._root._actor._future._state.lose()
         return ask(rows, *arguments)
 
-    monkeypatch.setattr(_boosting._RemoteBooster, "_ask", lose_and_ask)
+    monkeypatch.setattr(_boosting.RemoteBooster, "_ask", lose_and_ask)
     with pytest.raises(RuntimeError, match=r"cluster\.adapt\(minimum") as raised:
         fastml.dask.fit(fastml.BoostingRegressor(5), spread(X), spread(Y))
     assert "Worker holding Actor was lost" in str(raised.value.__cause__)
@@ -147,14 +147,14 @@ def test_refusals(model, data, message):
 
 @pytest.mark.parametrize("place", [0, -1], ids=["child", "root"])
 def test_a_worker_killed_during_boosting_is_a_clear_error(client, monkeypatch, place):
-    ask, pids = _boosting._RemoteBooster._ask, client.run(os.getpid)
+    ask, pids = _boosting.RemoteBooster._ask, client.run(os.getpid)
 
     def ask_and_kill(rows, *arguments):
         if rows._root._n_calls == 4:
             os.kill(pids[list(rows._futures)[place]], signal.SIGKILL)
         return ask(rows, *arguments)
 
-    monkeypatch.setattr(_boosting._RemoteBooster, "_ask", ask_and_kill)
+    monkeypatch.setattr(_boosting.RemoteBooster, "_ask", ask_and_kill)
     model = fastml.BoostingRegressor(5)
     with pytest.raises(RuntimeError, match="worker was lost"):
         fastml.dask.fit(model, spread(X), spread(Y))

@@ -11,25 +11,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastml._boosting.booster import Booster
-from fastml._boosting.encoding import Encoding, count_categories
-from fastml._boosting.grown import gains_by_feature
 from fastml._boosting.parameters import Parameters
-from fastml._boosting.plan import Extent, make_plan
-from fastml._boosting.rows import BinnedRows
 from fastml._boosting.search.proposals import Columns
 from fastml._boosting.search.trials import Budget, Fold, learnable, random_folds, try_out
-from fastml._boosting.training import Run
-from fastml._boosting.validation import Validation
+from fastml._boosting.training import Training
+from fastml._core import threads
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
+from fastml._data.source import TrainingData
 from fastml._model.binning import find_bins
 from fastml._model.candidates import Tests, join_candidates
 from fastml.kernels.binning.records import Binning
-from fastml.kernels.boosting.losses import Logistic, Softmax
+from fastml.kernels.boosting.losses import Logistic, Softmax, SquaredError
 from fastml.kernels.splits.kinds import COLUMN
 
 _MOST_ROWS = 20_000  # a sample of which serves for more
@@ -75,6 +71,7 @@ def _simplified(
         most_categories=32,
         cuts_subsets=False,
         max_memory=1e9,
+        largest_target=float(np.abs(targets).max()),
     )
     if loss.n_classes > 2:  # each tree has one class to tell apart, and soon overfits it
         parameters = replace(parameters, n_cuts=4)
@@ -97,11 +94,9 @@ class _Search:
 
     def _bins(self, tests: Tests) -> Binning:
         sample = np.ascontiguousarray(self.rows.values[:: -(-len(self.rows) // _EDGE_ROWS)])
-        return find_bins(sample, [], self.parameters.permitted(*tests), tests.sums, _BINS, 1)
-
-    def _extent(self, train: Labelled) -> Extent:
-        """With the largest target of all the folds, so that their losses have one unit."""
-        return replace(Extent.of(train), largest_target=float(np.abs(self.rows.targets).max()))
+        return find_bins(
+            sample, [], tests.candidates[self.parameters.permits(*tests)], tests.sums, _BINS, 1
+        )
 
     def offer(self, guesses: Tests) -> Array:
         """Add some candidates, and return their features."""
@@ -122,32 +117,23 @@ class _Search:
         """Each held-out row's weighted loss, and every feature's share of the gain."""
         train, held_out = (self.rows[rows] for rows in fold)
         whole = self.binning
-        extent = self._extent(train)
-        counts = count_categories(train.values, self._schema)
-        encoding = Encoding.of(counts, self._schema, self.parameters, extent.nonzero_share)
-        features = features[~encoding.replaces(whole.candidates[features])]
-        binning = Binning(
-            whole.candidates[features], whole.sums, whole.edges[features], whole.n_bins[features]
-        )
+        tests = Tests(whole.candidates[features], whole.sums)
+        bins = Binning(*tests, whole.edges[features], whole.n_bins[features])
         parameters = replace(self.parameters, max_features=n_drawn)
-        plan = make_plan(
+        run = Training(
+            train,
+            self._schema,
+            tests,
             parameters,
-            binning.candidates,
-            binning.sums,
-            extent,
-            lambda *_: binning,
-            encoding,
+            budget.n_threads,
+            held_out=held_out,
+            known_bins=bins,
         )
-        rows = BinnedRows(plan, train, budget.n_threads, validation=held_out)
-        validation = Validation(held_out, rows.validation_scores, plan)
-        run = Run(Booster(rows, budget.n_threads), validation=validation)
         trial = try_out([run], round(_LEARNING / parameters.rate), 0.2, budget)
         gains = np.zeros(len(whole.candidates))
-        gains[features] = gains_by_feature(run.grown(trial.n_rounds), plan)[: len(features)]
-        losses = (
-            plan.loss.metric(trial.scores / validation.unit, validation.targets) * held_out.weights
-        )
-        return losses, gains / (gains.sum() or 1)
+        gains[features] = run.gains(trial.n_rounds)
+        assert run.validation
+        return run.validation.losses_of(trial.scores) * held_out.weights, gains / (gains.sum() or 1)
 
 
 def _are_supported(savings: list[Array]) -> bool:
@@ -212,3 +198,26 @@ def find_tests(
     kept = _best(guessed, gains, n_kept)
     kept = kept[np.cumsum(gains[kept]) - gains[kept] < _KEPT_GAIN * gains[kept].sum()]
     return Tests(search.binning.candidates[kept], search.binning.sums)
+
+
+def _find_in_sample(
+    rows: Labelled,
+    n_jobs: int | None,
+    schema: Schema,
+    given: Tests,
+    n_classes: int,
+    objective: Parameters,
+) -> Array:
+    budget = Budget(threads.count(n_jobs))
+    return find_tests(rows, schema, given, n_classes, budget, objective).candidates
+
+
+def find_pairs(
+    data: TrainingData, n_jobs: int | None, given: Tests, objective: Parameters | None = None
+) -> Array:
+    """The candidates that `groups="auto"` adds, from a sample of the rows, wherever they are."""
+    rows = data.rows.with_weight()
+    n_classes = 0 if data.classes is None else len(data.classes)
+    sample = rows[search_rows(len(rows), n_classes)]
+    objective = objective or Parameters(SquaredError())
+    return sample.each(_find_in_sample, n_jobs, data.schema, given, n_classes, objective)[0]

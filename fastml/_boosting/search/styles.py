@@ -7,20 +7,21 @@ are fitted again on all the rows, more slowly, and their trees are laid end to e
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from fastml._boosting.booster import BoostedTrees
 from fastml._boosting.parameters import Parameters
 from fastml._boosting.search.directions import ridge_sums
 from fastml._boosting.search.trials import Budget, Fold, Trial, try_out
-from fastml._boosting.training import Boosted, Run, start
+from fastml._boosting.training import Training
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._data.sparse import Sparse
 from fastml._model.candidates import Tests
 from fastml._model.trees import Trees
 
@@ -46,7 +47,7 @@ class Tried:
 
     style: BoostingStyle
     trial: Trial
-    model: Boosted  # of the last fold
+    model: BoostedTrees  # of the last fold
     seconds: float  # to a round on all the rows
 
 
@@ -100,13 +101,15 @@ class Chooser:
 
     def _start(
         self, style: BoostingStyle, train: Labelled, held_out: Labelled | None, budget: Budget
-    ) -> Run:
+    ) -> Training:
         tests = style.tests
-        if style.has_directions and not isinstance(train.values, Sparse):
+        if style.has_directions and not train.sparse:
             columns = self._schema.numbers[self._schema.numbers != style.parameters.offset.logged]
             sums = ridge_sums(train, columns, style.parameters.loss.n_classes)
             tests = tests if sums is None else tests.with_sums(sums)
-        return start(style.parameters, self._schema, tests, train, held_out, budget.n_threads)
+        return Training(
+            train, self._schema, tests, style.parameters, budget.n_threads, held_out=held_out
+        )
 
     def _try(self, style: BoostingStyle, budget: Budget) -> Tried:
         rows = self._rows
@@ -114,7 +117,7 @@ class Chooser:
         began = time.monotonic()
         trial = try_out(runs, _most_rounds(style.parameters), _PATIENCE, budget)
         n_trained = sum(len(train) for train, _ in self._folds)
-        seconds = (time.monotonic() - began) / len(runs[0].rounds) * len(rows) / n_trained
+        seconds = (time.monotonic() - began) / trial.n_grown * len(rows) / n_trained
         self._tick()
         return Tried(style, trial, runs[-1].result(trial.n_rounds), seconds)
 
@@ -139,7 +142,7 @@ class Chooser:
         best = min(steps[1:], key=loss_of)
         return best / best.sum(), loss_of(best) if unit == 1 else np.nan
 
-    def _refit(self, tried: Tried, budget: Budget) -> tuple[Boosted, Parameters]:
+    def _refit(self, tried: Tried, budget: Budget) -> tuple[BoostedTrees, Parameters]:
         """With a lower rate and more rounds, as far as the time allows."""
         parameters = tried.style.parameters
         most = _most_rounds(parameters)
@@ -153,15 +156,16 @@ class Chooser:
             parameters, rate=parameters.rate / stretch ** (0.4 if was_learning else 1)
         )
         run = self._start(replace(tried.style, parameters=parameters), self._rows, None, budget)
-        with run.booster.helped():
-            for _ in range(round(n_rounds * stretch)):
-                run.add_round()
+        with closing(run.rounds(round(n_rounds * stretch))) as rounds:
+            for _ in rounds:
                 if budget.is_spent:
                     break
         self._tick()
         return run.result(), parameters
 
-    def fit(self, styles: list[BoostingStyle], budget: Budget) -> tuple[Boosted, dict[str, Any]]:
+    def fit(
+        self, styles: list[BoostingStyle], budget: Budget
+    ) -> tuple[BoostedTrees, dict[str, Any]]:
         """The model, and an account of what was chosen."""
         tried = budget.part(1 / 2).each(self._try, styles, self._rows)
         weights, loss = self._blend(tried)
@@ -178,7 +182,7 @@ class Chooser:
                 kept, all_parameters, weights, models, strict=True
             )
         ]
-        return Boosted(baseline, trees), {"blend": blend, "held_out_loss": loss}
+        return BoostedTrees(baseline, trees), {"blend": blend, "held_out_loss": loss}
 
 
 def _most_rounds(parameters: Parameters) -> int:

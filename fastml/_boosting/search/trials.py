@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._boosting.training import Run
+from fastml._boosting.training import Training
 from fastml._boosting.validation import Curve
 from fastml._core import threads
 from fastml._core.types import Array
@@ -81,10 +81,11 @@ class Trial:
     """How some runs, one for each fold, did at their best round."""
 
     n_rounds: int
+    n_grown: int  # the rounds in all
     scores: Array  # of the held-out rows, one fold after the other, in the targets' own unit
 
 
-def try_out(runs: list[Run], most_rounds: int, patience: float, budget: Budget) -> Trial:
+def try_out(runs: list[Training], most_rounds: int, patience: float, budget: Budget) -> Trial:
     """Add rounds to all the runs, until their loss together has stopped falling.
 
     It waits for `patience` times the rounds up to the best.
@@ -103,4 +104,4 @@ def try_out(runs: list[Run], most_rounds: int, patience: float, budget: Budget) 
                 best = [rows.scores * rows.unit for rows in validation]
             if waited > patience * (curve.best_round + 30) or budget.is_spent:
                 break
-    return Trial(curve.best_round + 1, np.concatenate(best))
+    return Trial(curve.best_round + 1, len(curve.losses), np.concatenate(best))

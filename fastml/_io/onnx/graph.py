@@ -129,7 +129,7 @@ def read_inputs(graph: Graph, schema: Schema) -> Inputs:
         rank = graph("Where", graph("Less", rank, 0.0), np.nan, rank)
         matrix = graph("Where", np.arange(schema.n_columns) == i, rank, matrix)
     marked = [(schema.numbers, mark) for mark in numbers_among(schema.missing_marks)]
-    marked += [([i], mark) for i, marks in schema.missing_dates.items() for mark in marks]
+    marked += [(np.array([i]), mark) for i, marks in schema.missing_dates.items() for mark in marks]
     for columns, mark in marked:
         is_marked = graph(
             "And", graph("Equal", matrix, mark), np.isin(range(schema.n_columns), columns)

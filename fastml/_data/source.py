@@ -1,0 +1,74 @@
+"""Reads what `fit` was given. `fastml.dask` has a source of its own, for partitions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastml._core.scales import tame_weights
+from fastml._core.types import Array
+from fastml._data.inputs import MAX_ROWS, dense, read_floats, read_like, read_training
+from fastml._data.labelled import Labelled
+from fastml._data.schema import Schema
+from fastml._data.targets import read_classes, read_quantities, read_weights
+
+
+@dataclass(frozen=True)
+class InputRules:
+    """How an estimator wants its training rows."""
+
+    estimator_name: str
+    categorical_features: Any
+    date_format: Any
+    schema: Schema | None = None  # of an earlier fit that this one continues
+    max_rows: int = MAX_ROWS
+    is_linear: bool = False
+    keeps_sparse: bool = False
+    # A classifier's factor for each class, given the classes, their rows, their weights and the
+    # schema.
+    class_factors: Callable[[Array, Array, Array, Schema], Array] | None = None
+
+
+class TrainingData(NamedTuple):
+    """The checked rows, what they show of their columns, and any classes."""
+
+    rows: Labelled
+    schema: Schema
+    classes: Array | None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Rows in this process."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+
+    def _read_table(self, rules: InputRules) -> tuple[Any, Schema]:
+        if rules.schema:
+            values = read_like(self.X, rules.schema, rules.estimator_name, rules.date_format)
+            return values, rules.schema
+        if rules.is_linear:
+            return read_floats(self.X, rules.categorical_features, rules.date_format)
+        return read_training(self.X, rules.categorical_features, rules.date_format, rules.max_rows)
+
+    def read(self, rules: InputRules) -> TrainingData:
+        """A classifier's targets become indices among its classes."""
+        values, schema = self._read_table(rules)
+        if not rules.keeps_sparse:
+            values = dense(values)
+        if rules.is_linear:
+            values = values.astype(np.float64, copy=False)
+        weights = read_weights(self.sample_weight, len(values))
+        classes = None
+        if rules.class_factors is None:
+            targets = read_quantities(self.y, len(values))
+        else:
+            classes, targets = read_classes(self.y, len(values))
+            totals = np.bincount(targets, tame_weights(weights))
+            weights *= rules.class_factors(classes, np.bincount(targets), totals, schema)[targets]
+        if not rules.schema and not rules.is_linear:
+            schema = schema.spanning(values, weights)
+        return TrainingData(Labelled(values, targets, weights), schema, classes)
