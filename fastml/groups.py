@@ -8,6 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from fastml._core.docstrings import documented
+
 __all__ = ["boxes", "grid", "matching", "neighbours", "runs"]
 
 _Column = TypeVar("_Column", int, str)
@@ -50,17 +52,35 @@ def _lines(name: str, chosen: Iterable[int] | None, count: int) -> list[int]:
     return lines
 
 
+@documented
 def grid(
     shape: Sequence[int],
     rows: Iterable[int] | None = None,
     columns: Iterable[int] | None = None,
     along: str = "both",
 ) -> list[list[int]]:
-    """A group for each row, then each column, of part of a row-major image.
+    """Make a group of each row and each column of an image, or of a part of it.
 
-    `along` is "both", "rows" or "columns". A line of one pixel makes no group.
+    Parameters
+    ----------
+    shape : (int, int)
+        The image's height and width. The table's columns are its pixels, row by row.
+    rows : list of int
+        The image's rows that the part covers. None means all.
+    columns : list of int
+        The image's columns that the part covers. None means all.
+    along : {"both", "rows", "columns"}
+        Which lines become groups. A line of one pixel makes none.
 
-    >>> grid((2, 3))
+    Returns
+    -------
+    list of lists
+        A value for `groups`.
+
+    Examples
+    --------
+    >>> from fastml import groups
+    >>> groups.grid((2, 3))
     [[0, 1, 2], [3, 4, 5], [0, 3], [1, 4], [2, 5]]
     """
     if along not in ("both", "rows", "columns"):
@@ -73,11 +93,27 @@ def grid(
     return [line for line in lines if len(line) > 1]
 
 
+@documented
 def neighbours(columns: Iterable[_Column], reach: int = 1) -> list[list[_Column]]:
-    """Only the pairs of columns that are at most `reach` apart.
+    """Make a pair of each two columns that stand close together.
 
-    >>> neighbours("abc")
-    [['a', 'b'], ['b', 'c']]
+    Parameters
+    ----------
+    columns : list of names or positions
+        The columns, in order.
+    reach : int
+        How far apart the two may be.
+
+    Returns
+    -------
+    list of lists
+        A value for `groups`.
+
+    Examples
+    --------
+    >>> from fastml import groups
+    >>> groups.neighbours(["mon", "tue", "wed"])
+    [['mon', 'tue'], ['tue', 'wed']]
     """
     listed = _listed(columns)
     reach = min(_positive("reach", reach), len(listed))
@@ -86,10 +122,26 @@ def neighbours(columns: Iterable[_Column], reach: int = 1) -> list[list[_Column]
     return [[one, other] for i, one in enumerate(listed) for other in listed[i + 1 : i + 1 + reach]]
 
 
+@documented
 def matching(names: Iterable[str], *patterns: str) -> list[list[str]]:
-    """A group for each shell-style pattern, in the order of `names`.
+    """Make a group of the columns whose names fit each pattern.
 
-    >>> matching(["temp_0", "wind", "temp_1"], "temp_*")
+    Parameters
+    ----------
+    names : list of str
+        The names of all the columns.
+    *patterns : str
+        Patterns as in a shell, such as "temp_*".
+
+    Returns
+    -------
+    list of lists
+        A value for `groups` or `windows`.
+
+    Examples
+    --------
+    >>> from fastml import groups
+    >>> groups.matching(["temp_0", "wind", "temp_1"], "temp_*")
     [['temp_0', 'temp_1']]
     """
     listed = list(names)
@@ -100,12 +152,30 @@ def matching(names: Iterable[str], *patterns: str) -> list[list[str]]:
     return groups
 
 
+@documented
 def runs(
     columns: Iterable[_Column], lengths: int | Iterable[int], step: int = 1
 ) -> list[list[_Column]]:
-    """Windows of adjacent columns, of each length, that start every `step` columns.
+    """Make windows of adjacent columns.
 
-    >>> runs(range(4), [2, 4], step=2)
+    Parameters
+    ----------
+    columns : list of names or positions
+        The columns, in order.
+    lengths : int or list of int
+        The number of columns in a window.
+    step : int
+        How far apart two windows of one length start.
+
+    Returns
+    -------
+    list of lists
+        A value for `windows`.
+
+    Examples
+    --------
+    >>> from fastml import groups
+    >>> groups.runs(range(4), [2, 4], step=2)
     [[0, 1], [2, 3], [0, 1, 2, 3]]
     """
     listed = _listed(columns)
@@ -124,10 +194,28 @@ def runs(
     return windows
 
 
+@documented
 def boxes(shape: Sequence[int], sizes: Iterable[Sequence[int]], step: int = 1) -> list[list[int]]:
-    """Rectangular windows of a row-major image, for each (height, width) in `sizes`.
+    """Make rectangular windows of an image.
 
-    >>> boxes((2, 3), [(2, 2)])
+    Parameters
+    ----------
+    shape : (int, int)
+        The image's height and width. The table's columns are its pixels, row by row.
+    sizes : list of (int, int)
+        The height and the width of each kind of window.
+    step : int
+        How far apart two windows of one size start.
+
+    Returns
+    -------
+    list of lists
+        A value for `windows`.
+
+    Examples
+    --------
+    >>> from fastml import groups
+    >>> groups.boxes((2, 3), [(2, 2)])
     [[0, 1, 3, 4], [1, 2, 4, 5]]
     """
     image = _image(shape)

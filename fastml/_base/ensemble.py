@@ -18,7 +18,6 @@ from fastml._model.trees import Trees
 class Ensemble(TreeEstimator):
     """A model whose trees are added up, and to which `warm_start` can add more."""
 
-    n_estimators: int
     warm_start: bool
     verbose: bool
 
@@ -42,7 +41,13 @@ class Ensemble(TreeEstimator):
 
     @on_snapshot
     def apply(self, X: Any) -> Array:
-        """Rows x trees: the number of the leaf that each row reaches."""
+        """Find the leaf that each row reaches in each tree.
+
+        Returns
+        -------
+        array of shape (n_rows, n_trees)
+            The leaves' numbers, as in `nodes()`.
+        """
         table = self._read(X)
         return find_leaves(self._trees, table, self._n_threads)
 

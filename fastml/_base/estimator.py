@@ -42,7 +42,15 @@ def _is_public(model: type) -> bool:
 
 
 class Estimator(BaseEstimator):
-    """An estimator that remembers its training columns, and reads later tables by them."""
+    """An estimator that remembers its training columns, and reads later tables by them.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns in training.
+    feature_names_in_ : array of str
+        Their names, if the training table had any.
+    """
 
     _takes_sparse = False  # as it is, with no dense copy
 
@@ -52,10 +60,6 @@ class Estimator(BaseEstimator):
     _fit: Callable[..., None]  # given a `Source`, on a draft
     _schema: Schema
     _target_name: str | None  # which the command line notes
-
-    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _idle_settings(self) -> dict[str, str]:
         """The settings that can have no effect as things stand, each with what it needs."""
@@ -152,9 +156,15 @@ class Estimator(BaseEstimator):
 
     @on_snapshot
     def save(self, path: FilePath) -> None:
-        """Write the model to a file, atomically, that `fastml.load` opens in any later release.
+        """Write the model to a file that `fastml.load` opens, in this release and every later one.
 
-        One of a subclass is saved as its fastml base.
+        The file holds no code and no training rows. An instance of a subclass is saved as its
+        fastml base class.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. It appears whole or not at all.
         """
         self._require_fit()
         base: Any = next(filter(_is_public, type(self).__mro__))
@@ -173,17 +183,27 @@ class Estimator(BaseEstimator):
     def explain(
         self, X: Any, by: str = "column", background: Any = None, *, verbose: bool = False
     ) -> Explanation:
-        """Share each row's raw output out among the columns, as Shapley values.
+        """Say how much each column adds to each row's prediction, as Shapley values.
+
+        The values add up to the raw output: a regressor's prediction before any link, boosting's
+        `decision_function`, or the probabilities of a tree or a forest.
 
         Parameters
         ----------
         by : {"column", "pair", "test"}
-            With "test", each pair, window and sum has a value of its own. With "column", that is
-            shared among its members. With "pair", only the pairs have their own.
-        background : table, optional
-            The rows that a row is set against. By default, the training rows.
+            What gets a value of its own. With "test", each pair, window and sum does. With
+            "column", their values are shared among their columns. With "pair", only the pairs keep
+            theirs.
+        background : table
+            The rows that each row is compared with. None means the training rows.
         verbose : bool
-            Show a progress bar.
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        Explanation
+            Its `values` are rows x features, and x outputs if there are several. It also has
+            `base_values` and `feature_names`. `fastml.plot.explanation` draws it.
         """
         one_of("by", by, SHOWN_BY)
         table = dense(self._read(X))
@@ -195,19 +215,41 @@ class Estimator(BaseEstimator):
 
     @on_snapshot
     def to_sql(self, table: str | Sequence[str] = "data", *, keep: Sequence[str] = ()) -> str:
-        """One SELECT of the predictions, and of any probabilities, for SQLite and DuckDB.
+        """Write the model as one SELECT, for SQLite and DuckDB.
 
-        `table` is a name, or a schema's and a table's. The columns in `keep` are passed on.
+        The query reads the training columns by name. It fails on a cell that it cannot read as
+        `predict` would.
+
+        Parameters
+        ----------
+        table : str, or (schema, name)
+            The table that the query reads.
+        keep : list of str
+            Columns, such as an ID, that the query passes on.
+
+        Returns
+        -------
+        str
+            The query. Its columns are those in `keep`, `prediction`, and for a classifier
+            `probability_` with each class.
         """
         self._require_fit()
         return write_sql(self._model(), table, keep)
 
     @on_snapshot
     def to_onnx(self, path: FilePath) -> None:
-        """Write the model as an ONNX graph. This needs the `onnx` extra.
+        """Write the model as an ONNX graph, for onnxruntime 1.23 or later.
 
-        Run it with onnxruntime 1.23 or later. Pass a missing value as NaN or, in an input of text,
-        as an empty string: onnxruntime reads None as the word "None".
+        This needs the `onnx` extra. The graph's input is one float64 matrix, "X". If the model has
+        text categories, each column is instead an input of one dimension under its own name:
+        strings for those, and float64 for the rest. A date is its seconds since 1970. Pass a
+        missing value as NaN, or as an empty string: onnxruntime reads None as the word "None". The
+        outputs are "prediction" and, for a classifier, "probabilities".
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
         """
         from fastml._io.onnx.model import export
 
@@ -249,19 +291,39 @@ class _Scored:
 
     @on_snapshot
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """A classifier's share of rows predicted right, or a regressor's R²."""
+        """Score the model on some rows.
+
+        Returns
+        -------
+        float
+            A classifier's accuracy, or a regressor's R².
+        """
         predictions = self.predict(X)
         return self._scorer(y, read_weights(sample_weight, len(predictions)))(predictions)
 
 
 class Classifier(_Scored, ClassifierMixin):
-    """Scores predicted labels against any target that `fit` takes."""
+    """An estimator that predicts classes.
+
+    Attributes
+    ----------
+    classes_ : array
+        The class labels, sorted.
+    n_classes_ : int
+        Their number.
+    """
 
     classes_: Array
     predict_proba: Callable[..., Array]
 
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of each class's probability."""
+        """Predict the logarithm of each class's probability.
+
+        Returns
+        -------
+        array of shape (n_rows, n_classes)
+            The columns are in the order of `classes_`.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
@@ -275,7 +337,7 @@ class Classifier(_Scored, ClassifierMixin):
 
 
 class Regressor(_Scored, RegressorMixin):
-    """Scores predicted numbers against any target that `fit` takes."""
+    """An estimator that predicts numbers."""
 
     def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
         targets = read_quantities(y, len(weights))

@@ -36,11 +36,22 @@ from fastml.kernels.splits.records import CANDIDATE
 
 
 class TreeEstimator(Estimator):
-    """A tree, a forest or boosting: their tests, targets and importances."""
+    """What a tree, a forest and boosting share: their tests, targets and importances.
+
+    Attributes
+    ----------
+    feature_importances_ : array of shape (n_features,)
+        Each column's share of what the splits gained in training.
+    test_importances_ : dict
+        The same for each column, pair and window in use, largest first.
+    found_tests_ : list of str
+        The tests between columns that `groups="auto"` found, most useful first.
+    n_outputs_ : int
+        The number of target columns, which is 1.
+    """
 
     max_depth: int | None
     min_samples_leaf: int | float
-    max_features: int | float | str | None
     groups: Groups
     pair_split: str
     windows: Windows
@@ -157,7 +168,15 @@ class TreeEstimator(Estimator):
 
     @on_snapshot
     def nodes(self) -> pa.Table:
-        """An Arrow table with a row for each node. A row goes to `left` where `test` holds."""
+        """List every node of every tree.
+
+        Returns
+        -------
+        pyarrow.Table
+            A row for each node, with its `tree`, `node`, `test`, `rows`, `weight`, `gain` and
+            `value`. A row of X goes to the child `left` where the test holds, to `right` where it
+            fails, and to `missing` where its value is missing.
+        """
         self._require_fit()
         is_boosted = self._model().baseline is not None
         return node_table(self._trees, self._schema, is_boosted, self._scale)

@@ -1,7 +1,6 @@
 """Boosting that needs no settings."""
 
 import time
-from collections.abc import Callable, Sequence
 from contextlib import closing
 from numbers import Integral
 from typing import Any, Self
@@ -10,12 +9,19 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from fastml._base.estimator import fit_to
+from fastml._base.settings import (
+    RunSettings,
+    TableSettings,
+    settings,
+)
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.plan import MAX_ROWS
 from fastml._boosting.search.pairs import find_tests, search_rows
 from fastml._boosting.search.styles import Chooser, enough_folds, list_styles
 from fastml._boosting.search.trials import Budget, Fold, folds_within, learnable, random_folds
+from fastml._boosting.settings import AutoSettings, ClassLoss, ObjectiveSettings, RegressionLoss
 from fastml._boosting.training import Training
+from fastml._core.docstrings import documented
 from fastml._core.settings import real_number, whole_number
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
@@ -23,27 +29,39 @@ from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._model.candidates import Groups, Tests, join_candidates
+from fastml._model.candidates import Tests, join_candidates
 
 _FOLDS = 5
 _STAGES = 5  # the search for tests, and then a trial and a fit of each style
 
 
-class BaseAuto(BoostedEstimator):
-    """What the two share."""
+class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, BoostedEstimator):
+    """What the two Auto estimators share.
+
+    Attributes
+    ----------
+    settings_ : dict
+        What was chosen: the `blend` of boosted models, each with its settings, and its
+        `held_out_loss`.
+    """
 
     pair_split = "difference"
     windows = None
     warm_start = False
     class_weight = None
 
-    time_limit: float | None
-    cv: Any
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Choose the settings and tests, and boost. `X` and `y` are as for `TreeClassifier.fit`.
+        """Choose the settings and the tests, and then fit all the rows.
 
-        `groups` labels the rows, for a `cv` such as `GroupKFold`.
+        Parameters
+        ----------
+        groups : array of shape (n_rows,)
+            Each row's group, for a `cv` such as `GroupKFold()`.
+
+        Returns
+        -------
+        self
+            The fitted model.
         """
         return fit_to(self, Source(X, y, sample_weight), groups=groups)
 
@@ -134,72 +152,39 @@ class BaseAuto(BoostedEstimator):
         require(type(self.settings_) is dict, "settings")
 
 
-class AutoClassifier(BoostedClassifier, BaseAuto):
-    """Boosting that chooses its own rounds, rate, size, penalties and tests, on training rows.
+@documented
+@settings
+class AutoClassifier(BoostedClassifier, BaseAuto, ClassLoss):
+    """A boosted model that predicts classes, and needs no tuning.
 
-    Parameters
-    ----------
-    time_limit : float, optional
-        Seconds. With none, the model depends only on `random_state`.
-    cv : int, splitter or list of (train, held out) indices, optional
-        By default, random folds. Give one for rows in time order or in groups.
-    groups : "auto", list of lists of columns, or None
-        Find pairs and sums; offer the differences within these groups; or do neither.
-    loss, offset, exposure, monotonic_cst, interaction_cst, categorical_features, date_format
-        As for `BoostingClassifier`.
-    random_state, n_jobs
-        Likewise.
-    verbose : bool
-        Show a progress bar.
+    It chooses its rounds, learning rate, tree size, penalties and tests by cross-validation on the
+    training rows. The result is one ordinary boosted model.
 
-    Attributes
-    ----------
-    settings_ : dict
-        The `blend` of styles that was chosen, and its `held_out_loss`.
-    classes_, found_tests_, feature_importances_, test_importances_, n_iter_
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = fastml.AutoClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
-    def __init__(
-        self,
-        *,
-        loss: str | Callable[..., Any] = "log_loss",
-        offset: int | str | None = None,
-        exposure: int | str | None = None,
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        time_limit: float | None = None,
-        cv: Any = None,
-        groups: Groups = "auto",
-        categorical_features: Any = None,
-        date_format: str | dict[Any, str] | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._keep_parameters(locals())
 
+@documented
+@settings
+class AutoRegressor(BoostedRegressor, BaseAuto, RegressionLoss):
+    """A boosted model that predicts numbers, and needs no tuning.
 
-class AutoRegressor(BoostedRegressor, BaseAuto):
-    """As `AutoClassifier`, for numbers. It takes the losses of `BoostingRegressor`."""
+    It chooses its rounds, learning rate, tree size, penalties and tests by cross-validation on the
+    training rows. The result is one ordinary boosted model.
 
-    def __init__(
-        self,
-        *,
-        loss: str | Callable[..., Any] = "squared_error",
-        quantile: float | Sequence[float] | None = None,
-        power: float = 1.5,
-        delta: float | None = None,
-        offset: int | str | None = None,
-        exposure: int | str | None = None,
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        time_limit: float | None = None,
-        cv: Any = None,
-        groups: Groups = "auto",
-        categorical_features: Any = None,
-        date_format: str | dict[Any, str] | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._keep_parameters(locals())
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(1000, random_state=0)
+    >>> model = fastml.AutoRegressor(random_state=0).fit(X[:800], y[:800])
+    >>> model.score(X[800:], y[800:]) > 0.95
+    True
+    """

@@ -59,7 +59,18 @@ def _check_objective(objective: Parameters, schema: Schema) -> None:
 
 
 class BoostedEstimator(Ensemble):
-    """A baseline, and rounds of small trees that each correct the scores so far."""
+    """A baseline, and rounds of small trees that each correct the scores so far.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The number of rounds that were kept.
+    validation_score_ : array
+        The validation score after each round, where higher is better. It is empty without early
+        stopping.
+    validation_loss_ : array
+        Its negative.
+    """
 
     _takes_sparse = True
 
@@ -175,13 +186,26 @@ class BoostedEstimator(Ensemble):
 
     @on_snapshot
     def predict(self, X: Any) -> Array:
-        """Each row's prediction."""
+        """Predict each row.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            A class label or a number for each row. Several quantiles give a column for each.
+        """
         scores = self._scores(X)
         return self._score_link.predict(scores)
 
     @on_snapshot
     def apply(self, X: Any) -> Array:
-        """Each row's leaf in each tree: rows x rounds, and x outputs if there are several."""
+        """Find the leaf that each row reaches in each tree.
+
+        Returns
+        -------
+        array of shape (n_rows, n_rounds)
+            The leaves' numbers. There is a third axis if a round has a tree for each class or
+            quantile.
+        """
         leaves = super().apply(X)
         return (
             leaves if self._n_outputs() == 1 else leaves.reshape(len(leaves), -1, self._n_outputs())
@@ -195,13 +219,19 @@ class BoostedEstimator(Ensemble):
 
     @on_snapshot
     def staged_predict(self, X: Any) -> Iterator[Array]:
-        """The predictions after each round."""
+        """Predict each row after each round.
+
+        Returns
+        -------
+        iterator of arrays
+            What `predict` would give with that many rounds.
+        """
         stages = self._staged_scores(X)
         return map(self._score_link.predict, stages)
 
 
 class BoostedClassifier(Classifier, BoostedEstimator):
-    """One of classes."""
+    """A boosted model that predicts classes."""
 
     def _choose_loss(self) -> Loss:
         if self.n_classes_ < 2:
@@ -210,31 +240,55 @@ class BoostedClassifier(Classifier, BoostedEstimator):
 
     @on_snapshot
     def decision_function(self, X: Any) -> Array:
-        """The log-odds of the second of two classes, or a score for each of more."""
+        """Give each row's raw score.
+
+        Returns
+        -------
+        array of shape (n_rows,) or (n_rows, n_classes)
+            The log-odds of the second of two classes, or a score for each of more.
+        """
         scores = self._scores(X)
         return scores[:, 0] if self.n_classes_ == 2 else scores
 
     @on_snapshot
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
-        """Those scores after each round."""
+        """Give each row's raw score after each round.
+
+        Returns
+        -------
+        iterator of arrays
+            What `decision_function` would give with that many rounds.
+        """
         return (
             scores[:, 0] if self.n_classes_ == 2 else scores for scores in self._staged_scores(X)
         )
 
     @on_snapshot
     def predict_proba(self, X: Any) -> Array:
-        """Each class's probability."""
+        """Predict each class's probability.
+
+        Returns
+        -------
+        array of shape (n_rows, n_classes)
+            The columns are in the order of `classes_`.
+        """
         scores = self._scores(X)
         return self._score_link.probabilities(scores)
 
     @on_snapshot
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
-        """The probabilities after each round."""
+        """Predict the probabilities after each round.
+
+        Returns
+        -------
+        iterator of arrays
+            What `predict_proba` would give with that many rounds.
+        """
         return (self._score_link.probabilities(scores) for scores in self._staged_scores(X))
 
 
 class BoostedRegressor(Regressor, BoostedEstimator):
-    """One of numbers."""
+    """A boosted model that predicts numbers."""
 
     def _idle_settings(self) -> dict[str, str]:
         return super()._idle_settings() | idle_settings(self.loss)

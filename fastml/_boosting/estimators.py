@@ -1,147 +1,223 @@
-"""The two boosted models."""
+"""The two boosting estimators."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
 
-from fastml._boosting.base import BoostedClassifier, BoostedRegressor
-from fastml._boosting.fit import BaseBoosting
-from fastml._model.candidates import Groups, Windows
+import numpy as np
+
+from fastml._base.estimator import fit_to
+from fastml._base.settings import (
+    ClassSettings,
+    EnsembleSettings,
+    RunSettings,
+    SplitSettings,
+    TableSettings,
+    settings,
+)
+from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
+from fastml._boosting.booster import BoostedTrees
+from fastml._boosting.callbacks import Progress, read_callbacks, validation_loss
+from fastml._boosting.parameters import MAX_LEAVES, Parameters
+from fastml._boosting.plan import MAX_ROWS
+from fastml._boosting.search.pairs import find_pairs
+from fastml._boosting.settings import BoostingSettings, ClassLoss, ObjectiveSettings, RegressionLoss
+from fastml._boosting.training import Training
+from fastml._boosting.validation import Curve, hold_out
+from fastml._core.docstrings import documented
+from fastml._core.scales import tame_weights
+from fastml._core.settings import flag, real_number, whole_number
+from fastml._core.warn import warn
+from fastml._data.inputs import read_like
+from fastml._data.labelled import Labelled
+from fastml._data.source import Source, TrainingData
+from fastml._data.targets import read_like_training, read_weights
+from fastml.kernels.binning.records import BINS
+
+_NO_ROWS = Source(None, None, None)
 
 
-class BoostingClassifier(BoostedClassifier, BaseBoosting):
-    """Histogram gradient boosting for two or more classes, with the trees' richer tests.
+class BaseBoosting(
+    RunSettings,
+    TableSettings,
+    SplitSettings,
+    ObjectiveSettings,
+    BoostingSettings,
+    EnsembleSettings,
+    BoostedEstimator,
+):
+    """Boosting with the settings that it is given."""
 
-    Parameters
-    ----------
-    n_estimators : int
-        Rounds. With more than two classes, each round grows a tree for each class.
-    loss : "log_loss" or function
-        `loss(y, raw)` returns each row's gradient and hessian. `y` holds the classes' numbers.
-    offset, exposure : column, optional
-        That column of X, or its logarithm, is added to the raw score, in fit and in predict. No
-        node tests the exposure.
-    learning_rate, max_depth, min_samples_leaf, class_weight, random_state, warm_start
-        As in scikit-learn's `HistGradientBoostingClassifier`.
-    monotonic_cst, interaction_cst
-        Likewise, by name or position. A pair or sum is offered only if it cannot break them.
-    scoring : "loss" or scikit-learn scorer
-        What early stopping watches.
-    max_leaf_nodes : int, optional
-        Up to 4,096, which is what None means.
-    l2 : float or "auto"
-        The penalty on each leaf's squared step. "auto" is the mean weight of a row, times
-        sqrt(2 / classes) for a classifier.
-    max_bins : int
-        Up to 255. A column with more categories is also target-encoded.
-    subsample : float
-        The chance that a row takes part in a round.
-    max_features : int, float, "sqrt" or "log2", optional
-        How many of all the columns, pairs and windows each tree draws.
-    early_stopping : bool
-        Hold `validation_fraction` of the rows out. Stop when `n_iter_no_change` rounds have not
-        cut their loss by the share `tol`, and keep the rounds up to the best.
-    max_memory : float
-        The gigabytes that pairs and windows (a byte a row each) and histograms may take.
-    groups, pair_split, windows, categorical_features, date_format, n_jobs
-        As for `TreeClassifier`.
-    verbose : bool
-        Show a progress bar.
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        callbacks: Any = None,
+    ) -> Self:
+        """Grow the rounds of trees.
 
-    Attributes
-    ----------
-    classes_, feature_importances_, test_importances_, found_tests_, n_iter_,
-    validation_loss_, validation_score_
+        Parameters
+        ----------
+        X_val : table
+            Validation rows. Giving them turns early stopping on, and no training rows are held out.
+        y_val : array
+            Their targets.
+        sample_weight_val : array
+            Their weights.
+        callbacks : list of functions
+            After each round, each is called with an object that has the `round`, from 1, and the
+            validation `score`, or None. A true result ends the fit and keeps the model.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
+        validation = Source(X_val, y_val, sample_weight_val)
+        return fit_to(self, Source(X, y, sample_weight), validation=validation, callbacks=callbacks)
+
+    def _fit(
+        self,
+        source: Source,
+        validation: Source = _NO_ROWS,
+        callbacks: Any = None,
+        remote_booster: Any = None,
+    ) -> None:
+        data = self._read_training(source, max_rows=MAX_ROWS)
+        earlier = self._start(data.schema, data.classes)
+        parameters = self._boosting_parameters()
+        data.rows.each(parameters.check_rows)
+        rows, held_out = self._hold_out(data, validation)
+        search = partial(
+            find_pairs, data._replace(rows=rows), self.n_jobs, objective=self._objective
+        )
+        self._search(data.schema, search)
+        training = Training(
+            rows,
+            data.schema,
+            self._tests(data.schema),
+            parameters,
+            self._n_threads,
+            held_out=held_out,
+            earlier=BoostedTrees(self._baseline, earlier[0]) if earlier else None,
+            remote_booster=remote_booster,
+        )
+        self._boost(training, callbacks)
+        self._remember(data.schema)
+
+    def _boosting_parameters(self) -> Parameters:
+        depth = self._max_depth()
+        leaves = MAX_LEAVES if self.max_leaf_nodes is None else self.max_leaf_nodes
+        max_bins = whole_number("max_bins", self.max_bins, 2, BINS - 1)
+        return replace(
+            self._objective,
+            rate=real_number("learning_rate", self.learning_rate, 0, above=True),
+            max_leaves=whole_number("max_leaf_nodes", leaves, 2, MAX_LEAVES),
+            max_depth=MAX_LEAVES if depth is None else min(depth, MAX_LEAVES),
+            min_samples_leaf=self.min_samples_leaf,
+            l2=self.l2,
+            max_bins=max_bins,
+            most_categories=max_bins,
+            subsample=real_number("subsample", self.subsample, 0, 1, above=True),
+            max_features=self.max_features,
+            max_memory=real_number("max_memory", self.max_memory, 0, above=True),
+        )
+
+    def _read_validation(self, validation: Source, data: TrainingData) -> Labelled:
+        """A `class_weight` of "balanced" goes by the training rows."""
+        if validation.X is None or validation.y is None:
+            raise ValueError("X_val and y_val must be given together.")
+        values = read_like(validation.X, data.schema, type(self).__name__, self.date_format)
+        weights = tame_weights(read_weights(validation.sample_weight, len(values)))
+        targets = read_like_training(validation.y, len(values), data.classes, "y_val")
+        if data.classes is not None:
+            totals = np.bincount(targets, weights, len(data.classes))
+            counts = np.bincount(data.rows.targets)
+            weights *= self._class_factors(data.classes, counts, totals)[targets]
+        return Labelled(values, targets, weights)
+
+    def _hold_out(self, data: TrainingData, validation: Source) -> tuple[Labelled, Labelled | None]:
+        """The rows to train on, and any validation rows."""
+        rows = data.rows.with_weight()
+        if validation.X is not None or validation.y is not None:
+            held_out = self._read_validation(validation, data)
+            self._objective.check_rows(held_out)
+            return rows, held_out
+        if validation.sample_weight is not None:
+            warn("sample_weight_val has no effect without X_val.")
+        if flag("early_stopping", self.early_stopping):
+            share = real_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
+            return hold_out(rows, share, self._seed)
+        names = "validation_fraction", "n_iter_no_change", "tol", "scoring"
+        self._warn_of_idle(dict.fromkeys(names, "early_stopping=True or X_val"))
+        return rows, None
+
+    def _boost(self, training: Training, callbacks: Any) -> None:
+        """Add the rounds that are wanted, and keep the result."""
+        wanted = whole_number("n_estimators", self.n_estimators, 1)
+        patience = whole_number("n_iter_no_change", self.n_iter_no_change, 1)
+        validation = training.validation
+        tol = real_number("tol", self.tol, 0) * (validation.ordinary_share() if validation else 1)
+        curve = Curve(tol, waits_to_move=self.scoring not in (None, "loss"))
+        self._refuse_shrinking(wanted, training.n_earlier)
+        n_rounds = wanted - training.n_earlier
+        listeners = read_callbacks(callbacks)
+        loss = validation_loss(self, validation) if validation else None
+        with (
+            closing(training.rounds(n_rounds)) as rounds,
+            closing(self._progress(n_rounds, "round")) as bar,
+        ):
+            for number in rounds:
+                bar.update()
+                waited = curve.add(loss()) if loss else 0
+                state = Progress(number, -curve.losses[-1] if loss else None)
+                answers = [listener(state) for listener in listeners]
+                if waited >= patience or any(answers):
+                    break
+        self._keep(training.result(curve.best_round + 1 if validation else None), curve.losses)
+
+
+@documented
+@settings
+class BoostingClassifier(ClassSettings, BoostedClassifier, BaseBoosting, ClassLoss):
+    """A boosted model that predicts classes.
+
+    It is histogram gradient boosting, like LightGBM: each round adds a small tree that corrects the
+    ones before. A node may also compare two columns, or average several.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = fastml.BoostingClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> model.predict_proba(X[1::2]).shape
+    (75, 3)
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        loss: str | Callable[..., Any] = "log_loss",
-        offset: int | str | None = None,
-        exposure: int | str | None = None,
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        learning_rate: float = 0.1,
-        max_leaf_nodes: int | None = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: int | float = 20,
-        l2: float | str = "auto",
-        max_bins: int = 255,
-        subsample: float = 1.0,
-        max_features: int | float | str | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 10,
-        tol: float = 1e-7,
-        scoring: Any = "loss",
-        warm_start: bool = False,
-        groups: Groups = None,
-        pair_split: str = "compare",
-        windows: Windows = None,
-        categorical_features: Any = None,
-        date_format: str | dict[Any, str] | None = None,
-        max_memory: float = 8.0,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._keep_parameters(locals())
 
+@documented
+@settings
+class BoostingRegressor(BoostedRegressor, BaseBoosting, RegressionLoss):
+    """A boosted model that predicts numbers.
 
-class BoostingRegressor(BoostedRegressor, BaseBoosting):
-    """Histogram gradient boosting for numbers, with the trees' richer tests.
+    It is histogram gradient boosting, like LightGBM: each round adds a small tree that corrects the
+    ones before. A node may also compare two columns, or average several.
 
-    It takes the parameters of `BoostingClassifier` but for `class_weight`. And:
-
-    Parameters
-    ----------
-    loss : str or function
-        "squared_error", "absolute_error", "huber" or "quantile"; or, with a log link, "poisson",
-        "gamma" or "tweedie".
-    quantile : float or list of floats
-        Between 0 and 1. A list gives a column for each, and they never cross.
-    power : float
-        For "tweedie": above 1, and up to 2.
-    delta : float, optional
-        For "huber": the residual at which the loss bends. By default it follows the residuals.
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(1000, random_state=0)
+    >>> model = fastml.BoostingRegressor(500, early_stopping=True, random_state=0)
+    >>> model.fit(X[:800], y[:800]).score(X[800:], y[800:]) > 0.9
+    True
     """
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        loss: str | Callable[..., Any] = "squared_error",
-        quantile: float | Sequence[float] | None = None,
-        power: float = 1.5,
-        delta: float | None = None,
-        offset: int | str | None = None,
-        exposure: int | str | None = None,
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        learning_rate: float = 0.1,
-        max_leaf_nodes: int | None = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: int | float = 20,
-        l2: float | str = "auto",
-        max_bins: int = 255,
-        subsample: float = 1.0,
-        max_features: int | float | str | None = None,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 10,
-        tol: float = 1e-7,
-        scoring: Any = "loss",
-        warm_start: bool = False,
-        groups: Groups = None,
-        pair_split: str = "compare",
-        windows: Windows = None,
-        categorical_features: Any = None,
-        date_format: str | dict[Any, str] | None = None,
-        max_memory: float = 8.0,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._keep_parameters(locals())

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastml._core.atomic import FilePath, replacing
+from fastml._core.docstrings import documented
 from fastml._core.names import find_columns
 from fastml._data.csv.reader import open_csv
 from fastml._data.csv.totals import warn_of_totals
@@ -24,17 +25,29 @@ from fastml._data.numerals import SAMPLED_CELLS, Notation, shown_mark
 _BATCH_CELLS = 2**16  # converted at once: they stay in the cache until they are turned into rows
 
 
+@documented
 class Dataset:
-    """An immutable table of text cells with a header.
+    """An immutable table of text cells with a header, which every model can read.
+
+    Most come from a file, by `Dataset.from_csv`.
 
     Parameters
     ----------
-    rows : lists of strings
-        The first is the header.
+    rows : list of lists of str
+        The header, and then the data rows.
+
+    Attributes
+    ----------
+    header : list of str
+        The names of the columns.
+    rows : sequence of lists of str
+        The data rows, without the header.
 
     Examples
     --------
-    >>> Dataset([["area", "price"], ["50", "120"]]).select_column("Price").rows
+    >>> import fastml
+    >>> table = fastml.Dataset([["area", "price"], ["50", "120"]])
+    >>> table.select_column("Price").rows
     [['120']]
     """
 
@@ -82,20 +95,29 @@ class Dataset:
         skip_rows: int | None = None,
         missing: Sequence[str | float] | str | None = None,
     ) -> Self:
-        """Read a CSV file, or a gzipped one. An argument left at None is as the file shows it.
+        """Read a CSV file, or a gzipped one.
 
         Parameters
         ----------
-        delimiter : str, optional
-            Comma, semicolon, tab and bar are recognised.
-        decimal : {".", ","}, optional
+        path : str or path
+            The file.
+        delimiter : str
+            The character between cells. None recognises a comma, a semicolon, a tab or a bar.
+        decimal : {".", ","}
+            The decimal mark. None takes it from the cells, and is an error where they do not show
+            it.
         encoding : str
-            Never guessed.
-        skip_rows : int, optional
-            The number of lines above the header.
-        missing : list of str, optional
+            The file's encoding, which is never guessed.
+        skip_rows : int
+            The number of lines above the header. None skips any title, notes and comments.
+        missing : list of str
             Further marks for a missing value, such as "-999", in any letter case. The cells keep
             their text. A model that is fitted on this table remembers the marks.
+
+        Returns
+        -------
+        Dataset
+            The file's header and rows.
         """
         with open_csv(path, delimiter, decimal, encoding, skip_rows, missing) as reader:
             table = pa.concat_tables(reader)
@@ -112,7 +134,13 @@ class Dataset:
         return cls._of(header[:width], table, reader.layout.notation)
 
     def to_csv(self, path: FilePath) -> None:
-        """Write a CSV file, gzipped if its name ends in .gz, that `from_csv` reads back equal."""
+        """Write a CSV file that `from_csv` reads back equal.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which is gzipped if its name ends in .gz.
+        """
         notation = self._notation
         had_commas = notation.commas_separate and notation.given is None
         delimiter = "," if notation.points_are_decimal or had_commas else ";"
@@ -147,11 +175,33 @@ class Dataset:
         return f"<Dataset of {len(self):,} rows: {str(self.header)[1:-1]:.200}>"
 
     def select_column(self, name: str) -> Self:
-        """A Dataset of one column."""
+        """Pick one column.
+
+        Parameters
+        ----------
+        name : str
+            Its name. Letter case and spaces need not match.
+
+        Returns
+        -------
+        Dataset
+            A table of that column.
+        """
         return self.select_columns([name])
 
     def select_columns(self, names: Iterable[str]) -> Self:
-        """A Dataset of those columns, in that order. Letter case and spaces need not match."""
+        """Pick some columns.
+
+        Parameters
+        ----------
+        names : list of str
+            Their names. Letter case and spaces need not match.
+
+        Returns
+        -------
+        Dataset
+            A table of those columns, in that order.
+        """
         indices = [] if isinstance(names, str) else find_columns(self._header, names, "Dataset")
         if not indices:
             raise ValueError(f"names must be a list of at least one column, not {names!r}.")
@@ -162,9 +212,20 @@ class Dataset:
         return self._of(self._header, self._table.take(rows), self._notation)
 
     def split(self, percentage: float, *, order: str = "text") -> tuple[Self, Self]:
-        """Sort by the first column, and set every k-th row aside, where k = ceil(1 / percentage).
+        """Sort the rows by the first column, and set aside an evenly spread share of them.
 
-        `order` is "text" ("10" before "2") or "numeric". Returns `(train, validation)`.
+        Parameters
+        ----------
+        percentage : float
+            The share to set aside, up to 0.5. That is every k-th row, where k = ceil(1 /
+            percentage).
+        order : {"text", "numeric"}
+            How to sort. As text, "10" comes before "2".
+
+        Returns
+        -------
+        train, validation : Dataset
+            The other rows, and those that were set aside.
         """
         train, validation = self._split_indices(percentage, order)
         return self._take(train), self._take(validation)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 
+from fastml._core.docstrings import documented
 from fastml._core.types import Array
 from fastml._data.inputs import Checked, dense, read_training
 from fastml._data.targets import read_labels, read_quantities, read_weights
@@ -21,12 +22,32 @@ class DepthChoice:
     depth: int
 
 
+@documented
 def choose_depth(
     tree: BaseTree, X: Any, y: Any, cv: Any = 5, *, sample_weight: Any = None
 ) -> DepthChoice:
-    """Score every depth up to the tree's `max_depth`, with one fit a fold.
+    """Find a tree's best depth by cross-validation, with one fit for each fold.
 
-    `cv` is as in scikit-learn: a number of folds, a splitter, or pairs of index arrays.
+    Parameters
+    ----------
+    tree : TreeClassifier or TreeRegressor
+        The settings to use. Every depth up to its `max_depth` is scored. It is not changed.
+    cv : int, splitter, or list of (train, held-out) indices
+        The folds, as in scikit-learn.
+
+    Returns
+    -------
+    DepthChoice
+        Its `scores` are folds x depths, and its `depth` is the smallest whose mean score is within
+        a standard error of the best.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> fastml.choose_depth(fastml.TreeClassifier(), X, y).depth
+    3
     """
     if not isinstance(tree, BaseTree):
         raise ValueError(f"tree must be a TreeClassifier or a TreeRegressor, not {tree!r}.")

@@ -12,6 +12,12 @@ from sklearn.base import clone
 
 from fastml._base.ensemble import Ensemble
 from fastml._base.estimator import Classifier, fit_to
+from fastml._base.settings import (
+    EnsembleSettings,
+    RunSettings,
+    SplitSettings,
+    TableSettings,
+)
 from fastml._boosting.search.pairs import find_pairs
 from fastml._core import threads
 from fastml._core.scales import tame_scale
@@ -26,6 +32,7 @@ from fastml._exact.bags import Bags, balanced
 from fastml._exact.grower import Grower
 from fastml._exact.limits import most_terms, plan_draws, split_limits
 from fastml._exact.oblique import standardise
+from fastml._exact.settings import ExactSettings, ForestSettings
 from fastml._exact.shaping import Shape
 from fastml._exact.table import code_table, code_targets
 from fastml._exact.tree_base import BaseTree
@@ -35,31 +42,42 @@ from fastml._model.model import Model
 from fastml._model.prediction import add_trees, paths_to
 from fastml._model.trees import Trees
 
-Amount = int | float | str | None
-
 _MOST_DRAWS = 2**62
 _MOST_TERMS = 32  # fewer than a single tree's, to keep the model small
 
 
-class BaseForest(Ensemble):
-    """The mean of exact trees, each on its own sample of the rows."""
+class BaseForest(
+    RunSettings,
+    TableSettings,
+    SplitSettings,
+    ForestSettings,
+    ExactSettings,
+    EnsembleSettings,
+    Ensemble,
+):
+    """The mean of exact trees, each on its own sample of the rows.
+
+    Attributes
+    ----------
+    estimators_ : list of trees
+        A copy of each tree, as a model of its own.
+    oob_score_ : float
+        With `oob_score`, the score of the training rows, each by the trees that did not draw it.
+    """
 
     _criteria: ClassVar[dict[str, int]]
     _splits_at_zero_gain = True
 
     _tree_class: ClassVar[type[BaseTree]]
-    criterion: str
-    splitter: str
-    oblique: bool | int
-    max_pairs: Amount
-    max_windows: Amount
-    max_bins: int | None
-    bootstrap: bool
-    max_samples: int | float | None
-    oob_score: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the trees, each on one thread. `X` and `y` are as for `TreeClassifier.fit`."""
+        """Grow the trees.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         return fit_to(self, Source(X, y, sample_weight))
 
     def _fit(self, source: Source, spread: Callable[..., list[Trees]] | None = None) -> None:
@@ -232,7 +250,15 @@ class BaseForest(Ensemble):
 
     @on_snapshot
     def decision_path(self, X: Any) -> tuple[Any, Array]:
-        """Those of all the trees side by side, and where each tree's nodes start."""
+        """Find the nodes that each row passes in every tree.
+
+        Returns
+        -------
+        paths : sparse matrix of shape (n_rows, n_nodes)
+            1 where a row passes a node, with the trees side by side.
+        starts : array
+            The column at which each tree starts, and then the number of nodes.
+        """
         leaves = self.apply(X)
         return paths_to(self._trees, leaves), self._trees.starts.copy()
 
@@ -243,6 +269,12 @@ class BaseForest(Ensemble):
 
     @on_snapshot
     def predict(self, X: Any) -> Array:
-        """The trees' mean prediction, or the class with the highest mean probability."""
+        """Predict the trees' mean, or the class with the highest mean probability.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            A class label or a number for each row.
+        """
         means = self._means(X)
         return self._mean_link.predict(means)

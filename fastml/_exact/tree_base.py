@@ -10,6 +10,11 @@ from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state
 
 from fastml._base.estimator import fit_to
+from fastml._base.settings import (
+    RunSettings,
+    SplitSettings,
+    TableSettings,
+)
 from fastml._base.trees import TreeEstimator
 from fastml._boosting.search.pairs import find_pairs
 from fastml._core.scales import tame_scale, tame_weights
@@ -24,6 +29,7 @@ from fastml._exact.grower import Grower
 from fastml._exact.limits import most_terms, plan_draws, split_limits
 from fastml._exact.oblique import standardise
 from fastml._exact.pruning import prune, pruning_path
+from fastml._exact.settings import ExactSettings
 from fastml._exact.shaping import Shape
 from fastml._exact.table import code_table, code_targets
 from fastml._io.checks import require
@@ -36,15 +42,11 @@ from fastml._model.rules import write_rules
 _MOST_TERMS = 1024
 
 
-class BaseTree(TreeEstimator, ABC):
+class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEstimator, ABC):
     """An exact decision tree; a subclass says what its targets and predictions are."""
 
     _criteria: ClassVar[dict[str, int]]
     _splits_at_zero_gain = True
-
-    criterion: str
-    splitter: str
-    oblique: bool | int
 
     _trees: OneTree
     _grower: Grower | None
@@ -60,14 +62,12 @@ class BaseTree(TreeEstimator, ABC):
         return {**state, "_grower": None} if "_grower" in state else state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree to `max_depth`.
+        """Grow the tree.
 
-        Parameters
-        ----------
-        X : array, sparse matrix, pandas or polars frame, Arrow table or Dataset
-            Text, dates, money and missing values are welcome.
-        y : array, series or one-column table
-        sample_weight : array, optional
+        Returns
+        -------
+        self
+            The fitted model.
         """
         return fit_to(self, Source(X, y, sample_weight))
 
@@ -126,10 +126,26 @@ class BaseTree(TreeEstimator, ABC):
     def add_depth(
         self, levels: int = 1, X: Any = None, y: Any = None, sample_weight: Any = None
     ) -> Self:
-        """Split the present leaves, `levels` times, and raise `max_depth` by as much.
+        """Split the present leaves further, and raise `max_depth` by as much.
 
-        The result is the tree that a fresh fit to that depth gives. A finished tree stays as it is.
-        A tree that holds no training rows (unpickled, truncated or released) needs them again.
+        The result is the tree that a fresh fit to that depth would give. A tree that was loaded,
+        unpickled, truncated or released holds no training rows, and needs them again.
+
+        Parameters
+        ----------
+        levels : int
+            How many levels to add.
+        X : table
+            The training rows, if the tree no longer holds them.
+        y : array
+            Their targets.
+        sample_weight : array
+            Their weights.
+
+        Returns
+        -------
+        self
+            The deeper tree.
         """
         self._require_fit()
         levels = whole_number("levels", levels, 0)
@@ -161,7 +177,13 @@ class BaseTree(TreeEstimator, ABC):
         return self
 
     def release_training_data(self) -> Self:
-        """Free the copy of the training rows that `add_depth` uses."""
+        """Free the copy of the training rows that `add_depth` uses.
+
+        Returns
+        -------
+        self
+            The same tree.
+        """
         self._require_fit()
         self._grower = None
         return self
@@ -188,7 +210,18 @@ class BaseTree(TreeEstimator, ABC):
 
     @on_snapshot
     def truncate(self, depth: int) -> Self:
-        """A new tree, as if grown to that depth."""
+        """Cut a copy of the tree at a depth.
+
+        Parameters
+        ----------
+        depth : int
+            The most tests on a path of the copy.
+
+        Returns
+        -------
+        tree
+            A new model.
+        """
         self._require_fit()
         depth = whole_number("depth", depth, 0)
         tree = self._with(self._trees.truncate(depth))
@@ -198,7 +231,18 @@ class BaseTree(TreeEstimator, ABC):
 
     @on_snapshot
     def prune(self, ccp_alpha: float) -> Self:
-        """A new tree, by minimal cost-complexity pruning; `ccp_alpha` is as in scikit-learn."""
+        """Prune a copy of the tree, by minimal cost-complexity pruning.
+
+        Parameters
+        ----------
+        ccp_alpha : float
+            The price of a leaf. A higher one leaves a smaller tree.
+
+        Returns
+        -------
+        tree
+            A new model, which cannot deepen.
+        """
         self._require_fit()
         alpha = real_number("ccp_alpha", ccp_alpha, 0)
         tree = self._with(prune(self._trees, alpha, self._scale))
@@ -206,21 +250,38 @@ class BaseTree(TreeEstimator, ABC):
         return tree
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """Fit an unpruned copy. `ccp_alphas` are those at which it loses a branch, and `impurities`
-        are its mean costs then."""
+        """Fit an unpruned copy, and list the prices at which pruning cuts its branches.
+
+        Returns
+        -------
+        Bunch
+            `ccp_alphas` are those prices, and `impurities` are the tree's mean impurity at each.
+        """
         tree = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
         alphas, costs = pruning_path(tree._trees, tree._scale)
         return Bunch(ccp_alphas=alphas, impurities=costs)
 
     @on_snapshot
     def decision_path(self, X: Any) -> Any:
-        """A sparse matrix of rows x nodes, which marks the nodes that each row passes."""
+        """Find the nodes that each row passes.
+
+        Returns
+        -------
+        sparse matrix of shape (n_rows, n_nodes)
+            1 where a row passes a node.
+        """
         leaves = self.apply(X)
         return paths_to(self._trees, leaves[:, None])
 
     @on_snapshot
     def apply(self, X: Any, depth: int | None = None) -> Array:
-        """The number of the leaf that each row reaches, in the tree cut at `depth`."""
+        """Find the leaf that each row reaches.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            The leaves' numbers, as in `nodes()`.
+        """
         table = self._read(X)
         levels = self._trees.depth
         if depth is not None:
@@ -231,12 +292,24 @@ class BaseTree(TreeEstimator, ABC):
 
     @on_snapshot
     def predict(self, X: Any, depth: int | None = None) -> Array:
-        """Each row's prediction, as if the tree had been grown to `depth`."""
+        """Predict each row by its leaf.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            A class label or a number for each row.
+        """
         return self._predictions(self.apply(X, depth))
 
     @on_snapshot
     def score_by_depth(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
-        """What `score` gives at each depth from 0, in one pass down the tree."""
+        """Score the tree at every depth, in one pass.
+
+        Returns
+        -------
+        array
+            What `score` would give at each depth from 0.
+        """
         table = self._read(X)
         score = self._scorer(y, read_weights(sample_weight, len(table)))
         indices = np.zeros(len(table), np.uint32)
@@ -247,17 +320,35 @@ class BaseTree(TreeEstimator, ABC):
         return np.array(scores)
 
     def get_depth(self) -> int:
-        """The number of tests on the longest path."""
+        """Measure the tree's depth.
+
+        Returns
+        -------
+        int
+            The number of tests on the longest path.
+        """
         self._require_fit()
         return self._trees.depth
 
     def get_n_leaves(self) -> int:
-        """The number of leaves."""
+        """Count the leaves.
+
+        Returns
+        -------
+        int
+            Their number.
+        """
         self._require_fit()
         return len(self._trees.splits) + 1
 
     @on_snapshot
     def rules(self) -> str:
-        """The tree as readable text, with each leaf's rows, and its mean or its classes' shares."""
+        """Write the tree as nested `if` and `else` lines.
+
+        Returns
+        -------
+        str
+            The tests, and each leaf's rows with its mean or its classes' shares.
+        """
         self._require_fit()
         return write_rules(self._trees, self._schema, self._classes)

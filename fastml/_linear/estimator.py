@@ -1,7 +1,7 @@
 """Linear regression as a scikit-learn estimator."""
 
 import math
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -9,7 +9,12 @@ import numpy as np
 from sklearn.utils import Tags
 
 from fastml._base.estimator import Estimator, Regressor, fit_to
+from fastml._base.settings import (
+    TableSettings,
+    settings,
+)
 from fastml._core import threads
+from fastml._core.docstrings import documented
 from fastml._core.settings import flag, one_of, real_number, whole_number
 from fastml._core.snapshot import on_snapshot
 from fastml._core.types import Array
@@ -33,63 +38,84 @@ from fastml._model.explain.explanation import Explanation
 from fastml._model.model import Model
 
 
-class LinearRegressor(Regressor, Estimator):
-    """Least squares or ridge regression, solved exactly or by gradient descent.
+@settings
+class LinearSettings:
+    """How least squares is solved.
 
     Parameters
     ----------
     solver : {"exact", "gd"}
+        Whether to solve exactly, or by gradient descent.
     l2 : float
-        The penalty on the squared coefficients, in the data's own units: `Ridge`'s `alpha`.
+        The ridge penalty on the squared coefficients, in the data's own units. It is the `alpha` of
+        scikit-learn's `Ridge`.
     fit_intercept : bool
+        Whether the equation has a constant term.
     standardize : bool
-        Whether the solver works on columns of equal spread. The optimum stays the same; where
-        there are many, the one that is smallest in those units is taken.
-    learning_rate : float, optional
-        For "gd". By default, half the largest stable rate.
-    max_iter, tol
-        "gd" stops after `max_iter` steps, or when the gradient has shrunk by the factor `tol`.
-    n_jobs : int, optional
-    categorical_features, date_format
-        As for `TreeClassifier`.
-
-    Attributes
-    ----------
-    coef_, intercept_
-        In the data's own units, with a coefficient for each of the `terms_`.
-    terms_ : list of str
-        Each column of numbers or dates, a mark for its missing values, and each category but the
-        first.
-    feature_importances_
-        One for each column, however many terms it has. Give `RFE` or `SelectFromModel`
-        `importance_getter="feature_importances_"` if X has missing values or categories.
-    n_iter_, loss_curve_
-        For "gd": the steps taken, and the penalised mean squared error after each.
-
-    Examples
-    --------
-    >>> LinearRegressor().fit([[1], [2], [3]], [3, 5, 7]).coef_.round(9)
-    array([2.])
+        Whether the solver works on columns of equal spread. The optimum stays the same. Where there
+        are many, the one that is smallest in those units is taken.
+    learning_rate : float
+        For `solver="gd"`, the size of a step. None takes half the largest stable size.
+    max_iter : int
+        For `solver="gd"`, the most steps.
+    tol : float
+        For `solver="gd"`, stop once the gradient has shrunk by this factor.
+    n_jobs : int
+        The number of threads. None and -1 use every core that the process may use.
     """
+
+    solver: str = "exact"
+    l2: float = 0.0
+    fit_intercept: bool = True
+    standardize: bool = True
+    learning_rate: float | None = None
+    max_iter: int = 10_000
+    tol: float = 1e-9
+    n_jobs: int | None = None
+    _: KW_ONLY
+
+
+class _Fitted(Estimator):
+    """What a fit keeps. These are apart from the settings, which make the constructor."""
 
     _equation: Equation
     _tally: Tally | None  # of all the rows so far, for `partial_fit`
 
-    def __init__(
-        self,
-        solver: str = "exact",
-        l2: float = 0.0,
-        fit_intercept: bool = True,
-        standardize: bool = True,
-        learning_rate: float | None = None,
-        max_iter: int = 10_000,
-        tol: float = 1e-9,
-        n_jobs: int | None = None,
-        *,
-        categorical_features: Any = None,
-        date_format: str | dict[Any, str] | None = None,
-    ) -> None:
-        self._keep_parameters(locals())
+
+@documented
+@settings
+class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
+    """Least squares or ridge regression, with standard errors and prediction intervals.
+
+    It takes a raw table: categories, dates and missing values become terms of the equation.
+
+    Attributes
+    ----------
+    coef_ : array of shape (n_terms,)
+        The coefficient of each of the `terms_`, in the data's own units.
+    intercept_ : float
+        The constant term.
+    terms_ : list of str
+        The name of each term: a column of numbers or dates, a mark for its missing values, or one
+        of a column's categories other than the first.
+    feature_importances_ : array of shape (n_features,)
+        Each column's share of the spread that the columns add to the predictions. Give `RFE` or
+        `SelectFromModel` `importance_getter="feature_importances_"` if X has missing values or
+        categories.
+    n_iter_ : int
+        The steps that gradient descent took, or 1.
+    loss_curve_ : array of shape (n_iter_,)
+        For `solver="gd"`, the penalised mean squared error after each step.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> line = fastml.LinearRegressor().fit([[1], [2], [3], [4]], [3.1, 4.9, 7.1, 8.9])
+    >>> line.coef_.round(2)
+    array([1.96])
+    >>> line.summary().terms
+    ['x[0]', 'intercept']
+    """
 
     def _settings(self) -> Descent:
         one_of("solver", self.solver, ("exact", "gd"))
@@ -116,7 +142,13 @@ class LinearRegressor(Regressor, Estimator):
         return dense(values).astype(np.float64, copy=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit. `X` and `y` are as for `TreeRegressor.fit`, but may hold no infinity."""
+        """Find the coefficients. X may hold no infinity.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         return fit_to(self, Source(X, y, sample_weight))
 
     def _fit(self, source: Source) -> None:
@@ -129,7 +161,13 @@ class LinearRegressor(Regressor, Estimator):
             self._review(rows, rows.threads(n_threads))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. The model becomes what one `fit` to all the rows so far would give."""
+        """Add more rows. The model becomes what one `fit` to all the rows so far would give.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         with self._draft() as draft:
             draft._add_rows(Source(X, y, sample_weight))
         return self
@@ -261,16 +299,33 @@ class LinearRegressor(Regressor, Estimator):
 
     @on_snapshot
     def predict(self, X: Any) -> Array:
-        """Each row's prediction."""
+        """Predict each row by the equation.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            A number for each row.
+        """
         table = self._read(X)
         return self._current.predict(table, threads.count(self.n_jobs))
 
     @on_snapshot
     def summary(self, robust: bool = False, *, level: float = 0.95) -> Report:
-        """The coefficients with their standard errors, t and p values and intervals, and the fit's
-        R².
+        """Tabulate the coefficients with their standard errors, t and p values and intervals.
 
-        It prints as a table. `robust` errors (HC1) hold where the noise is larger for some rows.
+        Parameters
+        ----------
+        robust : bool
+            Whether to use robust (HC1) standard errors, which hold where some rows are noisier than
+            others.
+        level : float
+            The confidence level of the intervals.
+
+        Returns
+        -------
+        Report
+            It prints as a table, and has `terms`, `coefficients`, `standard_errors`, `t_values`,
+            `p_values`, `intervals`, `r_squared` and more as attributes.
         """
         report = Report.of(self._current, flag("robust", robust), _level(level))
         if self._current.known_inference.obstacle:
@@ -281,10 +336,22 @@ class LinearRegressor(Regressor, Estimator):
     def predict_interval(
         self, X: Any, level: float = 0.95, *, sample_weight: Any = None
     ) -> tuple[Array, Array]:
-        """The lower and the upper bounds within which each new row's target falls with that chance.
+        """Give the bounds within which each new row's target is likely to fall.
 
-        A row's weight, 1 by default, is the inverse of its variance, as in `fit`. A missing value
-        that training never met widens the interval by the spread of what its column adds.
+        A missing value that training never met widens the interval by the spread of what its column
+        adds.
+
+        Parameters
+        ----------
+        level : float
+            The chance that the target falls within the bounds.
+        sample_weight : array of shape (n_rows,)
+            The inverse of each new row's variance, as in `fit`. None gives each row a weight of 1.
+
+        Returns
+        -------
+        lower, upper : arrays of shape (n_rows,)
+            The bounds.
         """
         fit = self._current.known_inference
         if fit.obstacle:

@@ -9,6 +9,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from fastml._core import threads
+from fastml._core.docstrings import documented
 from fastml._core.types import Array
 from fastml._data.dataset import Dataset
 from fastml._linear.product import product
@@ -65,20 +66,37 @@ def _flowing(operation: Callable[..., Array]) -> Callable[..., "Matrix"]:
     return method
 
 
+@documented
 class Matrix:
-    """An immutable float64 matrix, or an error that flows through every later operation.
+    """An immutable matrix of float64, whose errors flow on instead of being raised.
+
+    `a * b` and `a @ b` are the matrix product, and `a - b` subtracts. A bad cell or a wrong shape
+    gives a matrix in the error state, which every later operation passes on.
 
     Parameters
     ----------
-    x : Dataset, nested lists or array
+    x : Dataset, list of lists, or array
+        The cells.
+
+    Attributes
+    ----------
+    height : int
+        The number of rows, or None in the error state.
+    width : int
+        The number of columns, or None in the error state.
+    data : array
+        The cells as a read-only array, or None in the error state.
+    error : str
+        The first cause of the error state, or None.
 
     Examples
     --------
+    >>> from fastml import Matrix
     >>> row = Matrix([[1, 2]])
     >>> (row * row.transpose()).data
     array([[5.]])
-    >>> (row * row).transpose().error
-    'Cannot multiply 1 x 2 by 1 x 2: the first must be as wide as the second is high.'
+    >>> print((row * row).transpose().error)
+    Cannot multiply 1 x 2 by 1 x 2: the first must be as wide as the second is high.
     """
 
     __slots__ = ("_error", "_values")
@@ -121,7 +139,13 @@ class Matrix:
         return None if self._values is None else self.unwrap()
 
     def unwrap(self) -> Array:
-        """The read-only array. In the error state, raises a ValueError with `error`."""
+        """Get the cells, or raise a ValueError in the error state.
+
+        Returns
+        -------
+        array
+            A read-only array.
+        """
         return np.asarray(self._array().data.toreadonly())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -170,14 +194,31 @@ class Matrix:
 
     @_flowing
     def transpose(self) -> Array:
-        """The matrix with its rows as columns."""
+        """Turn the rows into columns.
+
+        Returns
+        -------
+        Matrix
+            The transpose.
+        """
         result = np.empty(self._array().shape[::-1])
         _run(transpose, result.size, self._array(), result)
         return result
 
     @_flowing
     def append_column(self, x: float) -> Array:
-        """The matrix with a last column in which every cell is `x`."""
+        """Add a constant column.
+
+        Parameters
+        ----------
+        x : float
+            The value of each of its cells.
+
+        Returns
+        -------
+        Matrix
+            The matrix with that as its last column.
+        """
         if not isinstance(x, Real):
             raise ValueError(f"append_column needs a number, not {x!r}.")
         height, width = self._array().shape
@@ -187,7 +228,18 @@ class Matrix:
 
     @_flowing
     def map(self, f: Callable[[float], float]) -> Array:
-        """The matrix of `f(cell)`. A NumPy ufunc or a Numba function runs at native speed."""
+        """Apply a function to each cell.
+
+        Parameters
+        ----------
+        f : function
+            It takes and returns a number. A NumPy ufunc or a Numba function runs at native speed.
+
+        Returns
+        -------
+        Matrix
+            The results.
+        """
         values = self._array()
         result = np.empty(self._array().shape)
         if isinstance(f, np.ufunc):

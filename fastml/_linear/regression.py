@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml._core import threads
 from fastml._core.atomic import FilePath
+from fastml._core.docstrings import documented
 from fastml._core.phrases import ARGUMENT
 from fastml._core.settings import real_number, whole_number
 from fastml._core.types import Array
@@ -87,6 +88,7 @@ def descend(
     return descent.on_summary(rows.summary())[0]
 
 
+@documented
 def regression(
     dataset_file: FilePath | Dataset,
     attribute_columns: Sequence[str],
@@ -95,14 +97,40 @@ def regression(
     alpha: float,
     gradient_descent_steps: int,
 ) -> tuple[Matrix, float]:
-    """Fit `value_column` to `attribute_columns` by gradient descent, unscaled and from zero.
+    """Fit a linear equation to a CSV file, by plain gradient descent from zero.
+
+    The columns are not scaled, so descent may stop far from the best equation. `LinearRegressor`
+    finds that exactly.
+
+    Parameters
+    ----------
+    dataset_file : str, path or Dataset
+        The table.
+    attribute_columns : list of str
+        The columns to predict from.
+    value_column : str
+        The column to predict.
+    test_percentage : float
+        The share of the rows that `Dataset.split` sets aside for validation.
+    alpha : float
+        The size of a step.
+    gradient_descent_steps : int
+        The number of steps.
 
     Returns
     -------
     W : Matrix
-        One coefficient to a row; the intercept is last.
+        One coefficient in each row, with the intercept last.
     error : float
-        The mean absolute error on the rows that `Dataset.split(test_percentage)` sets aside.
+        The mean absolute error on the validation rows.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> table = fastml.Dataset([["x", "y"], *([str(x), str(2 * x + 1)] for x in range(8))])
+    >>> W, error = fastml.regression(table, ["x"], "y", 0.25, 0.05, 2000)
+    >>> W.data.round(3).tolist()
+    [[2.0], [1.0]]
     """
     dataset = dataset_file if isinstance(dataset_file, Dataset) else Dataset.from_csv(dataset_file)
     train, validation = split_rows(dataset, attribute_columns, value_column, test_percentage)

@@ -22,9 +22,45 @@ def reach(freedom: int, level: float) -> float:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """A linear fit's table. Any intercept is the last term.
+    """What `LinearRegressor.summary` returns. It prints as a table.
 
-    A figure that has no meaning is NaN, and the `notes` say why. `intervals` is terms x 2.
+    A figure that has no meaning is NaN, and the `notes` say why.
+
+    Attributes
+    ----------
+    terms : list of str
+        The names of the terms. Any intercept is the last.
+    coefficients : array
+        Each term's coefficient.
+    standard_errors : array
+        Each coefficient's standard error.
+    t_values : array
+        Each coefficient over its standard error.
+    p_values : array
+        The two-sided p value of each coefficient being 0.
+    intervals : array of shape (n_terms, 2)
+        Each coefficient's confidence interval.
+    r_squared : float
+        The share of the target's variance that the terms explain.
+    adjusted_r_squared : float
+        The same, adjusted for the number of terms.
+    residual_error : float
+        The standard deviation of the noise, for a row of weight 1.
+    n_rows : int
+        The number of training rows that had any weight.
+    degrees_of_freedom : int
+        Those of the residuals.
+    level : float
+        The confidence level of the intervals.
+    notes : list of str
+        Remarks on the figures.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> line = fastml.LinearRegressor().fit([[1], [2], [3], [4]], [3.1, 4.9, 7.1, 8.9])
+    >>> round(line.summary().r_squared, 3)
+    0.998
     """
 
     terms: list[str]
@@ -40,56 +76,6 @@ class Report:
     degrees_of_freedom: int
     level: float
     notes: list[str]
-
-    @classmethod
-    def of(cls, equation: Equation, is_robust: bool = False, level: float = 0.95) -> "Report":
-        """That of a fitted equation."""
-        fit = equation.known_inference
-        robust = equation.robust_errors if is_robust else None
-        if is_robust and robust is None and not fit.obstacle:
-            raise ValueError(
-                "Robust errors need a second pass over all the rows, which partial_fit does not "
-                "have. Use fit, or fastml.dask.fit."
-            )
-        is_shown = equation.is_in_use
-        errors = np.full(len(fit.solution), np.nan)
-        notes = [] if robust is None else ["The standard errors are robust (HC1)."]
-        names = [*equation.terms.names(equation.schema), "intercept"]
-        collinear = np.flatnonzero(
-            np.append(fit.is_collinear & is_shown, not fit.is_intercept_determined)
-        )
-        if fit.obstacle:
-            notes = [f"There are no standard errors, since {fit.obstacle}."]
-        else:
-            errors = fit.errors() if robust is None else robust.copy()
-            errors[collinear] = np.nan
-        if len(collinear) and not fit.obstacle:
-            notes.append(
-                f"Collinear, and so with no standard errors: "
-                f"{named([names[i] for i in collinear])}."
-            )
-        shown = np.flatnonzero(np.append(is_shown, fit.has_intercept))
-        coefficients = fit.solution[shown]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            t_values = coefficients / errors[shown]
-        freedom = np.nan if fit.is_ridge or fit.freedom < 1 else fit.freedom
-        margins = reach(fit.freedom, level) * errors[shown]
-        return cls(
-            terms=np.array(names, object)[shown].tolist(),
-            coefficients=coefficients,
-            standard_errors=errors[shown],
-            t_values=t_values,
-            p_values=2 * stdtr(freedom, -np.abs(t_values)),
-            intervals=np.column_stack([coefficients - margins, coefficients + margins]),
-            r_squared=1 - fit.unexplained,
-            adjusted_r_squared=1
-            - fit.unexplained * (fit.summary.n_rows - fit.spans_constant) / freedom,
-            residual_error=np.nan if fit.is_ridge else fit.residual_error,
-            n_rows=fit.summary.n_rows,
-            degrees_of_freedom=fit.freedom,
-            level=level,
-            notes=notes,
-        )
 
     def __repr__(self) -> str:
         terms = list(map(printable, self.terms))
@@ -116,3 +102,68 @@ class Report:
             f"{self.degrees_of_freedom:,} degrees of freedom."
         )
         return "\n".join([*lines, "", fit, *map(printable, self.notes)])
+
+    @classmethod
+    def of(cls, equation: Equation, is_robust: bool = False, level: float = 0.95) -> "Report":
+        """Make the report of a fitted equation, as `LinearRegressor.summary` does.
+
+        Parameters
+        ----------
+        equation : Equation
+            The fitted equation, with its summary of the training rows.
+        is_robust : bool, default=False
+            Whether to use robust (HC1) standard errors.
+        level : float, default=0.95
+            The confidence level of the intervals.
+
+        Returns
+        -------
+        Report
+            The table of coefficients.
+        """
+        fit = equation.known_inference
+        robust = equation.robust_errors if is_robust else None
+        if is_robust and robust is None and not fit.obstacle:
+            raise ValueError(
+                "Robust errors need a second pass over all the rows, which partial_fit does not "
+                "have. Use fit, or fastml.dask.fit."
+            )
+        is_shown = equation.is_in_use
+        errors = np.full(len(fit.solution), np.nan)
+        notes = [] if robust is None else ["The standard errors are robust (HC1)."]
+        names = [*equation.terms.names(equation.schema), "intercept"]
+        collinear = np.flatnonzero(
+            np.append(fit.is_collinear & is_shown, not fit.is_intercept_determined)
+        )
+        if fit.obstacle:
+            notes = [f"There are no standard errors, since {fit.obstacle}."]
+        else:
+            errors = fit.errors() if robust is None else robust.copy()
+            errors[collinear] = np.nan
+        if len(collinear) and not fit.obstacle:
+            notes.append(
+                "Collinear, and so with no standard errors: "
+                f"{named([names[i] for i in collinear])}."
+            )
+        shown = np.flatnonzero(np.append(is_shown, fit.has_intercept))
+        coefficients = fit.solution[shown]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            t_values = coefficients / errors[shown]
+        freedom = np.nan if fit.is_ridge or fit.freedom < 1 else fit.freedom
+        margins = reach(fit.freedom, level) * errors[shown]
+        return cls(
+            terms=np.array(names, object)[shown].tolist(),
+            coefficients=coefficients,
+            standard_errors=errors[shown],
+            t_values=t_values,
+            p_values=2 * stdtr(freedom, -np.abs(t_values)),
+            intervals=np.column_stack([coefficients - margins, coefficients + margins]),
+            r_squared=1 - fit.unexplained,
+            adjusted_r_squared=1
+            - fit.unexplained * (fit.summary.n_rows - fit.spans_constant) / freedom,
+            residual_error=np.nan if fit.is_ridge else fit.residual_error,
+            n_rows=fit.summary.n_rows,
+            degrees_of_freedom=fit.freedom,
+            level=level,
+            notes=notes,
+        )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastml._core.docstrings import documented
 from fastml._core.extras import extra
 from fastml._model.links import Shares
 
@@ -16,7 +17,7 @@ with extra("dask"):
 
 from fastml._base.estimator import fit_to, model_of
 from fastml._boosting.auto import BaseAuto
-from fastml._boosting.fit import BaseBoosting
+from fastml._boosting.estimators import BaseBoosting
 from fastml._core.settings import whole_number
 from fastml._exact.forest_base import BaseForest
 from fastml._exact.tree_base import BaseTree
@@ -28,6 +29,7 @@ from fastml.dask._partitions import Partitions, pieces
 __all__ = ["fit", "predict"]
 
 
+@documented
 def fit(
     estimator: Any,
     X: Any,
@@ -37,16 +39,41 @@ def fit(
     max_tree_rows: int = 2_000_000,
     callbacks: Any = None,
 ) -> Any:
-    """Fit a linear model, a forest or boosting to rows that stay on the workers, and return it.
+    """Fit a linear model, a forest or boosting to rows that stay on a cluster's workers.
+
+    It uses the current `distributed.Client`.
 
     Parameters
     ----------
-    X, y, sample_weight : Dask arrays or frames
-        Frames and series must be partitioned alike.
+    estimator : estimator
+        The model to fit. A single tree and the Auto estimators are refused.
+    X : Dask array or frame
+        The rows.
+    y : Dask array or series
+        Their targets. A series must be partitioned as X is.
+    sample_weight : Dask array or series
+        Their weights. None gives each row a weight of 1.
     max_tree_rows : int
         A forest deals more rows than this at random into groups, and each tree sees one group.
-    callbacks : list of functions, optional
+    callbacks : list of functions
         For boosting, as in its own `fit`.
+
+    Returns
+    -------
+    estimator
+        The same model, fitted. It is an ordinary one.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> import dask.array as da
+    >>> X = da.random.default_rng(0).random((1000, 2), chunks=(250, 2))
+    >>> y = X[:, 0] + 2 * X[:, 1]
+    >>> import distributed
+    >>> with distributed.Client(processes=False, dashboard_address=None):
+    ...     line = fastml.dask.fit(fastml.LinearRegressor(), X, y)
+    >>> line.coef_.round(6)
+    array([1., 2.])
     """
     if isinstance(estimator, BaseTree):
         raise ValueError(
@@ -85,8 +112,34 @@ def _predict(model: Any, method: str, rows: Any, empty: np.ndarray) -> np.ndarra
     return getattr(model, method)(rows) if len(rows) else empty
 
 
+@documented
 def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
-    """A lazy Dask array of each row's prediction, or of its probabilities."""
+    """Predict the rows of a Dask array or frame, lazily.
+
+    Parameters
+    ----------
+    model : estimator
+        Any fitted model.
+    X : Dask array or frame
+        The rows.
+    proba : bool
+        Whether to give a classifier's probabilities, and not its labels.
+
+    Returns
+    -------
+    Dask array
+        The predictions, which are computed when they are asked for.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> import dask.array as da
+    >>> X = da.random.default_rng(0).random((1000, 2), chunks=(250, 2))
+    >>> y = X[:, 0] + 2 * X[:, 1]
+    >>> line = fastml.LinearRegressor().fit(X.compute(), y.compute())
+    >>> fastml.dask.predict(line, X).compute().shape
+    (1000,)
+    """
     link: Any = model_of(model).link
     if proba and not isinstance(link, Shares):
         raise ValueError("proba=True needs a classifier.")

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fastml._core.atomic import FilePath
+from fastml._core.docstrings import documented
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._data.targets import read_quantities
@@ -17,10 +18,32 @@ from fastml.plot._figures import BLUE, ORANGE, bars, finish, new_figure
 MAX_POINTS = 5000  # more are sampled
 
 
+@documented
 def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: int = 20) -> Any:
-    """The `top` largest effects of a standard deviation of a term, with their 95% intervals.
+    """Draw the effect of one standard deviation of each term, with its 95% interval.
 
-    A model with no summary of its rows shows its coefficients in the data's own units.
+
+    Attributes
+    ----------
+    model that holds no summary of its rows shows its coefficients in the data's own units.
+
+    Parameters
+    ----------
+    model : LinearRegressor
+        A fitted model.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The picture.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(1000, random_state=0)
+    >>> line = fastml.LinearRegressor().fit(X, y)
+    >>> figure = fastml.plot.coefficients(line, "effects.png")
     """
     equation = equation_of(model)
     fit = equation.inference
@@ -54,8 +77,30 @@ def _trend(axes: Any, x: Array, y: Array) -> None:
     axes.plot([x[run].mean() for run in runs], [y[run].mean() for run in runs], color=ORANGE)
 
 
+@documented
 def residuals(model: LinearRegressor, X: Any, y: Any, path: FilePath | None = None) -> Any:
-    """The residuals against the prediction, against normal quantiles, by size, and in row order."""
+    """Draw the residuals: by prediction, by normal quantile, by size, and in row order.
+
+    Of more than 5,000 rows, a sample is drawn.
+
+    Parameters
+    ----------
+    model : LinearRegressor
+        A fitted model.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The picture.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(1000, random_state=0)
+    >>> line = fastml.LinearRegressor().fit(X, y)
+    >>> figure = fastml.plot.residuals(line, X, y, "residuals.png")
+    """
     equation_of(model)  # refuses any other model
     predictions = model.predict(X)
     errors = read_quantities(y, len(predictions)) - predictions

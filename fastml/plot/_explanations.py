@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from fastml._core.atomic import FilePath
+from fastml._core.docstrings import documented
 from fastml._core.names import find_columns
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
@@ -115,6 +116,7 @@ def _one_row(e: Explanation, row: int, output: Any, top: int, path: FilePath | N
     return finish(figure, path)
 
 
+@documented
 def explanation(
     e: Explanation,
     path: FilePath | None = None,
@@ -123,9 +125,32 @@ def explanation(
     output: Any = None,
     top: int = 12,
 ) -> Any:
-    """The `top` features' values for all the rows; or, from the base up, one row's reasons.
+    """Draw what each feature adds to the rows' predictions, or to one row's.
 
-    `output` is a class or a quantile. By default it is the second of two, or the row's highest.
+    Of more than 2,000 rows, a sample is drawn.
+
+    Parameters
+    ----------
+    e : Explanation
+        What `model.explain(X)` returned.
+    row : int
+        The position of the one row to draw. None draws them all.
+    output : class or quantile
+        Which output to draw, if there are several. For one row, None takes its highest. For all the
+        rows, it takes the second of two, and averages more.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The picture.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(1000, random_state=0)
+    >>> explained = fastml.BoostingRegressor().fit(X, y).explain(X)
+    >>> figure = fastml.plot.explanation(explained, "reasons.png", row=0)
     """
     _check(e)
     return _all_rows(e, output, top, path) if row is None else _one_row(e, row, output, top, path)
@@ -150,10 +175,34 @@ def _positions(e: Explanation, feature: int, numbers: Array, axes: Any) -> Any:
     return np.minimum(np.argsort(order)[indices], _MOST_CATEGORIES) + jitter
 
 
+@documented
 def effect(
     e: Explanation, column: int | str, path: FilePath | None = None, *, output: Any = None
 ) -> Any:
-    """One feature's value against its own number, for each row. `output` is by default the last."""
+    """Draw what one feature adds to each row's prediction, against the feature's own value.
+
+    Parameters
+    ----------
+    e : Explanation
+        What `model.explain(X)` returned.
+    column : str or int
+        The feature, by name or position.
+    output : class or quantile
+        Which output to draw, if there are several. None takes the last.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The picture.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(1000, random_state=0)
+    >>> explained = fastml.BoostingRegressor().fit(X, y).explain(X)
+    >>> figure = fastml.plot.effect(explained, 3, "effect.png")
+    """
     _check(e)
     if isinstance(column, str):
         column = find_columns(e.feature_names, [column], "column")[0]

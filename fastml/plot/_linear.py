@@ -9,6 +9,7 @@ import numpy as np
 
 from fastml._base.estimator import read_rows
 from fastml._core.atomic import FilePath, replacing
+from fastml._core.docstrings import documented
 from fastml._core.extras import extra
 from fastml._core.names import printable
 from fastml._core.types import Array
@@ -97,19 +98,34 @@ def _script(scene: _Scene) -> str:
     return "\n".join(lines) + "\n"
 
 
+@documented
 def regression(
     model: Any, X: Any, y: Any, path: FilePath | None = None, *, names: Sequence[str] | None = None
 ) -> Any:
-    """The points, with the fitted line for one attribute or the fitted plane for two.
+    """Draw the points with their fitted line, or for two columns with their fitted plane.
+
+    Of more than 20,000 rows, a sample is drawn.
 
     Parameters
     ----------
-    model : LinearRegressor, or the `W` that `fastml.regression` returns
-    X, y : the attributes and the values
-    path : optional
-        An image; or ".html", a page that works offline; or ".gp", a gnuplot script.
-    names : optional
-        Of the attributes and then the value, if the data does not carry them.
+    model : LinearRegressor or Matrix
+        A fitted model, or the `W` that `fastml.regression` returns.
+    path : str or path
+        The file to write: an image, a page that works offline (.html), or a gnuplot script (.gp).
+        With None, the figure is only returned.
+    names : list of str
+        The names of the columns and then of the target. None takes them from the data.
+
+    Returns
+    -------
+    matplotlib.figure.Figure or None
+        The picture, unless a page or a script was written.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> X, y = [[1], [2], [3]], [3, 5, 8]
+    >>> figure = fastml.plot.regression(fastml.LinearRegressor().fit(X, y), X, y, "line.png")
     """
     ending = None if path is None else suffix(path, FORMATS)
     if isinstance(model, LinearRegressor):

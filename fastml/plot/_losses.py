@@ -9,6 +9,7 @@ from fastml._boosting.base import BoostedEstimator, staged_scores
 from fastml._boosting.losses import check_targets
 from fastml._core import threads
 from fastml._core.atomic import FilePath
+from fastml._core.docstrings import documented
 from fastml._core.types import Array
 from fastml._data.targets import read_like_training
 from fastml.plot._figures import BLUE, ORANGE, finish, new_figure, plain_text
@@ -35,12 +36,32 @@ def _of_boosting(model: BoostedEstimator, X: Any, y: Any) -> tuple[Array, str]:
     return gains / (gains.max() or 1), "training gain of the round, over the largest"
 
 
+@documented
 def loss_curve(model: Any, path: FilePath | None = None, *, X: Any = None, y: Any = None) -> Any:
-    """The loss after each step of `LinearRegressor(solver="gd")` or round of boosting, or a list of
-    losses.
+    """Draw how the loss fell, over the steps of gradient descent or the rounds of boosting.
 
-    For boosting it is that of `X` and `y`, or else of the rows that early stopping watched. With
-    neither, it is what each round gained on the training rows.
+    Parameters
+    ----------
+    model : estimator or list of float
+        A boosted model, a `LinearRegressor(solver="gd")`, or the losses themselves.
+    X : table
+        For boosting, the rows whose loss to draw. None draws the validation rows' or, if there were
+        none, what each round gained in training.
+    y : array
+        Their targets.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The picture.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(1000, random_state=0)
+    >>> model = fastml.BoostingRegressor(early_stopping=True).fit(X, y)
+    >>> figure = fastml.plot.loss_curve(model, "loss.png")
     """
     if isinstance(model, BoostedEstimator):
         losses, label = _of_boosting(model, X, y)

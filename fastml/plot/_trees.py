@@ -8,6 +8,7 @@ import numpy as np
 
 from fastml._base.estimator import model_of
 from fastml._core.atomic import FilePath
+from fastml._core.docstrings import documented
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._exact.tree_base import BaseTree
@@ -63,6 +64,7 @@ def _draw_sum(axes: Any, position: Array, sums: Sums, number: int, shape: Sequen
     inset.imshow(pixels.reshape(shape), cmap="RdBu_r", vmin=-reach, vmax=reach)
 
 
+@documented
 def tree(
     model: BaseTree,
     path: FilePath | None = None,
@@ -70,11 +72,33 @@ def tree(
     depth: int = 3,
     shape: Sequence[int] | None = None,
 ) -> Any:
-    """The top levels of a tree. A row goes down to the left where the test holds.
+    """Draw the top levels of a tree, up to 128 leaves.
 
-    A branch that goes on below `depth` has a dashed box that ends in "(...)".
+    A row goes down to the left where the test holds. A branch that goes on below the picture has a
+    dashed box that ends in "(...)".
 
-    Given an image's `shape`, each window or weighted sum is drawn as an image.
+    Parameters
+    ----------
+    model : TreeClassifier or TreeRegressor
+        A fitted tree.
+    depth : int
+        How many levels of tests to draw.
+    shape : (int, int)
+        If the columns are the pixels of an image, its height and width. Each window or sum is then
+        drawn as an image.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The picture.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = fastml.TreeClassifier().fit(X, y)
+    >>> figure = fastml.plot.tree(tree, "tree.png", depth=2)
     """
     if not isinstance(model, BaseTree):
         raise ValueError(f"Only a single tree can be drawn, not a {type(model).__name__}.")
@@ -127,8 +151,28 @@ def tree(
     return finish(figure, path)
 
 
+@documented
 def depth_scores(scores: Any, path: FilePath | None = None) -> Any:
-    """Score against depth: what `score_by_depth` or `choose_depth` gives, or a dict of those."""
+    """Draw a tree's score against its depth.
+
+    Parameters
+    ----------
+    scores : array, DepthChoice, or dict of them by name
+        What `score_by_depth` or `choose_depth` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The picture.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = fastml.TreeClassifier().fit(X, y)
+    >>> figure = fastml.plot.depth_scores(tree.score_by_depth(X, y), "depths.png")
+    """
     figure = new_figure(path)
     axes = figure.add_subplot(xlabel="depth", ylabel="score")
     axes.xaxis.get_major_locator().set_params(integer=True)
@@ -148,10 +192,33 @@ def depth_scores(scores: Any, path: FilePath | None = None) -> Any:
     return finish(figure, path)
 
 
+@documented
 def importances(
     model: Any, path: FilePath | None = None, *, shape: Sequence[int] | None = None, top: int = 20
 ) -> Any:
-    """The `top` tests' shares of the gain; or, given an image's `shape`, each pixel's share."""
+    """Draw each test's share of what the splits gained.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tree, forest or boosted model.
+    shape : (int, int)
+        If the columns are the pixels of an image, its height and width. Each pixel's share is then
+        drawn on that image.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The picture.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = fastml.TreeClassifier().fit(X, y)
+    >>> figure = fastml.plot.importances(tree, "importances.png")
+    """
     if shape is None:
         shares = list(model.test_importances_.items())[: whole_number("top", top, 1)]
         return bars(shares, "share of the gain", path)

@@ -11,19 +11,30 @@ from fastml._data.schema import Schema
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """Each row's raw output, as a base and a value for each feature that add up to it.
+    """What `explain` returns: each row's raw output, as a base and a value for each feature.
 
     Attributes
     ----------
-    values : rows x features, and x outputs where the raw output has several
-    base_values : one for each row, and output
-        The mean raw output, and the row's offset if the model has one.
+    values : array of shape (n_rows, n_features)
+        What each feature adds. There is a third axis if the model has several outputs.
+    base_values : array of shape (n_rows,)
+        The mean raw output, with the row's offset if the model has one. The values add up from
+        here. There is a second axis if the model has several outputs.
     feature_names : list of str
-        The columns, and with `by="test"` then the pairs, windows and sums.
-    data : rows x features
-        Each feature's number: a category's code, a date's seconds, 1 where a comparison holds.
-    output_names : list or None
-        The classes or quantiles, where there are several outputs.
+        The columns, and then any pairs, windows and sums that have values of their own.
+    data : array of shape (n_rows, n_features)
+        Each feature's number: its value, a category's code, a date's seconds, or 1 where a
+        comparison holds.
+    output_names : list
+        The classes or quantiles, or None if the model has one output.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> tree = fastml.TreeRegressor().fit([[0, 5], [1, 5]], [10, 20])
+    >>> explained = tree.explain([[1, 5]])
+    >>> explained.base_values.tolist(), explained.values.tolist()
+    ([15.0], [[5.0, 0.0]])
     """
 
     values: Array = field(repr=False)
@@ -37,7 +48,13 @@ class Explanation:
     )  # features that are comparisons
 
     def to_shap(self) -> Any:
-        """The same as a `shap.Explanation`, for that library's plots."""
+        """Convert it for the plots of the `shap` library, which must be installed.
+
+        Returns
+        -------
+        shap.Explanation
+            The same values.
+        """
         import shap
 
         shown = None

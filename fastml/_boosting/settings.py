@@ -1,0 +1,152 @@
+"""The parameters of the boosting and Auto estimators."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from fastml._base.settings import settings
+from fastml._model.candidates import Groups
+
+
+@settings
+class ClassLoss:
+    """The loss of a classifier.
+
+    Parameters
+    ----------
+    loss : "log_loss" or function
+        What the fit minimises. A function `loss(y, raw)` returns each row's gradient and hessian,
+        where `y` holds each row's index in `classes_`.
+    """
+
+    loss: str | Callable[..., Any] = "log_loss"
+
+
+@settings
+class RegressionLoss:
+    """The loss of a regressor.
+
+    Parameters
+    ----------
+    loss : str or function
+        What the fit minimises: "squared_error", "absolute_error", "huber" or "quantile"; or, for
+        counts and amounts, with a log link, "poisson", "gamma" or "tweedie". A function `loss(y,
+        raw)` returns each row's gradient and hessian.
+    quantile : float or list of float
+        For `loss="quantile"`, the quantile to predict, between 0 and 1. A list gives a column for
+        each, and they never cross.
+    power : float
+        For `loss="tweedie"`, the power of the mean that the variance follows: above 1, and up to 2.
+    delta : float
+        For `loss="huber"`, the residual at which the loss turns from squared to absolute. None
+        follows the size of the residuals.
+    """
+
+    loss: str | Callable[..., Any] = "squared_error"
+    quantile: float | Sequence[float] | None = None
+    power: float = 1.5
+    delta: float | None = None
+
+
+@settings
+class ObjectiveSettings:
+    """What is known of the answer beforehand.
+
+    Parameters
+    ----------
+    offset : str or int
+        A column of X that is added to the raw score, in `fit` and in `predict`.
+    exposure : str or int
+        A column of X, such as years insured, whose logarithm is added to the raw score. No node
+        tests it, so under a log link the prediction is in proportion to it.
+    monotonic_cst : dict by column, or list
+        1 for a column with which the prediction may only rise, -1 if it may only fall, and 0 for no
+        constraint.
+    interaction_cst : list of lists of columns, "pairwise" or "no_interactions"
+        The tests on a path may read only the columns of one group. The columns that are in no group
+        make one more.
+    """
+
+    offset: int | str | None = None
+    exposure: int | str | None = None
+    monotonic_cst: Any = None
+    interaction_cst: Any = None
+
+
+@settings
+class BoostingSettings:
+    """How the trees grow, and when they stop.
+
+    Parameters
+    ----------
+    learning_rate : float
+        The share of each tree's best step that is taken.
+    max_leaf_nodes : int
+        The most leaves in a tree. None means 4,096, which is the limit.
+    max_depth : int
+        The most tests on a path from the root. None sets no limit.
+    min_samples_leaf : int or float
+        The fewest rows in a leaf, or that share of all the rows.
+    l2 : float or "auto"
+        The penalty on each leaf's squared step. "auto" is the mean weight of a row, times sqrt(2 /
+        classes) for a classifier.
+    max_bins : int
+        The most bins for a column, up to 255. A column with more categories is target-encoded.
+    subsample : float
+        The chance that a row takes part in a round.
+    max_features : int, float, "sqrt" or "log2"
+        How many of all the columns, pairs and windows each tree draws. None uses them all.
+    early_stopping : bool
+        Whether to hold out validation rows, stop once their score no longer improves, and keep the
+        rounds up to the best one.
+    validation_fraction : float
+        The share of the rows that `early_stopping` holds out.
+    n_iter_no_change : int
+        How many rounds in a row may fail to improve the validation score before the fit stops.
+    tol : float
+        The share by which a round must improve the validation score to count.
+    scoring : "loss", str or scorer
+        The validation score: the loss itself, or any scikit-learn scorer, such as "roc_auc".
+    max_memory : float
+        The gigabytes that the histograms, and the pairs and windows at a byte for each row, may
+        take. A larger fit is refused.
+    """
+
+    learning_rate: float = 0.1
+    max_leaf_nodes: int | None = 31
+    max_depth: int | None = None
+    min_samples_leaf: int | float = 20
+    l2: float | str = "auto"
+    max_bins: int = 255
+    subsample: float = 1.0
+    max_features: int | float | str | None = None
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 10
+    tol: float = 1e-7
+    scoring: Any = "loss"
+    max_memory: float = 8.0
+
+
+@settings
+class AutoSettings:
+    """How Auto makes its choices.
+
+    Parameters
+    ----------
+    time_limit : float
+        About how many seconds the fit may take. With None, the model depends only on
+        `random_state`.
+    cv : int, splitter, or list of (train, held-out) indices
+        The folds that the choices are judged on. None means five random folds. Give a splitter such
+        as `TimeSeriesSplit()` for rows in time order, or `GroupKFold()` for rows in groups.
+    groups : "auto", list of lists of columns, or None
+        "auto" finds pairs and weighted sums of columns. Lists offer the differences within each of
+        them. None offers single columns only.
+    verbose : bool
+        Whether to show a progress bar.
+    """
+
+    time_limit: float | None = None
+    cv: Any = None
+    groups: Groups = "auto"
+    verbose: bool = False

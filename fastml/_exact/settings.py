@@ -1,0 +1,96 @@
+"""The parameters of exact trees and forests."""
+
+from collections.abc import Callable
+
+from fastml._base.settings import settings
+
+Amount = int | float | str | None
+
+
+@settings
+class ExactSettings:
+    """How an exact tree grows.
+
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "log_loss"}
+        The impurity that a split minimises. "log_loss" is another name for "entropy".
+    splitter : {"best", "random"}
+        "best" finds each candidate's best threshold, and "random" draws one. A forest with "random"
+        and `bootstrap=False` is extra trees.
+    max_depth : int
+        The most tests on a path from the root. None sets no limit, and 0 gives a single leaf.
+    max_leaf_nodes : int
+        The most leaves. The splits that gain most are made first. None sets no limit.
+    min_samples_split : int or float
+        The fewest rows in a node that is split, or that share of all the rows.
+    min_samples_leaf : int or float
+        The fewest rows in a leaf, or that share of all the rows.
+    min_weight_fraction_leaf : float
+        The least share of all the weight that a leaf may have.
+    min_impurity_decrease : float
+        The least that a split must lower the impurity, weighted by its node's share of the weight.
+    ccp_alpha : float
+        The price of a leaf in minimal cost-complexity pruning. 0 prunes nothing.
+    max_features : int, float, "sqrt" or "log2"
+        How many single columns each node draws at random: a number, a share, or a function of their
+        number. None evaluates them all. Pairs and windows are not among them.
+    oblique : bool or int
+        Whether each node also learns weighted sums of columns from its own rows. A number is the
+        most columns in a sum. True means 1,024 in a tree and 32 in a forest.
+    """
+
+    criterion: str = "gini"
+    splitter: str = "best"
+    max_depth: int | None = None
+    max_leaf_nodes: int | None = None
+    min_samples_split: int | float = 2
+    min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    max_features: Amount = None
+    oblique: bool | int = False
+
+
+@settings
+class RegressionCriterion:
+    """The criterion of a regressor.
+
+    Parameters
+    ----------
+    criterion : {"squared_error", "friedman_mse"}
+        The impurity that a split minimises. Both names mean the squared error.
+    """
+
+    criterion: str = "squared_error"
+
+
+@settings
+class ForestSettings:
+    """What each of a forest's trees sees.
+
+    Parameters
+    ----------
+    max_pairs : int, float, "sqrt" or "log2"
+        How many of the pairs from `groups` each node draws. None evaluates them all.
+    max_windows : int, float, "sqrt" or "log2"
+        How many of the `windows` each node draws. None evaluates them all.
+    max_bins : int
+        Cut each column only between this many bins, up to 255, which is faster. None is exact.
+    bootstrap : bool
+        Whether each tree grows on rows that are drawn with replacement, or on all the rows.
+    max_samples : int or float
+        How many rows each tree draws, or that share of the total weight. None draws as many as
+        there are.
+    oob_score : bool or function
+        Whether to score each row by the trees that did not draw it. A function `score(y,
+        predictions)` replaces accuracy or R².
+    """
+
+    max_pairs: Amount = "sqrt"
+    max_windows: Amount = "sqrt"
+    max_bins: int | None = None
+    bootstrap: bool = True
+    max_samples: int | float | None = None
+    oob_score: bool | Callable[..., float] = False
