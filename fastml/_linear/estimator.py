@@ -29,7 +29,7 @@ from fastml._linear.descent import Descent
 from fastml._linear.equation import Equation
 from fastml._linear.file import add_equation, read_equation
 from fastml._linear.inference import Inference
-from fastml._linear.report import Report, named, reach
+from fastml._linear.report import Report, named, reach, report_of
 from fastml._linear.rounding import without_rounding
 from fastml._linear.summary import lengths, solve
 from fastml._linear.tally import Tally, blocks
@@ -327,7 +327,7 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
             It prints as a table, and has `terms`, `coefficients`, `standard_errors`, `t_values`,
             `p_values`, `intervals`, `r_squared` and more as attributes.
         """
-        report = Report.of(self._current, flag("robust", robust), _level(level))
+        report = report_of(self._current, flag("robust", robust), _level(level))
         if self._current.known_inference.obstacle:
             warn(report.notes[0])
         return report

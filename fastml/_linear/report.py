@@ -8,6 +8,7 @@ from scipy.special import stdtr, stdtrit
 from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._linear.equation import Equation
+from fastml._linear.inference import Inference
 
 
 def named(names: list[str], most: int = 8) -> str:
@@ -104,34 +105,13 @@ class Report:
         return "\n".join([*lines, "", fit, *map(printable, self.notes)])
 
     @classmethod
-    def of(cls, equation: Equation, is_robust: bool = False, level: float = 0.95) -> "Report":
-        """Make the report of a fitted equation, as `LinearRegressor.summary` does.
-
-        Parameters
-        ----------
-        equation : Equation
-            The fitted equation, with its summary of the training rows.
-        is_robust : bool, default=False
-            Whether to use robust (HC1) standard errors.
-        level : float, default=0.95
-            The confidence level of the intervals.
-
-        Returns
-        -------
-        Report
-            The table of coefficients.
-        """
-        fit = equation.known_inference
-        robust = equation.robust_errors if is_robust else None
-        if is_robust and robust is None and not fit.obstacle:
-            raise ValueError(
-                "Robust errors need a second pass over all the rows, which partial_fit does not "
-                "have. Use fit, or fastml.dask.fit."
-            )
-        is_shown = equation.is_in_use
+    def of(
+        cls, fit: Inference, names: list[str], is_shown: Array, level: float, robust: Array | None
+    ) -> "Report":
+        """`names` and `is_shown` are by term, without the intercept."""
         errors = np.full(len(fit.solution), np.nan)
         notes = [] if robust is None else ["The standard errors are robust (HC1)."]
-        names = [*equation.terms.names(equation.schema), "intercept"]
+        names = [*names, "intercept"]
         collinear = np.flatnonzero(
             np.append(fit.is_collinear & is_shown, not fit.is_intercept_determined)
         )
@@ -167,3 +147,15 @@ class Report:
             level=level,
             notes=notes,
         )
+
+
+def report_of(equation: Equation, is_robust: bool = False, level: float = 0.95) -> Report:
+    """The report of a fitted equation."""
+    fit = equation.known_inference
+    robust = equation.robust_errors if is_robust else None
+    if is_robust and robust is None and not fit.obstacle:
+        raise ValueError(
+            "Robust errors need a second pass over all the rows, which partial_fit does not "
+            "have. Use fit, or fastml.dask.fit."
+        )
+    return Report.of(fit, equation.terms.names(equation.schema), equation.is_in_use, level, robust)

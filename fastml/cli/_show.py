@@ -11,7 +11,7 @@ from fastml._base.load import load
 from fastml._core.names import printable
 from fastml._exact.tree_base import BaseTree
 from fastml._linear.estimator import LinearRegressor, equation_of
-from fastml._linear.report import Report
+from fastml._linear.report import report_of
 from fastml.cli import _words
 
 
@@ -28,7 +28,7 @@ def _linear(model: LinearRegressor, robust: bool, report: dict[str, Any]) -> str
     )
     if equation_of(model).inference is None and not robust:
         return equation
-    summary = Report.of(equation_of(model), robust)
+    summary = report_of(equation_of(model), robust)
     report["summary"] = {name: np.asarray(value).tolist() for name, value in vars(summary).items()}
     return f"{equation}\n\n{summary}" if equation_of(model).is_plain else str(summary)
 

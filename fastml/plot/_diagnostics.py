@@ -11,7 +11,7 @@ from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._data.targets import read_quantities
 from fastml._linear.estimator import LinearRegressor, equation_of
-from fastml._linear.report import Report
+from fastml._linear.report import report_of
 from fastml._linear.summary import lengths
 from fastml.plot._figures import BLUE, ORANGE, bars, finish, new_figure
 
@@ -52,7 +52,7 @@ def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: i
     label = "coefficient"
     if fit is not None:
         spreads = lengths(fit.summary.factor[:, :-1]) / np.sqrt(fit.summary.weight)
-        intervals = Report.of(equation).intervals[: equation.is_in_use.sum()]
+        intervals = report_of(equation).intervals[: equation.is_in_use.sum()]
         margins[equation.is_in_use] = (intervals[:, 1] - intervals[:, 0]) / 2
         label = "effect of one standard deviation" + (
             "" if fit.obstacle else ", with its 95% interval"
