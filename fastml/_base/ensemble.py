@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 from fastml._base.trees import TreeEstimator
 from fastml._core.progress import progress_bar
 from fastml._core.settings import flag
-from fastml._core.snapshot import on_snapshot
+from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._model.prediction import find_leaves
@@ -39,7 +39,7 @@ class Ensemble(TreeEstimator):
         if wanted < present:
             raise ValueError(f"n_estimators is {wanted}, but warm_start has {present} already.")
 
-    @on_snapshot
+    @on_fitted
     def apply(self, X: Any) -> Array:
         """Find the leaf that each row reaches in each tree.
 

@@ -16,12 +16,12 @@ from sklearn.utils import Tags
 from fastml._core import registry
 from fastml._core.atomic import FilePath
 from fastml._core.settings import one_of
-from fastml._core.snapshot import on_snapshot
+from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import dense, read_like
 from fastml._data.schema import Schema
-from fastml._data.source import InputRules
+from fastml._data.source import InputRules, Source
 from fastml._data.targets import read_labels, read_quantities, read_weights
 from fastml._io import model_file
 from fastml._io.model_file import Saved
@@ -81,6 +81,16 @@ class Estimator(BaseEstimator):
         yield draft
         self.__dict__ = draft.__dict__
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from the rows of a table.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
+        return fit_to(self, Source(X, y, sample_weight))
+
     def _input_rules(self, **fields: Any) -> InputRules:
         name = type(self).__name__
         return InputRules(
@@ -116,6 +126,7 @@ class Estimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         return tags
 
     @property
@@ -154,7 +165,7 @@ class Estimator(BaseEstimator):
         model._target_name = saved.target
         return model
 
-    @on_snapshot
+    @on_fitted
     def save(self, path: FilePath) -> None:
         """Write the model to a file that `fastml.load` opens, in this release and every later one.
 
@@ -166,7 +177,6 @@ class Estimator(BaseEstimator):
         path : str or path
             The file to write. It appears whole or not at all.
         """
-        self._require_fit()
         base: Any = next(filter(_is_public, type(self).__mro__))
         names = _parameters(base.__init__).keys() & vars(self).keys()
         settings = {name: getattr(self, name) for name in sorted(names)}
@@ -179,7 +189,7 @@ class Estimator(BaseEstimator):
     ) -> Explanation:
         raise NotImplementedError
 
-    @on_snapshot
+    @on_fitted
     def explain(
         self, X: Any, by: str = "column", background: Any = None, *, verbose: bool = False
     ) -> Explanation:
@@ -213,7 +223,7 @@ class Estimator(BaseEstimator):
                 raise ValueError("background has no rows.")
         return self._explain(table, by, background, verbose)
 
-    @on_snapshot
+    @on_fitted
     def to_sql(self, table: str | Sequence[str] = "data", *, keep: Sequence[str] = ()) -> str:
         """Write the model as one SELECT, for SQLite and DuckDB.
 
@@ -233,10 +243,9 @@ class Estimator(BaseEstimator):
             The query. Its columns are those in `keep`, `prediction`, and for a classifier
             `probability_` with each class.
         """
-        self._require_fit()
         return write_sql(self._model(), table, keep)
 
-    @on_snapshot
+    @on_fitted
     def to_onnx(self, path: FilePath) -> None:
         """Write the model as an ONNX graph, for onnxruntime 1.23 or later.
 
@@ -253,7 +262,6 @@ class Estimator(BaseEstimator):
         """
         from fastml._io.onnx.model import export
 
-        self._require_fit()
         export(path, type(self).__name__, self._model())
 
 
@@ -289,7 +297,7 @@ class _Scored:
     predict: Callable[..., Array]
     _scorer: Callable[..., Callable[[Array], float]]
 
-    @on_snapshot
+    @on_fitted
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Score the model on some rows.
 

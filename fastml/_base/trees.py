@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.utils import Tags
 
 from fastml._base.classes import class_factors, refuse_many_classes
 from fastml._base.estimator import Classifier, Estimator
 from fastml._core import threads
 from fastml._core.settings import one_of, rows_wanted, whole_number
-from fastml._core.snapshot import on_snapshot
+from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._data.source import Source, TrainingData
@@ -83,11 +82,6 @@ class TreeEstimator(Estimator):
 
     def _n_outputs(self) -> int:
         return max(self._n_classes, 1)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     @property
     def _finds_tests(self) -> bool:
@@ -166,7 +160,7 @@ class TreeEstimator(Estimator):
         weights = self._node_weights(background)
         return explain_trees(self._model(), weights, table, by, verbose, self._n_threads)
 
-    @on_snapshot
+    @on_fitted
     def nodes(self) -> pa.Table:
         """List every node of every tree.
 
@@ -177,15 +171,13 @@ class TreeEstimator(Estimator):
             `value`. A row of X goes to the child `left` where the test holds, to `right` where it
             fails, and to `missing` where its value is missing.
         """
-        self._require_fit()
         is_boosted = self._model().baseline is not None
         return node_table(self._trees, self._schema, is_boosted, self._scale)
 
     @property
-    @on_snapshot
+    @on_fitted
     def feature_importances_(self) -> Array:
         """Each column's share of the gain."""
-        self._require_fit()
         return importance.by_column(self._trees, self._schema)
 
     @property
@@ -195,10 +187,9 @@ class TreeEstimator(Estimator):
         return 1
 
     @property
-    @on_snapshot
+    @on_fitted
     def found_tests_(self) -> list[str]:
         """The tests between columns that the fit picked by itself, from the most useful down."""
-        self._require_fit()
         tests = self._found[["kind", "first", "second"]].tolist()
         return [
             subject(kind, first, second, self._schema, self._trees.sums)
@@ -206,8 +197,7 @@ class TreeEstimator(Estimator):
         ]
 
     @property
-    @on_snapshot
+    @on_fitted
     def test_importances_(self) -> dict[str, float]:
         """The share of the gain of each column, pair and window in use, largest first."""
-        self._require_fit()
         return importance.by_test(self._trees, self._schema)

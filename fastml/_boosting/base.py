@@ -18,7 +18,7 @@ from fastml._boosting.losses import (
     read_loss,
 )
 from fastml._boosting.parameters import Parameters
-from fastml._core.snapshot import on_snapshot
+from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.offset import Offset
@@ -184,7 +184,7 @@ class BoostedEstimator(Ensemble):
         table = self._read(X)
         return staged_scores(self._model(), table, self._n_threads)
 
-    @on_snapshot
+    @on_fitted
     def predict(self, X: Any) -> Array:
         """Predict each row.
 
@@ -196,7 +196,7 @@ class BoostedEstimator(Ensemble):
         scores = self._scores(X)
         return self._score_link.predict(scores)
 
-    @on_snapshot
+    @on_fitted
     def apply(self, X: Any) -> Array:
         """Find the leaf that each row reaches in each tree.
 
@@ -217,7 +217,7 @@ class BoostedEstimator(Ensemble):
         self._require_fit()
         return -self.validation_loss_
 
-    @on_snapshot
+    @on_fitted
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """Predict each row after each round.
 
@@ -238,7 +238,7 @@ class BoostedClassifier(Classifier, BoostedEstimator):
             raise ValueError(f"y holds only one class, {self.classes_[0]}. Boosting needs two.")
         return loss_of_classes(self.loss, self.n_classes_)
 
-    @on_snapshot
+    @on_fitted
     def decision_function(self, X: Any) -> Array:
         """Give each row's raw score.
 
@@ -250,7 +250,7 @@ class BoostedClassifier(Classifier, BoostedEstimator):
         scores = self._scores(X)
         return scores[:, 0] if self.n_classes_ == 2 else scores
 
-    @on_snapshot
+    @on_fitted
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
         """Give each row's raw score after each round.
 
@@ -263,7 +263,7 @@ class BoostedClassifier(Classifier, BoostedEstimator):
             scores[:, 0] if self.n_classes_ == 2 else scores for scores in self._staged_scores(X)
         )
 
-    @on_snapshot
+    @on_fitted
     def predict_proba(self, X: Any) -> Array:
         """Predict each class's probability.
 
@@ -275,7 +275,7 @@ class BoostedClassifier(Classifier, BoostedEstimator):
         scores = self._scores(X)
         return self._score_link.probabilities(scores)
 
-    @on_snapshot
+    @on_fitted
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """Predict the probabilities after each round.
 

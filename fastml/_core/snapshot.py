@@ -7,8 +7,8 @@ from typing import Any, TypeVar, cast
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def on_snapshot(method: Method) -> Method:
-    """Run a method on the model as it is now.
+def on_fitted(method: Method) -> Method:
+    """Run a method on the model as it is now, which must be fitted.
 
     A fit never changes a model's `__dict__`: it replaces it with a new one. So a twin that shares
     the present one stays whole for as long as the method runs.
@@ -18,6 +18,7 @@ def on_snapshot(method: Method) -> Method:
     def run(model: Any, *arguments: Any, **keywords: Any) -> Any:
         twin = object.__new__(type(model))
         twin.__dict__ = model.__dict__
+        twin._require_fit()
         return method(twin, *arguments, **keywords)
 
     return cast(Method, run)

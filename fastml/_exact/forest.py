@@ -8,7 +8,7 @@ from fastml._base.settings import (
     settings,
 )
 from fastml._core.docstrings import documented
-from fastml._core.snapshot import on_snapshot
+from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._exact.forest_base import BaseForest
 from fastml._exact.limits import CLASS_CRITERIA, NUMBER_CRITERIA
@@ -44,7 +44,7 @@ class ForestClassifier(ClassSettings, Classifier, BaseForest):
     _criteria: ClassVar = CLASS_CRITERIA
     _tree_class = TreeClassifier
 
-    @on_snapshot
+    @on_fitted
     def predict_proba(self, X: Any) -> Array:
         """Predict each class's probability, as its mean share of the row's leaves.
 

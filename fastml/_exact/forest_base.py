@@ -5,13 +5,13 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
 
 from fastml._base.ensemble import Ensemble
-from fastml._base.estimator import Classifier, fit_to
+from fastml._base.estimator import Classifier
 from fastml._base.settings import (
     EnsembleSettings,
     RunSettings,
@@ -22,7 +22,7 @@ from fastml._boosting.search.pairs import find_pairs
 from fastml._core import threads
 from fastml._core.scales import tame_scale
 from fastml._core.settings import flag, one_of, real_number, whole_number
-from fastml._core.snapshot import on_snapshot
+from fastml._core.snapshot import on_fitted
 from fastml._core.types import EPSILON, Array
 from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
@@ -69,16 +69,6 @@ class BaseForest(
     _splits_at_zero_gain = True
 
     _tree_class: ClassVar[type[BaseTree]]
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the trees.
-
-        Returns
-        -------
-        self
-            The fitted model.
-        """
-        return fit_to(self, Source(X, y, sample_weight))
 
     def _fit(self, source: Source, spread: Callable[..., list[Trees]] | None = None) -> None:
         """On Dask, `spread(rows, grow, numbers, seed)` shares the trees among the workers."""
@@ -242,13 +232,12 @@ class BaseForest(
             self.oob_score_ = score(self._mean_link.predict(means[scored]))
 
     @cached_property
-    @on_snapshot
+    @on_fitted
     def estimators_(self) -> list[BaseTree]:
         """The trees, each as a model of its own."""
-        self._require_fit()
         return [self._tree_class._within(self, number) for number in range(len(self._trees))]
 
-    @on_snapshot
+    @on_fitted
     def decision_path(self, X: Any) -> tuple[Any, Array]:
         """Find the nodes that each row passes in every tree.
 
@@ -267,7 +256,7 @@ class BaseForest(
         sums = np.zeros((len(table), self._trees.n_outputs))
         return add_trees(self._trees, table, sums, self._n_threads) / len(self._trees)
 
-    @on_snapshot
+    @on_fitted
     def predict(self, X: Any) -> Array:
         """Predict the trees' mean, or the class with the highest mean probability.
 

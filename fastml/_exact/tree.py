@@ -8,7 +8,7 @@ from fastml._base.settings import (
     settings,
 )
 from fastml._core.docstrings import documented
-from fastml._core.snapshot import on_snapshot
+from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._exact.limits import CLASS_CRITERIA, NUMBER_CRITERIA
 from fastml._exact.settings import RegressionCriterion
@@ -40,7 +40,7 @@ class TreeClassifier(ClassSettings, Classifier, BaseTree):
     def _predictions(self, indices: Array) -> Array:
         return self.classes_[self._trees.majorities[indices]]
 
-    @on_snapshot
+    @on_fitted
     def predict_proba(self, X: Any, depth: int | None = None) -> Array:
         """Predict each class's probability, as its share of the weight in the row's leaf.
 

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state
 
-from fastml._base.estimator import fit_to
 from fastml._base.settings import (
     RunSettings,
     SplitSettings,
@@ -19,7 +18,7 @@ from fastml._base.trees import TreeEstimator
 from fastml._boosting.search.pairs import find_pairs
 from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.settings import one_of, real_number, whole_number
-from fastml._core.snapshot import on_snapshot
+from fastml._core.snapshot import on_fitted
 from fastml._core.types import EPSILON, Array
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
@@ -60,16 +59,6 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         return {**state, "_grower": None} if "_grower" in state else state
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree.
-
-        Returns
-        -------
-        self
-            The fitted model.
-        """
-        return fit_to(self, Source(X, y, sample_weight))
 
     def _fit(self, source: Source) -> None:
         depth = self._max_depth()
@@ -208,7 +197,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         tree._trees = nodes
         return tree
 
-    @on_snapshot
+    @on_fitted
     def truncate(self, depth: int) -> Self:
         """Cut a copy of the tree at a depth.
 
@@ -222,14 +211,13 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         tree
             A new model.
         """
-        self._require_fit()
         depth = whole_number("depth", depth, 0)
         tree = self._with(self._trees.truncate(depth))
         tree.max_depth = depth if self.max_depth is None else min(depth, self.max_depth)
         tree._finished = self._finished and depth >= self._trees.depth
         return tree
 
-    @on_snapshot
+    @on_fitted
     def prune(self, ccp_alpha: float) -> Self:
         """Prune a copy of the tree, by minimal cost-complexity pruning.
 
@@ -243,7 +231,6 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         tree
             A new model, which cannot deepen.
         """
-        self._require_fit()
         alpha = real_number("ccp_alpha", ccp_alpha, 0)
         tree = self._with(prune(self._trees, alpha, self._scale))
         tree._pruned = self._pruned or len(tree._trees.nodes) < len(self._trees.nodes)
@@ -261,7 +248,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         alphas, costs = pruning_path(tree._trees, tree._scale)
         return Bunch(ccp_alphas=alphas, impurities=costs)
 
-    @on_snapshot
+    @on_fitted
     def decision_path(self, X: Any) -> Any:
         """Find the nodes that each row passes.
 
@@ -273,7 +260,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         leaves = self.apply(X)
         return paths_to(self._trees, leaves[:, None])
 
-    @on_snapshot
+    @on_fitted
     def apply(self, X: Any, depth: int | None = None) -> Array:
         """Find the leaf that each row reaches.
 
@@ -290,7 +277,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         descend(self._trees, table, indices, levels, self._n_threads)
         return indices.astype(np.intp)
 
-    @on_snapshot
+    @on_fitted
     def predict(self, X: Any, depth: int | None = None) -> Array:
         """Predict each row by its leaf.
 
@@ -301,7 +288,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         """
         return self._predictions(self.apply(X, depth))
 
-    @on_snapshot
+    @on_fitted
     def score_by_depth(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
         """Score the tree at every depth, in one pass.
 
@@ -341,7 +328,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         self._require_fit()
         return len(self._trees.splits) + 1
 
-    @on_snapshot
+    @on_fitted
     def rules(self) -> str:
         """Write the tree as nested `if` and `else` lines.
 
@@ -350,5 +337,4 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         str
             The tests, and each leaf's rows with its mean or its classes' shares.
         """
-        self._require_fit()
         return write_rules(self._trees, self._schema, self._classes)

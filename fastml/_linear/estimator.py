@@ -6,9 +6,8 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import Tags
 
-from fastml._base.estimator import Estimator, Regressor, fit_to
+from fastml._base.estimator import Estimator, Regressor
 from fastml._base.settings import (
     TableSettings,
     settings,
@@ -16,7 +15,7 @@ from fastml._base.settings import (
 from fastml._core import threads
 from fastml._core.docstrings import documented
 from fastml._core.settings import flag, one_of, real_number, whole_number
-from fastml._core.snapshot import on_snapshot
+from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import dense, with_new_categories
@@ -133,23 +132,8 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
     def _idle_settings(self) -> dict[str, str]:
         return {} if self.solver == "gd" else {"learning_rate": 'solver="gd"'}
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     def _usable(self, values: Any) -> Array:
         return dense(values).astype(np.float64, copy=False)
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the coefficients. X may hold no infinity.
-
-        Returns
-        -------
-        self
-            The fitted model.
-        """
-        return fit_to(self, Source(X, y, sample_weight))
 
     def _fit(self, source: Source) -> None:
         n_threads = self._settings().n_threads
@@ -264,16 +248,15 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
         return self._equation.with_solution(self.coef_, self.intercept_)
 
     @property
-    @on_snapshot
+    @on_fitted
     def terms_(self) -> list[str]:
         """The name of each coefficient."""
         return self._current.terms.names(self._schema)
 
     @property
-    @on_snapshot
+    @on_fitted
     def feature_importances_(self) -> Array:
         """Each column's share of the spread that the columns add to the predictions."""
-        self._require_fit()
         if self._current.inference is None:
             raise AttributeError("feature_importances_ needs a summary of the training rows.")
         factor = self._current.inference.summary.factor
@@ -297,7 +280,7 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
     def _model(self) -> Model:
         return Model(self._schema, self._current.additive, baseline=np.array([self.intercept_]))
 
-    @on_snapshot
+    @on_fitted
     def predict(self, X: Any) -> Array:
         """Predict each row by the equation.
 
@@ -309,7 +292,7 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
         table = self._read(X)
         return self._current.predict(table, threads.count(self.n_jobs))
 
-    @on_snapshot
+    @on_fitted
     def summary(self, robust: bool = False, *, level: float = 0.95) -> Report:
         """Tabulate the coefficients with their standard errors, t and p values and intervals.
 
@@ -332,7 +315,7 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
             warn(report.notes[0])
         return report
 
-    @on_snapshot
+    @on_fitted
     def predict_interval(
         self, X: Any, level: float = 0.95, *, sample_weight: Any = None
     ) -> tuple[Array, Array]:
