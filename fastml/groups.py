@@ -87,9 +87,8 @@ def grid(
         raise ValueError(f'along must be "both", "rows" or "columns", not {along!r}.')
     image = _image(shape)
     part = image[_lines("rows", rows, shape[0])][:, _lines("columns", columns, shape[1])]
-    lines = (part.tolist() if along != "columns" else []) + (
-        part.T.tolist() if along != "rows" else []
-    )
+    lines = part.tolist() if along != "columns" else []
+    lines += part.T.tolist() if along != "rows" else []
     return [line for line in lines if len(line) > 1]
 
 

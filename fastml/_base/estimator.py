@@ -92,14 +92,8 @@ class Estimator(BaseEstimator):
         return fit_to(self, Source(X, y, sample_weight))
 
     def _input_rules(self, **fields: Any) -> InputRules:
-        name = type(self).__name__
-        return InputRules(
-            name,
-            self.categorical_features,
-            self.date_format,
-            keeps_sparse=self._takes_sparse,
-            **fields,
-        )
+        rules = InputRules(type(self).__name__, self.categorical_features, self.date_format)
+        return replace(rules, keeps_sparse=self._takes_sparse, **fields)
 
     def _remember(self, schema: Schema) -> None:
         self._schema = schema

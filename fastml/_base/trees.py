@@ -191,10 +191,8 @@ class TreeEstimator(Estimator):
     def found_tests_(self) -> list[str]:
         """The tests between columns that the fit picked by itself, from the most useful down."""
         tests = self._found[["kind", "first", "second"]].tolist()
-        return [
-            subject(kind, first, second, self._schema, self._trees.sums)
-            for kind, first, second in tests
-        ]
+        sums = self._trees.sums
+        return [subject(kind, first, second, self._schema, sums) for kind, first, second in tests]
 
     @property
     @on_fitted

@@ -9,11 +9,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from fastml._base.estimator import fit_to
-from fastml._base.settings import (
-    RunSettings,
-    TableSettings,
-    settings,
-)
+from fastml._base.settings import RunSettings, TableSettings, settings
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.plan import MAX_ROWS
 from fastml._boosting.search.pairs import find_tests, search_rows
@@ -95,9 +91,8 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
         self._remember(schema)
 
     def _idle_settings(self) -> dict[str, str]:
-        return {
-            name: need for name, need in super()._idle_settings().items() if name != "pair_split"
-        }
+        idle = super()._idle_settings()
+        return {name: need for name, need in idle.items() if name != "pair_split"}
 
     def _folds(self, rows: Labelled, groups: Any) -> list[Fold]:
         """Among the rows that have any weight."""
@@ -106,15 +101,13 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
             if groups is not None:
                 raise ValueError("groups labels the rows for a splitter. Pass cv=GroupKFold() too.")
             count = _FOLDS if self.cv is None else whole_number("cv", self.cv, 2)
-            folds = random_folds(
-                rows.targets[with_weight], min(count, len(with_weight)), self._seed
-            )
+            count = min(count, len(with_weight))
+            folds = random_folds(rows.targets[with_weight], count, self._seed)
             return folds if len(folds) > 1 else []
         numbers = np.arange(len(rows))
         splits = check_cv(self.cv).split(numbers[:, None], rows.targets, groups)
-        folds = folds_within(
-            [(numbers[train], numbers[held]) for train, held in splits], with_weight
-        )
+        indices = [(numbers[train], numbers[held]) for train, held in splits]
+        folds = folds_within(indices, with_weight)
         if not folds:
             raise ValueError(
                 "cv gives no fold with rows, of some weight, on both sides. A generator lasts for "
@@ -129,16 +122,8 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
             return Tests(given.candidates[:0], given.sums)
         sample: Array = search_rows(len(rows), self._n_classes)
         own_folds = None if self.cv is None else folds_within(folds[-3:], sample)
-        return find_tests(
-            rows[sample],
-            schema,
-            given,
-            self._n_classes,
-            budget,
-            self._objective,
-            own_folds,
-            with_sums=True,
-        )
+        task = rows[sample], schema, given, self._n_classes
+        return find_tests(*task, budget, self._objective, own_folds, with_sums=True)
 
     def _add_state(self, saved: Saved) -> None:
         super()._add_state(saved)

@@ -7,16 +7,9 @@ import numpy as np
 
 from fastml._base.ensemble import Ensemble
 from fastml._base.estimator import Classifier, Regressor
+from fastml._boosting import losses
 from fastml._boosting.booster import BoostedTrees
 from fastml._boosting.constraints import Constraints
-from fastml._boosting.losses import (
-    as_settings,
-    idle_settings,
-    link_of,
-    loss_of_classes,
-    loss_of_numbers,
-    read_loss,
-)
 from fastml._boosting.parameters import Parameters
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
@@ -29,9 +22,7 @@ from fastml._model.model import Model
 from fastml._model.node_tests import reads_column
 from fastml._model.prediction import add_trees
 from fastml._model.trees import Trees
-from fastml.kernels.boosting.losses import (
-    Loss,
-)
+from fastml.kernels.boosting.losses import Loss
 
 
 def _check_objective(objective: Parameters, schema: Schema) -> None:
@@ -47,11 +38,8 @@ def _check_objective(objective: Parameters, schema: Schema) -> None:
                 f"monotonic_cst asks for a fall with {schema.label(column)}, but as the offset or "
                 "exposure it raises the score."
             )
-    if (
-        objective.offset.logged is not None
-        and objective.loss.is_scaled
-        and not objective.loss.n_classes
-    ):
+    has_no_link = objective.loss.is_scaled and not objective.loss.n_classes
+    if objective.offset.logged is not None and has_no_link:
         warn(
             f'exposure adds a logarithm to the prediction of loss="{objective.loss.name}". For a '
             'prediction in proportion to it, use loss="poisson", "gamma" or "tweedie".'
@@ -119,8 +107,8 @@ class BoostedEstimator(Ensemble):
             )
         if new != old:
             warn(
-                f"warm_start adds rounds of {as_settings(new)} to trees that were fitted with "
-                f"{as_settings(old)}. To change the loss of the whole model, fit anew."
+                f"warm_start adds rounds of {losses.as_settings(new)} to trees that were fitted "
+                f"with {losses.as_settings(old)}. To change the loss of the whole model, fit anew."
             )
 
     def _given_tests(self, schema: Schema) -> Tests:
@@ -155,7 +143,7 @@ class BoostedEstimator(Ensemble):
         saved.vectors |= {"baseline": self._baseline, "validation_loss": self.validation_loss_}
 
     def _take_state(self, saved: Saved) -> None:
-        self._loss = read_loss(saved, self._n_classes)
+        self._loss = losses.read_loss(saved, self._n_classes)
         self._offset = Offset.read(saved.numbers["offset"], saved.numbers["exposure"], saved.schema)
         super()._take_state(saved)
         self._baseline = saved.vector("baseline", self._loss.n_outputs)
@@ -164,17 +152,11 @@ class BoostedEstimator(Ensemble):
 
     @property
     def _score_link(self) -> Any:
-        return link_of(self._loss, self._classes)
+        return losses.link_of(self._loss, self._classes)
 
     def _model(self) -> Model:
-        return Model(
-            self._schema,
-            self._trees,
-            self._score_link,
-            baseline=self._baseline,
-            offset=self._offset,
-            loss=self._loss,
-        )
+        start: dict[str, Any] = {"baseline": self._baseline, "offset": self._offset}
+        return Model(self._schema, self._trees, self._score_link, loss=self._loss, **start)
 
     def _scores(self, X: Any) -> Array:
         table = self._read(X)
@@ -207,9 +189,9 @@ class BoostedEstimator(Ensemble):
             quantile.
         """
         leaves = super().apply(X)
-        return (
-            leaves if self._n_outputs() == 1 else leaves.reshape(len(leaves), -1, self._n_outputs())
-        )
+        if self._n_outputs() == 1:
+            return leaves
+        return leaves.reshape(len(leaves), -1, self._n_outputs())
 
     @property
     def validation_score_(self) -> Array:
@@ -236,7 +218,7 @@ class BoostedClassifier(Classifier, BoostedEstimator):
     def _choose_loss(self) -> Loss:
         if self.n_classes_ < 2:
             raise ValueError(f"y holds only one class, {self.classes_[0]}. Boosting needs two.")
-        return loss_of_classes(self.loss, self.n_classes_)
+        return losses.loss_of_classes(self.loss, self.n_classes_)
 
     @on_fitted
     def decision_function(self, X: Any) -> Array:
@@ -259,9 +241,8 @@ class BoostedClassifier(Classifier, BoostedEstimator):
         iterator of arrays
             What `decision_function` would give with that many rounds.
         """
-        return (
-            scores[:, 0] if self.n_classes_ == 2 else scores for scores in self._staged_scores(X)
-        )
+        stages = self._staged_scores(X)
+        return (scores[:, 0] if self.n_classes_ == 2 else scores for scores in stages)
 
     @on_fitted
     def predict_proba(self, X: Any) -> Array:
@@ -291,10 +272,10 @@ class BoostedRegressor(Regressor, BoostedEstimator):
     """A boosted model that predicts numbers."""
 
     def _idle_settings(self) -> dict[str, str]:
-        return super()._idle_settings() | idle_settings(self.loss)
+        return super()._idle_settings() | losses.idle_settings(self.loss)
 
     def _choose_loss(self) -> Loss:
-        return loss_of_numbers(self)
+        return losses.loss_of_numbers(self)
 
     def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
         score = super()._scorer(y, weights)

@@ -142,12 +142,9 @@ def _grow_tree(
     )
     steps = plan.loss.steps(rows, sums, plan.parameters.rate)
     if len(tree.directions):
-        unit = (
-            plan.loss.step_unit(shards.typical_residuals[output]) * hessian_scale / gradient_scale
-        )
-        steps = np.clip(
-            steps, *tree.bounds[leaves].T * max(min(plan.parameters.rate, 1) * unit, 5e-324)
-        )
+        unit = plan.loss.step_unit(sums.typical_residual) * hessian_scale / gradient_scale
+        lowest, highest = tree.bounds[leaves].T * max(min(plan.parameters.rate, 1) * unit, 5e-324)
+        steps = np.clip(steps, lowest, highest)
     amounts = steps * plan.target_unit
     if not np.isfinite(amounts).all():
         raise ValueError("Boosting overflowed: y spans more than a float can hold. Rescale it.")

@@ -127,13 +127,8 @@ class Encoding:
             for column, own in zip(sorted(schema.unordered), counts, strict=True)
             if _needs_encoding(own, well_filled, parameters)
         }
-        return cls(
-            chosen,
-            parameters.loss.n_outputs,
-            parameters.max_bins,
-            well_filled,
-            parameters.cuts_subsets,
-        )
+        n_outputs = parameters.loss.n_outputs
+        return cls(chosen, n_outputs, parameters.max_bins, well_filled, parameters.cuts_subsets)
 
     @cached_property
     def targets(self) -> list[tuple[int, int]]:
@@ -196,9 +191,8 @@ class Encoding:
         for column, output in self.targets:
             size = len(self.counts[column])
             cells = folds * size + slots_of(values[:, column])
-            sums = [
-                np.bincount(cells, each[output], FOLDS * size) for each in (gradients, hessians)
-            ]
+            derivatives = gradients[output], hessians[output]
+            sums = [np.bincount(cells, each, FOLDS * size) for each in derivatives]
             tallies.append(np.reshape(sums, (2, FOLDS, size)))
         return np.concatenate(tallies, axis=2)
 

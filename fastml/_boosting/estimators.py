@@ -94,9 +94,8 @@ class BaseBoosting(
         parameters = self._boosting_parameters()
         data.rows.each(parameters.check_rows)
         rows, held_out = self._hold_out(data, validation)
-        search = partial(
-            find_pairs, data._replace(rows=rows), self.n_jobs, objective=self._objective
-        )
+        kept = data._replace(rows=rows)
+        search = partial(find_pairs, kept, self.n_jobs, objective=self._objective)
         self._search(data.schema, search)
         training = Training(
             rows,

@@ -40,9 +40,8 @@ class RowSummary:
         mean_weight = max(float((rows.weights / unit).mean()) * unit, 5e-324)
         equal_weights = bool(rows.weights.min() == rows.weights.max())
         largest = float(np.abs(rows.targets).max())
-        return cls(
-            len(rows), mean_weight, equal_weights, largest, int(np.count_nonzero(rows.targets))
-        )
+        n_nonzero = int(np.count_nonzero(rows.targets))
+        return cls(len(rows), mean_weight, equal_weights, largest, n_nonzero)
 
     @property
     def nonzero_share(self) -> float:
@@ -129,11 +128,8 @@ class Plan:
         row_hessian = self.summary.mean_weight / self.weight_unit * hessian_unit
         if isinstance(parameters.l2, str) and parameters.l2 == "auto":
             # Hessians shrink as classes multiply, and a whole weight would hold their fit back.
-            l2 = (
-                parameters.l2_factor
-                * row_hessian
-                * math.sqrt(2 / max(parameters.loss.n_classes, 2))
-            )
+            shrinkage = math.sqrt(2 / max(parameters.loss.n_classes, 2))
+            l2 = parameters.l2_factor * row_hessian * shrinkage
         else:
             l2 = real_number("l2", parameters.l2, 0) / self.weight_unit
         return Penalty(min(l2, _OVERWHELMING * row_hessian), _MIN_HESSIAN * row_hessian)

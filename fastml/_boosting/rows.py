@@ -161,9 +161,8 @@ class BinnedRows:
         self._tables = [data.values] if validation is None else [data.values, validation.values]
         self.shards = _new_shards(plan, data, self._tables, identities, n_threads)
         self.tree = _new_tree(plan)
-        self._fit = Fit(
-            self.shards, plan.binning, self.tree, aligned(scheduler.N_SIGNALS, np.int64)
-        )
+        signals = aligned(scheduler.N_SIGNALS, np.int64)
+        self._fit = Fit(self.shards, plan.binning, self.tree, signals)
         self._n_threads = n_threads
         self._encodings: list[Array] = []
         self.largest_target = plan.summary.largest_target
@@ -173,24 +172,9 @@ class BinnedRows:
 
     def twin(self) -> "BinnedRows":
         """The same rows, gradients and scores, on which one thread can grow a tree of its own."""
-        shards = self.shards
-        shared = (
-            "identities",
-            "bins",
-            "sparse",
-            "targets",
-            "weights",
-            "whole_weights",
-            "scores",
-            "gradients",
-            "hessians",
-            "typical_residuals",
-        )
         twin = copy.copy(self)
-        twin.shards = Shards(
-            **{name: getattr(shards, name) for name in shared},
-            **_workspace(self.plan, self._size, len(shards.rows) - self._size, 1),
-        )
+        n_validation = len(self.shards.rows) - self._size
+        twin.shards = replace(self.shards, **_workspace(self.plan, self._size, n_validation, 1))
         twin.tree = _new_tree(self.plan)
         signals = aligned(scheduler.N_SIGNALS, np.int64)
         twin._fit = Fit(twin.shards, self.plan.binning, twin.tree, signals)
@@ -227,9 +211,8 @@ class BinnedRows:
         """Set the scores to those of a model."""
         scores = np.tile(baseline, (len(self.shards.rows), 1))
         if self.has_offsets:
-            scores += np.concatenate(list(map(self.plan.parameters.offset.of, self._tables)))[
-                :, None
-            ]
+            offsets = [self.plan.parameters.offset.of(table) for table in self._tables]
+            scores += np.concatenate(offsets)[:, None]
         for trees in earlier:
             self._add_as_trained(trees, scores[: self._size])
             for values in self._tables[1:]:
@@ -275,9 +258,8 @@ class BinnedRows:
 
     def total(self, measure: Callable[[Array, Array, Array], Any]) -> Any:
         """What a function of the targets, the first scores and the weights comes to."""
-        return measure(
-            self.shards.targets, self.shards.scores[0, : self._size], self.shards.weights
-        )
+        shards = self.shards
+        return measure(shards.targets, shards.scores[0, : self._size], shards.weights)
 
     def total_by_leaf(
         self, measure: Callable[[Array, Array], Array], nodes: Array, steps: Array

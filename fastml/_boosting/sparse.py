@@ -40,9 +40,8 @@ def sparse_bins(table: Sparse, candidates: Array, sums: Sums, max_bins: int) -> 
     for feature, values in enumerate(np.split(columns.data, columns.indptr[1:-1])):
         n_zeros = len(table) - len(values)
         values = values[values == values]
-        distinct, counts = np.unique(
-            np.append(values, 0) if n_zeros else values, return_counts=True
-        )
+        with_zero = np.append(values, 0) if n_zeros else values
+        distinct, counts = np.unique(with_zero, return_counts=True)
         counts[distinct == 0] = n_zeros
         found = edges_between(distinct, counts, allowed[feature])
         edges[feature, : len(found)] = found

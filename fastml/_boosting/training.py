@@ -86,9 +86,8 @@ class Training:
         if remote_booster:
             self.booster = remote_booster(plan, rows)
         else:
-            self.booster = Booster(
-                BinnedRows(plan, rows, n_threads, validation=held_out), n_threads
-            )
+            binned = BinnedRows(plan, rows, n_threads, validation=held_out)
+            self.booster = Booster(binned, n_threads)
         if held_out is not None:
             self.validation = Validation(held_out, self.booster.rows.validation_scores, plan)
 

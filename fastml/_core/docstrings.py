@@ -74,17 +74,15 @@ def _complete(thing: Any, sources: list[Any]) -> None:
     described = [_with_default(entries[p.name], p.default) for p in parameters if p.name in entries]
     sections["Parameters"] = "\n".join(described)
     sections["Attributes"] = "\n".join(_gather(sources, "Attributes").values())
-    blocks = [
-        f"{title}\n{'-' * len(title)}\n{sections[title]}" for title in _ORDER if sections.get(title)
-    ]
+    titles = filter(sections.get, _ORDER)
+    blocks = [f"{title}\n{'-' * len(title)}\n{sections[title]}" for title in titles]
     thing.__doc__ = "\n\n".join(blocks).strip()
 
 
 def documented(thing: Documented) -> Documented:
     """Complete the docstring of a function, or of a class and its public methods."""
-    bases = [
-        each for each in getattr(thing, "__mro__", ()) if each.__module__.startswith("fastml.")
-    ]
+    ancestors = getattr(thing, "__mro__", ())
+    bases = [each for each in ancestors if each.__module__.startswith("fastml.")]
     _complete(thing, bases or [thing])
     for base in bases:
         for name, member in vars(base).items():

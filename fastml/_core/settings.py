@@ -26,9 +26,8 @@ def real_number(
     """An argument that must be a finite number from `low`, or from `above` it, to `high`."""
     finite = isinstance(value, Real) and np.isfinite(float(value))
     if not finite or not low <= value <= high or (above and value == low):
-        bounds = (
-            f"{'above' if above else 'of at least'} {low:g}" if low > -np.inf else "that is finite"
-        )
+        relation = "above" if above else "of at least"
+        bounds = f"{relation} {low:g}" if low > -np.inf else "that is finite"
         bounds += f" and at most {high:g}" if high < np.inf else ""
         raise ValueError(f"{name} must be a number {bounds}, not {value!r}.")
     return float(value)

@@ -19,11 +19,9 @@ from fastml._data.numerals import ERROR, Notation, Style, blanked, flags, number
 
 def is_null(cell: Any) -> bool:
     """Whether a cell that is not text is missing."""
-    return (
-        cell is None
-        or type(cell).__name__ in ("NAType", "NaTType")
-        or (isinstance(cell, Number) and cell != cell)
-    )
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(cell, Number) and cell != cell
 
 
 class _CellError(ValueError, TypeError):
@@ -65,9 +63,8 @@ class Numbers(Column):
         if self.exact is not None:
             return self.exact
         words = super().as_words()
-        return (
-            replace(words, rounded_to=self.cells.dtype) if self.cells.dtype.kind == "f" else words
-        )
+        dtype = self.cells.dtype
+        return replace(words, rounded_to=dtype) if dtype.kind == "f" else words
 
     def with_marks(self, marks: tuple[str, ...]) -> Column:
         numbers = np.array(numbers_among(marks))
@@ -77,9 +74,8 @@ class Numbers(Column):
         if not is_marked.any():
             return self
         if self.cells.dtype.kind in "iu":
-            return _from_objects(
-                np.where(is_marked, np.array(None), self.cells).tolist(), self.label
-            )
+            cells = np.where(is_marked, np.array(None), self.cells)
+            return _from_objects(cells.tolist(), self.label)
         return replace(self, cells=np.where(is_marked, np.nan, self.cells))
 
     def _spell(self, values: Array) -> list[Any]:
@@ -175,9 +171,8 @@ def _from_dictionary(cells: Any, label: str) -> Words:
         cells = cells.combine_chunks()
     words = cells.dictionary.to_pylist()
     is_ordered = is_ordered and is_listed
-    return Words(
-        _codes_of(cells), label, words, declared=True, is_listed=is_listed, is_ordered=is_ordered
-    )
+    codes = _codes_of(cells)
+    return Words(codes, label, words, declared=True, is_listed=is_listed, is_ordered=is_ordered)
 
 
 def from_arrow(cells: Any, label: str) -> Column:
@@ -266,9 +261,8 @@ def from_cells(cells: Array, label: str) -> Column:
         return Numbers(cells, label)
     if cells.dtype.kind in "mM":
         is_coarse = np.datetime_data(cells.dtype)[0] not in ("s", "ms", "us", "ns")
-        return from_arrow(
-            pa.array(cells.astype(f"{cells.dtype.kind}8[s]") if is_coarse else cells), label
-        )
+        times = cells.astype(f"{cells.dtype.kind}8[s]") if is_coarse else cells
+        return from_arrow(pa.array(times), label)
     if cells.dtype.kind not in "OUST":
         raise ValueError(
             f"{label} has type {cells.dtype}. Turn it into numbers or text, or leave it out."

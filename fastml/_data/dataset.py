@@ -267,9 +267,8 @@ class Dataset:
         def convert(batch: pa.RecordBatch, start: int) -> bool:
             block = self._notation.plain(pa.concat_arrays(batch.columns))
             if block is not None:
-                values[start : start + len(batch)] = (
-                    block.to_numpy(zero_copy_only=False).reshape(width, -1).T
-                )
+                cells = block.to_numpy(zero_copy_only=False)
+                values[start : start + len(batch)] = cells.reshape(width, -1).T
             return block is not None and not np.isnan(values[start : start + len(batch)]).any()
 
         waiting = iter(list(zip(batches, accumulate(map(len, batches), initial=0), strict=False)))

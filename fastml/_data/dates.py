@@ -131,9 +131,8 @@ def on_clock_of(zone: str, utc: Array) -> Array:
     if is_late.any():
         quarters, indices = np.unique(whole[is_late] // 900 * 900, return_inverse=True)
         rules = ZoneInfo(zone)
-        clocks = [
-            (_EPOCH + timedelta(seconds=each)).astimezone(rules) for each in quarters.tolist()
-        ]
+        instants = (_EPOCH + timedelta(seconds=each) for each in quarters.tolist())
+        clocks = [instant.astimezone(rules) for instant in instants]
         offsets[is_late] = np.array(list(map(_offset_of, clocks)))[indices]
     return utc + offsets
 
@@ -191,9 +190,8 @@ def dates_among(marks: Sequence[str], calendar: Calendar) -> list[float]:
     """The seconds of those marks for a missing value that are dates, spelt as in training or in
     ISO 8601."""
     stamps = Stamps(pa.array(marks, pa.large_string()))
-    seconds = np.append(
-        stamps.read(calendar.spelling or ISO, calendar.zone), stamps.read(ISO, calendar.zone)
-    )
+    as_trained = stamps.read(calendar.spelling or ISO, calendar.zone)
+    seconds = np.append(as_trained, stamps.read(ISO, calendar.zone))
     return np.unique(seconds[seconds == seconds]).tolist()
 
 
@@ -227,10 +225,8 @@ class Stamps:
     @cached_property
     def _times(self) -> Array:
         """Since midnight, or NaN where a clock cannot show that."""
-        hours, minutes, seconds = (
-            _floats(pc.utf8_lpad(self._field(name), 1, "0"))
-            for name in ("hour", "minute", "second")
-        )
+        fields = map(self._field, ("hour", "minute", "second"))
+        hours, minutes, seconds = (_floats(pc.utf8_lpad(field, 1, "0")) for field in fields)
         halves = pc.ascii_lower(self._field("half"))
         hours = np.where(flags(pc.equal(halves, "")), hours, hours % 12)
         hours = hours + 12 * flags(pc.equal(halves, "pm"))

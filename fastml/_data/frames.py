@@ -49,14 +49,9 @@ def _from_pandas(series: Any, label: str) -> Column:
     dtype = series.dtype
     if _is_a(dtype, "pandas", "CategoricalDtype"):
         words = np.asarray(series.array.categories.array, object).tolist()
-        return Words(
-            series.array.codes,
-            label,
-            words,
-            declared=True,
-            is_listed=True,
-            is_ordered=bool(dtype.ordered),
-        )
+        codes = series.array.codes
+        is_ordered = bool(dtype.ordered)
+        return Words(codes, label, words, declared=True, is_listed=True, is_ordered=is_ordered)
     if dtype.kind in "biuf" and isinstance(dtype, np.dtype):
         return Numbers(series.to_numpy(), label)
     if _is_a(dtype, "pandas", "PeriodDtype"):
@@ -66,9 +61,8 @@ def _from_pandas(series: Any, label: str) -> Column:
     if dtype.kind in "iu" and series.hasnans:
         return from_arrow(pa.array(series), label)
     if dtype.kind in "biuf":
-        return Numbers(
-            series.to_numpy(float, na_value=np.nan) if series.hasnans else series.to_numpy(), label
-        )
+        cells = series.to_numpy(float, na_value=np.nan) if series.hasnans else series.to_numpy()
+        return Numbers(cells, label)
     if sys.modules["pandas"].api.types.is_string_dtype(series):
         codes, words = series.factorize()
         return Words(codes, label, words.tolist())

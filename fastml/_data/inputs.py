@@ -111,20 +111,18 @@ def _date_formats(wanted: Any, schema: Schema) -> dict[int | None, str]:
             "date_format must be a format such as '%d/%m/%Y', or a dict of them by column, not "
             f"{wanted!r}."
         )
-    indices: Any = (
-        schema.find(list(wanted), "date_format") if isinstance(wanted, Mapping) else [None]
-    )
+    is_by_column = isinstance(wanted, Mapping)
+    indices: Any = schema.find(list(wanted), "date_format") if is_by_column else [None]
     return dict(zip(indices, map(date_part, formats), strict=True))
 
 
 def _narrowest(columns: list[Array]) -> type:
     """The kernels' smallest type that holds all the columns."""
     kinds = {column.dtype for column in columns}
-    return next(
-        fit
-        for fit in _KERNEL_DTYPES
-        if fit is np.float64 or all(np.can_cast(kind, fit) for kind in kinds)
-    )
+    for dtype in _KERNEL_DTYPES:
+        if all(np.can_cast(kind, dtype) for kind in kinds):
+            return dtype
+    return np.float64
 
 
 def _stack(columns: dict[int, Column], n_rows: int, schema: Schema, date_format: Any) -> Array:
@@ -139,9 +137,8 @@ def _stack(columns: dict[int, Column], n_rows: int, schema: Schema, date_format:
         elif i in schema.dates:
             asked = formats.get(i) or formats.get(None)
             seconds = read_dates(columns[i], schema.dates[i], asked)
-            arrays.append(
-                np.where(np.isin(seconds, schema.missing_dates.get(i, ())), np.nan, seconds)
-            )
+            is_marked = np.isin(seconds, schema.missing_dates.get(i, ()))
+            arrays.append(np.where(is_marked, np.nan, seconds))
         else:
             arrays.append(read_numbers(columns[i], schema.styles.get(i, _PLAIN)))
     by_column: Array = np.array(arrays, _narrowest(arrays))
@@ -203,13 +200,8 @@ class RawTable:
             is_unique = len(set(table.labels)) == len(table.labels)
             return Schema(len(table.header), None, {}, tags=table.labels if is_unique else None)
         find_columns(table.labels, table.labels, "X")  # refuses a name that stands twice
-        return Schema(
-            len(table.header),
-            table.labels,
-            {},
-            left_out=frozenset(table.index),
-            missing_marks=table.missing_marks,
-        )
+        schema = Schema(len(table.header), table.labels, {})
+        return replace(schema, left_out=frozenset(table.index), missing_marks=table.missing_marks)
 
     def _column(self, index: int) -> Column:
         if index not in self._columns:
@@ -369,12 +361,8 @@ def read_like(X: Any, schema: Schema, model: str, date_format: Any = None) -> An
         table = table.dense()
     if is_plain and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
         return _for_kernels(table)
-    columns = {
-        column: _column(table, index, column in schema.as_text)
-        for column, index in zip(
-            schema.kept, schema.kept if indices is None else indices, strict=True
-        )
-    }
+    sources = zip(schema.kept, schema.kept if indices is None else indices, strict=True)
+    columns = {column: _column(table, i, column in schema.as_text) for column, i in sources}
     if schema.missing_marks:
         columns = {i: cells.with_marks(schema.missing_marks) for i, cells in columns.items()}
     return _stack(columns, len(table), schema, date_format)

@@ -27,9 +27,8 @@ class Labelled:
         """The rows of all the parts."""
         if len(parts) == 1:
             return parts[0]
-        return Labelled(
-            *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
-        )
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return Labelled(*map(np.concatenate, fields))
 
     def __len__(self) -> int:
         return len(self.values)

@@ -46,9 +46,8 @@ class Offset:
     @classmethod
     def read(cls, offset: Any, exposure: Any, schema: Schema) -> "Offset":
         """From the arguments of those names."""
-        return cls(
-            _column_index(offset, "offset", schema), _column_index(exposure, "exposure", schema)
-        )
+        added = _column_index(offset, "offset", schema)
+        return cls(added, _column_index(exposure, "exposure", schema))
 
     def __bool__(self) -> bool:
         return self.added is not None or self.logged is not None

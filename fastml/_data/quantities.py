@@ -17,9 +17,8 @@ from fastml._data.numerals import Style
 
 def _warn_of_errors(column: Words, is_error: Array) -> None:
     if count := column.counts[is_error].sum():
-        warn(
-            f"{column.first_of(is_error)}. It counts as missing, in {count:,} row(s) with its like."
-        )
+        cell = column.first_of(is_error)
+        warn(f"{cell}. It counts as missing, in {count:,} row(s) with its like.")
 
 
 def read_numbers(column: Column, style: Style | None = None) -> Array:
@@ -81,9 +80,8 @@ def read_dates(column: Column, calendar: Calendar, asked: str | None) -> Array:
     """The cells as seconds, with NaN for missing values. `asked` is any spelling that the user
     gave."""
     if isinstance(column, Instants):
-        return (
-            on_clock_of(calendar.zone or column.zone, column.cells) if column.zone else column.cells
-        )
+        zone = calendar.zone or column.zone
+        return on_clock_of(zone, column.cells) if column.zone else column.cells
     if isinstance(column, Numbers) and not column.cells.any() and not asked:
         return column.cells  # 0 is the start of 1970 in any unit. MAPIE tries a model on zeros.
     column = column.as_words().in_use()

@@ -83,9 +83,8 @@ class Schema:
     @cached_property
     def numbers(self) -> Array:
         """The columns that are neither categories nor dates, and are not left out."""
-        return np.setdiff1d(
-            np.arange(self.n_columns), [*self.categories, *self.dates, *self.left_out]
-        )
+        others = [*self.categories, *self.dates, *self.left_out]
+        return np.setdiff1d(np.arange(self.n_columns), others)
 
     def spanning(self, values: Array, weights: Array) -> "Schema":
         """With the calendars of only the rows that have any weight."""

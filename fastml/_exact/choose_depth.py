@@ -60,9 +60,8 @@ def choose_depth(
     curves = []
     for train, test in check_cv(cv, targets, classifier=is_classifier(tree)).split(values, targets):
         model.fit(Checked(values[train], schema), targets[train], weights[train])
-        curves.append(
-            model.score_by_depth(Checked(values[test], schema), targets[test], weights[test])
-        )
+        held_out = Checked(values[test], schema)
+        curves.append(model.score_by_depth(held_out, targets[test], weights[test]))
 
     depths = max(map(len, curves))
     scores = np.array([np.pad(curve, (0, depths - len(curve)), mode="edge") for curve in curves])

@@ -96,9 +96,8 @@ def _union(levels: Array) -> Array | None:
 def _rank(found: Coded, related: Array, n_threads: int) -> Coded:
     """Turn the numbers into ranks, in place. Related columns get the same levels if they can."""
     order = np.argsort(found.levels, axis=1)
-    levels = np.nan_to_num(
-        np.take_along_axis(found.levels, order, 1), False, np.inf, np.inf, -np.inf
-    )
+    levels = np.take_along_axis(found.levels, order, 1)
+    levels[np.isnan(levels)] = np.inf
     ranks = np.zeros(order.shape, np.uint8)
     np.put_along_axis(ranks, order, np.arange(TOP + 1, dtype=np.uint8), axis=1)
     related = related[found.is_coded[related]]
@@ -108,16 +107,11 @@ def _rank(found: Coded, related: Array, n_threads: int) -> Coded:
         found.levels_of[related] = related[0]
     ranks[~found.is_coded] = 0
     missing = found.missing & _pack(found.is_coded)
-    threads.run(
-        renumber, n_threads, found.bytes.size, found.bytes, ranks, _pack(ranks[:, 0] > 0), missing
-    )
-    return Coded(
-        found.bytes,
-        found.is_coded,
-        levels,
-        found.levels_of,
-        missing if missing.any() else missing[:0],
-    )
+    moved = _pack(ranks[:, 0] > 0)
+    threads.run(renumber, n_threads, found.bytes.size, found.bytes, ranks, moved, missing)
+    if not missing.any():
+        missing = missing[:0]
+    return Coded(found.bytes, found.is_coded, levels, found.levels_of, missing)
 
 
 def _repays(is_coded: Array) -> bool:

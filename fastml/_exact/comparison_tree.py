@@ -116,12 +116,8 @@ class FeatureComparisonTree:
             Its class.
         """
         if hasattr(sample, "keys"):  # a dict, or a row of a frame
-            sample = dict(sample)
-            names = self._tree._schema.names
-            indices = (
-                find_columns(list(map(str, sample)), names, "sample")
-                if names
-                else range(len(sample))
-            )
-            sample = np.array(list(sample.values()), object)[list(indices)]
+            cells = dict(sample)
+            sample = np.array(list(cells.values()), object)
+            if names := self._tree._schema.names:
+                sample = sample[find_columns(list(map(str, cells)), names, "sample")]
         return self._tree.predict([list(sample)])[0]

@@ -3,10 +3,7 @@
 from typing import Any, ClassVar
 
 from fastml._base.estimator import Classifier, Regressor
-from fastml._base.settings import (
-    ClassSettings,
-    settings,
-)
+from fastml._base.settings import ClassSettings, settings
 from fastml._core.docstrings import documented
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array

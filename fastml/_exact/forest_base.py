@@ -12,12 +12,7 @@ from sklearn.base import clone
 
 from fastml._base.ensemble import Ensemble
 from fastml._base.estimator import Classifier
-from fastml._base.settings import (
-    EnsembleSettings,
-    RunSettings,
-    SplitSettings,
-    TableSettings,
-)
+from fastml._base.settings import EnsembleSettings, RunSettings, SplitSettings, TableSettings
 from fastml._boosting.search.pairs import find_pairs
 from fastml._core import threads
 from fastml._core.scales import tame_scale
@@ -136,11 +131,6 @@ class BaseForest(
     def _bags(self, weights: Array) -> Bags:
         return Bags(weights, self._n_drawn(weights) if self.bootstrap else None, self._seed)
 
-    def _max_bins(self) -> int | None:
-        if self.max_bins is None:
-            return None
-        return whole_number("max_bins", self.max_bins, 2, 255)
-
     def _grow(self, schema: Schema, rows: Labelled, numbers: range) -> list[Trees]:
         """The trees with those numbers."""
         criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
@@ -154,9 +144,10 @@ class BaseForest(
         values = rows.values[order]
         n_terms = most_terms(self.oblique, _MOST_TERMS)
         standard = standardise(values, rows.weights[order], schema.numbers, n_terms)
-        table = code_table(
-            values, schema, tests, standard, sampled, self._n_threads, self._max_bins()
-        )
+        max_bins = self.max_bins
+        if max_bins is not None:
+            max_bins = whole_number("max_bins", max_bins, 2, 255)
+        table = code_table(values, schema, tests, standard, sampled, self._n_threads, max_bins)
         del values  # the table has its own copy
         scale = tame_scale(rows.targets[rows.weights > 0])
         targets = rows.targets[order]
@@ -207,9 +198,8 @@ class BaseForest(
         bags = self._bags(rows.weights)
         for tree in range(len(self._trees)):
             out = np.flatnonzero(bags.draw(tree)[0] == 0)
-            sums[out] = add_trees(
-                self._trees, rows.values[out], sums[out], self._n_threads, tree, tree + 1
-            )
+            values = rows.values[out]
+            sums[out] = add_trees(self._trees, values, sums[out], self._n_threads, tree, tree + 1)
             votes[out] += 1
         seen = votes > 0
         if not seen.all():

@@ -58,9 +58,8 @@ def _effort(table: Table, targets: Targets, listed: Array) -> int:
     """The work of evaluating every candidate, counted in columns."""
     efforts = np.where((table.key_forms == NO_KEYS) & ~listed, 1 + _FLOAT_EFFORT, 1.0)
     if targets.unit and targets.n_classes:
-        efforts[(table.key_forms != NO_KEYS) & (table.candidates["cut"] == TRUTH)] /= (
-            _COMPARISONS_PER_COLUMN
-        )
+        compares_bytes = (table.key_forms != NO_KEYS) & (table.candidates["cut"] == TRUTH)
+        efforts[compares_bytes] /= _COMPARISONS_PER_COLUMN
     return int(efforts.sum())
 
 
@@ -120,19 +119,16 @@ class Grower:
         self._breadth += _TERM_EFFORT * table.standard.most_terms
         work = len(rows) * self._breadth * _TYPICAL_DEPTH
         self._n_threads = n_threads if threads.pays(work) else 0
-        self._scratch = [
-            new_scratch(len(rows), targets.n_classes, table) for _ in range(max(self._n_threads, 1))
-        ]
+        n_workers = max(self._n_threads, 1)
+        self._scratch = [new_scratch(len(rows), targets.n_classes, table) for _ in range(n_workers)]
         self._histograms = None
         if FullHistograms.suit(table, targets, limits):
             self._histograms = FullHistograms(table, targets)
         self._searches = np.zeros(64, SEARCH)
-        tree = _new_tree(
-            targets, table.standard.most_terms, rows, listed, served_by_histograms(table, targets)
-        )
-        self._fit = Fit(
-            table, targets, limits, tree, np.zeros(1, np.int64) if halt is None else halt
-        )
+        served = served_by_histograms(table, targets)
+        tree = _new_tree(targets, table.standard.most_terms, rows, listed, served)
+        halt = np.zeros(1, np.int64) if halt is None else halt
+        self._fit = Fit(table, targets, limits, tree, halt)
         self._stage(growth.PLANT, 10 * tree.lists.size, self._searches)
 
     @property
@@ -151,9 +147,8 @@ class Grower:
                 self._split_large(searches, n_rows)
             else:
                 self._make_room(1)
-                self._stage(
-                    growth.SUBTREES, n_rows * self._breadth * _TYPICAL_DEPTH, searches, depth
-                )
+                work = n_rows * self._breadth * _TYPICAL_DEPTH
+                self._stage(growth.SUBTREES, work, searches, depth)
 
     def _in_level_order(self) -> tuple[Array, Array, Array]:
         grown = self._fit.tree.nodes[: 2 * self._fit.tree.n_splits[0] + 1]
@@ -190,12 +185,10 @@ class Grower:
         tree.n_splits[0] = min(tree.n_splits[0], len(tree.nodes) // 2)
         while tree.n_splits[0] + n_splits + growth.RUN * len(self._scratch) >= len(tree.nodes) // 2:
             growing = "nodes", "summaries", "values", "open"
-            learnt = room_for_sums(
-                self._fit.table.standard.most_terms, 2 * len(tree.nodes), tree.learnt
-            )
-            tree = replace(
-                tree, learnt=learnt, **{name: _doubled(getattr(tree, name)) for name in growing}
-            )
+            n_terms = self._fit.table.standard.most_terms
+            learnt = room_for_sums(n_terms, 2 * len(tree.nodes), tree.learnt)
+            larger = {name: _doubled(getattr(tree, name)) for name in growing}
+            tree = replace(tree, learnt=learnt, **larger)
             self._fit = replace(self._fit, tree=tree)
 
     def _split_large(self, searches: Array, n_rows: int) -> None:
@@ -221,9 +214,8 @@ class Grower:
             return np.empty(0, np.uint32)
         counts = count_codes(nodes[chosen], self._fit.table.n_categories)
         splits = kept[chosen]
-        keys = np.empty(
-            np.minimum(counts, self._fit.tree.summaries["size"][splits]).sum(), np.int64
-        )
+        sizes = self._fit.tree.summaries["size"][splits]
+        keys = np.empty(np.minimum(counts, sizes).sum(), np.int64)
         met_at = np.full(counts.max(), -1, np.int32)
         keys = np.sort(keys[: list_codes(self._fit, splits, met_at, keys, self._scratch[0])])
         subsets, nodes["second"][chosen] = pack(keys >> 32, keys & (2**32 - 1), len(chosen))

@@ -104,9 +104,8 @@ def room_for_sums(n_terms: int, n_nodes: int, earlier: Sums | None = None) -> Su
     n_nodes *= bool(n_terms)
     size = n_nodes * n_terms
     starts = np.arange(2 * n_nodes + 1) // 2 * n_terms
-    sums = Sums(
-        starts, np.zeros(size, np.int64), np.zeros(size), np.ones(2 * n_nodes), np.zeros(size)
-    )
+    divisors = np.ones(2 * n_nodes)
+    sums = Sums(starts, np.zeros(size, np.int64), np.zeros(size), divisors, np.zeros(size))
     if earlier is not None:
         for name in "starts", "columns", "weights", "spans":
             getattr(sums, name)[: len(getattr(earlier, name))] = getattr(earlier, name)
@@ -123,11 +122,7 @@ def with_learnt(given: Sums, learnt: Sums, nodes: Array, numbers: Array) -> Sums
     starts = learnt.starts[2 * numbers[chosen]]
     lengths = learnt.starts[2 * numbers[chosen] + 1] - starts
     indices = indices_in_runs(starts, lengths)
-    own = Sums(
-        np.append(0, np.cumsum(lengths)),
-        learnt.columns[indices],
-        learnt.weights[indices],
-        np.ones(len(chosen)),
-        learnt.spans[indices],
-    )
+    starts = np.append(0, np.cumsum(lengths))
+    terms = learnt.columns[indices], learnt.weights[indices]
+    own = Sums(starts, *terms, np.ones(len(chosen)), learnt.spans[indices])
     return join_sums([given, own])

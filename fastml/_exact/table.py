@@ -177,9 +177,8 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
     size = n_rows + _PADDING
     n_strips = table.row_step // STRIP
     # Pairs and windows come back to a strip; single columns are done with it when they move on.
-    kept_strips = (
-        n_strips if not reading(table.candidates, Reads.COLUMN).all() else min(n_strips, 1)
-    )
+    has_only_columns = reading(table.candidates, Reads.COLUMN).all()
+    kept_strips = min(n_strips, 1) if has_only_columns else n_strips
     return Scratch(
         numbers=np.empty(size),
         keys=aligned(size, np.uint16),

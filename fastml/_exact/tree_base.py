@@ -9,11 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state
 
-from fastml._base.settings import (
-    RunSettings,
-    SplitSettings,
-    TableSettings,
-)
+from fastml._base.settings import RunSettings, SplitSettings, TableSettings
 from fastml._base.trees import TreeEstimator
 from fastml._boosting.search.pairs import find_pairs
 from fastml._core.scales import tame_scale, tame_weights
@@ -78,9 +74,8 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         weights = tame_weights(rows.weights)
         limits = split_limits(self, weights, plan_draws(self, tests.candidates), self._seed)
         sampled = limits.draws.size > 0
-        standard = standardise(
-            rows.values, weights, schema.numbers, most_terms(self.oblique, _MOST_TERMS)
-        )
+        n_terms = most_terms(self.oblique, _MOST_TERMS)
+        standard = standardise(rows.values, weights, schema.numbers, n_terms)
         table = code_table(rows.values, schema, tests, standard, sampled, self._n_threads)
         targets = code_targets(criterion, self._n_classes, rows.targets, weights)
         return Grower(table, targets, limits, self._n_threads)

@@ -11,9 +11,11 @@ import numpy as np
 from fastml._core.atomic import FilePath, replacing
 from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
-from fastml.kernels.splits.records import NODE
+from fastml._model.trees import Values
+from fastml.kernels.splits.records import NODE, Sums
 
 VERSION = 3
+SUM_PARTS = "starts", "columns", "weights", "divisors", "spans"
 _DOCUMENT = "model.json"
 _MAX_DOCUMENT = 2**26
 
@@ -26,6 +28,13 @@ _DTYPES |= dict.fromkeys(["window_starts", "window_columns"], "<i8")
 
 class RefusedError(ValueError):
     """A file that may be sound, but that this call will not open."""
+
+
+def tree_parts(subsets: Array, values: Values, sums: Sums) -> dict[str, Array]:
+    """The arrays of what the trees' nodes point at, by their names in a file."""
+    arrays = {"subset_words": subsets, "value_starts": values.starts}
+    arrays |= {"outputs": values.outputs, "amounts": values.amounts}
+    return arrays | {f"sum_{name}": getattr(sums, name) for name in SUM_PARTS}
 
 
 def _dtype(name: str) -> np.dtype[Any]:
@@ -49,10 +58,8 @@ def write(path: FilePath, document: dict[str, Any], arrays: dict[str, Array]) ->
 
 def _unpack(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
     member = archive.getinfo(name)
-    if member.file_size > most or member.compress_type not in (
-        zipfile.ZIP_STORED,
-        zipfile.ZIP_DEFLATED,
-    ):
+    is_known = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    if member.file_size > most or not is_known:
         raise ValueError(f"{name} is too large, or packed in an unknown way")
     with archive.open(member) as file:
         return file.read(member.file_size + 1)  # unpacks no more than that, and checks the CRC
@@ -80,7 +87,6 @@ def read(file: Any, max_bytes: int) -> tuple[dict[str, Any], dict[str, Array]]:
             if len(shape) > 2 or not all(type(side) is int and side >= 0 for side in shape):
                 raise ValueError(f"{member} has no valid shape")
             data = _unpack(archive, member, math.prod(shape) * _dtype(member).itemsize)
-            arrays[member] = (
-                np.frombuffer(data, np.uint8).copy().view(_dtype(member)).reshape(shape)
-            )
+            words = np.frombuffer(data, np.uint8).copy()
+            arrays[member] = words.view(_dtype(member)).reshape(shape)
         return document, arrays

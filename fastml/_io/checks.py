@@ -56,9 +56,8 @@ def _check_subsets(tests: Array, subsets: Array, schema: Schema) -> None:
     require((n_codes > 0) & _within(starts, len(subsets) - 1), "subsets")
     require(subsets[starts] >> np.minimum(n_codes, LOW_CODES) == 0, "subsets")
     counts = subsets[starts + 1].astype(np.int64)
-    require(
-        counts.sum() <= len(subsets) and (starts + HEAD + counts <= len(subsets)).all(), "subsets"
-    )
+    require(counts.sum() <= len(subsets), "subsets")
+    require(starts + HEAD + counts <= len(subsets), "subsets")
     codes = subsets[indices_in_runs(starts + HEAD, counts)]
     owners = np.repeat(np.arange(len(tests)), counts)
     require((codes >= LOW_CODES) & (codes < n_codes[owners]), "subsets")
@@ -79,15 +78,13 @@ def _check_tests(trees: Trees, schema: Schema) -> None:
     encoded = is_encoding(tests)
     require(_within(second[encoded], len(trees.sums.divisors)), "scores")
     n_categories = schema.n_categories[first[encoded]]
-    require(
-        (n_categories > 0) & (np.diff(trees.sums.starts)[second[encoded]] > n_categories), "scores"
-    )
+    require(n_categories > 0, "scores")
+    require(np.diff(trees.sums.starts)[second[encoded]] > n_categories, "scores")
 
 
 def _check_values(values: Values, n_nodes: int) -> None:
-    require(
-        len(values.starts) == n_nodes + 1 and len(values.outputs) == len(values.amounts), "shapes"
-    )
+    require(len(values.starts) == n_nodes + 1, "shapes")
+    require(len(values.outputs) == len(values.amounts), "shapes")
     require(_are_runs(values.starts, len(values.amounts), shortest=0), "values")
     require(_within(values.outputs, values.n_outputs), "values")
 

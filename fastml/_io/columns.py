@@ -20,11 +20,9 @@ _COLUMN_BYTES = 64  # that using a model may take for each column, which costs a
 def _plain(category: Any) -> Any:
     if isinstance(category, np.generic):
         return category.item()
-    return (
-        float(category)
-        if isinstance(category, Real) and not isinstance(category, int)
-        else category
-    )
+    if isinstance(category, Real) and not isinstance(category, int):
+        return float(category)
+    return category
 
 
 def schema_entries(schema: Schema) -> dict[str, Any]:

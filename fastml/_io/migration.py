@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._io.archive import tree_parts
 from fastml._io.checks import check_structure, require
 from fastml._model.candidates import means_of
 from fastml._model.subsets import pack
@@ -70,10 +71,8 @@ def _loss(document: dict[str, Any]) -> dict[str, Any]:
     named = [loss for loss in (AbsoluteError, Quantile) if loss.name == settings.get("loss")]
     loss = named[0] if named else SquaredError
     given = settings.get(loss.setting[0]) if loss.setting else None
-    return {
-        "loss": loss.code,
-        "loss_parameters": [float(given) if isinstance(given, int | float) else 0.0],
-    }
+    parameter = float(given) if isinstance(given, int | float) else 0.0
+    return {"loss": loss.code, "loss_parameters": [parameter]}
 
 
 def _subsets(nodes: Array, bits: Array, categories: dict[int, list[Any]]) -> Array:
@@ -110,17 +109,7 @@ def _from_version_1(document: dict[str, Any], arrays: dict[str, Array]) -> Conte
     sums = means_of(arrays.pop("window_starts"), arrays.pop("window_columns"))
     subsets = _subsets(arrays["nodes"], arrays.pop("subsets"), dict(document["categories"]))
     document["n_outputs"] = values.n_outputs
-    return document, arrays | {
-        "subset_words": subsets,
-        "value_starts": values.starts,
-        "outputs": values.outputs,
-        "amounts": values.amounts,
-        "sum_starts": sums.starts,
-        "sum_columns": sums.columns,
-        "sum_weights": sums.weights,
-        "sum_divisors": sums.divisors,
-        "sum_spans": sums.spans,
-    }
+    return document, arrays | tree_parts(subsets, values, sums)
 
 
 def _from_version_2(document: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._data.targets import label_array
 from fastml._io import archive
+from fastml._io.archive import SUM_PARTS, tree_parts
 from fastml._io.checks import check_found, check_trees, require
 from fastml._io.columns import read_schema, schema_entries
 from fastml._io.migration import Contents, migrate
@@ -93,17 +94,8 @@ def _class_entries(classes: Array) -> dict[str, Any]:
 
 def _tree_arrays(trees: Trees) -> dict[str, Array]:
     plain = "nodes", "starts", "sizes", "weights", "costs"
-    return {name: getattr(trees, name) for name in plain} | {
-        "subset_words": trees.subsets,
-        "value_starts": trees.values.starts,
-        "outputs": trees.values.outputs,
-        "amounts": trees.values.amounts,
-        "sum_starts": trees.sums.starts,
-        "sum_columns": trees.sums.columns,
-        "sum_weights": trees.sums.weights,
-        "sum_divisors": trees.sums.divisors,
-        "sum_spans": trees.sums.spans,
-    }
+    parts = tree_parts(trees.subsets, trees.values, trees.sums)
+    return {name: getattr(trees, name) for name in plain} | parts
 
 
 def _contents(saved: Saved) -> Contents:
@@ -152,13 +144,7 @@ def _take_trees(arrays: dict[str, Array], n_outputs: int, schema: Schema) -> Tre
         weights=take("weights"),
         costs=take("costs"),
         subsets=take("subset_words"),
-        sums=Sums(
-            take("sum_starts"),
-            take("sum_columns"),
-            take("sum_weights"),
-            take("sum_divisors"),
-            take("sum_spans"),
-        ),
+        sums=Sums(*(take(f"sum_{name}") for name in SUM_PARTS)),
     )
     check_trees(trees, schema)
     return trees

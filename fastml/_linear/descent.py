@@ -56,9 +56,8 @@ class Descent:
             scales = np.hypot(column_norms(table), math.sqrt(self.l2)) / root
         penalties = np.append(self.l2 / scales / scales, 0.0)
         table = np.ascontiguousarray(table / scales)
-        result, losses = self._run(
-            Problem(table, ones, rows[:, -1].copy(), penalties, summary.weight)
-        )
+        problem = Problem(table, ones, rows[:, -1].copy(), penalties, summary.weight)
+        result, losses = self._run(problem)
         result[:-1] /= scales
         if centred:
             result[:-1] *= table.any(axis=0)  # a constant column's mean would magnify rounding

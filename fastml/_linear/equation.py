@@ -42,9 +42,8 @@ class Equation:
     @property
     def is_plain(self) -> bool:
         """Whether each term is a column, as it stands."""
-        return len(self.terms) == self.schema.n_columns and not (
-            self.schema.categories or self.schema.dates
-        )
+        has_only_numbers = not (self.schema.categories or self.schema.dates)
+        return has_only_numbers and len(self.terms) == self.schema.n_columns
 
     @property
     def is_in_use(self) -> Array:
@@ -85,9 +84,8 @@ class Equation:
         if intercept == self.intercept and np.array_equal(coefficients, self.coefficients):
             return self
         coefficients = np.asarray(coefficients, np.float64)
-        return replace(
-            self, coefficients=coefficients, intercept=intercept, inference=None, robust_errors=None
-        )
+        changed = replace(self, coefficients=coefficients, intercept=intercept)
+        return replace(changed, inference=None, robust_errors=None)
 
     def explain(self, table: Array, background: Array | None) -> Explanation:
         """What each column adds, less its mean in the background or in training."""
@@ -101,9 +99,8 @@ class Equation:
         for rows in blocks(*table.shape):
             values[rows] = self.additive.parts(table[rows]) - means
         bases = np.full(len(table), self.intercept + means.sum())
-        return Explanation(
-            values, bases, self.schema.all_names, table.astype(np.float64), None, self.schema
-        )
+        data = table.astype(np.float64)
+        return Explanation(values, bases, self.schema.all_names, data, None, self.schema)
 
     def _known(self, table: Array) -> Array:
         """With missing values for the absent categories."""
@@ -143,11 +140,5 @@ class Equation:
             summary = summarise(rows.values, rows.targets, weights, n_threads)
             if np.isfinite(summary.factor).all():  # or a row of no weight has a missing value
                 return [summary]
-        return [
-            summarise_design(
-                Labelled(rows.values, rows.targets, weights),
-                self.design,
-                len(self.terms),
-                n_threads,
-            )
-        ]
+        weighted = Labelled(rows.values, rows.targets, weights)
+        return [summarise_design(weighted, self.design, len(self.terms), n_threads)]

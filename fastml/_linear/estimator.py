@@ -8,10 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._base.estimator import Estimator, Regressor
-from fastml._base.settings import (
-    TableSettings,
-    settings,
-)
+from fastml._base.settings import TableSettings, settings
 from fastml._core import threads
 from fastml._core.docstrings import documented
 from fastml._core.settings import flag, one_of, real_number, whole_number
@@ -175,12 +172,8 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
     def _descend_on_rows(self, rows: Labelled, schema: Schema) -> bool:
         """Fit with no summary, if that is faster and the table is plain. Returns whether it did."""
         descent = self._settings()
-        if (
-            self.solver != "gd"
-            or schema.categories
-            or schema.dates
-            or not descent.prefers_rows(*rows.values.shape)
-        ):
+        is_plain = not (schema.categories or schema.dates)
+        if not (self.solver == "gd" and is_plain and descent.prefers_rows(*rows.values.shape)):
             return False
         try:
             solution, losses = descent.on_rows(rows.values, rows.targets)
@@ -188,9 +181,8 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
             if np.isfinite(rows.values).all():
                 raise
             return False
-        self._keep(
-            Equation(schema, Terms.possible(schema), solution[:-1], float(solution[-1])), losses
-        )
+        equation = Equation(schema, Terms.possible(schema), solution[:-1], float(solution[-1]))
+        self._keep(equation, losses)
         return True
 
     def _solve(self, tally: Tally, schema: Schema) -> None:
@@ -204,8 +196,9 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
         else:
             solution = solve(summary, descent.l2, descent.fit_intercept, descent.standardize)
         inference = Inference(summary, solution, descent.fit_intercept, descent.l2 > 0)
+        means = summary.means[:-1]
         equation = Equation(
-            schema, fitted.terms, solution[:-1], float(solution[-1]), summary.means[:-1], inference
+            schema, fitted.terms, solution[:-1], float(solution[-1]), means, inference
         )
         self._keep(replace(equation, absent=tally.absent), losses)
         self._tally = tally

@@ -21,8 +21,6 @@ def add_equation(equation: Equation, saved: Saved) -> None:
         "term_columns": equation.terms.columns,
         "term_codes": equation.terms.codes,
         "term_means": equation.means,
-    }
-    saved.vectors |= {
         "absent_columns": equation.absent.columns,
         "absent_codes": equation.absent.codes,
     }
@@ -81,6 +79,5 @@ def _read_inference(saved: Saved, solution: Array, means: Array) -> Inference:
     means = np.append(means, saved.number("target_mean", float))
     summary = Summary(saved.number("n_rows", int), saved.number("weight", float), means, factor)
     require(0 < summary.n_rows < 2**63 and summary.weight > 0 and len(factor) > 0, "numbers")
-    return Inference(
-        summary, solution, saved.number("has_intercept", bool), saved.number("is_ridge", bool)
-    )
+    has_intercept = saved.number("has_intercept", bool)
+    return Inference(summary, solution, has_intercept, saved.number("is_ridge", bool))

@@ -86,9 +86,8 @@ class Inference:
     @property
     def residual_error(self) -> float:
         """The standard deviation of the noise, for a row of weight 1."""
-        return (
-            float(lengths(self._residuals) / np.sqrt(self.freedom)) if self.freedom > 0 else np.nan
-        )
+        length = lengths(self._residuals)
+        return float(length / np.sqrt(self.freedom)) if self.freedom > 0 else np.nan
 
     @cached_property
     def obstacle(self) -> str | None:

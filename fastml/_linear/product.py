@@ -14,9 +14,8 @@ def product(left: Array, right: Array, n_threads: int) -> Array:
     width = right.shape[1]
     if width < 4 or not depth or not height:
         result = np.empty((height, width))
-        threads.run(
-            matrix.multiply_narrow, n_threads, left.size * width / 4, left, right.T.copy(), result
-        )
+        work = left.size * width / 4
+        threads.run(matrix.multiply_narrow, n_threads, work, left, right.T.copy(), result)
     elif height < 4:
         result = np.zeros((height, width))
         threads.run(matrix.multiply_short, n_threads, right.size * height / 4, left, right, result)

@@ -83,17 +83,11 @@ class Report:
         width = max(map(len, ["term", *terms]))
         ends = [f"{50 + sign * 50 * self.level:g}%" for sign in (-1, 1)]
         titles = "coefficient", "std error", "t", "p", *ends
-        columns = (
-            self.coefficients,
-            self.standard_errors,
-            self.t_values,
-            self.p_values,
-            *self.intervals.T,
-        )
+        columns = [self.coefficients, self.standard_errors, self.t_values, self.p_values]
+        columns += list(self.intervals.T)
         formats = "13.6g", "13.6g", "10.3g", "10.3g", "13.6g", "13.6g"
-        heading = "".join(
-            title.rjust(int(spec[:2])) for title, spec in zip(titles, formats, strict=True)
-        )
+        widths = [int(spec[:2]) for spec in formats]
+        heading = "".join(map(str.rjust, titles, widths))
         lines = ["term".ljust(width) + heading]
         for term, *figures in zip(terms, *columns, strict=True):
             lines.append(term.ljust(width) + "".join(map(format, figures, formats)))
@@ -112,19 +106,16 @@ class Report:
         errors = np.full(len(fit.solution), np.nan)
         notes = [] if robust is None else ["The standard errors are robust (HC1)."]
         names = [*names, "intercept"]
-        collinear = np.flatnonzero(
-            np.append(fit.is_collinear & is_shown, not fit.is_intercept_determined)
-        )
+        is_collinear = np.append(fit.is_collinear & is_shown, not fit.is_intercept_determined)
+        collinear = np.flatnonzero(is_collinear)
         if fit.obstacle:
             notes = [f"There are no standard errors, since {fit.obstacle}."]
         else:
             errors = fit.errors() if robust is None else robust.copy()
             errors[collinear] = np.nan
         if len(collinear) and not fit.obstacle:
-            notes.append(
-                "Collinear, and so with no standard errors: "
-                f"{named([names[i] for i in collinear])}."
-            )
+            terms = named([names[i] for i in collinear])
+            notes.append(f"Collinear, and so with no standard errors: {terms}.")
         shown = np.flatnonzero(np.append(is_shown, fit.has_intercept))
         coefficients = fit.solution[shown]
         with np.errstate(divide="ignore", invalid="ignore"):

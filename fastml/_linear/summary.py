@@ -40,9 +40,8 @@ class Summary:
 
     def of_columns(self, chosen: Array) -> "Summary":
         """That of some of them."""
-        return Summary(
-            self.n_rows, self.weight, self.means[chosen], _shortened(self.factor[:, chosen])
-        )
+        factor = _shortened(self.factor[:, chosen])
+        return Summary(self.n_rows, self.weight, self.means[chosen], factor)
 
     def rows(self, centred: bool) -> Array:
         """A few rows with the same squared residuals as all of them, about their means or not."""
@@ -77,9 +76,8 @@ def summarise(table: Array, targets: Array, weights: Array, n_threads: int) -> S
         if height <= width + 1:
             rows = np.column_stack([table, targets]) - origin
             shift = weights @ rows / weight
-            return Summary(
-                n_rows, weight, origin + shift, (rows - shift) * np.sqrt(weights)[:, None]
-            )
+            factor = (rows - shift) * np.sqrt(weights)[:, None]
+            return Summary(n_rows, weight, origin + shift, factor)
         step = 1 + height // 256
         spread = np.abs(np.column_stack([table[::step], targets[::step]]) - origin).max(axis=0)
         scales = np.ldexp(1.0, -np.frexp(spread)[1].clip(-1000, 1000))  # keeps squares in range

@@ -26,8 +26,7 @@ def refuse_infinities(table: Array, schema: Schema) -> None:
         row, column = divmod(int(is_infinite.argmax()), table.shape[1])
         raise ValueError(
             f"{schema.label(column)} is infinite {at_row(row)}, and a linear model cannot use "
-            f"that. "
-            "Correct or empty the cell, or use a tree model."
+            "that. Correct or empty the cell, or use a tree model."
         )
 
 
@@ -42,14 +41,9 @@ def summarise_design(
 ) -> Summary:
     """That of the rows' terms, which are made a block at a time."""
     parts = (rows[block] for block in blocks(len(rows), n_terms))
-    return reduce(
-        add,
-        (
-            summarise(design(part.values), part.targets, part.weights, n_threads)
-            for part in parts
-            if part.weights.any()
-        ),
-    )
+    parts = (part for part in parts if part.weights.any())
+    summaries = (summarise(design(p.values), p.targets, p.weights, n_threads) for p in parts)
+    return reduce(add, summaries)
 
 
 def _present_means(rows: Labelled, columns: frozenset[int], schema: Schema) -> Array:
@@ -62,9 +56,8 @@ def _present_means(rows: Labelled, columns: frozenset[int], schema: Schema) -> A
         is_present = (cells == cells) & (weights > 0)
         if is_present.any():
             first = cells[is_present][0]  # so that a constant column stays exactly that
-            means[column] = first + np.average(
-                cells[is_present] - first, weights=weights[is_present]
-            )
+            offsets = cells[is_present] - first
+            means[column] = first + np.average(offsets, weights=weights[is_present])
     return means / units_of(schema)
 
 
@@ -112,19 +105,14 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         terms = Terms(np.union1d(self.terms.keys, other.terms.keys))
         parts = self._widened(terms), other._widened(terms)
-        marks = 1 + np.flatnonzero(
-            (terms.codes[1:] == MISSING)
-            & (terms.codes[:-1] == NUMBER)
-            & (np.diff(terms.columns) == 0)
-        )
+        follows_number = (terms.codes[:-1] == NUMBER) & (np.diff(terms.columns) == 0)
+        marks = 1 + np.flatnonzero((terms.codes[1:] == MISSING) & follows_number)
         numbers = marks - 1
         present = [part.weight * (1 - part.means[marks]) for part in parts]
-        share = np.divide(
-            present[1], sum(present), out=np.zeros(len(marks)), where=sum(present) > 0
-        )
-        fills = parts[0].means[numbers] + share * (
-            parts[1].means[numbers] - parts[0].means[numbers]
-        )
+        total = sum(present)
+        share = np.divide(present[1], total, out=np.zeros(len(marks)), where=total > 0)
+        first, second = (part.means[numbers] for part in parts)
+        fills = first + share * (second - first)
         for part in parts:  # a new fill adds a multiple of the mark to the number
             shifts = fills - part.means[numbers]
             part.factor[:, numbers] += shifts * part.factor[:, marks]
@@ -140,15 +128,13 @@ class Tally:
         """Without the marks that no row has, and each column's first category, which is its
         reference. With no intercept, the first such column keeps them all."""
         codes = self.terms.codes
-        occurs = (self.summary.means[:-1] != 0) & (
-            self.summary.factor[:, :-1].any(axis=0) | (codes >= 0)
-        )
+        varies = self.summary.factor[:, :-1].any(axis=0)
+        occurs = (self.summary.means[:-1] != 0) & (varies | (codes >= 0))
         is_kept = (codes == NUMBER) | occurs
         categories = np.flatnonzero(is_kept & (codes >= 0))
         firsts = categories[np.unique(self.terms.columns[categories], return_index=True)[1]]
         is_kept[firsts[0 if has_intercept else 1 :]] = False
         if is_kept.all():
             return self
-        return Tally(
-            Terms(self.terms.keys[is_kept]), self.summary.of_columns(np.append(is_kept, True))
-        )
+        summary = self.summary.of_columns(np.append(is_kept, True))
+        return Tally(Terms(self.terms.keys[is_kept]), summary)

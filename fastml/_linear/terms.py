@@ -53,9 +53,8 @@ class Terms:
             _keys(np.setdiff1d(np.arange(schema.n_columns), list(schema.categories)), NUMBER),
             _keys(np.array(list(missing)), MISSING),
         ]
-        keys += [
-            _keys(np.array(i), np.arange(len(words))) for i, words in schema.categories.items()
-        ]
+        for i, words in schema.categories.items():
+            keys.append(_keys(np.array(i), np.arange(len(words))))
         return cls(np.sort(np.concatenate(keys)))
 
     def __len__(self) -> int:
@@ -97,9 +96,8 @@ class Terms:
         """The design of new rows. A category that was never missing in training is, where it is
         missing or unknown, the mean of its column's categories."""
         design = self.design(table, schema, means)
-        unmarked = np.flatnonzero(
-            (self.codes >= 0) & ~np.isin(self.columns, self.columns[self.codes == MISSING])
-        )
+        is_marked = np.isin(self.columns, self.columns[self.codes == MISSING])
+        unmarked = np.flatnonzero((self.codes >= 0) & ~is_marked)
         is_missing = np.isnan(table[:, self.columns[unmarked]])
         design[:, unmarked] = np.where(is_missing, means[unmarked], design[:, unmarked])
         return design

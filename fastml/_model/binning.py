@@ -45,11 +45,10 @@ def _choose_starts(counts: Array, max_bins: int) -> Array:
 
 def edges_between(distinct: Array, counts: Array, max_bins: int) -> Array:
     """Thresholds between all of some sorted values or, if there are too many, between some."""
-    starts = (
-        _choose_starts(counts, max_bins)
-        if len(distinct) > max_bins
-        else np.arange(1, len(distinct))
-    )
+    if len(distinct) > max_bins:
+        starts = _choose_starts(counts, max_bins)
+    else:
+        starts = np.arange(1, len(distinct))
     low, high = distinct[starts - 1], distinct[starts]
     with np.errstate(invalid="ignore"):
         middle = low / 2 + high / 2
@@ -188,9 +187,8 @@ def _bins_of_sample(sample: Labelled, missed: list[Values], max_bins: int, *shar
 
 def apply_bins(values: Array, binning: Binning, n_threads: int) -> Array:
     """The rows' bins, as `Shards.bins`."""
-    bins = np.zeros(
-        (-(-len(binning.candidates) // FEATURE_BLOCK), len(values) * FEATURE_BLOCK), np.uint8
-    )
+    n_blocks = -(-len(binning.candidates) // FEATURE_BLOCK)
+    bins = np.zeros((n_blocks, len(values) * FEATURE_BLOCK), np.uint8)
 
     def job(counter: Array, _: int) -> None:
         scratch = np.empty(ROW_BLOCK), np.empty(ROW_BLOCK, np.int64)

@@ -1,7 +1,7 @@
 """Turns `groups` and `windows` into the list of tests that a node evaluates."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from itertools import combinations, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,12 +78,8 @@ def _pairs(groups: ColumnLists, schema: Schema) -> list[tuple[int, int]]:
             f"groups makes {count:,} pairs, and the limit is {_MAX_PAIRS:,}. "
             "fastml.groups.neighbours keeps only the pairs that are close together."
         )
-    unique = dict.fromkeys(
-        (one, other)
-        for group in _resolve("groups", listed, schema)
-        for i, one in enumerate(group)
-        for other in group[i + 1 :]
-    )
+    resolved = _resolve("groups", listed, schema)
+    unique = dict.fromkeys(pair for group in resolved for pair in combinations(group, 2))
     return list(unique)
 
 
@@ -114,9 +110,8 @@ def means_of(starts: Array, columns: Array) -> Sums:
 def _windows(windows: Any, schema: Schema) -> Sums:
     members = _resolve("windows", listed_columns("windows", windows, fewest=1), schema)
     starts = np.cumsum([0, *map(len, members)], dtype=np.int64)
-    means = means_of(
-        starts, np.array([column for window in members for column in window], np.int64)
-    )
+    columns = np.array([column for window in members for column in window], np.int64)
+    means = means_of(starts, columns)
     weights = means.weights.copy()
     for number, window in enumerate(windows if members else ()):
         if isinstance(window, Mapping):
@@ -161,10 +156,7 @@ def list_candidates(
             read = [(number, 0) for number in range(len(sums.divisors))]
         else:
             is_possible = kind.pair_split in (pair_split, "difference")
-            read = [
-                pair
-                for pair in pairs
-                if is_possible and _kind_of_pair(pair, pair_split, schema) is kind
-            ]
+            possible = pairs if is_possible else []
+            read = [pair for pair in possible if _kind_of_pair(pair, pair_split, schema) is kind]
         rows += [(kind.code, first, second, kind.cut) for first, second in read]
     return Tests(np.array(rows, CANDIDATE), sums)

@@ -152,9 +152,8 @@ def _part_of_date(
         text = arithmetic(query, members)
         return query.after([text], text)
 
-    return Kind(
-        code, Reads.COLUMN, _template(name + "({})"), arithmetic, sql, period=period, **fields
-    )
+    wording = _template(name + "({})")
+    return Kind(code, Reads.COLUMN, wording, arithmetic, sql, period=period, **fields)
 
 
 _WEEKDAYS = "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"

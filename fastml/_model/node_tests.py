@@ -58,9 +58,8 @@ def cycles_of(candidates: Array) -> Cycles:
         return Cycles(seconds[:0], parts, parts)
     columns = np.flatnonzero(candidates["kind"] == codes.COLUMN)
     date_of = np.full(len(candidates), -1)
-    date_of[parts] = columns[
-        np.searchsorted(candidates["first"][columns], candidates["first"][parts])
-    ]
+    first = candidates["first"]
+    date_of[parts] = columns[np.searchsorted(first[columns], first[parts])]
     date_of[date_of[parts]] = date_of[parts]
     return Cycles(seconds, date_of, np.unique(date_of[parts]))
 
@@ -90,9 +89,8 @@ def members_of(code: int, first: int, second: int, sums: Sums) -> Members:
     reads = kind_of(code).reads
     if reads is Reads.WINDOW:
         own = slice(sums.starts[first], sums.starts[first + 1])
-        return Members(
-            sums.columns[own].tolist(), sums.weights[own], sums.divisors[first], sums.spans[own]
-        )
+        columns = sums.columns[own].tolist()
+        return Members(columns, sums.weights[own], sums.divisors[first], sums.spans[own])
     columns = [first, second] if reads is Reads.PAIR else [first]
     return Members(columns, np.ones(len(columns)), 1.0, np.ones(len(columns)))
 

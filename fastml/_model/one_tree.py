@@ -65,11 +65,9 @@ class OneTree(Trees):
 
     def same_as(self, other: "OneTree") -> bool:
         """Whether two trees make the same tests on the same training rows."""
-        if not (
-            np.array_equal(self.nodes, other.nodes) and np.array_equal(self.sizes, other.sizes)
-        ):
+        if not np.array_equal(self.nodes, other.nodes):
             return False
-        if self.n_outputs != other.n_outputs:
+        if not np.array_equal(self.sizes, other.sizes) or self.n_outputs != other.n_outputs:
             return False
         blur = 1e-12 * np.abs(self.predictions).max()
         return np.allclose(self.predictions, other.predictions, rtol=1e-9, atol=blur)

@@ -89,9 +89,8 @@ def add_trees(
 
     def walk(counter: Array, _: int) -> None:
         scratch = np.empty((2, _block_height(table, n_threads)), np.int64)
-        traverse.add_trees(
-            counter, scratch, table, for_kernels, steps, trees.starts[first:end], totals
-        )
+        starts = trees.starts[first:end]
+        traverse.add_trees(counter, scratch, table, for_kernels, steps, starts, totals)
 
     def mask(counter: Array, _: int) -> None:
         masks.add_trees(counter, new_block(width), table, for_kernels, first, end, totals)

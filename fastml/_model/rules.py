@@ -86,9 +86,8 @@ def condition(trees: Trees, node: int, schema: Schema) -> tuple[str, int, int]:
         return f"{text} is missing", left + 1, left
     elif cut == THRESHOLD:
         text += f" <= {_threshold(code, first, second, threshold, schema)}"
-    if missing_left and not schema.incomplete.isdisjoint(
-        members_of(code, first, second, trees.sums).values
-    ):
+    columns = members_of(code, first, second, trees.sums).values
+    if missing_left and not schema.incomplete.isdisjoint(columns):
         text += " or missing"
     return text, left, left + 1
 

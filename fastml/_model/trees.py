@@ -10,7 +10,7 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._model.kinds import Reads
 from fastml._model.node_tests import has_subset, is_encoding, reading
-from fastml._model.subsets import codes_at
+from fastml._model.subsets import check_size, codes_at
 from fastml.kernels.predict import records
 from fastml.kernels.predict.structure import add_up
 from fastml.kernels.predict.traverse import write_steps
@@ -28,10 +28,7 @@ def point_at_joined(nodes: Array, lengths: list[int], subsets: list[Array]) -> A
     """Join the subsets of some runs of nodes, and make those nodes point into the result."""
     joined = np.concatenate(subsets)
     if len(joined):
-        if len(joined) >= 2**31:
-            raise ValueError(
-                "The model's tests of categories would take over 8 GB. Make it smaller."
-            )
+        check_size(joined)
         offsets = np.cumsum([0, *map(len, subsets)])[:-1]
         nodes["second"] += np.repeat(offsets, lengths) * has_subset(nodes)
     return joined
@@ -40,9 +37,8 @@ def point_at_joined(nodes: Array, lengths: list[int], subsets: list[Array]) -> A
 def are_equal(one: Sums, other: Sums) -> bool:
     """Whether two lists of sums are the same."""
     names = "starts", "columns", "weights", "divisors"
-    return one is other or all(
-        np.array_equal(getattr(one, name), getattr(other, name)) for name in names
-    )
+    matches = (np.array_equal(getattr(one, name), getattr(other, name)) for name in names)
+    return one is other or all(matches)
 
 
 def join_sums(parts: Sequence[Sums]) -> Sums:
@@ -158,16 +154,11 @@ class Trees:
         nodes = slice(starts[0], starts[-1])
         value_starts = self.values.starts[starts[0] : starts[-1] + 1]
         entries = slice(value_starts[0], value_starts[-1])
-        values = Values(
-            value_starts - entries.start,
-            self.values.outputs[entries],
-            self.values.amounts[entries],
-            self.n_outputs,
-        )
+        outputs, amounts = self.values.outputs[entries], self.values.amounts[entries]
+        values = Values(value_starts - entries.start, outputs, amounts, self.n_outputs)
         figures = self.sizes[nodes], self.weights[nodes], self.costs[nodes]
-        return Trees(
-            self.nodes[nodes], starts - starts[0], values, *figures, self.subsets, self.sums
-        )
+        starts = starts - starts[0]
+        return Trees(self.nodes[nodes], starts, values, *figures, self.subsets, self.sums)
 
     def amounts_for(self, output: int) -> Array:
         """For a leaf, what it adds to that output. For another node, the number of leaves below it
@@ -243,13 +234,5 @@ class Trees:
     @cached_property
     def for_kernels(self) -> records.Trees:
         """The arrays that prediction reads."""
-        values = self.values
-        return records.Trees(
-            self.nodes,
-            self.starts,
-            self.subsets,
-            self.sums,
-            values.starts,
-            values.outputs,
-            values.amounts,
-        )
+        values = self.values.starts, self.values.outputs, self.values.amounts
+        return records.Trees(self.nodes, self.starts, self.subsets, self.sums, *values)

@@ -22,16 +22,8 @@ from fastml.cli._words import names_in
 __all__ = ["main"]
 
 # The arguments of Python's interface that a message may name, with their flags.
-_ARGUMENTS = (
-    "delimiter",
-    "decimal",
-    "encoding",
-    "skip_rows",
-    "missing",
-    "alpha",
-    "max_bytes",
-    "date_format",
-)
+_READING = "delimiter", "decimal", "encoding", "skip_rows", "missing"  # those of `from_csv`
+_ARGUMENTS = *_READING, "alpha", "max_bytes", "date_format"
 _FLAGS = {name: "--" + name.replace("_", "-") for name in _ARGUMENTS}
 _FLAGS["categorical_features"] = "--categorical"
 
@@ -39,7 +31,8 @@ _FILE = click.Path(exists=True, dir_okay=False)
 _TABLE = click.Path(exists=True)  # or a folder of Parquet parts
 _OUTPUT = click.Path(dir_okay=False, writable=True)
 _SHARE = click.FloatRange(0, 0.5, min_open=True)
-
+_LOSSES = ["squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie"]
+_LOSSES += ["log_loss"]
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, for a program to read.")
 _DATE_FORMAT = click.option(
@@ -63,8 +56,7 @@ def _file_options(run: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(run)
     def command(**options: Any) -> None:
-        names = "delimiter", "decimal", "encoding", "skip_rows", "missing"
-        reading = {name: options.pop(name) for name in names}
+        reading = {name: options.pop(name) for name in _READING}
         run(reading=reading, **options)
 
     for option in (
@@ -185,22 +177,7 @@ def regress(**options: Any) -> None:
     multiple=True,
     help="Let a split test the mean of these columns, or a sum like a=1,b=-0.5. May be repeated.",
 )
-@click.option(
-    "--loss",
-    type=click.Choice(
-        [
-            "squared_error",
-            "absolute_error",
-            "huber",
-            "quantile",
-            "poisson",
-            "gamma",
-            "tweedie",
-            "log_loss",
-        ]
-    ),
-    help="What boosting minimises.",
-)
+@click.option("--loss", type=click.Choice(_LOSSES), help="What boosting minimises.")
 @click.option(
     "--quantile", metavar="NUMBERS", help="Predict these quantiles, such as 0.05,0.5,0.95."
 )

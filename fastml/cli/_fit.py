@@ -51,9 +51,8 @@ def _hold_out(n_rows: int, options: dict[str, Any]) -> Array:
 
 def _choose_depth(tree: Any, X: Any, y: Array, rows: Array, seed: int) -> int:
     folds = KFold(shuffle=True, random_state=seed).split(rows)
-    return fastml.choose_depth(
-        tree, X, y, [(rows[train], rows[test]) for train, test in folds]
-    ).depth
+    cv = [(rows[train], rows[test]) for train, test in folds]
+    return fastml.choose_depth(tree, X, y, cv).depth
 
 
 def _read(estimator: Any, table: Table, rows: Array, is_linear: bool) -> Any:

@@ -24,10 +24,8 @@ from fastml.cli import _words
 
 def _writable(cells: Any) -> Any:
     """Numbers, truth values or text."""
-    if any(
-        test(cells.type)
-        for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
-    ):
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
+    if any(test(cells.type) for test in tests):
         return cells
     if isinstance(cells.type, pa.BaseExtensionType) or pa.types.is_fixed_size_binary(cells.type):
         listed = (cell.hex() if isinstance(cell, bytes) else cell for cell in cells.to_pylist())
@@ -67,10 +65,9 @@ def _results(
     names += [f"{name}_{rank + 1}" for rank in range(n_reasons) for name in ("reason", "effect")]
     if len(set(names)) < len(names):
         raise ValueError(f"--keep would give two columns the same name: {names}.")
-    if nested := [
-        name for name, cells in zip(names, columns, strict=False) if pa.types.is_nested(cells.type)
-    ]:
-        raise ValueError(f"--keep cannot write {nested[0]!r}, which holds lists or records.")
+    for name, cells in zip(names, columns, strict=False):
+        if pa.types.is_nested(cells.type):
+            raise ValueError(f"--keep cannot write {name!r}, which holds lists or records.")
     if not len(table):
         return names, [pa.array([], pa.string())] * len(names)
     predictions = model.predict(table)
@@ -86,6 +83,11 @@ def _results(
     return names, list(map(_writable, columns))
 
 
+def _printable(cells: Any) -> Any:
+    listed = (printable(cell) if isinstance(cell, str) else cell for cell in cells.to_pylist())
+    return pa.array(listed, cells.type)
+
+
 def _write(
     output: BinaryIO, names: list[str], columns: list[Any], first: bool, as_json: bool
 ) -> None:
@@ -95,13 +97,7 @@ def _write(
         return
     if output.isatty():
         names = list(map(printable, names))
-        columns = [
-            pa.array(
-                [printable(cell) if isinstance(cell, str) else cell for cell in cells.to_pylist()],
-                cells.type,
-            )
-            for cells in columns
-        ]
+        columns = list(map(_printable, columns))
     write_csv(output, names if first else None, columns)
 
 
@@ -122,6 +118,7 @@ def predict(
     model = load(model_file, max_bytes=max_bytes)
     model.date_format = date_format or model.date_format
     schema = model_of(model).schema
+    kept = _words.names_in(keep or "")
     done = 0
     if proba and not hasattr(model, "predict_proba"):
         raise ValueError("--proba needs a model of classes, and this one predicts numbers.")
@@ -134,9 +131,7 @@ def predict(
             if schema.names:
                 select(table, [schema.names[i] for i in schema.kept], file)
             with counting_rows(partial(add, done)):
-                names, columns = _results(
-                    model, table, _words.names_in(keep or ""), proba, reasons, reasons_by
-                )
+                names, columns = _results(model, table, kept, proba, reasons, reasons_by)
             _write(output, names, columns, not number, as_json)
             done += len(table)
             bar.update(len(table))

@@ -76,13 +76,9 @@ def demo() -> None:
     shapes = np.where(sides[:, 0] > sides[:, 1], "wide", "tall")
     names = ["width", "height"]
     train = Dataset([names, *sides[:9000].astype(str).tolist()])
-    plain, paired = (
-        TreeClassifier(groups=groups).fit(train, shapes[:9000]) for groups in (None, [names])
-    )
+    trees = [TreeClassifier(groups=groups).fit(train, shapes[:9000]) for groups in (None, [names])]
     echo("depth  plain  with the pair")
     for depth in (1, 2, 4, 8):
-        scores = (
-            np.mean(tree.predict(sides[9000:], depth) == shapes[9000:]) for tree in (plain, paired)
-        )
+        scores = [np.mean(tree.predict(sides[9000:], depth) == shapes[9000:]) for tree in trees]
         echo("{:5}  {:.3f}  {:.3f}".format(depth, *scores))
-    echo(f"\n{paired.rules()}")
+    echo(f"\n{trees[1].rules()}")

@@ -103,9 +103,8 @@ def _objective(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
         settings["interaction_cst"] = options["interaction_cst"][0]
     elif options["interaction_cst"]:
         groups = options["interaction_cst"]
-        settings["interaction_cst"] = [
-            picked_columns(names, each, "--interaction-cst") for each in groups
-        ]
+        picked = [picked_columns(names, each, "--interaction-cst") for each in groups]
+        settings["interaction_cst"] = picked
     return settings
 
 
@@ -119,9 +118,8 @@ def asked(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     if options["window"]:
         settings["windows"] = [_window(names, terms) for terms in options["window"]]
     if options["categorical"]:
-        settings["categorical_features"] = picked_columns(
-            names, options["categorical"], "--categorical"
-        )
+        patterns = options["categorical"]
+        settings["categorical_features"] = picked_columns(names, patterns, "--categorical")
     if options["date_format"]:
         settings["date_format"] = options["date_format"]
     for setting in options["set"]:

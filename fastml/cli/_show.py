@@ -23,9 +23,8 @@ def _linear(model: LinearRegressor, robust: bool, report: dict[str, Any]) -> str
         "coefficients": model.coef_.tolist(),
         "intercept": model.intercept_,
     }
-    equation = _words.equation(
-        report["target"] or "y", model.terms_, [*model.coef_, model.intercept_]
-    )
+    target = report["target"] or "y"
+    equation = _words.equation(target, model.terms_, [*model.coef_, model.intercept_])
     if equation_of(model).inference is None and not robust:
         return equation
     summary = report_of(equation_of(model), robust)
@@ -67,9 +66,8 @@ def show(
     else:
         shares = report["importances"] = model.test_importances_
         lines = [f"{share:6.1%}  {printable(test)}" for test, share in list(shares.items())[:top]]
-        text = "\n".join(
-            [f"Share of the gain ({len(lines)} of {len(shares):,} tests in use)", *lines]
-        )
+        heading = f"Share of the gain ({len(lines)} of {len(shares):,} tests in use)"
+        text = "\n".join([heading, *lines])
         if plot:
             pictures.importances(model, plot, shape=shape, top=top)
     if as_json:

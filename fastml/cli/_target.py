@@ -36,10 +36,8 @@ def _holds_classes(column: Column, task: str | None, linear: bool) -> bool:
     values, others, _ = column.notation.read(column.text, column.label)
     n_words = column.counts[others & ~column.is_error].sum()
     are_quantities = linear and any(char.isdigit() for char in str(column.words[0]))
-    return bool(
-        n_words
-        and (task or (n_words > column.counts[values == values].sum() and not are_quantities))
-    )
+    is_mostly_words = n_words > column.counts[values == values].sum() and not are_quantities
+    return bool(n_words and (task or is_mostly_words))
 
 
 def _as_spelt(table: Table, rows: Array, why: str) -> Target:

@@ -13,9 +13,8 @@ _NAMES_SHOWN = 5
 
 def names_in(text: str) -> list[str]:
     """Names with commas between them; one that holds a comma goes in double quotes."""
-    return [
-        name for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name
-    ]
+    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    return [name for row in rows for name in row if name]
 
 
 def equation(target: str, names: Sequence[str], coefficients: Iterable[float]) -> str:

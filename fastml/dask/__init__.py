@@ -149,12 +149,8 @@ def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
     shared = dask.delayed(model, traverse=False)
     parts = pieces(X, "X", for_array=True)
     heights = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
-    blocks = [
-        da.from_delayed(
-            dask.delayed(_predict)(shared, method, part, empty),
-            (height, *empty.shape[1:]),
-            empty.dtype,
-        )
-        for part, height in zip(parts, heights, strict=True)
-    ]
+    blocks = []
+    for part, height in zip(parts, heights, strict=True):
+        predictions = dask.delayed(_predict)(shared, method, part, empty)
+        blocks.append(da.from_delayed(predictions, (height, *empty.shape[1:]), empty.dtype))
     return da.concatenate(blocks, allow_unknown_chunksizes=True)

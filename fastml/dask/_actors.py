@@ -223,9 +223,8 @@ class Actor:
     ) -> None:
         numbers = [start + np.arange(len(part)) for part, start in zip(parts, starts, strict=True)]
         channels = [Channel(child, worker) for worker, child in children.items()]
-        self._rows = _BranchRows(
-            plan, Labelled.join(parts), threads_here(n_jobs), np.concatenate(numbers), channels
-        )
+        rows = Labelled.join(parts)
+        self._rows = _BranchRows(plan, rows, threads_here(n_jobs), np.hstack(numbers), channels)
         self._n_calls = 0
 
     def call(self, number: int, method: str, *arguments: Any) -> Any:

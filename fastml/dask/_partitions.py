@@ -20,11 +20,7 @@ from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import InputRules, TrainingData
 from fastml._data.survey import Survey, settle
-from fastml._data.targets import (
-    read_classes,
-    read_like_training,
-    read_weights,
-)
+from fastml._data.targets import read_classes, read_like_training, read_weights
 
 _PATIENCE = 30  # seconds with no worker at all, after which a fit gives up
 
@@ -136,12 +132,8 @@ class SpreadRows:
     def __getitem__(self, rows: Array) -> "SpreadRows":
         """Some rows, in order, as one part."""
         submit = self.partitions.submit
-        chosen = zip(
-            self.parts,
-            np.split(rows, rows.searchsorted(self.starts[1:-1])),
-            self.starts,
-            strict=False,
-        )
+        by_part = np.split(rows, rows.searchsorted(self.starts[1:-1]))
+        chosen = zip(self.parts, by_part, self.starts, strict=False)
         pieces = [submit(getitem, part, indices - start) for part, indices, start in chosen]
         return SpreadRows(self.partitions, [submit(Labelled.join, pieces)])
 
@@ -165,24 +157,18 @@ class Partitions:
         self.client = client
         columns = [pieces(X, "X")]
         for name, other in ("y", y), ("sample_weight", sample_weight):
-            if (
-                isinstance(X, da.Array)
-                and isinstance(other, da.Array)
-                and len({X.shape[0], other.shape[0]}) == 1
-                and X.shape[0] >= 0
-            ):
+            are_arrays = isinstance(X, da.Array) and isinstance(other, da.Array)
+            if are_arrays and X.shape[0] == other.shape[0]:  # an unknown length is NaN
                 other = other.rechunk({0: X.chunks[0]})
-            columns.append(
-                [None] * len(columns[0]) if other is None and name != "y" else pieces(other, name)
-            )
+            is_absent = other is None and name != "y"
+            columns.append([None] * len(columns[0]) if is_absent else pieces(other, name))
             if len(columns[-1]) != len(columns[0]):
                 raise ValueError(
                     f"X has {len(columns[0])} partitions, but {name} has {len(columns[-1])}."
                 )
         client.nthreads()  # a round trip, so that the scheduler has let go of earlier graphs' keys
-        parts = client.compute(
-            [dask.delayed(tuple)(list(part)) for part in zip(*columns, strict=True)]
-        )
+        triples = [dask.delayed(tuple)(list(part)) for part in zip(*columns, strict=True)]
+        parts = client.compute(triples)
         sizes = self.each(_sizes, parts)
         self.filled = [part for part, size in zip(parts, sizes, strict=True) if size[0]]
         self.parts = [part for part, size in zip(parts, sizes, strict=True) if size[1]]
@@ -239,9 +225,8 @@ class Partitions:
             return self.add_up(_vocabularies, self.filled, settings, columns) if columns else []
 
         plain, named, formats = self.each(_asked, self.filled[:1], settings)[0]
-        return settle(
-            plain, self.add_up(_surveys, self.filled, settings), named, formats, vocabularies
-        )
+        surveys = self.add_up(_surveys, self.filled, settings)
+        return settle(plain, surveys, named, formats, vocabularies)
 
     def read(self, rules: InputRules) -> TrainingData:
         """As `Source.read`, with the categories and classes of all the partitions."""
@@ -252,13 +237,11 @@ class Partitions:
             sums = self.each(_class_sums, self.filled)
             labels, counts, totals = map(np.concatenate, zip(*sums, strict=True))
             classes, indices = read_classes(labels, len(labels))
-            factors = rules.class_factors(
-                classes, np.bincount(indices, counts), np.bincount(indices, totals), schema
-            )
+            counts, totals = np.bincount(indices, counts), np.bincount(indices, totals)
+            factors = rules.class_factors(classes, counts, totals, schema)
         rules = replace(rules, schema=schema, class_factors=None)
-        rows: Any = SpreadRows(
-            self, [self.submit(_code, part, rules, classes, factors) for part in self.parts]
-        )
+        coded = [self.submit(_code, part, rules, classes, factors) for part in self.parts]
+        rows: Any = SpreadRows(self, coded)
         if not rules.is_linear:
             schema = replace(schema, incomplete=frozenset().union(*rows.each(_incomplete_columns)))
         return TrainingData(rows, schema, classes)

@@ -54,15 +54,14 @@ def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: i
         spreads = lengths(fit.summary.factor[:, :-1]) / np.sqrt(fit.summary.weight)
         intervals = report_of(equation).intervals[: equation.is_in_use.sum()]
         margins[equation.is_in_use] = (intervals[:, 1] - intervals[:, 0]) / 2
-        label = "effect of one standard deviation" + (
-            "" if fit.obstacle else ", with its 95% interval"
-        )
+        label = "effect of one standard deviation"
+        if not fit.obstacle:
+            label += ", with its 95% interval"
     effects = model.coef_ * spreads
     largest = np.argsort(-np.abs(effects), kind="stable")[: whole_number("top", top, 1)]
     names = model.terms_
-    return bars(
-        [(names[i], effects[i]) for i in largest], label, path, (margins * spreads)[largest]
-    )
+    named = [(names[i], effects[i]) for i in largest]
+    return bars(named, label, path, (margins * spreads)[largest])
 
 
 def _dots(axes: Any, x: Array, y: Array, labels: tuple[str, str]) -> None:
@@ -71,8 +70,9 @@ def _dots(axes: Any, x: Array, y: Array, labels: tuple[str, str]) -> None:
     axes.locator_params(axis="x", nbins=5)
 
 
-def _trend(axes: Any, x: Array, y: Array) -> None:
-    """Through the means of some runs of the points, from the left."""
+def _panel(axes: Any, x: Array, y: Array, labels: tuple[str, str]) -> None:
+    """The points, and a line through the means of some runs of them, from the left."""
+    _dots(axes, x, y, labels)
     runs = np.array_split(np.argsort(x), min(12, 1 + len(x) // 20))
     axes.plot([x[run].mean() for run in runs], [y[run].mean() for run in runs], color=ORANGE)
 
@@ -111,17 +111,8 @@ def residuals(model: LinearRegressor, X: Any, y: Any, path: FilePath | None = No
     (bias, tails), (spread, order) = figure.subplots(2, 2)
     _dots(tails, normal, np.sort(standard), ("normal quantile", "standardised residual"))
     tails.axline((0, 0), slope=1, color=ORANGE)
-    panels = [
-        (bias, predictions[rows], errors[rows], ("prediction", "residual")),
-        (
-            spread,
-            predictions[rows],
-            np.sqrt(np.abs(standard)),
-            ("prediction", "root of the standardised size"),
-        ),
-        (order, rows, errors[rows], ("row", "residual")),
-    ]
-    for axes, across, up, labels in panels:
-        _dots(axes, across, up, labels)
-        _trend(axes, across, up)
+    roots = np.sqrt(np.abs(standard))
+    _panel(bias, predictions[rows], errors[rows], ("prediction", "residual"))
+    _panel(spread, predictions[rows], roots, ("prediction", "root of the standardised size"))
+    _panel(order, rows, errors[rows], ("row", "residual"))
     return finish(figure, path)

@@ -31,11 +31,8 @@ def _one_output(e: Explanation, output: Any, usual: int) -> tuple[Array, Array, 
     if output is not None and output not in e.output_names:
         raise ValueError(f"output must be one of {e.output_names}, not {output!r}.")
     index = usual if output is None else e.output_names.index(output)
-    return (
-        e.values[:, :, index],
-        e.base_values[:, index],
-        plain_text(f"the output for {e.output_names[index]}"),
-    )
+    title = plain_text(f"the output for {e.output_names[index]}")
+    return e.values[:, :, index], e.base_values[:, index], title
 
 
 def _sample(n_rows: int) -> Array:
@@ -43,9 +40,8 @@ def _sample(n_rows: int) -> Array:
 
 
 def _largest(sizes: Array, top: int) -> Array:
-    return np.argsort(-sizes, kind="stable")[
-        : min(whole_number("top", top, 1), max(np.count_nonzero(sizes), 1))
-    ]
+    count = min(whole_number("top", top, 1), max(np.count_nonzero(sizes), 1))
+    return np.argsort(-sizes, kind="stable")[:count]
 
 
 def _spread(values: Array) -> Array:
@@ -68,25 +64,16 @@ def _all_rows(e: Explanation, output: Any, top: int, path: FilePath | None) -> A
     figure = new_figure(path, 7.5, 1.5 + 0.35 * len(features))
     axes = figure.add_subplot(xlabel=f"effect on {title}")
     axes.axvline(0, color="grey", linewidth=0.8)
-    for height, feature in zip(
-        name_rows(axes, [e.feature_names[i] for i in features]), features, strict=True
-    ):
+    levels = name_rows(axes, [e.feature_names[i] for i in features])
+    for height, feature in zip(levels, features, strict=True):
         shown = values[rows, feature]
         ranks = rankdata(e.data[rows, feature], nan_policy="omit") - 0.5
         ranks /= max(np.count_nonzero(ranks == ranks), 1)
         is_plain = np.isnan(ranks) | (type_of(e, feature) == "category")
         heights = height + _spread(shown)
         axes.scatter(shown[is_plain], heights[is_plain], 7, "grey", linewidths=0)
-        dots = axes.scatter(
-            shown[~is_plain],
-            heights[~is_plain],
-            7,
-            ranks[~is_plain],
-            cmap="coolwarm",
-            vmin=0,
-            vmax=1,
-            linewidths=0,
-        )
+        points = shown[~is_plain], heights[~is_plain]
+        dots = axes.scatter(*points, 7, ranks[~is_plain], cmap="coolwarm", vmin=0, vmax=1, lw=0)
     scale = figure.colorbar(dots, label="own value (grey: none)", aspect=40)
     scale.set_ticks([0, 1], labels=["low", "high"])
     return finish(figure, path)
@@ -106,9 +93,8 @@ def _one_row(e: Explanation, row: int, output: Any, top: int, path: FilePath | N
     heading = f"Row {row}: from a base of {bases[row]:.4g} to {bases[row] + steps.sum():.4g}"
     axes = figure.add_subplot(xlabel=title, title=heading)
     starts = bases[row] + np.cumsum(steps[::-1])[::-1] - steps
-    drawn = axes.barh(
-        name_rows(axes, names), steps, left=starts, color=np.where(steps > 0, ORANGE, BLUE)
-    )
+    colours = np.where(steps > 0, ORANGE, BLUE)
+    drawn = axes.barh(name_rows(axes, names), steps, left=starts, color=colours)
     axes.bar_label(drawn, [f"{step:+.3g}" for step in steps], padding=3, size=8)
     axes.axvline(bases[row], color="grey", linewidth=0.8, linestyle=":")
     axes.use_sticky_edges = False
@@ -166,9 +152,8 @@ def _positions(e: Explanation, feature: int, numbers: Array, axes: Any) -> Any:
     order = np.argsort(-counts, kind="stable")
     if type_of(e, feature) == "ordered":
         order[:_MOST_CATEGORIES].sort()
-    words = [
-        plain_text(word_for(e, feature, code)[:20]) for code in codes[order[:_MOST_CATEGORIES]]
-    ]
+    commonest = codes[order[:_MOST_CATEGORIES]]
+    words = [plain_text(word_for(e, feature, code)[:20]) for code in commonest]
     words += ["all others"] * (len(codes) > _MOST_CATEGORIES)
     axes.set_xticks(range(len(words)), words, rotation=45, ha="right")
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(indices))
@@ -213,21 +198,13 @@ def effect(
     shown = values[rows, feature]
     is_missing = np.isnan(numbers)
     figure = new_figure(path)
-    axes = figure.add_subplot(
-        xlabel=plain_text(e.feature_names[feature]), ylabel=f"effect on {title}"
-    )
-    axes.scatter(
-        _positions(e, feature, numbers[~is_missing], axes),
-        shown[~is_missing],
-        9,
-        BLUE,
-        alpha=0.6,
-        linewidths=0,
-    )
+    name = plain_text(e.feature_names[feature])
+    axes = figure.add_subplot(xlabel=name, ylabel=f"effect on {title}")
+    positions = _positions(e, feature, numbers[~is_missing], axes)
+    axes.scatter(positions, shown[~is_missing], 9, BLUE, alpha=0.6, linewidths=0)
     axes.axhline(0, color="grey", linewidth=0.8)
     if is_missing.any():
-        axes.axhline(
-            shown[is_missing].mean(), color=ORANGE, linestyle=":", label="mean where missing"
-        )
+        mean = shown[is_missing].mean()
+        axes.axhline(mean, color=ORANGE, linestyle=":", label="mean where missing")
         axes.legend()
     return finish(figure, path)

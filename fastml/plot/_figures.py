@@ -51,9 +51,8 @@ def finish(figure: Any, path: FilePath | None) -> Any:
 def name_rows(axes: Any, names: list[str]) -> range:
     """Label a row for each name, from the top down, and return their heights."""
     heights = range(0, -len(names), -1)
-    axes.set_yticks(
-        heights, [plain_text(name if len(name) <= 44 else f"{name[:41]}...") for name in names]
-    )
+    shortened = [name if len(name) <= 44 else f"{name[:41]}..." for name in names]
+    axes.set_yticks(heights, list(map(plain_text, shortened)))
     return heights
 
 
@@ -63,10 +62,6 @@ def bars(
     """A bar for each named value, from the top down."""
     figure = new_figure(path, 7, 1.2 + 0.2 * len(values))
     axes = figure.add_subplot(xlabel=label)
-    axes.barh(
-        name_rows(axes, [name for name, _ in values]),
-        [value for _, value in values],
-        color=BLUE,
-        xerr=margins,
-    )
+    heights = name_rows(axes, [name for name, _ in values])
+    axes.barh(heights, [value for _, value in values], color=BLUE, xerr=margins)
     return finish(figure, path)

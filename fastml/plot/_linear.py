@@ -20,10 +20,8 @@ from fastml.plot._figures import BLUE, IMAGES, ORANGE, finish, new_figure, plain
 
 _SCRIPTS = (".gp", ".gnuplot", ".plt")
 FORMATS = (*IMAGES, ".html", *_SCRIPTS)
-_VIEW = {
-    "aspectmode": "cube",
-    "camera": {"eye": {"x": 1.55, "y": 1.55, "z": 0.9}, "center": {"z": -0.15}},
-}  # shows every axis
+_CAMERA = {"eye": {"x": 1.55, "y": 1.55, "z": 0.9}, "center": {"z": -0.15}}  # shows every axis
+_VIEW = {"aspectmode": "cube", "camera": _CAMERA}
 MAX_POINTS = 20_000  # more are sampled
 
 
@@ -48,9 +46,8 @@ def _image(scene: _Scene, path: FilePath | None) -> Any:
         axes.set_box_aspect(None, zoom=0.88)  # or the last label is cut off
         axes.tick_params(axis="z", pad=7)
         axes.zaxis.labelpad = 16
-    axes.set(
-        **{f"{axis}label": plain_text(name) for axis, name in zip("xyz", scene.names, strict=False)}
-    )
+    for axis, name in zip("xyz", scene.names, strict=False):
+        axes.set(**{f"{axis}label": plain_text(name)})
     return figure
 
 

@@ -26,10 +26,8 @@ def _of_boosting(model: BoostedEstimator, X: Any, y: Any) -> tuple[Array, str]:
     if len(model.validation_loss_):
         scoring = getattr(model, "scoring", "loss")
         if scoring not in (None, "loss"):
-            return (
-                model.validation_score_,
-                f"validation {scoring if isinstance(scoring, str) else 'score'}",
-            )
+            name = scoring if isinstance(scoring, str) else "score"
+            return model.validation_score_, f"validation {name}"
         return model.validation_loss_, "validation loss"
     trees = fitted.trees
     gains = trees.costs[trees.starts[:-1]].reshape(-1, trees.n_outputs).sum(axis=1)
@@ -72,12 +70,10 @@ def loss_curve(model: Any, path: FilePath | None = None, *, X: Any = None, y: An
     else:
         losses, label = np.asarray(getattr(model, "loss_curve_", model), float), "training loss"
     figure = new_figure(path)
-    axes = figure.add_subplot(
-        xlabel="round" if isinstance(model, BoostedEstimator) else "step", ylabel=plain_text(label)
-    )
-    axes.plot(
-        np.arange(1, len(losses) + 1), losses, color=BLUE, marker="." if len(losses) < 50 else ""
-    )
+    unit = "round" if isinstance(model, BoostedEstimator) else "step"
+    axes = figure.add_subplot(xlabel=unit, ylabel=plain_text(label))
+    marker = "." if len(losses) < 50 else ""
+    axes.plot(np.arange(1, len(losses) + 1), losses, color=BLUE, marker=marker)
     axes.xaxis.get_major_locator().set_params(integer=True)
     if label.startswith("validation"):
         axes.axvline(np.argmin(model.validation_loss_) + 1, color=ORANGE, linestyle=":")

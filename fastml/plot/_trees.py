@@ -125,9 +125,8 @@ def tree(
         for child, answer in zip(children, ("yes", "no"), strict=False):
             axes.plot(*positions[[node, child]].T, color="grey", linewidth=1)
             backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
-            axes.text(
-                *positions[[node, child]].mean(axis=0), answer, size=7, ha="center", bbox=backing
-            )
+            middle = positions[[node, child]].mean(axis=0)
+            axes.text(*middle, answer, size=7, ha="center", bbox=backing)
         if shape is not None and is_sum[node]:
             _draw_sum(axes, position, nodes.sums, nodes.nodes["first"][node], shape)
             caption = f"sum <= {nodes.nodes['threshold'][node]:.4g}\n{nodes.sizes[node]:,} rows"
@@ -182,9 +181,8 @@ def depth_scores(scores: Any, path: FilePath | None = None) -> Any:
         folds = np.atleast_2d(curve.scores if hasattr(curve, "scores") else curve)
         lines += axes.plot(folds.mean(axis=0), marker=".")
         colour = lines[-1].get_color()
-        axes.fill_between(
-            range(folds.shape[1]), folds.min(0), folds.max(0), color=colour, alpha=0.15
-        )
+        depths = range(folds.shape[1])
+        axes.fill_between(depths, folds.min(0), folds.max(0), color=colour, alpha=0.15)
         if hasattr(curve, "depth"):
             axes.axvline(curve.depth, color=colour, linestyle=":")
     if isinstance(scores, Mapping):

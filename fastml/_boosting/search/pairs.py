@@ -94,21 +94,16 @@ class _Search:
 
     def _bins(self, tests: Tests) -> Binning:
         sample = np.ascontiguousarray(self.rows.values[:: -(-len(self.rows) // _EDGE_ROWS)])
-        return find_bins(
-            sample, [], tests.candidates[self.parameters.permits(*tests)], tests.sums, _BINS, 1
-        )
+        permitted = tests.candidates[self.parameters.permits(*tests)]
+        return find_bins(sample, [], permitted, tests.sums, _BINS, 1)
 
     def offer(self, guesses: Tests) -> Array:
         """Add some candidates, and return their features."""
         old = self.binning
         new = self._bins(guesses)
         candidates = join_candidates(old.candidates, new.candidates)
-        self.binning = Binning(
-            candidates,
-            new.sums,
-            np.vstack([old.edges, new.edges]),
-            np.append(old.n_bins, new.n_bins),
-        )
+        edges = np.vstack([old.edges, new.edges])
+        self.binning = Binning(candidates, new.sums, edges, np.append(old.n_bins, new.n_bins))
         return np.arange(len(old.candidates), len(candidates))
 
     def run(
@@ -167,18 +162,15 @@ def find_tests(
     if not folds:
         return nothing
     search = _Search(rows, schema, given, parameters)
-    plain = budget.part(1 / 4).each(
-        lambda fold, own: search.run(fold, search.plain, own), folds, rows
-    )
+    quarter = budget.part(1 / 4)
+    plain = quarter.each(lambda fold, own: search.run(fold, search.plain, own), folds, rows)
 
     offered = search.binning.candidates
-    numbers = np.flatnonzero(
-        (offered["kind"] == COLUMN) & np.isin(offered["first"], schema.numbers)
-    )
+    is_number = (offered["kind"] == COLUMN) & np.isin(offered["first"], schema.numbers)
+    numbers = np.flatnonzero(is_number)
     importances = np.sum([gains for _, gains in plain], axis=0)[numbers]
-    columns = Columns(
-        rows.values, offered["first"][numbers[np.argsort(-importances, kind="stable")]]
-    )
+    ranked = numbers[np.argsort(-importances, kind="stable")]
+    columns = Columns(rows.values, offered["first"][ranked])
     n_columns = len(columns.indices)
     if n_columns < 2 or budget.is_spent:
         return nothing

@@ -95,9 +95,8 @@ class Columns:
         )
         mixed = filter(None, chain.from_iterable(zip_longest(*sources)))
         chosen = list(dict.fromkeys(islice(mixed, 3 * count)))[:count]
-        rows = [
-            (kind, self.indices[one], self.indices[other], THRESHOLD) for kind, one, other in chosen
-        ]
+        indices = self.indices
+        rows = [(kind, indices[one], indices[other], THRESHOLD) for kind, one, other in chosen]
         return np.array(rows, CANDIDATE)
 
     def sums(self) -> Sums:
@@ -113,6 +112,5 @@ class Columns:
                 weights += [1, factor, 1, -factor]
         starts = np.arange(0, len(columns) + 1, 2)
         ones = np.ones(len(columns))
-        return Sums(
-            starts, np.array(columns, np.int64), np.array(weights, float), ones[::2].copy(), ones
-        )
+        divisors = ones[::2].copy()
+        return Sums(starts, np.array(columns, np.int64), np.array(weights, float), divisors, ones)

@@ -130,9 +130,8 @@ class Chooser:
         targets = self._rows.targets[held] if loss.n_classes else self._rows.targets[held] / unit
 
         def loss_of(counts: Array) -> float:
-            scores = sum(
-                count * each.trial.scores for count, each in zip(counts, tried, strict=True)
-            )
+            counted = zip(counts, tried, strict=True)
+            scores = sum(count * each.trial.scores for count, each in counted)
             losses = loss.metric(scores / counts.sum() / unit, targets)
             return float(np.average(losses, weights=self._rows.weights[held]))
 
@@ -152,9 +151,8 @@ class Chooser:
             return tried.model, parameters
         stretch = min(float(np.clip(3 * most / n_rounds, 2, 6)), affordable)
         was_learning = tried.trial.n_rounds > 0.85 * most
-        parameters = replace(
-            parameters, rate=parameters.rate / stretch ** (0.4 if was_learning else 1)
-        )
+        slowing = stretch ** (0.4 if was_learning else 1)
+        parameters = replace(parameters, rate=parameters.rate / slowing)
         run = self._start(replace(tried.style, parameters=parameters), self._rows, None, budget)
         with closing(run.rounds(round(n_rounds * stretch))) as rounds:
             for _ in rounds:
@@ -173,9 +171,8 @@ class Chooser:
         weights = weights[weights > 0].tolist()
         models, all_parameters = zip(*budget.each(self._refit, kept, self._rows), strict=True)
         baseline = np.average([model.baseline for model in models], axis=0, weights=weights)
-        trees = Trees.join(
-            [model.trees.times(weight) for weight, model in zip(weights, models, strict=True)]
-        )
+        weighted = zip(weights, models, strict=True)
+        trees = Trees.join([model.trees.times(weight) for weight, model in weighted])
         blend = [
             _account(each.style, parameters, weight, len(model.trees) // parameters.loss.n_outputs)
             for each, parameters, weight, model in zip(

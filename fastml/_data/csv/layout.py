@@ -35,9 +35,8 @@ class _Row(NamedTuple):
         """With NaN for the cells that mark a missing value."""
         if not marks:
             return self
-        return self._replace(
-            cells=["NaN" if cell.strip().lower() in marks else cell for cell in self.cells]
-        )
+        cells = ["NaN" if cell.strip().lower() in marks else cell for cell in self.cells]
+        return self._replace(cells=cells)
 
     @property
     def reads_as_names(self) -> bool:
@@ -70,14 +69,8 @@ def _parse(lines: list[str], first: int, delimiter: str) -> list[_Row]:
         for cells in reader:
             is_meant = lines[start].startswith('"') and (not rows or len(cells) == 1)
             if "".join(cells).strip() or is_meant:
-                rows.append(
-                    _Row(
-                        start,
-                        first + reader.line_num,
-                        cells,
-                        lines[first + reader.line_num - 1].rstrip().endswith('""'),
-                    )
-                )
+                end = first + reader.line_num
+                rows.append(_Row(start, end, cells, lines[end - 1].rstrip().endswith('""')))
             start = first + reader.line_num
     except csv.Error:
         pass
@@ -258,11 +251,5 @@ def find_layout(
     line = lines[header.start].rstrip()
     padded = line.count(f"{delimiter} ") == line.count(delimiter) >= len(header.cells) - 1 > 0
     names = [cell.strip() for cell in header.cells]
-    return Layout(
-        delimiter,
-        names,
-        header.end,
-        padded,
-        header.ends_quoted,
-        Notation(decimal, shown, delimiter == ",", missing=missing),
-    )
+    notation = Notation(decimal, shown, delimiter == ",", missing=missing)
+    return Layout(delimiter, names, header.end, padded, header.ends_quoted, notation)

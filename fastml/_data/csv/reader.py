@@ -162,15 +162,12 @@ class CsvReader:
 
         rows = self._rows(chain(lines, further()))
         too_long = f"a cell is over the limit of {MAX_CELL:,} characters, or a quote is not closed"
+        unclosed = "a quote is not closed where its cell ends"
         while (done := rows.line_num) < len(lines):
             try:
                 cells = next(rows)
             except csv.Error as error:
-                fault = (
-                    too_long
-                    if "limit" in str(error)
-                    else "a quote is not closed where its cell ends"
-                )
+                fault = too_long if "limit" in str(error) else unclosed
             else:
                 if max(map(len, cells), default=0) > MAX_CELL:
                     fault = too_long
@@ -203,9 +200,8 @@ class CsvReader:
         rows = self._rows(io.StringIO(chunk, newline=""))
         kept = [cells for cells in rows if len(cells) == len(names)]
         columns = zip(*kept, strict=True) if kept else [()] * len(names)
-        return pa.table(
-            [pa.array([cell or None for cell in cells], pa.string()) for cells in columns], names
-        )
+        arrays = [pa.array([cell or None for cell in cells], pa.string()) for cells in columns]
+        return pa.table(arrays, names)
 
     def _tidy(self, table: pa.Table, chunk: str) -> pa.Table:
         def blank(cells: Any) -> Any:  # quotes show that a cell is meant, however empty
@@ -243,10 +239,8 @@ class CsvReader:
 
 
 def _has_long_cell(cells: Any) -> bool:
-    return (
-        cells.get_total_buffer_size() > MAX_CELL
-        and pc.max(pc.binary_length(cells)).as_py() > MAX_CELL
-    )
+    is_large = cells.get_total_buffer_size() > MAX_CELL
+    return is_large and pc.max(pc.binary_length(cells)).as_py() > MAX_CELL
 
 
 def _arrow_read(

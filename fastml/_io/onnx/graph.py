@@ -61,9 +61,8 @@ class Graph:
         return self("Cast", tensor, to=kind)
 
     def takes(self, name: str, kind: int, *shape: int) -> str:
-        self.inputs.append(
-            helper.make_tensor_value_info(name, kind, ["rows", *shape], doc_string=_MISSING[kind])
-        )
+        info = helper.make_tensor_value_info(name, kind, ["rows", *shape], _MISSING[kind])
+        self.inputs.append(info)
         return name
 
     def gives(self, name: str, tensor: str, *shape: int, dtype: Any = float) -> None:
@@ -87,32 +86,26 @@ def look_up(graph: Graph, codes: str, amounts: Any, starts: Any) -> str:
     """For each column of codes, its run of `amounts`: that of a missing value, and then of each
     category."""
     indices = graph("Max", graph("Sub", codes, FIRST_CODE - 1.0), 0.0)
-    return graph(
-        "Gather", amounts, graph("Add", graph.as_integers(indices, TensorProto.INT64), starts)
-    )
+    positions = graph("Add", graph.as_integers(indices, TensorProto.INT64), starts)
+    return graph("Gather", amounts, positions)
 
 
 def read_inputs(graph: Graph, schema: Schema) -> Inputs:
     """The input as one matrix, and each categorical column's codes, with -1 for a missing value."""
     text = schema.exported_as_text
     if text:
-        given = [
-            graph(
-                "Unsqueeze",
-                graph.takes(schema.name(i) or "_", TensorProto.STRING if i in text else DOUBLE),
-                [1],
-            )
-            for i in range(schema.n_columns)
-        ]
+        given = []
+        for i in range(schema.n_columns):
+            column = graph.takes(schema.name(i) or "_", TensorProto.STRING if i in text else DOUBLE)
+            given.append(graph("Unsqueeze", column, [1]))
     else:
         matrix = graph.takes("X", DOUBLE, schema.n_columns)
     codes = {}
     for i, words in schema.categories.items():
-        keys = (
-            np.array([str(word) for word in words], object)
-            if i in text
-            else np.array(words or [np.inf], float)
-        )
+        if i in text:
+            keys = np.array([str(word) for word in words], object)
+        else:
+            keys = np.array(words or [np.inf], float)
         found = graph(
             "LabelEncoder",
             given[i] if text else graph.columns(matrix, [i]),
@@ -131,8 +124,7 @@ def read_inputs(graph: Graph, schema: Schema) -> Inputs:
     marked = [(schema.numbers, mark) for mark in numbers_among(schema.missing_marks)]
     marked += [(np.array([i]), mark) for i, marks in schema.missing_dates.items() for mark in marks]
     for columns, mark in marked:
-        is_marked = graph(
-            "And", graph("Equal", matrix, mark), np.isin(range(schema.n_columns), columns)
-        )
+        has_mark = np.isin(range(schema.n_columns), columns)
+        is_marked = graph("And", graph("Equal", matrix, mark), has_mark)
         matrix = graph("Where", is_marked, np.nan, matrix)
     return matrix, codes

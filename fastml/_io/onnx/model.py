@@ -17,12 +17,8 @@ with extra("onnx"):
 
 def _add_columns(graph: Graph, terms: Additive, matrix: str, codes: dict[int, str]) -> str:
     is_number = ~np.isin(np.arange(len(terms.slopes)), list(terms.amounts))
-    parts = graph(
-        "Where",
-        graph("IsNaN", matrix),
-        terms.missing * is_number,
-        graph("Mul", matrix, terms.slopes),
-    )
+    products = graph("Mul", matrix, terms.slopes)
+    parts = graph("Where", graph("IsNaN", matrix), terms.missing * is_number, products)
     total = graph("ReduceSum", parts, [1])
     for column, amounts in terms.amounts.items():
         total = graph("Add", total, look_up(graph, codes[column], amounts, 0))

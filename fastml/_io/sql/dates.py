@@ -62,9 +62,8 @@ def _stamp(cell: Cell, calendar: Calendar) -> str:
     arms = [(cell.is_missing, "NULL")]
     if may_be_misloaded(calendar):
         need = f"may have been misread as dates, so load it as text, such as {calendar.spelling}"
-        arms.append(
-            (f"{cell.type} = 'DATE' OR {cell.type} LIKE 'TIMESTAMP%'", cell.refusal(need, "TEXT"))
-        )
+        is_converted = f"{cell.type} = 'DATE' OR {cell.type} LIKE 'TIMESTAMP%'"
+        arms.append((is_converted, cell.refusal(need, "TEXT")))
     if calendar.spelling and not calendar.zone:
         need = "has lost the clock that it was written on, so load it as text"
         arms.append((f"{cell.type} = 'TIMESTAMP WITH TIME ZONE'", cell.refusal(need, "TEXT")))
@@ -146,9 +145,8 @@ def _on_training_clock(
     ]
     if arms:
         is_far = f"NOT {_is_near(utc, calendar)}"
-        arms.insert(
-            0, (is_far, failure(f"Column {cell.name} is over 50 years from training.", utc))
-        )
+        refusal = failure(f"Column {cell.name} is over 50 years from training.", utc)
+        arms.insert(0, (is_far, refusal))
     local = f"COALESCE({utc} + {case(arms, double(offsets[-1]))}, {written})"
     return query.after([utc, written], local, cell.name)
 
@@ -176,9 +174,8 @@ def read_seconds(query: Query, cell: Cell, calendar: Calendar) -> str:
 
     zone = f"REPLACE(REPLACE(REPLACE(REPLACE({tail}, 'am', ''), 'pm', ''), ':', ''), ' ', '')"
     is_zone = f"{zone} IN ('', 'z', 'utc', 'gmt') OR RTRIM({zone}, '{_DIGITS}') IN ('+', '-')"
-    is_date = (
-        f"{month} BETWEEN 1 AND 12 AND {day} BETWEEN 1 AND 31 AND {hour} <= 24 AND ({is_zone})"
-    )
+    is_day = f"{month} BETWEEN 1 AND 12 AND {day} BETWEEN 1 AND 31"
+    is_date = f"{is_day} AND {hour} <= 24 AND ({is_zone})"
     halves = [
         (f"{tail} LIKE 'am%' AND {hour} = 12", "0"),
         (f"{tail} LIKE 'pm%' AND {hour} < 12", f"{hour} + 12"),
@@ -192,9 +189,8 @@ def read_seconds(query: Query, cell: Cell, calendar: Calendar) -> str:
         (is_date, seconds),
     ]
     needs = [stamp, year, hour, tail]
-    written = query.after(
-        needs, case(arms, failure(need, stamp)), "" if calendar.zone else cell.name
-    )
+    name = "" if calendar.zone else cell.name
+    written = query.after(needs, case(arms, failure(need, stamp)), name)
     if not calendar.zone:
         return written
     offset = query.after([stamp, tail], case([(f"{stamp} NOT LIKE '=%'", _offset(zone))], "NULL"))

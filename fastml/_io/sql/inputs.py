@@ -47,9 +47,8 @@ class Inputs:
 
     def _translated(self, value: str, keys: list[str], results: list[str], otherwise: str) -> str:
         constants = [self.query.constant(key, value) for key in keys]
-        return self.query.after(
-            [value], case(zip(constants, results, strict=True), otherwise, value)
-        )
+        arms = zip(constants, results, strict=True)
+        return self.query.after([value], case(arms, otherwise, value))
 
     def _read_text(self, cell: Cell, categories: list[Any]) -> str:
         dates = _as_dates(categories)
@@ -68,11 +67,9 @@ class Inputs:
         if column in schema.dates:
             seconds = read_seconds(self.query, cell, schema.dates[column])
             marks = list(map(double, schema.missing_dates.get(column, ())))
-            return (
-                self._translated(seconds, marks, ["NULL"] * len(marks), seconds)
-                if marks
-                else seconds
-            )
+            if not marks:
+                return seconds
+            return self._translated(seconds, marks, ["NULL"] * len(marks), seconds)
         if column in schema.exported_as_text:
             return self._read_text(cell, schema.categories[column])
         number = self.query.read(number_of(cell, schema.styles.get(column, Style())), cell.name)

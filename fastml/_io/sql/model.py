@@ -39,9 +39,8 @@ def _scores(query: Query, model: Model, inputs: Inputs) -> list[str]:
     if model.divisor != 1:
         scores = [f"({score}) / {double(model.divisor)}" for score in scores]
     if model.baseline is not None:
-        scores = [
-            f"{double(base)} + {score}" for base, score in zip(model.baseline, scores, strict=True)
-        ]
+        bases = map(double, model.baseline)
+        scores = [f"{base} + {score}" for base, score in zip(bases, scores, strict=True)]
     if model.offset.added is not None:
         scores = [f"{score} + {inputs.value(model.offset.added)}" for score in scores]
     if model.offset.logged is not None:
@@ -51,9 +50,8 @@ def _scores(query: Query, model: Model, inputs: Inputs) -> list[str]:
 
 def _is_small(tree: OneTree) -> bool:
     """Whether a person can read it. Its constants are then too few to slow SQLite down."""
-    is_plain = (
-        not reading(tree.nodes, Reads.WINDOW).any() or len(tree.sums.columns) <= _READABLE_NODES
-    )
+    has_sums = reading(tree.nodes, Reads.WINDOW).any()
+    is_plain = not has_sums or len(tree.sums.columns) <= _READABLE_NODES
     n_nodes = len(tree.nodes) * tree.n_outputs
     return is_plain and tree.depth <= _READABLE_DEPTH and n_nodes <= _READABLE_NODES
 

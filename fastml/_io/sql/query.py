@@ -97,15 +97,13 @@ class Query:
         source = f"{self._source} AS t"
         if len(self._layers) == 1:
             inputs = ",\n    ".join(self._layers[0] or ["1"])
-            return (
-                f"SELECT\n  {columns}\nFROM (\n  SELECT\n    {inputs}\n  FROM {source}\n) AS inputs"
-            )
+            cleaned = f"(\n  SELECT\n    {inputs}\n  FROM {source}\n)"
+            return f"SELECT\n  {columns}\nFROM {cleaned} AS inputs"
         steps = []
         for level, layer in enumerate(self._layers):
             values = ",\n    ".join(["*" if level else "ROW_NUMBER() OVER () AS place", *layer])
             step = f"fastml_{level}"
             steps.append(f"{step} AS MATERIALIZED (\n  SELECT\n    {values}\n  FROM {source}\n)")
             source = step
-        return (
-            f"WITH {', '.join(steps)}\nSELECT\n  {columns}\nFROM {source}\nORDER BY {source}.place"
-        )
+        select = f"SELECT\n  {columns}\nFROM {source}\nORDER BY {source}.place"
+        return f"WITH {', '.join(steps)}\n{select}"

@@ -46,11 +46,10 @@ class _Conditions:
 
     def _listed(self, node: int, code: int, first: int) -> str:
         listed = self._trees.listed_codes(node)
-        words = (
-            self._inputs.categories(first, listed)
-            if code == codes.CATEGORY
-            else list(map(str, listed))
-        )
+        if code == codes.CATEGORY:
+            words = self._inputs.categories(first, listed)
+        else:
+            words = list(map(str, listed))
         return f"{self._number(code, first, 0)} IN ({', '.join(words)})" if words else "FALSE"
 
     def going(self, node: int, left: bool) -> str:
@@ -60,14 +59,12 @@ class _Conditions:
         if kind_of(code).cut == SUBSET:
             text = "NOT " * takes_missing + self._listed(node, code, first)
         elif kind_of(code).cut == TRUTH and threshold == 0:
-            text = (
-                f"{self._inputs.value(first)} {'<=' if left else '>'} {self._inputs.value(second)}"
-            )
+            relation = "<=" if left else ">"
+            text = f"{self._inputs.value(first)} {relation} {self._inputs.value(second)}"
         else:
             number = self._number(code, first, second)
-            bound = self._inputs.query.constant(
-                double(threshold), number if code == codes.COLUMN else "place"
-            )
+            beside = number if code == codes.COLUMN else "place"
+            bound = self._inputs.query.constant(double(threshold), beside)
             text = f"{number} {'<=' if left else '>'} {bound}"
         return f"COALESCE({text}, TRUE)" if takes_missing else text
 

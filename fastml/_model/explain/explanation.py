@@ -43,9 +43,7 @@ class Explanation:
     data: Array = field(repr=False)
     output_names: list[Any] | None
     _schema: Schema = field(repr=False)
-    _truths: frozenset[int] = field(
-        default=frozenset(), repr=False
-    )  # features that are comparisons
+    _truths: frozenset[int] = field(default=frozenset(), repr=False)  # the comparisons
 
     def to_shap(self) -> Any:
         """Convert it for the plots of the `shap` library, which must be installed.
@@ -62,9 +60,8 @@ class Explanation:
             shown = self.data.astype(object)
             for feature in worded:
                 numbers, indices = np.unique(self.data[:, feature], return_inverse=True)
-                shown[:, feature] = np.array([word_for(self, feature, n) for n in numbers], object)[
-                    indices
-                ]
+                words = np.array([word_for(self, feature, number) for number in numbers], object)
+                shown[:, feature] = words[indices]
         return shap.Explanation(
             self.values,
             self.base_values,

@@ -61,9 +61,8 @@ class Explainer:
         n_points = np.maximum((n_points + 1) // 2, 1)
         shares = _shares(trees, weights)
         self._trees = trees
-        self._game = shapley.Game(
-            players.of_nodes, earlier, shares, *players.members(), *_rules(n_points)
-        )
+        rules = _rules(n_points)
+        self._game = shapley.Game(players.of_nodes, earlier, shares, *players.members(), *rules)
         self._n_levels = int(depths.max()) + 1
         self._n_points = int(n_points.max())
         self._n_results = int(self._game.members.max()) + 1
