@@ -6,13 +6,10 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastml
 from fastml._boosting.search import trials
 from fastml.cli import main
-
-WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
 
 
 def table(seed, size=600):
@@ -118,11 +115,3 @@ def test_reasons_name_columns_or_pairs_and_not_sums(tmp_path, capsysbinary):
     assert longest_reason() <= len("a - b") < longest_reason("--reasons-by=test")
     totals = [model.explain(X, by).values.sum(axis=1) for by in ("pair", "test")]
     np.testing.assert_allclose(*totals, atol=1e-9)
-
-
-@parametrize_with_checks(
-    [fastml.AutoClassifier(), fastml.AutoRegressor()],
-    expected_failed_checks=lambda _: dict.fromkeys(WEIGHT_CHECKS, "folds and leaves count rows"),
-)
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)

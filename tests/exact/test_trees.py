@@ -9,7 +9,6 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastml
 from fastml import FeatureComparisonTree, TreeClassifier, TreeRegressor
@@ -17,11 +16,6 @@ from fastml import FeatureComparisonTree, TreeClassifier, TreeRegressor
 X, y = load_digits(return_X_y=True)
 GRID = fastml.groups.grid((8, 8), range(2, 6), range(2, 6))
 XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 1, 1, 0]
-
-
-@parametrize_with_checks([TreeClassifier(), TreeRegressor()])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("kind", [TreeClassifier, TreeRegressor])

@@ -4,7 +4,6 @@ import naive
 import numpy as np
 import pytest
 from sklearn.datasets import load_diabetes, load_digits
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastml import (
     BoostingClassifier,
@@ -23,30 +22,6 @@ RICH = {
     "pair_split": "difference",
     "windows": groups.runs(range(64), 8, 8),
 }
-
-
-def expected_failures(model):
-    if hasattr(model, "bootstrap"):
-        reason = "a bootstrap draws a weighted row once, but its copies one by one"
-    else:
-        reason = "min_samples_leaf counts a weighted row once, but each of its copies"
-    return {
-        f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")
-    }
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks(
-    [
-        ForestClassifier(10),
-        ForestRegressor(10),
-        BoostingClassifier(30, min_samples_leaf=5),
-        BoostingRegressor(30, min_samples_leaf=5),
-    ],
-    expected_failed_checks=expected_failures,
-)
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.kernels

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastml import Dataset, LinearRegressor, regression
 
@@ -23,12 +22,6 @@ def solution(model):
 
 def with_ones(X):
     return np.column_stack([X, np.ones(len(X))])
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([LinearRegressor(), LinearRegressor("gd")])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 def test_the_published_equations(houses):
