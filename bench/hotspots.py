@@ -114,7 +114,7 @@ def sample(fit: Callable[[], Any], folder: Path) -> Counter[str]:
 
 
 def histogram_work(fit: Callable[[], Any], X: np.ndarray) -> tuple[int, int]:
-    """The bytes that a fit's full histograms count, and the counts that it weighs."""
+    """The bytes that a fit's full histograms count, and the counts that it evaluates."""
     from fastml._exact.subtraction import FullHistograms
 
     hand_down, non_zeros, work = FullHistograms._hand_down, np.count_nonzero(X, axis=1), [0, 0]
@@ -155,7 +155,7 @@ def main(folder: Path) -> None:
         shares = (f"{step} {spent / steps.total():.0%}" for step, spent in steps.most_common(10))
         print(f"{name}, {steps.total():.2f} s: {', '.join(shares)}")
 
-    counted, weighed = histogram_work(fits["MNIST"], images.X)
+    counted, evaluated = histogram_work(fits["MNIST"], images.X)
     nodes = fits["FLOATS"]()._trees
     listed = nodes.sizes[nodes.splits].sum() * floats.X.shape[1]
     words = np.random.default_rng(0).integers(2**62, size=len(floats.X))
@@ -163,7 +163,7 @@ def main(folder: Path) -> None:
     histogram = np.ones(10 * 256 * images.X.shape[1], np.uint16)
     for name, step, items, bare, job, size in (
         ("MNIST", "_count_strip", counted, "increment", lambda: increment(counts, keys), keys),
-        ("MNIST", "_weigh_columns", weighed, "read", histogram.max, histogram),
+        ("MNIST", "_evaluate_columns", evaluated, "read", histogram.max, histogram),
         ("FLOATS", "sort_entries", floats.X.size, "sort", lambda: np.sort(words), words),
         ("FLOATS", "sweep", listed, "read", words.max, words),
         ("FLOATS", "split_list", listed, "copy", lambda: np.copyto(room, words), words),

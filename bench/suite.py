@@ -60,7 +60,7 @@ def measure(model: str, data: workloads.Split, entry: dict[str, Any]) -> tuple[f
     """Log loss or root mean squared error, and the seconds that the fit took."""
     classify = entry["task"] == "classification"
     X, X_test = data.X, data.X_test
-    if model in (REFERENCE, "ChimeraBoost"):  # which want categories as text with no gaps
+    if model in (REFERENCE, "ChimeraBoost"):  # which want categories as text with none missing
         X, X_test = (
             part.assign(
                 **{
@@ -100,9 +100,9 @@ def report(results: Results, chart: Path) -> None:
     axes = figure.add_subplot(
         xlabel="seconds to fit all the tables", ylabel=f"error over {REFERENCE}'s", xscale="log"
     )
-    print(
-        f"| model | error over {REFERENCE}'s | tables with less | seconds |\n" + "| --- " * 4 + "|"
-    )
+    titles = [f"error relative to {REFERENCE}'s", f"data sets with less error than {REFERENCE}"]
+    print(f"| model | {' | '.join(titles)} | seconds to fit all the data sets |")
+    print("| --- " * 4 + "|")
     for model, tables in results.items():
         errors, seconds = np.array(list(tables.values())).T
         ratios = errors / reference[:, 0]

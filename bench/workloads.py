@@ -136,7 +136,7 @@ def mnist_as(form: str) -> Split:
     forms = {
         "over 255": lambda: X / 255,
         "standardised": lambda: (X - data.X.mean(0)) / np.maximum(data.X.std(0), 1),
-        "with 1% gaps": lambda: np.where(rng.random(X.shape) < 0.01, np.nan, X),
+        "with 1% missing": lambda: np.where(rng.random(X.shape) < 0.01, np.nan, X),
         "beside a float column": lambda: np.column_stack([X, rng.normal(size=len(X))]),
         "beside a text column": lambda: (
             pd.DataFrame(X).rename(columns=str).assign(text=rng.choice([*"abc"], len(X)))
@@ -149,7 +149,7 @@ def mnist_as(form: str) -> Split:
 MNIST_FORMS = (
     "over 255",
     "standardised",
-    "with 1% gaps",
+    "with 1% missing",
     "beside a float column",
     "beside a text column",
 )

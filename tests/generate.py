@@ -25,12 +25,12 @@ def table(rng, shape):
         rng.standard_cauchy(shape) ** 3,
         rng.choice([-np.inf, -1.5, 0, 0.25, 1e-9, 3, np.inf], shape),
     )
-    gaps = pick(rng, 0, 0, 0, 0.01, 0.3, 0.3, 0.9)
-    return np.where(rng.random(shape) < gaps, np.nan, X) if gaps else X
+    missing = pick(rng, 0, 0, 0, 0.01, 0.3, 0.3, 0.9)
+    return np.where(rng.random(shape) < missing, np.nan, X) if missing else X
 
 
 def signal(rng, X):
-    """Some of it in a column, some in a pair, and some in the gaps."""
+    """Some of it in a column, some in a pair, and some in the missing values."""
     ranks = np.argsort(np.argsort(X, axis=0, kind="stable"), axis=0) / len(X)
     parts = ranks[:, 0], X[:, 1] > X[:, 2], np.isnan(X).sum(axis=1), rng.normal(size=len(X))
     return rng.choice([0, 0.3, 1, 3], 4) @ np.array(parts, float) + 1e-3 * parts[3]

@@ -44,7 +44,7 @@ MODELS = {
 
 
 def rows(name, seed, size=400):
-    """Numbers on a grid, to fall on thresholds, with zeros, gaps and infinities; and the rest."""
+    """Numbers on a grid, to fall on thresholds, with zeros, NaN and infinities; and the rest."""
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(
         rng.integers(-6, 7, (size, 3)) * (0.05 if seed else 0.1), columns=[QUOTED, "c", "d"]

@@ -14,7 +14,7 @@ NAMES += [
 
 
 def rows(name, seed, size, text=True):
-    """Values on a coarse grid, to tie and to fall on thresholds; with gaps and infinities."""
+    """Values on a coarse grid, to tie and to fall on thresholds; with NaN and infinities."""
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(
         rng.integers(-6, 7, (size, 4)) * (0.1 if seed == 0 else 0.05), columns=[*"abcd"]

@@ -195,7 +195,7 @@ class BoostedEstimator(Ensemble):
 
     @property
     def validation_score_(self) -> Array:
-        """What early stopping watched after each round, where higher is better."""
+        """The validation score after each round, where higher is better."""
         self._require_fit()
         return -self.validation_loss_
 

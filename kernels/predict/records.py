@@ -10,7 +10,7 @@ from ..splits.records import Nodes, Sums
 
 
 class Trees(Bundle):
-    """The fields of the same names in fastml/_trees/fitted.py."""
+    """The fields of the same names in fastml/_model/trees.py."""
 
     nodes: Nodes
     starts: Int64s

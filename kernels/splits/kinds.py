@@ -1,6 +1,6 @@
 """The number that each kind of test reads from a row: the one definition, for fit and predict.
 
-fastml/_trees/kinds.py has the table of all else that there is to say about each kind.
+fastml/_model/kinds.py has the table of all else that there is to say about each kind.
 """
 
 from collections.abc import Callable

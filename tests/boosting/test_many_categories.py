@@ -133,7 +133,7 @@ def test_scores_with_the_other_features(n_classes, tmp_path):
     zoo.assert_close(session.run(None, inputs)[0], warm.predict(new).tolist())
 
 
-def test_watched_rows_get_the_models_own_scores():
+def test_validation_rows_get_the_models_own_scores():
     X, y = shops(9000, 400)
     X_val, y_val = shops(700, 400, seed=1)
     model = BoostingRegressor(5).fit(X, y, X_val=X_val, y_val=y_val)

@@ -74,7 +74,7 @@ def test_one_row_is_read_as_training_was(column, tmp_path):
 
 
 @CONTAINERS
-def test_a_spreadsheets_errors_are_gaps(column):
+def test_a_spreadsheets_errors_are_missing(column):
     cells = ["1", "#N/A", "2.5", "#DIV/0!", "-"]
     with pytest.warns(UserWarning, match="'#N/A' at index 1. It counts as missing, in 3") as seen:
         model = TreeRegressor().fit(column(cells), range(5))
@@ -217,7 +217,7 @@ class TestCommandLine:
         stored = pyarrow.parquet.read_table(tmp_path / "t.parquet").drop_columns("y")
         assert TreeRegressor().fit(stored, table.y).get_n_leaves() == 1
 
-    def test_a_folder_of_parts_with_uuids_and_gaps(self, tmp_path, capsys):
+    def test_a_folder_of_parts_with_uuids_and_missing_values(self, tmp_path, capsys):
         (tmp_path / "parts").mkdir()
         keys = [uuid.UUID(int=part) for part in range(12)]
         for part, key in enumerate(keys):

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.kernels
 RNG = np.random.default_rng(0)
 PIXELS = RNG.integers(0, 256, (9000, 70)) * (RNG.random((9000, 70)) < 0.6)
 Y = (PIXELS[:, 3] > 200) * 2 + ((PIXELS[:, 5] > PIXELS[:, 68]) ^ (RNG.random(9000) < 0.1))
-GAPS = RNG.random(PIXELS.shape) < 0.02 + 0.1 * (Y == 1)[:, None] * (np.arange(70) == 7)
+MISSING = RNG.random(PIXELS.shape) < 0.02 + 0.1 * (Y == 1)[:, None] * (np.arange(70) == 7)
 LATE = np.r_[np.zeros(8001), RNG.normal(size=999)][
     :, None
 ]  # too many values, but not in the sample
@@ -24,10 +24,10 @@ FORMS = {
     "standardised": ((PIXELS - PIXELS.mean(0)) / PIXELS.std(0), BYTE),
     "negated": (-1.0 * PIXELS, BYTE),
     "infinite": (np.where(PIXELS == 255, np.inf, np.where(PIXELS, PIXELS, -np.inf)), BYTE),
-    "gaps": (np.where(GAPS, np.nan, PIXELS), BYTE),
+    "missing": (np.where(MISSING, np.nan, PIXELS), BYTE),
     "beside floats": (np.hstack([PIXELS, LATE, Y[:, None] + RNG.normal(size=(9000, 1))]), BYTE),
     "continuous": (PIXELS + RNG.random(PIXELS.shape), BIN),
-    "continuous with gaps": (np.where(GAPS, np.nan, PIXELS + RNG.random(PIXELS.shape)), BIN),
+    "continuous with missing": (np.where(MISSING, np.nan, PIXELS + RNG.random(PIXELS.shape)), BIN),
 }
 
 
@@ -60,10 +60,10 @@ def test_ranks_are_compared_only_where_the_columns_share_them():
 
 
 @pytest.mark.parametrize("max_bins", [2, 30, 255])
-@pytest.mark.parametrize("gaps", [0, 0.2])
-def test_a_binned_tree_has_the_best_cuts_between_bins(max_bins, gaps):
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_a_binned_tree_has_the_best_cuts_between_bins(max_bins, missing):
     rng = np.random.default_rng(max_bins)
-    X = np.where(rng.random((3000, 3)) < gaps, np.nan, rng.normal(size=(3000, 3)))
+    X = np.where(rng.random((3000, 3)) < missing, np.nan, rng.normal(size=(3000, 3)))
     y = np.nansum(X, axis=1) + rng.normal(size=3000)
     settings = {"bootstrap": False, "max_depth": 5}
     binned = fastml.ForestRegressor(1, max_bins=max_bins, **settings).fit(X, y)

@@ -45,13 +45,15 @@ def table(kind, rng, shape):
         return (rng.integers(0, 256, shape) * (rng.random(shape) < 0.4)).astype(np.uint8)
     if kind == "floats":
         return rng.normal(size=shape).astype(np.float32)
-    if kind == "finite gaps":
+    if kind == "finite missing":
         return np.where(rng.random(shape) < 0.2, np.nan, rng.normal(size=shape).round(1))
     return rng.choice([-np.inf, -1.5, 0, 0.25, 1e-9, 3, np.inf, np.nan, np.nan], shape)
 
 
 @pytest.mark.parametrize("weighting", ["none", "whole", "fractional"])
-@pytest.mark.parametrize("kind", ["few bytes", "sparse bytes", "floats", "gaps", "finite gaps"])
+@pytest.mark.parametrize(
+    "kind", ["few bytes", "sparse bytes", "floats", "missing", "finite missing"]
+)
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("seed", range(6))
 def test_same_tree_as_brute_force(seed, criterion, kind, weighting):
@@ -98,7 +100,7 @@ def test_histograms_of_large_nodes_agree_with_sorting(criterion, pair_split, wei
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_screened_floats_with_gaps_agree_with_sorting(criterion, weighting):
     rng = np.random.default_rng(len(criterion + weighting))
-    X = table("finite gaps", rng, (1500, 4))
+    X = table("finite missing", rng, (1500, 4))
     y = (X[:, 0] > X[:, 1]) + (X[:, 2] > 1.0) * 1 + rng.integers(0, 2, 1500)
     weights = {"none": None, "whole": rng.integers(1, 4, 1500), "fractional": rng.random(1500)}
     tests = {"groups": [range(4)], "pair_split": "difference", "windows": [[2, 3]]}

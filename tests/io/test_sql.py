@@ -72,7 +72,7 @@ def test_dates_as_seconds_and_columns_to_keep(run):
     assert [row[:2] for row in found] == list(enumerate(model.predict(X)))
 
 
-def test_nan_in_duckdb_and_empty_text_in_sqlite_are_gaps():
+def test_nan_in_duckdb_and_empty_text_in_sqlite_are_missing():
     tree = fastml.TreeRegressor().fit(pd.DataFrame({"x": [0, 1, 2, np.nan]}), [0, 1, 2, 1])
     query = f"WITH data AS (SELECT 'NaN'::DOUBLE AS x) SELECT * FROM ({tree.to_sql()})"
     assert duckdb.sql(query).fetchall() == [(1,)]

@@ -54,7 +54,7 @@ def raw(seed, size=300):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("way", ["fit", "chunks", "file", "gd"])
-def test_categories_dates_and_gaps(weighted, way, tmp_path):
+def test_categories_dates_and_missing_values(weighted, way, tmp_path):
     X, y, weights = raw(0)
     weights = weights if weighted else np.ones(300)
     is_there = X.area.notna()
@@ -62,7 +62,9 @@ def test_categories_dates_and_gaps(weighted, way, tmp_path):
     days = (X.sold - pd.Timestamp("1970")).dt.days
     design = np.column_stack([area, ~is_there, X.town == "b", X.town == "c", days])
     model = LinearRegressor("gd" if way == "gd" else "exact", tol=1e-13)
-    if way == "chunks":  # the later ones bring new towns, a new reference and the first gaps
+    if (
+        way == "chunks"
+    ):  # the later ones bring new towns, a new reference and the first missing values
         for rows in np.split(np.arange(300), [50, 130, 220]):
             model.partial_fit(X.iloc[rows], y[rows], weights[rows])
         with pytest.raises(ValueError, match="second pass"):

@@ -86,11 +86,11 @@ class Node:
         return self.sums.sum()
 
     def best_cut(self, values, apart=0):
-        """The least cost of any allowed threshold, with the gaps on either side."""
-        order = np.argsort(values)  # gaps come last
-        n_gaps = np.isnan(values).sum()
+        """The least cost of any allowed threshold, with the missing values on either side."""
+        order = np.argsort(values)  # missing values come last
+        n_missing = np.isnan(values).sum()
         best = np.inf
-        for rows in [order, np.roll(order, n_gaps)] if n_gaps else [order]:
+        for rows in [order, np.roll(order, n_missing)] if n_missing else [order]:
             low, high = values[rows[:-1]], values[rows[1:]]
             left = np.cumsum(self.sums[rows[:-1]], axis=0)
             right = np.cumsum(self.sums[rows[:0:-1]], axis=0)[::-1]
@@ -103,7 +103,7 @@ class Node:
         return best
 
     def best_comparison(self, values):
-        """It has one threshold, and only the gaps may change sides."""
+        """It has one threshold, and only the missing values may change sides."""
         return min(self.best_cut(np.nan_to_num(values, nan=side)) for side in (0, 1))
 
     def best_subset(self, codes):
@@ -124,7 +124,7 @@ def best_drawn(node, rows, start, candidates, quotas, seed):
     """The least cost among the candidates that a node draws, and those; or None if unsure which."""
     costs = {}
 
-    def weigh(test):
+    def evaluate(test):
         find = {CATEGORY: node.best_subset, COMPARISON: node.best_comparison}.get(
             test[0], node.best_cut
         )
@@ -147,7 +147,7 @@ def best_drawn(node, rows, start, candidates, quotas, seed):
             while test is None or test in costs:
                 state += 1
                 test = pool[split_mix(state, len(pool))]
-            weigh(test)
+            evaluate(test)
     return min(costs.values()), costs
 
 

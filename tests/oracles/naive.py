@@ -35,8 +35,8 @@ def features(X, groups=None, pair_split="compare", windows=None):
         for group in groups or ():
             for one, other in itertools.combinations(X.T[group], 2):
                 if pair_split == "compare":
-                    gaps = np.isnan(one) | np.isnan(other)
-                    found.append((np.where(gaps, np.nan, one > other), True))
+                    missing = np.isnan(one) | np.isnan(other)
+                    found.append((np.where(missing, np.nan, one > other), True))
                 else:
                     found.append((one - other, False))
         found += [(sum(X.T[window]) / len(window), False) for window in windows or ()]
@@ -46,14 +46,14 @@ def features(X, groups=None, pair_split="compare", windows=None):
 def splits(rows, tests):
     """Every way that a test can part the rows, in the order that breaks ties."""
     for values, compares in tests:
-        gaps = [row for row in rows if math.isnan(values[row])]
+        missing = [row for row in rows if math.isnan(values[row])]
         distinct = sorted({values[row] for row in rows if not math.isnan(values[row])})
         for below in [0.0] if compares else distinct:
             left = [row for row in rows if values[row] <= below]
             right = [row for row in rows if values[row] > below]
-            yield left, right + gaps
-            if gaps:
-                yield left + gaps, right
+            yield left, right + missing
+            if missing:
+                yield left + missing, right
 
 
 def grow(X, y, weights=None, *, criterion="gini", max_depth=None, min_samples_leaf=1, **tests):
@@ -87,7 +87,7 @@ def levels_of(tree, X, weights=None):
 
 
 def best_subset_cost(criterion, categories, y, weights):
-    """The least cost over all subsets of the categories, where a gap is one more category."""
+    """The least cost over all subsets of the categories, with missing values as one more."""
     distinct, rows = sorted(set(categories), key=str), range(len(y))
     subsets = (
         subset
