@@ -213,3 +213,12 @@ def test_categories_of_times_that_duckdb_has_given_a_zone():
     assert run("UTC") == [(1,), (2,)]
     with pytest.raises(duckdb.Error, match="SET TimeZone = 'UTC'"):
         run("Europe/Paris")
+
+
+@ENGINES
+def test_a_category_matches_in_any_letter_case(run):
+    words = ["Oslo", "Évora", "it", "IT", ""]
+    model = fastml.TreeRegressor(categorical_features=["c"]).fit({"c": words}, [1, 2, 3, 4, 9])
+    X = pd.DataFrame({"c": ["oslo", " OSLO", "ÉVORA", "évora", "it", "IT", "It", "Lima"]})
+    assert model.predict(X).tolist() == [1, 1, 2, 2, 3, 4, 9, 9]
+    assert_agrees(run, model, X)

@@ -97,11 +97,23 @@ def _as_shown(word: str) -> set[str]:
     return spellings
 
 
+def _in_own_case(text: str, words: list[str]) -> str:
+    """The one category, if any, that some text spells in another letter case."""
+    meanings = defaultdict(set)
+    for word in words:
+        for spelling in word.lower(), word.upper(), word.title():
+            meanings[spelling.encode().lower().decode()].add(word)  # SQLite lowers only A to Z
+    arms = [(literal(key), literal(*own)) for key, own in meanings.items() if len(own) == 1]
+    return case([(f"{text} IN {listed(words)}", text)], case(arms, text, f"LOWER({text})"))
+
+
 def word_of(cell: Cell, categories: list[Any]) -> str:
     """A category's own spelling, or any other text."""
     words = list(map(str, categories))
     around = [char for char in _SPACES + '"' if not any(char in (w[:1], w[-1:]) for w in words)]
     text = f"TRIM({cell.text}, {literal(''.join(around))})" if around else cell.text
+    if any(word.lower() != word.upper() for word in words):
+        text = _in_own_case(text, words)
     is_text = f"{cell.type} IN ('text', 'VARCHAR', 'UUID') OR {cell.type} LIKE 'ENUM%'"
     refusal = cell.refusal("holds categories, so load it as text", "TEXT")
     meanings = defaultdict(list)
