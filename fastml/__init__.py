@@ -1,4 +1,10 @@
-"""Fast exact decision trees that can compare columns, and linear regression, on Numba kernels."""
+"""Fast exact decision trees, forests, boosting and linear regression, for raw tables.
+
+The models follow scikit-learn's interface. `AutoClassifier` and `AutoRegressor` need no tuning, and
+are a good start. The others are `TreeClassifier`, `ForestClassifier` and `BoostingClassifier`, the
+matching regressors, and `LinearRegressor`. A fitted model has `predict`, `explain`, `save`,
+`to_sql` and `to_onnx`, and `load` opens a saved one. `Dataset.from_csv` reads a CSV file.
+"""
 
 # scikit-learn imports these two, which Python refuses once the main thread has ended.
 import concurrent.futures.process

@@ -30,7 +30,9 @@ def text():
     contents = ", ".join(f"[`{name}`](#{name.lower().replace('.', '')})" for name in everything)
     blocks = [
         "# API",
-        "This page is made from the docstrings, which `help()` also shows.",
+        "This page is made from the docstrings, which `help()` also shows. A method that several\n"
+        "classes share is described once, under the first of them. `Explanation` and `Report` are\n"
+        "what methods return, and are not imported.",
         textwrap.fill(contents, 160),
     ]
     homes = {}

@@ -222,7 +222,7 @@ class Estimator(BaseEstimator):
         """Write the model as one SELECT, for SQLite and DuckDB.
 
         The query reads the training columns by name. It fails on a cell that it cannot read as
-        `predict` would.
+        `predict` would, such as a number with a currency sign, a `%` or a decimal comma.
 
         Parameters
         ----------
@@ -245,9 +245,11 @@ class Estimator(BaseEstimator):
 
         This needs the `onnx` extra. The graph's input is one float64 matrix, "X". If the model has
         text categories, each column is instead an input of one dimension under its own name:
-        strings for those, and float64 for the rest. A date is its seconds since 1970. Pass a
-        missing value as NaN, or as an empty string: onnxruntime reads None as the word "None". The
-        outputs are "prediction" and, for a classifier, "probabilities".
+        strings for those, and float64 for the rest. The graph parses no text. Spell categories
+        exactly as in training, pass `$1,200` as 1200 and `12%` as 12, and pass a date as its
+        seconds since 1970 on the local clock, not in UTC. A column that training left out takes any
+        number. Pass a missing value as NaN, or as an empty string: onnxruntime reads None as the
+        word "None". The outputs are "prediction" and, for a classifier, "probabilities".
 
         Parameters
         ----------

@@ -63,12 +63,15 @@ class SplitSettings:
     Parameters
     ----------
     groups : list of lists of columns, or "auto"
-        A node may test each pair of columns within a group, given by name or position. "auto" finds
-        the differences, ratios and products that held-out training rows support.
+        A *test* is the condition at a node, which is normally ``a <= t`` for a column `a` and a
+        threshold `t`. With groups, a node may also test each pair of columns within a group, given
+        by name or position. "auto" finds the differences, ratios and products that held-out
+        training rows support.
     pair_split : {"compare", "difference", "ratio", "product"}
         Whether a pair's test is ``a <= b``, ``a - b <= t``, ``a / b <= t`` or ``a * b <= t``.
     windows : list of lists or dicts of columns
-        A node may test the mean of each list of columns, and the weighted sum that each dict gives.
+        A node may test the mean of each list of columns, which is called a *window*, and the
+        weighted sum that each dict gives.
     """
 
     groups: Groups = None
@@ -98,8 +101,8 @@ class EnsembleSettings:
     Parameters
     ----------
     n_estimators : int
-        The number of trees in a forest, or of rounds in boosting. With more than two classes, a
-        round grows a tree for each class.
+        The number of trees in a forest, or of rounds in boosting. A round of boosting grows one
+        tree, or one for each class if there are more than two.
     warm_start : bool
         Whether a further `fit` keeps the trees so far, and adds more up to `n_estimators`.
     verbose : bool

@@ -37,8 +37,10 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
     Attributes
     ----------
     settings_ : dict
-        What was chosen: the `blend` of boosted models, each with its settings, and its
-        `held_out_loss`.
+        What was chosen, and its `held_out_loss`. The model's trees come from one or two runs of
+        boosting, and `blend` lists each run's weight and settings. Among those, `l2_over_default`
+        is the penalty as a multiple of `l2="auto"`, and `cuts_drawn` is the number of thresholds
+        that a node draws for each feature, where 0 means all.
     """
 
     pair_split = "difference"

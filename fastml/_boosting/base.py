@@ -54,8 +54,8 @@ class BoostedEstimator(Ensemble):
     n_iter_ : int
         The number of rounds that were kept.
     validation_score_ : array
-        The validation score after each round, where higher is better. It is empty without early
-        stopping.
+        The validation score after each round, where higher is better. It is empty if the fit did
+        not stop early by validation rows, which an Auto fit never does.
     validation_loss_ : array
         Its negative.
     """

@@ -18,8 +18,8 @@ from fastml._exact.tree import TreeClassifier, TreeRegressor
 class ForestClassifier(ClassSettings, Classifier, BaseForest):
     """A random forest of exact trees that predicts classes.
 
-    It takes the parameters of scikit-learn's `RandomForestClassifier`. A node may also compare two
-    columns, or average several.
+    It takes most of the parameters of scikit-learn's `RandomForestClassifier`. A node may also
+    compare two columns, or average several.
 
     Attributes
     ----------
@@ -58,8 +58,8 @@ class ForestClassifier(ClassSettings, Classifier, BaseForest):
 class ForestRegressor(RegressionCriterion, Regressor, BaseForest):
     """A random forest of exact trees that predicts numbers.
 
-    It takes the parameters of scikit-learn's `RandomForestRegressor`. A node may also compare two
-    columns, or average several.
+    It takes most of the parameters of scikit-learn's `RandomForestRegressor`. A node may also
+    compare two columns, or average several.
 
     Attributes
     ----------

@@ -18,7 +18,7 @@ class TreeClassifier(ClassSettings, Classifier, BaseTree):
     """An exact decision tree that predicts classes.
 
     It finds the best split at every node, as scikit-learn's `DecisionTreeClassifier` does, and
-    takes its parameters. A node may also compare two columns, or average several.
+    takes most of its parameters. A node may also compare two columns, or average several.
 
     Examples
     --------
@@ -56,7 +56,7 @@ class TreeRegressor(RegressionCriterion, Regressor, BaseTree):
     """An exact decision tree that predicts numbers.
 
     It finds the best split at every node, as scikit-learn's `DecisionTreeRegressor` does, and takes
-    its parameters. A node may also compare two columns, or average several.
+    most of its parameters. A node may also compare two columns, or average several.
 
     Examples
     --------

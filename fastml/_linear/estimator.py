@@ -48,8 +48,9 @@ class LinearSettings:
     fit_intercept : bool
         Whether the equation has a constant term.
     standardize : bool
-        Whether the solver works on columns of equal spread. The optimum stays the same. Where there
-        are many, the one that is smallest in those units is taken.
+        Whether the solver works on columns of equal spread. That changes the result only if many
+        sets of coefficients fit equally well: the smallest set is then chosen as measured on those
+        columns.
     learning_rate : float
         For `solver="gd"`, the size of a step. None takes half the largest stable size.
     max_iter : int
@@ -322,7 +323,8 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
         level : float
             The chance that the target falls within the bounds.
         sample_weight : array of shape (n_rows,)
-            The inverse of each new row's variance, as in `fit`. None gives each row a weight of 1.
+            The inverse of each new row's variance, on the scale of the training weights. None gives
+            each row a weight of 1.
 
         Returns
         -------
