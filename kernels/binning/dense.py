@@ -3,16 +3,16 @@
 import numpy as np
 
 from ..runtime.atomics import claim_blocks
-from ..runtime.bundle import Array
+from ..runtime.bundle import Array, Bytes2D, Cells, Counter, Floats, Floats2D, Int64s
 from ..runtime.jit import helper, kernel
 from ..runtime.scalars import unsigned
 from ..splits.kinds import array_cell, read_number
-from ..splits.records import SUBSET, Sums
+from ..splits.records import SUBSET, Candidates, Sums
 from .records import BINS, FEATURE_BLOCK, ROW_BLOCK, Binning
 
 
 @kernel
-def read_features(table: Array, candidates: Array, sums: Sums, numbers: Array) -> None:
+def read_features(table: Cells, candidates: Candidates, sums: Sums, numbers: Floats2D) -> None:
     """Write the number that each candidate reads from each row."""
     for top in range(0, len(table), ROW_BLOCK):
         for feature in range(len(candidates)):
@@ -40,7 +40,7 @@ def _search(rows: Array, binning: Binning, feature: int, numbers: Array, found: 
 
 @kernel
 def mark_new_numbers(
-    counter: Array, numbers: Array, found: Array, table: Array, known: Binning, marks: Array
+    counter: Counter, numbers: Floats, found: Int64s, table: Cells, known: Binning, marks: Bytes2D
 ) -> None:
     """Where a row's number is not among a feature's `known.edges`, set that feature's bit of
     `marks[block, row]`."""
@@ -57,7 +57,7 @@ def mark_new_numbers(
 
 @kernel
 def bin_rows(
-    counter: Array, numbers: Array, found: Array, table: Array, binning: Binning, bins: Array
+    counter: Counter, numbers: Floats, found: Int64s, table: Cells, binning: Binning, bins: Bytes2D
 ) -> None:
     """Write the bins of each claimed block of rows. A category with no bin counts as a missing
     value."""

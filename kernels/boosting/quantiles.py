@@ -1,6 +1,6 @@
 """The residuals' quantile in a leaf, and their typical size."""
 
-from ..runtime.bundle import Array
+from ..runtime.bundle import Array, Int64s2D
 from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import exponent, int64, unsigned
@@ -69,7 +69,7 @@ def find_quantile(shards: Shards, node: int) -> None:
 
 
 @kernel
-def sum_exponents(shards: Shards, sums: Array) -> None:
+def sum_exponents(shards: Shards, sums: Int64s2D) -> None:
     """For each output: the sum of the binary exponents of the residuals but zeros, and their
     number."""
     for output in range(len(sums)):

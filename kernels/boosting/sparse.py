@@ -4,7 +4,7 @@ import numpy as np
 
 from ..binning.records import ROW_BLOCK, Binning
 from ..runtime.atomics import claim_blocks
-from ..runtime.bundle import Array
+from ..runtime.bundle import Array, Counter, Floats
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import int64, unsigned
 from ..runtime.simd import load, splat, store
@@ -23,7 +23,7 @@ def _count_below(ordered: Array, count: int, value: float) -> int:
 
 
 @kernel
-def bin_cells(counter: Array, values: Array, binning: Binning, cells: SparseBins) -> None:
+def bin_cells(counter: Counter, values: Floats, binning: Binning, cells: SparseBins) -> None:
     """Write the bin of each cell's value."""
     for start in claim_blocks(counter, len(values), 64 * ROW_BLOCK):
         for cell in range(start, min(start + 64 * ROW_BLOCK, len(values))):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.bundle import Array
+from ..runtime.bundle import Int32s, Int64s
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import unsigned
 from .criteria import SQUARED_ERROR
@@ -59,7 +59,7 @@ def average_categories(fit: Fit, node: Any, label: int, scratch: Scratch) -> Non
 
 
 @kernel
-def list_codes(fit: Fit, splits: Array, met_at: Array, keys: Array, scratch: Scratch) -> int:
+def list_codes(fit: Fit, splits: Int64s, met_at: Int32s, keys: Int64s, scratch: Scratch) -> int:
     """For some nodes that test a subset, write `index << 32 | code` for each code that left the
     side of the missing values. Returns their number. `met_at` starts at -1 for each code."""
     tree = fit.tree

@@ -1,8 +1,7 @@
 """The bookkeeping between the stages of growth."""
 
-from ..runtime.bundle import Array
 from ..runtime.jit import inline, kernel
-from .records import NO_SPLIT, Fit, Tree
+from .records import NO_SPLIT, Fit, Searches, Tree
 
 # A node's search is shared out by its work, rows times `effort`, and never by the number of
 # threads, so the tree cannot depend on that. Each share starts with no split to beat and rules out
@@ -20,7 +19,7 @@ def _count_shares(work: int, n_candidates: int) -> int:
 
 @kernel
 def plan(
-    fit: Fit, effort: int, max_depth: int, small: int, searches: Array
+    fit: Fit, effort: int, max_depth: int, small: int, searches: Searches
 ) -> tuple[int, int, bool]:
     """Write searches for the large open nodes or, once there are none, for all the others.
 
@@ -55,7 +54,7 @@ def plan(
 
 
 @kernel
-def keep_winners(tree: Tree, searches: Array) -> int:
+def keep_winners(tree: Tree, searches: Searches) -> int:
     """Close the searches' nodes, move the best search of each to the front, and count those.
 
     A node's searches stand together. A tie goes to the earlier candidate.

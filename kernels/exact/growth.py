@@ -14,13 +14,13 @@ The stages share one kernel so that what they all call is compiled only once.
 from typing import Any
 
 from ..runtime.atomics import STOP, claim_many, claim_tasks, peek
-from ..runtime.bundle import Array
+from ..runtime.bundle import Array, Counter
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import int64
 from .bytes.tiles import forget_strips
 from .numbers import read_candidate
 from .partition import split, split_list
-from .records import NO_SPLIT, Fit, Scratch, Tree
+from .records import NO_SPLIT, Fit, Scratch, Searches, Tree
 from .search import find_split
 from .sorting import ALL_KEYS, sort_entries
 from .summary import lay_out, summarise
@@ -137,7 +137,7 @@ def _grow_subtrees(
 
 @kernel
 def grow(
-    counter: Array, scratch: Scratch, fit: Fit, stage: int, searches: Array, max_depth: int
+    counter: Counter, scratch: Scratch, fit: Fit, stage: int, searches: Searches, max_depth: int
 ) -> None:
     """Claim a stage's tasks until none is left."""
     scratch.free_splits[_NEXT] = scratch.free_splits[_END] = 0

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from ..runtime.bundle import Array
-from ..runtime.jit import VECTOR, helper, inline
+from ..runtime.jit import helper, inline
+from ..runtime.levels import VECTOR
 from ..runtime.scalars import int64, unsigned
 from ..runtime.simd import at_most, compress, count_ones, gather, load, splat, store
 from ..splits.kinds import SUM

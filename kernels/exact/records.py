@@ -43,6 +43,7 @@ SUMMARY = np.dtype(
     ],
     align=True,
 )
+Summary = Annotated[Any, from_dtype(SUMMARY)]
 
 # The search of one node's candidates from `begin` to `end`, and the best split that it has found.
 SEARCH = np.dtype(
@@ -62,6 +63,9 @@ SEARCH = np.dtype(
     ],
     align=True,
 )
+Search = Annotated[Any, from_dtype(SEARCH)]
+Searches = Annotated[Array, from_dtype(SEARCH)[::1]]
+Searches2D = Annotated[Array, from_dtype(SEARCH)[:, ::1]]
 NO_SPLIT = -1
 NOT_DEFERRING = -1
 

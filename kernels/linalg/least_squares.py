@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..runtime.atomics import claim_tasks
-from ..runtime.bundle import Array, Bundle, Floats, Floats2D
-from ..runtime.jit import VECTOR, inline, kernel
+from ..runtime.bundle import Array, Bundle, Counter, Floats, Floats2D, Floats3D
+from ..runtime.jit import inline, kernel
+from ..runtime.levels import VECTOR
 from ..runtime.scalars import unsigned
 from ..runtime.simd import fma, load, splat, store, total
 from .matrix import add_scaled, dot
@@ -38,14 +39,14 @@ def _fold(block: Array, triangle: Array) -> None:
 
 @kernel
 def factorise(
-    counter: Array,
-    block: Array,
-    table: Array,
-    targets: Array,
-    weights: Array,
-    origin: Array,
-    scales: Array,
-    triangles: Array,
+    counter: Counter,
+    block: Floats,
+    table: Floats2D,
+    targets: Floats,
+    weights: Floats,
+    origin: Floats,
+    scales: Floats,
+    triangles: Floats3D,
 ) -> None:
     """Fold each claimed share of the rows into its own triangle.
 
@@ -98,7 +99,7 @@ def _add_share(problem: Problem, coefficients: Array, sums: Array, share: int) -
 
 
 @kernel
-def add_shares(counter: Array, problem: Problem, coefficients: Array, sums: Array) -> None:
+def add_shares(counter: Counter, problem: Problem, coefficients: Floats, sums: Floats2D) -> None:
     """Write each claimed share's row of `sums`."""
     for share in claim_tasks(counter, len(sums)):
         _add_share(problem, coefficients, sums, share)
@@ -106,7 +107,12 @@ def add_shares(counter: Array, problem: Problem, coefficients: Array, sums: Arra
 
 @kernel
 def descend(
-    problem: Problem, coefficients: Array, sums: Array, rate: float, enough: float, losses: Array
+    problem: Problem,
+    coefficients: Floats,
+    sums: Floats2D,
+    rate: float,
+    enough: float,
+    losses: Floats,
 ) -> int:
     """Take a step for each of `losses`, and write there the loss before it. Returns how many.
 

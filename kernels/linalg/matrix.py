@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numba
 
 from ..runtime.atomics import claim_blocks, claim_tasks
-from ..runtime.bundle import Array
-from ..runtime.jit import VECTOR, inline, kernel
+from ..runtime.bundle import Array, Counter, Floats, Floats2D
+from ..runtime.jit import inline, kernel
+from ..runtime.levels import VECTOR
 from ..runtime.scalars import unsigned
 from ..runtime.simd import fma, load, load_part, splat, store, store_part, total
 
@@ -45,7 +46,7 @@ def add_scaled(
 
 
 @kernel
-def multiply_narrow(counter: Array, left: Array, columns: Array, product: Array) -> None:
+def multiply_narrow(counter: Counter, left: Floats2D, columns: Floats2D, product: Floats2D) -> None:
     """The product with a right matrix of few columns, which are the rows of `columns`."""
     height, depth = left.shape
     step = 1 + _BLOCK // (depth + 1)
@@ -58,7 +59,7 @@ def multiply_narrow(counter: Array, left: Array, columns: Array, product: Array)
 
 
 @kernel
-def multiply_short(counter: Array, left: Array, right: Array, product: Array) -> None:
+def multiply_short(counter: Counter, left: Floats2D, right: Floats2D, product: Floats2D) -> None:
     """Add the product to `product`, for a left matrix of few rows."""
     depth, width = right.shape
     for start in claim_blocks(counter, width, 1024):
@@ -70,7 +71,7 @@ def multiply_short(counter: Array, left: Array, right: Array, product: Array) ->
 
 
 @kernel
-def pack(counter: Array, right: Array, panels: Array) -> None:
+def pack(counter: Counter, right: Floats2D, panels: Floats) -> None:
     """Copy each `PANEL` columns of the right matrix side by side, padded with zeros."""
     depth, width = right.shape
     for top in claim_blocks(counter, depth, 32):
@@ -112,7 +113,7 @@ def _multiply_tile(
 
 
 @kernel
-def multiply(counter: Array, left: Array, panels: Array, product: Array) -> None:
+def multiply(counter: Counter, left: Floats2D, panels: Floats, product: Floats2D) -> None:
     """The product with a packed right matrix."""
     height, depth = left.shape
     width = product.shape[1]
@@ -127,7 +128,7 @@ def multiply(counter: Array, left: Array, panels: Array, product: Array) -> None
 
 
 @kernel
-def subtract(counter: Array, left: Array, right: Array, difference: Array) -> None:
+def subtract(counter: Counter, left: Floats, right: Floats, difference: Floats) -> None:
     """The difference of two flat arrays."""
     for start in claim_blocks(counter, len(left), _BLOCK):
         for i in range(start, min(start + _BLOCK, len(left))):
@@ -135,7 +136,7 @@ def subtract(counter: Array, left: Array, right: Array, difference: Array) -> No
 
 
 @kernel
-def append_column(counter: Array, source: Array, value: float, target: Array) -> None:
+def append_column(counter: Counter, source: Floats2D, value: float, target: Floats2D) -> None:
     """Copy the rows, each followed by `value`."""
     height, width = source.shape
     step = 1 + _BLOCK // (width + 1)

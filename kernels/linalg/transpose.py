@@ -1,17 +1,25 @@
 """Passes over whole tables: turning rows into columns, and finding missing values."""
 
+from typing import Annotated
+
 import numpy as np
+from numba import types
 
 from ..runtime.atomics import claim_blocks, claim_tasks
-from ..runtime.bundle import Array
+from ..runtime.bundle import Array, Counter, Flags, FloatCells
 from ..runtime.jit import kernel
 from ..runtime.scalars import unsigned
 
 _BLOCK = 256  # rows, and columns, to a task
 
+# Any table becomes float64, and bytes may also stay bytes.
+_FLOATS, _BYTES = types.float64[:, ::1], types.uint8[:, ::1]
+_Source = Annotated[Array, _FLOATS, types.float32[:, ::1], _BYTES, _BYTES]
+_Target = Annotated[Array, _FLOATS, _FLOATS, _FLOATS, _BYTES]
+
 
 @kernel
-def transpose(counter: Array, source: Array, target: Array) -> None:
+def transpose(counter: Counter, source: _Source, target: _Target) -> None:
     """Write the first columns of `source` as the rows of `target`, block by block."""
     n_tiles = -(-len(target) // _BLOCK)
     for task in claim_tasks(counter, -(-len(source) // _BLOCK) * n_tiles):
@@ -25,7 +33,7 @@ def transpose(counter: Array, source: Array, target: Array) -> None:
 
 
 @kernel
-def mark_missing(counter: Array, table: Array, has_missing: Array) -> None:
+def mark_missing(counter: Counter, table: FloatCells, has_missing: Flags) -> None:
     """Set the flag of each column that holds a NaN."""
     for top in claim_blocks(counter, len(table), _BLOCK):
         for row in range(top, min(top + _BLOCK, len(table))):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.atomics import claim_blocks
-from ..runtime.bundle import Array, Bundle, Bytes, Floats, Floats2D, Int64s, UInt32s
+from ..runtime.bundle import Array, Bundle, Bytes, Cells, Counter, Floats, Floats2D, Int64s, UInt32s
 from ..runtime.jit import inline, kernel
 from ..runtime.scalars import int64, low_bits, lowest_one, unsigned
 from ..runtime.simd import at_most, load, splat, store, where_set
@@ -81,7 +81,13 @@ def _find_leaves(trees: Trees, tree: int, rows: Array, block: Block) -> None:
 
 @kernel
 def add_trees(
-    counter: Array, block: Block, table: Array, trees: Trees, first: int, end: int, totals: Array
+    counter: Counter,
+    block: Block,
+    table: Cells,
+    trees: Trees,
+    first: int,
+    end: int,
+    totals: Floats2D,
 ) -> None:
     """Add the leaves of trees `first` to `end` to each row's totals, in that order."""
     for start in claim_blocks(counter, len(table), _TASK):

@@ -11,7 +11,17 @@ its player with the leaves below, times the change that it made to (s - q) / f.
 """
 
 from ..runtime.atomics import claim_blocks
-from ..runtime.bundle import Array, Bundle, Floats, Floats2D, Int32s, Int64s, Int64s2D
+from ..runtime.bundle import (
+    Array,
+    Bundle,
+    Counter,
+    Floats,
+    Floats2D,
+    Int32s,
+    Int32s2D,
+    Int64s,
+    Int64s2D,
+)
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import int64, low_bits
 from ..runtime.simd import fma, load, splat, store, where_set
@@ -54,7 +64,7 @@ NODE, N_VISITED, GOING_LEFT, PASSED, PASSES, N_STATES = range(6)
 
 
 @kernel
-def trace_players(trees: Trees, players: Array, parents: Array, traces: Array) -> None:
+def trace_players(trees: Trees, players: Int32s, parents: Int64s, traces: Int32s2D) -> None:
     """Write three rows: `Game.earlier`, each node's depth, and the number of players above it."""
     for node in range(len(parents)):
         parent = parents[node]
@@ -175,14 +185,14 @@ def _explain_tree(
 
 @kernel
 def explain(
-    counter: Array,
+    counter: Counter,
     block: Block,
     path: Path,
-    table: Array,
+    table: Floats2D,
     trees: Trees,
     game: Game,
-    amounts: Array,
-    values: Array,
+    amounts: Floats,
+    values: Floats2D,
 ) -> None:
     """Write `values`, rows x results, for one output. A leaf's amount is its value. Any other
     node's is zero only if all those below it are."""

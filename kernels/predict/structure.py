@@ -1,11 +1,18 @@
 """Passes over the nodes of fitted trees."""
 
-from ..runtime.bundle import Array
+from typing import Annotated
+
+from numba import types
+
+from ..runtime.bundle import Array, Floats, Int32s, Int64s
 from ..runtime.jit import kernel
+from ..splits.records import Nodes
+
+_Amounts = Annotated[Array, types.float64[::1], types.int64[::1]]
 
 
 @kernel
-def level_order(children: Array, order: Array, level_starts: Array) -> int:
+def level_order(children: Int32s, order: Int64s, level_starts: Int64s) -> int:
     """List the nodes that the root leads to, level by level, given each one's first child or 0.
 
     Writes where each level starts and the last one ends, and returns the number of levels.
@@ -26,7 +33,7 @@ def level_order(children: Array, order: Array, level_starts: Array) -> int:
 
 
 @kernel
-def add_up(nodes: Array, starts: Array, amounts: Array) -> None:
+def add_up(nodes: Nodes, starts: Int64s, amounts: _Amounts) -> None:
     """Add to each node's amount those of all the nodes below it."""
     for tree in range(len(starts) - 1):
         root = starts[tree]
@@ -37,7 +44,7 @@ def add_up(nodes: Array, starts: Array, amounts: Array) -> None:
 
 
 @kernel
-def least_on_path(nodes: Array, amounts: Array) -> None:
+def least_on_path(nodes: Nodes, amounts: Floats) -> None:
     """In one tree, lower each node's amount to the least of those above it."""
     for node in range(len(nodes)):
         left = nodes[node]["left"]
@@ -47,7 +54,7 @@ def least_on_path(nodes: Array, amounts: Array) -> None:
 
 
 @kernel
-def multiply_down(parents: Array, amounts: Array) -> None:
+def multiply_down(parents: Int64s, amounts: Floats) -> None:
     """Multiply each node's amount by those of all the nodes above it."""
     for node, parent in enumerate(parents):
         if parent >= 0:

@@ -7,7 +7,7 @@ move. They are few enough to stay in the level-1 cache, and the tree stays in th
 import numpy as np
 
 from ..runtime.atomics import claim_blocks
-from ..runtime.bundle import Array
+from ..runtime.bundle import Array, Cells, Counter, Floats2D, Int64s, Int64s2D, UInt32s
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import int64, low_bits, prefetch, unsigned
 from ..splits.kinds import COLUMN, goes_right
@@ -85,14 +85,14 @@ def _descend(
 
 @kernel
 def descend(
-    counter: Array,
-    moving: Array,
-    table: Array,
+    counter: Counter,
+    moving: Int64s,
+    table: Cells,
     trees: Trees,
     steps: Steps,
     root: int,
     levels: int,
-    indices: Array,
+    indices: UInt32s,
 ) -> None:
     """Move each row down one tree from its node in `indices`, by up to `levels`."""
     for start in claim_blocks(counter, len(table), 16 * GROUP):
@@ -112,13 +112,13 @@ def _add_leaf(trees: Trees, steps: Steps, leaf: int, totals: Array, row: int) ->
 
 @kernel
 def add_trees(
-    counter: Array,
-    scratch: Array,
-    table: Array,
+    counter: Counter,
+    scratch: Int64s2D,
+    table: Cells,
     trees: Trees,
     steps: Steps,
-    roots: Array,
-    totals: Array,
+    roots: Int64s,
+    totals: Floats2D,
 ) -> None:
     """Add the leaves of the trees with those roots to each row's totals, in that order."""
     indices = scratch[0]

@@ -7,7 +7,8 @@ tree's forty arrays that doubles the time to compile, and shows in the time to r
 
 import dataclasses
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Self, cast, dataclass_transform, get_args
+from functools import cache, cached_property
+from typing import Annotated, Any, ClassVar, Self, cast, dataclass_transform, get_args, get_origin
 
 import numpy as np
 from llvmlite import ir
@@ -28,17 +29,28 @@ Array = np.ndarray[Any, np.dtype[Any]]
 
 EPSILON = float(np.finfo(np.float64).eps)
 
+# An annotation lists the types that a kernel is compiled for. A bundle's field has only one.
 Floats = Annotated[Array, types.float64[::1]]
 Floats2D = Annotated[Array, types.float64[:, ::1]]
+Floats3D = Annotated[Array, types.float64[:, :, ::1]]
 Float32s2D = Annotated[Array, types.float32[:, ::1]]
 Int16s2D = Annotated[Array, types.int16[:, ::1]]
 Int64s = Annotated[Array, types.int64[::1]]
 Int64s2D = Annotated[Array, types.int64[:, ::1]]
 Int32s = Annotated[Array, types.int32[::1]]
+Int32s2D = Annotated[Array, types.int32[:, ::1]]
 UInt32s = Annotated[Array, types.uint32[::1]]
 UInt16s = Annotated[Array, types.uint16[::1]]
 Bytes = Annotated[Array, types.uint8[::1]]
 Bytes2D = Annotated[Array, types.uint8[:, ::1]]
+Flags = Annotated[Array, types.boolean[::1]]
+Cells = Annotated[Array, types.float64[:, ::1], types.float32[:, ::1], types.uint8[:, ::1]]
+FloatCells = Annotated[Array, types.float64[:, ::1], types.float32[:, ::1]]
+Counter = Int64s  # one: the number of the next task, which threads claim
+
+# A field that holds a class, whose constants and functions kernels may use. Whatever takes the
+# bundle is compiled for each such class apart.
+Variant = Annotated[Any, types.Module]
 
 _SCALARS: dict[Any, Any] = {int: types.int64, float: types.float64, bool: types.boolean}
 _WORDS = 3  # to a field: an address and up to two lengths, or a number
@@ -52,25 +64,54 @@ def aligned(length: int, dtype: Any) -> Array:
 
 
 class BundleType(types.Type):
-    """The Numba type of one subclass of `Bundle`."""
+    """The Numba type of one subclass of `Bundle`, for one variant if it has any."""
 
-    def __init__(self, name: str, fields: dict[str, types.Type]) -> None:
-        self.fields = fields
-        super().__init__(name)
+    def __init__(self, bundle: Any, variant: Any) -> None:
+        self.bundle = bundle
+        self.variant = variant
+        name = f"{bundle.__module__}.{bundle.__name__}"
+        super().__init__(f"{name}[{variant.__module__}.{variant.__name__}]" if variant else name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BundleType, (self.bundle, self.variant)
+
+    @cached_property
+    def fields(self) -> dict[str, types.Type]:
+        """The type of each."""
+        declared = dataclasses.fields(self.bundle)
+        return {field.name: types_of(field.type, self.variant)[0] for field in declared}
 
 
-def _field_type(declared: Any) -> types.Type:
-    if declared in _SCALARS:
-        return _SCALARS[declared]
-    if isinstance(declared, type) and issubclass(declared, Bundle):
-        return declared._numba_type_
-    return get_args(declared)[1]
+def _is_bundle(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Bundle)
+
+
+def _varies(annotation: Any) -> bool:
+    return annotation == Variant or (_is_bundle(annotation) and annotation._varying is not None)
+
+
+@cache
+def types_of(annotation: Any, variant: Any = None) -> tuple[types.Type, ...]:
+    """The Numba types that an annotation lists."""
+    if annotation in _SCALARS:
+        return (_SCALARS[annotation],)
+    if annotation == Variant:
+        return (types.Module(variant),)
+    if _is_bundle(annotation):
+        return (BundleType(annotation, variant if _varies(annotation) else None),)
+    if get_origin(annotation) is tuple:
+        return (types.BaseTuple.from_types([types_of(item)[0] for item in get_args(annotation)]),)
+    if get_origin(annotation) is not Annotated:
+        raise TypeError(f"{annotation} does not say which types to compile for.")
+    return get_args(annotation)[1:]
 
 
 def _packer(name: str, kind: types.Type) -> Callable[[Any], tuple[int, int, int]]:
     """The function that turns a field's value into its words."""
     if isinstance(kind, BundleType):
         return lambda bundle: (bundle._address, 0, 0)
+    if isinstance(kind, types.Module):
+        return lambda variant: (0, 0, 0)
     if kind == types.float64:
         return lambda value: (int(np.float64(value).view(np.int64)), 0, 0)
     if not isinstance(kind, types.Array):
@@ -89,16 +130,17 @@ def _packer(name: str, kind: types.Type) -> Callable[[Any], tuple[int, int, int]
 
 @dataclass_transform(frozen_default=True)
 class Bundle:
-    """A frozen dataclass whose fields are int, float, bool, the array types above, or bundles."""
+    """A frozen dataclass whose fields are int, float, bool, the types above, or bundles."""
 
     _numba_type_: ClassVar[BundleType]
+    _varying: ClassVar[str | None]  # the field that holds its variant, or a bundle that does
     _packers: ClassVar[dict[str, Callable[[Any], tuple[int, int, int]]]]
 
     def __init_subclass__(cls) -> None:
         declared = dataclasses.fields(cast(Any, dataclasses.dataclass(frozen=True, eq=False)(cls)))
-        fields = {field.name: _field_type(field.type) for field in declared}
-        cls._numba_type_ = BundleType(f"{cls.__module__}.{cls.__name__}", fields)
-        cls._packers = {name: _packer(name, kind) for name, kind in fields.items()}
+        cls._varying = next((field.name for field in declared if _varies(field.type)), None)
+        cls._numba_type_ = BundleType(cls, None)
+        cls._packers = {name: _packer(name, kind) for name, kind in cls._numba_type_.fields.items()}
 
     def __post_init__(self) -> None:
         words: list[int] = []
@@ -106,6 +148,10 @@ class Bundle:
             words += pack(getattr(self, name))
         block = np.array(words, np.int64)
         vars(self).update(_block=block, _address=block.ctypes.data)
+        if self._varying:
+            held = getattr(self, self._varying)
+            variant = held._numba_type_.variant if isinstance(held, Bundle) else held
+            vars(self).update(_numba_type_=types_of(type(self), variant)[0])
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         """A copy has its arrays at other addresses, so it is built anew."""
@@ -145,6 +191,8 @@ def _read_field(context, builder, bundle, block, name):
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
         return value
 
+    if isinstance(kind, types.Module):
+        return context.get_dummy_value()
     if isinstance(kind, BundleType):
         return builder.inttoptr(word(0), block.type)
     if kind == types.float64:

@@ -3,7 +3,7 @@
 Numba optimises a function and generates its machine code once for itself, and again inside each
 caller up the chain. Here only a kernel is optimised, once, with all that it calls. That and the
 smaller savings below more than halve the time to compile the tree. It uses Numba's internals,
-so `jit.py` takes it only where it is known to work.
+so `compiler.py` takes it only after a self-check.
 """
 
 import copy

@@ -4,12 +4,23 @@ Ranks take two passes. `find_levels` numbers each column's values as it meets th
 turns those numbers into ranks once all the values are known.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numba import types
 
 from ...runtime.atomics import claim_blocks
-from ...runtime.bundle import Array
+from ...runtime.bundle import (
+    Array,
+    Bytes2D,
+    Cells,
+    Counter,
+    Flags,
+    FloatCells,
+    Floats2D,
+    Int64s,
+    Int64s2D,
+)
 from ...runtime.jit import inline, kernel
 from ...runtime.scalars import bits_of, int64, lowest_one, prefetch, unsigned
 from ...runtime.simd import equal, load, splat
@@ -22,9 +33,11 @@ _BLOCK = 256  # rows to a task
 _AHEAD = 4  # rows by which a fetch from memory leads its use
 _EMPTY = 0  # a slot. Level 0 is never looked up, since most cells have it.
 
+_Row = Annotated[Array, types.float64[::1], types.float32[::1]]  # of FloatCells
+
 
 @kernel
-def to_bytes(counter: Array, source: Array, target: Array, fits: Array) -> None:
+def to_bytes(counter: Counter, source: Cells, target: Bytes2D, fits: Flags) -> None:
     """Copy blocks of rows as bytes, until a value is no byte: that clears `fits[0]`."""
     for start in claim_blocks(counter, len(source), _BLOCK):
         if not fits[0]:
@@ -74,14 +87,14 @@ def _uncommon(source: Array, row: int, first: int, commons: Any) -> int:
 
 @kernel
 def find_levels(
-    counter: Array,
-    slots: Array,
-    source: Array,
-    commons: Array,
-    levels: Array,
-    counts: Array,
-    target: Array,
-    missing: Array,
+    counter: Counter,
+    slots: Bytes2D,
+    source: FloatCells,
+    commons: _Row,
+    levels: Floats2D,
+    counts: Int64s,
+    target: Bytes2D,
+    missing: Int64s2D,
 ) -> None:
     """For each claimed strip, write its columns' `levels` and their `counts`, each cell's index
     among them in `target`, and the bits of `missing`. Level 0 is given, in `commons` too."""
@@ -112,7 +125,9 @@ def find_levels(
 
 
 @kernel
-def renumber(counter: Array, target: Array, ranks: Array, moved: Array, missing: Array) -> None:
+def renumber(
+    counter: Counter, target: Bytes2D, ranks: Bytes2D, moved: Int64s, missing: Int64s2D
+) -> None:
     """Replace each byte by `ranks[column, byte]`, and each missing value by TOP. `moved` has a bit
     for each column whose zeros change too."""
     for top in claim_blocks(counter, len(target), _BLOCK):

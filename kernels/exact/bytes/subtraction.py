@@ -8,13 +8,15 @@ evaluated this way: it needs no logarithm, so vector code can take many columns 
 Comparisons are handed down in the same way, as each class's number of rows that go left.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numba import from_dtype, types
 
 from ...runtime.atomics import claim_tasks
-from ...runtime.bundle import Array
-from ...runtime.jit import VECTOR, helper, inline, kernel
+from ...runtime.bundle import Array, Counter
+from ...runtime.jit import helper, inline, kernel
+from ...runtime.levels import VECTOR
 from ...runtime.scalars import int64, low_bits, lowest_one, prefetch, unsigned
 from ...runtime.simd import (
     at_most,
@@ -29,7 +31,7 @@ from ...runtime.simd import (
     where_less,
 )
 from ..criteria import GINI_PER_WEIGHT, gini_cost, gini_split_cost, highest_cost
-from ..records import NO_SPLIT, STRIP, TOP, Fit, Scratch, is_missing, span_of
+from ..records import NO_SPLIT, STRIP, TOP, Fit, Scratch, Searches2D, is_missing, span_of
 from .comparisons import holding
 from .tiles import forget_strips, locate
 
@@ -50,7 +52,12 @@ _RIGHTS = 258 * _WIDTH
 # For `node`, make the histogram in `slot` from the rows of `source`: ADD them to an empty one, or
 # SUBTRACT them from the parent's.
 JOB = np.dtype([(name, "i8") for name in ("node", "slot", "source", "sign")])
+Jobs = Annotated[Array, from_dtype(JOB)[::1]]
 ADD, SUBTRACT = 1, -1
+
+# Counts have 16 bits if no class is heavier than that.
+Histograms = Annotated[Array, types.uint16[:, :, ::1], types.uint32[:, :, ::1]]
+Lefts = Annotated[Array, types.uint16[:, :, :, ::1], types.uint32[:, :, :, ::1]]
 
 
 @inline
@@ -224,7 +231,12 @@ def _search_comparisons(fit: Fit, lefts: Array, begin: int, end: int, search: An
 
 @kernel
 def search_strips(
-    counter: Array, scratch: Scratch, fit: Fit, histograms: Array, jobs: Array, searches: Array
+    counter: Counter,
+    scratch: Scratch,
+    fit: Fit,
+    histograms: Histograms,
+    jobs: Jobs,
+    searches: Searches2D,
 ) -> None:
     """For each claimed job and strip, update the histogram and write `searches[job, strip]`."""
     for task in claim_tasks(counter, searches.size):
@@ -243,7 +255,7 @@ def search_strips(
 
 @kernel
 def search_comparisons(
-    counter: Array, scratch: Scratch, fit: Fit, lefts: Array, jobs: Array, searches: Array
+    counter: Counter, scratch: Scratch, fit: Fit, lefts: Lefts, jobs: Jobs, searches: Searches2D
 ) -> None:
     """The same for runs of comparisons, whose range each search holds. `lefts` is slots x runs x
     classes x RUN, and is cleared already."""

@@ -1,0 +1,90 @@
+"""Compiles units before they are reached, in several processes side by side.
+
+Numba compiles under one lock, so threads cannot share the work. Each process claims a job by making
+a folder with its number, and hands its code over through the cache.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.compiler_lock import global_compiler_lock
+
+from .units import Job, say_compiling
+
+# Starting a process costs about as much as a job, and a fit has too few jobs for many processes.
+_JOBS_PER_PROCESS = 4
+
+_expected: set[tuple[Any, Any]] = set()
+
+
+def _work(jobs: Sequence[Job], claims: Path, tick: Callable[[int], Any]) -> None:
+    for number, job in enumerate(jobs):
+        try:
+            (claims / str(number)).mkdir()
+        except FileExistsError:
+            continue
+        if not job.is_saved:
+            job.unit.build(job.signature)
+        tick(number + 1)
+
+
+def _start(claims: str) -> subprocess.Popen[bytes]:
+    settings = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+    settings["NUMBA_CACHE_DIR"] = str(numba.config.CACHE_DIR)
+    command = [sys.executable, "-P", "-m", __name__, claims]
+    silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    return subprocess.Popen(command, env=os.environ | settings, **silent)
+
+
+def _can_start_python() -> bool:
+    """In a frozen or embedding program, `sys.executable` would start that program again."""
+    name = Path(sys.executable or "").name.lower()
+    return name.startswith("python") and not hasattr(sys, "frozen")
+
+
+@global_compiler_lock
+def compile_jobs(
+    jobs: Sequence[Job], n_processes: int, tick: Callable[[int], Any] = lambda _: None
+) -> None:
+    """Compile them in this process and some others. Any that no process saves are left for later.
+
+    `tick` is told how many jobs have been claimed.
+    """
+    n_others = min(n_processes, len(jobs) // _JOBS_PER_PROCESS) - 1
+    with suppress(OSError), ExitStack() as stack:
+        claims = stack.enter_context(tempfile.TemporaryDirectory(prefix="fastml-"))
+        Path(claims, "jobs").write_text("\n".join(map(str, jobs)), encoding="utf-8")
+        others = []
+        for _ in range(n_others if _can_start_python() else 0):
+            others.append(stack.enter_context(_start(claims)))
+            stack.callback(others[-1].kill)
+        _work(jobs, Path(claims), tick)
+        for process in others:
+            process.wait()
+
+
+def expect(functions: Iterable[Any], variant: Any, n_processes: int) -> None:
+    """Say which kernels and parts a fit is likely to reach, the largest first. If several are still
+    to be compiled, they are compiled side by side. This only saves time, so it may be wrong."""
+    new = [function for function in functions if (function, variant) not in _expected]
+    if not new or n_processes < 2 or numba.config.DISABLE_JIT:
+        return
+    units = [getattr(function, "unit", function) for function in new]
+    jobs = [job for unit in units for job in unit.jobs(variant)[:1] if not job.is_saved]
+    if len(jobs) >= 2 * _JOBS_PER_PROCESS:
+        say_compiling()
+        compile_jobs(jobs, n_processes)
+    _expected.update((function, variant) for function in new)
+
+
+if __name__ == "__main__":
+    _names = Path(sys.argv[1], "jobs").read_text(encoding="utf-8").splitlines()
+    _work(list(map(Job.named, _names)), Path(sys.argv[1]), lambda _: None)
+    os._exit(0)  # tearing the compiler down would keep the first process waiting
