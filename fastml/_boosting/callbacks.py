@@ -61,6 +61,7 @@ def validation_loss(model: Any, validation: Validation) -> Callable[[], float]:
     # The scorer asks a model for predictions, and gets them from the scores that the fit keeps.
     stand_in = copy.copy(model)
     stand_in._scores = scores_of
+    stand_in._require_fit = lambda: None
     link = model._score_link
 
     def predict(X: Any) -> Array:

@@ -7,7 +7,7 @@ from generate import pick, table, weights_for
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import fastml
-from fastml._model.node_tests import columns_of
+from fastml._model.node_tests import members_of
 
 LOSSES = [
     {},
@@ -22,7 +22,7 @@ def columns_on_paths(trees):
     above = [frozenset()] * len(trees.nodes)
     for node, left in zip(trees.splits, trees.left_children(trees.splits), strict=True):
         test = trees.nodes[node][["kind", "first", "second"]].item()
-        above[left] = above[left + 1] = above[node].union(columns_of(*test, trees.sums))
+        above[left] = above[left + 1] = above[node].union(members_of(*test, trees.sums).values)
     return set(above)
 
 
