@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 import fastml
 from fastml._exact import grower
+from fastml._model.node_tests import is_encoding
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore:max_.* has no effect")]
 
@@ -95,9 +96,13 @@ def test_boosting_lowers_its_loss_and_stays_bounded(case, tmp_path):
     loss, constant_loss = (mean_loss(model, each, y, counted) for each in (found, start))
     # Rounding a prediction is a loss too, beside which a row of almost no weight is nothing.
     blur = np.abs(start).max() * 1e-14 + np.longdouble(0)
-    assert loss <= constant_loss * (1 + 1e-9) + (blur**2 if model.loss == "squared_error" else blur)
-    if weights is None and model.loss in ("log_loss", "squared_error") and model.test_importances_:
-        assert loss < constant_loss
+    slack = blur**2 if model.loss == "squared_error" else blur
+    # A rare category's rows train on other folds' encodings, and so reach other leaves than here.
+    if not is_encoding(model._trees.nodes).any():
+        assert loss <= constant_loss * (1 + 1e-9) + slack
+        is_smooth = model.loss in ("log_loss", "squared_error")
+        if weights is None and is_smooth and model.test_importances_:
+            assert loss < constant_loss
     if model.loss == "log_loss":
         assert np.abs(found - start).max() < 25 * np.sqrt(model.n_estimators)
     else:
