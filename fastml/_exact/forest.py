@@ -1,6 +1,6 @@
 """The two random forests."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from fastml._base.estimator import Classifier, Regressor
 from fastml._base.settings import ClassSettings, settings
@@ -8,7 +8,6 @@ from fastml._core.docstrings import documented
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._exact.forest_base import BaseForest
-from fastml._exact.limits import CLASS_CRITERIA, NUMBER_CRITERIA
 from fastml._exact.settings import Amount, RegressionCriterion
 from fastml._exact.tree import TreeClassifier, TreeRegressor
 
@@ -38,7 +37,6 @@ class ForestClassifier(ClassSettings, Classifier, BaseForest):
 
     max_features: Amount = "sqrt"
 
-    _criteria: ClassVar = CLASS_CRITERIA
     _tree_class = TreeClassifier
 
     @on_fitted
@@ -78,5 +76,4 @@ class ForestRegressor(RegressionCriterion, Regressor, BaseForest):
 
     max_features: Amount = 1.0
 
-    _criteria: ClassVar = NUMBER_CRITERIA
     _tree_class = TreeRegressor

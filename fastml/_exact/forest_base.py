@@ -16,7 +16,7 @@ from fastml._base.settings import EnsembleSettings, RunSettings, SplitSettings, 
 from fastml._boosting.search.pairs import find_pairs
 from fastml._core import threads
 from fastml._core.scales import tame_scale
-from fastml._core.settings import flag, one_of, real_number, whole_number
+from fastml._core.settings import flag, real_number, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import EPSILON, Array
 from fastml._core.warn import warn
@@ -25,7 +25,7 @@ from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._exact.bags import Bags, balanced
 from fastml._exact.grower import Grower
-from fastml._exact.limits import most_terms, plan_draws, split_limits
+from fastml._exact.limits import criterion_of, most_terms, plan_draws, split_limits
 from fastml._exact.oblique import standardise
 from fastml._exact.settings import ExactSettings, ForestSettings
 from fastml._exact.shaping import Shape
@@ -60,7 +60,6 @@ class BaseForest(
         With `oob_score`, the score of the training rows, each by the trees that did not draw it.
     """
 
-    _criteria: ClassVar[dict[str, int]]
     _splits_at_zero_gain = True
 
     _tree_class: ClassVar[type[BaseTree]]
@@ -133,7 +132,7 @@ class BaseForest(
 
     def _grow(self, schema: Schema, rows: Labelled, numbers: range) -> list[Trees]:
         """The trees with those numbers."""
-        criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
+        criterion = criterion_of(self)
         depth = self._max_depth()
         self._check_sampling(rows.weights)
         tests = self._tests(schema)

@@ -129,7 +129,7 @@ class Grower:
         tree = _new_tree(targets, table.standard.most_terms, rows, listed, served)
         halt = np.zeros(1, np.int64) if halt is None else halt
         self._fit = Fit(table, targets, limits, tree, halt)
-        self._stage(growth.PLANT, 10 * tree.lists.size, self._searches)
+        self._run(growth.plant, 10 * tree.lists.size)
 
     @property
     def finished(self) -> bool:
@@ -148,7 +148,7 @@ class Grower:
             else:
                 self._make_room(1)
                 work = n_rows * self._breadth * _TYPICAL_DEPTH
-                self._stage(growth.SUBTREES, work, searches, depth)
+                self._run(growth.grow_subtrees, work, searches, depth)
 
     def _in_level_order(self) -> tuple[Array, Array, Array]:
         grown = self._fit.tree.nodes[: 2 * self._fit.tree.n_splits[0] + 1]
@@ -164,17 +164,14 @@ class Grower:
 
         threads.share(job, self._n_threads, work, self._fit.halt)
 
-    def _stage(self, stage: int, work: float, searches: Array, depth: int = 0) -> None:
-        self._run(growth.grow, work, stage, searches, depth)
-
     def _plan(self, depth: int) -> tuple[Array, int, bool]:
-        small = len(self._fit.tree.rows)
+        tree = self._fit.tree
+        sizes = len(self._fit.table.candidates), self._effort
+        small = len(tree.rows)
         if self._n_threads > 1:
             small //= _SUBTREES_PER_THREAD * self._n_threads
         while True:
-            count, n_rows, large = frontier.plan(
-                self._fit, self._effort, depth, small, self._searches
-            )
+            count, n_rows, large = frontier.plan(tree, *sizes, depth, small, self._searches)
             if count <= len(self._searches):
                 return self._searches[:count], n_rows, large
             self._searches = np.zeros(2 * count, SEARCH)
@@ -197,15 +194,15 @@ class Grower:
         if self._histograms:
             found, searches = self._histograms.search(self._fit.tree, searches, self._run)
         if len(searches):
-            self._stage(growth.SEARCH, n_rows * self._breadth, searches)
+            self._run(growth.search_shares, n_rows * self._breadth, searches)
         if len(found):
             searches = np.concatenate([found, searches])
             searches = searches[np.argsort(searches["node"], kind="stable")]
         winners = searches[: frontier.keep_winners(self._fit.tree, searches)]
         self._make_room(len(winners))
-        self._stage(growth.SPLIT, 5 * n_rows, winners)
+        self._run(growth.split_nodes, 5 * n_rows, winners)
         if len(self._fit.tree.lists):
-            self._stage(growth.PART_LISTS, n_rows * len(self._fit.tree.lists) / 2, winners)
+            self._run(growth.part_lists, n_rows * len(self._fit.tree.lists) / 2, winners)
 
     def _pack_subsets(self, nodes: Array, kept: Array) -> Array:
         """The subsets, as their nodes' rows show them. The nodes are made to point at them."""
@@ -217,7 +214,8 @@ class Grower:
         sizes = self._fit.tree.summaries["size"][splits]
         keys = np.empty(np.minimum(counts, sizes).sum(), np.int64)
         met_at = np.full(counts.max(), -1, np.int32)
-        keys = np.sort(keys[: list_codes(self._fit, splits, met_at, keys, self._scratch[0])])
+        n_keys = list_codes(self._fit.table, self._fit.tree, splits, met_at, keys, self._scratch[0])
+        keys = np.sort(keys[:n_keys])
         subsets, nodes["second"][chosen] = pack(keys >> 32, keys & (2**32 - 1), len(chosen))
         return subsets
 

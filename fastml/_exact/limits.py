@@ -4,16 +4,22 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from fastml._core.settings import how_many, one_of, real_number, rows_wanted
 from fastml._core.types import Array
 from fastml._model.kinds import Reads
 from fastml._model.node_tests import reading
-from fastml.kernels.exact.criteria import ENTROPY, GINI, SQUARED_ERROR
+from fastml.kernels.exact.criteria import CRITERIA
+from fastml.kernels.exact.criteria.base import Criterion
 from fastml.kernels.exact.records import Limits
 
-CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
-NUMBER_CRITERIA = {"squared_error": SQUARED_ERROR, "friedman_mse": SQUARED_ERROR}
+
+def criterion_of(model: Any) -> type[Criterion]:
+    """The one that a model's settings name."""
+    suitable = [each for each in CRITERIA if each.has_classes == is_classifier(model)]
+    named = {name: criterion for criterion in suitable for name in criterion.names}
+    return named[one_of("criterion", model.criterion, named)]
 
 
 def most_terms(oblique: Any, default: int) -> int:

@@ -10,7 +10,6 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml.kernels.exact.bytes import subtraction
-from fastml.kernels.exact.criteria import GINI
 from fastml.kernels.exact.records import (
     BYTE,
     NO_KEYS,
@@ -47,7 +46,7 @@ class FullHistograms:
         has_bytes = (table.key_forms == BYTE).any() and not limits.draws.size
         if table.standard.most_terms:  # every node must then be searched from its rows
             return False
-        return targets.criterion == GINI and true_counts and enough_rows and has_bytes
+        return targets.criterion.has_full_histograms and true_counts and enough_rows and has_bytes
 
     def __init__(self, table: Table, targets: Targets) -> None:
         self._fewest_rows = _ROWS_PER_CLASS * targets.n_classes

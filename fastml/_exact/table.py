@@ -11,7 +11,7 @@ from fastml._exact.oblique import new_learning
 from fastml._model.candidates import Tests
 from fastml._model.kinds import Reads
 from fastml._model.node_tests import cycles_of, key_forms, reading
-from fastml.kernels.exact.criteria import ENTROPY
+from fastml.kernels.exact.criteria.base import Criterion
 from fastml.kernels.exact.oblique.records import Standard
 from fastml.kernels.exact.records import (
     BIN,
@@ -137,19 +137,18 @@ def code_table(
     )
 
 
-def code_targets(criterion: int, n_classes: int, values: Array, weights: Array) -> Targets:
+def code_targets(
+    criterion: type[Criterion], n_classes: int, values: Array, weights: Array
+) -> Targets:
     """Bundle targets (or class numbers) and weights with what the kernels may assume of them."""
     total = weights.sum()
     max_count = min(_UNITS_PER_ROW * len(weights), 2**31 - 1)
     whole = bool(total <= max_count and (weights == np.rint(weights)).all())
     if whole:
         max_count = int(total)
-    elif criterion != ENTROPY:  # which alone needs a table of that length
+    elif not criterion.tabulate:  # which would need a table of that length
         max_count = 2**30
-    xlogx = np.empty(0)
-    if criterion == ENTROPY:
-        xlogx = np.arange(max_count + 1.0)
-        xlogx[1:] *= np.log2(xlogx[1:])
+    by_count = criterion.tabulate(np.arange(max_count + 1.0)) if criterion.tabulate else np.empty(0)
     labels = values.astype(np.uint32) if n_classes else np.empty(0, np.uint32)
     heaviest = float(weights.max()) if whole else np.inf
     values = values.astype(np.float64)
@@ -168,7 +167,7 @@ def code_targets(criterion: int, n_classes: int, values: Array, weights: Array) 
         light=heaviest <= 255,
         tame=tame,
         max_count=max_count,
-        xlogx=xlogx,
+        by_count=by_count,
     )
 
 

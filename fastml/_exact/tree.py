@@ -1,13 +1,12 @@
 """The two decision trees."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from fastml._base.estimator import Classifier, Regressor
 from fastml._base.settings import ClassSettings, settings
 from fastml._core.docstrings import documented
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
-from fastml._exact.limits import CLASS_CRITERIA, NUMBER_CRITERIA
 from fastml._exact.settings import RegressionCriterion
 from fastml._exact.tree_base import BaseTree
 
@@ -31,8 +30,6 @@ class TreeClassifier(ClassSettings, Classifier, BaseTree):
     else:
       predict wide  (2 rows)  wide: 100%
     """
-
-    _criteria: ClassVar = CLASS_CRITERIA
 
     def _predictions(self, indices: Array) -> Array:
         return self.classes_[self._trees.majorities[indices]]
@@ -67,8 +64,6 @@ class TreeRegressor(RegressionCriterion, Regressor, BaseTree):
     >>> tree.add_depth().predict([[1], [4]])
     array([10., 30.])
     """
-
-    _criteria: ClassVar = NUMBER_CRITERIA
 
     def _predictions(self, indices: Array) -> Array:
         return self._trees.predictions[indices, 0]

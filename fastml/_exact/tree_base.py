@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -13,7 +13,7 @@ from fastml._base.settings import RunSettings, SplitSettings, TableSettings
 from fastml._base.trees import TreeEstimator
 from fastml._boosting.search.pairs import find_pairs
 from fastml._core.scales import tame_scale, tame_weights
-from fastml._core.settings import one_of, real_number, whole_number
+from fastml._core.settings import real_number, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import EPSILON, Array
 from fastml._data.labelled import Labelled
@@ -21,7 +21,7 @@ from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._data.targets import read_weights
 from fastml._exact.grower import Grower
-from fastml._exact.limits import most_terms, plan_draws, split_limits
+from fastml._exact.limits import criterion_of, most_terms, plan_draws, split_limits
 from fastml._exact.oblique import standardise
 from fastml._exact.pruning import prune, pruning_path
 from fastml._exact.settings import ExactSettings
@@ -40,7 +40,6 @@ _MOST_TERMS = 1024
 class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEstimator, ABC):
     """An exact decision tree; a subclass says what its targets and predictions are."""
 
-    _criteria: ClassVar[dict[str, int]]
     _splits_at_zero_gain = True
 
     _trees: OneTree
@@ -68,7 +67,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         self._remember(data.schema)
 
     def _plant(self, rows: Labelled, schema: Schema) -> Grower:
-        criterion = self._criteria[one_of("criterion", self.criterion, self._criteria)]
+        criterion = criterion_of(self)
         tests = self._tests(schema)
         self._scale = tame_scale(rows.targets[rows.weights > 0])
         weights = tame_weights(rows.weights)

@@ -4,16 +4,13 @@ For squared error and for two classes, the best subset is a run of the categorie
 mean target (Fisher 1958; Breiman et al. 1984). With more classes, each one's share is an order.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ..runtime.bundle import Int32s, Int64s
-from ..runtime.jit import helper, inline, kernel
+from ..runtime.jit import inline, kernel, part
 from ..runtime.scalars import unsigned
-from .criteria import SQUARED_ERROR
 from .numbers import read_candidate
-from .records import Fit, Scratch, span_of
+from .records import Fit, Scratch, Summary, Table, Tree, span_of
 from .summary import target_of, weight_of
 
 _WEIGHT, _TOTAL = 0, 1  # in `scratch.category_sums`
@@ -25,8 +22,8 @@ def _mean(code: float, scratch: Scratch) -> float:
     return sums[_TOTAL] / sums[_WEIGHT]
 
 
-@helper
-def average_categories(fit: Fit, node: Any, label: int, scratch: Scratch) -> None:
+@part
+def average_categories(fit: Fit, node: Summary, label: int, scratch: Scratch) -> None:
     """Replace the codes in `scratch.numbers` by their category's mean target or share of `label`.
 
     Where all the means are equal no subset gains anything, and the codes stay as the order.
@@ -41,10 +38,10 @@ def average_categories(fit: Fit, node: Any, label: int, scratch: Scratch) -> Non
     for i, row in enumerate(fit.tree.rows[span_of(node)]):
         if np.isnan(codes[i]):
             continue
-        if targets.criterion == SQUARED_ERROR:
-            target = target_of(targets, node, row) - node["origin"]
-        else:
+        if targets.criterion.has_classes:
             target = np.float64(targets.labels[row] == label)
+        else:
+            target = target_of(targets, node, row) - node["origin"]
         sums[unsigned(int(codes[i])), _WEIGHT] += weight_of(targets, node, row)
         sums[unsigned(int(codes[i])), _TOTAL] += weight_of(targets, node, row) * target
     low, high = np.inf, -np.inf
@@ -59,15 +56,16 @@ def average_categories(fit: Fit, node: Any, label: int, scratch: Scratch) -> Non
 
 
 @kernel
-def list_codes(fit: Fit, splits: Int64s, met_at: Int32s, keys: Int64s, scratch: Scratch) -> int:
+def list_codes(
+    table: Table, tree: Tree, splits: Int64s, met_at: Int32s, keys: Int64s, scratch: Scratch
+) -> int:
     """For some nodes that test a subset, write `index << 32 | code` for each code that left the
     side of the missing values. Returns their number. `met_at` starts at -1 for each code."""
-    tree = fit.tree
     n_keys = 0
     for index, number in enumerate(splits):
         test = tree.nodes[number]
         rows = tree.rows[span_of(tree.summaries[test["left"] + test["missing_left"]])]
-        read_candidate(fit.table, test, rows, scratch.numbers)
+        read_candidate(table, test, rows, scratch.numbers)
         for code in scratch.numbers[: len(rows)]:
             if met_at[int(code)] != index:
                 met_at[int(code)] = index

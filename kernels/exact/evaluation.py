@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..runtime.atomics import STOP, peek
-from ..runtime.bundle import Array
-from ..runtime.jit import helper, inline
+from ..runtime.bundle import Int64s
+from ..runtime.jit import helper, inline, part
 from ..runtime.scalars import int64, lowest_one
 from ..runtime.simd import equal, load, splat
 from ..splits.records import SUBSET, TRUTH
@@ -26,6 +26,8 @@ from .records import (
     TOP,
     Fit,
     Scratch,
+    Search,
+    Summary,
     rank_of,
     span_of,
 )
@@ -52,9 +54,9 @@ def _number_at(fit: Fit, node: Any, candidate: int, index: int, scratch: Scratch
     return scratch.spare_numbers[0]
 
 
-@helper
+@part
 def _evaluate_sorted(
-    fit: Fit, node: Any, search: Any, candidate: int, entries: Array, scratch: Scratch
+    fit: Fit, node: Summary, search: Search, candidate: int, entries: Int64s, scratch: Scratch
 ) -> bool:
     """Sweep the candidate's own list, or what `sort_entries` wrote. Returns whether a cut won."""
     cost, cut, missing_left = sweep(fit, node, entries, search["to_beat"], scratch)
@@ -88,8 +90,10 @@ def _evaluate_list(fit: Fit, node: Any, search: Any, candidate: int, scratch: Sc
         _evaluate_sorted(fit, node, search, candidate, entries, scratch)
 
 
-@inline
-def _evaluate_subsets(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+@part
+def _evaluate_subsets(
+    fit: Fit, node: Summary, search: Search, candidate: int, scratch: Scratch
+) -> None:
     """Sweep the categories in each order that may hold the best subset."""
     test = fit.table.candidates[candidate]
     n_orders = node["n_classes"] if node["n_classes"] > 2 else 1
@@ -115,8 +119,10 @@ def _evaluate_truths(
             search["to_beat"] = cost - node["tolerance"]
 
 
-@inline
-def _evaluate_numbers(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+@part
+def _evaluate_numbers(
+    fit: Fit, node: Summary, search: Search, candidate: int, scratch: Scratch
+) -> None:
     """The method that suits any candidate."""
     test = fit.table.candidates[candidate]
     read_candidate(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
@@ -149,8 +155,10 @@ def _number_of_key(fit: Fit, node: Any, candidate: int, key: int, scratch: Scrat
     return _number_at(fit, node, candidate, start + int64(lowest_one(matches)), scratch)
 
 
-@inline
-def _evaluate_keys(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+@part
+def _evaluate_keys(
+    fit: Fit, node: Summary, search: Search, candidate: int, scratch: Scratch
+) -> None:
     """For a threshold on bytes, which mostly settle it with no number read, or on rough bins."""
     table = fit.table
     test = table.candidates[candidate]
@@ -187,13 +195,14 @@ def _evaluate_keys(fit: Fit, node: Any, search: Any, candidate: int, scratch: Sc
             search["below"] = _number_of_key(fit, node, candidate, int(search["below"]), scratch)
 
 
-@inline
+@part
 def _evaluate_comparison(
-    fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch
+    fit: Fit, node: Summary, search: Search, candidate: int, scratch: Scratch
 ) -> None:
     """For a comparison of bytes."""
+    criterion = fit.targets.criterion
     test = fit.table.candidates[candidate]
-    if fit.targets.unit and fit.targets.n_classes:
+    if fit.targets.unit and criterion.has_classes and criterion.has_sums:
         cost = evaluate_bytes(fit, node, test, scratch)
     else:
         low, high = read_keys(

@@ -1,7 +1,7 @@
 """The bookkeeping between the stages of growth."""
 
 from ..runtime.jit import inline, kernel
-from .records import NO_SPLIT, Fit, Searches, Tree
+from .records import NO_SPLIT, Searches, Tree
 
 # A node's search is shared out by its work, rows times `effort`, and never by the number of
 # threads, so the tree cannot depend on that. Each share starts with no split to beat and rules out
@@ -19,15 +19,13 @@ def _count_shares(work: int, n_candidates: int) -> int:
 
 @kernel
 def plan(
-    fit: Fit, effort: int, max_depth: int, small: int, searches: Searches
+    tree: Tree, n_candidates: int, effort: int, max_depth: int, small: int, searches: Searches
 ) -> tuple[int, int, bool]:
     """Write searches for the large open nodes or, once there are none, for all the others.
 
     A node is large if its search is shared out, or if it has over `small` rows. Returns the number
     of searches, even past the room for them; their nodes' rows; and whether those are large.
     """
-    tree = fit.tree
-    n_candidates = len(fit.table.candidates)
     n_searches = n_rows = 0
     any_large = False
     for node in range(min(2 * tree.n_splits[0] + 1, len(tree.open))):

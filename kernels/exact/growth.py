@@ -1,31 +1,27 @@
-"""The kernel that grows an exact tree, with a function for each stage.
+"""The kernels that grow an exact tree, one for each stage.
 
 Python runs one stage at a time, on every thread; the threads claim its tasks from a counter.
 
-    PLANT        once: sort the lists, and summarise the root
-    SEARCH       for each level of large nodes: evaluate shares of their candidates,
-    SPLIT            part each node's rows by its best split,
-    PART_LISTS       and part each sorted list to match
-    SUBTREES     at last: grow each small node's whole subtree on one thread, in its cache
-
-The stages share one kernel so that what they all call is compiled only once.
+    plant           once: sort the lists, and summarise the root
+    search_shares   for each level of large nodes: evaluate shares of their candidates,
+    split_nodes         part each node's rows by its best split,
+    part_lists          and part each sorted list to match
+    grow_subtrees   at last: grow each small node's whole subtree on one thread, in its cache
 """
 
 from typing import Any
 
 from ..runtime.atomics import STOP, claim_many, claim_tasks, peek
-from ..runtime.bundle import Array, Counter
-from ..runtime.jit import helper, inline, kernel
+from ..runtime.bundle import Counter
+from ..runtime.jit import inline, kernel, part
 from ..runtime.scalars import int64
 from .bytes.tiles import forget_strips
 from .numbers import read_candidate
 from .partition import split, split_list
-from .records import NO_SPLIT, Fit, Scratch, Searches, Tree
+from .records import NO_SPLIT, Fit, Scratch, Search, Searches, Tree, span_of
 from .search import find_split
 from .sorting import ALL_KEYS, sort_entries
-from .summary import lay_out, summarise
-
-PLANT, SEARCH, SPLIT, PART_LISTS, SUBTREES = range(5)
+from .summary import summarise
 
 RUN = 16  # numbers of splits that a thread claims at once, so that threads share no cache line
 _NEXT, _END = 0, 1  # in `scratch.free_splits`
@@ -48,17 +44,19 @@ def _take_children(scratch: Scratch) -> int:
     return 2 * scratch.free_splits[_NEXT] - 1
 
 
-@helper
-def _search_node(fit: Fit, search: Any, is_new: bool, scratch: Scratch) -> None:
+@part
+def _search_node(fit: Fit, search: Search, is_new: bool, scratch: Scratch) -> None:
     """`is_new` says that the scratch holds another node than the search's."""
     if is_new:
-        lay_out(fit, fit.tree.summaries[search["node"]], scratch)
+        node = fit.tree.summaries[search["node"]]
+        fit.targets.criterion.lay_out(fit, node, fit.tree.rows[span_of(node)], scratch)
         forget_strips(scratch)
     find_split(fit, search, scratch)
 
 
-@inline
-def _plant(counter: Array, fit: Fit, scratch: Scratch) -> None:
+@kernel
+def plant(counter: Counter, scratch: Scratch, fit: Fit) -> None:
+    """Each list is a task, and so is the root."""
     tree = fit.tree
     for task in claim_tasks(counter, len(tree.lists) + 1):
         if task < len(tree.lists):
@@ -70,8 +68,9 @@ def _plant(counter: Array, fit: Fit, scratch: Scratch) -> None:
             summarise(fit, 0, 0, len(tree.rows), 0)
 
 
-@inline
-def _search(counter: Array, fit: Fit, searches: Array, scratch: Scratch) -> None:
+@kernel
+def search_shares(counter: Counter, scratch: Scratch, fit: Fit, searches: Searches) -> None:
+    """Write its best split into each search."""
     previous = -1
     for task in claim_tasks(counter, len(searches)):
         node = searches[task]["node"]
@@ -79,15 +78,19 @@ def _search(counter: Array, fit: Fit, searches: Array, scratch: Scratch) -> None
         previous = node
 
 
-@inline
-def _split(counter: Array, fit: Fit, winners: Array, scratch: Scratch) -> None:
+@kernel
+def split_nodes(counter: Counter, scratch: Scratch, fit: Fit, winners: Searches) -> None:
+    """Carry out each search's split."""
+    scratch.free_splits[_NEXT] = scratch.free_splits[_END] = 0
     for task in claim_tasks(counter, len(winners)):
         if _has_room(fit.tree, scratch):  # the caller has made sure of it
             split(fit, winners[task], _take_children(scratch), scratch)
 
 
-@inline
-def _part_lists(counter: Array, tree: Tree, winners: Array, scratch: Scratch) -> None:
+@kernel
+def part_lists(counter: Counter, scratch: Scratch, fit: Fit, winners: Searches) -> None:
+    """Each list is a task."""
+    tree = fit.tree
     for which in claim_tasks(counter, len(tree.lists)):
         for winner in winners:
             split_list(tree, which, int64(tree.nodes[winner["node"]]["left"]), scratch)
@@ -126,28 +129,12 @@ def _grow_subtree(fit: Fit, search: Any, max_depth: int, scratch: Scratch) -> bo
     return True
 
 
-@inline
-def _grow_subtrees(
-    counter: Array, fit: Fit, searches: Array, max_depth: int, scratch: Scratch
+@kernel
+def grow_subtrees(
+    counter: Counter, scratch: Scratch, fit: Fit, searches: Searches, max_depth: int
 ) -> None:
+    """Grow the subtree of each search's node."""
+    scratch.free_splits[_NEXT] = scratch.free_splits[_END] = 0
     for task in claim_tasks(counter, len(searches)):
         if not _grow_subtree(fit, searches[task], max_depth, scratch):
             return
-
-
-@kernel
-def grow(
-    counter: Counter, scratch: Scratch, fit: Fit, stage: int, searches: Searches, max_depth: int
-) -> None:
-    """Claim a stage's tasks until none is left."""
-    scratch.free_splits[_NEXT] = scratch.free_splits[_END] = 0
-    if stage == PLANT:
-        _plant(counter, fit, scratch)
-    elif stage == SEARCH:
-        _search(counter, fit, searches, scratch)
-    elif stage == SPLIT:
-        _split(counter, fit, searches, scratch)
-    elif stage == PART_LISTS:
-        _part_lists(counter, fit.tree, searches, scratch)
-    else:
-        _grow_subtrees(counter, fit, searches, max_depth, scratch)

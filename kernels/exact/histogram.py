@@ -1,4 +1,4 @@
-"""Counts a node's rows by their keys, and gives the costs on each side of every bin.
+"""Counts a node's rows by their keys, for the criterion to give the costs beside every bin.
 
 Bins run from the highest key down, and `Bins` says which keys they hold. Rows at the lowest key,
 often most of them, are never counted: the left side of a cut is the node less its right side.
@@ -8,22 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.bundle import EPSILON
 from ..runtime.jit import inline
 from ..runtime.scalars import int64, low_bits, lowest_one, unsigned
 from ..runtime.simd import (
     at_most,
     convert,
     count_ones,
-    fma,
     load,
     maximum,
     minimum,
-    running_sum,
     splat,
     store,
 )
-from .criteria import GINI, SQUARED_ERROR, class_cost, explained, gini_cost, term
 from .records import BIN_STRIDE, LANES, MOMENTS, Scratch, Targets
 
 # (low, high, shift): the keys above `low` go in bins of 2**shift keys each, from `high` down. Any
@@ -47,7 +43,9 @@ def _bin_of(i: int, bins: Bins, scratch: Scratch) -> int:
 
 
 @inline
-def _add_moments(size: int, bins: Bins, scratch: Scratch) -> None:
+def count_moments(targets: Targets, node: Any, bins: Bins, scratch: Scratch) -> None:
+    """Add the node's `scratch.moments` to `scratch.moment_bins`."""
+    size = node["size"]
     moments = scratch.moment_bins
     for start in range(0, size, 64):
         waiting = _above(bins[0], start, scratch) & low_bits(size - start)
@@ -126,82 +124,10 @@ def _add_classes_in_registers(targets: Targets, node: Any, bins: Bins, scratch: 
 
 
 @inline
-def _cost_moments(targets: Targets, node: Any, n_bins: int, scratch: Scratch) -> None:
-    moments = scratch.moment_bins
-    sides = scratch.sides
-    # The left side's weight comes from a subtraction. Taking it at the least that rounding allows
-    # keeps its cost a lower bound, however light it is.
-    doubt = 0.0 if targets.whole else EPSILON * (16 + node["size"]) * node["weight"]
-    right = total = squares = 0.0
-    for slot in range(n_bins):
-        right += moments[MOMENTS * slot]
-        total += moments[MOMENTS * slot + 1]
-        squares += moments[MOMENTS * slot + 2]
-        store(moments, MOMENTS * slot, splat(0.0, MOMENTS))
-        left = node["weight"] - right - doubt
-        left_cost = node["cost"] - squares - explained(left, total)
-        sides[LEFT_COST + slot] = left_cost if left > 0 else 0.0
-        sides[RIGHT_COST + slot] = squares - explained(right, total)
-        sides[RIGHT_WEIGHT + slot] = right
-
-
-@inline
-def _cost_gini(node: Any, n_bins: int, scratch: Scratch) -> None:
-    """As `_cost_classes`, eight bins at a time."""
-    totals = scratch.class_counts
-    one = splat(1.0, 8)
-    for slot in range(0, n_bins, 8):
-        left_terms = right_terms = right = splat(0.0, 8)
-        for index in range(node["n_classes"]):
-            at = index * BIN_STRIDE + slot
-            before = splat(scratch.running[unsigned(at)], 8)
-            counts = before + running_sum(load(scratch.class_bins, at, 8))
-            store(scratch.class_bins, at, splat(np.int32(0), 8))
-            store(scratch.running, at + 1, counts)
-            on_right = convert(counts, np.float64)
-            on_left = splat(np.float64(totals[index]), 8) - on_right
-            right = right + on_right
-            left_terms = fma(on_left, on_left, left_terms)
-            right_terms = fma(on_right, on_right, right_terms)
-        left = splat(np.float64(totals[node["n_classes"]]), 8) - right
-        store(scratch.sides, LEFT_COST + slot, gini_cost(left, left_terms, maximum(left, one)))
-        store(scratch.sides, RIGHT_COST + slot, gini_cost(right, right_terms, maximum(right, one)))
-        store(scratch.sides, RIGHT_WEIGHT + slot, right)
-
-
-@inline
-def _cost_classes(targets: Targets, node: Any, n_bins: int, scratch: Scratch) -> None:
-    totals = scratch.class_counts
-    for slot in range(n_bins):
-        left_terms = right_terms = right = 0.0
-        for index in range(node["n_classes"]):
-            at = index * BIN_STRIDE + slot
-            on_right = scratch.running[unsigned(at)] + scratch.class_bins[unsigned(at)]
-            scratch.class_bins[unsigned(at)] = 0
-            scratch.running[unsigned(at + 1)] = on_right
-            right += on_right
-            left_terms += term(targets, np.float64(totals[index] - on_right), True)
-            right_terms += term(targets, np.float64(on_right), True)
-        left = totals[node["n_classes"]] - right
-        scratch.sides[LEFT_COST + slot] = class_cost(targets, left, left_terms, True)
-        scratch.sides[RIGHT_COST + slot] = class_cost(targets, right, right_terms, True)
-        scratch.sides[RIGHT_WEIGHT + slot] = right
-
-
-@inline
-def evaluate_bins(targets: Targets, node: Any, bins: Bins, scratch: Scratch) -> None:
-    """Write `scratch.sides` and, for classes, `scratch.running`."""
+def count_classes(targets: Targets, node: Any, bins: Bins, scratch: Scratch) -> None:
+    """Add the node's `scratch.counts` to `scratch.class_bins`."""
     low, high, shift = bins
-    n_bins = (high - low) >> shift
-    if targets.criterion == SQUARED_ERROR:
-        _add_moments(node["size"], bins, scratch)
-        _cost_moments(targets, node, n_bins, scratch)
-        return
-    if n_bins <= LANES and targets.light and _is_dense(node["size"], bins, scratch):
+    if (high - low) >> shift <= LANES and targets.light and _is_dense(node["size"], bins, scratch):
         _add_classes_in_registers(targets, node, bins, scratch)
     else:
         _add_classes(targets, node, bins, scratch)
-    if targets.criterion == GINI:
-        _cost_gini(node, n_bins, scratch)
-    else:
-        _cost_classes(targets, node, n_bins, scratch)

@@ -1,15 +1,13 @@
 """Reads a candidate's numbers for the rows of a node, and turns them into keys."""
 
-from typing import Any
-
 import numpy as np
 
-from ..runtime.bundle import Array
-from ..runtime.jit import helper, inline
+from ..runtime.bundle import Array, Floats, UInt32s
+from ..runtime.jit import inline, part
 from ..runtime.scalars import int64, prefetch, unsigned
 from ..runtime.simd import largest, load, maximum, minimum, smallest, splat
 from ..splits.kinds import is_cell, read_number, read_sum
-from ..splits.records import Sums
+from ..splits.records import Sums, Test
 from .bytes.tiles import reads_by_column
 from .records import MAX_KEY, NO_KEYS, NOWHERE, TOP, Scratch, Table, is_missing
 
@@ -31,8 +29,8 @@ def _cell(source: tuple[Table, Array, int, int], row: int, column: int) -> float
     return table.levels[unsigned(table.levels_of[unsigned(column)]), byte]
 
 
-@helper
-def read_candidate(table: Table, test: Any, rows: Array, numbers: Array) -> None:
+@part
+def read_candidate(table: Table, test: Test, rows: UInt32s, numbers: Floats) -> None:
     """Write the number that the test reads from each row."""
     if is_cell(test) and table.float_of[test["first"]] != NOWHERE:  # the commonest case, made tight
         column = table.floats[table.float_of[test["first"]]]
@@ -46,8 +44,8 @@ def read_candidate(table: Table, test: Any, rows: Array, numbers: Array) -> None
         numbers[i] = read_number(test, table.sums, _cell, source, rows[i])
 
 
-@helper
-def read_sums(table: Table, sums: Sums, number: int, rows: Array, numbers: Array) -> None:
+@part
+def read_sums(table: Table, sums: Sums, number: int, rows: UInt32s, numbers: Floats) -> None:
     """The same for a sum that is no candidate's."""
     source = table, table.bytes, table.row_step, 1
     for i in range(len(rows)):

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.bundle import Array
-from ..runtime.jit import helper, inline
+from ..runtime.jit import inline, part
 from ..runtime.levels import VECTOR
 from ..runtime.scalars import int64, unsigned
 from ..runtime.simd import at_most, compress, count_ones, gather, load, splat, store
@@ -21,7 +21,7 @@ from ..splits.kinds import SUM
 from ..splits.records import SUBSET, THRESHOLD
 from .categories import average_categories
 from .numbers import read_candidate, read_sums
-from .records import HIDE, INDEX_MASK, Fit, Scratch, Tree, span_of
+from .records import HIDE, INDEX_MASK, Fit, Scratch, Search, Tree, span_of
 from .summary import summarise
 
 
@@ -96,8 +96,8 @@ def _write_test(fit: Fit, search: Any, rows: Array, scratch: Scratch) -> int:
     return int64(chosen["cut"])
 
 
-@helper
-def split(fit: Fit, search: Any, left: int, scratch: Scratch) -> None:
+@part
+def split(fit: Fit, search: Search, left: int, scratch: Scratch) -> None:
     """Write a search's test in its node, part its rows, and give it children from `left` on."""
     tree = fit.tree
     node = tree.summaries[search["node"]]
@@ -134,7 +134,7 @@ def _part_in_vectors(entries: Array, size: int, moves: Array, rights: Array) -> 
     return n_left
 
 
-@inline
+@part
 def split_list(tree: Tree, which: int, left: int, scratch: Scratch) -> None:
     """Part a sorted list like the rows of two new nodes; stability keeps it sorted."""
     if not (tree.open[left] or tree.open[left + 1]):

@@ -6,13 +6,14 @@ import numpy as np
 
 from ..runtime.bundle import Array
 from ..runtime.chance import random_below
-from ..runtime.jit import helper, inline
+from ..runtime.jit import inline, only_if, part
 from ..runtime.scalars import int64, low_bits, unsigned
 from ..runtime.simd import at_most, count_ones, fma, load, load_part, splat, total, where_less
+from ..splits.records import Candidate
 from .bytes.keys import read_keys
-from .criteria import SQUARED_ERROR, base_cost, side_cost, term
+from .comparisons import cost_of_cut, cost_of_sides
 from .numbers import extremes, read_candidate
-from .records import BYTE, NOWHERE, Fit, Scratch, span_of
+from .records import BYTE, NOWHERE, Fit, Scratch, Search, Summary, span_of
 
 
 @inline
@@ -22,17 +23,9 @@ def _draw(low: float, high: float, seed: int) -> float:
 
 
 @inline
-def _cost(fit: Fit, node: Any, left: tuple[float, float], right: tuple[float, float]) -> float:
-    """Each side is a weight and its terms."""
-    if min(left[0], right[0]) < fit.limits.min_weight * node["weight_scale"]:
-        return np.inf
-    sides = side_cost(fit.targets, left[0], left[1]) + side_cost(fit.targets, right[0], right[1])
-    return base_cost(fit.targets, node) + sides
-
-
-@inline
 def _counts_classes(fit: Fit) -> bool:
-    return fit.targets.whole and fit.targets.criterion != SQUARED_ERROR
+    criterion = fit.targets.criterion
+    return fit.targets.whole and criterion.has_classes and criterion.has_sums
 
 
 @inline
@@ -46,6 +39,7 @@ def _count_up_to(values: Array, cut: Any, start: int, end: int) -> int:
 @inline
 def _count_sides(fit: Fit, node: Any, values: Array, cut: Any, scratch: Scratch) -> float:
     """The cost of a cut of classes with whole weights."""
+    term = fit.targets.criterion.term
     left = left_terms = right_terms = 0.0
     start = 0
     for run in range(node["n_classes"]):
@@ -58,19 +52,26 @@ def _count_sides(fit: Fit, node: Any, values: Array, cut: Any, scratch: Scratch)
                 count += scratch.counts[i] * (values[i] <= cut)
         start = end
         left += count
-        left_terms += term(fit.targets, float(count), True)
-        right_terms += term(fit.targets, float(scratch.class_counts[run] - count), True)
-    return _cost(fit, node, (left, left_terms), (node["weight"] - left, right_terms))
+        left_terms += term(fit.targets, float(count), 0.0, True)
+        right_terms += term(fit.targets, float(scratch.class_counts[run] - count), 0.0, True)
+    return cost_of_sides(fit, node, (left, left_terms), (node["weight"] - left, right_terms))
 
 
-@inline
-def _sum_sides(fit: Fit, node: Any, cut: float, scratch: Scratch) -> float:
+@only_if("has_sums")
+@part
+def _count_numbers(fit: Fit, node: Summary, cut: float, scratch: Scratch) -> float:
+    return _count_sides(fit, node, scratch.numbers, cut, scratch)
+
+
+@only_if("has_sums")
+@part
+def _sum_sides(fit: Fit, node: Summary, cut: float, scratch: Scratch) -> float:
     """The cost of any cut of `scratch.numbers`."""
-    is_regression = fit.targets.criterion == SQUARED_ERROR
+    criterion = fit.targets.criterion
     left = right = left_terms = right_terms = 0.0
     start = 0
     for run in range(max(node["n_classes"], 1)):
-        end = node["size"] if is_regression else scratch.class_ends[run]
+        end = scratch.class_ends[run] if criterion.has_classes else node["size"]
         lefts = rights = left_sums = right_sums = splat(0.0, 8)
         for i in range(start, end, 8):
             weights = load_part(scratch.weights, i, 8, end - i)
@@ -85,13 +86,9 @@ def _sum_sides(fit: Fit, node: Any, cut: float, scratch: Scratch) -> float:
         start = end
         left += total(lefts)
         right += total(rights)
-        if is_regression:
-            left_terms = total(left_sums)
-            right_terms = total(right_sums)
-        else:
-            left_terms += term(fit.targets, total(lefts), False)
-            right_terms += term(fit.targets, total(rights), False)
-    return _cost(fit, node, (left, left_terms), (right, right_terms))
+        left_terms += criterion.term(fit.targets, total(lefts), total(left_sums), False)
+        right_terms += criterion.term(fit.targets, total(rights), total(right_sums), False)
+    return cost_of_sides(fit, node, (left, left_terms), (right, right_terms))
 
 
 @inline
@@ -102,8 +99,11 @@ def _fills_leaves(fit: Fit, size: int, values: Array, cut: Any) -> bool:
     return min(n_left, size - n_left) >= fit.limits.min_leaf
 
 
-@inline
-def _cut_bytes(fit: Fit, node: Any, test: Any, seed: int, scratch: Scratch) -> tuple[float, float]:
+@only_if("has_sums")
+@part
+def _cut_bytes(
+    fit: Fit, node: Summary, test: Candidate, seed: int, scratch: Scratch
+) -> tuple[float, float]:
     low, high = read_keys(fit.table, test, BYTE, fit.tree.rows[span_of(node)], scratch)
     if low == high:
         return np.inf, 0.0
@@ -154,13 +154,17 @@ def _cut_numbers(
     if not _fills_leaves(fit, size, scratch.numbers, cut):
         return np.inf, 0.0, False
     if _counts_classes(fit):
-        return _count_sides(fit, node, scratch.numbers, cut, scratch), threshold, missing_left
-    return _sum_sides(fit, node, cut, scratch), threshold, missing_left
+        cost = _count_numbers(fit, node, cut, scratch)
+    elif fit.targets.criterion.has_sums:
+        cost = _sum_sides(fit, node, cut, scratch)
+    else:
+        cost = cost_of_cut(fit, node, cut, False, scratch)
+    return cost, threshold, missing_left
 
 
-@helper
+@part
 def evaluate_random_cut(
-    fit: Fit, node: Any, search: Any, candidate: int, seed: int, scratch: Scratch
+    fit: Fit, node: Summary, search: Search, candidate: int, seed: int, scratch: Scratch
 ) -> None:
     """Record the cut in `search`, if it costs less than `search["to_beat"]`."""
     table = fit.table

@@ -17,6 +17,7 @@ from ..runtime.bundle import (
     Int64s2D,
     UInt16s,
     UInt32s,
+    Variant,
 )
 from ..runtime.jit import inline
 from ..splits.records import Candidates, Cycles, Nodes, Sums
@@ -121,7 +122,7 @@ class Table(Bundle):
 class Targets(Bundle):
     """What is learnt from each row."""
 
-    criterion: int
+    criterion: Variant  # a subclass of `Criterion`
     values: Floats  # the target, or the class's number
     labels: UInt32s  # the class's number
     n_classes: int  # 0 in regression
@@ -131,7 +132,7 @@ class Targets(Bundle):
     light: bool  # and none is over 255
     tame: bool  # the weights are whole, and no target's square can overflow or vanish
     max_count: int
-    xlogx: Floats  # for entropy: x * log2(x), from 0 to `max_count`
+    by_count: Floats  # what the criterion tabulates, if anything, from 0 to `max_count`
 
 
 class Limits(Bundle):

@@ -8,11 +8,14 @@ bound; for the others, the range of keys that is left gets finer bins.
 
 from typing import Any
 
-from ..runtime.jit import helper, inline
+import numpy as np
+
+from ..runtime.bundle import Array
+from ..runtime.jit import helper, inline, only_if, part
 from ..runtime.scalars import unsigned
-from .criteria import GINI, GINI_PER_WEIGHT, SQUARED_ERROR, joining_cost, most_saved
-from .histogram import LEFT_COST, RIGHT_COST, RIGHT_WEIGHT, evaluate_bins
-from .records import BIN_STRIDE, LANES, MAX_BINS, MAX_KEY, Fit, Scratch, Targets
+from .histogram import LEFT_COST, RIGHT_COST, RIGHT_WEIGHT
+from .records import BIN_STRIDE, LANES, MAX_BINS, MAX_KEY, Fit, Scratch, Search, Summary, Targets
+from .sorting import ALL_KEYS
 from .summary import count_scale
 
 # What screening finds: no cut that wins; the best cut; or the keys between which it must lie.
@@ -64,7 +67,7 @@ def _may_win(targets: Targets, node: Any, slot: int, to_beat: float, scratch: Sc
     left_cost = sides[LEFT_COST + slot]
     right_cost = sides[RIGHT_COST + slot - 1] if slot else 0.0
     cost = left_cost + right_cost
-    if cost >= to_beat or slot == 0 or targets.criterion == SQUARED_ERROR:
+    if cost >= to_beat or slot == 0 or not targets.criterion.has_classes:
         return cost < to_beat
     right = sides[RIGHT_WEIGHT + slot - 1]
     inside = sides[RIGHT_WEIGHT + slot] - right
@@ -76,8 +79,8 @@ def _may_win(targets: Targets, node: Any, slot: int, to_beat: float, scratch: Sc
         count = scratch.running[unsigned(index * BIN_STRIDE + slot + 1)] - on_right
         on_left = scratch.class_counts[index] - on_right - count
         cost += min(
-            joining_cost(targets, count, inside, on_left, left, left_cost),
-            joining_cost(targets, count, inside, on_right, right, right_cost),
+            targets.criterion.joining_cost(targets, count, inside, on_left, left, left_cost),
+            targets.criterion.joining_cost(targets, count, inside, on_right, right, right_cost),
         )
     return cost < to_beat
 
@@ -105,9 +108,10 @@ def _hopeful_boundaries(n_bins: int, to_beat: float, scratch: Scratch) -> tuple[
     return first, last
 
 
-@helper
+@only_if("has_sums")
+@part
 def _screen(
-    fit: Fit, node: Any, search: Any, low: int, high: int, distinct: bool, scratch: Scratch
+    fit: Fit, node: Summary, search: Search, low: int, high: int, distinct: bool, scratch: Scratch
 ) -> tuple[int, int, int]:
     """Evaluate the cuts of `scratch.keys`, from `low` to `high`, against `search["to_beat"]`.
 
@@ -117,12 +121,14 @@ def _screen(
     `search["lower_bound"]`.
     """
     targets = fit.targets
+    criterion = targets.criterion
     size = node["size"]
     tolerance = node["tolerance"]
-    scale = 1.0 if targets.criterion == SQUARED_ERROR else count_scale(targets, node)
+    scale = count_scale(targets, node) if criterion.has_classes else 1.0
     # Whether a histogram's weights are exact, and can stand in for its numbers of rows.
     true_counts = targets.unit or (targets.whole and fit.limits.min_leaf == 1)
     exact = distinct and true_counts
+    is_unlimited = fit.limits.min_leaf == 1 and not fit.limits.min_weight
     coarse_bins = 16 if size < 128 else LANES
     shift = _shift_for(high - low, coarse_bins)
     is_first = True
@@ -131,7 +137,8 @@ def _screen(
         span = high - low
         n_bins = ((span - 1) >> shift) + 1
         high = low + (n_bins << shift)
-        evaluate_bins(targets, node, (low, high, shift), scratch)
+        criterion.count_bins(targets, node, (low, high, shift), scratch)
+        criterion.cost_bins(targets, node, n_bins, scratch)
         lower_bound = _least_lower_bound(n_bins, scratch)
         if is_first:
             search["lower_bound"] = lower_bound / scale
@@ -146,10 +153,10 @@ def _screen(
                 search["to_beat"] = cost
                 return FOUND, high - slot - 1, high
             search["to_beat"] = min(search["to_beat"], cost + 4 * tolerance)
-        elif targets.criterion == GINI and fit.limits.min_leaf == 1 and not fit.limits.min_weight:
+        elif criterion.cost_per_weight < np.inf and is_unlimited:
             # Each row lost under one unit of weight to rounding, so that bounds the true cost.
             cost, slot = _best_boundary(fit, node, n_bins, search["to_beat"] * scale, scratch)
-            most = (cost + GINI_PER_WEIGHT * size) / scale
+            most = (cost + criterion.cost_per_weight * size) / scale
             search["to_beat"] = min(search["to_beat"], most + 4 * tolerance)
         to_beat = (search["to_beat"] + tolerance) * scale
         if distinct and shift == 0:
@@ -174,6 +181,15 @@ def _screen(
 
 
 @inline
+def _most_saved(targets: Targets, indices: Array, scratch: Scratch) -> float:
+    """The most that a split's cost can fall when some of the node's rows change sides."""
+    weight = 0.0
+    for index in indices:
+        weight += scratch.weights[index]
+    return targets.criterion.cost_per_weight * weight if weight else np.inf
+
+
+@inline
 def _put_missing(key: int, n_missing: int, scratch: Scratch) -> None:
     for index in scratch.missing_indices[:n_missing]:
         scratch.keys[index] = key
@@ -187,11 +203,12 @@ def _widen(first: int, last: int, outcome: int, low: int, high: int) -> tuple[in
     return min(first, low), max(last, low + 1 if outcome == FOUND else high)
 
 
-@helper
+@only_if("has_sums")
+@part
 def _screen_both_sides(
     fit: Fit,
-    node: Any,
-    search: Any,
+    node: Summary,
+    search: Search,
     key_range: tuple[int, int],
     distinct: bool,
     n_missing: int,
@@ -205,7 +222,7 @@ def _screen_both_sides(
     _put_missing(high + 1, n_missing, scratch)
     right, right_low, right_high = _screen(fit, node, search, low, high + 1, distinct, scratch)
     right_cost = search["to_beat"]
-    saved = most_saved(fit.targets, scratch.missing_indices[:n_missing], scratch)
+    saved = _most_saved(fit.targets, scratch.missing_indices[:n_missing], scratch)
     if low == high or search["lower_bound"] - saved >= right_cost + 2 * tolerance:
         return right, right_low, right_high
 
@@ -237,6 +254,8 @@ def screen(
 ) -> tuple[int, int, int]:
     """As `_screen`, for rows of which the first `n_missing` in `scratch.missing_indices` are
     missing."""
+    if not fit.targets.criterion.has_sums:
+        return NARROWED, ALL_KEYS[0], ALL_KEYS[1]
     if n_missing:
         return _screen_both_sides(fit, node, search, key_range, distinct, n_missing, scratch)
     return _screen(fit, node, search, key_range[0], key_range[1], distinct, scratch)

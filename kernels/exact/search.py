@@ -6,15 +6,15 @@ import numpy as np
 
 from ..runtime.bundle import Array
 from ..runtime.chance import random_below
-from ..runtime.jit import helper, inline
+from ..runtime.jit import inline, part
 from ..runtime.scalars import int64
 from ..splits.records import THRESHOLD
-from .criteria import highest_cost
 from .evaluation import evaluate
 from .numbers import extremes, fetch, read_candidate
 from .oblique.sums import FEWEST_ROWS, evaluate_sums
 from .random_cuts import evaluate_random_cut
-from .records import NO_SPLIT, NOT_DEFERRING, Fit, Scratch, span_of
+from .records import NO_SPLIT, NOT_DEFERRING, Fit, Scratch, Search, Summary, span_of
+from .summary import highest_cost
 
 _DEFERRING_ROWS = 48  # fewer are sorted faster than they are screened again
 
@@ -43,18 +43,20 @@ def _is_part_of_date(fit: Fit, candidate: int) -> bool:
     return len(fit.table.cycles.seconds) > 0 and fit.table.cycles.seconds[candidate] > 0
 
 
-@helper
-def _recurs(fit: Fit, node: Any, part: int, scratch: Scratch) -> bool:
-    """Whether the node's dates span more than one cycle of a part."""
+@part
+def _recurs(fit: Fit, node: Summary, candidate: int, scratch: Scratch) -> bool:
+    """Whether the node's dates span more than one cycle of a part of a date."""
     table = fit.table
-    date = table.candidates[table.cycles.date_of[part]]
+    date = table.candidates[table.cycles.date_of[candidate]]
     read_candidate(table, date, fit.tree.rows[span_of(node)], scratch.numbers)
     first, last = extremes(scratch.numbers, node["size"])
-    return last - first > table.cycles.seconds[part]
+    return last - first > table.cycles.seconds[candidate]
 
 
-@helper
-def _evaluate_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: Scratch) -> None:
+@part
+def _evaluate_run(
+    fit: Fit, node: Summary, search: Search, begin: int, end: int, scratch: Scratch
+) -> None:
     """Evaluate the candidates from `begin` to `end`."""
     for candidate in range(begin, end):
         if node["has_histogram"] and fit.tree.served[candidate]:
@@ -83,8 +85,8 @@ def _draw(pool: Array, state: int, number: int, scratch: Scratch) -> tuple[int, 
             return candidate, state
 
 
-@inline
-def _evaluate_drawn(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
+@part
+def _evaluate_drawn(fit: Fit, node: Summary, search: Search, scratch: Scratch) -> None:
     limits = fit.limits
     state = _seed_of(fit, node)
     start = 0

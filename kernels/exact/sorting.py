@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..runtime.bundle import Array
-from ..runtime.jit import helper, inline
+from ..runtime.bundle import Array, Int64s
+from ..runtime.jit import inline, part
 from ..runtime.scalars import int64, unsigned
 from .records import HIDE, MISSING_RANK, Scratch
 
@@ -126,8 +126,8 @@ def _insertion_sort(numbers: Array, entries: Array) -> None:
         entries[unsigned(index)] = entry
 
 
-@helper
-def sort_entries(entries: Array, key_range: tuple[int, int], scratch: Scratch) -> None:
+@part
+def sort_entries(entries: Int64s, key_range: tuple[int, int], scratch: Scratch) -> None:
     """Sort `scratch.numbers`, missing values aside, and write their `entries` in that order.
 
     Only cuts between the keys of `key_range` can win. So the rows at or below the first become

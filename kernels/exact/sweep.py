@@ -10,20 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.bundle import Array
-from ..runtime.jit import inline
+from ..runtime.bundle import Array, Int64s
+from ..runtime.jit import inline, only_if, part
 from ..runtime.scalars import unsigned
 from ..runtime.simd import at_most, convert, gather, load, running_sum, splat, total, where_less
-from .criteria import (
-    SQUARED_ERROR,
-    add_row,
-    base_cost,
-    explained,
-    side_cost,
-    squared_error_factor,
-    surplus,
-)
-from .records import INDEX_MASK, MISSING_RANK, Fit, Scratch, Targets, rank_of
+from .criteria.squared_error import explained
+from .records import INDEX_MASK, MISSING_RANK, Fit, Scratch, Summary, Targets, rank_of
 
 NO_CUT = -1
 
@@ -42,10 +34,23 @@ def _is_allowed(fit: Fit, node: Any, entries: Array, end: int, cut: int, lighter
 
 
 @inline
+def _is_squared_error(targets: Targets) -> bool:
+    has_two_classes = targets.n_classes == 2 or not targets.criterion.has_classes
+    return targets.criterion.squared_error_factor > 0 and has_two_classes
+
+
+@inline
+def _surplus(total: Any, left: Any, right: Any, needed: Any) -> Any:
+    """Above zero if sides whose totals are `total` and its negative explain more than `needed`
+    times their whole weight. It needs no division, and takes vectors too."""
+    return total * total - needed * left * right
+
+
+@inline
 def _centred(targets: Targets, node: Any, block: Any, scratch: Scratch) -> Any:
     """The centred targets of eight entries. With two classes, a row's index tells its class."""
     indices = block & splat(INDEX_MASK, 8)
-    if targets.criterion == SQUARED_ERROR:
+    if not targets.criterion.has_classes:
         return gather(scratch.centred, indices)
     boundary = splat(np.float64(scratch.class_ends[0]), 8)
     zeros = splat(-node["mean"], 8)
@@ -53,14 +58,15 @@ def _centred(targets: Targets, node: Any, block: Any, scratch: Scratch) -> Any:
     return where_less(convert(indices, np.float64), boundary, zeros, ones)
 
 
-@inline
+@only_if("squared_error_factor")
+@part
 def _sweep_from_the_left(
-    fit: Fit, node: Any, entries: Array, end: int, to_beat: float, scratch: Scratch
+    fit: Fit, node: Summary, entries: Int64s, end: int, to_beat: float, scratch: Scratch
 ) -> tuple[float, int]:
     """For squared error and its multiples. The right side is the node less the left one, which is
     exact enough only for whole weights."""
     targets = fit.targets
-    factor = squared_error_factor(targets)
+    factor = targets.criterion.squared_error_factor
     whole = node["weight"]
     left = left_total = 0.0
     for entry in entries[end:]:
@@ -73,7 +79,7 @@ def _sweep_from_the_left(
             steps = _centred(targets, node, load(entries, start, 8), scratch)
             totals = splat(left_total, 8) + running_sum(steps)
             lefts = splat(left, 8) + load(_ONE_TO_EIGHT, 0, 8)
-            surpluses = surplus(totals, lefts, splat(whole, 8) - lefts, splat(needed, 8))
+            surpluses = _surplus(totals, lefts, splat(whole, 8) - lefts, splat(needed, 8))
             if not at_most(splat(0.0, 8), surpluses):
                 left += 8
                 left_total += total(steps)
@@ -84,7 +90,7 @@ def _sweep_from_the_left(
             left += weight
             left_total += weight * scratch.centred[index]
             right = whole - left
-            if not surplus(left_total, left, right, needed) > 0:
+            if not _surplus(left_total, left, right, needed) > 0:
                 continue
             if _is_allowed(fit, node, entries, end, cut, min(left, right)):
                 gain = factor * (explained(left, left_total) + explained(right, left_total))
@@ -93,40 +99,36 @@ def _sweep_from_the_left(
     return best_cost, best_cut
 
 
-@inline
-def _empty_side(node: Any, scratch: Scratch) -> tuple[float, float]:
-    for index in range(node["n_classes"]):
-        scratch.class_weights[index] = 0.0
-    return 0.0, 0.0
-
-
-@inline
+@part
 def _sweep_from_both_ends(
-    fit: Fit, node: Any, entries: Array, end: int, to_beat: float, scratch: Scratch
+    fit: Fit, node: Summary, entries: Int64s, end: int, to_beat: float, scratch: Scratch
 ) -> tuple[float, int]:
     """For any criterion. Each side is summed from its own end, so that light rows are not lost."""
     targets = fit.targets
-    base = base_cost(targets, node)
+    criterion = targets.criterion
+    base = criterion.base_cost(node)
     min_weight = fit.limits.min_weight * node["weight_scale"]
-    weight, terms = _empty_side(node, scratch)
+    criterion.empty_side(node, scratch)
+    weight = terms = 0.0
     for cut in range(end - 2, -1, -1):
-        more_weight, more_terms = add_row(targets, entries[unsigned(cut + 1)], scratch)
-        weight += more_weight
-        terms += more_terms
-        cost = base + side_cost(targets, weight, terms)
+        index = unsigned(entries[unsigned(cut + 1)] & INDEX_MASK)
+        weight += scratch.weights[index]
+        terms += criterion.add_row(targets, index, scratch)
+        cost = base + criterion.side_cost(targets, weight, terms)
         scratch.right_costs[unsigned(cut)] = cost if weight >= min_weight else np.inf
 
-    weight, terms = _empty_side(node, scratch)
+    criterion.empty_side(node, scratch)
+    weight = terms = 0.0
     for entry in entries[end:]:
-        more_weight, more_terms = add_row(targets, entry, scratch)
-        weight += more_weight
-        terms += more_terms
+        index = unsigned(entry & INDEX_MASK)
+        weight += scratch.weights[index]
+        terms += criterion.add_row(targets, index, scratch)
     best_cost, best_cut = to_beat, NO_CUT
     for cut in range(end - 1):
-        more_weight, more_terms = add_row(targets, entries[cut], scratch)
-        weight += more_weight
-        terms += more_terms
-        cost = side_cost(targets, weight, terms) + scratch.right_costs[cut]
+        index = unsigned(entries[cut] & INDEX_MASK)
+        weight += scratch.weights[index]
+        terms += criterion.add_row(targets, index, scratch)
+        cost = criterion.side_cost(targets, weight, terms) + scratch.right_costs[cut]
         if cost < to_beat and _is_allowed(fit, node, entries, end, cut, weight):
             best_cost, best_cut = cost, cut
             to_beat = cost - node["tolerance"]
@@ -146,7 +148,7 @@ def sweep(
         if missing_left and n_present == len(entries):
             break
         end = n_present if missing_left else len(entries)
-        if fit.targets.whole and squared_error_factor(fit.targets):
+        if fit.targets.whole and _is_squared_error(fit.targets):
             cost, cut = _sweep_from_the_left(fit, node, entries, end, to_beat, scratch)
         else:
             cost, cut = _sweep_from_both_ends(fit, node, entries, end, to_beat, scratch)

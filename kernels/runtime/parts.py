@@ -18,13 +18,13 @@ from .signatures import result_of
 from .units import Job, Unit
 
 _ADDRESS = cgutils.voidptr_t
-_addresses: dict[bytes, int] = {}
+_addresses: dict[str, int] = {}
 
 
-def link(name: bytes) -> int:
+def link(name: str) -> int:
     """The address of a part's code. Compiled code calls this."""
     if name not in _addresses:
-        job = Job.named(name.decode())
+        job = Job.named(name)
         result = job.unit.ready(job.signature)
         _addresses[name] = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
     return _addresses[name]
@@ -46,7 +46,7 @@ def _linker(context: Any, module: Any) -> Any:
     gil = python.gil_ensure()
     here = python.import_module(context.insert_const_string(module, __name__))
     with builder.if_then(cgutils.is_not_null(builder, here)):
-        name = python.bytes_from_string(function.args[0])
+        name = python.string_from_string(function.args[0])
         found = python.call_method(here, "link", [name])
         with builder.if_then(cgutils.is_not_null(builder, found)):
             builder.store(python.long_as_voidptr(found), address)

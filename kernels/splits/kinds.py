@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.jit import helper, inline
+from ..runtime.jit import inline, part
 from ..runtime.scalars import int64, unsigned
 from . import calendar
 from .records import Sums
@@ -53,7 +53,7 @@ def _combine(kind: int, one: float, other: float) -> float:
     raise ValueError("There is no such kind of test.")
 
 
-@helper
+@part
 def _part_of_date(kind: int, seconds: float) -> float:
     if not abs(seconds) < 1e18:
         return np.nan

@@ -1,6 +1,6 @@
 """How kernels hold a test."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numba import from_dtype
@@ -13,6 +13,7 @@ THRESHOLD, TRUTH, SUBSET = range(3)
 # A test that a node may choose. `first` is a column or a sum's number; `second` is a pair's other
 # column, or the number of a column's scores. `cut` is one of the above.
 CANDIDATE = np.dtype([("kind", "i4"), ("first", "i4"), ("second", "i4"), ("cut", "i4")], align=True)
+Candidate = Annotated[Any, from_dtype(CANDIDATE)]
 Candidates = Annotated[Array, from_dtype(CANDIDATE)[::1]]
 
 # A node's test, in which `second` may also be where a subset starts. A leaf is all zeros.
@@ -29,6 +30,7 @@ NODE = np.dtype(
     align=True,
 )
 Nodes = Annotated[Array, from_dtype(NODE)[::1]]
+Test = Annotated[Any, from_dtype(CANDIDATE), from_dtype(NODE)]
 
 
 class Sums(Bundle):

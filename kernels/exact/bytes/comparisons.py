@@ -1,15 +1,13 @@
 """Evaluates a comparison of two columns of bytes, 64 rows at a time, for unweighted classes."""
 
-from typing import Any
-
 import numpy as np
 
 from ...runtime.bundle import Array
-from ...runtime.jit import inline
+from ...runtime.jit import inline, only_if, part
 from ...runtime.scalars import low_bits
 from ...runtime.simd import at_most, count_ones, load
-from ..criteria import class_cost, term
-from ..records import Fit, Scratch, span_of
+from ...splits.records import Candidate
+from ..records import Fit, Scratch, Summary, span_of
 from .tiles import locate
 
 
@@ -19,8 +17,9 @@ def holding(tile: Array, first: int, second: int, start: int) -> int:
     return at_most(load(tile, first + start, 64), load(tile, second + start, 64))
 
 
-@inline
-def evaluate_bytes(fit: Fit, node: Any, test: Any, scratch: Scratch) -> float:
+@only_if("has_sums")
+@part
+def evaluate_bytes(fit: Fit, node: Summary, test: Candidate, scratch: Scratch) -> float:
     """The comparison's cost, or infinity if a side is too small."""
     targets = fit.targets
     first = locate(fit.table, test["first"], fit.tree.rows[span_of(node)], 0, scratch)
@@ -38,10 +37,11 @@ def evaluate_bytes(fit: Fit, node: Any, test: Any, scratch: Scratch) -> float:
             word = holding(scratch.tile, first, second, start)
         count = passed + count_ones(word & low_bits(end - start)) - left
         left += count
-        left_terms += term(targets, np.float64(count), True)
-        right_terms += term(targets, np.float64(scratch.class_counts[index] - count), True)
+        others = scratch.class_counts[index] - count
+        left_terms += targets.criterion.term(targets, np.float64(count), 0.0, True)
+        right_terms += targets.criterion.term(targets, np.float64(others), 0.0, True)
     right = node["size"] - left
     if min(left, right) < max(fit.limits.min_leaf, fit.limits.min_weight):
         return np.inf
-    left_cost = class_cost(targets, np.float64(left), left_terms, True)
-    return left_cost + class_cost(targets, np.float64(right), right_terms, True)
+    left_cost = targets.criterion.side_cost(targets, np.float64(left), left_terms)
+    return left_cost + targets.criterion.side_cost(targets, np.float64(right), right_terms)

@@ -15,7 +15,7 @@ from numba import from_dtype, types
 
 from ...runtime.atomics import claim_tasks
 from ...runtime.bundle import Array, Counter
-from ...runtime.jit import helper, inline, kernel
+from ...runtime.jit import helper, inline, kernel, only_if
 from ...runtime.levels import VECTOR
 from ...runtime.scalars import int64, low_bits, lowest_one, prefetch, unsigned
 from ...runtime.simd import (
@@ -30,8 +30,9 @@ from ...runtime.simd import (
     store,
     where_less,
 )
-from ..criteria import GINI_PER_WEIGHT, gini_cost, gini_split_cost, highest_cost
+from ..criteria.gini import GINI_PER_WEIGHT, gini_cost, gini_split_cost
 from ..records import NO_SPLIT, STRIP, TOP, Fit, Scratch, Searches2D, is_missing, span_of
+from ..summary import highest_cost
 from .comparisons import holding
 from .tiles import forget_strips, locate
 
@@ -229,6 +230,7 @@ def _search_comparisons(fit: Fit, lefts: Array, begin: int, end: int, search: An
             to_beat = cost - node["tolerance"]
 
 
+@only_if("has_full_histograms")
 @kernel
 def search_strips(
     counter: Counter,
@@ -253,6 +255,7 @@ def search_strips(
         _search_strip(fit, histogram, strip, search, scratch.lane_costs)
 
 
+@only_if("has_full_histograms")
 @kernel
 def search_comparisons(
     counter: Counter, scratch: Scratch, fit: Fit, lefts: Lefts, jobs: Jobs, searches: Searches2D

@@ -4,8 +4,8 @@ Where nodes evaluate every column, a strip of 64 columns is transposed when the 
 of them. Where they draw a few columns, each is gathered alone.
 """
 
-from ...runtime.bundle import Array
-from ...runtime.jit import helper, inline
+from ...runtime.bundle import Array, UInt32s
+from ...runtime.jit import inline, part
 from ...runtime.scalars import int64, prefetch, unsigned
 from ...runtime.simd import splat, store, transpose_bytes
 from ..records import LANES, STRIP, Scratch, Table
@@ -37,8 +37,10 @@ def _round_up(size: int, step: int) -> int:
     return (size + step - 1) & -step
 
 
-@helper
-def _transpose_strip(table: Table, strip: int, rows: Array, height: int, scratch: Scratch) -> None:
+@part
+def _transpose_strip(
+    table: Table, strip: int, rows: UInt32s, height: int, scratch: Scratch
+) -> None:
     if scratch.strips[_NEXT_INDEX] + STRIP * height + LANES > len(scratch.tile):
         forget_strips(scratch)
     index = scratch.strips[_NEXT_INDEX]

@@ -5,7 +5,6 @@ from typing import Any
 from ...runtime.chance import random_below
 from ...runtime.jit import helper, inline
 from ...runtime.scalars import unsigned
-from ..criteria import SQUARED_ERROR
 from ..records import Fit, Scratch, span_of
 from .records import CLASS_WEIGHT, FIRST_CLASS, LENGTH, MEAN, MERIT, SQUARES, WEIGHT, WIDTH
 
@@ -38,10 +37,10 @@ def _add_up(fit: Fit, node: Any, size: int, scratch: Scratch) -> None:
     for i, index in enumerate(own.indices[:size]):
         weight = amount = own.figures[WEIGHT, i]
         group = 0
-        if fit.targets.criterion == SQUARED_ERROR:
-            amount *= scratch.centred[index]
-        else:
+        if fit.targets.criterion.has_classes:
             group = scratch.class_indices[index]
+        else:
+            amount *= scratch.centred[index]
         own.classes[CLASS_WEIGHT, group] += amount
         cells = fit.table.standard.cells[rows[index]]
         for column in range(len(cells)):

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from ...runtime.atomics import STOP, peek
-from ...runtime.jit import helper, inline
+from ...runtime.jit import inline, part
 from ...splits.records import Sums
-from ..criteria import SQUARED_ERROR
 from ..evaluation import sort_and_evaluate
 from ..numbers import read_sums
-from ..records import Fit, Scratch, span_of
+from ..records import Fit, Scratch, Search, Summary, span_of
 from ..sorting import ALL_KEYS
 from .descent import descend
 from .records import SIDE, Learning, Standard
@@ -70,14 +69,14 @@ def _fingerprint(node: Any, own: Learning) -> int:
     return 1 << mixed
 
 
-@helper
-def evaluate_sums(fit: Fit, node: Any, search: Any, seed: int, scratch: Scratch) -> None:
+@part
+def evaluate_sums(fit: Fit, node: Summary, search: Search, seed: int, scratch: Scratch) -> None:
     """A sum that wins is the candidate after the last, and is kept in `tree.learnt`."""
     own = scratch.learning
     size, n_terms = take_sample(fit, node, seed, scratch)
     if n_terms < 2:
         return
-    is_regression = fit.targets.criterion == SQUARED_ERROR
+    is_regression = not fit.targets.criterion.has_classes
     tried = 0
     for number in range(1 if is_regression else _TRIES):
         if peek(fit.halt, 0) >= STOP or not search["to_beat"] > 0:

@@ -1,0 +1,89 @@
+"""What the search asks of a criterion.
+
+A group's cost is its weight times its impurity, and a split minimises the sum of its sides' costs.
+Kernels reach these members as `targets.criterion`, and are compiled for each criterion apart.
+"""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ...runtime.bundle import Array
+from ...runtime.jit import inline
+from ..records import Fit, Scratch, Targets
+
+
+class Criterion:
+    """With only the first seven functions, every candidate is sorted and swept, a row at a time.
+    The options after them turn on faster methods, which give the same trees."""
+
+    names: ClassVar[tuple[str, ...]]  # as the estimators' `criterion`
+    has_classes: ClassVar[bool]
+
+    @staticmethod
+    def sum_up(targets: Targets, rows: Array, node: Any, value: Array) -> bool:
+        """Write a node's `n_classes`, `weight`, `mean` and `cost`, and its value. Returns whether
+        it is pure."""
+        raise NotImplementedError
+
+    @staticmethod
+    def rounding_scale(weight: float, cost: float) -> float:
+        """The size of the sums behind a node's costs, which their rounding error follows."""
+        raise NotImplementedError
+
+    @staticmethod
+    def lay_out(fit: Fit, node: Any, rows: Array, scratch: Scratch) -> None:
+        """Write a node's targets and weights in the scratch, in the order of its rows."""
+        raise NotImplementedError
+
+    @staticmethod
+    def empty_side(node: Any, scratch: Scratch) -> None:
+        """Start a side with no rows. It has a weight, its `terms`, and any state in the scratch."""
+        raise NotImplementedError
+
+    @staticmethod
+    def add_row(targets: Targets, index: int, scratch: Scratch) -> float:
+        """Add one of the node's rows to that side. Returns the rise in its terms."""
+        raise NotImplementedError
+
+    @staticmethod
+    def side_cost(targets: Targets, weight: float, terms: float) -> float:
+        """What one side adds to a split's `base_cost`."""
+        raise NotImplementedError
+
+    @staticmethod
+    def base_cost(node: Any) -> float:
+        """The part of a split's cost that is the same for all the node's splits."""
+        raise NotImplementedError
+
+    # Whether a side's terms follow from sums over its rows, in any order. Histograms can then rule
+    # cuts out, and vector code can evaluate a single cut. This option needs three more functions:
+    has_sums: ClassVar[bool] = False
+    # `term(targets, weight, total, whole)` is what one class, or all the rows of a regression, add
+    # to the terms. `total` is their weighted sum of centred targets, and `whole` promises a whole
+    # weight up to `targets.max_count`.
+    term: ClassVar[Any]
+    # `count_bins(targets, node, bins, scratch)` fills a histogram, as histogram.py describes.
+    count_bins: ClassVar[Any]
+    # `cost_bins(targets, node, n_bins, scratch)` empties it into `scratch.sides`.
+    cost_bins: ClassVar[Any]
+
+    # The cost as a multiple of the squared error of `scratch.centred`, for numbers or two classes.
+    # If there is such a multiple, a sweep passes eight cuts at a time.
+    squared_error_factor: ClassVar[float] = 0.0
+    # A row adds less than this, times its weight, to any group's cost. A bound tightens screening.
+    cost_per_weight: ClassVar[float] = np.inf
+    # Whether bytes/subtraction.py, which holds Gini's arithmetic, can evaluate large nodes.
+    has_full_histograms: ClassVar[bool] = False
+    # If set, a function of `np.arange(max_count + 1.0)` that makes `targets.by_count`.
+    tabulate: ClassVar[Any] = None
+
+    @staticmethod
+    @inline
+    def joining_cost(
+        targets: Targets, count: int, crowd: float, present: int, weight: float, cost: float
+    ) -> float:
+        """The least that `count` units of one class add to a group's cost, when they join it among
+        up to `crowd` units in all. The group has a whole `weight`, of which `present` is of that
+        class. A higher bound than 0 tightens screening."""
+        return 0.0
