@@ -16,6 +16,7 @@ from fastml._boosting.plan import Plan, RowSummary, check_size
 from fastml._boosting.rows import BinnedRows
 from fastml._boosting.sparse import sparse_bins, splittable
 from fastml._boosting.validation import Validation
+from fastml._boosting.warm_up import warm_up
 from fastml._core.types import Array
 from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
@@ -67,6 +68,9 @@ class Training:
         if rows.sparse:
             candidates = splittable(rows.sparse, candidates, parameters.min_leaf(len(rows)))
         check_size(candidates, parameters, len(rows), is_sparse=bool(rows.sparse))
+
+        if not remote_booster and not rows.sparse:
+            warm_up(parameters.loss, rows.values.dtype, n_threads)
 
         # Find their bins.
         if known_bins:

@@ -31,6 +31,7 @@ from fastml._exact.settings import ExactSettings, ForestSettings
 from fastml._exact.shaping import Shape
 from fastml._exact.table import code_table, code_targets
 from fastml._exact.tree_base import BaseTree
+from fastml._exact.warm_up import warm_up
 from fastml._io.model_file import Saved
 from fastml._model.links import Link
 from fastml._model.model import Model
@@ -147,6 +148,7 @@ class BaseForest(
         if max_bins is not None:
             max_bins = whole_number("max_bins", max_bins, 2, 255)
         table = code_table(values, schema, tests, standard, sampled, self._n_threads, max_bins)
+        warm_up(table, criterion, len(values), self.splitter, sampled, self._n_threads)
         del values  # the table has its own copy
         scale = tame_scale(rows.targets[rows.weights > 0])
         targets = rows.targets[order]

@@ -27,6 +27,7 @@ from fastml._exact.pruning import prune, pruning_path
 from fastml._exact.settings import ExactSettings
 from fastml._exact.shaping import Shape
 from fastml._exact.table import code_table, code_targets
+from fastml._exact.warm_up import warm_up
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model.model import Model
@@ -76,6 +77,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         n_terms = most_terms(self.oblique, _MOST_TERMS)
         standard = standardise(rows.values, weights, schema.numbers, n_terms)
         table = code_table(rows.values, schema, tests, standard, sampled, self._n_threads)
+        warm_up(table, criterion, len(rows), self.splitter, sampled, self._n_threads)
         targets = code_targets(criterion, self._n_classes, rows.targets, weights)
         return Grower(table, targets, limits, self._n_threads)
 

@@ -3,13 +3,13 @@
 A split on a monotone feature puts a bound between its sides, which all the nodes below inherit.
 """
 
-from typing import Any
-
-from ..runtime.jit import inline
+from ..runtime.jit import inline, part
 from ..splits.kinds import COLUMN
 from .records import Fit, Tree
 
 REFUSED = -1e300  # a score that beats nothing
+
+Side = tuple[float, float]  # a gradient and a hessian
 
 
 @inline
@@ -26,18 +26,18 @@ def _value(tree: Tree, node: int, gradient: float, hessian: float) -> float:
     return min(max(-gradient / hessian, tree.bounds[node, 0]), tree.bounds[node, 1])
 
 
-@inline
+@part
 def bounded_score(tree: Tree, node: int, gradient: float, hessian: float) -> float:
     """That of some of a node's rows, whose value must stay within its bounds."""
     value = _value(tree, node, gradient, hessian)
     return -value * (2 * gradient + hessian * value)
 
 
-@inline
+@part
 def monotone_score(
-    fit: Fit, node: int, feature: int, parts_missing: bool, left: Any, right: Any
+    fit: Fit, node: int, feature: int, parts_missing: bool, left: Side, right: Side
 ) -> tuple[float, int, float]:
-    """A cut's score, direction and middle. Each side is a gradient and a hessian."""
+    """A cut's score, direction and middle."""
     tree = fit.tree
     direction = tree.directions[feature]
     if parts_missing and direction:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..binning.records import BINS, FEATURE_BLOCK
-from ..runtime.jit import helper, inline
+from ..runtime.jit import inline, part
 from ..splits import subsets
 from ..splits.records import SUBSET, TRUTH
 from .constraints import hand_down
@@ -47,7 +47,7 @@ def _best_leaf(tree: Tree, min_gain: float) -> int:
     return best
 
 
-@inline
+@part
 def _write_subset(fit: Fit, parent: int, n_ordered: int) -> None:
     tree = fit.tree
     split = tree.splits[parent]
@@ -135,7 +135,7 @@ def _add_children(fit: Fit, parent: int) -> None:
     request["to_fill"] = smaller if may_split else NO_NODE
 
 
-@helper
+@part
 def choose(fit: Fit) -> bool:
     """Split the best leaf, and request that the rows follow. Returns False if the tree is done."""
     tree = fit.tree

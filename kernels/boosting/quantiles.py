@@ -2,7 +2,7 @@
 
 from ..runtime.bundle import Array, Int64s2D
 from ..runtime.chance import random_below
-from ..runtime.jit import helper, inline, kernel
+from ..runtime.jit import inline, kernel, part
 from ..runtime.scalars import exponent, int64, unsigned
 from .records import Shards
 
@@ -59,7 +59,7 @@ def _select(values: Array, weights: Array, quantile: float) -> float:
     return pivot
 
 
-@helper
+@part
 def find_quantile(shards: Shards, node: int) -> None:
     """If the node is a leaf, write the requested quantile as its step."""
     if shards.leaves[node]:

@@ -99,7 +99,8 @@ def _lead(fit: Fit, stages: int) -> bool:
         if stages & FILL:
             _share(fit, FILL, fit.shards.n_training * (1 if is_sparse(fit.shards) else n_blocks))
         if stages & SCAN:
-            span_dates(fit)
+            if len(fit.tree.cycles.dates):
+                span_dates(fit)
             _share(fit, SCAN, n_blocks)
     if stages & CHOOSE:
         return choose(fit)

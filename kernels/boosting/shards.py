@@ -2,7 +2,7 @@
 
 from ..binning.records import FEATURE_BLOCK, ROW_BLOCK, Binning
 from ..runtime.chance import random_below
-from ..runtime.jit import helper, inline
+from ..runtime.jit import inline, part
 from ..runtime.scalars import int64, load_word, prefetch, unsigned
 from ..runtime.simd import load, splat, store
 from .losses import derivatives
@@ -27,12 +27,12 @@ def _apply_weights(shards: Shards, output: int, start: int, end: int) -> None:
     shards.block_sums[start // ROW_BLOCK, 2 * output + 1] = hessian_sum
 
 
-@helper
+@part
 def differentiate(shards: Shards, shard: int) -> None:
     """Write each row's weighted gradient and hessian for each output, and their sums."""
     for start in range(shards.bounds[shard], shards.bounds[shard + 1], ROW_BLOCK):
         end = min(start + ROW_BLOCK, shards.bounds[shard + 1])
-        derivatives(shards, start, end)
+        derivatives(shards.loss, shards, start, end)
         for output in range(len(shards.gradients)):
             _apply_weights(shards, output, start, end)
 
@@ -72,7 +72,7 @@ def _round(shards: Shards, start: int, end: int) -> None:
             shards.rounded[2 * row + 1] *= is_drawn
 
 
-@helper
+@part
 def plant(shards: Shards, shard: int) -> None:
     """Put all the rows in the root of a new tree."""
     start, end = shards.bounds[shard], shards.bounds[shard + 1]
@@ -84,7 +84,7 @@ def plant(shards: Shards, shard: int) -> None:
         _pick(shards, shard, ROOT)
 
 
-@helper
+@part
 def partition(shards: Shards, shard: int) -> None:
     """Carry out the requested split, keeping the rows on each side in order."""
     request = shards.request[0]
@@ -131,7 +131,7 @@ def _add_rows(shards: Shards, shard: int, block: int, members: int) -> None:
                 store(histograms, index, load(histograms, index, 2) + amounts)
 
 
-@helper
+@part
 def fill(shards: Shards, binning: Binning, shard: int, block: int) -> None:
     """Sum the picked rows by bin, for one block of features."""
     first = block * FEATURE_BLOCK
@@ -158,7 +158,7 @@ def _count_leaf(shards: Shards, shard: int, node: int) -> None:
     shards.leaf_sums[shard, 2 * node + 1] = weight
 
 
-@helper
+@part
 def update(shards: Shards, shard: int) -> None:
     """Add each leaf's step to its rows' scores, and sum those rows' counts and weights."""
     scores = shards.scores[shards.request[0]["output"]]

@@ -5,7 +5,7 @@ import numpy as np
 from ..binning.records import ROW_BLOCK, Binning
 from ..runtime.atomics import claim_blocks
 from ..runtime.bundle import Array, Counter, Floats
-from ..runtime.jit import helper, inline, kernel
+from ..runtime.jit import inline, kernel, part
 from ..runtime.scalars import int64, unsigned
 from ..runtime.simd import load, splat, store
 from .records import Shards, SparseBins
@@ -42,7 +42,7 @@ def bin_of(cells: SparseBins, row: int, feature: int) -> int:
     return int64(cells.zero_bins[unsigned(feature)])
 
 
-@helper
+@part
 def fill(shards: Shards, shard: int) -> None:
     """Sum the picked rows by bin, for all the features. Every row starts in the bins of zero, and
     each of its cells moves it to another."""

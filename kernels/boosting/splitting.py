@@ -7,9 +7,9 @@ over the node.
 from typing import Any
 
 from ..binning.records import FEATURE_BLOCK
-from ..runtime.bundle import Array
+from ..runtime.bundle import Array, Int64s
 from ..runtime.chance import random_below
-from ..runtime.jit import helper, inline
+from ..runtime.jit import helper, inline, part
 from ..runtime.scalars import unsigned
 from ..runtime.simd import load, store
 from ..splits.records import SUBSET
@@ -22,8 +22,8 @@ _PRIOR_ROWS = 10
 NOISE = 1e-12  # of a node's score: a smaller gain is rounding
 
 
-@inline
-def _order_categories(fit: Fit, feature: int, histogram: Array) -> tuple[int, int, int]:
+@part
+def _order_categories(fit: Fit, feature: int, histogram: Int64s) -> tuple[int, int, int]:
     ordering = fit.tree.orderings[feature // FEATURE_BLOCK]
     keys = fit.tree.keys[feature // FEATURE_BLOCK]
     bits = fit.shards.count_bits
@@ -171,7 +171,7 @@ def _sum_bins(histogram: Array, n_bins: int, split: Any) -> None:
     split["mass"] = mass
 
 
-@helper
+@part
 def span_dates(fit: Fit) -> None:
     """Make the newest nodes' histograms of the dates, and write the time that each surely spans.
     This comes before `scan`, in which a date's parts may be another thread's."""
@@ -195,7 +195,7 @@ def _recurs(tree: Tree, feature: int, side: int) -> bool:
     return tree.spans[tree.cycles.date_of[feature], side] > tree.cycles.seconds[feature]
 
 
-@helper
+@part
 def scan(fit: Fit, block: int) -> None:
     """Make the newest nodes' histograms for one block of features, and write their best splits."""
     tree = fit.tree

@@ -55,7 +55,7 @@ def _number_at(fit: Fit, node: Any, candidate: int, index: int, scratch: Scratch
 
 
 @part
-def _evaluate_sorted(
+def evaluate_sorted(
     fit: Fit, node: Summary, search: Search, candidate: int, entries: Int64s, scratch: Scratch
 ) -> bool:
     """Sweep the candidate's own list, or what `sort_entries` wrote. Returns whether a cut won."""
@@ -80,18 +80,18 @@ def sort_and_evaluate(
     """Evaluate the cuts of `scratch.numbers` within a range of keys. Returns whether one won."""
     entries = scratch.entries[: node["size"]]
     sort_entries(entries, key_range, scratch)
-    return _evaluate_sorted(fit, node, search, candidate, entries, scratch)
+    return evaluate_sorted(fit, node, search, candidate, entries, scratch)
 
 
 @inline
 def _evaluate_list(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
     entries = fit.tree.lists[fit.tree.list_of[candidate]][span_of(node)]
     if rank_of(entries[0]) != rank_of(entries[-1]):
-        _evaluate_sorted(fit, node, search, candidate, entries, scratch)
+        evaluate_sorted(fit, node, search, candidate, entries, scratch)
 
 
 @part
-def _evaluate_subsets(
+def evaluate_subsets(
     fit: Fit, node: Summary, search: Search, candidate: int, scratch: Scratch
 ) -> None:
     """Sweep the categories in each order that may hold the best subset."""
@@ -120,7 +120,7 @@ def _evaluate_truths(
 
 
 @part
-def _evaluate_numbers(
+def evaluate_numbers(
     fit: Fit, node: Summary, search: Search, candidate: int, scratch: Scratch
 ) -> None:
     """The method that suits any candidate."""
@@ -130,7 +130,7 @@ def _evaluate_numbers(
     if outcome == CONSTANT:
         return
     if test["cut"] == SUBSET:
-        _evaluate_subsets(fit, node, search, candidate, scratch)
+        evaluate_subsets(fit, node, search, candidate, scratch)
     elif test["cut"] == TRUTH:
         _evaluate_truths(fit, node, search, candidate, has_missing, scratch)
     elif outcome == KEYED and node["size"] >= _FEW_ROWS:
@@ -156,7 +156,7 @@ def _number_of_key(fit: Fit, node: Any, candidate: int, key: int, scratch: Scrat
 
 
 @part
-def _evaluate_keys(
+def evaluate_keys(
     fit: Fit, node: Summary, search: Search, candidate: int, scratch: Scratch
 ) -> None:
     """For a threshold on bytes, which mostly settle it with no number read, or on rough bins."""
@@ -196,7 +196,7 @@ def _evaluate_keys(
 
 
 @part
-def _evaluate_comparison(
+def evaluate_comparison(
     fit: Fit, node: Summary, search: Search, candidate: int, scratch: Scratch
 ) -> None:
     """For a comparison of bytes."""
@@ -223,8 +223,8 @@ def evaluate(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch)
     if fit.tree.list_of[candidate] != NOWHERE:
         _evaluate_list(fit, node, search, candidate, scratch)
     elif fit.table.key_forms[candidate] == NO_KEYS:
-        _evaluate_numbers(fit, node, search, candidate, scratch)
+        evaluate_numbers(fit, node, search, candidate, scratch)
     elif fit.table.candidates[candidate]["cut"] == TRUTH:
-        _evaluate_comparison(fit, node, search, candidate, scratch)
+        evaluate_comparison(fit, node, search, candidate, scratch)
     else:
-        _evaluate_keys(fit, node, search, candidate, scratch)
+        evaluate_keys(fit, node, search, candidate, scratch)

@@ -45,7 +45,7 @@ def _take_children(scratch: Scratch) -> int:
 
 
 @part
-def _search_node(fit: Fit, search: Search, is_new: bool, scratch: Scratch) -> None:
+def search_node(fit: Fit, search: Search, is_new: bool, scratch: Scratch) -> None:
     """`is_new` says that the scratch holds another node than the search's."""
     if is_new:
         node = fit.tree.summaries[search["node"]]
@@ -74,7 +74,7 @@ def search_shares(counter: Counter, scratch: Scratch, fit: Fit, searches: Search
     previous = -1
     for task in claim_tasks(counter, len(searches)):
         node = searches[task]["node"]
-        _search_node(fit, searches[task], node != previous, scratch)
+        search_node(fit, searches[task], node != previous, scratch)
         previous = node
 
 
@@ -110,7 +110,7 @@ def _grow_subtree(fit: Fit, search: Any, max_depth: int, scratch: Scratch) -> bo
         n_waiting -= 1
         search["node"] = waiting[n_waiting]
         search["candidate"] = NO_SPLIT
-        _search_node(fit, search, True, scratch)
+        search_node(fit, search, True, scratch)
         tree.open[search["node"]] = False
         if search["candidate"] == NO_SPLIT:
             continue

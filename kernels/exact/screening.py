@@ -110,7 +110,7 @@ def _hopeful_boundaries(n_bins: int, to_beat: float, scratch: Scratch) -> tuple[
 
 @only_if("has_sums")
 @part
-def _screen(
+def screen_keys(
     fit: Fit, node: Summary, search: Search, low: int, high: int, distinct: bool, scratch: Scratch
 ) -> tuple[int, int, int]:
     """Evaluate the cuts of `scratch.keys`, from `low` to `high`, against `search["to_beat"]`.
@@ -197,7 +197,7 @@ def _put_missing(key: int, n_missing: int, scratch: Scratch) -> None:
 
 @inline
 def _widen(first: int, last: int, outcome: int, low: int, high: int) -> tuple[int, int]:
-    """A range of keys, grown to hold what `_screen` has returned."""
+    """A range of keys, grown to hold what `screen_keys` has returned."""
     if outcome == RULED_OUT:
         return first, last
     return min(first, low), max(last, low + 1 if outcome == FOUND else high)
@@ -220,7 +220,7 @@ def _screen_both_sides(
     tolerance = node["tolerance"]
     bound = search["to_beat"]
     _put_missing(high + 1, n_missing, scratch)
-    right, right_low, right_high = _screen(fit, node, search, low, high + 1, distinct, scratch)
+    right, right_low, right_high = screen_keys(fit, node, search, low, high + 1, distinct, scratch)
     right_cost = search["to_beat"]
     saved = _most_saved(fit.targets, scratch.missing_indices[:n_missing], scratch)
     if low == high or search["lower_bound"] - saved >= right_cost + 2 * tolerance:
@@ -229,7 +229,7 @@ def _screen_both_sides(
     if right == FOUND:
         search["to_beat"] = right_cost + tolerance
     _put_missing(low, n_missing, scratch)
-    left, left_low, left_high = _screen(fit, node, search, low, high, distinct, scratch)
+    left, left_low, left_high = screen_keys(fit, node, search, low, high, distinct, scratch)
     if left == NARROWED or right == NARROWED:
         search["to_beat"] = min(bound, search["to_beat"] + 4 * tolerance)
         first, last = _widen(MAX_KEY, 0, right, right_low, right_high)
@@ -252,10 +252,10 @@ def screen(
     n_missing: int,
     scratch: Scratch,
 ) -> tuple[int, int, int]:
-    """As `_screen`, for rows of which the first `n_missing` in `scratch.missing_indices` are
+    """As `screen_keys`, for rows of which the first `n_missing` in `scratch.missing_indices` are
     missing."""
     if not fit.targets.criterion.has_sums:
         return NARROWED, ALL_KEYS[0], ALL_KEYS[1]
     if n_missing:
         return _screen_both_sides(fit, node, search, key_range, distinct, n_missing, scratch)
-    return _screen(fit, node, search, key_range[0], key_range[1], distinct, scratch)
+    return screen_keys(fit, node, search, key_range[0], key_range[1], distinct, scratch)

@@ -54,7 +54,7 @@ def _recurs(fit: Fit, node: Summary, candidate: int, scratch: Scratch) -> bool:
 
 
 @part
-def _evaluate_run(
+def evaluate_run(
     fit: Fit, node: Summary, search: Search, begin: int, end: int, scratch: Scratch
 ) -> None:
     """Evaluate the candidates from `begin` to `end`."""
@@ -86,7 +86,7 @@ def _draw(pool: Array, state: int, number: int, scratch: Scratch) -> tuple[int, 
 
 
 @part
-def _evaluate_drawn(fit: Fit, node: Summary, search: Search, scratch: Scratch) -> None:
+def evaluate_drawn(fit: Fit, node: Summary, search: Search, scratch: Scratch) -> None:
     limits = fit.limits
     state = _seed_of(fit, node)
     start = 0
@@ -101,10 +101,10 @@ def _evaluate_drawn(fit: Fit, node: Summary, search: Search, scratch: Scratch) -
             candidate, state = _draw(pool, state, search["node"], scratch)
             upcoming = pool[random_below(state + 1, len(pool))]
             fetch(fit.table, upcoming, fit.tree.rows[span_of(node)])
-            _evaluate_run(fit, node, search, candidate, candidate + 1, scratch)
+            evaluate_run(fit, node, search, candidate, candidate + 1, scratch)
             if _is_part_of_date(fit, candidate):  # which must not win for want of the date itself
                 date = fit.table.cycles.date_of[candidate]
-                _evaluate_run(fit, node, search, date, date + 1, scratch)
+                evaluate_run(fit, node, search, date, date + 1, scratch)
 
 
 @inline
@@ -112,11 +112,11 @@ def _evaluate_all(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
     """Candidates that need a sort go last, when the bound may be low enough to rule them out."""
     if node["size"] >= _DEFERRING_ROWS:
         search["n_deferred"] = 0
-    _evaluate_run(fit, node, search, search["begin"], search["end"], scratch)
+    evaluate_run(fit, node, search, search["begin"], search["end"], scratch)
     deferred = scratch.deferred[: max(search["n_deferred"], 0)]
     search["n_deferred"] = NOT_DEFERRING
     for candidate in deferred:
-        _evaluate_run(fit, node, search, int64(candidate), int64(candidate) + 1, scratch)
+        evaluate_run(fit, node, search, int64(candidate), int64(candidate) + 1, scratch)
 
 
 @inline
@@ -126,7 +126,7 @@ def find_split(fit: Fit, search: Any, scratch: Scratch) -> None:
     search["bound"] = np.inf
     search["n_deferred"] = NOT_DEFERRING
     if len(fit.limits.draws):
-        _evaluate_drawn(fit, node, search, scratch)
+        evaluate_drawn(fit, node, search, scratch)
     else:
         _evaluate_all(fit, node, search, scratch)
     is_last_share = search["end"] == len(fit.table.candidates)

@@ -60,7 +60,7 @@ def _centred(targets: Targets, node: Any, block: Any, scratch: Scratch) -> Any:
 
 @only_if("squared_error_factor")
 @part
-def _sweep_from_the_left(
+def sweep_from_the_left(
     fit: Fit, node: Summary, entries: Int64s, end: int, to_beat: float, scratch: Scratch
 ) -> tuple[float, int]:
     """For squared error and its multiples. The right side is the node less the left one, which is
@@ -100,7 +100,7 @@ def _sweep_from_the_left(
 
 
 @part
-def _sweep_from_both_ends(
+def sweep_from_both_ends(
     fit: Fit, node: Summary, entries: Int64s, end: int, to_beat: float, scratch: Scratch
 ) -> tuple[float, int]:
     """For any criterion. Each side is summed from its own end, so that light rows are not lost."""
@@ -149,9 +149,9 @@ def sweep(
             break
         end = n_present if missing_left else len(entries)
         if fit.targets.whole and _is_squared_error(fit.targets):
-            cost, cut = _sweep_from_the_left(fit, node, entries, end, to_beat, scratch)
+            cost, cut = sweep_from_the_left(fit, node, entries, end, to_beat, scratch)
         else:
-            cost, cut = _sweep_from_both_ends(fit, node, entries, end, to_beat, scratch)
+            cost, cut = sweep_from_both_ends(fit, node, entries, end, to_beat, scratch)
         if cut == NO_CUT:
             continue
         if best_cut == NO_CUT or cut < best_cut or cost < best_cost - node["tolerance"]:

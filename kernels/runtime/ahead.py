@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
 from .units import Job, say_compiling
@@ -70,18 +71,26 @@ def compile_jobs(
             process.wait()
 
 
-def expect(functions: Iterable[Any], variant: Any, n_processes: int) -> None:
+def _likeliest(function: Any, variant: Any, dtype: Any) -> list[Job]:
+    """Its job for a table of that type, or else its first, if it serves the variant."""
+    jobs = getattr(function, "unit", function).jobs(variant)
+    table = numba.from_dtype(np.dtype(dtype))[:, ::1]
+    return ([job for job in jobs if table in job.signature] or jobs)[:1]
+
+
+def expect(
+    functions: Iterable[Any], n_processes: int, variant: Any = None, dtype: Any = np.float64
+) -> None:
     """Say which kernels and parts a fit is likely to reach, the largest first. If several are still
     to be compiled, they are compiled side by side. This only saves time, so it may be wrong."""
-    new = [function for function in functions if (function, variant) not in _expected]
+    new = [each for each in dict.fromkeys(functions) if (each, variant) not in _expected]
     if not new or n_processes < 2 or numba.config.DISABLE_JIT:
         return
-    units = [getattr(function, "unit", function) for function in new]
-    jobs = [job for unit in units for job in unit.jobs(variant)[:1] if not job.is_saved]
+    jobs = [job for each in new for job in _likeliest(each, variant, dtype) if not job.is_saved]
     if len(jobs) >= 2 * _JOBS_PER_PROCESS:
         say_compiling()
         compile_jobs(jobs, n_processes)
-    _expected.update((function, variant) for function in new)
+    _expected.update((each, variant) for each in new)
 
 
 if __name__ == "__main__":

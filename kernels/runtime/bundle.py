@@ -22,7 +22,6 @@ from numba.extending import (
     register_model,
     unbox,
 )
-from numba.np.arrayobj import populate_array
 from numba.np.numpy_support import as_dtype
 
 Array = np.ndarray[Any, np.dtype[Any]]
@@ -199,9 +198,16 @@ def _read_field(context, builder, bundle, block, name):
         return builder.bitcast(word(0), ir.DoubleType())
     if not isinstance(kind, types.Array):
         return context.cast(builder, word(0), types.int64, kind)
-    array = context.make_array(kind)(context, builder)
     item = ir.IntType(64)(as_dtype(kind.dtype).itemsize)
-    shape = [word(1), word(2)][: kind.ndim]
-    strides = [builder.mul(shape[-1], item), item][-kind.ndim :]
-    populate_array(array, builder.inttoptr(word(0), array.data.type), shape, strides, item, None)
-    return array._getvalue()
+    shape = [word(1 + axis) for axis in range(kind.ndim)]
+    strides = [item] if kind.ndim == 1 else [builder.mul(shape[1], item), item]
+    size = shape[0] if kind.ndim == 1 else builder.mul(*shape)
+    model = context.data_model_manager[kind]
+    array = model.get_value_type()(None)
+    data = builder.inttoptr(word(0), context.get_data_type(kind.dtype).as_pointer())
+    for member, value in ("data", data), ("nitems", size), ("itemsize", item):
+        array = builder.insert_value(array, value, model.get_field_position(member))
+    for member, values in ("shape", shape), ("strides", strides):
+        for axis, value in enumerate(values):
+            array = builder.insert_value(array, value, [model.get_field_position(member), axis])
+    return array

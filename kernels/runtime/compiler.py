@@ -69,7 +69,8 @@ def compile_unit(unit: Unit, signature: Signature) -> Any:
         jit.new_parts.pop().register()
     flags = compiler.Flags()
     is_part = isinstance(unit, Part)
-    cpu_target.options.parse_as_flags(flags, {**_OPTIONS, "no_cpython_wrapper": is_part})
+    options = {**_OPTIONS, "nopython": True, "no_cpython_wrapper": is_part}
+    cpu_target.options.parse_as_flags(flags, options)
     result = result_of(unit.function) if is_part else None
     pipeline = fast.Pipeline if fast else compiler.Compiler
     contexts = cpu_target.typing_context, target_context()

@@ -8,7 +8,7 @@ from scipy.special import xlogy
 
 from ...runtime.bundle import Array
 from ...runtime.exponential import exp
-from ...runtime.jit import inline
+from ...runtime.jit import part
 from ...runtime.scalars import unsigned
 from ..records import Shards
 from .base import Loss, RowSums
@@ -27,7 +27,7 @@ class Tweedie(Loss):
     is_scaled = False
 
     @staticmethod
-    @inline
+    @part
     def derivatives(shards: Shards, start: int, end: int) -> None:
         power = shards.loss_parameters[0]
         for row in range(unsigned(start), unsigned(end)):

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from ...runtime.bundle import Array
 from ...runtime.exponential import exp
-from ...runtime.jit import inline
+from ...runtime.jit import part
 from ...runtime.scalars import unsigned
 from ..records import Shards
 from .base import Loss, RowSums, find_root
@@ -34,7 +34,7 @@ class Logistic(Loss):
     link = "logit"
 
     @staticmethod
-    @inline
+    @part
     def derivatives(shards: Shards, start: int, end: int) -> None:
         for row in range(unsigned(start), unsigned(end)):
             chance = 1 / (1 + exp(-shards.scores[0, row]))
@@ -68,7 +68,7 @@ class Softmax(Loss):
         return self.n_classes
 
     @staticmethod
-    @inline
+    @part
     def derivatives(shards: Shards, start: int, end: int) -> None:
         n_classes = len(shards.scores)
         rows = range(unsigned(start), unsigned(end))

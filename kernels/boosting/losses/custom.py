@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from ...runtime.bundle import Array
-from ...runtime.jit import inline
+from ...runtime.jit import part
 from ..records import Shards
 from .base import Leaves, Loss, RowSums, find_root
 
@@ -55,7 +55,7 @@ class Custom(Loss):
     is_scaled = False
 
     @staticmethod
-    @inline
+    @part
     def derivatives(shards: Shards, start: int, end: int) -> None:
         """`prepare` has written them."""
 

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ...runtime.bundle import Array
-from ...runtime.jit import inline
+from ...runtime.jit import part
 from ...runtime.scalars import unsigned
 from ..records import ROOT, Shards
 from .base import Leaves, Loss, RowSums
@@ -28,7 +28,7 @@ class SquaredError(Loss):
     code = 0
 
     @staticmethod
-    @inline
+    @part
     def derivatives(shards: Shards, start: int, end: int) -> None:
         for row in range(unsigned(start), unsigned(end)):
             shards.gradients[0, row] = shards.scores[0, row] - shards.targets[row]
@@ -55,7 +55,7 @@ class Huber(Loss):
     follows_residuals = True
 
     @staticmethod
-    @inline
+    @part
     def derivatives(shards: Shards, start: int, end: int) -> None:
         delta = _HUBER_REACH * shards.typical_residuals[0]
         if len(shards.loss_parameters):
@@ -112,7 +112,7 @@ class Quantile(Loss):
     follows_residuals = True
 
     @staticmethod
-    @inline
+    @part
     def derivatives(shards: Shards, start: int, end: int) -> None:
         for output in range(len(shards.loss_parameters)):
             quantile = shards.loss_parameters[output]

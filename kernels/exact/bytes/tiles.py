@@ -38,9 +38,7 @@ def _round_up(size: int, step: int) -> int:
 
 
 @part
-def _transpose_strip(
-    table: Table, strip: int, rows: UInt32s, height: int, scratch: Scratch
-) -> None:
+def transpose_strip(table: Table, strip: int, rows: UInt32s, height: int, scratch: Scratch) -> None:
     if scratch.strips[_NEXT_INDEX] + STRIP * height + LANES > len(scratch.tile):
         forget_strips(scratch)
     index = scratch.strips[_NEXT_INDEX]
@@ -83,5 +81,5 @@ def locate(table: Table, column: int, rows: Array, slot: int, scratch: Scratch) 
     height = _round_up(len(rows), 64) | 64  # an odd number of lines spreads over the cache sets
     strip = unsigned(column // STRIP)
     if scratch.strips[strip] == _ABSENT:
-        _transpose_strip(table, int64(strip), rows, height, scratch)
+        transpose_strip(table, int64(strip), rows, height, scratch)
     return scratch.strips[strip] + column % STRIP * height

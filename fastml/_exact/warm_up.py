@@ -1,0 +1,57 @@
+"""Guesses which of the exact engine's parts a fit will reach, so that they compile side by side."""
+
+from fastml.kernels.exact import evaluation, frontier, growth, partition, screening, search, sweep
+from fastml.kernels.exact.bytes import comparisons, subtraction, tiles
+from fastml.kernels.exact.criteria.base import Criterion
+from fastml.kernels.exact.numbers import read_candidate
+from fastml.kernels.exact.oblique.sums import evaluate_sums
+from fastml.kernels.exact.random_cuts import evaluate_random_cut
+from fastml.kernels.exact.records import NO_KEYS, Table
+from fastml.kernels.exact.sorting import sort_entries
+from fastml.kernels.exact.summary import summarise
+from fastml.kernels.predict.structure import level_order
+from fastml.kernels.runtime.ahead import expect
+from fastml.kernels.splits.records import SUBSET, THRESHOLD, TRUTH
+
+_LARGE = 2**20  # rows x candidates, from which a tree has nodes that threads share
+
+
+def _methods(table: Table, draws: bool) -> list[object]:
+    cuts = table.candidates["cut"]
+    has_keys = table.key_forms != NO_KEYS
+    parts: list[object] = []
+    if (has_keys & (cuts == THRESHOLD)).any():
+        parts += screening.screen_keys, evaluation.evaluate_keys
+        parts += [] if draws else [tiles.transpose_strip]
+    if (has_keys & (cuts == TRUTH)).any():
+        parts += evaluation.evaluate_comparison, comparisons.evaluate_bytes
+    if not has_keys.all():
+        parts += sort_entries, sweep.sweep_from_the_left, evaluation.evaluate_sorted
+        if draws:
+            parts += screening.screen_keys, evaluation.evaluate_numbers
+        else:
+            parts += [partition.split_list]
+    if (cuts == SUBSET).any():
+        parts += evaluation.evaluate_numbers, evaluation.evaluate_subsets
+    return parts
+
+
+def warm_up(
+    table: Table,
+    criterion: type[Criterion],
+    n_rows: int,
+    splitter: str,
+    draws: bool,
+    n_threads: int,
+) -> None:
+    """`draws` says that nodes draw their candidates."""
+    parts: list[object] = [evaluate_sums] if table.standard.most_terms else []
+    parts += [evaluate_random_cut] if splitter == "random" else _methods(table, draws)
+    if draws:
+        parts += [search.evaluate_drawn]
+    elif n_rows * len(table.candidates) >= _LARGE:
+        parts += [subtraction.search_strips] if len(table.bytes) else [growth.part_lists]
+        parts += sort_entries, growth.search_shares, growth.split_nodes, frontier.keep_winners
+    parts += growth.search_node, partition.split, read_candidate, summarise, search.evaluate_run
+    parts += growth.grow_subtrees, frontier.plan, growth.plant, level_order
+    expect(parts, n_threads, criterion)
