@@ -10,7 +10,6 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from fastml._core import registry
@@ -25,7 +24,6 @@ from fastml._data.source import InputRules, Source
 from fastml._data.targets import read_labels, read_quantities, read_weights
 from fastml._io import model_file
 from fastml._io.model_file import Saved
-from fastml._io.sql.model import write_sql
 from fastml._model.explain.explanation import Explanation
 from fastml._model.explain.players import SHOWN_BY
 from fastml._model.links import Link, Shares
@@ -237,6 +235,8 @@ class Estimator(BaseEstimator):
             The query. Its columns are those in `keep`, `prediction`, and for a classifier
             `probability_` with each class.
         """
+        from fastml._io.sql.model import write_sql
+
         return write_sql(self._model(), table, keep)
 
     @on_fitted
@@ -344,5 +344,7 @@ class Regressor(_Scored, RegressorMixin):
     """An estimator that predicts numbers."""
 
     def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
+        from sklearn.metrics import r2_score  # which a fit need not wait for
+
         targets = read_quantities(y, len(weights))
         return lambda predictions: float(r2_score(targets, predictions, sample_weight=weights))

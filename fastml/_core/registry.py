@@ -4,6 +4,8 @@ Each is imported on first use, since Numba and scikit-learn take over a second t
 """
 
 import ast
+import gc
+import sys
 from importlib import import_module
 from importlib.resources import files
 from typing import Any
@@ -27,10 +29,24 @@ ESTIMATORS = {
 FAMILIES = sorted({family for family, _ in ESTIMATORS})
 
 
+def _import(module: str) -> Any:
+    """Importing makes very many objects that all live on. The garbage collector would walk them
+    again and again."""
+    if module in sys.modules or not gc.isenabled() or gc.get_freeze_count():
+        return import_module(module)
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        gc.freeze()  # these two calls move them to the oldest generation, unvisited
+        gc.unfreeze()
+        gc.enable()
+
+
 def find(name: str) -> Any:
     """The class, function or module with that public name."""
     if name not in HOMES:
         raise AttributeError(f"module 'fastml' has no attribute {name!r}")
     if HOMES[name] == "fastml":
-        return import_module(f"fastml.{name}")
-    return getattr(import_module(HOMES[name]), name)
+        return _import(f"fastml.{name}")
+    return getattr(_import(HOMES[name]), name)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cache as memoised
 from typing import Any, NamedTuple, Self
 
+from llvmlite import binding
 from numba.core import serialize
 from numba.core.codegen import JITCPUCodegen
 from numba.core.compiler import CompileResult
@@ -55,6 +56,16 @@ def _path_of(thing: Any) -> str:
     return f"{thing.__module__}:{thing.__qualname__}"
 
 
+def _packed(result: CompileResult) -> bytes:
+    """Numba would add the LLVM code, to merge into callers. Loading reads only its symbols."""
+    (name, kind, (code, bitcode)), *rest = result._replace(type_annotation="")._reduce()
+    module = binding.parse_bitcode(bitcode)
+    members = *module.functions, *module.global_variables
+    defined = [each.name for each in members if each.name and not each.is_declaration]
+    symbols = binding.parse_assembly("".join(f'@"{each}" = global i8 0\n' for each in defined))
+    return serialize.dumps(((name, kind, (code, symbols.as_bitcode())), *rest))
+
+
 class Unit:
     """A kernel or a part. With an `option`, it serves only the variants that declare that."""
 
@@ -91,8 +102,7 @@ class Unit:
 
         result = compiler.compile_unit(self, signature)
         if not result.library.has_dynamic_globals:
-            parts = result._replace(type_annotation="")._reduce()
-            cache.write(self.file_name(signature), serialize.dumps(parts))
+            cache.write(self.file_name(signature), _packed(result))
         self._ready[signature] = result
         return result
 
