@@ -8,20 +8,39 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import compiler
+from numba.core.codegen import JITCPUCodegen
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
-from . import jit
 from .bundle import Array
-from .parts import Part
+from .levels import LEVEL
 from .signatures import Signature, result_of
 from .simd import load, total
-from .units import Unit, target_context
 
 # Kernels allocate nothing, so they run without reference counts (`_nrt`), which would otherwise
 # cost two atomic operations for each array that a call passes on.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+# What the compiler has yet to be told of. A process that finds all its code saved never tells it.
+new_helpers: list[tuple[Callable[..., Any], bool]] = []  # with whether each is always merged
+new_parts: list[Any] = []
+
+
+class _LevelCodegen(JITCPUCodegen):
+    """Generates code for the level, and leaves the user's own Numba functions as they are."""
+
+    def _get_host_cpu_name(self) -> str:
+        return LEVEL.cpu
+
+    def _get_host_cpu_features(self) -> str:
+        return LEVEL.features
+
+
+@cache
+def target_context() -> Any:
+    """Numba's, but for the level."""
+    return cpu_target.target_context.subtarget(_internal_codegen=_LevelCodegen("fastml"))
 
 
 def _register(function: Callable[..., Any], forceinline: bool, fast: Any) -> None:
@@ -60,18 +79,19 @@ def fast_compiler() -> Any:
 
 
 @global_compiler_lock
-def compile_unit(unit: Unit, signature: Signature) -> Any:
+def compile_function(function: Callable[..., Any], signature: Signature, is_part: bool) -> Any:
     """Its code for the level."""
     fast = fast_compiler()
-    while jit.new_helpers:
-        _register(*jit.new_helpers.pop(), fast)
-    while jit.new_parts:
-        jit.new_parts.pop().register()
+    while new_helpers:
+        _register(*new_helpers[0], fast)
+        del new_helpers[0]
+    while new_parts:
+        new_parts[0].register()
+        del new_parts[0]
     flags = compiler.Flags()
-    is_part = isinstance(unit, Part)
     options = {**_OPTIONS, "nopython": True, "no_cpython_wrapper": is_part}
     cpu_target.options.parse_as_flags(flags, options)
-    result = result_of(unit.function) if is_part else None
+    result = result_of(function) if is_part else None
     pipeline = fast.Pipeline if fast else compiler.Compiler
     contexts = cpu_target.typing_context, target_context()
-    return pipeline(*contexts, None, signature, result, flags, {}).compile_extra(unit.function)
+    return pipeline(*contexts, None, signature, result, flags, {}).compile_extra(function)

@@ -6,14 +6,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from .compiler import new_helpers, new_parts
 from .parts import Part, Switch
 from .units import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# What the compiler has yet to be told of. A process that finds all its code saved never tells it.
-new_helpers: list[tuple[Callable[..., Any], bool]] = []  # with whether each is always merged
-new_parts: list[Part | Switch] = []
 
 
 def kernel(function: Function) -> Function:
@@ -34,14 +31,16 @@ def kernel(function: Function) -> Function:
 def part(function: Function) -> Function:
     """Let kernels call a function that is compiled apart, for the types that its annotations list,
     and only when a call is first reached."""
-    new_parts.append(Part(function))
-    return cast(Function, new_parts[-1])
+    unit = Part(function)
+    new_parts.append(unit)
+    return cast(Function, unit)
 
 
 def switch(parts: Mapping[int, Any]) -> Callable[..., None]:
     """A function of a code and some arguments, which calls the part with that code."""
-    new_parts.append(Switch(parts))
-    return cast(Callable[..., None], new_parts[-1])
+    choice = Switch(parts)
+    new_parts.append(choice)
+    return cast(Callable[..., None], choice)
 
 
 def only_if(option: str) -> Callable[[Function], Function]:

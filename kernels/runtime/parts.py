@@ -93,6 +93,8 @@ def _declare(callee: Any, typing: Any, lowering: Any) -> None:
 class Part(Unit):
     """A unit that only kernels and other parts can call, with the types that it declares."""
 
+    is_part = True
+
     def signature_for(self, given: Any) -> Any:
         """That of a call, or None if it takes no such arguments."""
         job = self.job_for(given)

@@ -9,33 +9,16 @@ from typing import Any, NamedTuple, Self
 
 from llvmlite import binding
 from numba.core import serialize
-from numba.core.codegen import JITCPUCodegen
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import CPUDispatcher, cpu_target
+from numba.core.registry import CPUDispatcher
 
-from . import cache
+from . import cache, compiler
 from .levels import LEVEL, host_features
 from .signatures import Signature, accepts, declared_by, variant_in
 
 ALL: list["Unit"] = []  # of the modules that have been imported
 undeclared: list[str] = []  # signatures that had to be compiled although no annotation lists them
-
-
-class _LevelCodegen(JITCPUCodegen):
-    """Generates code for the level, and leaves the user's own Numba functions as they are."""
-
-    def _get_host_cpu_name(self) -> str:
-        return LEVEL.cpu
-
-    def _get_host_cpu_features(self) -> str:
-        return LEVEL.features
-
-
-@memoised
-def target_context() -> Any:
-    """Numba's, but for the level."""
-    return cpu_target.target_context.subtarget(_internal_codegen=_LevelCodegen("fastml"))
 
 
 @memoised
@@ -69,6 +52,7 @@ def _packed(result: CompileResult) -> bytes:
 class Unit:
     """A kernel or a part. With an `option`, it serves only the variants that declare that."""
 
+    is_part = False
     option: str | None = None
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -98,9 +82,7 @@ class Unit:
 
     def build(self, signature: Signature) -> CompileResult:
         """Compile it and save it, even for a level that this processor cannot run."""
-        from . import compiler
-
-        result = compiler.compile_unit(self, signature)
+        result = compiler.compile_function(self.function, signature, self.is_part)
         if not result.library.has_dynamic_globals:
             cache.write(self.file_name(signature), _packed(result))
         self._ready[signature] = result
@@ -113,7 +95,8 @@ class Unit:
         if signature in self._ready:
             return self._ready[signature]
         if data := cache.read(self.file_name(signature)):
-            self._ready[signature] = CompileResult._rebuild(target_context(), *pickle.loads(data))
+            context = compiler.target_context()
+            self._ready[signature] = CompileResult._rebuild(context, *pickle.loads(data))
             return self._ready[signature]
         say_compiling()
         return self.build(signature)
