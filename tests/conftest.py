@@ -38,3 +38,20 @@ def _close_figures():
     yield
     if "matplotlib.pyplot" in sys.modules:
         sys.modules["matplotlib.pyplot"].close("all")
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty folder for the compiled kernels of the processes that a test starts."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    return tmp_path / "fastml"
+
+
+@pytest.fixture(autouse=True)
+def _no_kernel_met_types_that_it_does_not_declare():
+    """`fastml compile` would have missed those."""
+    yield
+    if units := sys.modules.get("fastml.kernels.runtime.units"):
+        met = units.undeclared.copy()
+        units.undeclared.clear()
+        assert met == []
