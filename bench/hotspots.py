@@ -21,28 +21,26 @@ from unittest.mock import patch
 import numba
 import numpy as np
 import workloads
-from fastml.kernels.runtime import fast_compiler, jit
+from fastml.kernels.runtime import fast_compiler, jit, units
 
 import fastml
 
 STEPS = {
     "_count_strip",
     "split_list",
-    "sweep",
     "read_keys",
     "lay_out",
     "_gather",
     "numbers_to_keys",
 }
-STEPS |= {"_add_moments", "_add_classes", "_add_classes_in_registers"}
-STEPS |= {"_cost_moments", "_cost_gini", "_cost_classes"}
+STEPS |= {"count_moments", "_add_classes", "_add_classes_in_registers"}
+STEPS |= {"cost_bins"}
 SECONDS = 5
-KERNELS: list[Any] = []
 
 
 def keep_steps_apart() -> None:
     """Must come before the first import of a kernel."""
-    inline, kernel = jit.inline, jit.kernel
+    inline = jit.inline
     optimise = fast_compiler._Whole._optimize_final_module
 
     def without_merging(library: Any) -> None:
@@ -51,13 +49,9 @@ def keep_steps_apart() -> None:
                 function.add_function_attribute("noinline")
         optimise(library)
 
-    def noting(function: Any) -> Any:
-        KERNELS.append(kernel(function))
-        return KERNELS[-1]
-
     jit.inline = lambda function: (jit.helper if function.__name__ in STEPS else inline)(function)
     jit.helper = partial(apart, jit.helper)
-    jit.kernel = noting
+    jit.part = partial(apart, jit.part)
     fast_compiler._Whole._optimize_final_module = without_merging
 
 
@@ -72,10 +66,10 @@ def step_of(symbol: str) -> str:
     return match[1] if match else "other kernels"
 
 
-def name_addresses(kernels: list[Any], folder: Path) -> Path:
+def name_addresses(folder: Path) -> Path:
     """Write the file from which `perf` names code that was compiled in memory."""
     lines, binary = [], folder / "kernel.o"
-    for compiled in (version for kernel in kernels for version in kernel.overloads.values()):
+    for compiled in (version for unit in units.ALL for version in unit._ready.values()):
         binary.write_bytes(compiled.library._get_compiled_object())
         listing = subprocess.check_output(["nm", "-S", binary], text=True)
         symbols = {
@@ -93,7 +87,7 @@ def name_addresses(kernels: list[Any], folder: Path) -> Path:
 def sample(fit: Callable[[], Any], folder: Path) -> Counter[str]:
     """The seconds that one fit spends in each step."""
     fit()
-    names = name_addresses(KERNELS, folder)
+    names = name_addresses(folder)
     data = folder / "perf.data"
     with subprocess.Popen(["perf", "record", "-q", "-o", data, "-p", str(os.getpid())]) as perf:
         sleep(1)
@@ -165,7 +159,7 @@ def main(folder: Path) -> None:
         ("MNIST", "_count_strip", counted, "increment", lambda: increment(counts, keys), keys),
         ("MNIST", "_evaluate_columns", evaluated, "read", histogram.max, histogram),
         ("FLOATS", "sort_entries", floats.X.size, "sort", lambda: np.sort(words), words),
-        ("FLOATS", "sweep", listed, "read", words.max, words),
+        ("FLOATS", "sweep_from_the_left", listed, "read", words.max, words),
         ("FLOATS", "split_list", listed, "copy", lambda: np.copyto(room, words), words),
     ):
         ours, least = seconds[name][step] / items, min(repeat(job, number=1, repeat=50)) / len(size)

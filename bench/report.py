@@ -88,7 +88,10 @@ def main() -> None:
     machine = results["machine"]
     rows = [race_row(race, machine) for race in results["races"]]
     page, races = update(PAGE.read_text(encoding="utf-8"), "races", rows, 2)
-    page, _ = update(page, "figures", [[*row.values(), machine] for row in results["figures"]], 1)
+    figures = [[*row.values(), machine] for row in results["figures"]]
+    start_up = [row for row in figures if row[0].startswith(("New process", "`fastml compile`"))]
+    page, _ = update(page, "start-up", start_up, 1)
+    page, _ = update(page, "figures", [row for row in figures if row not in start_up], 1)
     PAGE.write_text(page, encoding="utf-8")
     draw(races, machine)
     sys.exit(status)

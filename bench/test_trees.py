@@ -1,9 +1,6 @@
 """One exact tree, beside scikit-learn's."""
 
 import contextlib
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -217,21 +214,3 @@ fastml.TreeClassifier().fit(X[:99], y[:99])"""
     code = "fastml.TreeClassifier(groups=pairs, pair_split='difference').fit(X, y)"
     small, large = (np.array(apart(setup.format(*size), code)) for size in sizes)
     figure(f"Ten times the {what}: time, memory", "{:.1f}x, {:.1f}x".format(*large / small))
-
-
-def test_start_up(figure, apart, tmp_path):
-    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    fit = "fastml.TreeClassifier().fit([[0.5], [1.5]], [0, 1])"
-    imports = "from fastml import TreeClassifier; X, y, *_ = workloads.images()"
-    seconds = apart(imports, fit, env)[0]
-    figure("The first fit ever, with compiling, after the import", f"{seconds:.1f} s")
-    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cold")}
-    seconds = apart(imports, "TreeClassifier(groups=workloads.PAIRS).fit(X, y)", cold)[0]
-    figure("The same when that fit is MNIST with comparisons", f"{seconds:.1f} s")
-
-    def process(code):
-        return best_time(lambda: subprocess.check_call([sys.executable, "-c", code], env=env))[0]
-
-    peer = "import sklearn.tree as t; t.DecisionTreeClassifier().fit([[0.5], [1.5]], [0, 1])"
-    extra = process(f"import fastml; {fit}") - process(peer)
-    figure("A later process's import and small fit, over scikit-learn's", f"{extra:+.2f} s")
