@@ -3,7 +3,7 @@
 A split on a monotone feature puts a bound between its sides, which all the nodes below inherit.
 """
 
-from ..runtime.jit import inline, part
+from ..runtime.jit import inline
 from ..splits.kinds import COLUMN
 from .records import Fit, Tree
 
@@ -26,14 +26,14 @@ def _value(tree: Tree, node: int, gradient: float, hessian: float) -> float:
     return min(max(-gradient / hessian, tree.bounds[node, 0]), tree.bounds[node, 1])
 
 
-@part
+@inline
 def bounded_score(tree: Tree, node: int, gradient: float, hessian: float) -> float:
     """That of some of a node's rows, whose value must stay within its bounds."""
     value = _value(tree, node, gradient, hessian)
     return -value * (2 * gradient + hessian * value)
 
 
-@part
+@inline
 def monotone_score(
     fit: Fit, node: int, feature: int, parts_missing: bool, left: Side, right: Side
 ) -> tuple[float, int, float]:

@@ -8,6 +8,7 @@ so `compiler.py` takes it only after a self-check.
 
 import copy
 import gc
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
@@ -34,6 +35,8 @@ _IDLE_PASSES = {
     typed_passes.InlineOverloads,
     typed_passes.NopythonRewrites,
 }
+
+_SELECT = re.compile(r" = select i1 [^!\n]*$", re.MULTILINE)
 
 
 class _Part(JITCodeLibrary):
@@ -65,6 +68,10 @@ class _Whole(JITCodeLibrary):
         options.slp_vectorization = False
         builder = binding.create_pass_builder(self._codegen._tm, options)
         builder.getModulePassManager().run(self._final_module, builder)
+        # Kernels choose without a branch where one would be mispredicted. Tuning for a whole level,
+        # LLVM would turn such choices back into branches, at up to six times the cost.
+        marked = _SELECT.sub(r"\g<0>, !unpredictable !{}", str(self._final_module))
+        self._final_module = binding.parse_assembly(marked)
 
 
 @cache
