@@ -21,10 +21,10 @@ def _methods(table: Table, draws: bool) -> list[object]:
     has_keys = table.key_forms != NO_KEYS
     parts: list[object] = []
     if (has_keys & (cuts == THRESHOLD)).any():
-        parts += screening.screen_keys, evaluation.evaluate_keys
+        parts += screening.screen_keys, search.run_of_keys
         parts += [] if draws else [tiles.transpose_strip]
     if (has_keys & (cuts == TRUTH)).any():
-        parts += evaluation.evaluate_comparison, comparisons.evaluate_bytes
+        parts += search.run_of_comparisons, comparisons.evaluate_bytes
     if not has_keys.all():
         parts += sort_entries, sweep.sweep_from_the_left, evaluation.evaluate_sorted
         if draws:
@@ -52,6 +52,6 @@ def warm_up(
     elif n_rows * len(table.candidates) >= _LARGE:
         parts += [subtraction.search_strips] if len(table.bytes) else [growth.part_lists]
         parts += sort_entries, growth.search_shares, growth.split_nodes, frontier.keep_winners
-    parts += growth.search_node, partition.split, read_candidate, summarise, search.evaluate_run
+    parts += growth.search_node, partition.split, read_candidate, summarise
     parts += growth.grow_subtrees, frontier.plan, growth.plant, level_order
     expect(parts, n_threads, criterion)

@@ -1,4 +1,7 @@
-"""Finds one candidate's best split of a node, by the cheapest method that is exact for it."""
+"""Finds one candidate's best split of a node, by the cheapest method that is exact for it.
+
+Each method records that split in the search, if it costs less than `search["to_beat"]`.
+"""
 
 from typing import Any
 
@@ -9,7 +12,7 @@ from ..runtime.bundle import Int64s
 from ..runtime.jit import helper, inline, part
 from ..runtime.scalars import int64, lowest_one
 from ..runtime.simd import equal, load, splat
-from ..splits.records import SUBSET, TRUTH
+from ..splits.records import SUBSET, THRESHOLD, TRUTH
 from .bytes.comparisons import evaluate_bytes
 from .bytes.keys import find_missing, read_keys
 from .categories import average_categories
@@ -35,7 +38,22 @@ from .screening import FOUND_WITH_MISSING_LEFT, NARROWED, RULED_OUT, screen
 from .sorting import ALL_KEYS, sort_entries
 from .sweep import NO_CUT, sweep
 
+BY_RANDOM_CUT, BY_LIST, BY_NUMBERS, BY_COMPARISON, BY_KEYS = range(5)
+
 _FEW_ROWS = 12  # fewer floats than this are sorted faster than they are screened
+
+
+@inline
+def method_for(fit: Fit, candidate: int) -> int:
+    """How a candidate is evaluated."""
+    cut = fit.table.candidates[candidate]["cut"]
+    if fit.limits.random_cuts and cut == THRESHOLD:
+        return BY_RANDOM_CUT
+    if fit.tree.list_of[candidate] != NOWHERE:
+        return BY_LIST
+    if fit.table.key_forms[candidate] == NO_KEYS:
+        return BY_NUMBERS
+    return BY_COMPARISON if cut == TRUTH else BY_KEYS
 
 
 @inline
@@ -84,7 +102,8 @@ def sort_and_evaluate(
 
 
 @inline
-def _evaluate_list(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+def evaluate_list(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+    """For a candidate that has a sorted list."""
     entries = fit.tree.lists[fit.tree.list_of[candidate]][span_of(node)]
     if rank_of(entries[0]) != rank_of(entries[-1]):
         evaluate_sorted(fit, node, search, candidate, entries, scratch)
@@ -155,7 +174,7 @@ def _number_of_key(fit: Fit, node: Any, candidate: int, key: int, scratch: Scrat
     return _number_at(fit, node, candidate, start + int64(lowest_one(matches)), scratch)
 
 
-@part
+@inline
 def evaluate_keys(
     fit: Fit, node: Summary, search: Search, candidate: int, scratch: Scratch
 ) -> None:
@@ -195,7 +214,7 @@ def evaluate_keys(
             search["below"] = _number_of_key(fit, node, candidate, int(search["below"]), scratch)
 
 
-@part
+@inline
 def evaluate_comparison(
     fit: Fit, node: Summary, search: Search, candidate: int, scratch: Scratch
 ) -> None:
@@ -215,16 +234,3 @@ def evaluate_comparison(
         cost = evaluate_truths(fit, node, False, scratch)
     if cost < search["to_beat"]:
         _record(search, candidate, cost, 0.0, False)
-
-
-@inline
-def evaluate(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
-    """Record the candidate's best split in `search`, if it costs less than `search["to_beat"]`."""
-    if fit.tree.list_of[candidate] != NOWHERE:
-        _evaluate_list(fit, node, search, candidate, scratch)
-    elif fit.table.key_forms[candidate] == NO_KEYS:
-        evaluate_numbers(fit, node, search, candidate, scratch)
-    elif fit.table.candidates[candidate]["cut"] == TRUTH:
-        evaluate_comparison(fit, node, search, candidate, scratch)
-    else:
-        evaluate_keys(fit, node, search, candidate, scratch)

@@ -6,10 +6,19 @@ import numpy as np
 
 from ..runtime.bundle import Array
 from ..runtime.chance import random_below
-from ..runtime.jit import inline, part
+from ..runtime.jit import helper, inline, part
 from ..runtime.scalars import int64
-from ..splits.records import THRESHOLD
-from .evaluation import evaluate
+from .evaluation import (
+    BY_COMPARISON,
+    BY_KEYS,
+    BY_LIST,
+    BY_NUMBERS,
+    evaluate_comparison,
+    evaluate_keys,
+    evaluate_list,
+    evaluate_numbers,
+    method_for,
+)
 from .numbers import extremes, fetch, read_candidate
 from .oblique.sums import FEWEST_ROWS, evaluate_sums
 from .random_cuts import evaluate_random_cut
@@ -53,25 +62,71 @@ def _recurs(fit: Fit, node: Summary, candidate: int, scratch: Scratch) -> bool:
     return last - first > table.cycles.seconds[candidate]
 
 
+@inline
+def _may_win(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> bool:
+    """Whether a candidate is to be evaluated. If so, the search says what it must beat."""
+    if node["has_histogram"] and fit.tree.served[candidate]:
+        return False
+    if _is_part_of_date(fit, candidate) and not _recurs(fit, node, candidate, scratch):
+        return False
+    _set_bar(fit, node, search, candidate)
+    return search["to_beat"] > 0  # nothing beats a perfect split
+
+
+# A candidate of bytes can cost less than the call of a part, so these two take a whole run of them.
+# Each returns the first candidate that is for another method.
+
+
 @part
-def evaluate_run(
+def run_of_keys(
     fit: Fit, node: Summary, search: Search, begin: int, end: int, scratch: Scratch
-) -> None:
-    """Evaluate the candidates from `begin` to `end`."""
+) -> int:
     for candidate in range(begin, end):
-        if node["has_histogram"] and fit.tree.served[candidate]:
-            continue
-        if _is_part_of_date(fit, candidate) and not _recurs(fit, node, candidate, scratch):
-            continue
-        _set_bar(fit, node, search, candidate)
-        if not search["to_beat"] > 0:  # nothing beats a perfect split
-            return
-        if fit.limits.random_cuts and fit.table.candidates[candidate]["cut"] == THRESHOLD:
-            evaluate_random_cut(
-                fit, node, search, candidate, _seed_of(fit, node) - candidate, scratch
-            )
+        if method_for(fit, candidate) != BY_KEYS:
+            return candidate
+        if _may_win(fit, node, search, candidate, scratch):
+            evaluate_keys(fit, node, search, candidate, scratch)
+    return end
+
+
+@part
+def run_of_comparisons(
+    fit: Fit, node: Summary, search: Search, begin: int, end: int, scratch: Scratch
+) -> int:
+    for candidate in range(begin, end):
+        if method_for(fit, candidate) != BY_COMPARISON:
+            return candidate
+        if _may_win(fit, node, search, candidate, scratch):
+            evaluate_comparison(fit, node, search, candidate, scratch)
+    return end
+
+
+@inline
+def _evaluate_one(
+    fit: Fit, node: Any, search: Any, candidate: int, method: int, scratch: Scratch
+) -> None:
+    if method == BY_LIST:
+        evaluate_list(fit, node, search, candidate, scratch)
+    elif method == BY_NUMBERS:
+        evaluate_numbers(fit, node, search, candidate, scratch)
+    else:
+        evaluate_random_cut(fit, node, search, candidate, _seed_of(fit, node) - candidate, scratch)
+
+
+@helper
+def _evaluate_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: Scratch) -> None:
+    """Evaluate the candidates from `begin` to `end`."""
+    candidate = begin
+    while candidate < end:
+        method = method_for(fit, candidate)
+        if method == BY_KEYS:
+            candidate = run_of_keys(fit, node, search, candidate, end, scratch)
+        elif method == BY_COMPARISON:
+            candidate = run_of_comparisons(fit, node, search, candidate, end, scratch)
         else:
-            evaluate(fit, node, search, candidate, scratch)
+            if _may_win(fit, node, search, candidate, scratch):
+                _evaluate_one(fit, node, search, candidate, method, scratch)
+            candidate += 1
 
 
 @inline
@@ -101,10 +156,10 @@ def evaluate_drawn(fit: Fit, node: Summary, search: Search, scratch: Scratch) ->
             candidate, state = _draw(pool, state, search["node"], scratch)
             upcoming = pool[random_below(state + 1, len(pool))]
             fetch(fit.table, upcoming, fit.tree.rows[span_of(node)])
-            evaluate_run(fit, node, search, candidate, candidate + 1, scratch)
+            _evaluate_run(fit, node, search, candidate, candidate + 1, scratch)
             if _is_part_of_date(fit, candidate):  # which must not win for want of the date itself
                 date = fit.table.cycles.date_of[candidate]
-                evaluate_run(fit, node, search, date, date + 1, scratch)
+                _evaluate_run(fit, node, search, date, date + 1, scratch)
 
 
 @inline
@@ -112,11 +167,11 @@ def _evaluate_all(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
     """Candidates that need a sort go last, when the bound may be low enough to rule them out."""
     if node["size"] >= _DEFERRING_ROWS:
         search["n_deferred"] = 0
-    evaluate_run(fit, node, search, search["begin"], search["end"], scratch)
+    _evaluate_run(fit, node, search, search["begin"], search["end"], scratch)
     deferred = scratch.deferred[: max(search["n_deferred"], 0)]
     search["n_deferred"] = NOT_DEFERRING
     for candidate in deferred:
-        evaluate_run(fit, node, search, int64(candidate), int64(candidate) + 1, scratch)
+        _evaluate_run(fit, node, search, int64(candidate), int64(candidate) + 1, scratch)
 
 
 @inline
