@@ -28,7 +28,7 @@ def _prebuilds() -> bool:
     return value == "1"
 
 
-def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:  # type: ignore[no-redef]
+def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
     """What the build's own environment needs."""
     requirements = build_meta.get_requires_for_build_wheel(config_settings)
     if _prebuilds():
@@ -64,7 +64,7 @@ def add_files(wheel: Path, files: dict[str, bytes]) -> None:
             new.writestr(info, lines + data if info.filename.endswith("-info/RECORD") else data)
 
 
-def build_wheel(  # type: ignore[no-redef]
+def build_wheel(
     wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None
 ) -> str:
     """The compiled code goes only into the wheel, so that no later build can pick it up."""

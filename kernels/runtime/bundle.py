@@ -77,7 +77,7 @@ class BundleType(types.Type):
     @cached_property
     def fields(self) -> dict[str, types.Type]:
         """The type of each."""
-        declared = dataclasses.fields(self.bundle)
+        declared: Any = dataclasses.fields(self.bundle)
         return {field.name: types_of(field.type, self.variant)[0] for field in declared}
 
 
@@ -150,7 +150,7 @@ class Bundle:
         if self._varying:
             held = getattr(self, self._varying)
             variant = held._numba_type_.variant if isinstance(held, Bundle) else held
-            vars(self).update(_numba_type_=types_of(type(self), variant)[0])
+            vars(self).update(_numba_type_=types_of(cast(Any, type(self)), variant)[0])
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         """A copy has its arrays at other addresses, so it is built anew."""

@@ -52,6 +52,8 @@ class _Part(JITCodeLibrary):
 class _Whole(JITCodeLibrary):
     """A kernel's LLVM code."""
 
+    _final_module: Any
+
     def _optimize_functions(self, module: Any) -> None:
         pass
 

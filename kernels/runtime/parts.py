@@ -57,7 +57,9 @@ def _linker(context: Any, module: Any) -> Any:
     return function
 
 
-def _call(context: Any, builder: Any, job: Job, arguments: Any) -> Any:
+def _call(context: Any, builder: Any, part: "Part", given: Any, arguments: Any) -> Any:
+    job = part.job_for(given)
+    assert job is not None  # or the call would not have been typed
     slot = cgutils.add_global_variable(builder.module, _ADDRESS, builder.module.get_unique_name())
     slot.linkage = "internal"
     slot.initializer = _ADDRESS(None)
@@ -104,7 +106,7 @@ class Part(Unit):
         """Let compiled code call it."""
 
         def lower(context, builder, signature, arguments):
-            return _call(context, builder, self.job_for(signature.args), arguments)
+            return _call(context, builder, self, signature.args, arguments)
 
         _declare(self, self.signature_for, lower)
 
@@ -123,7 +125,7 @@ class Switch:
         code, *others = arguments
         for number, part in self._parts.items():
             with builder.if_then(builder.icmp_signed("==", code, code.type(number))):
-                _call(context, builder, part.job_for(signature.args[1:]), others)
+                _call(context, builder, part, signature.args[1:], others)
         return context.get_dummy_value()
 
     def register(self) -> None:

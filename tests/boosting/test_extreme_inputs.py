@@ -141,11 +141,11 @@ def test_lightgbms_word_for_silence(capsys):
 @pytest.mark.kernels
 def test_the_kernels_exponential_is_numpys():
     import numba
+    from fastml.kernels.runtime.compiler import compile_function
     from fastml.kernels.runtime.exponential import exp
-    from fastml.kernels.runtime.jit import FAST_COMPILER
 
-    options = {"pipeline_class": FAST_COMPILER.Pipeline} if FAST_COMPILER else {}
-    compiled = numba.njit(**options)(lambda value: exp(value))
+    result = compile_function(lambda value: exp(value), (numba.float64,), is_part=False)
+    compiled = result.entry_point
     values = np.r_[np.linspace(-700, 700, 5001), np.random.default_rng(0).normal(size=2000)]
     assert np.allclose(list(map(compiled, values)), np.exp(values), rtol=1e-15, atol=0)
     assert compiled(-np.inf) == compiled(-700.0)

@@ -70,14 +70,15 @@ def test_a_fit_compiles_only_what_it_reaches_and_shares_that_out(cache):
 
 
 def test_an_interrupt_while_a_part_compiles_ends_the_fit_and_no_more(full_cache):
-    script = f"""
+    script = """
+import fastml
 from fastml.kernels.runtime import parts
 link = parts.link
 def interrupt(name):
     raise KeyboardInterrupt
 parts.link = interrupt
 try:
-    exec({SMALL_TREE.format(1)!r})
+    fastml.TreeRegressor().fit([[0.5], [1.5]], [1, 2])
 except KeyboardInterrupt:
     print("interrupted")
 parts.link = link
