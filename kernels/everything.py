@@ -30,7 +30,8 @@ def compile_all(
     jobs: list[units.Job], n_processes: int, tick: Callable[[int], Any] = lambda _: None
 ) -> None:
     """Raises unless they are all saved in the end. `tick` is told how many have been begun."""
-    compile_jobs(jobs, n_processes, tick)
+    if cache.is_writable():
+        compile_jobs(jobs, n_processes, tick)
     for job in jobs:
         if not job.is_saved:  # another process may have died
             job.unit.build(job.signature)

@@ -5,6 +5,7 @@ a folder with its number, and hands its code over through the cache.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
+from . import cache
 from .units import Job, say_compiling
 
 # Starting a process costs about as much as a job, and a fit has too few jobs for many processes.
@@ -87,13 +89,24 @@ def expect(
     if not new or n_processes < 2 or numba.config.DISABLE_JIT:
         return
     jobs = [job for each in new for job in _likeliest(each, variant, dtype) if not job.is_saved]
-    if len(jobs) >= 2 * _JOBS_PER_PROCESS:
+    if len(jobs) >= 2 * _JOBS_PER_PROCESS and cache.is_writable():
         say_compiling()
         compile_jobs(jobs, n_processes)
     _expected.update((each, variant) for each in new)
 
 
-if __name__ == "__main__":
-    _names = Path(sys.argv[1], "jobs").read_text(encoding="utf-8").splitlines()
-    _work(list(map(Job.named, _names)), Path(sys.argv[1]), lambda _: None)
+def _serve(claims: Path) -> None:
+    parent = os.getppid()
+
+    def end_if_orphaned(_: int) -> None:
+        if os.getppid() != parent:
+            shutil.rmtree(claims, ignore_errors=True)
+            sys.exit()
+
+    names = (claims / "jobs").read_text(encoding="utf-8").splitlines()
+    _work(list(map(Job.named, names)), claims, end_if_orphaned)
     os._exit(0)  # tearing the compiler down would keep the first process waiting
+
+
+if __name__ == "__main__":
+    _serve(Path(sys.argv[1]))

@@ -9,8 +9,8 @@ import os
 import platform
 import secrets
 import sys
+import tempfile
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import llvmlite
@@ -22,21 +22,25 @@ from .levels import LEVEL, VECTOR
 _KERNELS = Path(__file__).parents[1]
 PREBUILT = _KERNELS / "prebuilt"  # which a wheel may bring
 _CHECKSUM = hashlib.sha256().digest_size
+_NUMBA_OPTIONS = "BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT"
 
 
-@cache
 def _stamp() -> str:
     """All that compiled code depends on. It holds that of all it calls, so any edit counts."""
-    sources = b"".join(path.read_bytes() for path in sorted(_KERNELS.rglob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(_KERNELS.rglob("[!.]*.py")))
     versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
     system = sys.platform, platform.machine(), LEVEL, VECTOR
-    options = bool(numba.config.BOUNDSCHECK), bool(os.environ.get("FASTML_PLAIN_NJIT"))
+    options = [getattr(numba.config, name) or 0 for name in _NUMBA_OPTIONS]
+    options.append(bool(os.environ.get("FASTML_PLAIN_NJIT")))
     return hashlib.sha256(sources + repr((versions, system, options)).encode()).hexdigest()
+
+
+_STAMP = _stamp()  # of the source that this process imports
 
 
 def file_name(function: str, signature: str) -> str:
     """That of a function's code, for this source, these versions and this level."""
-    return f"{function}-{hashlib.sha256((_stamp() + signature).encode()).hexdigest()[:24]}.nbc"
+    return f"{function}-{hashlib.sha256((_STAMP + signature).encode()).hexdigest()[:24]}.nbc"
 
 
 def folders() -> list[Path]:
@@ -57,8 +61,20 @@ def read(name: str) -> bytes | None:
     return None
 
 
+def is_writable() -> bool:
+    """Whether a file can be made in any of the folders."""
+    for folder in folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return True
+    return False
+
+
 def write(name: str, data: bytes) -> None:
-    """Save a file, if any folder has room."""
+    """Save a file, if any folder has room, and if the source is still what was imported."""
+    if _stamp() != _STAMP:
+        return
     for folder in folders():
         partial = folder / f"{name}.{secrets.token_hex(6)}.partial"
         try:

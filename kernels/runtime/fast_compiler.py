@@ -2,7 +2,7 @@
 
 Numba optimises a function and generates its machine code once for itself, and again inside each
 caller up the chain. Here only a kernel is optimised, once, with all that it calls. That and the
-smaller savings below more than halve the time to compile the tree. It uses Numba's internals,
+smaller savings below cut the time to compile to about a third. It uses Numba's internals,
 so `compiler.py` takes it only after a self-check.
 """
 

@@ -1,9 +1,13 @@
 """Units of compilation. Each is loaded from the cache, or else compiled, when it is first run."""
 
+import os
 import pickle
 import pkgutil
+import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache as memoised
 from typing import Any, NamedTuple, Self
 
@@ -20,6 +24,13 @@ from .signatures import Signature, accepts, declared_by, variant_in
 ALL: list["Unit"] = []  # of the modules that have been imported
 undeclared: list[str] = []  # signatures that had to be compiled although no annotation lists them
 
+if hasattr(os, "register_at_fork"):  # or a child would wait forever for another thread's compiling
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
 
 @memoised
 def _check_processor() -> None:
@@ -33,6 +44,23 @@ def say_compiling() -> None:
     message = "compiling kernels, which takes some seconds. `fastml compile` does it ahead of time."
     if sys.stderr and sys.stderr.isatty():
         print(f"fastml: {message}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """LLVM calls back into Python, where an interrupt would be lost and leave the code unmade."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    held = []
+    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(*held[0])
 
 
 def _path_of(thing: Any) -> str:
@@ -82,10 +110,11 @@ class Unit:
 
     def build(self, signature: Signature) -> CompileResult:
         """Compile it and save it, even for a level that this processor cannot run."""
-        result = compiler.compile_function(self.function, signature, self.is_part)
-        if not result.library.has_dynamic_globals:
-            cache.write(self.file_name(signature), _packed(result))
-        self._ready[signature] = result
+        with _ctrl_c_held_back():
+            result = compiler.compile_function(self.function, signature, self.is_part)
+            if not result.library.has_dynamic_globals:
+                cache.write(self.file_name(signature), _packed(result))
+            self._ready[signature] = result
         return result
 
     @global_compiler_lock
@@ -96,7 +125,8 @@ class Unit:
             return self._ready[signature]
         if data := cache.read(self.file_name(signature)):
             context = compiler.target_context()
-            self._ready[signature] = CompileResult._rebuild(context, *pickle.loads(data))
+            with _ctrl_c_held_back():
+                self._ready[signature] = CompileResult._rebuild(context, *pickle.loads(data))
             return self._ready[signature]
         say_compiling()
         return self.build(signature)

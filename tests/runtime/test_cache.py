@@ -117,3 +117,14 @@ def test_compiling_is_announced_only_on_a_terminal(cache):
 
     assert errors(False, ["f8"]) == errors(True, ["f8"]) == ""
     assert errors(True, ["f4", "u1"]).count("compiling kernels") == 1
+
+
+def test_code_is_not_saved_once_its_source_has_changed(cache):
+    edit = "from fastml.kernels.runtime import cache; cache._stamp = lambda: 'edited'"
+    assert [run(edit + FLOATS), run(FLOATS)] == ["transpose", "transpose"]
+
+
+def test_a_build_for_debugging_is_kept_apart(cache, monkeypatch):
+    run(FLOATS)
+    monkeypatch.setenv("NUMBA_OPT", "0")
+    assert run(FLOATS) == "transpose"

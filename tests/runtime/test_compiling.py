@@ -5,7 +5,7 @@ import shutil
 import pytest
 from fastml.kernels.everything import all_jobs
 from fastml.kernels.runtime import cache as cache_files
-from processes import NOTING, run
+from processes import NOTING, posix, run
 
 from fastml.cli import main
 
@@ -110,3 +110,45 @@ print(hours.item(), "fast" if fast_compiler() else "plain")
 def test_any_numba_gets_the_fast_compiler_if_that_works(cache, monkeypatch, change, compiler):
     monkeypatch.delenv("FASTML_PLAIN_NJIT", raising=False)
     assert run(f"import numba; {change}" + COMPILER) == f"2.0 {compiler}"
+
+
+WHILE_COMPILING = """
+import os, signal, threading, numpy as np
+from fastml.kernels.predict.structure import multiply_down
+from fastml.kernels.runtime import compiler
+compile_function, started = compiler.compile_function, threading.Event()
+def compile_and(*arguments):
+    {}
+    return compile_function(*arguments)
+compiler.compile_function = compile_and
+def call():
+    amounts = np.array([3.0, 5.0])
+    multiply_down(np.array([-1, 0]), amounts)
+    return int(amounts[1])
+"""
+
+
+@posix
+def test_ctrl_c_waits_for_the_unit_that_is_compiling(cache):
+    script = """
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    call()
+except KeyboardInterrupt:
+    print("interrupted", call())
+"""
+    start = WHILE_COMPILING.format("signal.raise_signal(signal.SIGINT)")
+    assert run(start + script) == "interrupted 15"
+
+
+@posix
+def test_a_fork_while_another_thread_compiles(cache):
+    script = """
+threading.Thread(target=call).start()
+started.wait()
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(call())
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert run(WHILE_COMPILING.format("started.set()") + script) == "15"
