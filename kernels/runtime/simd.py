@@ -170,14 +170,15 @@ def fma(typing, left, right, addend):
 
 @operation
 def total(typing, vector):
-    """The sum of a float vector's lanes, by adding its halves until one lane is left."""
+    """The sum of a vector's lanes, by adding its halves until one lane is left."""
 
     def generate(context, builder, signature, args):
+        add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
         sums = args[0]
         half = vector.lanes // 2
         while half:
             parts = (_shuffle(builder, sums, sums, list(range(i, i + half))) for i in (0, half))
-            sums = builder.fadd(*parts)
+            sums = add(*parts)
             half = half // 2
         return builder.extract_element(sums, INT32(0))
 
@@ -194,6 +195,60 @@ def convert(typing, vector, dtype):
         return widen(args[0], context.get_value_type(result))
 
     return result(vector, dtype), generate
+
+
+@operation
+def truncate(typing, vector):
+    """The whole parts of float lanes, as int32."""
+    result = Vector(types.int32, vector.lanes)
+
+    def generate(context, builder, signature, args):
+        return builder.fptosi(args[0], context.get_value_type(result))
+
+    return result(vector), generate
+
+
+@operation
+def reinterpret(typing, vector, dtype):
+    """The same bits, as lanes of another type of that width."""
+    result = Vector(dtype.dtype, vector.lanes)
+
+    def generate(context, builder, signature, args):
+        return builder.bitcast(args[0], context.get_value_type(result))
+
+    return result(vector, dtype), generate
+
+
+@operation
+def swap_lanes(typing, vector, mask):
+    """Lane i gets the value of lane `i ^ mask`, for a constant mask."""
+    lanes = [lane ^ mask.literal_value for lane in range(vector.lanes)]
+
+    def generate(context, builder, signature, args):
+        return _shuffle(builder, args[0], args[0], lanes)
+
+    return vector(vector, mask), generate
+
+
+@operation
+def order_lanes(typing, vector, mask):
+    """Put the floats in each pair of lanes i and `i ^ mask` in order, for a constant mask.
+    None may be NaN."""
+    partners = [lane ^ mask.literal_value for lane in range(vector.lanes)]
+    chosen = [lane + vector.lanes * (lane > partner) for lane, partner in enumerate(partners)]
+
+    def generate(context, builder, signature, args):
+        pair = args[0], _shuffle(builder, args[0], args[0], partners)
+        # LLVM would merge two selects and the shuffle into one slow select.
+        lows, highs = (
+            call(builder, f"llvm.{name}.v{vector.lanes}f64", args[0].type, *pair)
+            for name in ("minnum", "maxnum")
+        )
+        lows.fastmath.add("nnan")
+        highs.fastmath.add("nnan")
+        return _shuffle(builder, lows, highs, chosen)
+
+    return vector(vector, mask), generate
 
 
 def _define_extreme(name: str) -> tuple[Any, Any]:
