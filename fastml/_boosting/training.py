@@ -24,7 +24,7 @@ from fastml._data.schema import Schema
 from fastml._data.sparse import Sparse
 from fastml._model.binning import bins_of
 from fastml._model.candidates import Tests
-from fastml._model.trees import Trees
+from fastml._model.joining import join_trees
 from fastml.kernels.binning.records import Binning
 from fastml.kernels.splits.records import CANDIDATE
 
@@ -120,7 +120,7 @@ class Training:
         """The model with that many of the new rounds, or all."""
         grown = self._grown(n_rounds)
         newer = [as_fitted(grown, self._plan)] if grown else []
-        return BoostedTrees(self._baseline, Trees.join(self._earlier + newer))
+        return BoostedTrees(self._baseline, join_trees(self._earlier + newer))
 
     def gains(self, n_rounds: int) -> Array:
         """What the splits on each of the tests gained in so many rounds, for dense rows."""

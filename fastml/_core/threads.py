@@ -10,6 +10,7 @@ from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import cache, partial
 from numbers import Integral
+from threading import Lock
 from typing import Any
 
 import joblib
@@ -115,3 +116,21 @@ def beside(job: Callable[[], Any], n_threads: int, dismissed: Array) -> Iterator
 def run(kernel: Callable[..., Any], n_threads: int, work: float, *arguments: Any) -> None:
     """Share out a kernel whose first parameter is the counter."""
     share(lambda counter, _: kernel(counter, *arguments), n_threads, work)
+
+
+class InOrder:
+    """Hands on results that threads finish in any order, in the order of their numbers from 0."""
+
+    def __init__(self, take: Callable[[Any], Any]) -> None:
+        self._take = take
+        self._early: dict[int, Any] = {}
+        self._next = 0
+        self._lock = Lock()
+
+    def put(self, number: int, result: Any) -> None:
+        """Hand it on as soon as all the earlier ones have come."""
+        with self._lock:
+            self._early[number] = result
+            while self._next in self._early:
+                self._take(self._early.pop(self._next))
+                self._next += 1

@@ -139,3 +139,9 @@ def code_bytes(values: Array, is_number: Array, related: Array, n_threads: int) 
     if not _repays(found.is_coded):
         return Coded.nothing(len(is_number))
     return _rank(found, related, n_threads)
+
+
+def has_few_values(values: Array, is_number: Array) -> bool:
+    """Whether a sample of the rows suggests that `code_bytes` will code some columns."""
+    sample = np.ascontiguousarray(values[:: max(len(values) // _SAMPLE, 1)])
+    return bool(code_bytes(sample, is_number, np.empty(0, np.int64), 0).is_coded.any())

@@ -1,6 +1,6 @@
 """What the two random forests share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
@@ -24,19 +24,25 @@ from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._exact.bags import Bags, balanced
+from fastml._exact.coding import has_few_values
 from fastml._exact.grower import Grower
+from fastml._exact.layout import Layout, forest_layout
 from fastml._exact.limits import criterion_of, most_terms, plan_draws, split_limits
 from fastml._exact.oblique import standardise
 from fastml._exact.settings import ExactSettings, ForestSettings
 from fastml._exact.shaping import Shape
-from fastml._exact.table import code_table, code_targets
+from fastml._exact.table import code_table
+from fastml._exact.targets import code_targets, with_weights
 from fastml._exact.tree_base import BaseTree
 from fastml._exact.warm_up import warm_up
 from fastml._io.model_file import Saved
+from fastml._model.candidates import Tests
+from fastml._model.joining import Joiner, join_trees
 from fastml._model.links import Link
 from fastml._model.model import Model
 from fastml._model.prediction import add_trees, paths_to
 from fastml._model.trees import Trees
+from fastml.kernels.exact.records import Limits, Table
 
 _MOST_DRAWS = 2**62
 _MOST_TERMS = 32  # fewer than a single tree's, to keep the model small
@@ -74,14 +80,14 @@ class BaseForest(
         numbers = range(sum(map(len, earlier)), wanted)
         self._refuse_shrinking(wanted, numbers.start)
         if spread is None:
-            trees = self._grow(data.schema, data.rows, numbers)
+            self._trees = self._grow(data.schema, data.rows, numbers, earlier)
         else:
             worker = clone(self).set_params(n_jobs=1, verbose=False)
             worker._seed = self._seed
             worker._found = self._found
             worker._keep_classes(data.classes)
             trees = spread(data.rows, partial(worker._grow, data.schema), numbers, self._seed)
-        self._trees = Trees.join(earlier + trees)
+            self._trees = join_trees(earlier + trees)
         for name in ("oob_score_", "oob_prediction_", "oob_decision_function_", "estimators_"):
             self.__dict__.pop(name, None)
         if self.oob_score:
@@ -131,49 +137,75 @@ class BaseForest(
     def _bags(self, weights: Array) -> Bags:
         return Bags(weights, self._n_drawn(weights) if self.bootstrap else None, self._seed)
 
-    def _grow(self, schema: Schema, rows: Labelled, numbers: range) -> list[Trees]:
-        """The trees with those numbers."""
+    def _rows_to_keep(self, schema: Schema, rows: Labelled) -> Array | slice:
+        """Those with any weight, since the others would move the bins."""
+        has_weight = rows.weights > 0
+        if self.max_bins is not None or has_few_values(rows.values, schema.n_categories == 0):
+            order = np.argsort(rows.targets, kind="stable")  # a node's bytes then share cache lines
+            return order[has_weight[order]]
+        return slice(None) if has_weight.all() else np.flatnonzero(has_weight)
+
+    def _code(
+        self, schema: Schema, rows: Labelled, tests: Tests, sampled: bool, layout: Layout
+    ) -> Table:
+        n_terms = most_terms(self.oblique, _MOST_TERMS)
+        standard = standardise(rows.values, rows.weights, schema.numbers, n_terms)
+        max_bins = self.max_bins
+        if max_bins is not None:
+            max_bins = whole_number("max_bins", max_bins, 2, 255)
+        return code_table(
+            rows.values, schema, tests, standard, sampled, self._n_threads, layout, max_bins
+        )
+
+    def _grow(
+        self, schema: Schema, rows: Labelled, numbers: range, earlier: Sequence[Trees] = ()
+    ) -> Trees:
+        """The earlier trees, and then those with these numbers."""
         criterion = criterion_of(self)
         depth = self._max_depth()
         self._check_sampling(rows.weights)
         tests = self._tests(schema)
         draws = plan_draws(self, tests.candidates, self.max_pairs, self.max_windows)
-        order = np.argsort(rows.targets, kind="stable")  # a node's rows then share more cache lines
-        order = order[rows.weights[order] > 0]  # or the others would move the bins
         sampled = draws[0].size > 0
-        values = rows.values[order]
-        n_terms = most_terms(self.oblique, _MOST_TERMS)
-        standard = standardise(values, rows.weights[order], schema.numbers, n_terms)
-        max_bins = self.max_bins
-        if max_bins is not None:
-            max_bins = whole_number("max_bins", max_bins, 2, 255)
-        table = code_table(values, schema, tests, standard, sampled, self._n_threads, max_bins)
-        warm_up(table, criterion, len(values), self.splitter, sampled, self._n_threads)
-        del values  # the table has its own copy
-        scale = tame_scale(rows.targets[rows.weights > 0])
-        targets = rows.targets[order]
         bags = self._bags(rows.weights)
+        kept = self._rows_to_keep(schema, rows)
+        training = rows[kept]
+
+        def plan(number: int) -> tuple[Array, Limits]:
+            bag, seed = bags.draw(number)
+            if self._balances_bags:
+                bag = balanced(bag, rows.targets)
+            return bag[kept], split_limits(self, bag, draws, seed)
+
+        weights, limits = plan(0)
+        targets = code_targets(criterion, self._n_classes, training.targets, weights)
+        layout = forest_layout(targets, limits, len(numbers), depth)
+        if layout == Layout.RANKED and self._balances_bags:  # whose other trees have fractions
+            layout = Layout.BY_COLUMN
+        table = self._code(schema, training, tests, sampled, layout)
+        warm_up(table, criterion, len(training), self.splitter, sampled, self._n_threads)
+        scale = tame_scale(training.targets)
+        del training, weights  # the table holds any values that it needs
         shape = Shape.of(self)
-        grown: dict[int, Trees] = {}
-        waiting = iter(numbers)
+        joiner = Joiner(earlier)
+        in_order = threads.InOrder(joiner.add)
+        waiting = iter(enumerate(numbers))
 
         def job(counter: Array, _: int) -> None:
-            for number in waiting:
-                bag, seed = bags.draw(number)
-                if self._balances_bags:
-                    bag = balanced(bag, rows.targets)
-                limits = split_limits(self, bag, draws, seed)
-                coded = code_targets(criterion, self._n_classes, targets, bag[order])
-                grower = Grower(table, coded, limits, n_threads=0, halt=counter)
+            grower = None
+            for index, number in waiting:
+                weights, limits = plan(number)
+                grower = Grower(table, with_weights(targets, weights), limits, 0, counter, grower)
                 tree = shape.pruned(shape.grow(grower, depth, scale), scale)
                 if threads.stopped(counter):
                     return
-                grown[number] = replace(tree, values=tree.values.only(tree.nodes["left"] == 0))
+                in_order.put(index, replace(tree, values=tree.values.only(tree.nodes["left"] == 0)))
+                del tree  # before the next one grows
                 progress.update()
 
         with closing(self._progress(len(numbers), "tree")) as progress:
             threads.share(job, self._n_threads, 10 * rows.values.size * len(numbers))
-        return [grown[number] for number in numbers]
+        return joiner.finish()
 
     def _add_state(self, saved: Saved) -> None:
         super()._add_state(saved)

@@ -9,15 +9,16 @@ import numpy as np
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._exact.oblique import TERM_BYTES, room_for_sums, with_learnt
+from fastml._exact.scratch import new_scratch
 from fastml._exact.subtraction import FullHistograms, served_by_histograms
-from fastml._exact.table import new_scratch
 from fastml._model.kinds import Reads
 from fastml._model.node_tests import count_codes, has_subset, reading
-from fastml._model.one_tree import OneTree, in_level_order
+from fastml._model.one_tree import OneTree, list_levels
 from fastml._model.subsets import pack
 from fastml._model.trees import Values
 from fastml.kernels.exact import frontier, growth
 from fastml.kernels.exact.categories import list_codes
+from fastml.kernels.exact.fitted import Fitted, copy_nodes
 from fastml.kernels.exact.records import (
     NO_KEYS,
     NOWHERE,
@@ -25,13 +26,15 @@ from fastml.kernels.exact.records import (
     SUMMARY,
     Fit,
     Limits,
+    Scratch,
     Table,
     Targets,
     Tree,
 )
 from fastml.kernels.splits.records import NODE, THRESHOLD, TRUTH
 
-_FIRST_ROOM = 2**25  # bytes for nodes; pages that stay unused cost nothing
+_ROOM = "nodes", "summaries", "values", "open"
+_FIRST_ROOM = 2**28  # bytes for nodes; pages that stay unused cost nothing
 _SUBTREES_PER_THREAD = 8  # at least, so that the threads finish together
 _TYPICAL_DEPTH = 10
 _FLOAT_EFFORT = 8  # a candidate of floats with no sorted list costs this much more than a column
@@ -72,23 +75,34 @@ def _training_rows(targets: Targets) -> Array:
     return rows.astype(np.uint32)
 
 
-def _new_tree(targets: Targets, n_terms: int, rows: Array, listed: Array, served: Array) -> Tree:
+def _new_room(targets: Targets, n_terms: int) -> dict[str, Array]:
+    """The arrays that have an item for each node."""
     n_values = max(targets.n_classes, 1)
     split_bytes = 2 * (NODE.itemsize + SUMMARY.itemsize + 8 * n_values + TERM_BYTES * n_terms)
-    n_splits = min(len(rows), _FIRST_ROOM // split_bytes) + 2 * growth.RUN
+    n_nodes = 2 * (min(len(targets.weights), _FIRST_ROOM // split_bytes) + 2 * growth.RUN)
+    return {
+        "nodes": np.zeros(n_nodes, NODE),
+        "summaries": np.zeros(n_nodes, SUMMARY),
+        "values": np.zeros((n_nodes, n_values)),
+        "open": np.zeros(n_nodes, np.uint8),
+    }
+
+
+def _new_tree(
+    table: Table, targets: Targets, rows: Array, listed: Array, room: dict[str, Array]
+) -> Tree:
     return Tree(
         rows=rows,
+        targets=targets.values[rows],
+        weights=targets.weights[rows],
         moves=np.empty(len(rows), np.int64),
         lists=np.empty((np.count_nonzero(listed), len(rows)), np.int64),
         list_of=np.append(np.where(listed, np.cumsum(listed) - 1, NOWHERE), NOWHERE),
         listed=np.flatnonzero(listed),
-        served=served.view(np.uint8),
+        served=served_by_histograms(table, targets).view(np.uint8),
         n_splits=np.zeros(1, np.int64),
-        nodes=np.zeros(2 * n_splits, NODE),
-        summaries=np.zeros(2 * n_splits, SUMMARY),
-        values=np.zeros((2 * n_splits, n_values)),
-        learnt=room_for_sums(n_terms, 2 * n_splits),
-        open=np.zeros(2 * n_splits, np.uint8),
+        learnt=room_for_sums(table.standard.most_terms, len(room["nodes"])),
+        **room,
     )
 
 
@@ -96,7 +110,7 @@ class Grower:
     """The training rows and the open leaves of a tree that can still deepen.
 
     With 0 `n_threads` it runs in the caller. `halt` is the counter of a shared job that it is part
-    of, and that may be stopped.
+    of, and that may be stopped. It takes over the memory of an `earlier` one on the same table.
     """
 
     def __init__(
@@ -106,6 +120,7 @@ class Grower:
         limits: Limits,
         n_threads: int,
         halt: Array | None = None,
+        earlier: "Grower | None" = None,
     ) -> None:
         rows = _training_rows(targets)
         if limits.draws.size:  # a node's draws are one sequence, which cannot be shared out
@@ -120,13 +135,19 @@ class Grower:
         work = len(rows) * self._breadth * _TYPICAL_DEPTH
         self._n_threads = n_threads if threads.pays(work) else 0
         n_workers = max(self._n_threads, 1)
-        self._scratch = [new_scratch(len(rows), targets.n_classes, table) for _ in range(n_workers)]
+        if earlier is None:
+            n_rows = len(targets.weights)
+            self._scratch = [
+                new_scratch(n_rows, targets.n_classes, table) for _ in range(n_workers)
+            ]
+            room = _new_room(targets, table.standard.most_terms)
+        else:
+            self._scratch, room = earlier._give_up_memory()
         self._histograms = None
         if FullHistograms.suit(table, targets, limits):
             self._histograms = FullHistograms(table, targets)
         self._searches = np.zeros(64, SEARCH)
-        served = served_by_histograms(table, targets)
-        tree = _new_tree(targets, table.standard.most_terms, rows, listed, served)
+        tree = _new_tree(table, targets, rows, listed, room)
         halt = np.zeros(1, np.int64) if halt is None else halt
         self._fit = Fit(table, targets, limits, tree, halt)
         self._run(growth.plant, 10 * tree.lists.size)
@@ -150,9 +171,19 @@ class Grower:
                 work = n_rows * self._breadth * _TYPICAL_DEPTH
                 self._run(growth.grow_subtrees, work, searches, depth)
 
-    def _in_level_order(self) -> tuple[Array, Array, Array]:
+    def _give_up_memory(self) -> tuple[list[Scratch], dict[str, Array]]:
+        """As if it were new. Fresh memory would cost a page fault for every page."""
+        tree = self._fit.tree
+        room = {name: getattr(tree, name) for name in _ROOM}
+        for array in room.values():
+            array[: 2 * tree.n_splits[0] + 1].view(np.uint8)[:] = 0
+        for scratch in self._scratch:
+            scratch.drawn_at[:] = -1
+        return self._scratch, room
+
+    def _in_level_order(self) -> tuple[Array, Array]:
         grown = self._fit.tree.nodes[: 2 * self._fit.tree.n_splits[0] + 1]
-        return in_level_order(grown, grown["left"].copy())
+        return list_levels(grown["left"].copy())
 
     def close(self, nodes: Array) -> None:
         """Never split the leaves of a mask, whose nodes are numbered as in `fitted`."""
@@ -181,10 +212,9 @@ class Grower:
         # Any claims past the end went unused.
         tree.n_splits[0] = min(tree.n_splits[0], len(tree.nodes) // 2)
         while tree.n_splits[0] + n_splits + growth.RUN * len(self._scratch) >= len(tree.nodes) // 2:
-            growing = "nodes", "summaries", "values", "open"
             n_terms = self._fit.table.standard.most_terms
             learnt = room_for_sums(n_terms, 2 * len(tree.nodes), tree.learnt)
-            larger = {name: _doubled(getattr(tree, name)) for name in growing}
+            larger = {name: _doubled(getattr(tree, name)) for name in _ROOM}
             tree = replace(tree, learnt=learnt, **larger)
             self._fit = replace(self._fit, tree=tree)
 
@@ -222,22 +252,30 @@ class Grower:
     def fitted(self, scale: float) -> OneTree:
         """A copy of the tree, whose costs are in `scale` squared."""
         tree = self._fit.tree
-        kept, nodes, level_starts = self._in_level_order()
-        summaries = tree.summaries.take(kept)
-        weights = summaries["weight"] / summaries["weight_scale"]
-        with np.errstate(over="ignore"):  # the cost is then too small to show
-            unit = summaries["target_scale"] * scale
-        values = tree.values.take(kept, axis=0)
-        if self._fit.targets.n_classes:
-            values /= weights[:, None]
+        kept, level_starts = self._in_level_order()
+        n_outputs = tree.values.shape[1]
+        # With one more for the zero that is written, and not kept, after the last amount.
+        most_amounts = np.count_nonzero(tree.values[: kept.max() + 1]) + 1
+        copy = Fitted(
+            nodes=np.zeros(len(kept), NODE),
+            sizes=np.empty(len(kept), np.int64),
+            weights=np.empty(len(kept)),
+            costs=np.empty(len(kept)),
+            value_starts=np.empty(len(kept) + 1, np.int64),
+            outputs=np.empty(most_amounts, np.int32),
+            amounts=np.empty(most_amounts),
+        )
+        copy_nodes(tree, kept, scale, self._fit.targets.n_classes > 0, copy)
+        nodes = copy.nodes
+        end = copy.value_starts[-1]
         return OneTree(
             subsets=self._pack_subsets(nodes, kept),
             nodes=nodes,
             starts=np.array([0, len(nodes)]),
-            values=Values.of(values),
-            sizes=summaries["size"].copy(),
-            weights=weights,
-            costs=summaries["cost"] / unit / unit / summaries["weight_scale"],
+            values=Values(copy.value_starts, copy.outputs[:end], copy.amounts[:end], n_outputs),
+            sizes=copy.sizes,
+            weights=copy.weights,
+            costs=copy.costs,
             sums=with_learnt(self._fit.table.sums, tree.learnt, nodes, kept),
             level_starts=level_starts,
         )

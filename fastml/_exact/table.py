@@ -1,4 +1,4 @@
-"""Puts checked arrays into the forms that the tree kernels read."""
+"""Puts a checked table into the forms that the tree kernels read."""
 
 import numpy as np
 
@@ -7,29 +7,23 @@ from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._exact.binning import code_bins, code_rough_bins
 from fastml._exact.coding import WHOLE_BYTES, Coded, code_bytes
-from fastml._exact.oblique import new_learning
+from fastml._exact.layout import Layout
+from fastml._exact.ranking import rank_columns
 from fastml._model.candidates import Tests
 from fastml._model.kinds import Reads
 from fastml._model.node_tests import cycles_of, key_forms, reading
-from fastml.kernels.exact.criteria.base import Criterion
 from fastml.kernels.exact.oblique.records import Standard
 from fastml.kernels.exact.records import (
     BIN,
-    BIN_STRIDE,
     BYTE,
     BYTE_SUM,
-    LANES,
     MAX_KEY,
-    MOMENTS,
     NO_KEYS,
     NOWHERE,
-    STRIP,
-    Scratch,
+    RANK,
     Table,
-    Targets,
 )
 from fastml.kernels.linalg.transpose import transpose
-from fastml.kernels.runtime.bundle import aligned
 from fastml.kernels.splits.records import TRUTH, Sums
 
 _MAX_BYTE_WINDOW = MAX_KEY // 255
@@ -37,12 +31,7 @@ _MAX_BYTE_WINDOW = MAX_KEY // 255
 # faster than keeping them all sorted.
 _WIDE = 64
 _TALL = 1024
-_MONTHS = 12  # the most codes that a part of a date has
-_PADDING = 8 * LANES  # vector loads may run this far past a node's last row
-_UNITS_PER_ROW = 16  # histograms count weight in units this much finer than the mean weight
-
-_ONE_HOT = aligned((LANES + 1) * LANES, np.uint8)
-_ONE_HOT[:] = np.eye(LANES + 1, LANES).ravel()
+_MOSTLY_ZERO = 2 / 3  # of the bytes, from which a search of keys gains by skipping the zeros
 
 
 def _by_column(values: Array, columns: Array, dtype: type, n_threads: int) -> Array:
@@ -75,6 +64,11 @@ def _choose_key_forms(candidates: Array, sums: Sums, coded: Coded, levels: Array
     return forms
 
 
+def _are_dense(byte_columns: Array) -> bool:
+    sample = byte_columns[:, :: 1 + byte_columns.shape[1] // _TALL]
+    return bool(np.count_nonzero(sample) > (1 - _MOSTLY_ZERO) * sample.size)
+
+
 def code_table(
     values: Array,
     schema: Schema,
@@ -82,11 +76,13 @@ def code_table(
     standard: Standard,
     sampled: bool,
     n_threads: int,
+    layout: Layout,
     max_bins: int | None = None,
 ) -> Table:
-    """A private copy of the values, which any number of trees may share.
+    """The values in a form that any number of trees may share.
 
-    `sampled` says that a node reads only a few of the columns.
+    `sampled` says that a node reads only a few of the columns. The `layout` is for values that are
+    not coded as bytes. If it is by row, the table may go on reading `values` itself.
     """
     candidates, sums = tests
     n_categories = schema.n_categories
@@ -97,10 +93,19 @@ def code_table(
     is_float = ~coded.is_coded
     levels = coded.shared_levels(related) if len(related) else None
     columns = candidates[: is_number.sum()]
+    by_row = np.empty((0, 0))
+    ranks = np.empty((0, 0), np.uint32)
     if max_bins is not None and len(columns) and not coded.has_at_most(max_bins, is_number):
         coded = code_bins(values, columns, sums, max_bins, n_threads)
         is_float[:] = True  # thresholds, pairs and sums still come from the values
         forms = _choose_key_forms(candidates, sums, coded, None)
+    elif not len(coded.bytes) and layout != Layout.BY_COLUMN:
+        is_float[:] = False
+        forms = _choose_key_forms(candidates, sums, coded, None)
+        by_row = values.astype(np.result_type(values, np.float32), copy=False)
+        if layout == Layout.RANKED:
+            forms[: len(columns)] = RANK
+            ranks = rank_columns(by_row, n_threads)
     elif not len(coded.bytes) and len(columns) >= _WIDE and len(values) >= _TALL and not sampled:
         coded = code_rough_bins(values, columns, sums, n_threads)
         forms = _choose_key_forms(candidates, sums, coded, None)
@@ -116,14 +121,20 @@ def code_table(
     byte_columns = np.empty((0, 0), np.uint8)
     if sampled and len(coded.bytes):
         byte_columns = _by_column(coded.bytes, np.arange(n_columns), np.uint8, n_threads)
+    bytes_as_ranks = layout == Layout.RANKED and _are_dense(byte_columns)
     byte_candidates = np.full(coded.bytes.shape[1], NOWHERE)
     byte_candidates[candidates["first"][forms == BYTE]] = np.flatnonzero(forms == BYTE)
     return Table(
+        singles=by_row if by_row.dtype == np.float32 else np.empty((0, 0), np.float32),
+        doubles=by_row if by_row.dtype == np.float64 else np.empty((0, 0)),
+        ranks=ranks,
+        has_missing=len(coded.missing) > 0 or bool(np.isnan(by_row.max(initial=0))),
         floats=floats,
         float_of=np.where(is_float, np.cumsum(is_float) - 1, NOWHERE),
         bytes=coded.bytes.ravel(),
         row_step=coded.bytes.shape[1],
         byte_columns=byte_columns,
+        bytes_as_ranks=bytes_as_ranks,
         levels=coded.levels,
         levels_of=coded.levels_of,
         missing=coded.missing,
@@ -134,83 +145,4 @@ def code_table(
         byte_candidates=byte_candidates,
         sums=sums,
         standard=standard,
-    )
-
-
-def code_targets(
-    criterion: type[Criterion], n_classes: int, values: Array, weights: Array
-) -> Targets:
-    """Bundle targets (or class numbers) and weights with what the kernels may assume of them."""
-    total = weights.sum()
-    max_count = min(_UNITS_PER_ROW * len(weights), 2**31 - 1)
-    whole = bool(total <= max_count and (weights == np.rint(weights)).all())
-    if whole:
-        max_count = int(total)
-    elif not criterion.tabulate:  # which would need a table of that length
-        max_count = 2**30
-    by_count = criterion.tabulate(np.arange(max_count + 1.0)) if criterion.tabulate else np.empty(0)
-    labels = values.astype(np.uint32) if n_classes else np.empty(0, np.uint32)
-    heaviest = float(weights.max()) if whole else np.inf
-    values = values.astype(np.float64)
-    tame = whole
-    if whole and not n_classes:
-        sizes = np.abs(values[values != 0])
-        tame = bool(sizes.min(initial=1) > 1e-50 and sizes.max(initial=1) < 1e50)
-    return Targets(
-        criterion=criterion,
-        values=values,
-        labels=labels,
-        n_classes=n_classes,
-        weights=weights,
-        unit=heaviest == 1,
-        whole=whole,
-        light=heaviest <= 255,
-        tame=tame,
-        max_count=max_count,
-        by_count=by_count,
-    )
-
-
-def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
-    """One thread's working space. Pages that a fit never touches cost no memory."""
-    size = n_rows + _PADDING
-    n_strips = table.row_step // STRIP
-    # Pairs and windows come back to a strip; single columns are done with it when they move on.
-    has_only_columns = reading(table.candidates, Reads.COLUMN).all()
-    kept_strips = min(n_strips, 1) if has_only_columns else n_strips
-    return Scratch(
-        numbers=np.empty(size),
-        keys=aligned(size, np.uint16),
-        slots=aligned(size, np.uint16),
-        class_indices=np.empty(size, np.int32),
-        counts=np.empty(size, np.int32),
-        weights=np.empty(size),
-        centred=np.empty(size),
-        moments=aligned(0 if n_classes else MOMENTS * size, np.float64),
-        entries=np.empty(size, np.int64),
-        right_costs=np.zeros(size),
-        missing_indices=np.empty(size, np.uint32),
-        tile=aligned(size * max(STRIP * kept_strips, 2), np.uint8),
-        strips=np.full(n_strips + 1, -1, np.int64),
-        spare_numbers=np.empty(size),
-        spare_entries=np.empty(size, np.int64),
-        buckets=np.empty(size, np.uint32),
-        bucket_ends=np.empty(size, np.uint32),
-        pending=np.empty(size // 8 + 2, np.int64),
-        classes=np.zeros(n_classes + 1, np.uint32),
-        class_ends=np.empty(n_classes, np.int64),
-        class_counts=np.empty(n_classes + 1, np.int64),
-        class_weights=np.empty(n_classes),
-        class_bins=aligned(n_classes * BIN_STRIDE, np.int32),
-        moment_bins=aligned(MOMENTS * BIN_STRIDE, np.float64),
-        one_hot=_ONE_HOT,
-        running=np.zeros(n_classes * BIN_STRIDE, np.int32),
-        sides=aligned(3 * BIN_STRIDE, np.float64),
-        lane_costs=aligned(2 * (258 + n_classes) * STRIP * bool(n_strips), float).reshape(2, -1),
-        learning=new_learning(table.standard, n_rows, n_classes),
-        waiting=np.empty(64, np.int64),
-        free_splits=np.zeros(2, np.int64),
-        category_sums=np.empty((max(table.n_categories.max(), _MONTHS), 2)),
-        deferred=np.empty(len(table.candidates), np.int32),
-        drawn_at=np.full(len(table.candidates), -1, np.int32),
     )

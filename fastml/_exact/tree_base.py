@@ -21,12 +21,14 @@ from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._data.targets import read_weights
 from fastml._exact.grower import Grower
+from fastml._exact.layout import Layout, tree_layout
 from fastml._exact.limits import criterion_of, most_terms, plan_draws, split_limits
 from fastml._exact.oblique import standardise
 from fastml._exact.pruning import prune, pruning_path
 from fastml._exact.settings import ExactSettings
 from fastml._exact.shaping import Shape
-from fastml._exact.table import code_table, code_targets
+from fastml._exact.table import code_table
+from fastml._exact.targets import code_targets
 from fastml._exact.warm_up import warm_up
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
@@ -76,9 +78,11 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         sampled = limits.draws.size > 0
         n_terms = most_terms(self.oblique, _MOST_TERMS)
         standard = standardise(rows.values, weights, schema.numbers, n_terms)
-        table = code_table(rows.values, schema, tests, standard, sampled, self._n_threads)
-        warm_up(table, criterion, len(rows), self.splitter, sampled, self._n_threads)
         targets = code_targets(criterion, self._n_classes, rows.targets, weights)
+        layout = tree_layout(targets, limits, rows.values)
+        values = rows.values if layout == Layout.BY_COLUMN else rows.values.copy()  # for add_depth
+        table = code_table(values, schema, tests, standard, sampled, self._n_threads, layout)
+        warm_up(table, criterion, len(rows), self.splitter, sampled, self._n_threads)
         return Grower(table, targets, limits, self._n_threads)
 
     def _grow(self, grower: Grower, depth: int | None) -> None:

@@ -10,20 +10,23 @@ from fastml._model.trees import Trees, Values
 from fastml.kernels.predict.structure import level_order
 
 
-def in_level_order(nodes: Array, children: Array) -> tuple[Array, Array, Array]:
-    """The tree in which each node's first child, or 0, is `children`.
-
-    Returns the numbers of its nodes, copies of them numbered anew, and where each level starts.
-    """
-    order = np.empty(len(nodes), np.int64)
-    level_starts = np.empty(len(nodes) + 1, np.int64)
+def list_levels(children: Array) -> tuple[Array, Array]:
+    """For the tree in which each node's first child, or 0, is `children`: the numbers of its nodes
+    in level order, and where each level starts."""
+    order = np.empty(len(children), np.int64)
+    level_starts = np.empty(len(children) + 1, np.int64)
     n_levels = level_order(children, order, level_starts)
-    kept = order[: level_starts[n_levels]]
+    return order[: level_starts[n_levels]], level_starts[: n_levels + 1].copy()
+
+
+def in_level_order(nodes: Array, children: Array) -> tuple[Array, Array, Array]:
+    """As `list_levels`, with copies of the nodes, numbered anew, in between."""
+    kept, level_starts = list_levels(children)
     is_split = children[kept] > 0
     copies = nodes.take(kept)
     copies["left"] = 2 * np.cumsum(is_split) - 1
     copies.view(np.int64).reshape(len(kept), -1)[:] *= is_split[:, None]  # a leaf is all zeros
-    return kept, copies, level_starts[: n_levels + 1].copy()
+    return kept, copies, level_starts
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class OneTree(Trees):
     @classmethod
     def of(cls, trees: Trees) -> "OneTree":
         """From trees that are known to be one, in level order."""
-        level_starts = in_level_order(trees.nodes, trees.nodes["left"].copy())[2]
+        level_starts = list_levels(trees.nodes["left"].copy())[1]
         parts = {field.name: getattr(trees, field.name) for field in fields(Trees)}
         return cls(**parts, level_starts=level_starts)
 

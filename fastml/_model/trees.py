@@ -3,35 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, pairwise
 
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import has_subset, is_encoding, reading
-from fastml._model.subsets import check_size, codes_at
+from fastml._model.subsets import codes_at
 from fastml.kernels.predict import records
 from fastml.kernels.predict.structure import add_up
 from fastml.kernels.predict.traverse import write_steps
-from fastml.kernels.splits.records import NODE, Sums
+from fastml.kernels.splits.records import Sums
 
 
-def _join_starts(parts: Sequence[Array]) -> Array:
+def join_starts(parts: Sequence[Array]) -> Array:
     """The starts of runs, and their end, when several lists of runs are laid end to end."""
     offsets = np.cumsum([0, *(starts[-1] for starts in parts)])
     moved = [starts[:-1] + offset for starts, offset in zip(parts, offsets, strict=False)]
     return np.concatenate([*moved, offsets[-1:]])
-
-
-def point_at_joined(nodes: Array, lengths: list[int], subsets: list[Array]) -> Array:
-    """Join the subsets of some runs of nodes, and make those nodes point into the result."""
-    joined = np.concatenate(subsets)
-    if len(joined):
-        check_size(joined)
-        offsets = np.cumsum([0, *map(len, subsets)])[:-1]
-        nodes["second"] += np.repeat(offsets, lengths) * has_subset(nodes)
-    return joined
 
 
 def are_equal(one: Sums, other: Sums) -> bool:
@@ -44,25 +31,12 @@ def are_equal(one: Sums, other: Sums) -> bool:
 def join_sums(parts: Sequence[Sums]) -> Sums:
     """Lists of sums, end to end."""
     return Sums(
-        _join_starts([part.starts for part in parts]),
+        join_starts([part.starts for part in parts]),
         np.concatenate([part.columns for part in parts]),
         np.concatenate([part.weights for part in parts]),
         np.concatenate([part.divisors for part in parts]),
         np.concatenate([part.spans for part in parts]),
     )
-
-
-def _join_sums(nodes: Array, lengths: list[int], parts: list[Sums]) -> Sums:
-    """As `point_at_joined`. Neighbours with equal sums share one copy."""
-    is_new = np.array([True, *(not are_equal(one, other) for one, other in pairwise(parts))])
-    if not is_new[1:].any():
-        return parts[0]
-    distinct = list(compress(parts, is_new))
-    offsets = np.cumsum([0, *(len(part.divisors) for part in distinct)])[np.cumsum(is_new) - 1]
-    offsets = np.repeat(offsets, lengths)
-    nodes["first"] += offsets * reading(nodes, Reads.WINDOW)
-    nodes["second"] += offsets * is_encoding(nodes)
-    return join_sums(distinct)
 
 
 @dataclass(frozen=True)
@@ -85,16 +59,6 @@ class Values:
         nodes, outputs = np.divmod(cells, table.shape[1])
         starts = np.append(0, np.cumsum(np.bincount(nodes, minlength=len(table))))
         return cls(starts, outputs.astype(np.int32), table.ravel()[cells], table.shape[1])
-
-    @classmethod
-    def join(cls, parts: Sequence["Values"]) -> "Values":
-        """The nodes of all the parts."""
-        return cls(
-            _join_starts([part.starts for part in parts]),
-            np.concatenate([part.outputs for part in parts]),
-            np.concatenate([part.amounts for part in parts]),
-            parts[0].n_outputs,
-        )
 
     def only(self, is_kept: Array) -> "Values":
         """With nothing for the other nodes."""
@@ -125,23 +89,6 @@ class Trees:
     costs: Array  # a split gains its node's cost less its children's
     subsets: Array  # of the tests of categories
     sums: Sums
-
-    @staticmethod
-    def join(parts: Sequence["Trees"]) -> "Trees":
-        """The trees of all the parts, in order."""
-        nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(NODE)
-        lengths = [len(part.nodes) for part in parts]
-        subsets = point_at_joined(nodes, lengths, [part.subsets for part in parts])
-        return Trees(
-            nodes=nodes,
-            starts=_join_starts([part.starts for part in parts]),
-            values=Values.join([part.values for part in parts]),
-            sizes=np.concatenate([part.sizes for part in parts]),
-            weights=np.concatenate([part.weights for part in parts]),
-            costs=np.concatenate([part.costs for part in parts]),
-            subsets=subsets,
-            sums=_join_sums(nodes, lengths, [part.sums for part in parts]),
-        )
 
     def times(self, factor: float) -> "Trees":
         """The trees with that much of their say."""

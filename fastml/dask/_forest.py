@@ -22,7 +22,7 @@ def spread_trees(
     max_tree_rows: int,
     verbose: Any,
     rows: SpreadRows,
-    grow: Callable[..., list[Trees]],
+    grow: Callable[..., Trees],
     numbers: range,
     seed: int,
 ) -> list[Trees]:
@@ -43,6 +43,7 @@ def spread_trees(
     trees: dict[int, Trees] = {}
     with closing(progress_bar(verbose, "Fitting", len(tasks), "batch")) as progress:
         for own, task in tasks.items():
-            trees |= zip(own, partitions.gather([task])[0], strict=True)
+            batch = partitions.gather([task])[0]
+            trees |= {number: batch.part(index, index + 1) for index, number in enumerate(own)}
             progress.update()
     return [trees[number] for number in numbers]

@@ -12,6 +12,7 @@ from ..runtime.bundle import Int64s
 from ..runtime.jit import helper, inline, part
 from ..runtime.scalars import int64, lowest_one
 from ..runtime.simd import equal, load, splat
+from ..splits.kinds import COLUMN
 from ..splits.records import SUBSET, THRESHOLD, TRUTH
 from .bytes.comparisons import evaluate_bytes
 from .bytes.keys import find_missing, read_keys
@@ -31,14 +32,17 @@ from .records import (
     Scratch,
     Search,
     Summary,
+    has_ranks,
+    is_by_row,
     rank_of,
+    record_split,
     span_of,
 )
 from .screening import FOUND_WITH_MISSING_LEFT, NARROWED, RULED_OUT, screen
 from .sorting import ALL_KEYS, sort_entries
 from .sweep import NO_CUT, sweep
 
-BY_RANDOM_CUT, BY_LIST, BY_NUMBERS, BY_COMPARISON, BY_KEYS = range(5)
+BY_RANDOM_CUT, BY_LIST, BY_NUMBERS, BY_COMPARISON, BY_KEYS, IN_BATCH = range(6)
 
 _FEW_ROWS = 12  # fewer floats than this are sorted faster than they are screened
 
@@ -48,20 +52,15 @@ def method_for(fit: Fit, candidate: int) -> int:
     """How a candidate is evaluated."""
     cut = fit.table.candidates[candidate]["cut"]
     if fit.limits.random_cuts and cut == THRESHOLD:
-        return BY_RANDOM_CUT
+        is_column = fit.table.candidates[candidate]["kind"] == COLUMN
+        return IN_BATCH if is_column and is_by_row(fit.table) else BY_RANDOM_CUT
     if fit.tree.list_of[candidate] != NOWHERE:
         return BY_LIST
     if fit.table.key_forms[candidate] == NO_KEYS:
         return BY_NUMBERS
+    if has_ranks(fit.table, candidate):
+        return IN_BATCH
     return BY_COMPARISON if cut == TRUTH else BY_KEYS
-
-
-@inline
-def _record(search: Any, candidate: int, cost: float, below: float, missing_left: bool) -> None:
-    search["candidate"] = candidate
-    search["cost"] = cost
-    search["below"] = below
-    search["missing_left"] = missing_left
 
 
 @inline
@@ -86,7 +85,7 @@ def evaluate_sorted(
         below = _number_at(fit, node, candidate, entries[cut] & INDEX_MASK, scratch)
     else:
         below = scratch.numbers[cut]
-    _record(search, candidate, cost, below, missing_left)
+    record_split(search, candidate, cost, below, missing_left)
     search["to_beat"] = cost - node["tolerance"]
     return True
 
@@ -134,7 +133,7 @@ def _evaluate_truths(
             break
         cost = evaluate_truths(fit, node, missing_left, scratch)
         if cost < search["to_beat"]:
-            _record(search, candidate, cost, 0.0, missing_left)
+            record_split(search, candidate, cost, 0.0, missing_left)
             search["to_beat"] = cost - node["tolerance"]
 
 
@@ -196,7 +195,9 @@ def evaluate_keys(
         return
     if outcome != NARROWED:
         below = _number_of_key(fit, node, candidate, low, scratch)
-        _record(search, candidate, search["to_beat"], below, outcome == FOUND_WITH_MISSING_LEFT)
+        record_split(
+            search, candidate, search["to_beat"], below, outcome == FOUND_WITH_MISSING_LEFT
+        )
     elif search["n_deferred"] != NOT_DEFERRING:  # a later candidate may spare it the sort
         scratch.deferred[search["n_deferred"]] = candidate
         search["n_deferred"] += 1
@@ -233,4 +234,4 @@ def evaluate_comparison(
             scratch.numbers[i] = scratch.keys[i] > 255
         cost = evaluate_truths(fit, node, False, scratch)
     if cost < search["to_beat"]:
-        _record(search, candidate, cost, 0.0, False)
+        record_split(search, candidate, cost, 0.0, False)

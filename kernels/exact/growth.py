@@ -18,7 +18,7 @@ from ..runtime.scalars import int64
 from .bytes.tiles import forget_strips
 from .numbers import read_candidate
 from .partition import split, split_list
-from .records import NO_SPLIT, Fit, Scratch, Search, Searches, Tree, span_of
+from .records import NO_SPLIT, NOWHERE, Fit, Scratch, Search, Searches, Tree
 from .search import find_split
 from .sorting import ALL_KEYS, sort_entries
 from .summary import summarise
@@ -49,7 +49,7 @@ def search_node(fit: Fit, search: Search, is_new: bool, scratch: Scratch) -> Non
     """`is_new` says that the scratch holds another node than the search's."""
     if is_new:
         node = fit.tree.summaries[search["node"]]
-        fit.targets.criterion.lay_out(fit, node, fit.tree.rows[span_of(node)], scratch)
+        fit.targets.criterion.lay_out(fit, node, scratch)
         forget_strips(scratch)
     find_split(fit, search, scratch)
 
@@ -83,6 +83,7 @@ def split_nodes(counter: Counter, scratch: Scratch, fit: Fit, winners: Searches)
     """Carry out each search's split."""
     scratch.free_splits[_NEXT] = scratch.free_splits[_END] = 0
     for task in claim_tasks(counter, len(winners)):
+        winners[task]["member"] = NOWHERE  # of a batch that has gone
         if _has_room(fit.tree, scratch):  # the caller has made sure of it
             split(fit, winners[task], _take_children(scratch), scratch)
 

@@ -28,6 +28,8 @@ Bins = tuple[int, int, int]
 
 # The rows of `scratch.sides`. Entry b describes the cut that sends bins 0 to b right.
 LEFT_COST, RIGHT_COST, RIGHT_WEIGHT = 0, BIN_STRIDE, 2 * BIN_STRIDE
+# In regression, also the right side's weighted sums of the targets and of their absolute values.
+RIGHT_TOTAL, RIGHT_ABSOLUTE = 3 * BIN_STRIDE, 4 * BIN_STRIDE
 
 
 @inline
@@ -127,7 +129,8 @@ def _add_classes_in_registers(targets: Targets, node: Any, bins: Bins, scratch: 
 def count_classes(targets: Targets, node: Any, bins: Bins, scratch: Scratch) -> None:
     """Add the node's `scratch.counts` to `scratch.class_bins`."""
     low, high, shift = bins
-    if (high - low) >> shift <= LANES and targets.light and _is_dense(node["size"], bins, scratch):
+    fits_registers = (high - low) >> shift <= LANES and targets.heaviest <= 255
+    if fits_registers and _is_dense(node["size"], bins, scratch):
         _add_classes_in_registers(targets, node, bins, scratch)
     else:
         _add_classes(targets, node, bins, scratch)

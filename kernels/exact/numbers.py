@@ -6,10 +6,10 @@ from ..runtime.bundle import Array, Floats, UInt32s
 from ..runtime.jit import inline, part
 from ..runtime.scalars import int64, prefetch, unsigned
 from ..runtime.simd import largest, load, maximum, minimum, smallest, splat
-from ..splits.kinds import is_cell, read_number, read_sum
+from ..splits.kinds import array_cell, is_cell, read_number, read_sum
 from ..splits.records import Sums, Test
 from .bytes.tiles import reads_by_column
-from .records import MAX_KEY, NO_KEYS, NOWHERE, TOP, Scratch, Table, is_missing
+from .records import MAX_KEY, NO_KEYS, NOWHERE, TOP, Scratch, Table, is_by_row, is_missing
 
 # What `numbers_to_keys` finds: keys; one number throughout; or a range too wide or narrow for keys.
 KEYED, CONSTANT, UNKEYED = range(3)
@@ -23,6 +23,10 @@ def _cell(source: tuple[Table, Array, int, int], row: int, column: int) -> float
     index = table.float_of[unsigned(column)]
     if index != NOWHERE:
         return table.floats[unsigned(index), row]
+    if len(table.singles):
+        return array_cell(table.singles, row, column)
+    if len(table.doubles):
+        return array_cell(table.doubles, row, column)
     byte = cells[unsigned(row * row_step + column * column_step)]
     if byte == TOP and is_missing(table, row, column):
         return np.nan
@@ -56,7 +60,7 @@ def read_sums(table: Table, sums: Sums, number: int, rows: UInt32s, numbers: Flo
 def fetch(table: Table, candidate: int, rows: Array) -> None:
     """Start the first floats of a candidate that is a column on their way to the cache."""
     test = table.candidates[candidate]
-    if table.key_forms[candidate] == NO_KEYS and is_cell(test):
+    if table.key_forms[candidate] == NO_KEYS and is_cell(test) and not is_by_row(table):
         start = table.float_of[test["first"]] * table.floats.shape[1]
         for row in rows[:_IN_FLIGHT]:
             prefetch(table.floats, start + row)

@@ -12,16 +12,42 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.bundle import Array
-from ..runtime.jit import inline, part
+from ..runtime.bundle import Array, UInt32s
+from ..runtime.jit import helper, inline, part
 from ..runtime.levels import VECTOR
-from ..runtime.scalars import int64, unsigned
-from ..runtime.simd import at_most, compress, count_ones, gather, load, splat, store
+from ..runtime.scalars import int64, low_bits, lowest_one, unsigned
+from ..runtime.simd import (
+    at_most,
+    compress,
+    count_ones,
+    equal,
+    gather,
+    largest,
+    load,
+    maximum,
+    minimum,
+    smallest,
+    splat,
+    store,
+    where_less,
+)
 from ..splits.kinds import SUM
 from ..splits.records import SUBSET, THRESHOLD
+from .batches import read_ranks, start_of
 from .categories import average_categories
-from .numbers import read_candidate, read_sums
-from .records import HIDE, INDEX_MASK, Fit, Scratch, Search, Tree, span_of
+from .numbers import extremes, read_candidate, read_sums
+from .records import (
+    INDEX_MASK,
+    NO_RANK,
+    NOWHERE,
+    Fit,
+    Scratch,
+    Search,
+    Table,
+    Tree,
+    has_ranks,
+    span_of,
+)
 from .summary import summarise
 
 
@@ -33,50 +59,107 @@ def midpoint(low: float, high: float) -> float:
 
 
 @inline
-def _choose_sides(fit: Fit, search: Any, rows: Array, scratch: Scratch) -> int:
-    """Write the node's threshold and side for missing values, and in `scratch.keys` whether each
-    row goes left. Returns how many do."""
-    targets = fit.targets
-    below = search["below"]
-    missing_left = search["missing_left"] != 0
-    low, high = -np.inf, np.inf  # the numbers on either side of the cut
-    balance = 0.0  # the left side's weight less the right side's
-    n_left = n_right = 0
-    for i in range(len(rows)):
-        number = scratch.numbers[i]
-        is_left = number <= below
-        is_right = number > below
-        n_left += is_left
-        n_right += is_right
-        scratch.keys[i] = is_left | (~is_right & missing_left)
-        balance += (1.0 if targets.unit else targets.weights[rows[i]]) * (2 * is_left - 1)
-        if_left = number - HIDE[np.uint8(is_right)]
-        if_right = number + HIDE[np.uint8(is_left)]
-        low = if_left if if_left > low else low
-        high = if_right if if_right < high else high
-    n_missing = len(rows) - n_left - n_right
-    test = fit.tree.nodes[search["node"]]
-    test["missing_left"] = missing_left if n_missing else balance >= 0
-    test["threshold"] = midpoint(low, high) if n_right else np.inf
-    return n_left + n_missing * missing_left
+def _is_ranked(fit: Fit, search: Any) -> bool:
+    is_learnt = search["candidate"] == len(fit.table.candidates)
+    return not is_learnt and has_ranks(fit.table, search["candidate"])
 
 
 @inline
-def _partition(rows: Array, n_left: int, moves: Array, scratch: Scratch) -> None:
-    """Part the rows by `scratch.keys`, and write their `moves`."""
-    parted = scratch.buckets
+def _neighbours(numbers: Array, size: int, below: float) -> tuple[float, float]:
+    """The nearest numbers on either side of a cut."""
+    store(numbers, size, splat(np.nan, 8))
+    cut = splat(below, 8)
+    lows = lowest = splat(-np.inf, 8)
+    highs = highest = splat(np.inf, 8)
+    for start in range(0, size, 8):
+        block = load(numbers, start, 8)
+        lows = maximum(where_less(cut, block, lowest, block), lows)
+        highs = minimum(where_less(cut, block, block, highest), highs)
+    return largest(lows), smallest(highs)
+
+
+@helper
+def _values_of_rank(
+    table: Table, test: Any, rows: Array, rank: float, scratch: Scratch
+) -> tuple[float, float]:
+    """The lowest and the highest value behind a rank in `scratch.numbers`. They differ in a bin."""
+    is_bin = table.bytes_as_ranks and table.float_of[test["first"]] != NOWHERE
+    count = 0
+    for start in range(0, len(rows), 8):
+        matches = equal(load(scratch.numbers, start, 8), splat(rank, 8))
+        while matches:
+            scratch.buckets[unsigned(count)] = rows[unsigned(start) + lowest_one(matches)]
+            matches &= matches - 1
+            count += 1
+        if count and not is_bin:
+            break
+    read_candidate(table, test, scratch.buckets[:count], scratch.spare_numbers)
+    return extremes(scratch.spare_numbers, count)
+
+
+@inline
+def _threshold(fit: Fit, search: Any, rows: Array, scratch: Scratch) -> float:
+    """Halfway between the sides, both of which have a number."""
+    low, high = _neighbours(scratch.numbers, len(rows), search["below"])
+    if _is_ranked(fit, search):
+        test = fit.table.candidates[search["candidate"]]
+        _, low = _values_of_rank(fit.table, test, rows, low, scratch)
+        high, _ = _values_of_rank(fit.table, test, rows, high, scratch)
+    return midpoint(low, high)
+
+
+@inline
+def _choose_sides(search: Any, size: int, moves: Array, scratch: Scratch) -> tuple[int, int]:
+    """Write the node's `moves`. Returns how many rows go left, and how many miss the test."""
+    cut = splat(search["below"], 32)
+    n_left = n_missing = 0
+    for start in range(0, size, 32):
+        block = load(scratch.numbers, start, 32)
+        rows = low_bits(min(size - start, 32))
+        missing = ~equal(block, block) & rows
+        lefts = at_most(block, cut) & rows | missing * search["missing_left"]
+        moves[start >> 5] = n_left << 32 | lefts
+        n_left += count_ones(lefts)
+        n_missing += count_ones(missing)
+    return n_left, n_missing
+
+
+@inline
+def _partition(tree: Tree, node: Any, n_left: int, scratch: Scratch) -> None:
+    """Part the rows, with their targets and weights, by their `moves`."""
+    rows = tree.rows[span_of(node)]
+    targets = tree.targets[span_of(node)]
+    weights = tree.weights[span_of(node)]
+    moves = tree.moves[span_of(node)]
     left, right = 0, n_left
     for start in range(0, len(rows), 32):
-        word = left << 32
-        for i in range(start, min(start + 32, len(rows))):
-            goes_left = int64(scratch.keys[unsigned(i)])
-            parted[unsigned(right + (left - right) * goes_left)] = rows[unsigned(i)]
+        word = moves[unsigned(start >> 5)]
+        for i in range(unsigned(start), unsigned(min(start + 32, len(rows)))):
+            goes_left = word & 1
+            word >>= 1
+            index = unsigned(right + (left - right) * goes_left)
+            scratch.buckets[index] = rows[i]
+            scratch.centred[index] = targets[i]
+            scratch.weights[index] = weights[i]
             left += goes_left
             right += 1 - goes_left
-            word |= goes_left << (i - start)
-        moves[start >> 5] = word
     for i in range(len(rows)):
-        rows[i] = parted[i]
+        rows[i] = scratch.buckets[i]
+    for i in range(len(rows)):
+        targets[i] = scratch.centred[i]
+    for i in range(len(rows)):
+        weights[i] = scratch.weights[i]
+
+
+@part
+def _ranks_as_numbers(fit: Fit, search: Search, rows: UInt32s, scratch: Scratch) -> None:
+    if search["member"] == NOWHERE:
+        search["member"] = 0
+        scratch.batch[0] = search["candidate"]
+        read_ranks(fit.table, scratch.batch[:1], rows, scratch)
+    ranks = scratch.batch_ranks[start_of(search["member"], len(rows)) :]
+    for i in range(len(rows)):
+        scratch.numbers[i] = np.nan if ranks[i] == NO_RANK else np.int32(ranks[i])
 
 
 @inline
@@ -92,8 +175,20 @@ def _write_test(fit: Fit, search: Any, rows: Array, scratch: Scratch) -> int:
     test["kind"] = chosen["kind"]
     test["first"] = chosen["first"]
     test["second"] = chosen["second"]
-    read_candidate(fit.table, chosen, rows, scratch.numbers)
+    if _is_ranked(fit, search):
+        _ranks_as_numbers(fit, search, rows, scratch)
+    elif fit.limits.random_cuts and search["member"] != NOWHERE:
+        numbers = scratch.batch_numbers[start_of(search["member"], len(rows)) :]
+        for i in range(len(rows)):
+            scratch.numbers[i] = numbers[i]
+    else:
+        read_candidate(fit.table, chosen, rows, scratch.numbers)
     return int64(chosen["cut"])
+
+
+@inline
+def _weight(node: Any) -> float:
+    return node["weight"] / node["weight_scale"]
 
 
 @part
@@ -105,16 +200,24 @@ def split(fit: Fit, search: Search, left: int, scratch: Scratch) -> None:
     cut = _write_test(fit, search, rows, scratch)
     if cut == SUBSET:
         average_categories(fit, node, search["ordering"], scratch)
-    n_left = _choose_sides(fit, search, rows, scratch)
-    tree.nodes[search["node"]]["left"] = left
+    n_left, n_missing = _choose_sides(search, len(rows), tree.moves[span_of(node)], scratch)
+    test = tree.nodes[search["node"]]
+    test["left"] = left
     if cut != THRESHOLD:
-        tree.nodes[search["node"]]["threshold"] = 0.0
+        test["threshold"] = 0.0
     elif fit.limits.random_cuts and search["candidate"] < len(fit.table.candidates):
-        tree.nodes[search["node"]]["threshold"] = search["below"]
+        test["threshold"] = search["below"]
+    elif not search["missing_left"] and n_left + n_missing == len(rows):
+        test["threshold"] = np.inf
+    else:
+        test["threshold"] = _threshold(fit, search, rows, scratch)
 
-    _partition(rows, n_left, tree.moves[node["start"] :], scratch)
+    _partition(tree, node, n_left, scratch)
     summarise(fit, left, node["start"], n_left, node["depth"] + 1)
     summarise(fit, left + 1, node["start"] + n_left, len(rows) - n_left, node["depth"] + 1)
+    test["missing_left"] = search["missing_left"]
+    if not n_missing:  # any that a prediction meets follow the heavier side
+        test["missing_left"] = _weight(tree.summaries[left]) >= _weight(tree.summaries[left + 1])
 
 
 @inline

@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.bundle import Array
+from ..runtime.bundle import Array, Floats
 from ..runtime.chance import random_below
 from ..runtime.jit import inline, only_if, part
 from ..runtime.scalars import int64, low_bits, unsigned
 from ..runtime.simd import at_most, count_ones, fma, load, load_part, splat, total, where_less
+from ..splits.kinds import is_cell
 from ..splits.records import Candidate
 from .bytes.keys import read_keys
 from .comparisons import cost_of_cut, cost_of_sides
 from .numbers import extremes, read_candidate
-from .records import BYTE, NOWHERE, Fit, Scratch, Search, Summary, span_of
+from .records import BYTE, NOWHERE, Fit, Scratch, Search, Summary, is_by_row, record_split, span_of
 
 
 @inline
@@ -59,14 +60,14 @@ def _count_sides(fit: Fit, node: Any, values: Array, cut: Any, scratch: Scratch)
 
 @only_if("has_sums")
 @part
-def _count_numbers(fit: Fit, node: Summary, cut: float, scratch: Scratch) -> float:
-    return _count_sides(fit, node, scratch.numbers, cut, scratch)
+def _count_numbers(fit: Fit, node: Summary, numbers: Floats, cut: float, scratch: Scratch) -> float:
+    return _count_sides(fit, node, numbers, cut, scratch)
 
 
 @only_if("has_sums")
 @part
-def _sum_sides(fit: Fit, node: Summary, cut: float, scratch: Scratch) -> float:
-    """The cost of any cut of `scratch.numbers`."""
+def _sum_sides(fit: Fit, node: Summary, numbers: Floats, cut: float, scratch: Scratch) -> float:
+    """The cost of any cut of the numbers."""
     criterion = fit.targets.criterion
     left = right = left_terms = right_terms = 0.0
     start = 0
@@ -76,9 +77,7 @@ def _sum_sides(fit: Fit, node: Summary, cut: float, scratch: Scratch) -> float:
         for i in range(start, end, 8):
             weights = load_part(scratch.weights, i, 8, end - i)
             centred = load_part(scratch.centred, i, 8, end - i)
-            to_right = where_less(
-                splat(cut, 8), load(scratch.numbers, i, 8), weights, splat(0.0, 8)
-            )
+            to_right = where_less(splat(cut, 8), load(numbers, i, 8), weights, splat(0.0, 8))
             lefts = lefts + (weights - to_right)
             rights = rights + to_right
             left_sums = fma(weights - to_right, centred, left_sums)
@@ -122,22 +121,14 @@ def _cut_bytes(
 
 
 @inline
-def _fill_missing(size: int, number: float, scratch: Scratch) -> None:
-    for i in range(size):
-        if np.isnan(scratch.numbers[i]):
-            scratch.numbers[i] = number
-
-
-@inline
 def _cut_numbers(
-    fit: Fit, node: Any, test: Any, seed: int, scratch: Scratch
+    fit: Fit, node: Any, numbers: Array, may_miss: bool, seed: int, scratch: Scratch
 ) -> tuple[float, float, bool]:
     """As in scikit-learn, the side of the missing values is drawn too."""
     size = node["size"]
-    read_candidate(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
-    low, high = extremes(scratch.numbers, size)
-    n_missing = size - _count_up_to(scratch.numbers, np.inf, 0, size)
-    if low > high or (low == high and not n_missing):
+    low, high = extremes(numbers, size)
+    has_missing = may_miss and _count_up_to(numbers, np.inf, 0, size) < size
+    if low > high or (low == high and not has_missing):
         return np.inf, 0.0, False
     threshold = cut = _draw(low, high, seed)
     missing_left = low < high and random_below(~seed, 2) == 1
@@ -145,21 +136,38 @@ def _cut_numbers(
         threshold = np.inf
         cut = 0.0
         for i in range(size):
-            scratch.numbers[i] = np.isnan(scratch.numbers[i])
+            scratch.numbers[i] = np.isnan(numbers[i])
+        numbers = scratch.numbers
     elif not low <= threshold < high:  # an infinite range, of which a row's own number may serve
-        drawn = scratch.numbers[random_below(seed, size)]
+        drawn = numbers[random_below(seed, size)]
         threshold = cut = drawn if drawn < high else low
-    if n_missing:
-        _fill_missing(size, low if missing_left else high, scratch)
-    if not _fills_leaves(fit, size, scratch.numbers, cut):
+    if has_missing:
+        stand_in = low if missing_left else high
+        for i in range(size):
+            scratch.numbers[i] = stand_in if np.isnan(numbers[i]) else numbers[i]
+        numbers = scratch.numbers
+    if not _fills_leaves(fit, size, numbers, cut):
         return np.inf, 0.0, False
     if _counts_classes(fit):
-        cost = _count_numbers(fit, node, cut, scratch)
+        cost = _count_numbers(fit, node, numbers, cut, scratch)
     elif fit.targets.criterion.has_sums:
-        cost = _sum_sides(fit, node, cut, scratch)
-    else:
+        cost = _sum_sides(fit, node, numbers, cut, scratch)
+    else:  # which has no batches, so that the numbers are the scratch's
         cost = cost_of_cut(fit, node, cut, False, scratch)
     return cost, threshold, missing_left
+
+
+@inline
+def try_random_cut(
+    fit: Fit, node: Any, search: Any, candidate: int, numbers: Array, seed: int, scratch: Scratch
+) -> bool:
+    """Record a cut of the candidate's numbers in `search`, if it wins. Returns whether it does."""
+    is_plain = is_by_row(fit.table) and is_cell(fit.table.candidates[candidate])
+    may_miss = fit.table.has_missing or not is_plain
+    cost, threshold, missing_left = _cut_numbers(fit, node, numbers, may_miss, seed, scratch)
+    if cost < search["to_beat"]:
+        record_split(search, candidate, cost, threshold, missing_left)
+    return cost < search["to_beat"]
 
 
 @part
@@ -169,17 +177,11 @@ def evaluate_random_cut(
     """Record the cut in `search`, if it costs less than `search["to_beat"]`."""
     table = fit.table
     test = table.candidates[candidate]
-    missing_left = False
-    if (
-        int64(table.key_forms[candidate]) == BYTE
-        and not len(table.missing)
-        and _counts_classes(fit)
-    ):
+    has_bytes = int64(table.key_forms[candidate]) == BYTE and not len(table.missing)
+    if has_bytes and _counts_classes(fit):
         cost, threshold = _cut_bytes(fit, node, test, seed, scratch)
+        if cost < search["to_beat"]:
+            record_split(search, candidate, cost, threshold, False)
     else:
-        cost, threshold, missing_left = _cut_numbers(fit, node, test, seed, scratch)
-    if cost < search["to_beat"]:
-        search["candidate"] = candidate
-        search["cost"] = cost
-        search["below"] = threshold
-        search["missing_left"] = missing_left
+        read_candidate(table, test, fit.tree.rows[span_of(node)], scratch.numbers)
+        try_random_cut(fit, node, search, candidate, scratch.numbers, seed, scratch)

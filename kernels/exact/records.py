@@ -10,6 +10,7 @@ from ..runtime.bundle import (
     Bundle,
     Bytes,
     Bytes2D,
+    Float32s2D,
     Floats,
     Floats2D,
     Int32s,
@@ -17,9 +18,11 @@ from ..runtime.bundle import (
     Int64s2D,
     UInt16s,
     UInt32s,
+    UInt32s2D,
     Variant,
 )
 from ..runtime.jit import inline
+from ..runtime.scalars import unsigned
 from ..splits.records import Candidates, Cycles, Nodes, Sums
 from .oblique.records import Learning, Standard
 
@@ -56,9 +59,14 @@ SEARCH = np.dtype(
         ("lower_bound", "f8"),  # under all its cuts, as its first histogram shows
         ("bound", "f8"),  # over the best split's cost, from cuts that histograms have shown
         ("n_deferred", "i8"),  # candidates whose sorts wait for a lower bound; or NOT_DEFERRING
+        ("n_batched", "i8"),  # candidates that wait to be read together
         ("candidate", "i8"),  # or NO_SPLIT
+        ("member", "i8"),  # its place in the batch that the scratch holds, or NOWHERE
         ("cost", "f8"),
-        ("below", "f8"),  # rows go left up to this number
+        (
+            "below",
+            "f8",
+        ),  # rows go left up to this number, or this rank if the candidate `has_ranks`
         ("missing_left", "i8"),
         ("ordering", "i8"),  # the class whose share ranked the categories
     ],
@@ -76,11 +84,15 @@ NOT_DEFERRING = -1
 INDEX_MASK = 2**32 - 1
 MISSING_RANK = 2**31 - 1
 
+# The ranks of a whole table, within which its entries suit the sorting network.
+FIRST_RANK = 2**20
+NO_RANK = 2**31 - 2**21  # a missing value
+
 # Adding `HIDE[1]` hides a value from a minimum, where a test would be mispredicted.
 HIDE = np.array([0.0, np.inf])
 
 MAX_KEY = 60_000  # leaves room in 16 bits to round a range of keys up to whole bins
-MOMENTS = 4  # a weight, a weighted target, its square, and a zero that fills the vector
+MOMENTS = 4  # a weight, a weighted target, that times the target, and its absolute value
 MAX_BINS = 1024
 BIN_STRIDE = MAX_BINS + 16  # so that a bin's counts of the classes fall in different cache sets
 
@@ -91,8 +103,9 @@ TOP = 255  # the highest byte
 NOWHERE = -1
 
 # How a candidate's keys follow from bytes, if they do. A BIN is a byte from 1 up that many numbers
-# share, and that only rules cuts out; the other keys tell all the numbers apart.
-NO_KEYS, BYTE, BYTE_DIFFERENCE, BYTE_SUM, BIN = range(5)
+# share, and that only rules cuts out; the other keys tell all the numbers apart. A RANK is read
+# from `Table.ranks` instead.
+NO_KEYS, BYTE, BYTE_DIFFERENCE, BYTE_SUM, BIN, RANK = range(6)
 
 
 class Table(Bundle):
@@ -100,13 +113,20 @@ class Table(Bundle):
 
     A byte is its value's rank among the column's `levels`; or its bin, whose level is the highest
     value that it may hold. A missing value is the byte TOP, and has its bit set in `missing`.
+
+    A table may instead be held by row, with no bytes, and `floats` only for pairs and sums.
     """
 
+    singles: Float32s2D  # rows x columns, if it is held by row and its values are float32; or empty
+    doubles: Floats2D  # the same for float64
+    ranks: UInt32s2D  # beside either: among the column's distinct values; or empty
+    has_missing: bool  # whether any byte, or any value that is held by row, is missing
     floats: Floats2D  # some columns x rows
     float_of: Int64s  # each column's index there, or NOWHERE
     bytes: Bytes  # row after row, each `row_step` long, with zeros for other columns; or empty
     row_step: int
     byte_columns: Bytes2D  # the same as columns x rows, if nodes draw a few columns; or empty
+    bytes_as_ranks: bool  # whether columns of bytes are searched as ranks are
     levels: Floats2D  # any number x 256
     levels_of: Int64s  # each column's index there
     missing: Int64s2D  # rows x strips, a bit for each column; or empty
@@ -126,11 +146,11 @@ class Targets(Bundle):
     values: Floats  # the target, or the class's number
     labels: UInt32s  # the class's number
     n_classes: int  # 0 in regression
+    tame: bool  # no target's square can overflow or vanish
     weights: Floats
     unit: bool  # all weights are 1, but for rows left out
     whole: bool  # all weights are whole numbers, whose sum is at most `max_count`
-    light: bool  # and none is over 255
-    tame: bool  # the weights are whole, and no target's square can overflow or vanish
+    heaviest: float  # of whole weights; or infinity
     max_count: int
     by_count: Floats  # what the criterion tabulates, if anything, from 0 to `max_count`
 
@@ -153,6 +173,8 @@ class Tree(Bundle):
     """A tree that is growing. Split s makes the nodes 2s + 1 and 2s + 2, in no particular order."""
 
     rows: UInt32s  # in node order, and grouped by class within each node
+    targets: Floats  # of those rows, which move with them so that a node reads them in order
+    weights: Floats  # likewise
     moves: Int64s  # from each node's start: which of its rows went left (see partition.py)
     lists: Int64s2D  # some candidates' entries, sorted within each node
     list_of: Int64s  # each candidate's index there, or NOWHERE, as for a learnt sum after them
@@ -194,6 +216,12 @@ class Scratch(Bundle):
     # For bytes:
     tile: Bytes  # the node's own columns: strips of them, or two gathered one by one
     strips: Int64s  # where each strip starts in `tile`; then the next free index
+    # For columns that are read together:
+    batch: Int32s  # their candidates
+    batch_ranks: UInt32s  # of each, for the node's rows
+    batch_numbers: Floats  # or their numbers
+    lower_bounds: Floats  # under each one's cuts
+    spare_ranks: UInt32s
     # For sorting:
     spare_numbers: Floats
     spare_entries: Int64s
@@ -205,13 +233,14 @@ class Scratch(Bundle):
     class_ends: Int64s
     class_counts: Int64s  # then their total
     class_weights: Floats  # on the side that is being summed
+    left_counts: Int64s  # the same, in whole units
     # Histograms, which are all zero between uses:
     class_bins: Int32s  # classes x bins
     moment_bins: Floats  # bins x MOMENTS
     one_hot: Bytes  # what a row adds to 32 bins, for each slot; a constant could not be aligned
     # What is made of them:
     running: Int32s  # the sum of the bins before each
-    sides: Floats  # for each cut: the left cost, the right cost and the right weight
+    sides: Floats  # for each cut, the rows that histogram.py lists
     lane_costs: Floats2D  # of the cuts of many columns at once
     learning: Learning
     # For growth:
@@ -238,3 +267,28 @@ def rank_of(entry: int) -> int:
 def is_missing(table: Table, row: int, column: int) -> bool:
     """Whether a cell whose byte is TOP is a missing value."""
     return len(table.missing) > 0 and table.missing[row, column >> 6] >> (column & 63) & 1 != 0
+
+
+@inline
+def is_by_row(table: Table) -> bool:
+    """Whether its values are in `singles` or `doubles`."""
+    return len(table.singles) + len(table.doubles) > 0
+
+
+@inline
+def record_split(
+    search: Any, candidate: int, cost: float, below: float, missing_left: bool
+) -> None:
+    """Make a split the search's best."""
+    search["candidate"] = candidate
+    search["member"] = NOWHERE
+    search["cost"] = cost
+    search["below"] = below
+    search["missing_left"] = missing_left
+
+
+@inline
+def has_ranks(table: Table, candidate: int) -> bool:
+    """Whether a candidate is searched by its ranks."""
+    form = table.key_forms[unsigned(candidate)]
+    return form == RANK or (form == BYTE and table.bytes_as_ranks)

@@ -11,22 +11,23 @@ from typing import Any
 import numpy as np
 
 from ..runtime.bundle import Array
-from ..runtime.jit import helper, inline, only_if, part
+from ..runtime.jit import inline, only_if, part
 from ..runtime.scalars import unsigned
 from .histogram import LEFT_COST, RIGHT_COST, RIGHT_WEIGHT
-from .records import BIN_STRIDE, LANES, MAX_BINS, MAX_KEY, Fit, Scratch, Search, Summary, Targets
+from .records import LANES, MAX_BINS, MAX_KEY, Fit, Scratch, Search, Summary, Targets
 from .sorting import ALL_KEYS
 from .summary import count_scale
 
 # What screening finds: no cut that wins; the best cut; or the keys between which it must lie.
 RULED_OUT, FOUND, FOUND_WITH_MISSING_LEFT, NARROWED = range(4)
 
-_NO_BIN = -1
+NO_BIN = -1
 _REFINED_ROWS = 48  # fewer are sorted faster than they are binned again
 
 
 @inline
-def _shift_for(span: int, most_bins: int) -> int:
+def shift_for(span: int, most_bins: int) -> int:
+    """The least shift that puts a span of keys in so many bins."""
     shift = 0
     while (span - 1) >> shift >= most_bins:
         shift += 1
@@ -44,14 +45,22 @@ def _least_lower_bound(n_bins: int, scratch: Scratch) -> float:
 
 
 @inline
-def _best_boundary(
+def _enough_weight(fit: Fit) -> float:
+    """A weight that only `min_leaf` rows or more can have."""
+    if fit.limits.min_leaf == 1:
+        return 1.0
+    return (fit.limits.min_leaf - 1) * fit.targets.heaviest + 1
+
+
+@inline
+def best_boundary(
     fit: Fit, node: Any, n_bins: int, to_beat: float, scratch: Scratch
 ) -> tuple[float, int]:
     """The best cut between two bins: its cost, and the last bin that it sends right."""
     sides = scratch.sides
-    least = max(fit.limits.min_leaf, fit.limits.min_weight)
+    least = max(_enough_weight(fit), fit.limits.min_weight)
     whole = scratch.class_counts[node["n_classes"]] if node["n_classes"] else node["weight"]
-    best_cost, best_slot = to_beat, _NO_BIN
+    best_cost, best_slot = to_beat, NO_BIN
     for slot in range(n_bins - 1, -1, -1):
         cost = sides[unsigned(LEFT_COST + slot)] + sides[unsigned(RIGHT_COST + slot)]
         if cost < to_beat and least <= sides[RIGHT_WEIGHT + slot] <= whole - least:
@@ -60,29 +69,25 @@ def _best_boundary(
     return best_cost, best_slot
 
 
-@helper
-def _may_win(targets: Targets, node: Any, slot: int, to_beat: float, scratch: Scratch) -> bool:
-    """Whether a cut in or beside a bin may cost less than `to_beat`, counting its rows too."""
-    sides = scratch.sides
-    left_cost = sides[LEFT_COST + slot]
-    right_cost = sides[RIGHT_COST + slot - 1] if slot else 0.0
-    cost = left_cost + right_cost
-    if cost >= to_beat or slot == 0 or not targets.criterion.has_classes:
-        return cost < to_beat
-    right = sides[RIGHT_WEIGHT + slot - 1]
-    inside = sides[RIGHT_WEIGHT + slot] - right
-    left = scratch.class_counts[node["n_classes"]] - right - inside
-    if left == 0 or right == 0:
-        return True
-    for index in range(node["n_classes"]):
-        on_right = scratch.running[unsigned(index * BIN_STRIDE + slot)]
-        count = scratch.running[unsigned(index * BIN_STRIDE + slot + 1)] - on_right
-        on_left = scratch.class_counts[index] - on_right - count
-        cost += min(
-            targets.criterion.joining_cost(targets, count, inside, on_left, left, left_cost),
-            targets.criterion.joining_cost(targets, count, inside, on_right, right, right_cost),
-        )
-    return cost < to_beat
+@inline
+def lower_bound_in(
+    targets: Targets, node: Any, slot: int, enough: float, scratch: Scratch
+) -> float:
+    """For the cuts in or beside a bin. The bin's own rows count only if the others cost less than
+    `enough`."""
+    left_cost = scratch.sides[unsigned(LEFT_COST + slot)]
+    if slot == 0:
+        return left_cost
+    cost = left_cost + scratch.sides[unsigned(RIGHT_COST + slot - 1)]
+    if cost >= enough:
+        return cost
+    return max(cost, targets.criterion.bound_bin(targets, node, slot, scratch))
+
+
+@inline
+def may_win(targets: Targets, node: Any, slot: int, to_beat: float, scratch: Scratch) -> bool:
+    """Whether a cut in or beside a bin may cost less than `to_beat`."""
+    return lower_bound_in(targets, node, slot, to_beat, scratch) < to_beat
 
 
 @inline
@@ -91,9 +96,9 @@ def _hopeful_bins(
 ) -> tuple[int, int]:
     """The first and the last bin that may hold a winning cut. If none does, they have crossed."""
     first, last = 0, n_bins - 1
-    while first <= last and not _may_win(targets, node, first, to_beat, scratch):
+    while first <= last and not may_win(targets, node, first, to_beat, scratch):
         first += 1
-    while first < last and not _may_win(targets, node, last, to_beat, scratch):
+    while first < last and not may_win(targets, node, last, to_beat, scratch):
         last -= 1
     return first, last
 
@@ -101,7 +106,7 @@ def _hopeful_bins(
 @inline
 def _hopeful_boundaries(n_bins: int, to_beat: float, scratch: Scratch) -> tuple[int, int]:
     """The same for bins of one number each, which hold no cuts but the one after them."""
-    first, last = n_bins, _NO_BIN
+    first, last = n_bins, NO_BIN
     for slot in range(n_bins):
         if scratch.sides[LEFT_COST + slot] + scratch.sides[RIGHT_COST + slot] < to_beat:
             first, last = min(first, slot), slot
@@ -130,7 +135,7 @@ def screen_keys(
     exact = distinct and true_counts
     is_unlimited = fit.limits.min_leaf == 1 and not fit.limits.min_weight
     coarse_bins = 16 if size < 128 else LANES
-    shift = _shift_for(high - low, coarse_bins)
+    shift = shift_for(high - low, coarse_bins)
     is_first = True
     refined = False
     while True:
@@ -146,16 +151,16 @@ def screen_keys(
         if not lower_bound < (search["to_beat"] + tolerance) * scale:
             return RULED_OUT, low, high
         if true_counts:
-            cost, slot = _best_boundary(fit, node, n_bins, search["to_beat"], scratch)
+            cost, slot = best_boundary(fit, node, n_bins, search["to_beat"], scratch)
             if exact and shift == 0:
-                if slot == _NO_BIN:
+                if slot == NO_BIN:
                     return RULED_OUT, low, high
                 search["to_beat"] = cost
                 return FOUND, high - slot - 1, high
             search["to_beat"] = min(search["to_beat"], cost + 4 * tolerance)
         elif criterion.cost_per_weight < np.inf and is_unlimited:
             # Each row lost under one unit of weight to rounding, so that bounds the true cost.
-            cost, slot = _best_boundary(fit, node, n_bins, search["to_beat"] * scale, scratch)
+            cost, slot = best_boundary(fit, node, n_bins, search["to_beat"] * scale, scratch)
             most = (cost + criterion.cost_per_weight * size) / scale
             search["to_beat"] = min(search["to_beat"], most + 4 * tolerance)
         to_beat = (search["to_beat"] + tolerance) * scale
@@ -169,12 +174,12 @@ def screen_keys(
         high = min(high, high + 1 - (first << shift))
 
         if size >= 256 and 2 * (high - low) <= span:  # coarse bins are still paying
-            shift = _shift_for(high - low, coarse_bins)
+            shift = shift_for(high - low, coarse_bins)
         elif distinct and shift and high - low <= min(16 * size, MAX_BINS - LANES):
             shift = 0
         elif shift and not refined and size >= _REFINED_ROWS:
             # Fine bins rule out nearly all that a sort would.
-            shift = _shift_for(high - low, min(size // 2, 256))
+            shift = shift_for(high - low, min(size // 2, 256))
             refined = True
         else:
             return NARROWED, low, high

@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.bundle import Array
+from ..runtime.bundle import Array, Int32s
 from ..runtime.chance import random_below
-from ..runtime.jit import helper, inline, part
-from ..runtime.scalars import int64
+from ..runtime.jit import helper, inline, only_if, part
+from ..runtime.scalars import int64, unsigned
+from .batches import is_full, read_numbers, read_ranks, start_of
 from .evaluation import (
     BY_COMPARISON,
     BY_KEYS,
     BY_LIST,
     BY_NUMBERS,
+    IN_BATCH,
     evaluate_comparison,
     evaluate_keys,
     evaluate_list,
@@ -21,10 +23,23 @@ from .evaluation import (
 )
 from .numbers import extremes, fetch, read_candidate
 from .oblique.sums import FEWEST_ROWS, evaluate_sums
-from .random_cuts import evaluate_random_cut
-from .records import NO_SPLIT, NOT_DEFERRING, Fit, Scratch, Search, Summary, span_of
+from .random_cuts import evaluate_random_cut, try_random_cut
+from .ranks.cuts import best_split, bound_splits
+from .records import (
+    NO_SPLIT,
+    NOT_DEFERRING,
+    NOWHERE,
+    Fit,
+    Scratch,
+    Search,
+    Summary,
+    record_split,
+    span_of,
+)
 from .summary import highest_cost
+from .sweep import NO_CUT
 
+_BOUNDED_ROWS = 256  # with fewer, a second histogram costs more than the sorts that it spares
 _DEFERRING_ROWS = 48  # fewer are sorted faster than they are screened again
 
 
@@ -102,6 +117,77 @@ def run_of_comparisons(
 
 
 @inline
+def _bound_batch(fit: Fit, node: Any, search: Any, n_members: int, scratch: Scratch) -> None:
+    """Write a lower bound for each member, and lower the search's upper bound."""
+    margin = 4 * node["tolerance"]
+    for member in range(n_members):
+        _set_bar(fit, node, search, 0)
+        ranks = scratch.batch_ranks[start_of(member, node["size"]) :]
+        lower, upper = bound_splits(fit, node, ranks, search["to_beat"] + margin, scratch)
+        scratch.lower_bounds[member] = lower - node["tolerance"]
+        search["bound"] = min(search["bound"], upper + margin)
+
+
+@only_if("has_sums")
+@part
+def evaluate_ranked(
+    fit: Fit, node: Summary, search: Search, batch: Int32s, scratch: Scratch
+) -> None:
+    """In a large node, the histograms of all the members come before the sort of any."""
+    rows = fit.tree.rows[span_of(node)]
+    read_ranks(fit.table, batch, rows, scratch)
+    is_bounded = len(rows) > _BOUNDED_ROWS and len(batch) > 1
+    if is_bounded:
+        _bound_batch(fit, node, search, len(batch), scratch)
+    for member in range(len(batch)):
+        _set_bar(fit, node, search, batch[member])
+        if search["to_beat"] > (max(scratch.lower_bounds[member], 0.0) if is_bounded else 0.0):
+            ranks = scratch.batch_ranks[start_of(member, len(rows)) :]
+            cost, rank, missing_left = best_split(fit, node, ranks, search["to_beat"], scratch)
+            if rank != NO_CUT:
+                record_split(search, batch[member], cost, rank, missing_left)
+                search["member"] = member
+
+
+@only_if("has_sums")
+@part
+def evaluate_random_cuts(
+    fit: Fit, node: Summary, search: Search, batch: Int32s, scratch: Scratch
+) -> None:
+    read_numbers(fit.table, batch, fit.tree.rows[span_of(node)], scratch)
+    for member in range(len(batch)):
+        candidate = int64(batch[member])
+        _set_bar(fit, node, search, candidate)
+        if search["to_beat"] > 0:
+            numbers = scratch.batch_numbers[start_of(member, node["size"]) :]
+            seed = _seed_of(fit, node) - candidate
+            if try_random_cut(fit, node, search, candidate, numbers, seed, scratch):
+                search["member"] = member
+
+
+@inline
+def _finish_batch(fit: Fit, node: Any, search: Any, scratch: Scratch) -> None:
+    """Evaluate the columns that wait in `scratch.batch`."""
+    batch = scratch.batch[: search["n_batched"]]
+    if not len(batch):
+        return
+    search["n_batched"] = 0
+    search["member"] = NOWHERE
+    if fit.limits.random_cuts:
+        evaluate_random_cuts(fit, node, search, batch, scratch)
+    else:
+        evaluate_ranked(fit, node, search, batch, scratch)
+
+
+@inline
+def _add_to_batch(fit: Fit, node: Any, search: Any, candidate: int, scratch: Scratch) -> None:
+    scratch.batch[unsigned(search["n_batched"])] = candidate
+    search["n_batched"] += 1
+    if is_full(search["n_batched"], node["size"], scratch):
+        _finish_batch(fit, node, search, scratch)
+
+
+@inline
 def _evaluate_one(
     fit: Fit, node: Any, search: Any, candidate: int, method: int, scratch: Scratch
 ) -> None:
@@ -119,7 +205,10 @@ def _evaluate_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratc
     candidate = begin
     while candidate < end:
         method = method_for(fit, candidate)
-        if method == BY_KEYS:
+        if method == IN_BATCH:
+            _add_to_batch(fit, node, search, candidate, scratch)
+            candidate += 1
+        elif method == BY_KEYS:
             candidate = run_of_keys(fit, node, search, candidate, end, scratch)
         elif method == BY_COMPARISON:
             candidate = run_of_comparisons(fit, node, search, candidate, end, scratch)
@@ -151,8 +240,10 @@ def evaluate_drawn(fit: Fit, node: Summary, search: Search, scratch: Scratch) ->
         start += len(pool)
         for n_drawn in range(len(pool)):
             # Like scikit-learn, draw on past the quota for as long as nothing splits the node.
-            if n_drawn >= quota and search["candidate"] != NO_SPLIT:
-                break
+            if n_drawn >= quota:
+                _finish_batch(fit, node, search, scratch)
+                if search["candidate"] != NO_SPLIT:
+                    break
             candidate, state = _draw(pool, state, search["node"], scratch)
             upcoming = pool[random_below(state + 1, len(pool))]
             fetch(fit.table, upcoming, fit.tree.rows[span_of(node)])
@@ -180,10 +271,13 @@ def find_split(fit: Fit, search: Any, scratch: Scratch) -> None:
     node = fit.tree.summaries[search["node"]]
     search["bound"] = np.inf
     search["n_deferred"] = NOT_DEFERRING
+    search["n_batched"] = 0
+    search["member"] = NOWHERE
     if len(fit.limits.draws):
         evaluate_drawn(fit, node, search, scratch)
     else:
         _evaluate_all(fit, node, search, scratch)
+    _finish_batch(fit, node, search, scratch)
     is_last_share = search["end"] == len(fit.table.candidates)
     if fit.table.standard.most_terms and is_last_share and node["size"] >= FEWEST_ROWS:
         _set_bar(fit, node, search, len(fit.table.candidates))

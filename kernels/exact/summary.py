@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.bundle import EPSILON, Array
+from ..runtime.bundle import EPSILON
 from ..runtime.jit import inline, part
 from ..runtime.scalars import exponent, power_of_two
 from .records import Fit, Limits, Targets, span_of
@@ -23,26 +23,28 @@ def target_of(targets: Targets, node: Any, row: int) -> float:
 
 
 @inline
-def _choose_units(targets: Targets, rows: Array, node: Any) -> None:
+def _choose_units(fit: Fit, node: Any) -> None:
     """Scale the node by powers of two, which change no digit.
 
     Its heaviest weight comes near 1 and its largest target near 2**200, so that the square of the
     least difference of targets, times the least weight, is still a float.
     """
-    heaviest = rows[0]
+    targets = fit.tree.targets[span_of(node)]
+    weights = fit.tree.weights[span_of(node)]
+    heaviest = 0
     node["weight_scale"] = 1.0
     node["target_scale"] = 1.0
-    if not targets.tame:
+    if not (fit.targets.tame and fit.targets.whole):
         largest = 0.0
-        for row in rows:
-            largest = max(largest, abs(targets.values[row]))
-            if targets.weights[row] > targets.weights[heaviest]:
-                heaviest = row
-        if not targets.whole:
-            node["weight_scale"] = power_of_two(-exponent(targets.weights[heaviest]))
-        if not targets.criterion.has_classes:
+        for i in range(len(targets)):
+            largest = max(largest, abs(targets[i]))
+            if weights[i] > weights[heaviest]:
+                heaviest = i
+        if not fit.targets.whole:
+            node["weight_scale"] = power_of_two(-exponent(weights[heaviest]))
+        if not fit.targets.criterion.has_classes:
             node["target_scale"] = power_of_two(200 - exponent(largest))
-    node["origin"] = target_of(targets, node, heaviest)
+    node["origin"] = targets[heaviest] * node["target_scale"]
 
 
 @part
@@ -54,9 +56,8 @@ def summarise(fit: Fit, number: int, start: int, size: int, depth: int) -> None:
     node["size"] = size
     node["depth"] = depth
     node["known_cost"] = np.inf
-    rows = fit.tree.rows[span_of(node)]
-    _choose_units(targets, rows, node)
-    pure = targets.criterion.sum_up(targets, rows, node, fit.tree.values[number])
+    _choose_units(fit, node)
+    pure = targets.criterion.sum_up(fit, node, fit.tree.values[number])
     scale = targets.criterion.rounding_scale(node["weight"], node["cost"])
     node["tolerance"] = EPSILON * (16 + size) * scale
     node["cost"] = 0.0 if pure else max(node["cost"], node["tolerance"])

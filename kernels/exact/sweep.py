@@ -34,13 +34,14 @@ def _is_allowed(fit: Fit, node: Any, entries: Array, end: int, cut: int, lighter
 
 
 @inline
-def _is_squared_error(targets: Targets) -> bool:
+def is_squared_error(targets: Targets) -> bool:
+    """Whether the cost is a multiple of the squared error of `scratch.centred`."""
     has_two_classes = targets.n_classes == 2 or not targets.criterion.has_classes
     return targets.criterion.squared_error_factor > 0 and has_two_classes
 
 
 @inline
-def _surplus(total: Any, left: Any, right: Any, needed: Any) -> Any:
+def surplus(total: Any, left: Any, right: Any, needed: Any) -> Any:
     """Above zero if sides whose totals are `total` and its negative explain more than `needed`
     times their whole weight. It needs no division, and takes vectors too."""
     return total * total - needed * left * right
@@ -79,7 +80,7 @@ def sweep_from_the_left(
             steps = _centred(targets, node, load(entries, start, 8), scratch)
             totals = splat(left_total, 8) + running_sum(steps)
             lefts = splat(left, 8) + load(_ONE_TO_EIGHT, 0, 8)
-            surpluses = _surplus(totals, lefts, splat(whole, 8) - lefts, splat(needed, 8))
+            surpluses = surplus(totals, lefts, splat(whole, 8) - lefts, splat(needed, 8))
             if not at_most(splat(0.0, 8), surpluses):
                 left += 8
                 left_total += total(steps)
@@ -90,7 +91,7 @@ def sweep_from_the_left(
             left += weight
             left_total += weight * scratch.centred[index]
             right = whole - left
-            if not _surplus(left_total, left, right, needed) > 0:
+            if not surplus(left_total, left, right, needed) > 0:
                 continue
             if _is_allowed(fit, node, entries, end, cut, min(left, right)):
                 gain = factor * (explained(left, left_total) + explained(right, left_total))
@@ -148,7 +149,7 @@ def sweep(
         if missing_left and n_present == len(entries):
             break
         end = n_present if missing_left else len(entries)
-        if fit.targets.whole and _is_squared_error(fit.targets):
+        if fit.targets.whole and is_squared_error(fit.targets):
             cost, cut = sweep_from_the_left(fit, node, entries, end, to_beat, scratch)
         else:
             cost, cut = sweep_from_both_ends(fit, node, entries, end, to_beat, scratch)

@@ -16,7 +16,7 @@ class PlainGini(Gini):
     has_sums = False
     squared_error_factor = 0.0
     has_full_histograms = False
-    count_bins = cost_bins = None
+    count_bins = cost_bins = bound_bin = None
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

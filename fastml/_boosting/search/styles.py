@@ -23,7 +23,7 @@ from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._model.candidates import Tests
-from fastml._model.trees import Trees
+from fastml._model.joining import join_trees
 
 _MOST_FOLDS = 3
 _HELD_OUT_ROWS = 2500  # folds are tried until they hold out this many
@@ -172,7 +172,7 @@ class Chooser:
         models, all_parameters = zip(*budget.each(self._refit, kept, self._rows), strict=True)
         baseline = np.average([model.baseline for model in models], axis=0, weights=weights)
         weighted = zip(weights, models, strict=True)
-        trees = Trees.join([model.trees.times(weight) for weight, model in weighted])
+        trees = join_trees([model.trees.times(weight) for weight, model in weighted])
         blend = [
             _account(each.style, parameters, weight, len(model.trees) // parameters.loss.n_outputs)
             for each, parameters, weight, model in zip(

@@ -21,7 +21,7 @@ class Criterion:
     has_classes: ClassVar[bool]
 
     @staticmethod
-    def sum_up(targets: Targets, rows: Array, node: Any, value: Array) -> bool:
+    def sum_up(fit: Fit, node: Any, value: Array) -> bool:
         """Write a node's `n_classes`, `weight`, `mean` and `cost`, and its value. Returns whether
         it is pure."""
         raise NotImplementedError
@@ -32,7 +32,7 @@ class Criterion:
         raise NotImplementedError
 
     @staticmethod
-    def lay_out(fit: Fit, node: Any, rows: Array, scratch: Scratch) -> None:
+    def lay_out(fit: Fit, node: Any, scratch: Scratch) -> None:
         """Write a node's targets and weights in the scratch, in the order of its rows."""
         raise NotImplementedError
 
@@ -57,7 +57,7 @@ class Criterion:
         raise NotImplementedError
 
     # Whether a side's terms follow from sums over its rows, in any order. Histograms can then rule
-    # cuts out, and vector code can evaluate a single cut. This option needs three more functions:
+    # cuts out, and vector code can evaluate a single cut. This option needs four more functions:
     has_sums: ClassVar[bool] = False
     # `term(targets, weight, total, whole)` is what one class, or all the rows of a regression, add
     # to the terms. `total` is their weighted sum of centred targets, and `whole` promises a whole
@@ -67,6 +67,9 @@ class Criterion:
     count_bins: ClassVar[Any]
     # `cost_bins(targets, node, n_bins, scratch)` empties it into `scratch.sides`.
     cost_bins: ClassVar[Any]
+    # `bound_bin(targets, node, slot, scratch)` then gives a lower bound on the cost of the cuts in
+    # and beside any bin but the first.
+    bound_bin: ClassVar[Any]
 
     # The cost as a multiple of the squared error of `scratch.centred`, for numbers or two classes.
     # If there is such a multiple, a sweep passes eight cuts at a time.
@@ -78,12 +81,25 @@ class Criterion:
     # If set, a function of `np.arange(max_count + 1.0)` that makes `targets.by_count`.
     tabulate: ClassVar[Any] = None
 
+    # A sweep of ranks calls these two for each row, so a criterion may have quicker ones.
+
     @staticmethod
     @inline
-    def joining_cost(
-        targets: Targets, count: int, crowd: float, present: int, weight: float, cost: float
-    ) -> float:
-        """The least that `count` units of one class add to a group's cost, when they join it among
-        up to `crowd` units in all. The group has a whole `weight`, of which `present` is of that
-        class. A higher bound than 0 tightens screening."""
-        return 0.0
+    def rise_in_term(targets: Targets, count: int, more: int) -> float:
+        """When a class's whole weight grows from `count` by `more`."""
+        after = targets.criterion.term(targets, float(count + more), 0.0, True)
+        return after - targets.criterion.term(targets, float(count), 0.0, True)
+
+    @staticmethod
+    @inline
+    def costs_less(
+        targets: Targets,
+        left: float,
+        left_terms: float,
+        right: float,
+        right_terms: float,
+        bar: float,
+    ) -> bool:
+        """Whether two sides together cost less than the bar."""
+        left_cost = targets.criterion.side_cost(targets, left, left_terms)
+        return left_cost + targets.criterion.side_cost(targets, right, right_terms) < bar

@@ -2,25 +2,36 @@
 
 from typing import Any
 
+import numpy as np
+
 from ...runtime.bundle import Array
-from ...runtime.jit import inline
+from ...runtime.jit import helper, inline
 from ...runtime.scalars import unsigned
-from ..histogram import count_classes
-from ..records import Fit, Scratch, Targets
-from ..summary import count_scale, weight_of
+from ...runtime.simd import load_part, splat, store, total, truncate
+from ..histogram import LEFT_COST, RIGHT_COST, RIGHT_WEIGHT, count_classes
+from ..records import BIN_STRIDE, Fit, Scratch, Targets, span_of
+from ..summary import count_scale
 from .base import Criterion
 
 
 @inline
-def _end_of_class(targets: Targets, rows: Array, start: int) -> int:
+def _end_of_class(labels: Array, start: int) -> int:
     """Where the run of the class at `start` ends, by bisection."""
-    label = targets.labels[rows[start]]
-    count = len(rows) - start
+    label = labels[unsigned(start)]
+    count = len(labels) - start
     while count > 1:
         half = count >> 1
-        start += half * (targets.labels[rows[unsigned(start + half)]] == label)
+        start += half * (labels[unsigned(start + half)] == label)
         count -= half
     return start + 1
+
+
+@inline
+def _add_up(weights: Array, start: int, end: int) -> float:
+    sums = splat(0.0, 8)
+    for i in range(start, end, 8):
+        sums = sums + load_part(weights, i, 8, end - i)
+    return total(sums)
 
 
 class ClassCriterion(Criterion):
@@ -32,17 +43,16 @@ class ClassCriterion(Criterion):
 
     @staticmethod
     @inline
-    def sum_up(targets: Targets, rows: Array, node: Any, value: Array) -> bool:
+    def sum_up(fit: Fit, node: Any, value: Array) -> bool:
         """Its value is the weight of each class."""
+        targets = fit.targets
+        labels = fit.tree.targets[span_of(node)]
+        weights = fit.tree.weights[span_of(node)]
         start = n_classes = 0
-        while start < len(rows):
-            end = _end_of_class(targets, rows, start)
-            total = float(end - start)
-            if not targets.unit:
-                total = 0.0
-                for row in rows[start:end]:
-                    total += targets.weights[row]
-            value[targets.labels[rows[start]]] = total
+        while start < len(labels):
+            end = _end_of_class(labels, start)
+            label = unsigned(int(labels[start]))
+            value[label] = end - start if targets.unit else _add_up(weights, start, end)
             n_classes += 1
             start = end
         weight = terms = 0.0
@@ -59,27 +69,30 @@ class ClassCriterion(Criterion):
 
     @staticmethod
     @inline
-    def lay_out(fit: Fit, node: Any, rows: Array, scratch: Scratch) -> None:
-        targets = fit.targets
-        scale = count_scale(targets, node)
-        start = total = 0
+    def lay_out(fit: Fit, node: Any, scratch: Scratch) -> None:
+        labels = fit.tree.targets[span_of(node)]
+        weights = fit.tree.weights[span_of(node)]
+        scale = count_scale(fit.targets, node)
+        weight_scale = node["weight_scale"]
+        start = all_counts = 0
         for index in range(node["n_classes"]):
-            end = _end_of_class(targets, rows, start)
-            label = targets.labels[rows[start]]
-            centred = label - node["mean"]
-            count = 0
-            for i in range(unsigned(start), unsigned(end)):
-                scratch.weights[i] = weight_of(targets, node, rows[i])
-                scratch.centred[i] = centred
-                scratch.class_indices[i] = index
-                scratch.counts[i] = scratch.weights[i] * scale
-                count += scratch.counts[i]
-            scratch.classes[index] = label
-            scratch.class_counts[index] = count
+            end = _end_of_class(labels, start)
+            centred = labels[start] - node["mean"]
+            counts = splat(np.int32(0), 8)
+            for i in range(start, end, 8):  # the next class overwrites any lanes past the end
+                block = load_part(weights, i, 8, end - i) * splat(weight_scale, 8)
+                units = truncate(block * splat(scale, 8))
+                store(scratch.weights, i, block)
+                store(scratch.counts, i, units)
+                store(scratch.centred, i, splat(centred, 8))
+                store(scratch.class_indices, i, splat(np.int32(index), 8))
+                counts = counts + units
+            scratch.classes[index] = labels[start]
+            scratch.class_counts[index] = total(counts)
             scratch.class_ends[index] = end
-            total += count
+            all_counts += total(counts)
             start = end
-        scratch.class_counts[node["n_classes"]] = total
+        scratch.class_counts[node["n_classes"]] = all_counts
 
     @staticmethod
     @inline
@@ -100,4 +113,36 @@ class ClassCriterion(Criterion):
     @staticmethod
     @inline
     def base_cost(node: Any) -> float:
+        return 0.0
+
+    @staticmethod
+    @helper
+    def bound_bin(targets: Targets, node: Any, slot: int, scratch: Scratch) -> float:
+        sides = scratch.sides
+        left_cost = sides[LEFT_COST + slot]
+        right_cost = sides[RIGHT_COST + slot - 1]
+        cost = left_cost + right_cost
+        right = sides[RIGHT_WEIGHT + slot - 1]
+        inside = sides[RIGHT_WEIGHT + slot] - right
+        left = scratch.class_counts[node["n_classes"]] - right - inside
+        if left == 0 or right == 0:
+            return cost
+        for index in range(node["n_classes"]):
+            on_right = scratch.running[unsigned(index * BIN_STRIDE + slot)]
+            count = scratch.running[unsigned(index * BIN_STRIDE + slot + 1)] - on_right
+            on_left = scratch.class_counts[index] - on_right - count
+            cost += min(
+                targets.criterion.joining_cost(targets, count, inside, on_left, left, left_cost),
+                targets.criterion.joining_cost(targets, count, inside, on_right, right, right_cost),
+            )
+        return cost
+
+    @staticmethod
+    @inline
+    def joining_cost(
+        targets: Targets, count: int, crowd: float, present: int, weight: float, cost: float
+    ) -> float:
+        """The least that `count` units of one class add to a group's cost, when they join it among
+        up to `crowd` units in all. The group has a whole `weight`, of which `present` is of that
+        class. A higher bound than 0 tightens screening."""
         return 0.0

@@ -59,6 +59,24 @@ class Gini(ClassCriterion):
 
     @staticmethod
     @inline
+    def rise_in_term(targets: Targets, count: int, more: int) -> float:
+        return float(more * (2 * count + more))
+
+    @staticmethod
+    @inline
+    def costs_less(
+        targets: Targets,
+        left: float,
+        left_terms: float,
+        right: float,
+        right_terms: float,
+        bar: float,
+    ) -> bool:
+        """With no division."""
+        return left_terms * right + right_terms * left > (left + right - bar) * left * right
+
+    @staticmethod
+    @inline
     def cost_bins(targets: Targets, node: Any, n_bins: int, scratch: Scratch) -> None:
         """Eight bins at a time."""
         totals = scratch.class_counts
