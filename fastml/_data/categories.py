@@ -237,6 +237,11 @@ class CodeBook:
             )
         return self._exact[matches[0]] if len(matches) == 1 else self._look_up(word)
 
+    def code_of_integer(self, number: float) -> int | None:
+        """That of a known category which is an integer that even float32 holds exactly; or None."""
+        is_small_integer = abs(number) < 2**24 and number == int(number)
+        return self._exact.get(number) if is_small_integer else None
+
     def strangers(self, words: list[Any]) -> list[Any]:
         """Those that match no category."""
         return [word for word in words if np.isnan(self._look_up(word))]

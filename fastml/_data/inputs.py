@@ -27,6 +27,7 @@ from fastml.kernels.linalg.transpose import mark_missing, transpose
 MAX_ROWS = 2**31 - 1
 _KERNEL_DTYPES = (np.uint8, np.float32, np.float64)
 _PLAIN = Style()
+_FEW_ROWS = 32  # up to which looking each category up is faster than sorting the column
 
 
 @dataclass(frozen=True)
@@ -342,6 +343,23 @@ def _positions(frame: Frame, schema: Schema) -> list[int] | None:
     return None
 
 
+def _few_rows(table: Array, schema: Schema) -> Array | None:
+    """A short cut for some rows of floats whose categories are all known small integers. It is
+    None for any other table, which is then read a column at a time."""
+    if len(table) > _FEW_ROWS or table.dtype not in (np.float32, np.float64):
+        return None
+    if schema.dates or schema.left_out or schema.missing_marks:
+        return None
+    values = np.array(table, order="C")
+    for column, book in schema.codes.items():
+        for row in range(len(values)):
+            code = book.code_of_integer(values.item(row, column))
+            if code is None:
+                return None
+            values[row, column] = code
+    return values
+
+
 def read_like(X: Any, schema: Schema, model: str, date_format: Any = None) -> Any:
     """The table as a model fitted on `schema` reads it. Labelled columns are matched by label."""
     if isinstance(X, Checked):
@@ -361,6 +379,8 @@ def read_like(X: Any, schema: Schema, model: str, date_format: Any = None) -> An
         table = table.dense()
     if is_plain and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
         return _for_kernels(table)
+    if isinstance(table, np.ndarray) and (values := _few_rows(table, schema)) is not None:
+        return values
     sources = zip(schema.kept, schema.kept if indices is None else indices, strict=True)
     columns = {column: _column(table, i, column in schema.as_text) for column, i in sources}
     if schema.missing_marks:

@@ -62,3 +62,15 @@ def test_onnx_takes_large_codes_as_text(tmp_path):
     cells = np.array([*map(str, BIG), ""], object)
     found = onnxruntime.InferenceSession(tmp_path / "onnx").run(None, {"code": cells})
     assert found[0].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_row_predicts_alone_as_it_does_among_many(dtype):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.choice([-3, 0, 7, 0.1, 2**25, np.nan], 300), rng.normal(size=300)])
+    model = fastml.TreeRegressor(categorical_features=[0]).fit(X, rng.normal(size=300))
+    X[::9, 0] = 8  # unknown
+    rows = X.astype(dtype)
+    alone = [model.predict(row[None]).item() for row in rows]
+    assert alone == model.predict(rows).tolist()
+    np.testing.assert_array_equal(rows, X.astype(dtype))
