@@ -1,10 +1,12 @@
 """The work on one shard of rows: gradients, partitions, histograms and scores."""
 
 from ..binning.records import FEATURE_BLOCK, ROW_BLOCK, Binning
+from ..runtime.bundle import Array
 from ..runtime.chance import random_below
 from ..runtime.jit import inline, part
+from ..runtime.levels import VECTOR
 from ..runtime.scalars import int64, load_word, prefetch, unsigned
-from ..runtime.simd import load, splat, store
+from ..runtime.simd import compress, count_ones, load, splat, store
 from .losses import derivatives
 from .records import NO_NODE, ROOT, STRIDE, Shards, is_sparse
 from .sparse import bin_of
@@ -49,7 +51,10 @@ def _pick(shards: Shards, shard: int, node: int) -> None:
     for row in shards.rows[_span_of(shards, shard, node)]:
         shards.picked[unsigned(index)] = row
         store(shards.picked_rounded, 2 * index, load(shards.rounded, 2 * int64(row), 2))
-        index += shards.rounded[unsigned(2 * int64(row) + 1)] & 1  # its count
+        if shards.subsample < 1:
+            index += shards.rounded[unsigned(2 * int64(row) + 1)] & 1  # its count
+        else:  # the next row need not wait for this one's sums to arrive
+            index += 1
     shards.n_picked[shard] = index - shards.bounds[shard]
 
 
@@ -84,6 +89,22 @@ def plant(shards: Shards, shard: int) -> None:
         _pick(shards, shard, ROOT)
 
 
+@inline
+def _part_in_vectors(rows: Array, size: int, bins: Array, goes_left: Array, rights: Array) -> int:
+    """As the loop in `partition`, sixteen rows at a time. Returns how many went left."""
+    n_left = 0
+    for start in range(0, size, 16):
+        word = 0
+        for lane in range(16):
+            row = int64(rows[unsigned(start + lane)])
+            word |= int64(goes_left[bins[unsigned(row * FEATURE_BLOCK)]]) << lane
+        block = load(rows, start, 16)
+        store(rows, n_left, compress(block, word))
+        store(rights, start - n_left, compress(block, ~word))
+        n_left += count_ones(word)
+    return n_left
+
+
 @part
 def partition(shards: Shards, shard: int) -> None:
     """Carry out the requested split, keeping the rows on each side in order."""
@@ -95,8 +116,11 @@ def partition(shards: Shards, shard: int) -> None:
     feature = request["feature"]
     block, member = divmod(feature, FEATURE_BLOCK)
     bins = shards.bins[block][member:]
-    n_left = 0
-    for i in range(len(rows)):  # writes both sides, and keeps one, to avoid a branch
+    n_done = n_left = 0
+    if VECTOR == 8 and not is_sparse(shards):
+        n_done = len(rows) & -16
+        n_left = _part_in_vectors(rows, n_done, bins, shards.goes_left, rights)
+    for i in range(n_done, len(rows)):  # writes both sides, and keeps one, to avoid a branch
         row = rows[i]
         rows[unsigned(n_left)] = row
         rights[unsigned(i - n_left)] = row

@@ -75,16 +75,27 @@ def gather(typing, array, indices):
 
 @operation
 def compress(typing, vector, word):
-    """The int64 lanes whose bits are set in the word, moved to the front. Slow without AVX-512."""
+    """The integer lanes whose bits are set in a word, moved to the front. Slow without AVX-512."""
     lanes = vector.lanes
 
     def generate(context, builder, signature, args):
         bits = builder.trunc(args[1], ir.IntType(lanes))
         mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes))
-        name = f"llvm.experimental.vector.compress.v{lanes}i64"
+        name = f"llvm.experimental.vector.compress.v{lanes}i{vector.dtype.bitwidth}"
         return call(builder, name, args[0].type, args[0], mask, args[0])
 
     return vector(vector, types.int64), generate
+
+
+@operation
+def every_other(typing, vector, first):
+    """Half the lanes: `vector[first::2]`, for a constant `first`."""
+    lanes = list(range(first.literal_value, vector.lanes, 2))
+
+    def generate(context, builder, signature, args):
+        return _shuffle(builder, args[0], args[0], lanes)
+
+    return Vector(vector.dtype, len(lanes))(vector, first), generate
 
 
 def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
@@ -195,6 +206,37 @@ def convert(typing, vector, dtype):
         return widen(args[0], context.get_value_type(result))
 
     return result(vector, dtype), generate
+
+
+def _plus_power(builder: Any, lanes: Any, power: int) -> Any:
+    """The floats 2**power + lanes * 2**(power - 52), for lanes under 2**52."""
+    bits = builder.or_(lanes, lanes.type((1023 + power) << 52))
+    return builder.bitcast(bits, ir.VectorType(ir.DoubleType(), lanes.type.count))
+
+
+@operation
+def small_to_floats(typing, vector):
+    """`convert` for int64 lanes from 0 to under 2**52. AVX2 would convert them one by one."""
+
+    def generate(context, builder, signature, args):
+        floats = _plus_power(builder, args[0], 52)
+        return builder.fsub(floats, floats.type(2.0**52))
+
+    return Vector(types.float64, vector.lanes)(vector), generate
+
+
+@operation
+def to_floats(typing, vector):
+    """The same for any int64 lanes, as the sum of their halves."""
+
+    def generate(context, builder, signature, args):
+        kind = args[0].type
+        raised = builder.xor(args[0], kind(-(2**63)))
+        high = _plus_power(builder, builder.lshr(raised, kind(32)), 84)
+        low = _plus_power(builder, builder.and_(raised, kind(2**32 - 1)), 52)
+        return builder.fadd(builder.fsub(high, high.type(2.0**84 + 2.0**63 + 2.0**52)), low)
+
+    return Vector(types.float64, vector.lanes)(vector), generate
 
 
 @operation
