@@ -21,7 +21,7 @@ from fastml._model.trees import Trees, are_equal
 from fastml.kernels.binning.records import BINS, FEATURE_BLOCK, ROW_BLOCK
 from fastml.kernels.boosting import scheduler
 from fastml.kernels.boosting.quantiles import sum_exponents
-from fastml.kernels.boosting.records import REQUEST, SPLIT, Fit, Shards, Tree
+from fastml.kernels.boosting.records import FEWEST_COUNT_BITS, REQUEST, SPLIT, Fit, Shards, Tree
 from fastml.kernels.runtime.bundle import aligned
 from fastml.kernels.splits.records import NODE
 from fastml.kernels.splits.subsets import HEAD
@@ -62,7 +62,8 @@ def _new_tree(plan: Plan) -> Tree:
         histograms=_histograms(plan, plan.max_leaves),
         block_splits=np.zeros(2 * plan.n_blocks, SPLIT),
         orderings=np.zeros((plan.n_blocks, BINS), np.int64),
-        keys=np.zeros((plan.n_blocks, BINS)),
+        keys=np.zeros((plan.n_blocks, BINS + 8)),
+        running_sums=np.zeros((plan.n_blocks, 2 * (BINS + 8)), np.int64),
         subsets=np.empty(plan.max_leaves * (HEAD + BINS), np.uint32),
         subsets_end=np.zeros(1, np.int64),
     )
@@ -90,7 +91,7 @@ def _workspace(plan: Plan, size: int, n_validation: int, n_threads: int) -> dict
         "loss": plan.loss.code,
         "loss_parameters": np.array(plan.loss.parameters, np.float64),
         "subsample": plan.parameters.subsample,
-        "count_bits": plan.summary.n_rows.bit_length(),
+        "count_bits": max(plan.summary.n_rows.bit_length(), FEWEST_COUNT_BITS),
         "rounded": np.ones(2 * size, np.int64),
         "rows": np.arange(bounds[-1], dtype=np.uint32),
         "ranges": ranges,

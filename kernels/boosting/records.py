@@ -3,7 +3,7 @@
 Gradients and hessians are summed as whole numbers, so a sum is the same in any order, on any number
 of threads or machines, and a subtraction is exact. A row, a bin or a node has two int64s: its
 `gradient`, and its `mass`, which is the hessian shifted up by `count_bits` with the count of rows
-below it.
+below it. There are at least `FEWEST_COUNT_BITS`, so that a float holds any hessian exactly.
 """
 
 from typing import Annotated
@@ -29,6 +29,8 @@ from ..runtime.scalars import low_bits
 from ..splits.records import Cycles, Nodes
 
 STRIDE = 2 * (BINS + 4)  # int64s to a histogram; the extra keeps equal bins in other cache sets
+
+FEWEST_COUNT_BITS = 11
 
 ROOT = 0
 NO_NODE = -1
@@ -139,7 +141,8 @@ class Tree(Bundle):
     histograms: Int64s2D
     block_splits: Splits  # blocks of features x the two newest nodes
     orderings: Int64s2D  # blocks of features x BINS, scratch
-    keys: Floats2D  # likewise
+    keys: Floats2D  # likewise, and a vector more: what orders categories, or the cuts' scores
+    running_sums: Int64s2D  # likewise, of gradients and masses
     subsets: UInt32s
     subsets_end: Int64s  # one
 

@@ -10,8 +10,22 @@ from ..binning.records import FEATURE_BLOCK
 from ..runtime.bundle import Array, Int64s
 from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline, part
-from ..runtime.scalars import unsigned
-from ..runtime.simd import load, store
+from ..runtime.levels import VECTOR
+from ..runtime.scalars import int64, low_bits, lowest_one, unsigned
+from ..runtime.simd import (
+    at_most,
+    every_other,
+    fma,
+    largest,
+    load,
+    maximum,
+    minimum,
+    small_to_floats,
+    splat,
+    store,
+    to_floats,
+    where_less,
+)
 from ..splits.records import SUBSET
 from .constraints import bounded_score, may_test, monotone_score
 from .records import ROOT, Fit, Tree, count_of, hessian_of, newest_nodes
@@ -20,6 +34,11 @@ from .records import ROOT, Fit, Tree, count_of, hessian_of, newest_nodes
 # own, or fewer than a leaf needs, it goes with the missing values.
 _PRIOR_ROWS = 10
 NOISE = 1e-12  # of a node's score: a smaller gain is rounding
+_NEAR = 1 + 1e-6  # the most, as a factor, by which a rough score differs from the true one
+_FEW_CUTS = 8  # fewer are evaluated faster one by one
+_PAIRS = 2 * VECTOR
+
+Sums = tuple[int, int]  # a gradient and a mass
 
 
 @part
@@ -85,9 +104,76 @@ def _past_noise(score: float) -> float:
 
 
 @inline
+def _accumulate(fit: Fit, feature: int, histogram: Array, sums: Array) -> tuple[int, int, int]:
+    """As `order_bins`, but write the running sums of the bins in that order."""
+    running = splat(0, 2)
+    if fit.binning.candidates[feature]["cut"] == SUBSET:
+        ordering = fit.tree.orderings[feature // FEATURE_BLOCK]
+        size, missing_gradient, missing_mass = _order_categories(fit, feature, histogram)
+        for i in range(size):
+            running = running + load(histogram, 2 * ordering[i], 2)
+            store(sums, 2 * i, running)
+        return size, missing_gradient, missing_mass
+    n_bins = fit.binning.n_bins[feature]
+    size = 0
+    for index in range(n_bins):
+        running = running + load(histogram, 2 * index, 2)
+        store(sums, 2 * size, running)
+        size += histogram[unsigned(2 * index + 1)] != 0
+    return size, histogram[2 * n_bins], histogram[2 * n_bins + 1]
+
+
+@part
+def _score_cuts(fit: Fit, block: int, size: int, node: Sums, start: Sums) -> float:
+    """Write the rough score of each cut in the block's running sums, or 0 if it is not allowed, and
+    return the highest. The left side has the sums `start` before its first bin."""
+    sums = fit.tree.running_sums[block]
+    request = fit.shards.request[0]
+    bits = fit.shards.count_bits
+    l2 = splat(request["l2"] * request["hessian_scale"], VECTOR)
+    least = splat(request["min_hessian"] * request["hessian_scale"] / _NEAR, VECTOR)
+    gradient = splat(float(node[0]), VECTOR)
+    hessian = splat(float(hessian_of(node[1], bits)), VECTOR)
+    fewest = splat(float(fit.tree.min_leaf), VECTOR)
+    most = splat(float(count_of(node[1], bits)), VECTOR) - fewest
+    for i in range(size, size + VECTOR):  # cuts with nothing on the left
+        sums[unsigned(2 * i + 1)] = -start[1]
+    highest = zero = splat(0.0, VECTOR)
+    for i in range(0, size, VECTOR):
+        pairs = load(sums, 2 * i, _PAIRS)
+        masses = every_other(pairs, 1) + splat(start[1], VECTOR)
+        counts = small_to_floats(masses & splat(low_bits(bits), VECTOR))
+        left_hessian = small_to_floats(masses >> splat(bits, VECTOR))
+        right_hessian = hessian - left_hessian
+        margins = minimum(counts - fewest, most - counts)
+        margins = minimum(margins, minimum(left_hessian, right_hessian) - least)
+        left = to_floats(every_other(pairs, 0) + splat(start[0], VECTOR))
+        right = gradient - left
+        left_hessian = left_hessian + l2
+        right_hessian = right_hessian + l2
+        numerators = fma(left * left, right_hessian, right * right * left_hessian)
+        scores = where_less(margins, zero, zero, numerators / (left_hessian * right_hessian))
+        store(fit.tree.keys[block], i, scores)
+        highest = maximum(scores, highest)
+    return largest(highest)
+
+
+@inline
+def _next_cut(scores: Array, cut: int, size: int, least: float) -> int:
+    """The first from `cut` on whose score is at least so much; or `size` or more."""
+    while cut < size:
+        passing = at_most(splat(least, 8), load(scores, cut, 8))
+        if passing:
+            return cut + int64(lowest_one(passing))
+        cut += 8
+    return cut
+
+
+@inline
 def _evaluate(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> None:
     """Put the feature's best split in `split`, if it gains more than the one there."""
     tree = fit.tree
+    block = feature // FEATURE_BLOCK
     bits = fit.shards.count_bits
     request = fit.shards.request[0]
     l2 = request["l2"] * request["hessian_scale"]
@@ -98,21 +184,29 @@ def _evaluate(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -
     if len(tree.directions):
         own_score = bounded_score(tree, node, float(gradient), hessian_of(mass, bits) + l2)
     to_beat = _past_noise(own_score + split["gain"])
-    size, missing_gradient, missing_mass = order_bins(fit, feature, histogram)
-    ordering = tree.orderings[feature // FEATURE_BLOCK]
+    sums = tree.running_sums[block]
+    size, missing_gradient, missing_mass = _accumulate(fit, feature, histogram, sums)
     first_cut, cut_step = _draw_cuts(fit, node, feature, size)
+    is_screened = cut_step == 1 and size >= _FEW_CUTS
     for missing_left in (False, True):
         if missing_left and not missing_mass:
             break
-        left_gradient = missing_gradient * missing_left
-        left_mass = missing_mass * missing_left
-        next_cut = first_cut
-        for i in range(size):
-            left_gradient += histogram[unsigned(2 * ordering[i])]
-            left_mass += histogram[unsigned(2 * ordering[i] + 1)]
-            if i < next_cut:
+        start = missing_gradient * missing_left, missing_mass * missing_left
+        enough = to_beat / _NEAR
+        if is_screened:
+            highest = _score_cuts(fit, block, size, (gradient, mass), start)
+            if highest < enough:  # as for most features
                 continue
-            next_cut = min(next_cut + cut_step, size - 1)
+            if not len(tree.directions):  # which could refuse the cut with that score
+                enough = max(enough, highest / _NEAR)
+        next_cut = first_cut
+        while next_cut < size:
+            i = _next_cut(tree.keys[block], next_cut, size, enough) if is_screened else next_cut
+            if i >= size:
+                break
+            next_cut = min(i + cut_step, size - 1) if i < size - 1 else size
+            left_gradient = start[0] + sums[unsigned(2 * i)]
+            left_mass = start[1] + sums[unsigned(2 * i + 1)]
             left = float(left_gradient)
             right = float(gradient - left_gradient)
             left_hessian = hessian_of(left_mass, bits) + l2
