@@ -10,12 +10,13 @@ from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import cache, partial
 from numbers import Integral
-from threading import Lock
+from threading import Lock, RLock
 from typing import Any
 
 import joblib
 import numba
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from fastml._core import pool
 from fastml._core.types import Array
@@ -23,6 +24,7 @@ from fastml.kernels.runtime.atomics import STOP
 
 # Waking threads takes about 0.1 ms, which is about this many steps of a kernel's inner loop.
 _INLINE_WORK = 100_000
+_BLAS_LOCK = RLock()  # its limit is the whole process's
 _MOST = max(32, os.cpu_count() or 1)
 
 
@@ -47,6 +49,18 @@ def count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
     return min(int(n_jobs), _MOST) if n_jobs > 0 else max(1, available + 1 + int(n_jobs))
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def blas_on_one_thread() -> Iterator[None]:
+    """BLAS's own threads spin long after a product, and would take the cores from the kernels."""
+    with _BLAS_LOCK, _libraries().limit(limits=1, user_api="blas"):
+        yield
 
 
 def pays(work: float) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastml._core import threads
 from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
@@ -22,6 +23,7 @@ def _goals(targets: Array, n_classes: int) -> Array:
     return goals - goals.mean(axis=0)
 
 
+@threads.blas_on_one_thread()
 def _ridge(standard: Array, goals: Array) -> tuple[Array, Array]:
     """The columns that go most with the goals, and each goal's slopes on them."""
     products = standard.T @ goals

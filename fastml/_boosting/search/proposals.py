@@ -5,6 +5,7 @@ from itertools import chain, islice, zip_longest
 
 import numpy as np
 
+from fastml._core import threads
 from fastml._core.types import Array
 from fastml.kernels.splits.kinds import DIFFERENCE, PRODUCT, RATIO
 from fastml.kernels.splits.records import CANDIDATE, THRESHOLD, Sums
@@ -65,7 +66,8 @@ class Columns:
     def _correlated(self) -> Iterator[Pair]:
         """Each column with its nearest, as its neighbours in a series or an image would be."""
         anchors = self._standard[:, :_ANCHORS]
-        closeness = np.round(anchors.T @ self._standard / len(anchors), 12)
+        with threads.blas_on_one_thread():
+            closeness = np.round(anchors.T @ self._standard / len(anchors), 12)
         nearest = np.argsort(-closeness, axis=1, kind="stable")[:, : _NEAREST + 1]
         for others in nearest.T:
             for one, other in enumerate(others.tolist()):
