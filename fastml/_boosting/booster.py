@@ -93,9 +93,7 @@ class Booster:
                     return
                 own.shards.active[:] = actives[output]
                 own.shards.active[own.tree.cycles.dates] = True  # which their parts are judged by
-                gradients, hessians = sums[output]
-                scales = _scale(gradients, 61), _scale(hessians, 62 - own.shards.count_bits)
-                _request_tree(own, output, sample_seed, scales, penalty)
+                scales = _request_tree(own, output, sample_seed, sums[output], penalty)
                 trees[output] = _grow_tree(own, output, scales, penalty)
 
         threads.share(job, len(self._twins), np.inf)
@@ -103,8 +101,16 @@ class Booster:
 
 
 def _request_tree(
-    rows: BinnedRows, output: int, seed: int, scales: tuple[float, float], penalty: Penalty
-) -> None:
+    rows: BinnedRows, output: int, seed: int, sums: list[float], penalty: Penalty
+) -> tuple[float, float]:
+    """`sums` are those of the gradients' sizes and of the hessians. Returns their scales."""
+    gradients, hessians = sums
+    small_row = rows.plan.parameters.small_row
+    spare_bits = 2 if small_row else 0  # for the sums of a lucky sample
+    scales = (
+        _scale(gradients, 61 - spare_bits),
+        _scale(hessians, 62 - spare_bits - rows.shards.count_bits),
+    )
     request = rows.shards.request[0]
     request["output"] = output
     request["seed"] = seed
@@ -113,6 +119,13 @@ def _request_tree(
     request["l2"] = penalty.l2
     request["min_hessian"] = penalty.min_hessian
     request["min_gain"] = penalty.min_gain * scales[0] / scales[1] * scales[0]
+    if small_row and gradients and hessians:
+        per_share = rows.plan.summary.n_rows / small_row / 2
+        request["chance_per_gradient"] = per_share / (gradients * scales[0])
+        request["chance_per_hessian"] = per_share / (hessians * scales[1])
+    else:
+        request["chance_per_gradient"] = 0.0
+    return scales
 
 
 @np.errstate(over="ignore")  # of a step that is then cut short, or refused

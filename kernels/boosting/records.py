@@ -43,6 +43,8 @@ REQUEST = np.dtype(
         ("seed", "i8"),  # of its sample of the rows, and of any cuts that it draws
         ("gradient_scale", "f8"),  # which make its sums whole numbers
         ("hessian_scale", "f8"),
+        ("chance_per_gradient", "f8"),  # in those units, if rows are drawn by their size; or 0
+        ("chance_per_hessian", "f8"),
         ("l2", "f8"),
         ("min_hessian", "f8"),  # of a leaf
         ("min_gain", "f8"),  # of a split, in the units of those whole numbers

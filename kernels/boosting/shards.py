@@ -12,6 +12,7 @@ from .records import NO_NODE, ROOT, STRIDE, Shards, is_sparse
 from .sparse import bin_of
 
 _ALL_MEMBERS = 2**FEATURE_BLOCK - 1
+_RAREST = 2.0**-20  # the least chance that a row is drawn, over that of a row which matters
 _AHEAD = 24  # rows whose bins are on their way from memory while one is added
 
 
@@ -59,22 +60,46 @@ def _pick(shards: Shards, shard: int, node: int) -> None:
 
 
 @inline
+def _round_row(shards: Shards, row: int, gradient: float, hessian: float, is_drawn: bool) -> None:
+    mass = max(int(hessian + 0.5), 1) << shards.count_bits | 1
+    shards.rounded[unsigned(2 * row)] = int(gradient)
+    shards.rounded[unsigned(2 * row + 1)] = mass * is_drawn
+
+
+@inline
 def _round(shards: Shards, start: int, end: int) -> None:
-    """Round the tree's gradients, and draw its sample."""
+    """Round the tree's gradients."""
     request = shards.request[0]
     gradients = shards.gradients[request["output"]]
     hessians = shards.hessians[request["output"]]
     gradient_scale = request["gradient_scale"]
     hessian_scale = request["hessian_scale"]
     for row in range(start, end):
-        hessian = max(int(hessians[unsigned(row)] * hessian_scale + 0.5), 1)
-        shards.rounded[unsigned(2 * row)] = int(gradients[unsigned(row)] * gradient_scale)
-        shards.rounded[unsigned(2 * row + 1)] = hessian << shards.count_bits | 1
-    if shards.subsample < 1:
-        chance = int(shards.subsample * 2**31)
-        for row in range(start, end):
-            is_drawn = random_below(request["seed"] + shards.identities[row], 2**31) < chance
-            shards.rounded[2 * row + 1] *= is_drawn
+        gradient = gradients[unsigned(row)] * gradient_scale
+        _round_row(shards, row, gradient, hessians[unsigned(row)] * hessian_scale, True)
+
+
+@part
+def _round_sample(shards: Shards, start: int, end: int) -> None:
+    """The same, and draw its sample. A row whose gradient and hessian are both small is less likely
+    to be drawn, and counts for more if it is."""
+    request = shards.request[0]
+    gradients = shards.gradients[request["output"]]
+    hessians = shards.hessians[request["output"]]
+    gradient_scale = request["gradient_scale"]
+    hessian_scale = request["hessian_scale"]
+    per_gradient = request["chance_per_gradient"]
+    per_hessian = request["chance_per_hessian"]
+    seed = request["seed"]
+    for row in range(start, end):
+        gradient = gradients[unsigned(row)] * gradient_scale
+        hessian = hessians[unsigned(row)] * hessian_scale
+        chance = 1.0
+        if per_gradient:
+            chance = min(max(abs(gradient) * per_gradient + hessian * per_hessian, _RAREST), 1.0)
+        drawn = random_below(seed + shards.identities[unsigned(row)], 2**31)
+        is_drawn = drawn + 1 <= shards.subsample * chance * 2**31
+        _round_row(shards, row, gradient / chance, hessian / chance, is_drawn)
 
 
 @part
@@ -85,7 +110,10 @@ def plant(shards: Shards, shard: int) -> None:
         shards.rows[unsigned(row)] = row
     shards.ranges[shard, 0], shards.ranges[shard, 1] = start, end
     if shard < shards.n_training:
-        _round(shards, start, end)
+        if shards.subsample < 1:
+            _round_sample(shards, start, end)
+        else:
+            _round(shards, start, end)
         _pick(shards, shard, ROOT)
 
 

@@ -11,7 +11,7 @@ from ..runtime.bundle import Array, Int64s
 from ..runtime.chance import random_below
 from ..runtime.jit import helper, inline, part
 from ..runtime.levels import VECTOR
-from ..runtime.scalars import int64, low_bits, lowest_one, unsigned
+from ..runtime.scalars import int64, low_bits, lowest_one, prefetch, unsigned
 from ..runtime.simd import (
     at_most,
     every_other,
@@ -28,7 +28,7 @@ from ..runtime.simd import (
 )
 from ..splits.records import SUBSET
 from .constraints import bounded_score, may_test, monotone_score
-from .records import ROOT, Fit, Tree, count_of, hessian_of, newest_nodes
+from .records import ROOT, STRIDE, Fit, Tree, count_of, hessian_of, newest_nodes
 
 # A category is ranked as if it also held this many rows of no gradient. With fewer rows of its
 # own, or fewer than a leaf needs, it goes with the missing values.
@@ -248,6 +248,8 @@ def _merge(fit: Fit, feature: int) -> None:
     histograms = fit.shards.histograms
     start = fit.shards.starts[feature]
     for index in range(start, start + 2 * fit.binning.n_bins[feature] + 2, 8):
+        prefetch(sibling, index + STRIDE)  # the next feature's, as a large tree's leave the cache
+        prefetch(filled, index + STRIDE)
         sums = load(histograms[0], index, 8)
         for shard in range(1, len(histograms)):
             sums = sums + load(histograms[shard], index, 8)
