@@ -1,7 +1,7 @@
 """All that least squares needs of any number of rows, in a form that merges.
 
 It is a QR factor, not the sums `X.T @ X`, which would lose half the digits of an ill-conditioned
-problem.
+problem. Those sums are quicker to take, so the factor comes from them where they lose little.
 """
 
 from dataclasses import dataclass
@@ -10,10 +10,16 @@ import numpy as np
 
 from fastml._core import threads
 from fastml._core.types import EPSILON, Array
-from fastml.kernels.linalg import least_squares
+from fastml.kernels.linalg import gram, least_squares
 from fastml.kernels.runtime.bundle import aligned
 
 _SHARE = 2**26  # multiplications to a task, some 10 ms
+_WELL_CONDITIONED = 1e5  # the most for a Gram matrix, whose factor then keeps 11 digits
+# Whether the sums will do is judged from so many rows for each column, if those are a small part of
+# the table, and if it is not so wide that the judging would take longer than the sums save.
+_SAMPLED = 32
+_FEWEST_STEPS = 8
+_WIDEST = 1000
 
 
 @dataclass(frozen=True)
@@ -65,8 +71,72 @@ def column_norms(rows: Array) -> Array:
     return np.where(norms > 0, norms, 1.0)
 
 
+def _count_shares(height: int, size: int) -> int:
+    return max(1, min(height * size**2 // _SHARE, height // (16 * size)))
+
+
+@threads.blas_on_one_thread()
+def _cholesky(products: Array) -> Array | None:
+    """The upper factor of a Gram matrix, unless that is ill-conditioned."""
+    norms = np.sqrt(np.diag(products))
+    scaled = products / norms / norms[:, None]
+    if not np.isfinite(scaled).all():
+        return None
+    values = np.linalg.eigvalsh(scaled)
+    if not values[0] * _WELL_CONDITIONED > values[-1]:
+        return None
+    return np.asarray(np.linalg.cholesky(scaled).T * norms)
+
+
+def _gram(rows: tuple[Array, ...], origin: Array, scales: Array, n_threads: int) -> Array:
+    """That of the rows as `_by_reflections` takes them."""
+    height, width = rows[0].shape
+    size = width + 2
+    padded = -(-size // gram.PANEL) * gram.PANEL
+    origin, scales = (np.pad(each, (0, padded - len(each))) for each in (origin, scales))
+    grams = np.zeros((_count_shares(height, size), padded, padded))
+
+    def job(counter: Array, _: int) -> None:
+        block = aligned(gram.BLOCK_HEIGHT * padded, float).reshape(-1, padded)
+        gram.add_products(counter, block, *rows, origin, scales, grams)
+
+    threads.share(job, n_threads, height * size**2 / 64)
+    upper = np.triu(grams.sum(axis=0)[:size, :size])
+    return np.roll(upper + np.triu(upper, 1).T, 1, (0, 1))
+
+
+def _by_products(
+    rows: tuple[Array, ...], scales: Array, n_threads: int
+) -> tuple[Array, Array] | None:
+    """An origin and the triangle about it, if first a sample and then all the rows allow."""
+    table, targets, weights = rows
+    step = len(table) // (_SAMPLED * (table.shape[1] + 2))
+    if step < _FEWEST_STEPS or table.shape[1] > _WIDEST:
+        return None
+    sample = np.ascontiguousarray(table[::step]), targets[::step].copy(), weights[::step].copy()
+    origin = (np.column_stack(sample[:2]) * sample[2][:, None]).sum(axis=0) / sample[2].sum()
+    if _cholesky(_gram(sample, origin, scales, 0)) is None:
+        return None
+    triangle = _cholesky(_gram(rows, origin, scales, n_threads))
+    return None if triangle is None else (origin, triangle)
+
+
+def _by_reflections(rows: tuple[Array, ...], origin: Array, scales: Array, n_threads: int) -> Array:
+    """The triangular factor of the weighted rows [1, (x - origin) * scales, likewise y]."""
+    height, width = rows[0].shape
+    size = width + 2
+    triangles = np.zeros((_count_shares(height, size), size, size))
+
+    def job(counter: Array, _: int) -> None:
+        block = aligned(size * least_squares.HEIGHT, float)
+        least_squares.factorise(counter, block, *rows, origin, scales, triangles)
+
+    threads.share(job, n_threads, height * size**2 / 16)
+    return _shortened(triangles.reshape(-1, size))
+
+
 def summarise(table: Array, targets: Array, weights: Array, n_threads: int) -> Summary:
-    """Summarise rows in one pass. A value that is not finite spreads to the factor."""
+    """Summarise rows. A value that is not finite spreads to the factor."""
     height, width = table.shape
     n_rows = int(np.count_nonzero(weights))
     weight = float(weights.sum())
@@ -74,23 +144,18 @@ def summarise(table: Array, targets: Array, weights: Array, n_threads: int) -> S
     origin = np.append(table[anchor], targets[anchor])  # makes a constant column exactly zero
     with np.errstate(all="ignore"):
         if height <= width + 1:
-            rows = np.column_stack([table, targets]) - origin
-            shift = weights @ rows / weight
-            factor = (rows - shift) * np.sqrt(weights)[:, None]
+            centred = np.column_stack([table, targets]) - origin
+            shift = weights @ centred / weight
+            factor = (centred - shift) * np.sqrt(weights)[:, None]
             return Summary(n_rows, weight, origin + shift, factor)
         step = 1 + height // 256
         spread = np.abs(np.column_stack([table[::step], targets[::step]]) - origin).max(axis=0)
         scales = np.ldexp(1.0, -np.frexp(spread)[1].clip(-1000, 1000))  # keeps squares in range
-        size = width + 2
-        work = height * (width + 2) ** 2
-        triangles = np.zeros((max(1, min(work // _SHARE, height // (16 * size))), size, size))
-        data = table, targets, weights / weights[anchor], origin, scales, triangles
-
-        def job(counter: Array, _: int) -> None:
-            least_squares.factorise(counter, aligned(size * least_squares.HEIGHT, float), *data)
-
-        threads.share(job, n_threads, work / 16)
-        triangle = _shortened(triangles.reshape(-1, size))
+        rows = table, targets, weights / weights[anchor]
+        if found := _by_products(rows, scales, n_threads):
+            origin, triangle = found
+        else:
+            triangle = _by_reflections(rows, origin, scales, n_threads)
         means = origin + triangle[0, 1:] / triangle[0, 0] / scales
         return Summary(n_rows, weight, means, triangle[1:, 1:] / scales * np.sqrt(weights[anchor]))
 
