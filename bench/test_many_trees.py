@@ -1,16 +1,18 @@
 """Forests and boosting, beside scikit-learn, its Intel extension, LightGBM and XGBoost."""
 
 import contextlib
+import pickle
 
 import numpy as np
 import pytest
 import workloads
 from conftest import ALL
 from peers import Compiled, extreme, light
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from workloads import by_hand
 
-from fastml import BoostingClassifier, ForestClassifier
+import fastml
+from fastml import BoostingClassifier, ForestClassifier, ForestRegressor
 
 FORESTS = {"scikit-learn": lambda n: RandomForestClassifier(n_jobs=n, random_state=0)}
 with contextlib.suppress(ImportError):
@@ -75,6 +77,42 @@ def test_binned_forest(race):
     race_fits(race, "Forest: FLOATS with 255 bins", workloads.floats(), ours, FORESTS)
 
 
+def test_regression_forest(race):
+    """Of 20 trees, since scikit-learn's take seconds each."""
+    X, y, X_test, y_test = workloads.friedman()
+    score, peer_score = race(
+        "Forest: regression, 200,000 x 28, 20 trees",
+        lambda n: ForestRegressor(20, n_jobs=n, random_state=0).fit(X, y),
+        {"scikit-learn": lambda n: RandomForestRegressor(20, n_jobs=n, random_state=0).fit(X, y)},
+        lambda model: model.score(X_test, y_test),
+        threads=[ALL],
+    )
+    assert score > peer_score - 0.005
+
+
+@pytest.mark.parametrize(
+    ("name", "n_trees"), [("1% missing", 30), ("ten classes", 30), ("ten times the rows", 10)]
+)
+def test_forest_on_other_floats(race, name, n_trees):
+    def ours(n):
+        return ForestClassifier(n_trees, n_jobs=n, random_state=0)
+
+    peers = {"scikit-learn": lambda n: RandomForestClassifier(n_trees, n_jobs=n, random_state=0)}
+    data = workloads.OTHER_FLOATS[name]()
+    race_fits(race, f"Forest: FLOATS with {name}, {n_trees} trees", data, ours, peers)
+
+
+@pytest.mark.parametrize(("task", "data"), [("Classifier", "floats"), ("Regressor", "friedman")])
+def test_forest_memory(figure, apart, task, data):
+    fit = f"fastml.Forest{task}(20, random_state=0).fit"
+    setup = f"X, y, *_ = workloads.{data}(); {fit}(X[:2000], y[:2000])"
+    peak = apart(setup, f"{fit}(X, y)")[1] * 1e6
+    X, y, *_ = getattr(workloads, data)()
+    model = len(pickle.dumps(getattr(fastml, f"Forest{task}")(20, random_state=0).fit(X, y)))
+    title = f"Peak memory beyond the table and the model, over the table: Forest{task}"
+    figure(title, f"{(peak - model) / X.nbytes:.1f}x")
+
+
 def test_forest_with_windows(figure):
     X, y, X_test, y_test = workloads.images()
     forests = (
@@ -107,6 +145,17 @@ def test_boosting_fits(race, request, name):
     else:
         data = workloads.tall_floats()
     race_fits(race, f"Boosting: {name}", data, lambda n: BoostingClassifier(n_jobs=n), BOOSTERS)
+
+
+def test_one_row_with_categories(race):
+    X, y, *_ = workloads.floats()
+    X, y = X[:50_000].astype(float), y[:50_000]
+    X[:, :3] = np.abs(3 * X[:, :3]).round()
+    ours = BoostingClassifier(categorical_features=[0, 1, 2]).fit(X, y)
+    booster = light(True, 1).fit(X, y, categorical_feature=[0, 1, 2]).booster_
+    peers = {"LightGBM's Booster": lambda n: booster.predict(X[:1], num_threads=n)}
+    title = "Boosting: three categorical columns, predict one row"
+    race(title, lambda _: ours.predict(X[:1]), peers, None, threads=[1])
 
 
 def test_boosting_with_differences(race, figure, apart):

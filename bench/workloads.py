@@ -191,3 +191,23 @@ def sparse() -> Split:
     X = random_array((220_000, 20_000), density=0.001, format="csr", rng=rng)
     weights = rng.normal(size=20_000) * (rng.random(20_000) < 0.01)
     return cut(X, X @ weights + rng.normal(size=220_000) / 20, 200_000)
+
+
+def _floats_with_missing() -> Split:
+    data = floats()
+    is_missing = np.random.default_rng(0).random(data.X.shape) < 0.01
+    return data._replace(X=np.where(is_missing, np.nan, data.X))
+
+
+def _floats_of_ten_classes() -> Split:
+    X, y = make_classification(
+        250_000, 28, n_informative=14, n_redundant=6, n_classes=10, flip_y=0.05, random_state=0
+    )
+    return cut(X.astype(np.float32), y, 200_000)
+
+
+OTHER_FLOATS = {
+    "1% missing": _floats_with_missing,
+    "ten classes": _floats_of_ten_classes,
+    "ten times the rows": tall_floats,
+}
