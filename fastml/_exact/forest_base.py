@@ -187,7 +187,7 @@ class BaseForest(
         scale = tame_scale(training.targets)
         del training, weights  # the table holds any values that it needs
         shape = Shape.of(self)
-        joiner = Joiner(earlier)
+        joiner = Joiner(sum(map(len, earlier)) + len(numbers), earlier)
         in_order = threads.InOrder(joiner.add)
         waiting = iter(enumerate(numbers))
 

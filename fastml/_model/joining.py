@@ -1,9 +1,7 @@
 """Lays fitted trees end to end."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import compress, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +11,8 @@ from fastml._model.node_tests import has_subset, is_encoding, reading
 from fastml._model.subsets import check_size
 from fastml._model.trees import Trees, Values, are_equal, join_starts, join_sums
 from fastml.kernels.splits.records import NODE, Sums
+
+_SPARE = 1.25  # room for each later tree, over the mean so far; unused pages cost nothing
 
 
 def point_at_joined(nodes: Array, lengths: list[int], subsets: list[Array]) -> Array:
@@ -39,62 +39,66 @@ def _join_sums(nodes: Array, lengths: list[int], parts: list[Sums]) -> Sums:
 
 
 class Joiner:
-    """Takes trees as they come, so that a large forest is never in memory twice."""
+    """Takes `n_trees` trees as they come, so that a large forest is never in memory twice."""
 
-    def __init__(self, parts: Iterable[Trees] = ()) -> None:
-        self._buffers: dict[str, bytearray] = defaultdict(bytearray)  # which grow in place
+    def __init__(self, n_trees: int, parts: Iterable[Trees] = ()) -> None:
+        self._n_trees = n_trees
+        self._n_added = 0
+        self._arrays: dict[str, Array] = {"value_starts": np.zeros(1, np.int64)}  # filled so far
+        self._rooms = dict(self._arrays)
         self._starts: list[Array] = []
         self._subsets: list[Array] = []
         self._sums: list[Sums] = []
-        self._n_amounts = 0
         self._n_outputs = 0
-        self._extend("value_starts", np.zeros(1), np.int64)
         for part in parts:
             self.add(part)
 
-    def _extend(self, name: str, array: Array, dtype: Any) -> None:
-        self._buffers[name] += np.ascontiguousarray(array, dtype).view(np.uint8).data
-
-    def _array(self, name: str, dtype: Any) -> Array:
-        return np.frombuffer(self._buffers[name], dtype)
+    def _extend(self, name: str, more: Array) -> None:
+        filled = self._arrays.get(name, more[:0])
+        size = len(filled) + len(more)
+        if name not in self._rooms or size > len(self._rooms[name]):
+            expected = size * (1 + _SPARE * (self._n_trees - self._n_added) / max(self._n_added, 1))
+            self._rooms[name] = np.empty(int(expected), more.dtype)
+            self._rooms[name][: len(filled)] = filled
+        self._rooms[name][len(filled) : size] = more
+        self._arrays[name] = self._rooms[name][:size]
 
     def add(self, part: Trees) -> None:
         """Copy some trees after the others."""
-        self._extend("nodes", part.nodes, NODE)
-        self._extend("sizes", part.sizes, np.int64)
-        self._extend("weights", part.weights, np.float64)
-        self._extend("costs", part.costs, np.float64)
-        self._extend("value_starts", part.values.starts[1:] + self._n_amounts, np.int64)
-        self._extend("outputs", part.values.outputs, np.int32)
-        self._extend("amounts", part.values.amounts, np.float64)
+        self._n_added += len(part)
+        n_amounts = self._arrays["value_starts"][-1]
+        self._extend("nodes", np.ascontiguousarray(part.nodes).view(np.uint8))  # which copy faster
+        self._extend("sizes", part.sizes)
+        self._extend("weights", part.weights)
+        self._extend("costs", part.costs)
+        self._extend("value_starts", part.values.starts[1:] + n_amounts)
+        self._extend("outputs", part.values.outputs)
+        self._extend("amounts", part.values.amounts)
         self._starts.append(part.starts)
         self._subsets.append(part.subsets)
         self._sums.append(part.sums)
-        self._n_amounts += len(part.values.amounts)
         self._n_outputs = part.n_outputs
 
     def finish(self) -> Trees:
         """All the trees. It can be called only once."""
-        nodes = self._array("nodes", NODE)
+        arrays = self._arrays
+        nodes = arrays["nodes"].view(NODE)
         lengths = [int(starts[-1]) for starts in self._starts]
         values = Values(
-            self._array("value_starts", np.int64),
-            self._array("outputs", np.int32),
-            self._array("amounts", np.float64),
-            self._n_outputs,
+            arrays["value_starts"], arrays["outputs"], arrays["amounts"], self._n_outputs
         )
         return Trees(
             nodes=nodes,
             starts=join_starts(self._starts),
             values=values,
-            sizes=self._array("sizes", np.int64),
-            weights=self._array("weights", np.float64),
-            costs=self._array("costs", np.float64),
+            sizes=arrays["sizes"],
+            weights=arrays["weights"],
+            costs=arrays["costs"],
             subsets=point_at_joined(nodes, lengths, self._subsets),
             sums=_join_sums(nodes, lengths, self._sums),
         )
 
 
-def join_trees(parts: Iterable[Trees]) -> Trees:
+def join_trees(parts: Sequence[Trees]) -> Trees:
     """The trees of all the parts, in order."""
-    return Joiner(parts).finish()
+    return Joiner(sum(map(len, parts)), parts).finish()
