@@ -67,6 +67,8 @@ def _descend(
             word = int64(own_steps[unsigned(index)]["word"])
             if word == _LEAF:
                 indices[unsigned(row)] = index
+                prefetch(trees.outputs, int64(own_steps[unsigned(index)]["value"]))
+                prefetch(trees.amounts, int64(own_steps[unsigned(index)]["value"]))
                 continue
             threshold = own_steps[unsigned(index)]["threshold"]
             value = np.float32(rows[unsigned(row), unsigned(word >> offset_bits)])
