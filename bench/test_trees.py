@@ -214,3 +214,23 @@ fastml.TreeClassifier().fit(X[:99], y[:99])"""
     code = "fastml.TreeClassifier(groups=pairs, pair_split='difference').fit(X, y)"
     small, large = (np.array(apart(setup.format(*size), code)) for size in sizes)
     figure(f"Ten times the {what}: time, memory", "{:.1f}x, {:.1f}x".format(*large / small))
+
+
+@pytest.mark.parametrize("name", ["8 targets", "Poisson", "absolute error"])
+def test_other_criteria(race, name):
+    X, y, X_test, y_test = (
+        workloads.claims("poisson") if name == "Poisson" else workloads.friedman()
+    )
+    criterion = {"Poisson": "poisson", "absolute error": "absolute_error"}.get(
+        name, "squared_error"
+    )
+    if name == "8 targets":
+        mixing = np.random.default_rng(0).normal(size=(28, 8))
+        y, y_test = y[:, None] + X @ mixing, y_test[:, None] + X_test @ mixing
+    race(
+        f"Tree: {name}, 200,000 x 28",
+        lambda n: TreeRegressor(criterion=criterion, n_jobs=n).fit(X, y),
+        {"scikit-learn": lambda _: DecisionTreeRegressor(criterion=criterion).fit(X, y)},
+        lambda tree: tree.score(X_test, y_test),
+        threads=[ALL],
+    )

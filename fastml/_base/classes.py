@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._data.schema import Schema
+from fastml._data.target import Target
 
 MAX_CLASSES = 10_000
 _FEW_ROWS_PER_CLASS = 20
@@ -34,6 +35,18 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     if not (np.isfinite(factors) & (factors >= 0)).all() or not factors.any():
         raise ValueError(f"class_weight must be finite, not negative and not all zero: {factors}.")
     return factors
+
+
+def class_weight_of(setting: Any, target: Target, column: int) -> Any:
+    """The part of `class_weight` that is for one column of the target."""
+    if not target.is_several or setting is None or isinstance(setting, str):
+        return setting
+    if not isinstance(setting, list | tuple) or len(setting) != target.n_columns:
+        raise ValueError(
+            f'For {target.n_columns} targets, class_weight must be "balanced" or a list with a '
+            f"dict for each, not {setting!r}."
+        )
+    return setting[column]
 
 
 def refuse_many_classes(n_classes: int, n_rows: int, n_leaves: int, schema: Schema) -> None:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.utils import check_random_state
 
 from fastml._base.trees import TreeEstimator
@@ -11,6 +10,7 @@ from fastml._core.settings import flag
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._data.schema import Schema
+from fastml._data.target import Target
 from fastml._model.prediction import find_leaves
 from fastml._model.trees import Trees
 
@@ -25,14 +25,14 @@ class Ensemble(TreeEstimator):
     def _continues(self) -> bool:
         return flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
 
-    def _start(self, schema: Schema, classes: Array | None) -> list[Trees]:
-        """The trees to build on, if any. A new model gets its seed and its classes here."""
+    def _start(self, schema: Schema, target: Target) -> list[Trees]:
+        """The trees to build on, if any. A new model gets its seed and its target here."""
         if not self._continues:
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-            self._keep_classes(classes)
+            self._keep_target(target)
             return []
-        if classes is not None and not np.array_equal(classes, self.classes_):
-            raise ValueError(f"warm_start needs the classes {self.classes_}, but y has {classes}.")
+        if not target.equals(self._target):
+            raise ValueError(f"warm_start needs {self._target}, but y has {target}.")
         return [self._trees]
 
     def _refuse_shrinking(self, wanted: int, present: int) -> None:

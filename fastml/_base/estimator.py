@@ -14,19 +14,20 @@ from sklearn.utils import Tags
 
 from fastml._core import registry
 from fastml._core.atomic import FilePath
-from fastml._core.settings import one_of
+from fastml._core.peers import hint_for, with_hints
+from fastml._core.settings import one_of, read_level
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import dense, read_like
 from fastml._data.schema import Schema
 from fastml._data.source import InputRules, Source
-from fastml._data.targets import read_labels, read_quantities, read_weights
+from fastml._data.target import Target
+from fastml._data.targets import read_weights
 from fastml._io import model_file
 from fastml._io.model_file import Saved
 from fastml._model.explain.explanation import Explanation
 from fastml._model.explain.players import SHOWN_BY
-from fastml._model.links import Link, Shares
 from fastml._model.model import Model
 
 
@@ -51,12 +52,14 @@ class Estimator(BaseEstimator):
     """
 
     _takes_sparse = False  # as it is, with no dense copy
+    _takes_several = True  # targets
 
     categorical_features: Any
     date_format: Any = None
 
     _fit: Callable[..., None]  # given a `Source`, on a draft
     _schema: Schema
+    _target: Target
     _target_name: str | None  # which the command line notes
 
     def _idle_settings(self) -> dict[str, str]:
@@ -79,6 +82,7 @@ class Estimator(BaseEstimator):
         yield draft
         self.__dict__ = draft.__dict__
 
+    @with_hints
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from the rows of a table.
 
@@ -88,6 +92,26 @@ class Estimator(BaseEstimator):
             The fitted model.
         """
         return fit_to(self, Source(X, y, sample_weight))
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some parameters.
+
+        Parameters
+        ----------
+        **params : values by name
+            Any of the constructor's.
+
+        Returns
+        -------
+        self
+            The same model.
+        """
+        known = self.get_params(deep=False)
+        for name in params:
+            if name.partition("__")[0] not in known:
+                owner = type(self).__name__
+                raise ValueError(f"Invalid parameter {name!r} for {owner}. {hint_for(name, known)}")
+        return super().set_params(**params)
 
     def _input_rules(self, **fields: Any) -> InputRules:
         rules = InputRules(type(self).__name__, self.categorical_features, self.date_format)
@@ -119,16 +143,22 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = True
+        tags.target_tags.multi_output = self._takes_several
         return tags
 
-    @property
-    def _classes(self) -> Array | None:
-        return self.classes_ if isinstance(self, Classifier) else None
-
-    def _keep_classes(self, classes: Array | None) -> None:
-        if classes is not None:
-            self.classes_ = classes
-            self.n_classes_ = len(classes)
+    def _keep_target(self, target: Target) -> None:
+        if target.is_several and not self._takes_several:
+            raise ValueError(
+                f"{type(self).__name__} predicts one target, and y has {target.n_columns} columns. "
+                "Use a tree or a forest, or scikit-learn's MultiOutputClassifier."
+            )
+        self._target = target
+        if target.classes is not None:
+            self.classes_: Any = target.classes
+            self.n_classes_: Any = len(target.classes)
+        elif target.has_classes:
+            self.classes_ = list(target.labels)
+            self.n_classes_ = np.array(list(map(len, target.labels)))
 
     def _add_state(self, saved: Saved) -> None:
         """Add to a model file what this class has learnt."""
@@ -142,19 +172,15 @@ class Estimator(BaseEstimator):
         """The fitted model, as plain data."""
         raise NotImplementedError
 
-    def _link(self, rounding: float) -> Link:
-        """That of trees whose leaves hold means, or shares of the classes."""
-        return Link() if self._classes is None else Shares(self._classes, rounding)
-
     @classmethod
     def _from_saved(cls, saved: Saved) -> Self:
         model = cls(**saved.settings)
-        if isinstance(model, Classifier) != (saved.classes is not None):
+        if isinstance(model, Classifier) != saved.target.has_classes:
             raise ValueError("its classes are not valid")
-        model._keep_classes(saved.classes)
+        model._keep_target(saved.target)
         model._take_state(saved)
         model._remember(saved.schema)
-        model._target_name = saved.target
+        model._target_name = saved.target_name
         return model
 
     @on_fitted
@@ -172,7 +198,7 @@ class Estimator(BaseEstimator):
         base: Any = next(filter(_is_public, type(self).__mro__))
         names = _parameters(base.__init__).keys() & vars(self).keys()
         settings = {name: getattr(self, name) for name in sorted(names)}
-        saved = Saved(base.__name__, settings, self._schema, self._target_name, self._classes)
+        saved = Saved(base.__name__, settings, self._schema, self._target, self._target_name)
         self._add_state(saved)
         model_file.write(path, saved, base._from_saved)
 
@@ -216,7 +242,13 @@ class Estimator(BaseEstimator):
         return self._explain(table, by, background, verbose)
 
     @on_fitted
-    def to_sql(self, table: str | Sequence[str] = "data", *, keep: Sequence[str] = ()) -> str:
+    def to_sql(
+        self,
+        table: str | Sequence[str] = "data",
+        *,
+        keep: Sequence[str] = (),
+        level: float | None = None,
+    ) -> str:
         """Write the model as one SELECT, for SQLite and DuckDB.
 
         The query reads the training columns by name. It fails on a cell that it cannot read as
@@ -228,19 +260,22 @@ class Estimator(BaseEstimator):
             The table that the query reads.
         keep : list of str
             Columns, such as an ID, that the query passes on.
+        level : float
+            For a calibrated model, add the columns `lower` and `upper`, as `predict_interval` gives
+            them at this level.
 
         Returns
         -------
         str
             The query. Its columns are those in `keep`, `prediction`, and for a classifier
-            `probability_` with each class.
+            `probability_` with each class. With several targets, each name also holds its target's.
         """
         from fastml._io.sql.model import write_sql
 
-        return write_sql(self._model(), table, keep)
+        return write_sql(self._model(), table, keep, self._exported_level(level))
 
     @on_fitted
-    def to_onnx(self, path: FilePath) -> None:
+    def to_onnx(self, path: FilePath, *, level: float | None = None) -> None:
         """Write the model as an ONNX graph, for onnxruntime 1.23 or later.
 
         This needs the `onnx` extra. The graph's input is one float64 matrix, "X". If the model has
@@ -249,16 +284,28 @@ class Estimator(BaseEstimator):
         exactly as in training, pass `$1,200` as 1200 and `12%` as 12, and pass a date as its
         seconds since 1970 on the local clock, not in UTC. A column that training left out takes any
         number. Pass a missing value as NaN, or as an empty string: onnxruntime reads None as the
-        word "None". The outputs are "prediction" and, for a classifier, "probabilities".
+        word "None". The outputs are "prediction" and, for a classifier, "probabilities". Several
+        targets of classes each have their own two, whose names end in `_` and the target's.
 
         Parameters
         ----------
         path : str or path
             The file to write.
+        level : float
+            For a calibrated model, add the outputs "lower" and "upper", as `predict_interval` gives
+            them at this level.
         """
         from fastml._io.onnx.model import export
 
-        export(path, type(self).__name__, self._model())
+        export(path, type(self).__name__, self._model(), self._exported_level(level))
+
+    def _exported_level(self, level: Any) -> float | None:
+        if level is not None and not hasattr(self, "calibrate"):
+            raise ValueError(
+                f"The exports of a {type(self).__name__} have no intervals. Those of a calibrated "
+                "forest, boosting or Auto regressor do."
+            )
+        return None if level is None else read_level(level)
 
 
 Fitted = TypeVar("Fitted", bound=Estimator)
@@ -279,6 +326,12 @@ def model_of(estimator: Estimator) -> Model:
     return replace(estimator._model(), target=estimator._target_name)
 
 
+def target_of(estimator: Estimator) -> Target:
+    """What a fitted estimator predicts."""
+    estimator._require_fit()
+    return estimator._target
+
+
 def read_rows(estimator: Estimator, X: Any) -> Any:
     """The table as a fitted estimator reads it."""
     return estimator._read(X)
@@ -291,7 +344,10 @@ def name_target(estimator: Estimator, name: str) -> None:
 
 class _Scored:
     predict: Callable[..., Array]
-    _scorer: Callable[..., Callable[[Array], float]]
+    _target: Target
+
+    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
+        return self._target.scorer(y, weights)
 
     @on_fitted
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -300,7 +356,8 @@ class _Scored:
         Returns
         -------
         float
-            A classifier's accuracy, or a regressor's R².
+            A classifier's accuracy, or a regressor's R². With several targets, a row is right if
+            all its classes are, and R² is the mean of the columns'.
         """
         predictions = self.predict(X)
         return self._scorer(y, read_weights(sample_weight, len(predictions)))(predictions)
@@ -312,15 +369,15 @@ class Classifier(_Scored, ClassifierMixin):
     Attributes
     ----------
     classes_ : array
-        The class labels, sorted.
+        The class labels, sorted. With several targets, a list of them for each.
     n_classes_ : int
         Their number.
     """
 
-    classes_: Array
-    predict_proba: Callable[..., Array]
+    classes_: Any
+    predict_proba: Callable[..., Any]
 
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: Any) -> Any:
         """Predict the logarithm of each class's probability.
 
         Returns
@@ -328,23 +385,15 @@ class Classifier(_Scored, ClassifierMixin):
         array of shape (n_rows, n_classes)
             The columns are in the order of `classes_`.
         """
+        chances = self.predict_proba(X)
         with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+            return list(map(np.log, chances)) if isinstance(chances, list) else np.log(chances)
 
-    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
-        labels = read_labels(y, len(weights))
-        if (labels.dtype.kind in "biuf") != (self.classes_.dtype.kind in "biuf"):
-            raise ValueError(
-                f"y holds labels like {labels[0]!r}, but the classes are {self.classes_}."
-            )
-        return lambda predictions: float(np.average(predictions == labels, weights=weights))
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output
+        return tags
 
 
 class Regressor(_Scored, RegressorMixin):
     """An estimator that predicts numbers."""
-
-    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
-        from sklearn.metrics import r2_score  # which a fit need not wait for
-
-        targets = read_quantities(y, len(weights))
-        return lambda predictions: float(r2_score(targets, predictions, sample_weight=weights))

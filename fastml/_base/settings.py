@@ -8,6 +8,7 @@ import inspect
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar, dataclass_transform
 
+from fastml._core.peers import with_hints
 from fastml._model.candidates import Groups, Windows
 
 Class = TypeVar("Class", bound=type)
@@ -19,6 +20,7 @@ def settings(cls: Class) -> Class:
     requires. They are keyword-only, unless a `KW_ONLY` marks where that starts."""
     has_positional = KW_ONLY in inspect.get_annotations(cls).values()
     dataclass(kw_only=not has_positional, eq=False, repr=False)(cls)
+    cls.__init__ = with_hints(cls.__init__)  # type: ignore[misc]
     return cls
 
 
@@ -88,10 +90,10 @@ class ClassSettings:
     class_weight : dict or "balanced"
         A factor for the weights of each class's rows, by label. "balanced" makes every class count
         the same. A forest also takes "balanced_subsample", which does that within each tree's
-        sample.
+        sample. For several targets, give a list with a dict for each.
     """
 
-    class_weight: dict[Any, float] | str | None = None
+    class_weight: dict[Any, float] | list[dict[Any, float]] | str | None = None
 
 
 @settings

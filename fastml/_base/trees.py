@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastml._base.classes import class_factors, refuse_many_classes
+from fastml._base.classes import class_factors, class_weight_of, refuse_many_classes
 from fastml._base.estimator import Classifier, Estimator
 from fastml._core import threads
 from fastml._core.settings import one_of, rows_wanted, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source, TrainingData
+from fastml._data.target import Target
 from fastml._io.model_file import Saved
 from fastml._model import importance
 from fastml._model.candidates import (
@@ -46,7 +48,7 @@ class TreeEstimator(Estimator):
     found_tests_ : list of str
         The tests between columns that `groups="auto"` found, most useful first.
     n_outputs_ : int
-        The number of target columns, which is 1.
+        The number of target columns.
     """
 
     max_depth: int | None
@@ -61,6 +63,11 @@ class TreeEstimator(Estimator):
     _found: Array  # candidates
     _seed: int
     _scale = 1.0  # the nodes' costs are in this unit's square
+    _calibrate: Callable[[Labelled, Array], None]  # of a model that `_wants_intervals`
+
+    @property
+    def _wants_intervals(self) -> bool:
+        return False
 
     @property
     def _n_threads(self) -> int:
@@ -68,7 +75,8 @@ class TreeEstimator(Estimator):
 
     @property
     def _n_classes(self) -> int:
-        return 0 if self._classes is None else len(self._classes)
+        """Of a single target; or 0."""
+        return 0 if self._target.classes is None else len(self._target.classes)
 
     def _add_state(self, saved: Saved) -> None:
         saved.trees = self._trees
@@ -81,7 +89,7 @@ class TreeEstimator(Estimator):
         self._seed = saved.number("seed", int)
 
     def _n_outputs(self) -> int:
-        return max(self._n_classes, 1)
+        return self._target.n_outputs
 
     @property
     def _finds_tests(self) -> bool:
@@ -98,7 +106,7 @@ class TreeEstimator(Estimator):
 
     def _read_training(self, source: Source, **rules: Any) -> TrainingData:
         if self._continues:
-            rules["schema"] = self._schema
+            rules |= {"schema": self._schema, "target": self._target}
         factors = self._check_classes if isinstance(self, Classifier) else None
         return source.read(self._input_rules(class_factors=factors, **rules))
 
@@ -131,18 +139,22 @@ class TreeEstimator(Estimator):
         leaves = n_rows // rows_wanted("min_samples_leaf", self.min_samples_leaf, 1, n_rows)
         return leaves if depth is None else min(leaves, 2 ** min(depth, 31))
 
-    def _class_factors(self, classes: Array, counts: Array, totals: Array) -> Array:
-        """What `class_weight` comes to, given each class's number of rows and their weight."""
-        factors = class_factors(self.class_weight, classes, counts)
+    def _class_factors(self, target: Target, column: int, counts: Array, totals: Array) -> Array:
+        """What `class_weight` comes to for one column, given each class's number of rows and their
+        weight."""
+        setting = class_weight_of(self.class_weight, target, column)
+        factors = class_factors(setting, target.labels[column], counts)
         if not factors[totals > 0].any():
             raise ValueError("class_weight is zero for every class that has any weight.")
         return factors
 
-    def _check_classes(self, classes: Array, counts: Array, totals: Array, schema: Schema) -> Array:
+    def _check_classes(
+        self, target: Target, column: int, counts: Array, totals: Array, schema: Schema
+    ) -> Array:
         """Refuse too many classes, and return their factors."""
         n_rows = int(counts.sum())
-        refuse_many_classes(len(classes), n_rows, self._most_leaves(n_rows), schema)
-        return self._class_factors(classes, counts, totals)
+        refuse_many_classes(target.n_outputs, n_rows, self._most_leaves(n_rows), schema)
+        return self._class_factors(target, column, counts, totals)
 
     def _node_weights(self, background: Array | None) -> Array:
         if background is not None:
@@ -184,7 +196,7 @@ class TreeEstimator(Estimator):
     def n_outputs_(self) -> int:
         """The number of target columns, as scikit-learn reports it."""
         self._require_fit()
-        return 1
+        return self._target.n_columns
 
     @property
     @on_fitted

@@ -1,9 +1,10 @@
 """Boosting that needs no settings."""
 
 import time
+from collections.abc import Callable
 from contextlib import closing
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.model_selection import check_cv
@@ -11,13 +12,18 @@ from sklearn.model_selection import check_cv
 from fastml._base.estimator import fit_to
 from fastml._base.settings import RunSettings, TableSettings, settings
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
+from fastml._boosting.booster import BoostedTrees
+from fastml._boosting.calibration import held_out_predictions
+from fastml._boosting.intervals import WithIntervals
 from fastml._boosting.plan import MAX_ROWS
 from fastml._boosting.search.pairs import find_tests, search_rows
 from fastml._boosting.search.styles import Chooser, enough_folds, list_styles
 from fastml._boosting.search.trials import Budget, Fold, folds_within, learnable, random_folds
 from fastml._boosting.settings import AutoSettings, ClassLoss, ObjectiveSettings, RegressionLoss
+from fastml._boosting.several import joined
 from fastml._boosting.training import Training
 from fastml._core.docstrings import documented
+from fastml._core.peers import with_hints
 from fastml._core.settings import real_number, whole_number
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
@@ -25,10 +31,22 @@ from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._model.candidates import Tests, join_candidates
+from fastml._model.candidates import Tests, join_candidates, merge_candidates
+from fastml._model.kinds import Reads
+from fastml._model.node_tests import reading
 
 _FOLDS = 5
 _STAGES = 5  # the search for tests, and then a trial and a fit of each style
+_COST_OF_INTERVALS = 4  # about how many times as long a fit takes with them
+
+
+class _Chosen(NamedTuple):
+    """The model of one target, an account of it, the tests that it found, and what chose it."""
+
+    model: BoostedTrees
+    settings: dict[str, Any]
+    found: Array
+    chooser: Chooser | None
 
 
 class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, BoostedEstimator):
@@ -40,7 +58,8 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
         What was chosen, and its `held_out_loss`. The model's trees come from one or two runs of
         boosting, and `blend` lists each run's weight and settings. Among those, `l2_over_default`
         is the penalty as a multiple of `l2="auto"`, and `cuts_drawn` is the number of thresholds
-        that a node draws for each feature, where 0 means all.
+        that a node draws for each feature, where 0 means all. With several targets, it holds
+        such a dict under each one's name.
     """
 
     pair_split = "difference"
@@ -48,6 +67,7 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
     warm_start = False
     class_weight = None
 
+    @with_hints
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Choose the settings and the tests, and then fit all the rows.
 
@@ -68,29 +88,70 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
         if self.time_limit is not None:
             deadline = time.monotonic() + real_number("time_limit", self.time_limit, 0, above=True)
         budget = Budget(self._n_threads, deadline)
-        rows, schema, classes = self._read_training(source, max_rows=MAX_ROWS)
-        self._start(schema, classes)
+        rows, schema, target = self._read_training(source, max_rows=MAX_ROWS)
+        self._start(schema, target)
         self._objective.check_rows(rows)
-        folds = self._folds(rows, groups)
-        rows = rows.with_weight()
+        parts = rows.by_target()
+        folds = self._folds(parts[0], groups)
+        if self._wants_intervals and not folds:
+            raise ValueError("intervals=True needs rows to hold out, and X has too few.")
+        chosen = []
+        with closing(self._progress(_STAGES * len(parts), "stage")) as progress:
+            for index, part in enumerate(parts):
+                share = (1 / _COST_OF_INTERVALS if self._wants_intervals else 1) / (
+                    len(parts) - index
+                )
+                own = part.with_weight(), schema, folds, budget.part(share)
+                chosen.append(self._choose(*own, progress.update))
+        self._keep_chosen(chosen)
+        self._remember(schema)
+        if self._wants_intervals:
+            self._calibrate_by_folds(rows.with_weight(), folds, chosen)
+
+    def _choose(
+        self,
+        rows: Labelled,
+        schema: Schema,
+        folds: list[Fold],
+        budget: Budget,
+        tick: Callable[[], Any],
+    ) -> _Chosen:
+        """For one target."""
         folds = learnable(folds, rows.targets, self._loss)
         given = self._given_tests(schema)
-        with closing(self._progress(_STAGES, "stage")) as progress:
-            found = self._find(rows, schema, given, folds, budget.part(1 / 4))
-            progress.update()
-            tests = Tests(join_candidates(given.candidates, found.candidates), found.sums)
-            styles = list_styles(self._objective, tests, len(rows), self._finds_tests)
-            if folds:
-                chooser = Chooser(rows, schema, enough_folds(folds), progress.update)
-                model, self.settings_ = chooser.fit(styles, budget)
-            else:  # nothing can be held out, so there is little but a baseline to learn
-                training = Training(rows, schema, tests, styles[0].parameters, 0)
-                training.add_round()
-                model = training.result()
-                self.settings_ = {"blend": []}
-        self._found = found.candidates
+        found = self._find(rows, schema, given, folds, budget.part(1 / 4))
+        tick()
+        tests = Tests(join_candidates(given.candidates, found.candidates), found.sums)
+        styles = list_styles(self._objective, tests, len(rows), self._finds_tests)
+        if folds:
+            chooser = Chooser(rows, schema, enough_folds(folds), tick)
+            return _Chosen(*chooser.fit(styles, budget), found.candidates, chooser)
+        training = Training(rows, schema, tests, styles[0].parameters, 0)
+        training.add_round()  # nothing can be held out, so there is little but a baseline to learn
+        return _Chosen(training.result(), {"blend": []}, found.candidates, None)
+
+    def _keep_chosen(self, chosen: list[_Chosen]) -> None:
+        model, self.settings_, self._found, _ = chosen[0]
+        if self._target.is_several:
+            model = joined([each.model for each in chosen])
+            self.settings_ = dict(
+                zip(self._target.names, (each.settings for each in chosen), strict=True)
+            )
+            pairs = [each.found[reading(each.found, Reads.PAIR)] for each in chosen]
+            self._found = merge_candidates(pairs)
         self._keep(model, [])
-        self._remember(schema)
+
+    def _calibrate_by_folds(self, rows: Labelled, folds: list[Fold], chosen: list[_Chosen]) -> None:
+        def predict(train: Labelled, held_out: Labelled) -> Array:
+            models = []
+            for part, each in zip(train.by_target(), chosen, strict=True):
+                if each.chooser is None:
+                    raise ValueError("intervals=True needs folds whose targets are not all zero.")
+                models.append(each.chooser.fit_again(part, Budget(self._n_threads)))
+            model = joined(models) if self._target.is_several else models[0]
+            return self._best_guesses_of(model, held_out.values)
+
+        self._calibrate(*held_out_predictions(rows, folds, predict))
 
     def _idle_settings(self) -> dict[str, str]:
         idle = super()._idle_settings()
@@ -160,7 +221,7 @@ class AutoClassifier(BoostedClassifier, BaseAuto, ClassLoss):
 
 @documented
 @settings
-class AutoRegressor(BoostedRegressor, BaseAuto, RegressionLoss):
+class AutoRegressor(WithIntervals, BoostedRegressor, BaseAuto, RegressionLoss):
     """A boosted model that predicts numbers, and needs no tuning.
 
     It chooses its rounds, learning rate, tree size, penalties and tests by cross-validation on the

@@ -16,7 +16,10 @@ from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
+from fastml._data.target import Target
+from fastml._io.checks import require
 from fastml._io.model_file import Saved
+from fastml._model import links
 from fastml._model.candidates import Tests
 from fastml._model.model import Model
 from fastml._model.node_tests import reads_column
@@ -80,9 +83,11 @@ class BoostedEstimator(Ensemble):
     def _most_leaves(self, n_rows: int) -> int:
         return n_rows  # each row has a score for every class
 
-    def _start(self, schema: Schema, classes: Array | None) -> list[Trees]:
-        earlier = super()._start(schema, classes)
+    def _start(self, schema: Schema, target: Target) -> list[Trees]:
+        earlier = super()._start(schema, target)
         loss = self._choose_loss()
+        if target.is_several and loss.n_outputs > 1:
+            raise ValueError("Several quantiles need one target. Fit a model for each quantile.")
         offset = Offset.read(self.offset, self.exposure, schema)
         constraints = Constraints.read(self.monotonic_cst, self.interaction_cst, schema)
         self._objective = Parameters(loss, offset, constraints, seed=self._seed)
@@ -125,11 +130,11 @@ class BoostedEstimator(Ensemble):
         del self._objective  # which may hold the user's function
         self._baseline = model.baseline
         self._trees = model.trees
-        self.n_iter_ = len(model.trees) // self._loss.n_outputs
+        self.n_iter_ = len(model.trees) // self._n_outputs()
         self.validation_loss_ = np.array(validation_losses)
 
     def _n_outputs(self) -> int:
-        return self._loss.n_outputs
+        return self._loss.n_outputs * self._target.n_columns
 
     def _add_state(self, saved: Saved) -> None:
         super()._add_state(saved)
@@ -145,14 +150,15 @@ class BoostedEstimator(Ensemble):
     def _take_state(self, saved: Saved) -> None:
         self._loss = losses.read_loss(saved, self._n_classes)
         self._offset = Offset.read(saved.numbers["offset"], saved.numbers["exposure"], saved.schema)
+        require(self._loss.n_outputs == 1 or not saved.target.is_several, "losses")
         super()._take_state(saved)
-        self._baseline = saved.vector("baseline", self._loss.n_outputs)
+        self._baseline = saved.vector("baseline", self._n_outputs())
         self.n_iter_ = saved.number("n_iter", int)
         self.validation_loss_ = saved.vectors["validation_loss"]
 
     @property
     def _score_link(self) -> Any:
-        return losses.link_of(self._loss, self._classes)
+        return links.for_target(self._target, losses.link_of(self._loss, self._target.classes))
 
     def _model(self) -> Model:
         start: dict[str, Any] = {"baseline": self._baseline, "offset": self._offset}
@@ -161,6 +167,15 @@ class BoostedEstimator(Ensemble):
     def _scores(self, X: Any) -> Array:
         table = self._read(X)
         return add_trees(self._trees, table, self._model().first_scores(table), self._n_threads)
+
+    def _best_guesses_of(self, model: BoostedTrees, table: Any) -> Array:
+        """What other trees, of this model's loss and offset, predict for some rows."""
+        link = losses.link_of(self._loss, None)
+        link = self._score_link if len(model.baseline) > self._loss.n_outputs else link
+        scores = Model(
+            self._schema, model.trees, baseline=model.baseline, offset=self._offset
+        ).first_scores(table)
+        return link.central(link.predict(add_trees(model.trees, table, scores, self._n_threads)))
 
     def _staged_scores(self, X: Any) -> Iterator[Array]:
         table = self._read(X)
@@ -173,7 +188,8 @@ class BoostedEstimator(Ensemble):
         Returns
         -------
         array of shape (n_rows,)
-            A class label or a number for each row. Several quantiles give a column for each.
+            A class label or a number for each row. Several quantiles or targets give a column for
+            each.
         """
         scores = self._scores(X)
         return self._score_link.predict(scores)
@@ -185,8 +201,8 @@ class BoostedEstimator(Ensemble):
         Returns
         -------
         array of shape (n_rows, n_rounds)
-            The leaves' numbers. There is a third axis if a round has a tree for each class or
-            quantile.
+            The leaves' numbers. There is a third axis if a round has a tree for each class,
+            quantile or target.
         """
         leaves = super().apply(X)
         if self._n_outputs() == 1:
@@ -214,6 +230,8 @@ class BoostedEstimator(Ensemble):
 
 class BoostedClassifier(Classifier, BoostedEstimator):
     """A boosted model that predicts classes."""
+
+    _takes_several = False
 
     def _choose_loss(self) -> Loss:
         if self.n_classes_ < 2:

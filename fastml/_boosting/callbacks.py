@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from fastml._boosting.validation import Validation
 from fastml._core.types import Array
 from fastml._core.warn import warn
 
@@ -43,7 +42,7 @@ def _takes_weights(score: Callable[..., float], weights: Array) -> bool:
     return True
 
 
-def validation_loss(model: Any, validation: Validation) -> Callable[[], float]:
+def validation_loss(model: Any, validation: Any) -> Callable[[], float]:
     """A function that gives the loss of the validation rows, or their negated `scoring`."""
     if model.scoring is None or model.scoring == "loss":
         return validation.loss
@@ -51,7 +50,7 @@ def validation_loss(model: Any, validation: Validation) -> Callable[[], float]:
         raise ValueError(f'scoring must be "loss" or a scikit-learn scorer, not {model.scoring!r}.')
     scorer = get_scorer(model.scoring)
     rows = validation.rows
-    y = rows.targets if model._classes is None else model._classes[rows.targets]
+    y = model._target.decode(rows.targets)
 
     def scores_of(X: Any) -> Array:
         if X is not rows.values:

@@ -1,5 +1,6 @@
 """The two boosting estimators."""
 
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -18,21 +19,27 @@ from fastml._base.settings import (
 )
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.booster import BoostedTrees
+from fastml._boosting.calibration import FOLDS, held_out_predictions
 from fastml._boosting.callbacks import Progress, read_callbacks, validation_loss
+from fastml._boosting.intervals import WithIntervals
 from fastml._boosting.parameters import MAX_LEAVES, Parameters
 from fastml._boosting.plan import MAX_ROWS
 from fastml._boosting.search.pairs import find_pairs
+from fastml._boosting.search.trials import random_folds
 from fastml._boosting.settings import BoostingSettings, ClassLoss, ObjectiveSettings, RegressionLoss
+from fastml._boosting.several import SeveralTrainings
 from fastml._boosting.training import Training
 from fastml._boosting.validation import Curve, hold_out
 from fastml._core.docstrings import documented
+from fastml._core.peers import with_hints
 from fastml._core.scales import tame_weights
 from fastml._core.settings import flag, real_number, whole_number
+from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import read_like
 from fastml._data.labelled import Labelled
 from fastml._data.source import Source, TrainingData
-from fastml._data.targets import read_like_training, read_weights
+from fastml._data.targets import read_weights
 from fastml.kernels.binning.records import BINS
 
 _NO_ROWS = Source(None, None, None)
@@ -49,6 +56,7 @@ class BaseBoosting(
 ):
     """Boosting with the settings that it is given."""
 
+    @with_hints
     def fit(
         self,
         X: Any,
@@ -90,25 +98,41 @@ class BaseBoosting(
         remote_booster: Any = None,
     ) -> None:
         data = self._read_training(source, max_rows=MAX_ROWS)
-        earlier = self._start(data.schema, data.classes)
+        earlier = self._start(data.schema, data.target)
         parameters = self._boosting_parameters()
         data.rows.each(parameters.check_rows)
         rows, held_out = self._hold_out(data, validation)
         kept = data._replace(rows=rows)
         search = partial(find_pairs, kept, self.n_jobs, objective=self._objective)
         self._search(data.schema, search)
-        training = Training(
-            rows,
-            data.schema,
-            self._tests(data.schema),
-            parameters,
-            self._n_threads,
-            held_out=held_out,
-            earlier=BoostedTrees(self._baseline, earlier[0]) if earlier else None,
+        tests = self._tests(data.schema)
+        start: Any = partial(
+            Training,
+            schema=data.schema,
+            tests=tests,
+            parameters=parameters,
+            n_threads=self._n_threads,
             remote_booster=remote_booster,
         )
-        self._boost(training, callbacks)
+        if data.target.is_several:
+            start = partial(SeveralTrainings, start)
+        so_far = BoostedTrees(self._baseline, earlier[0]) if earlier else None
+        self._boost(start(rows, held_out=held_out, earlier=so_far), callbacks)
         self._remember(data.schema)
+        if self._wants_intervals:
+            self._calibrate_by_folds(rows, start)
+
+    def _calibrate_by_folds(self, rows: Labelled, start: Callable[[Labelled], Training]) -> None:
+        def predict(train: Labelled, held_out: Labelled) -> Array:
+            training = start(train)
+            for _ in training.rounds(self.n_iter_):
+                pass
+            return self._best_guesses_of(training.result(), held_out.values)
+
+        if len(rows) < FOLDS:
+            raise ValueError(f"intervals=True needs at least {FOLDS} rows, and X has {len(rows)}.")
+        folds = random_folds(rows.by_target()[0].targets, FOLDS, self._seed)
+        self._calibrate(*held_out_predictions(rows, folds, predict))
 
     def _boosting_parameters(self) -> Parameters:
         depth = self._max_depth()
@@ -134,11 +158,11 @@ class BaseBoosting(
             raise ValueError("X_val and y_val must be given together.")
         values = read_like(validation.X, data.schema, type(self).__name__, self.date_format)
         weights = tame_weights(read_weights(validation.sample_weight, len(values)))
-        targets = read_like_training(validation.y, len(values), data.classes, "y_val")
-        if data.classes is not None:
-            totals = np.bincount(targets, weights, len(data.classes))
+        targets = data.target.read_more(validation.y, len(values), "y_val")
+        if data.target.has_classes:
+            totals = np.bincount(targets, weights, self.n_classes_)
             counts = np.bincount(data.rows.targets)
-            weights *= self._class_factors(data.classes, counts, totals)[targets]
+            weights *= self._class_factors(data.target, 0, counts, totals)[targets]
         return Labelled(values, targets, weights)
 
     def _hold_out(self, data: TrainingData, validation: Source) -> tuple[Labelled, Labelled | None]:
@@ -205,7 +229,7 @@ class BoostingClassifier(ClassSettings, BoostedClassifier, BaseBoosting, ClassLo
 
 @documented
 @settings
-class BoostingRegressor(BoostedRegressor, BaseBoosting, RegressionLoss):
+class BoostingRegressor(WithIntervals, BoostedRegressor, BaseBoosting, RegressionLoss):
     """A boosted model that predicts numbers.
 
     It is histogram gradient boosting, like LightGBM: each round adds a small tree that corrects the

@@ -69,5 +69,6 @@ class Parameters:
 
     def check_rows(self, rows: Labelled) -> None:
         """Refuse targets and offsets that the objective cannot use."""
-        check_targets(self.loss, rows.targets)
+        for own in rows.by_target():
+            check_targets(self.loss, own.targets)
         self.offset.parts(rows.values)

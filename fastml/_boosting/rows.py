@@ -111,11 +111,18 @@ def _workspace(plan: Plan, size: int, n_validation: int, n_threads: int) -> dict
 
 
 def _new_shards(
-    plan: Plan, data: Labelled, tables: list[Any], identities: Array, n_threads: int
+    plan: Plan,
+    data: Labelled,
+    tables: list[Any],
+    identities: Array,
+    n_threads: int,
+    like: Shards | None,
 ) -> Shards:
     size = len(data)
     n_validation = sum(map(len, tables)) - size
-    if plan.is_sparse:
+    if like:
+        bins, sparse = like.bins, like.sparse
+    elif plan.is_sparse:
         bins = np.empty((plan.n_blocks, 0), np.uint8)
         sparse = apply_sparse_bins(tables, plan.binning, n_threads)
     else:
@@ -143,7 +150,7 @@ def _new_shards(
 class BinnedRows:
     """Rows in this process. `fastml.dask` has a subclass whose rows are on other machines.
 
-    The `validation` rows are only scored.
+    The `validation` rows are only scored. `like` has the bins of the same rows, if any does.
     """
 
     penalty: Penalty
@@ -155,12 +162,13 @@ class BinnedRows:
         n_threads: int,
         identities: Array | None = None,
         validation: Labelled | None = None,
+        like: Shards | None = None,
     ) -> None:
         identities = np.arange(len(data)) if identities is None else identities
         self.plan = plan
         self._size = len(data)
         self._tables = [data.values] if validation is None else [data.values, validation.values]
-        self.shards = _new_shards(plan, data, self._tables, identities, n_threads)
+        self.shards = _new_shards(plan, data, self._tables, identities, n_threads, like)
         self.tree = _new_tree(plan)
         signals = aligned(scheduler.N_SIGNALS, np.int64)
         self._fit = Fit(self.shards, plan.binning, self.tree, signals)

@@ -33,8 +33,9 @@ class Training:
     """A fit that goes on a round at a time. All its rows must have some weight.
 
     `held_out` rows are scored as it goes, and its trees follow any `earlier` ones. `known_bins`
-    are those of the tests, if they have been found already. On Dask, `remote_booster(plan, rows)`
-    starts the booster on the workers.
+    are those of the tests, if they have been found already. A fit of another target on the same
+    rows, `like` this one, shares its bins unless either has target encodings. On Dask,
+    `remote_booster(plan, rows)` starts the booster on the workers.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Training:
         held_out: Labelled | None = None,
         earlier: BoostedTrees | None = None,
         known_bins: Binning | None = None,
+        like: "Training | None" = None,
         remote_booster: Callable[[Plan, Any], Any] | None = None,
     ) -> None:
         # Summarise the rows, and see which columns need a target encoding.
@@ -73,7 +75,11 @@ class Training:
             warm_up(parameters.loss, rows.values.dtype, n_threads)
 
         # Find their bins.
-        if known_bins:
+        if like and (encoding.counts or like._plan.encoding.counts):
+            like = None
+        if like:
+            binning = like._plan.binning
+        elif known_bins:
             edges = known_bins.edges[self._is_offered]
             binning = Binning(candidates, tests.sums, edges, known_bins.n_bins[self._is_offered])
         elif rows.sparse:
@@ -90,7 +96,13 @@ class Training:
         if remote_booster:
             self.booster = remote_booster(plan, rows)
         else:
-            binned = BinnedRows(plan, rows, n_threads, validation=held_out)
+            binned = BinnedRows(
+                plan,
+                rows,
+                n_threads,
+                validation=held_out,
+                like=like.booster.rows.shards if like else None,
+            )
             self.booster = Booster(binned, n_threads)
         if held_out is not None:
             self.validation = Validation(held_out, self.booster.rows.validation_scores, plan)

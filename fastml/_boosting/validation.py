@@ -14,7 +14,7 @@ def hold_out(rows: Labelled, share: float, seed: int) -> tuple[Labelled, Labelle
     """The rows to train on, and a random share for validation that is spread evenly over the
     targets."""
     order = np.random.default_rng(seed).permutation(len(rows))
-    order = order[np.argsort(rows.targets[order], kind="stable")]
+    order = order[np.argsort(rows.by_target()[0].targets[order], kind="stable")]
     held = np.zeros(len(order), np.bool_)
     held[order] = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
     if not held.any() or held.all():

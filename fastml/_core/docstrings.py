@@ -24,8 +24,9 @@ class _Arguments:
         The rows: an array, a list of lists or of dicts, a sparse matrix, a pandas or polars frame,
         an Arrow table or a `Dataset`. Columns may hold numbers, text, dates, money and missing
         values. A fitted model matches named columns by name, and ignores any others.
-    y : array, series or table of one column
-        Each row's target: a class label for a classifier, and a number for a regressor.
+    y : array, series or table
+        Each row's target: a class label for a classifier, and a number for a regressor. Several
+        columns are several targets.
     sample_weight : array of shape (n_rows,)
         How much each row counts. A row of weight 0 has no effect. None gives each row a weight of
         1.

@@ -67,3 +67,10 @@ def how_many(name: str, value: Any, available: int) -> int:
     else:
         count = real_number(name, value, 0, 1, above=True) * available
     return min(max(1, int(count)), available)
+
+
+def read_level(level: Any) -> float:
+    """An argument that must be the chance with which an interval holds its target."""
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)

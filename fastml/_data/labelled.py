@@ -39,6 +39,16 @@ class Labelled:
     def __getitem__(self, rows: Array | slice) -> "Labelled":
         return Labelled(self.values[rows], self.targets[rows], self.weights[rows])
 
+    def for_target(self, column: int) -> "Labelled":
+        """The same rows, with one of their several targets."""
+        return Labelled(self.values, self.targets[:, column].copy(), self.weights)
+
+    def by_target(self) -> list["Labelled"]:
+        """The same rows for each of their targets."""
+        if self.targets.ndim == 1:
+            return [self]
+        return [self.for_target(column) for column in range(self.targets.shape[1])]
+
     def each(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """The result of `function(part, *arguments)` for each part of the rows. Here there is
         one."""

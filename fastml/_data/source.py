@@ -11,7 +11,8 @@ from fastml._core.types import Array
 from fastml._data.inputs import MAX_ROWS, dense, read_floats, read_like, read_training
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._data.targets import read_classes, read_quantities, read_weights
+from fastml._data.target import Target
+from fastml._data.targets import read_weights
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,18 @@ class InputRules:
     max_rows: int = MAX_ROWS
     is_linear: bool = False
     keeps_sparse: bool = False
-    # A classifier's factor for each class, given the classes, their rows, their weights and the
-    # schema.
-    class_factors: Callable[[Array, Array, Array, Schema], Array] | None = None
+    # A classifier's factor for each class of one column of the target, given the target, the
+    # column's number, the classes' rows, their weights and the schema.
+    class_factors: Callable[[Target, int, Array, Array, Schema], Array] | None = None
+    target: Target | None = None  # of an earlier fit, if y must be like that one's
 
 
 class TrainingData(NamedTuple):
-    """The checked rows, what they show of their columns, and any classes."""
+    """The checked rows, what they show of their columns, and what their target is."""
 
     rows: Labelled
     schema: Schema
-    classes: Array | None
+    target: Target
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,16 @@ class Source:
         if rules.is_linear:
             values = values.astype(np.float64, copy=False)
         weights = read_weights(self.sample_weight, len(values))
-        classes = None
-        if rules.class_factors is None:
-            targets = read_quantities(self.y, len(values))
-        else:
-            classes, targets = read_classes(self.y, len(values))
-            totals = np.bincount(targets, tame_weights(weights))
-            weights *= rules.class_factors(classes, np.bincount(targets), totals, schema)[targets]
+        target, targets = Target.read(self.y, len(values), rules.class_factors is not None)
+        if rules.target and rules.target.is_several and not target.has_classes:
+            target, targets = rules.target, rules.target.read_more(self.y, len(values))
+        if rules.class_factors:
+            given = tame_weights(weights)
+            for column, codes in enumerate(target.split(targets)):
+                sums = np.bincount(codes), np.bincount(codes, given)
+                weights *= rules.class_factors(target, column, *sums, schema)[codes]
+            if not weights.any():
+                raise ValueError("class_weight is zero for every row that has any weight.")
         if not rules.schema and not rules.is_linear:
             schema = schema.spanning(values, weights)
-        return TrainingData(Labelled(values, targets, weights), schema, classes)
+        return TrainingData(Labelled(values, targets, weights), schema, target)

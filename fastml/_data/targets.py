@@ -12,7 +12,7 @@ from fastml._core.phrases import at_row
 from fastml._core.types import Array
 from fastml._data import quantities
 from fastml._data.columns import Column, Words, from_cells
-from fastml._data.frames import from_lists, only_column, unmasked
+from fastml._data.frames import Frame, from_lists, only_column, unmasked
 from fastml._data.numerals import flags, is_word
 
 _LONG_LABEL = 100  # characters
@@ -25,10 +25,36 @@ def label_array(labels: list[Any]) -> Array:
     return np.array(labels)
 
 
+def split_columns(target: Any, as_text: bool) -> tuple[tuple[str, ...], list[Any]]:
+    """The names and the columns of a target that has several. Any other has no names, and is its
+    own only column."""
+    frame = Frame.of(target)
+    if frame is not None:
+        names = frame.labels
+        if len(set(names)) < len(names):
+            raise ValueError(f"y's columns need different names, and have {list(names)}.")
+        if len(names) < 2:
+            return (), [target]
+        return names, [frame.column(i, as_text, f"y's column {n!r}") for i, n in enumerate(names)]
+    cells = target
+    if isinstance(target, list | tuple) and target and np.ndim(target[0]) == 1:
+        cells = from_lists(target)
+    elif np.ma.isMaskedArray(target):
+        cells = unmasked(target)
+    elif hasattr(target, "__array__") and len(getattr(target, "shape", (0, 0))) == 2:
+        cells = np.asarray(target)
+    if not isinstance(cells, np.ndarray) or cells.ndim != 2 or cells.shape[1] < 2:
+        return (), [target]
+    if cells.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold real numbers.")
+    names = tuple(map(str, range(cells.shape[1])))
+    return names, [from_cells(cells[:, i].copy(), f"y's column {n!r}") for i, n in enumerate(names)]
+
+
 def _read_target(target: Any, n_rows: int, as_text: bool = False) -> Column:
     if target is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
-    column = only_column(target, "y", as_text)
+    column = target if isinstance(target, Column) else only_column(target, "y", as_text)
     if column is None:
         if isinstance(target, list | tuple):
             cells = from_lists(target)
@@ -42,18 +68,19 @@ def _read_target(target: Any, n_rows: int, as_text: bool = False) -> Column:
     return column
 
 
-def _refuse_missing(bad: Array) -> None:
+def _refuse_missing(bad: Array, column: Column) -> None:
     if bad.any():
         raise ValueError(
-            f"y is missing (NaN) or infinite in {bad.sum():,} row(s), first "
+            f"{column.label} is missing (NaN) or infinite in {bad.sum():,} row(s), first "
             f"{at_row(bad.argmax())}. Leave those rows out, or fill them in."
         )
 
 
 def read_quantities(target: Any, n_rows: int) -> Array:
     """A numeric target, as finite float64."""
-    values = np.ascontiguousarray(quantities.read_numbers(_read_target(target, n_rows)), np.float64)
-    _refuse_missing(~np.isfinite(values))
+    column = _read_target(target, n_rows)
+    values = np.ascontiguousarray(quantities.read_numbers(column), np.float64)
+    _refuse_missing(~np.isfinite(values), column)
     return values
 
 
@@ -71,9 +98,9 @@ def blank_labels(column: Words) -> Array:
 def _read_label_column(target: Any, n_rows: int) -> Column:
     column = _read_target(target, n_rows, as_text=True)
     if isinstance(column, Words):
-        _refuse_missing(blank_labels(column))
+        _refuse_missing(blank_labels(column), column)
         return column
-    _refuse_missing(~np.isfinite(quantities.read_numbers(column)))
+    _refuse_missing(~np.isfinite(quantities.read_numbers(column)), column)
     if column.cells.dtype.kind == "f":
         check_classification_targets(column.cells)
     return column

@@ -36,7 +36,10 @@ class Bags:
         return bag, int(rng.integers(2**62))
 
 
-def balanced(bag: Array, labels: Array) -> Array:
-    """The same bag, with equal weight for each class in it."""
-    totals = np.bincount(labels, bag)
-    return bag * class_factors("balanced", totals, totals)[labels]
+def balanced(bag: Array, columns: list[Array]) -> Array:
+    """The same bag, with equal weight for each class in it. Several targets' factors multiply."""
+    weights = bag
+    for labels in columns:
+        totals = np.bincount(labels, bag)
+        weights = weights * class_factors("balanced", totals, totals)[labels]
+    return weights

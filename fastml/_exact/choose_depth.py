@@ -10,7 +10,8 @@ from sklearn.model_selection import check_cv
 from fastml._core.docstrings import documented
 from fastml._core.types import Array
 from fastml._data.inputs import Checked, dense, read_training
-from fastml._data.targets import read_labels, read_quantities, read_weights
+from fastml._data.target import Target
+from fastml._data.targets import read_weights
 from fastml._exact.tree_base import BaseTree
 
 
@@ -53,12 +54,15 @@ def choose_depth(
         raise ValueError(f"tree must be a TreeClassifier or a TreeRegressor, not {tree!r}.")
     values, schema = read_training(X, tree.categorical_features, tree.date_format)
     values = dense(values)
-    targets = (read_labels if is_classifier(tree) else read_quantities)(y, len(values))
+    target, coded = Target.read(y, len(values), is_classifier(tree))
+    targets = target.decode(coded)
     weights = read_weights(sample_weight, len(values))
 
     model = clone(tree)
     curves = []
-    for train, test in check_cv(cv, targets, classifier=is_classifier(tree)).split(values, targets):
+    for train, test in check_cv(cv, targets, classifier=target.classes is not None).split(
+        values, targets
+    ):
         model.fit(Checked(values[train], schema), targets[train], weights[train])
         held_out = Checked(values[test], schema)
         curves.append(model.score_by_depth(held_out, targets[test], weights[test]))

@@ -23,22 +23,24 @@ from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
+from fastml._data.target import Target
+from fastml._exact.as_sklearn import as_forest
 from fastml._exact.bags import Bags, balanced
 from fastml._exact.coding import has_few_values
 from fastml._exact.grower import Grower
 from fastml._exact.layout import Layout, forest_layout
-from fastml._exact.limits import criterion_of, most_terms, plan_draws, split_limits
+from fastml._exact.limits import constrained, criterion_of, most_terms, plan_draws, split_limits
 from fastml._exact.oblique import standardise
 from fastml._exact.settings import ExactSettings, ForestSettings
 from fastml._exact.shaping import Shape
 from fastml._exact.table import code_table
-from fastml._exact.targets import code_targets, with_weights
+from fastml._exact.targets import check_targets, code_targets, cost_scale, with_weights
 from fastml._exact.tree_base import BaseTree
 from fastml._exact.warm_up import warm_up
 from fastml._io.model_file import Saved
+from fastml._model import links
 from fastml._model.candidates import Tests
 from fastml._model.joining import Joiner, join_trees
-from fastml._model.links import Link
 from fastml._model.model import Model
 from fastml._model.prediction import add_trees, paths_to
 from fastml._model.trees import Trees
@@ -75,7 +77,7 @@ class BaseForest(
         """On Dask, `spread(rows, grow, numbers, seed)` shares the trees among the workers."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         data = self._read_training(source)
-        earlier = self._start(data.schema, data.classes)
+        earlier = self._start(data.schema, data.target)
         self._search(data.schema, partial(find_pairs, data, self.n_jobs))
         numbers = range(sum(map(len, earlier)), wanted)
         self._refuse_shrinking(wanted, numbers.start)
@@ -85,14 +87,14 @@ class BaseForest(
             worker = clone(self).set_params(n_jobs=1, verbose=False)
             worker._seed = self._seed
             worker._found = self._found
-            worker._keep_classes(data.classes)
+            worker._keep_target(data.target)
             trees = spread(data.rows, partial(worker._grow, data.schema), numbers, self._seed)
             self._trees = join_trees(earlier + trees)
         for name in ("oob_score_", "oob_prediction_", "oob_decision_function_", "estimators_"):
             self.__dict__.pop(name, None)
-        if self.oob_score:
-            self._score_out_of_bag(data.rows)
         self._remember(data.schema)
+        if self.oob_score or self._wants_intervals:
+            self._use_out_of_bag(data.rows)
 
     def _idle_settings(self) -> dict[str, str]:
         idle = super()._idle_settings()
@@ -106,10 +108,12 @@ class BaseForest(
     def _balances_bags(self) -> bool:
         return isinstance(self, Classifier) and self.class_weight == "balanced_subsample"
 
-    def _class_factors(self, classes: Array, counts: Array, totals: Array) -> Array:
+    def _class_factors(self, target: Target, column: int, counts: Array, totals: Array) -> Array:
         if self._balances_bags:
-            return np.ones(len(classes))
-        return super()._class_factors(classes, totals, totals)  # as scikit-learn's forests do
+            return np.ones(len(counts))
+        return super()._class_factors(
+            target, column, totals, totals
+        )  # as scikit-learn's forests do
 
     def _n_drawn(self, weights: Array) -> int:
         """The size of a bootstrap sample. A share is one of the total weight."""
@@ -125,6 +129,11 @@ class BaseForest(
         scored = callable(self.oob_score) or flag("oob_score", self.oob_score)
         if not flag("bootstrap", self.bootstrap) and (self.max_samples is not None or scored):
             raise ValueError("max_samples and oob_score need bootstrap=True.")
+        if self._wants_intervals and not self.bootstrap:
+            raise ValueError(
+                "intervals=True uses out-of-bag rows, so it needs bootstrap=True. With none, call "
+                "calibrate(X, y) on rows that the forest has not seen."
+            )
         n_drawn = self._n_drawn(weights)
         if isinstance(self.max_samples, float):
             of_rows = self.max_samples * np.count_nonzero(weights)
@@ -141,12 +150,19 @@ class BaseForest(
         """Those with any weight, since the others would move the bins."""
         has_weight = rows.weights > 0
         if self.max_bins is not None or has_few_values(rows.values, schema.n_categories == 0):
-            order = np.argsort(rows.targets, kind="stable")  # a node's bytes then share cache lines
+            # By their targets, since a node's bytes then share cache lines.
+            order = np.argsort(self._target.split(rows.targets)[0], kind="stable")
             return order[has_weight[order]]
         return slice(None) if has_weight.all() else np.flatnonzero(has_weight)
 
     def _code(
-        self, schema: Schema, rows: Labelled, tests: Tests, sampled: bool, layout: Layout
+        self,
+        schema: Schema,
+        rows: Labelled,
+        tests: Tests,
+        sampled: bool,
+        layout: Layout,
+        directions: Array,
     ) -> Table:
         n_terms = most_terms(self.oblique, _MOST_TERMS)
         standard = standardise(rows.values, rows.weights, schema.numbers, n_terms)
@@ -154,17 +170,26 @@ class BaseForest(
         if max_bins is not None:
             max_bins = whole_number("max_bins", max_bins, 2, 255)
         return code_table(
-            rows.values, schema, tests, standard, sampled, self._n_threads, layout, max_bins
+            rows.values,
+            schema,
+            tests,
+            standard,
+            sampled,
+            self._n_threads,
+            layout,
+            directions,
+            max_bins,
         )
 
     def _grow(
         self, schema: Schema, rows: Labelled, numbers: range, earlier: Sequence[Trees] = ()
     ) -> Trees:
         """The earlier trees, and then those with these numbers."""
-        criterion = criterion_of(self)
+        criterion = criterion_of(self, self._target)
+        check_targets(criterion, self._target, rows)
         depth = self._max_depth()
         self._check_sampling(rows.weights)
-        tests = self._tests(schema)
+        tests, directions = constrained(self, self._target, schema, self._tests(schema))
         draws = plan_draws(self, tests.candidates, self.max_pairs, self.max_windows)
         sampled = draws[0].size > 0
         bags = self._bags(rows.weights)
@@ -174,17 +199,17 @@ class BaseForest(
         def plan(number: int) -> tuple[Array, Limits]:
             bag, seed = bags.draw(number)
             if self._balances_bags:
-                bag = balanced(bag, rows.targets)
+                bag = balanced(bag, self._target.split(rows.targets))
             return bag[kept], split_limits(self, bag, draws, seed)
 
         weights, limits = plan(0)
-        targets = code_targets(criterion, self._n_classes, training.targets, weights)
+        targets = code_targets(criterion, self._target, training.targets, weights)
         layout = forest_layout(targets, limits, len(numbers), depth)
         if layout == Layout.RANKED and self._balances_bags:  # whose other trees have fractions
             layout = Layout.BY_COLUMN
-        table = self._code(schema, training, tests, sampled, layout)
+        table = self._code(schema, training, tests, sampled, layout, directions)
         warm_up(table, criterion, len(training), self.splitter, sampled, self._n_threads)
-        scale = tame_scale(training.targets)
+        scale = cost_scale(criterion, training.targets)
         del training, weights  # the table holds any values that it needs
         shape = Shape.of(self)
         joiner = Joiner(sum(map(len, earlier)) + len(numbers), earlier)
@@ -221,11 +246,11 @@ class BaseForest(
         return Model(self._schema, self._trees, self._mean_link, divisor=len(self._trees))
 
     @property
-    def _mean_link(self) -> Link:
-        return self._link(EPSILON * len(self._trees))
+    def _mean_link(self) -> Any:
+        return links.for_means(self._target, EPSILON * len(self._trees))
 
-    def _score_out_of_bag(self, rows: Labelled) -> None:
-        targets = rows.targets
+    def _out_of_bag(self, rows: Labelled) -> Array:
+        """Rows x outputs: the mean of the trees that did not draw each row, or NaN if all did."""
         sums = np.zeros((len(rows), self._trees.n_outputs))
         votes = np.zeros(len(rows))
         bags = self._bags(rows.weights)
@@ -234,25 +259,51 @@ class BaseForest(
             values = rows.values[out]
             sums[out] = add_trees(self._trees, values, sums[out], self._n_threads, tree, tree + 1)
             votes[out] += 1
-        seen = votes > 0
-        if not seen.all():
+        return sums / np.where(votes > 0, votes, np.nan)[:, None]
+
+    def _use_out_of_bag(self, rows: Labelled) -> None:
+        means = self._out_of_bag(rows)
+        is_seen = ~np.isnan(means[:, 0])
+        if not is_seen.all():
             warn(
-                f"{np.sum(~seen):,} row(s) are in every tree's sample, and oob_score_ leaves them "
-                "out. Raise n_estimators."
+                f"{np.sum(~is_seen):,} row(s) are in every tree's sample, and "
+                f"{'oob_score_' if self.oob_score else 'the calibration'} leaves them out. Raise "
+                "n_estimators."
             )
-        means = sums / np.where(seen, votes, np.nan)[:, None]
+        is_used = is_seen & (rows.weights > 0)
+        predictions = self._mean_link.predict(means[is_used])
+        if self.oob_score:
+            self._keep_out_of_bag(means, self._target.decode(rows.targets[is_used]), predictions)
+        if self._wants_intervals:
+            if not is_used.any():
+                raise ValueError("intervals=True needs rows that some tree did not draw.")
+            self._calibrate(rows[is_used], predictions)
+
+    def _keep_out_of_bag(self, means: Array, targets: Array, predictions: Array) -> None:
         if isinstance(self, Classifier):
-            self.oob_decision_function_ = means
-            targets = self.classes_[targets]
+            self.oob_decision_function_ = self._mean_link.probabilities(means)
         else:
-            self.oob_prediction_ = means[:, 0]
-        self.oob_score_ = np.nan
-        scored = seen & (rows.weights > 0)
-        if scored.any():  # the weights have had their say in the draws, so each row counts once
-            score = self._scorer(targets[scored], np.ones(scored.sum()))
-            if callable(self.oob_score):
-                score = partial(self.oob_score, targets[scored])
-            self.oob_score_ = score(self._mean_link.predict(means[scored]))
+            self.oob_prediction_ = self._mean_link.predict(means)
+        if not len(targets):
+            self.oob_score_ = np.nan
+        elif callable(self.oob_score):
+            self.oob_score_ = self.oob_score(targets, predictions)
+        else:  # the weights have had their say in the draws, so each row counts once
+            self.oob_score_ = self._scorer(targets, np.ones(len(targets)))(predictions)
+
+    @on_fitted
+    def to_sklearn(self) -> Any:
+        """Copy the forest into scikit-learn's own estimator, for `shap.TreeExplainer`.
+
+        The trees must test only single columns of numbers. The copy rounds its input to float32, so
+        a float64 value within that rounding of a threshold may go the other way.
+
+        Returns
+        -------
+        RandomForestClassifier or RandomForestRegressor
+            A fitted one.
+        """
+        return as_forest(self)
 
     @cached_property
     @on_fitted

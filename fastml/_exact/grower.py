@@ -33,7 +33,7 @@ from fastml.kernels.exact.records import (
 )
 from fastml.kernels.splits.records import NODE, THRESHOLD, TRUTH
 
-_ROOM = "nodes", "summaries", "values", "open"
+_ROOM = "nodes", "summaries", "values", "bounds", "open"
 _FIRST_ROOM = 2**28  # bytes for nodes; pages that stay unused cost nothing
 _SUBTREES_PER_THREAD = 8  # at least, so that the threads finish together
 _TYPICAL_DEPTH = 10
@@ -75,15 +75,17 @@ def _training_rows(targets: Targets) -> Array:
     return rows.astype(np.uint32)
 
 
-def _new_room(targets: Targets, n_terms: int) -> dict[str, Array]:
+def _new_room(table: Table, targets: Targets) -> dict[str, Array]:
     """The arrays that have an item for each node."""
-    n_values = max(targets.n_classes, 1)
+    n_values = max(targets.n_classes, targets.columns.shape[1])
+    n_terms = table.standard.most_terms
     split_bytes = 2 * (NODE.itemsize + SUMMARY.itemsize + 8 * n_values + TERM_BYTES * n_terms)
     n_nodes = 2 * (min(len(targets.weights), _FIRST_ROOM // split_bytes) + 2 * growth.RUN)
     return {
         "nodes": np.zeros(n_nodes, NODE),
         "summaries": np.zeros(n_nodes, SUMMARY),
         "values": np.zeros((n_nodes, n_values)),
+        "bounds": np.zeros((n_nodes if len(table.directions) else 0, 2)),
         "open": np.zeros(n_nodes, np.uint8),
     }
 
@@ -91,6 +93,7 @@ def _new_room(targets: Targets, n_terms: int) -> dict[str, Array]:
 def _new_tree(
     table: Table, targets: Targets, rows: Array, listed: Array, room: dict[str, Array]
 ) -> Tree:
+    room["bounds"][:1] = -np.inf, np.inf
     return Tree(
         rows=rows,
         targets=targets.values[rows],
@@ -136,11 +139,8 @@ class Grower:
         self._n_threads = n_threads if threads.pays(work) else 0
         n_workers = max(self._n_threads, 1)
         if earlier is None:
-            n_rows = len(targets.weights)
-            self._scratch = [
-                new_scratch(n_rows, targets.n_classes, table) for _ in range(n_workers)
-            ]
-            room = _new_room(targets, table.standard.most_terms)
+            self._scratch = [new_scratch(targets, table) for _ in range(n_workers)]
+            room = _new_room(table, targets)
         else:
             self._scratch, room = earlier._give_up_memory()
         self._histograms = None
@@ -256,6 +256,8 @@ class Grower:
         n_outputs = tree.values.shape[1]
         # With one more for the zero that is written, and not kept, after the last amount.
         most_amounts = np.count_nonzero(tree.values[: kept.max() + 1]) + 1
+        if len(tree.bounds):  # which can move a value off zero
+            most_amounts = n_outputs * len(kept) + 1
         copy = Fitted(
             nodes=np.zeros(len(kept), NODE),
             sizes=np.empty(len(kept), np.int64),

@@ -4,22 +4,43 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
+from fastml._boosting.constraints import Constraints
 from fastml._core.settings import how_many, one_of, real_number, rows_wanted
 from fastml._core.types import Array
+from fastml._data.schema import Schema
+from fastml._data.target import Target
+from fastml._model.candidates import Tests
 from fastml._model.kinds import Reads
 from fastml._model.node_tests import reading
-from fastml.kernels.exact.criteria import CRITERIA
+from fastml.kernels.exact.criteria import CRITERIA, FOR_SEVERAL
 from fastml.kernels.exact.criteria.base import Criterion
 from fastml.kernels.exact.records import Limits
 
 
-def criterion_of(model: Any) -> type[Criterion]:
+def criterion_of(model: Any, target: Target) -> type[Criterion]:
     """The one that a model's settings name."""
-    suitable = [each for each in CRITERIA if each.has_classes == is_classifier(model)]
+    suitable = [each for each in CRITERIA if each.has_classes == target.has_classes]
     named = {name: criterion for criterion in suitable for name in criterion.names}
-    return named[one_of("criterion", model.criterion, named)]
+    criterion = named[one_of("criterion", model.criterion, named)]
+    if not target.is_several:
+        return criterion
+    if model.oblique:
+        raise ValueError("oblique learns its sums from one target, and y has several.")
+    return FOR_SEVERAL.get(criterion, criterion)
+
+
+def constrained(model: Any, target: Target, schema: Schema, tests: Tests) -> tuple[Tests, Array]:
+    """The tests that can keep to a model's `monotonic_cst`, and `Table.directions` for them."""
+    constraints = Constraints.read(model.monotonic_cst, None, schema)
+    if constraints is None:
+        return tests, np.empty(0, np.int64)
+    if target.is_several or target.n_outputs > 2:
+        raise ValueError("monotonic_cst needs one target, of numbers or of two classes.")
+    if model.oblique:
+        raise ValueError("monotonic_cst cannot hold with oblique, whose sums have any signs.")
+    permitted = Tests(tests.candidates[constraints.permits(*tests)], tests.sums)
+    return permitted, constraints.for_kernels(*permitted)[0]
 
 
 def most_terms(oblique: Any, default: int) -> int:

@@ -12,6 +12,7 @@ from fastml.kernels.exact.records import (
     STRIP,
     Scratch,
     Table,
+    Targets,
 )
 from fastml.kernels.runtime.bundle import aligned
 
@@ -23,8 +24,12 @@ _ONE_HOT = aligned((LANES + 1) * LANES, np.uint8)
 _ONE_HOT[:] = np.eye(LANES + 1, LANES).ravel()
 
 
-def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
+def new_scratch(targets: Targets, table: Table) -> Scratch:
     """One thread's working space. Pages that a fit never touches cost no memory."""
+    n_rows = len(targets.weights)
+    n_classes = targets.n_classes
+    criterion = targets.criterion
+    room = criterion.room(n_rows, targets.columns.shape[1]) if criterion.reads_columns else 0
     size = n_rows + _PADDING
     n_strips = table.row_step // STRIP
     # Pairs and windows come back to a strip; single columns are done with it when they move on.
@@ -42,6 +47,7 @@ def new_scratch(n_rows: int, n_classes: int, table: Table) -> Scratch:
         entries=aligned(size, np.int64),
         right_costs=np.zeros(size),
         missing_indices=np.empty(size, np.uint32),
+        room=aligned(room, np.float64),
         tile=aligned(size * max(STRIP * kept_strips, 2), np.uint8),
         strips=np.full(n_strips + 1, -1, np.int64),
         batch=np.empty(64, np.int32),

@@ -1,6 +1,7 @@
 """The parameters of exact trees and forests."""
 
 from collections.abc import Callable
+from typing import Any
 
 from fastml._base.settings import settings
 
@@ -38,6 +39,9 @@ class ExactSettings:
     oblique : bool or int
         Whether each node also learns weighted sums of columns from its own rows. A number is the
         most columns in a sum. True means 1,024 in a tree and 32 in a forest.
+    monotonic_cst : dict by column, or list
+        1 for a column with which the prediction may only rise, -1 if it may only fall, and 0 for no
+        constraint. With two classes, it is the second one's probability that is constrained.
     """
 
     criterion: str = "gini"
@@ -51,6 +55,7 @@ class ExactSettings:
     ccp_alpha: float = 0.0
     max_features: Amount = None
     oblique: bool | int = False
+    monotonic_cst: Any = None
 
 
 @settings
@@ -59,8 +64,10 @@ class RegressionCriterion:
 
     Parameters
     ----------
-    criterion : {"squared_error", "friedman_mse"}
-        The impurity that a split minimises. Both names mean the squared error.
+    criterion : {"squared_error", "friedman_mse", "absolute_error", "poisson"}
+        The impurity that a split minimises. The first two both mean the squared error. With
+        "absolute_error" a leaf predicts its median. "poisson" is for counts, and gives no leaf
+        a 0.
     """
 
     criterion: str = "squared_error"

@@ -77,12 +77,14 @@ def code_table(
     sampled: bool,
     n_threads: int,
     layout: Layout,
+    directions: Array,
     max_bins: int | None = None,
 ) -> Table:
     """The values in a form that any number of trees may share.
 
     `sampled` says that a node reads only a few of the columns. The `layout` is for values that are
     not coded as bytes. If it is by row, the table may go on reading `values` itself.
+    `directions` are as in `Table`.
     """
     candidates, sums = tests
     n_categories = schema.n_categories
@@ -112,6 +114,8 @@ def code_table(
         forms[forms == BYTE] = BIN
     else:
         forms = _choose_key_forms(candidates, sums, coded, levels)
+    if len(directions):  # which only a sweep of sorted numbers can follow
+        forms[(directions != 0) | ~reading(candidates, Reads.COLUMN)] = NO_KEYS
     if (forms[~reading(candidates, Reads.COLUMN)] == NO_KEYS).any():
         is_float[related] = True
 
@@ -141,6 +145,7 @@ def code_table(
         n_categories=n_categories,
         candidates=candidates,
         cycles=cycles_of(candidates),
+        directions=directions,
         key_forms=forms,
         byte_candidates=byte_candidates,
         sums=sums,

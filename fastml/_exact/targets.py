@@ -5,7 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fastml._core.phrases import at_row
+from fastml._core.scales import tame_scale
 from fastml._core.types import Array
+from fastml._data.labelled import Labelled
+from fastml._data.target import Target
 from fastml.kernels.exact.criteria.base import Criterion
 from fastml.kernels.exact.records import (
     Targets,
@@ -35,17 +39,43 @@ def _describe(criterion: type[Criterion], weights: Array) -> dict[str, Any]:
     }
 
 
+def check_targets(criterion: type[Criterion], target: Target, rows: Labelled) -> None:
+    """Refuse those that the criterion has no value for."""
+    if target.has_classes:
+        return
+    with_weight = np.flatnonzero(rows.weights)
+    columns = target.as_columns(rows.targets[with_weight])
+    is_bad, need = criterion.unusable(columns)
+    if is_bad.any():
+        row, column = np.argwhere(is_bad)[0]
+        raise ValueError(
+            f"{target.label(column)} is {columns[row, column]:g} {at_row(with_weight[row])}, but "
+            f'criterion="{criterion.names[0]}" needs {need}.'
+        )
+
+
+def cost_scale(criterion: type[Criterion], values: Array) -> float:
+    """The unit in whose square a model keeps its costs."""
+    return tame_scale(values) if criterion.is_quadratic else 1.0
+
+
 def code_targets(
-    criterion: type[Criterion], n_classes: int, values: Array, weights: Array
+    criterion: type[Criterion], target: Target, values: Array, weights: Array
 ) -> Targets:
     """Bundle targets (or class numbers) and weights with what the kernels may assume of them."""
+    n_classes = target.n_outputs if criterion.has_classes else 0
     labels = values.astype(np.uint32) if n_classes else np.empty(0, np.uint32)
+    columns = np.empty((0, 1))
+    if criterion.reads_columns:
+        columns = target.as_columns(values)
+        values = np.abs(columns).max(axis=1)
     values = values.astype(np.float64)
     tame = True
     if not n_classes:
         sizes = np.abs(values[values != 0])
         tame = bool(sizes.min(initial=1) > 1e-50 and sizes.max(initial=1) < 1e50)
-    return Targets(criterion, values, labels, n_classes, tame, **_describe(criterion, weights))
+    fields = criterion, values, labels, n_classes, columns, target.n_columns, tame
+    return Targets(*fields, **_describe(criterion, weights))
 
 
 def with_weights(targets: Targets, weights: Array) -> Targets:

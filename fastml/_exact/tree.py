@@ -32,19 +32,21 @@ class TreeClassifier(ClassSettings, Classifier, BaseTree):
     """
 
     def _predictions(self, indices: Array) -> Array:
+        if self._target.is_several:
+            return self._link.predict(self._trees.predictions[indices])
         return self.classes_[self._trees.majorities[indices]]
 
     @on_fitted
-    def predict_proba(self, X: Any, depth: int | None = None) -> Array:
+    def predict_proba(self, X: Any, depth: int | None = None) -> Any:
         """Predict each class's probability, as its share of the weight in the row's leaf.
 
         Returns
         -------
         array of shape (n_rows, n_classes)
-            The columns are in the order of `classes_`.
+            The columns are in the order of `classes_`. Several targets give a list of such arrays.
         """
         indices = self.apply(X, depth)
-        return self._trees.predictions[indices]
+        return self._link.probabilities(self._trees.predictions[indices])
 
 
 @documented
@@ -66,4 +68,4 @@ class TreeRegressor(RegressionCriterion, Regressor, BaseTree):
     """
 
     def _predictions(self, indices: Array) -> Array:
-        return self._trees.predictions[indices, 0]
+        return self._link.predict(self._trees.predictions[indices])

@@ -12,7 +12,7 @@ from sklearn.utils import Bunch, check_random_state
 from fastml._base.settings import RunSettings, SplitSettings, TableSettings
 from fastml._base.trees import TreeEstimator
 from fastml._boosting.search.pairs import find_pairs
-from fastml._core.scales import tame_scale, tame_weights
+from fastml._core.scales import tame_weights
 from fastml._core.settings import real_number, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import EPSILON, Array
@@ -20,18 +20,20 @@ from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._data.targets import read_weights
+from fastml._exact.as_sklearn import TreeArrays, arrays_of, as_tree, obstacle
 from fastml._exact.grower import Grower
 from fastml._exact.layout import Layout, tree_layout
-from fastml._exact.limits import criterion_of, most_terms, plan_draws, split_limits
+from fastml._exact.limits import constrained, criterion_of, most_terms, plan_draws, split_limits
 from fastml._exact.oblique import standardise
 from fastml._exact.pruning import prune, pruning_path
 from fastml._exact.settings import ExactSettings
 from fastml._exact.shaping import Shape
 from fastml._exact.table import code_table
-from fastml._exact.targets import code_targets
+from fastml._exact.targets import check_targets, code_targets, cost_scale
 from fastml._exact.warm_up import warm_up
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
+from fastml._model import links
 from fastml._model.model import Model
 from fastml._model.one_tree import OneTree
 from fastml._model.prediction import descend, paths_to
@@ -41,7 +43,14 @@ _MOST_TERMS = 1024
 
 
 class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEstimator, ABC):
-    """An exact decision tree; a subclass says what its targets and predictions are."""
+    """An exact decision tree; a subclass says what its targets and predictions are.
+
+    Attributes
+    ----------
+    tree_ : object
+        The nodes as read-only arrays under scikit-learn's names, such as `children_left`,
+        `threshold` and `value`. Only a tree that tests single columns of numbers has it.
+    """
 
     _splits_at_zero_gain = True
 
@@ -64,24 +73,27 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         if self.max_features is not None or self.splitter != "best":
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         data = self._read_training(source)
-        self._keep_classes(data.classes)
+        self._keep_target(data.target)
         self._search(data.schema, partial(find_pairs, data, self.n_jobs))
         self._grow(self._plant(data.rows, data.schema), depth)
         self._remember(data.schema)
 
     def _plant(self, rows: Labelled, schema: Schema) -> Grower:
-        criterion = criterion_of(self)
-        tests = self._tests(schema)
-        self._scale = tame_scale(rows.targets[rows.weights > 0])
+        criterion = criterion_of(self, self._target)
+        check_targets(criterion, self._target, rows)
+        tests, directions = constrained(self, self._target, schema, self._tests(schema))
+        self._scale = cost_scale(criterion, rows.targets[rows.weights > 0])
         weights = tame_weights(rows.weights)
         limits = split_limits(self, weights, plan_draws(self, tests.candidates), self._seed)
         sampled = limits.draws.size > 0
         n_terms = most_terms(self.oblique, _MOST_TERMS)
         standard = standardise(rows.values, weights, schema.numbers, n_terms)
-        targets = code_targets(criterion, self._n_classes, rows.targets, weights)
+        targets = code_targets(criterion, self._target, rows.targets, weights)
         layout = tree_layout(targets, limits, rows.values)
         values = rows.values if layout == Layout.BY_COLUMN else rows.values.copy()  # for add_depth
-        table = code_table(values, schema, tests, standard, sampled, self._n_threads, layout)
+        table = code_table(
+            values, schema, tests, standard, sampled, self._n_threads, layout, directions
+        )
         warm_up(table, criterion, len(rows), self.splitter, sampled, self._n_threads)
         return Grower(table, targets, limits, self._n_threads)
 
@@ -110,7 +122,11 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         require(self._scale > 0, "numbers")
 
     def _model(self) -> Model:
-        return Model(self._schema, self._trees, self._link(EPSILON * float(self._trees.sizes[0])))
+        return Model(self._schema, self._trees, self._link)
+
+    @property
+    def _link(self) -> Any:
+        return links.for_means(self._target, EPSILON * float(self._trees.sizes[0]))
 
     def add_depth(
         self, levels: int = 1, X: Any = None, y: Any = None, sample_weight: Any = None
@@ -145,9 +161,10 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         grower = self._grower
         depth = self._trees.depth
         if X is not None or y is not None:
-            rows, _, classes = self._read_training(Source(X, y, sample_weight), schema=self._schema)
+            source = Source(X, y, sample_weight)
+            rows, _, target = self._read_training(source, schema=self._schema, target=self._target)
             twin = copy.copy(self)
-            twin._keep_classes(classes)
+            twin._keep_target(target)
             grower = twin._plant(rows, self._schema)
             if not Shape.of(self).grow(grower, depth, self._scale).same_as(self._trees):
                 raise ValueError(
@@ -185,10 +202,11 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         tree._trees = OneTree.among(forest._trees, number)
         tree._found = forest._found
         tree._seed = forest._seed
+        tree._scale = forest._scale
         tree._grower = None
         tree._finished = True
         tree._pruned = False
-        tree._keep_classes(forest._classes)
+        tree._keep_target(forest._target)
         tree._remember(forest._schema)
         return tree
 
@@ -328,6 +346,30 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         self._require_fit()
         return len(self._trees.splits) + 1
 
+    @property
+    @on_fitted
+    def tree_(self) -> TreeArrays:
+        """The nodes, under scikit-learn's names."""
+        if reason := obstacle(self._trees, self._schema):
+            raise AttributeError(f"This tree has no tree_, since {reason}. Use nodes().")
+        return arrays_of(self._trees, self._schema, self._target, self._scale)
+
+    @on_fitted
+    def to_sklearn(self) -> Any:
+        """Copy the tree into scikit-learn's own estimator, for tools such as `plot_tree`.
+
+        The tree must test only single columns of numbers. The copy rounds its input to float32, so
+        a float64 value within that rounding of a threshold may go the other way.
+
+        Returns
+        -------
+        DecisionTreeClassifier or DecisionTreeRegressor
+            A fitted one.
+        """
+        if reason := obstacle(self._trees, self._schema):
+            raise ValueError(f"scikit-learn cannot hold this model, since {reason}.")
+        return as_tree(self)
+
     @on_fitted
     def rules(self) -> str:
         """Write the tree as nested `if` and `else` lines.
@@ -337,4 +379,4 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         str
             The tests, and each leaf's rows with its mean or its classes' shares.
         """
-        return write_rules(self._trees, self._schema, self._classes)
+        return write_rules(self._trees, self._schema, self._link)

@@ -19,7 +19,7 @@ from fastml.kernels.splits.records import SUBSET, THRESHOLD, TRUTH
 _LARGE = 2**20  # rows x candidates, from which a tree has nodes that threads share
 
 
-def _methods(table: Table, draws: bool) -> list[object]:
+def _methods(table: Table, criterion: type[Criterion], draws: bool) -> list[object]:
     cuts = table.candidates["cut"]
     has_ranks = (table.key_forms == RANK) | ((table.key_forms == BYTE) & table.bytes_as_ranks)
     has_keys = (table.key_forms != NO_KEYS) & ~has_ranks
@@ -33,7 +33,12 @@ def _methods(table: Table, draws: bool) -> list[object]:
     if (has_keys & (cuts == TRUTH)).any():
         parts += search.run_of_comparisons, comparisons.evaluate_bytes
     if (table.key_forms == NO_KEYS).any():
-        parts += sort_entries, sweep.sweep_from_the_left, evaluation.evaluate_sorted
+        parts += [
+            sweep.sweep_from_the_left
+            if criterion.squared_error_factor
+            else sweep.sweep_from_both_ends
+        ]
+        parts += sort_entries, evaluation.evaluate_sorted
         if draws:
             parts += screening.screen_keys, evaluation.evaluate_numbers
         else:
@@ -54,7 +59,7 @@ def warm_up(
     """`draws` says that nodes draw their candidates."""
     parts: list[object] = [evaluate_sums] if table.standard.most_terms else []
     if splitter != "random":
-        parts += _methods(table, draws)
+        parts += _methods(table, criterion, draws)
     else:
         parts += [evaluate_random_cut if len(table.bytes) else search.evaluate_random_cuts]
     if draws:

@@ -38,7 +38,7 @@ def tree_parts(subsets: Array, values: Values, sums: Sums) -> dict[str, Array]:
 
 
 def _dtype(name: str) -> np.dtype[Any]:
-    return np.dtype(_DTYPES.get(name, "<f8"))
+    return np.dtype(_DTYPES.get(name.rpartition("/")[2], "<f8"))
 
 
 def write(path: FilePath, document: dict[str, Any], arrays: dict[str, Array]) -> None:

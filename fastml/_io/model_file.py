@@ -11,6 +11,7 @@ import numpy as np
 from fastml._core.atomic import FilePath
 from fastml._core.types import Array
 from fastml._data.schema import Schema
+from fastml._data.target import Target
 from fastml._data.targets import label_array
 from fastml._io import archive
 from fastml._io.archive import SUM_PARTS, tree_parts
@@ -35,9 +36,10 @@ class Saved:
     model: str  # the name of its class
     settings: dict[str, Any]
     schema: Schema
-    target: str | None
-    classes: Array | None = None
+    target: Target
+    target_name: str | None  # of one column, if the command line fitted the model
     trees: Trees | None = None
+    more_trees: dict[str, Trees] = field(default_factory=dict)  # of one output, by their folder
     found: Array = field(default_factory=lambda: np.empty(0, CANDIDATE))  # candidates
     numbers: dict[str, Any] = field(default_factory=dict)
     vectors: dict[str, Array] = field(default_factory=dict)
@@ -103,16 +105,22 @@ def _contents(saved: Saved) -> Contents:
         "model": saved.model,
         "settings": {name: _plain(value) for name, value in saved.settings.items()},
         **schema_entries(saved.schema),
-        "target": saved.target,
+        "target": saved.target_name,
         "numbers": saved.numbers,
     }
-    if saved.classes is not None:
-        document |= _class_entries(saved.classes)
-    if saved.trees is None:
-        return document, saved.vectors
-    document["found"] = saved.found[["kind", "first", "second"]].tolist()
-    document["n_outputs"] = saved.trees.n_outputs
-    return document, saved.vectors | _tree_arrays(saved.trees)
+    labels = list(map(_class_entries, saved.target.labels))
+    if saved.target.is_several:
+        document |= {"target_columns": list(saved.target.names), "target_classes": labels}
+    elif labels:
+        document |= labels[0]
+    arrays = dict(saved.vectors)
+    if saved.trees is not None:
+        document["found"] = saved.found[["kind", "first", "second"]].tolist()
+        document["n_outputs"] = saved.trees.n_outputs
+        arrays |= _tree_arrays(saved.trees)
+    for folder, trees in saved.more_trees.items():
+        arrays |= {f"{folder}/{name}": array for name, array in _tree_arrays(trees).items()}
+    return document, arrays
 
 
 def _classes(labels: list[Any], label_type: str) -> Array:
@@ -128,12 +136,23 @@ def _classes(labels: list[Any], label_type: str) -> Array:
     return classes
 
 
-def _take_trees(arrays: dict[str, Array], n_outputs: int, schema: Schema) -> Trees:
+def _read_target(document: dict[str, Any]) -> Target:
+    names = document.get("target_columns", [])
+    entries = document.get("target_classes", [document] if "classes" in document else [])
+    require(type(names) is list and all(type(name) is str for name in names), "names")
+    require(len(set(names)) == len(names) != 1 and len(entries) in (0, len(names) or 1), "names")
+    labels = (_classes(entry["classes"], entry["label_type"]) for entry in entries)
+    return Target(tuple(names), tuple(labels))
+
+
+def _take_trees(
+    arrays: dict[str, Array], n_outputs: int, schema: Schema, folder: str = ""
+) -> Trees:
     """The trees, whose arrays are taken out of `arrays`."""
 
     def take(name: str) -> Array:
-        require(name == "nodes" or np.isfinite(arrays[name]), name)
-        return arrays.pop(name)
+        require(name == "nodes" or np.isfinite(arrays[folder + name]), name)
+        return arrays.pop(folder + name)
 
     require(type(n_outputs) is int, "outputs")
     trees = Trees(
@@ -154,11 +173,12 @@ def _parse(document: dict[str, Any], arrays: dict[str, Array], max_bytes: int) -
     require([array.ndim == 1 for array in arrays.values()], "shapes")
     require(isinstance(document["target"], str | None), "names")
     settings = {name: _setting(value) for name, value in document["settings"].items()}
-    saved = Saved(document["model"], settings, read_schema(document, max_bytes), document["target"])
+    schema = read_schema(document, max_bytes)
+    saved = Saved(document["model"], settings, schema, _read_target(document), document["target"])
     saved.numbers = dict(document["numbers"])
     saved.vectors = dict(arrays)
-    if "classes" in document:
-        saved.classes = _classes(document["classes"], document["label_type"])
+    for folder in (name.removesuffix("/nodes") for name in arrays if name.endswith("/nodes")):
+        saved.more_trees[folder] = _take_trees(saved.vectors, 1, schema, f"{folder}/")
     if "nodes" in arrays:
         saved.trees = _take_trees(saved.vectors, document["n_outputs"], saved.schema)
         saved.found = np.array([(*test, THRESHOLD) for test in document["found"]], CANDIDATE)

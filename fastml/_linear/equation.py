@@ -9,7 +9,7 @@ from fastml._core.types import Array
 from fastml._data.inputs import require_finite
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._linear.inference import Inference
+from fastml._linear.inference import Inference, reach
 from fastml._linear.product import product
 from fastml._linear.summary import Summary, lengths, summarise
 from fastml._linear.tally import blocks, refuse_infinities, summarise_design
@@ -129,6 +129,29 @@ class Equation:
             scatter = lengths(summary.factor[:, own] @ self.coefficients[own])
             doubts += is_missing[:, column] * (scatter / np.sqrt(summary.weight))
         return doubts
+
+    def interval(self, table: Array, weights: Array, level: float, n_threads: int) -> list[Array]:
+        """The lower and the upper bounds of some rows' targets."""
+        fit = self.known_inference
+        if fit.obstacle:
+            raise ValueError(f"There are no intervals, since {fit.obstacle}.")
+        predictions = self.predict(table, n_threads)
+        with np.errstate(divide="ignore"):
+            spreads = 1 / np.sqrt(weights)
+        for rows in blocks(len(table), len(self.terms)):
+            spreads[rows] = np.hypot(spreads[rows], fit.spreads(self.design(table[rows])))
+        deviations = np.hypot(fit.residual_error * spreads, self.doubts(table))
+        margins = reach(fit.freedom, level) * deviations
+        return [predictions - margins, predictions + margins]
+
+    def importances(self) -> Array:
+        """Each column's share of the spread that the columns add to the predictions."""
+        factor = self.known_inference.summary.factor
+        spreads = np.zeros(self.schema.n_columns)
+        for column in np.unique(self.terms.columns):
+            own = np.flatnonzero(self.terms.columns == column)
+            spreads[column] = lengths(factor[:, own] @ self.coefficients[own])
+        return spreads / (spreads.sum() or 1)
 
     def scores(self, rows: Labelled, unit: float, n_threads: int) -> list[Summary]:
         """The second pass of `Inference.robust_errors`, or nothing if the rows fit exactly."""

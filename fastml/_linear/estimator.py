@@ -2,8 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, replace
-from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from fastml._base.estimator import Estimator, Regressor
 from fastml._base.settings import TableSettings, settings
 from fastml._core import threads
 from fastml._core.docstrings import documented
-from fastml._core.settings import flag, one_of, real_number, whole_number
+from fastml._core.settings import flag, one_of, read_level, real_number, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._core.warn import warn
@@ -23,14 +22,15 @@ from fastml._data.targets import read_weights
 from fastml._io.model_file import Saved
 from fastml._linear.descent import Descent
 from fastml._linear.equation import Equation
-from fastml._linear.file import add_equation, read_equation
+from fastml._linear.file import add_equations, read_equations
 from fastml._linear.inference import Inference
-from fastml._linear.report import Report, named, reach, report_of
+from fastml._linear.report import named, report_of
 from fastml._linear.rounding import without_rounding
-from fastml._linear.summary import lengths, solve
-from fastml._linear.tally import Tally, blocks
+from fastml._linear.summary import solve
+from fastml._linear.tally import Tally
 from fastml._linear.terms import Terms
 from fastml._model.explain.explanation import Explanation
+from fastml._model.links import Link, for_target
 from fastml._model.model import Model
 
 
@@ -72,11 +72,18 @@ class LinearSettings:
     _: KW_ONLY
 
 
+class _Fit(NamedTuple):
+    """That of one target."""
+
+    equation: Equation
+    losses: Array | None = None  # after each step of descent
+    tally: Tally | None = None  # of all the rows so far, for `partial_fit`
+
+
 class _Fitted(Estimator):
     """What a fit keeps. These are apart from the settings, which make the constructor."""
 
-    _equation: Equation
-    _tally: Tally | None  # of all the rows so far, for `partial_fit`
+    _fits: list[_Fit]  # for each target
 
 
 @documented
@@ -89,9 +96,10 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
     Attributes
     ----------
     coef_ : array of shape (n_terms,)
-        The coefficient of each of the `terms_`, in the data's own units.
+        The coefficient of each of the `terms_`, in the data's own units. Several targets each have
+        a row.
     intercept_ : float
-        The constant term.
+        The constant term, or an array with each target's.
     terms_ : list of str
         The name of each term: a column of numbers or dates, a mark for its missing values, or one
         of a column's categories other than the first.
@@ -102,7 +110,8 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
     n_iter_ : int
         The steps that gradient descent took, or 1.
     loss_curve_ : array of shape (n_iter_,)
-        For `solver="gd"`, the penalised mean squared error after each step.
+        For `solver="gd"`, the penalised mean squared error after each step. With several targets,
+        it is that of the one that took the most steps.
 
     Examples
     --------
@@ -135,12 +144,18 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
 
     def _fit(self, source: Source) -> None:
         n_threads = self._settings().n_threads
-        rows, schema, _ = source.read(self._input_rules(is_linear=True))
+        rows, schema, target = source.read(self._input_rules(is_linear=True))
         is_plain = isinstance(source, Source) and source.sample_weight is None
-        if not (is_plain and self._descend_on_rows(rows, schema)):
-            (tally,) = rows.add_up(_tally, schema, rows.threads(n_threads))
-            self._solve(tally, schema)
-            self._review(rows, rows.threads(n_threads))
+        fits = []
+        for own in rows.by_target() if target.is_several else [rows]:
+            fit = self._descend_on_rows(own, schema) if is_plain else None
+            if fit is None:
+                (tally,) = own.add_up(_tally, schema, own.threads(n_threads))
+                fit = self._solve(tally, schema)
+                fit = fit._replace(equation=_reviewed(fit.equation, own, own.threads(n_threads)))
+            fits.append(fit)
+        self._keep_target(target)
+        self._keep(fits)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add more rows. The model becomes what one `fit` to all the rows so far would give.
@@ -157,36 +172,46 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
     def _add_rows(self, source: Source) -> None:
         n_threads = self._settings().n_threads
         if not self.__sklearn_is_fitted__():
-            rows, schema, _ = source.read(self._input_rules(is_linear=True))
-            self._solve(Tally.of(rows, schema, n_threads), schema)
+            rows, schema, target = source.read(self._input_rules(is_linear=True))
+            self._keep_target(target)
+            self._keep(
+                [self._solve(Tally.of(own, schema, n_threads), schema) for own in rows.by_target()]
+            )
             return
-        if self._tally is None:
+        earlier = [fit.tally for fit in self._fits if fit.tally]
+        if not earlier:
             raise ValueError(
                 "This model keeps no summary of its earlier rows: it was loaded, or fitted by "
                 "plain descent on the rows. Give every chunk to partial_fit of a new model."
             )
         schema = with_new_categories(source.X, self._schema)
-        rows = source.read(self._input_rules(is_linear=True, schema=schema)).rows
-        more = Tally.of(rows, schema, n_threads)
-        self._solve(self._tally.recoded(self._schema, schema) + more, schema)
+        rows, _, target = source.read(
+            self._input_rules(is_linear=True, schema=schema, target=self._target)
+        )
+        if not target.equals(self._target):
+            raise ValueError(f"partial_fit needs {self._target}, but y has {target}.")
+        fits = []
+        for tally, own in zip(earlier, rows.by_target(), strict=True):
+            more = Tally.of(own, schema, n_threads)
+            fits.append(self._solve(tally.recoded(self._schema, schema) + more, schema))
+        self._keep(fits)
 
-    def _descend_on_rows(self, rows: Labelled, schema: Schema) -> bool:
-        """Fit with no summary, if that is faster and the table is plain. Returns whether it did."""
+    def _descend_on_rows(self, rows: Labelled, schema: Schema) -> _Fit | None:
+        """Fit with no summary, if that is faster and the table is plain."""
         descent = self._settings()
         is_plain = not (schema.categories or schema.dates)
         if not (self.solver == "gd" and is_plain and descent.prefers_rows(*rows.values.shape)):
-            return False
+            return None
         try:
             solution, losses = descent.on_rows(rows.values, rows.targets)
         except ValueError:
             if np.isfinite(rows.values).all():
                 raise
-            return False
+            return None
         equation = Equation(schema, Terms.possible(schema), solution[:-1], float(solution[-1]))
-        self._keep(equation, losses)
-        return True
+        return _Fit(equation, losses)
 
-    def _solve(self, tally: Tally, schema: Schema) -> None:
+    def _solve(self, tally: Tally, schema: Schema) -> _Fit:
         descent = self._settings()
         fitted = tally.identified(descent.fit_intercept)
         precisions = fitted.terms.precisions(schema)
@@ -201,78 +226,63 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
         equation = Equation(
             schema, fitted.terms, solution[:-1], float(solution[-1]), means, inference
         )
-        self._keep(replace(equation, absent=tally.absent), losses)
-        self._tally = tally
+        return _Fit(replace(equation, absent=tally.absent), losses, tally)
 
-    def _review(self, rows: Labelled, n_threads: int) -> None:
-        """With all the rows at hand: warn of collinear terms, and take the pass for robust
-        errors."""
-        fit = self._equation.inference
-        if fit is None or fit.is_ridge or fit.summary.n_rows <= len(fit.solution):
-            return
-        if len(collinear := np.flatnonzero(fit.is_collinear & self._equation.is_in_use)):
-            warn(
-                f"These terms are constant or collinear, so their coefficients are not determined: "
-                f"{named(np.array(self.terms_, object)[collinear].tolist())}. Predictions are not "
-                f"affected."
-            )
-        if fit.obstacle:
-            return
-        unit = fit.residual_error * math.sqrt(fit.summary.weight / fit.summary.n_rows)
-        parts = rows.add_up(self._equation.scores, unit, n_threads) if 0 < unit < np.inf else []
-        errors = fit.robust_errors(parts[0], unit) if parts else 0 * fit.solution
-        if np.isfinite(errors).all():
-            self._equation = replace(self._equation, robust_errors=errors)
-
-    def _keep(self, equation: Equation, losses: Array | None) -> None:
-        self._equation = equation
-        self.coef_ = equation.coefficients.copy()
-        self.intercept_ = equation.intercept
-        self._tally = None
-        self.n_iter_ = 1 if losses is None else len(losses)
+    def _keep(self, fits: list[_Fit]) -> None:
+        self._fits = fits
+        self.coef_: Any = np.array([fit.equation.coefficients for fit in fits])
+        self.intercept_: Any = np.array([fit.equation.intercept for fit in fits])
+        if len(fits) == 1:
+            self.coef_, self.intercept_ = self.coef_[0], fits[0].equation.intercept
+        curves = [fit.losses for fit in fits if fit.losses is not None]
+        self.n_iter_ = max(map(len, curves), default=1)
         self.__dict__.pop("loss_curve_", None)
-        if losses is not None:
-            self.loss_curve_ = losses
-        self._remember(equation.schema)
+        if curves:
+            self.loss_curve_ = max(curves, key=len)
+        self._remember(fits[0].equation.schema)
 
     @property
-    def _current(self) -> Equation:
+    def _equations(self) -> list[Equation]:
         """With `coef_` and `intercept_` as they stand, since a program may set them."""
         self._require_fit()
-        return self._equation.with_solution(self.coef_, self.intercept_)
+        if len(self._fits) == 1:
+            return [self._fits[0].equation.with_solution(self.coef_, self.intercept_)]
+        solutions = zip(self._fits, self.coef_, self.intercept_, strict=True)
+        return [fit.equation.with_solution(*solution) for fit, *solution in solutions]
+
+    def _by_target(self, results: list[Any]) -> Any:
+        """The one target's result, or several along a last axis."""
+        return np.stack(results, axis=-1) if self._target.is_several else results[0]
 
     @property
     @on_fitted
     def terms_(self) -> list[str]:
         """The name of each coefficient."""
-        return self._current.terms.names(self._schema)
+        return self._fits[0].equation.terms.names(self._schema)
 
     @property
     @on_fitted
     def feature_importances_(self) -> Array:
         """Each column's share of the spread that the columns add to the predictions."""
-        if self._current.inference is None:
+        if any(equation.inference is None for equation in self._equations):
             raise AttributeError("feature_importances_ needs a summary of the training rows.")
-        factor = self._current.inference.summary.factor
-        spreads = np.zeros(self.n_features_in_)
-        columns = self._equation.terms.columns
-        for column in np.unique(columns):
-            own = np.flatnonzero(columns == column)
-            spreads[column] = lengths(factor[:, own] @ self.coef_[own])
-        return spreads / (spreads.sum() or 1)
+        return np.mean([equation.importances() for equation in self._equations], axis=0)
 
     def _add_state(self, saved: Saved) -> None:
-        add_equation(self._current, saved)
+        add_equations(self._equations, saved)
         saved.numbers["n_iter"] = int(self.n_iter_)
         if "loss_curve_" in vars(self):
             saved.vectors["loss_curve"] = self.loss_curve_
 
     def _take_state(self, saved: Saved) -> None:
-        self._keep(read_equation(saved), saved.vectors.get("loss_curve"))
+        equations = read_equations(saved, saved.target.n_columns)
+        self._keep([_Fit(equation, saved.vectors.get("loss_curve")) for equation in equations])
         self.n_iter_ = saved.number("n_iter", int)
 
     def _model(self) -> Model:
-        return Model(self._schema, self._current.additive, baseline=np.array([self.intercept_]))
+        terms = tuple(equation.additive for equation in self._equations)
+        link = for_target(self._target, Link())
+        return Model(self._schema, terms, link, baseline=np.atleast_1d(self.intercept_))
 
     @on_fitted
     def predict(self, X: Any) -> Array:
@@ -281,13 +291,14 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
         Returns
         -------
         array of shape (n_rows,)
-            A number for each row.
+            A number for each row. Several targets give a column for each.
         """
         table = self._read(X)
-        return self._current.predict(table, threads.count(self.n_jobs))
+        n_threads = threads.count(self.n_jobs)
+        return self._by_target([equation.predict(table, n_threads) for equation in self._equations])
 
     @on_fitted
-    def summary(self, robust: bool = False, *, level: float = 0.95) -> Report:
+    def summary(self, robust: bool = False, *, level: float = 0.95) -> Any:
         """Tabulate the coefficients with their standard errors, t and p values and intervals.
 
         Parameters
@@ -302,12 +313,16 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
         -------
         Report
             It prints as a table, and has `terms`, `coefficients`, `standard_errors`, `t_values`,
-            `p_values`, `intervals`, `r_squared` and more as attributes.
+            `p_values`, `intervals`, `r_squared` and more as attributes. Several targets give a
+            dict of them, by name.
         """
-        report = report_of(self._current, flag("robust", robust), _level(level))
-        if self._current.known_inference.obstacle:
-            warn(report.notes[0])
-        return report
+        options = flag("robust", robust), read_level(level)
+        reports = [report_of(equation, *options) for equation in self._equations]
+        if self._equations[0].known_inference.obstacle:
+            warn(reports[0].notes[0])
+        return (
+            dict(zip(self._target.names, reports, strict=True)) if len(reports) > 1 else reports[0]
+        )
 
     @on_fitted
     def predict_interval(
@@ -331,44 +346,67 @@ class LinearRegressor(TableSettings, LinearSettings, Regressor, _Fitted):
         lower, upper : arrays of shape (n_rows,)
             The bounds.
         """
-        fit = self._current.known_inference
-        if fit.obstacle:
-            raise ValueError(f"There are no intervals, since {fit.obstacle}.")
         table = self._read(X)
-        predictions = self._current.predict(table, threads.count(self.n_jobs))
-        with np.errstate(divide="ignore"):
-            spreads = 1 / np.sqrt(read_weights(sample_weight, len(table)))
-        for rows in blocks(len(table), len(self.coef_)):
-            spreads[rows] = np.hypot(spreads[rows], fit.spreads(self._equation.design(table[rows])))
-        deviations = np.hypot(fit.residual_error * spreads, self._equation.doubts(table))
-        margins = reach(fit.freedom, _level(level)) * deviations
-        return predictions - margins, predictions + margins
+        options = (
+            read_weights(sample_weight, len(table)),
+            read_level(level),
+            threads.count(self.n_jobs),
+        )
+        lower, upper = self._by_target([each.interval(table, *options) for each in self._equations])
+        return lower, upper
 
     def _explain(
         self, table: Array, by: str, background: Array | None, verbose: Any
     ) -> Explanation:
-        equation = self._current
-        if background is None and equation.means is None:
+        equations = self._equations
+        if background is None and equations[0].means is None:
             warn(
                 "This model holds no means of its training rows, so the rows of X are set against "
                 "their own. Pass background= to choose others."
             )
             background = table
-        return equation.explain(table, background)
+        parts = [equation.explain(table, background) for equation in equations]
+        return replace(
+            parts[0],
+            values=self._by_target([part.values for part in parts]),
+            base_values=self._by_target([part.base_values for part in parts]),
+            output_names=list(self._target.names) or None,
+        )
+
+
+def _reviewed(equation: Equation, rows: Labelled, n_threads: int) -> Equation:
+    """With all the rows at hand: warn of collinear terms, and take the pass for robust errors."""
+    fit = equation.inference
+    if fit is None or fit.is_ridge or fit.summary.n_rows <= len(fit.solution):
+        return equation
+    if len(collinear := np.flatnonzero(fit.is_collinear & equation.is_in_use)):
+        names = np.array(equation.terms.names(equation.schema), object)
+        warn(
+            f"These terms are constant or collinear, so their coefficients are not determined: "
+            f"{named(names[collinear].tolist())}. Predictions are not affected."
+        )
+    if fit.obstacle:
+        return equation
+    unit = fit.residual_error * math.sqrt(fit.summary.weight / fit.summary.n_rows)
+    parts = rows.add_up(equation.scores, unit, n_threads) if 0 < unit < np.inf else []
+    errors = fit.robust_errors(parts[0], unit) if parts else 0 * fit.solution
+    return replace(equation, robust_errors=errors) if np.isfinite(errors).all() else equation
+
+
+def equations_of(estimator: Any) -> list[Equation]:
+    """Those of a fitted `LinearRegressor`, with its coefficients as they stand."""
+    if not isinstance(estimator, LinearRegressor):
+        raise ValueError(f"model must be a LinearRegressor, not a {type(estimator).__name__}.")
+    return estimator._equations
 
 
 def equation_of(estimator: Any) -> Equation:
-    """That of a fitted `LinearRegressor`, with its coefficients as they stand."""
-    if not isinstance(estimator, LinearRegressor):
-        raise ValueError(f"model must be a LinearRegressor, not a {type(estimator).__name__}.")
-    return estimator._current
+    """The same for a model that must have one target."""
+    equation, *others = equations_of(estimator)
+    if others:
+        raise ValueError("A plot shows one target, and this model has several. Fit one alone.")
+    return equation
 
 
 def _tally(rows: Labelled, schema: Schema, n_threads: int) -> list[Tally]:
     return [Tally.of(rows, schema, n_threads)]
-
-
-def _level(level: Any) -> float:
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
-    return float(level)

@@ -1,5 +1,7 @@
 """What a model file says of a linear equation."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastml._core.types import Array
@@ -11,7 +13,7 @@ from fastml._linear.summary import Summary
 from fastml._linear.terms import MISSING, NUMBER, Terms
 
 
-def add_equation(equation: Equation, saved: Saved) -> None:
+def _add_equation(equation: Equation, saved: Saved) -> None:
     """The summary is left out where it has so few rows that it would give them away."""
     saved.numbers["intercept"] = float(equation.intercept)
     saved.vectors["coefficients"] = equation.coefficients
@@ -39,8 +41,7 @@ def add_equation(equation: Equation, saved: Saved) -> None:
         saved.vectors["robust_errors"] = equation.robust_errors
 
 
-def read_equation(saved: Saved) -> Equation:
-    """The inverse of `add_equation`, for a file that may hold anything."""
+def _read_equation(saved: Saved) -> Equation:
     schema = saved.schema
     intercept = saved.number("intercept", float)
     if "term_means" not in saved.vectors:
@@ -81,3 +82,33 @@ def _read_inference(saved: Saved, solution: Array, means: Array) -> Inference:
     require(0 < summary.n_rows < 2**63 and summary.weight > 0 and len(factor) > 0, "numbers")
     has_intercept = saved.number("has_intercept", bool)
     return Inference(summary, solution, has_intercept, saved.number("is_ridge", bool))
+
+
+def add_equations(equations: list[Equation], saved: Saved) -> None:
+    """Several each go in a folder of their own."""
+    if len(equations) == 1:
+        _add_equation(equations[0], saved)
+        return
+    for index, equation in enumerate(equations):
+        own = replace(saved, numbers={}, vectors={})
+        _add_equation(equation, own)
+        saved.numbers[f"equation{index}"] = own.numbers
+        saved.vectors |= {f"equation{index}/{name}": array for name, array in own.vectors.items()}
+
+
+def read_equations(saved: Saved, count: int) -> list[Equation]:
+    """The inverse of `add_equations`, for a file that may hold anything."""
+    if count == 1:
+        return [_read_equation(saved)]
+    folders: dict[str, dict[str, Array]] = {}
+    for path, array in saved.vectors.items():
+        folder, _, name = path.rpartition("/")
+        folders.setdefault(folder, {})[name] = array
+    names = (f"equation{index}" for index in range(count))
+    equations = [
+        _read_equation(replace(saved, numbers=saved.numbers[n], vectors=folders[n])) for n in names
+    ]
+    require(
+        [np.array_equal(each.terms.keys, equations[0].terms.keys) for each in equations], "terms"
+    )
+    return equations

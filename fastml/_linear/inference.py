@@ -4,9 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import stdtrit
 
 from fastml._core.types import Array
 from fastml._linear.summary import Summary, column_norms, lengths
+
+
+def reach(freedom: int, level: float) -> float:
+    """The standard errors from the middle of an interval to its ends."""
+    return -float(stdtrit(freedom, (1 - level) / 2))
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
 from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._linear.equation import Equation
-from fastml._linear.inference import Inference
+from fastml._linear.inference import Inference, reach
 
 
 def named(names: list[str], most: int = 8) -> str:
     """A list for a message."""
     return str(names[:most])[1:-1] + f" and {len(names) - most:,} more" * (len(names) > most)
-
-
-def reach(freedom: int, level: float) -> float:
-    """The standard errors from the middle of an interval to its ends."""
-    return -float(stdtrit(freedom, (1 - level) / 2))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

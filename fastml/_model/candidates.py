@@ -101,6 +101,11 @@ def join_candidates(candidates: Array, more: Any) -> Array:
     return np.concatenate([candidates, np.array(more, CANDIDATE)], dtype=CANDIDATE)
 
 
+def merge_candidates(lists: list[Array]) -> Array:
+    """Those that are in any of the lists, once each and in the order that they come."""
+    return np.array(list(dict.fromkeys(np.concatenate(lists).tolist())), CANDIDATE)
+
+
 def means_of(starts: Array, columns: Array) -> Sums:
     """Windows as weighted sums. Window w is `columns[starts[w] : starts[w + 1]]`."""
     ones = np.ones(len(columns))

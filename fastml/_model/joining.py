@@ -8,7 +8,7 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._model.kinds import Reads
 from fastml._model.node_tests import has_subset, is_encoding, reading
-from fastml._model.subsets import check_size
+from fastml._model.subsets import check_size, indices_in_runs
 from fastml._model.trees import Trees, Values, are_equal, join_starts, join_sums
 from fastml.kernels.splits.records import NODE, Sums
 
@@ -102,3 +102,42 @@ class Joiner:
 def join_trees(parts: Sequence[Trees]) -> Trees:
     """The trees of all the parts, in order."""
     return Joiner(sum(map(len, parts)), parts).finish()
+
+
+def _take(trees: Trees, order: Array, outputs: Array, n_outputs: int) -> Trees:
+    """Some of the trees, each of which now adds to one of `outputs`."""
+    lengths = np.diff(trees.starts)[order]
+    nodes = indices_in_runs(trees.starts[order], lengths)
+    counts = np.diff(trees.values.starts)[nodes]
+    amounts = trees.values.amounts[indices_in_runs(trees.values.starts[nodes], counts)]
+    outputs = np.repeat(np.repeat(outputs, lengths), counts).astype(np.int32)
+    values = Values(np.append(0, np.cumsum(counts)), outputs, amounts, n_outputs)
+    figures = trees.sizes[nodes], trees.weights[nodes], trees.costs[nodes]
+    starts = np.append(0, np.cumsum(lengths))
+    return Trees(trees.nodes[nodes], starts, values, *figures, trees.subsets, trees.sums)
+
+
+def _padded(trees: Trees, length: int) -> list[Trees]:
+    """The trees, and then as many leaves that add nothing as make that length."""
+    count = length - len(trees)
+    values = Values(np.arange(count + 1), np.zeros(count, np.int32), np.zeros(count), 1)
+    figures = np.full(count, trees.sizes[0]), np.full(count, trees.weights[0]), np.zeros(count)
+    nodes = np.zeros(count, NODE)
+    return [
+        trees,
+        Trees(nodes, np.arange(count + 1), values, *figures, trees.subsets[:0], trees.sums),
+    ]
+
+
+def interleave(parts: Sequence[Trees]) -> Trees:
+    """Rounds that have a tree from each part, which adds to an output of that part's own."""
+    length = max(map(len, parts))
+    joined = join_trees([each for part in parts for each in _padded(part, length)])
+    rounds, outputs = np.divmod(np.arange(len(joined)), len(parts))
+    return _take(joined, outputs * length + rounds, outputs, len(parts))
+
+
+def of_output(trees: Trees, output: int) -> Trees:
+    """One of the parts of what `interleave` gave."""
+    order = np.arange(output, len(trees), trees.n_outputs)
+    return _take(trees, order, np.zeros(len(order), np.int32), 1)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from fastml._core.types import Array
+from fastml._data.target import Target, side_by_side
 from fastml._model.sql_text import added, double, literal
 
 
@@ -33,6 +34,15 @@ class Link:
     def central(self, predictions: Array) -> Array:
         """Each row's one best guess."""
         return predictions
+
+    @property
+    def centres(self) -> list[int]:
+        """For each target, which column of the predictions is its one best guess."""
+        return [0]
+
+    def bound_names(self) -> list[str]:
+        """Those of the columns of prediction intervals: each target's lower and upper end."""
+        return ["lower", "upper"]
 
     def to_onnx(self, graph: Any, scores: str) -> None:
         """Add the graph's outputs."""
@@ -78,7 +88,11 @@ class Sorted(Link):
         return np.sort(scores, axis=1)[:, self.ranks]
 
     def central(self, predictions: Array) -> Array:
-        return predictions[..., np.abs(np.array(self.quantiles) - 0.5).argmin()]
+        return predictions[..., self.centres[0]]
+
+    @property
+    def centres(self) -> list[int]:
+        return [int(np.abs(np.array(self.quantiles) - 0.5).argmin())]
 
     def to_onnx(self, graph: Any, scores: str) -> None:
         ordered = graph("TopK", scores, [len(self.ranks)], n_results=2, axis=1, largest=0)
@@ -177,3 +191,76 @@ class Logit(Softmax):
 
     def to_sql(self, query: Any, scores: list[str]) -> list[str]:
         return super().to_sql(query, [query.after([], "0e0"), scores[0]])
+
+
+@dataclass(frozen=True, eq=False)
+class Several(Link):
+    """A link for each of several targets, whose scores are side by side."""
+
+    names: tuple[str, ...]
+    parts: tuple[Link, ...]
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the targets are of classes."""
+        return isinstance(self.parts[0], Shares)
+
+    def each(self) -> list[tuple[str, Any, slice]]:
+        """Each target's name, its link, and which scores are its own."""
+        ends = np.cumsum([0, *(len(part.outputs or [0]) for part in self.parts)]).tolist()
+        return list(zip(self.names, self.parts, map(slice, ends, ends[1:]), strict=True))
+
+    @property
+    def outputs(self) -> list[Any]:
+        if not self.has_classes:
+            return list(self.names)
+        return [f"{name}: {label}" for name, part, _ in self.each() for label in part.outputs]
+
+    def column_names(self, with_probabilities: bool) -> list[str]:
+        names = [f"prediction_{name}" for name in self.names]
+        if with_probabilities and self.has_classes:
+            for name, part, _ in self.each():
+                names += [f"probability_{name}_{label}" for label in part.classes]
+        return names
+
+    @property
+    def centres(self) -> list[int]:
+        return list(range(len(self.names)))
+
+    def bound_names(self) -> list[str]:
+        return [f"{end}_{name}" for name in self.names for end in ("lower", "upper")]
+
+    def predict(self, scores: Array) -> Array:
+        return side_by_side([part.predict(scores[:, own]) for _, part, own in self.each()])
+
+    def probabilities(self, scores: Array) -> list[Array]:
+        """For each target, rows x its classes."""
+        return [part.probabilities(scores[:, own]) for _, part, own in self.each()]
+
+    def to_onnx(self, graph: Any, scores: str) -> None:
+        """Numbers make one output, and each target of classes makes its own two."""
+        if not self.has_classes:
+            numbers = graph("Exp", scores) if isinstance(self.parts[0], Log) else scores
+            graph.gives("prediction", numbers, len(self.names))
+            return
+        for name, part, own in self.each():
+            graph.suffix = f"_{name}"
+            part.to_onnx(graph, graph.columns(scores, range(own.start, own.stop)))
+        graph.suffix = ""
+
+    def to_sql(self, query: Any, scores: list[str]) -> list[str]:
+        results = [part.to_sql(query, scores[own]) for _, part, own in self.each()]
+        return [each[0] for each in results] + [text for each in results for text in each[1:]]
+
+
+def for_target(target: Target, link: Link) -> Link:
+    """The same link for each of a target's columns of numbers."""
+    return Several(target.names, (link,) * target.n_columns) if target.is_several else link
+
+
+def for_means(target: Target, rounding: float) -> Link:
+    """That of trees whose leaves hold numbers, or shares of the classes."""
+    if not target.has_classes:
+        return for_target(target, Link())
+    parts = tuple(Shares(classes, rounding) for classes in target.labels)
+    return Several(target.names, parts) if target.is_several else parts[0]

@@ -10,6 +10,7 @@ from fastml._data.offset import Offset
 from fastml._data.schema import Schema
 from fastml._model.additive import Additive
 from fastml._model.links import Link
+from fastml._model.spread import Spread
 from fastml._model.trees import Trees
 from fastml.kernels.boosting.losses import Loss
 
@@ -20,13 +21,25 @@ class Model:
     `link` turns them into its prediction."""
 
     schema: Schema
-    terms: Trees | Additive
+    terms: Trees | tuple[Additive, ...]  # of a linear model, for each output
     link: Link = field(default_factory=Link)
     divisor: float = 1.0
     baseline: Array | None = None
     offset: Offset = field(default_factory=Offset)
     loss: Loss | None = None  # that boosting minimised
     target: str | None = None  # the name of its column, if the command line fitted the model
+    spreads: tuple[Spread, ...] = ()  # for each target, if it has been calibrated
+
+    @property
+    def known_spreads(self) -> tuple[Spread, ...]:
+        """The spreads, which must be there."""
+        if not self.spreads:
+            raise ValueError(
+                "This model has no intervals yet. Fit a forest, boosting or Auto regressor with "
+                "intervals=True (--intervals on the command line), or call its calibrate(X, y) on "
+                "rows that it has not seen."
+            )
+        return self.spreads
 
     @property
     def trees(self) -> Trees:

@@ -9,6 +9,7 @@ from fastml._core.types import Array
 from fastml._data.dates import DAY
 from fastml._data.schema import Schema
 from fastml._model.kinds import kind_of
+from fastml._model.links import Link, Several, Shares
 from fastml._model.node_tests import members_of
 from fastml._model.one_tree import OneTree
 from fastml._model.trees import Trees
@@ -92,15 +93,26 @@ def condition(trees: Trees, node: int, schema: Schema) -> tuple[str, int, int]:
     return text, left, left + 1
 
 
-def outcomes_of(tree: OneTree, classes: Array | None) -> list[str]:
-    """Each node's prediction, as text."""
-    values = tree.predictions[:, 0] if classes is None else classes[tree.majorities]
+def _as_text(values: Array) -> list[str]:
     return [f"{value:.6g}" if isinstance(value, float) else str(value) for value in values.tolist()]
 
 
-def write_rules(tree: OneTree, schema: Schema, classes: Array | None) -> Lines:
+def outcomes_of(tree: OneTree, link: Link) -> list[str]:
+    """Each node's prediction, as text."""
+    if isinstance(link, Shares):
+        return _as_text(link.classes[tree.majorities])
+    if not isinstance(link, Several):
+        return _as_text(tree.predictions[:, 0])
+    columns = [
+        [f"{name} = {text}" for text in _as_text(part.predict(tree.predictions[:, own]))]
+        for name, part, own in link.each()
+    ]
+    return list(map(", ".join, zip(*columns, strict=True)))
+
+
+def write_rules(tree: OneTree, schema: Schema, link: Link) -> Lines:
     """The tree as nested `if` and `else` lines."""
-    outcomes = outcomes_of(tree, classes)
+    outcomes = outcomes_of(tree, link)
     lines = []
     pending: list[tuple[int | None, int]] = [(0, 0)]
     while pending:
@@ -114,8 +126,8 @@ def write_rules(tree: OneTree, schema: Schema, classes: Array | None) -> Lines:
         else:
             size = tree.sizes[node]
             text = f"predict {outcomes[node]}  ({size:,} {'row' if size == 1 else 'rows'})"
-            if classes is not None:
-                text += f"  {', '.join(class_shares(tree.predictions[node], classes))}"
+            if isinstance(link, Shares):
+                text += f"  {', '.join(class_shares(tree.predictions[node], link.classes))}"
         indent = "  " * min(depth, _MAX_INDENT) + (f"[{depth}] " if depth > _MAX_INDENT else "")
         lines.append(indent + printable(text))
     return Lines("\n".join(lines))

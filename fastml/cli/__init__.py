@@ -38,6 +38,11 @@ _JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, for a 
 _DATE_FORMAT = click.option(
     "--date-format", help="How dates are spelt, such as %d/%m/%Y, if the cells do not show it."
 )
+_INTERVAL = click.option(
+    "--interval",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Add the bounds that hold the target with this chance, such as 0.9.",
+)
 _MODEL = click.argument("model_file", metavar="MODEL", type=_FILE)
 _MAX_BYTES = click.option(
     "--max-bytes",
@@ -142,7 +147,9 @@ def regress(**options: Any) -> None:
 
 @_commands.command(cls=_Command)
 @click.argument("file", type=_TABLE)
-@click.option("--target", required=True, help="The column to predict.")
+@click.option(
+    "--target", required=True, multiple=True, help="The column to predict. May be repeated."
+)
 @click.option(
     "--model",
     type=click.Choice(FAMILIES),
@@ -198,6 +205,7 @@ def regress(**options: Any) -> None:
     multiple=True,
     help="These columns may interact with each other, and with no others. May be repeated.",
 )
+@click.option("--intervals", is_flag=True, help="Also calibrate, for `predict --interval`.")
 @click.option("--scoring", help="Stop early by this score, such as loss or roc_auc.")
 @click.option(
     "--set",
@@ -236,6 +244,7 @@ def fit(**options: Any) -> None:
 @click.option("--out", type=_OUTPUT, help="The CSV file to write. By default, standard output.")
 @click.option("--keep", metavar="NAMES", help="Copy these columns, such as an ID, to the output.")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
+@_INTERVAL
 @click.option(
     "--reasons",
     type=click.IntRange(0, 1000),
@@ -295,6 +304,7 @@ def show(**options: Any) -> None:
 )
 @click.option("--table", default="data", help="The table that the SQL reads.")
 @click.option("--keep", metavar="NAMES", help="Columns, such as an ID, that the SQL passes on.")
+@_INTERVAL
 @_MAX_BYTES
 def export(**options: Any) -> None:
     """Write a model as an ONNX graph, or as a SQL query."""

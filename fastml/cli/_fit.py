@@ -19,16 +19,16 @@ from fastml._data.frames import Frame
 from fastml._data.inputs import Checked, read_floats, read_training
 from fastml.cli._scores import score_held_out
 from fastml.cli._settings import asked, build, picked_columns, task_of
-from fastml.cli._target import read_target
+from fastml.cli._target import read_targets
 from fastml.cli._words import as_json, column_types
 
 
-def _choose_columns(table: Table, target: str, options: dict[str, Any]) -> list[str]:
+def _choose_columns(table: Table, targets: list[str], options: dict[str, Any]) -> list[str]:
     header = header_of(table)
     names = [name for name in header if name]
     if len(names) < len(header):
         warn("Columns with no name, such as row numbers, are left out.")
-    ignored = set(picked_columns(header, options["ignore"] or "", "--ignore")) | {target}
+    ignored = set(picked_columns(header, options["ignore"] or "", "--ignore")) | set(targets)
     if options["columns"]:
         names = picked_columns(names, options["columns"], "--columns")
     elif index := sorted({header[i] for i in Frame(table, header).index} - ignored):
@@ -49,7 +49,7 @@ def _hold_out(n_rows: int, options: dict[str, Any]) -> Array:
     return held
 
 
-def _choose_depth(tree: Any, X: Any, y: Array, rows: Array, seed: int) -> int:
+def _choose_depth(tree: Any, X: Any, y: Any, rows: Array, seed: int) -> int:
     folds = KFold(shuffle=True, random_state=seed).split(rows)
     cv = [(rows[train], rows[test]) for train, test in folds]
     return fastml.choose_depth(tree, X, y, cv).depth
@@ -65,7 +65,12 @@ def _read(estimator: Any, table: Table, rows: Array, is_linear: bool) -> Any:
 
 
 def fit(
-    file: str, target: str, model: str, out: str, reading: dict[str, Any], **options: Any
+    file: str,
+    target: tuple[str, ...],
+    model: str,
+    out: str,
+    reading: dict[str, Any],
+    **options: Any,
 ) -> None:
     """Score a model on held-out rows, fit it again on all the rows, and save it."""
 
@@ -78,32 +83,36 @@ def fit(
     table = read_table(file, **reading)
     if len(table) < 2:
         raise ValueError(f"{file} has {len(table)} data row(s), and a fit needs at least two.")
-    target_column = select(table, [target], "--target")
-    target = header_of(target_column)[0]
-    names = _choose_columns(table, target, options)
+    target_columns = select(table, list(target), "--target")
+    targets = header_of(target_columns)
+    if len(set(targets)) < len(targets):
+        raise ValueError(f"--target names a column twice: {targets}.")
+    names = _choose_columns(table, targets, options)
     settings = asked(names, options)
     task = options["task"] or task_of(settings)
-    goal = read_target(target_column, task, model == "linear")
+    goal = read_targets(target_columns, task, model == "linear")
     y = goal.values
-    if len(y) < 2:
-        raise ValueError(f"{target!r} has a value in {len(y)} row(s), and a fit needs two.")
-    if len(y) < len(table):
-        warn(f"{len(table) - len(y):,} row(s) with no {target!r} are left out.")
+    n_rows = len(goal.rows)
+    quoted = " or ".join(map(repr, targets))
+    if n_rows < 2:
+        raise ValueError(f"{quoted} has a value in {n_rows} row(s), and a fit needs two.")
+    if n_rows < len(table):
+        warn(f"{len(table) - n_rows:,} row(s) with no {quoted} are left out.")
     estimator = build(model, goal.task, settings, options)
     reason = "" if task else f", as {goal.why} (--task overrides this)"
-    say(f"Task: {goal.task} of {target}{reason}")
+    say(f"Task: {goal.task} of {', '.join(targets)}{reason}")
     X = _read(estimator, select(table, names, file), goal.rows, model == "linear")
 
-    held = _hold_out(len(y), options)
+    held = _hold_out(n_rows, options)
     if model == "tree" and estimator.max_depth is None and (~held).sum() >= 50:
         estimator.max_depth = _choose_depth(estimator, X, y, np.flatnonzero(~held), options["seed"])
         say(f"Depth: {estimator.max_depth}, by cross-validation (--set max_depth=N overrides this)")
     report: dict[str, Any] = {
         "task": goal.task,
         "model": model,
-        "target": target,
-        "rows": len(y),
-        "rows_without_target": len(table) - len(y),
+        "target": targets if len(targets) > 1 else targets[0],
+        "rows": n_rows,
+        "rows_without_target": len(table) - n_rows,
         "columns": len(names),
         "held_out_rows": int(held.sum()),
         "out": out,
@@ -112,17 +121,20 @@ def fit(
         with counting_rows(goal.rows.item):
             estimator.fit(X, y, 1.0 - held)
         scores = score_held_out(estimator, X, y, held)
-        report |= scores.report()
-        for line in scores.lines(report["held_out_rows"]):
-            say(line)
+        reports = dict(zip(targets, (each.report() for each in scores), strict=True))
+        report |= {"targets": reports} if len(targets) > 1 else reports[targets[0]]
+        for name, each in zip(targets, scores, strict=True):
+            for line in each.lines(report["held_out_rows"]):
+                say(f"{name}: {line}" if len(targets) > 1 else line)
     with counting_rows(goal.rows.item):
         estimator.fit(X, y)
-    name_target(estimator, target)
+    if len(targets) == 1:
+        name_target(estimator, targets[0])
     if "verbose" in vars(estimator):
         estimator.verbose = False
     estimator.save(out)
     report["column_types"] = X.schema.types()
     say(column_types(report["column_types"]))
-    say(f"Saved to {out}: {model}, fitted on all {len(y):,} rows and {len(names):,} column(s)")
+    say(f"Saved to {out}: {model}, fitted on all {n_rows:,} rows and {len(names):,} column(s)")
     if options["as_json"]:
         echo(as_json(report))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
-from fastml._base.estimator import model_of
+from fastml._base.estimator import model_of, target_of
 from fastml._base.load import load
 from fastml._core.atomic import replacing
 from fastml._core.names import printable
@@ -18,7 +18,8 @@ from fastml._core.phrases import counting_rows
 from fastml._core.types import Array
 from fastml._data.csv.writer import write_csv
 from fastml._data.files import Table, cells_of, header_of, is_parquet, read_batches, select
-from fastml._model.explain.explanation import reason_for
+from fastml._model.explain.explanation import Explanation, reason_for
+from fastml._model.links import Link, Several, Shares
 from fastml.cli import _words
 
 
@@ -33,17 +34,32 @@ def _writable(cells: Any) -> Any:
     return cells.cast(pa.string())
 
 
+def _effects(link: Link, values: Array, predictions: Array) -> Array:
+    """Rows x features, for one target. A classifier's are for the predicted class."""
+    if isinstance(link, Shares):
+        chosen = np.searchsorted(link.classes, predictions.astype(link.classes.dtype))
+        if values.ndim > 2:
+            return values[np.arange(len(values)), :, chosen]
+        return values * (2 * chosen[:, None] - 1)
+    return values[:, :, link.centres[0]] if values.ndim > 2 else values
+
+
 def _reasons(model: Any, table: Table, predictions: Array, count: int, by: str) -> list[Any]:
-    """For each rank, the reasons and their effects. A classifier's are for the predicted class."""
+    """For each target and rank, the reasons and their effects."""
     explained = model.explain(table, by)
-    values = explained.values
+    link = model_of(model).link
+    if not isinstance(link, Several):
+        return _largest(explained, _effects(link, explained.values, predictions), count)
+    columns = []
+    for (_, part, own), predicted in zip(link.each(), predictions.T, strict=True):
+        columns += _largest(
+            explained, _effects(part, explained.values[:, :, own], predicted), count
+        )
+    return columns
+
+
+def _largest(explained: Explanation, values: Array, count: int) -> list[Any]:
     rows = np.arange(len(values))
-    fitted = model_of(model)
-    if fitted.classes is not None:
-        chosen = np.searchsorted(fitted.classes, predictions)
-        values = values[rows, :, chosen] if values.ndim > 2 else values * (2 * chosen[:, None] - 1)
-    elif values.ndim > 2:
-        values = fitted.link.central(values)
     columns: list[Any] = []
     for features in np.argsort(-np.abs(values), axis=1, kind="stable").T[:count]:
         effects = values[rows, features]
@@ -56,13 +72,24 @@ def _reasons(model: Any, table: Table, predictions: Array, count: int, by: str) 
 
 
 def _results(
-    model: Any, table: Table, keep: list[str], proba: bool, n_reasons: int, by: str
+    model: Any,
+    table: Table,
+    keep: list[str],
+    proba: bool,
+    level: float | None,
+    n_reasons: int,
+    by: str,
 ) -> tuple[list[str], list[Any]]:
     """The names and columns of one batch of output."""
     kept = select(table, keep, "--keep") if keep else None
     names, columns = ([], []) if kept is None else (header_of(kept), cells_of(kept))
-    names += model_of(model).link.column_names(proba)
-    names += [f"{name}_{rank + 1}" for rank in range(n_reasons) for name in ("reason", "effect")]
+    link = model_of(model).link
+    target = target_of(model)
+    names += link.column_names(proba)
+    names += link.bound_names() if level else []
+    for suffix in [f"_{name}" for name in target.names] or [""]:
+        ranks = range(1, n_reasons + 1)
+        names += [f"{word}{suffix}_{rank}" for rank in ranks for word in ("reason", "effect")]
     if len(set(names)) < len(names):
         raise ValueError(f"--keep would give two columns the same name: {names}.")
     for name, cells in zip(names, columns, strict=False):
@@ -73,7 +100,11 @@ def _results(
     predictions = model.predict(table)
     columns += list(predictions.reshape(len(table), -1).T)
     if proba:
-        columns += list(model.predict_proba(table).T)
+        chances = model.predict_proba(table)
+        columns += list((np.hstack(chances) if target.is_several else chances).T)
+    if level:
+        bounds = np.stack(model.predict_interval(table, level), axis=-1)
+        columns += list(bounds.reshape(len(table), -1).T)
     if n_reasons:
         columns += _reasons(model, table, predictions, n_reasons, by)
     columns = [
@@ -107,6 +138,7 @@ def predict(
     out: str | None,
     keep: str | None,
     proba: bool,
+    interval: float | None,
     reasons: int,
     reasons_by: str,
     date_format: str | None,
@@ -122,6 +154,11 @@ def predict(
     done = 0
     if proba and not hasattr(model, "predict_proba"):
         raise ValueError("--proba needs a model of classes, and this one predicts numbers.")
+    if interval and not hasattr(model, "predict_interval"):
+        raise ValueError(
+            f"--interval needs a linear model, or a forest, boosting or Auto model of numbers, and "
+            f"this is a {type(model).__name__}."
+        )
     if out and (is_parquet(out) or out.lower().endswith((".gz", ".xlsx"))):
         raise ValueError("--out is written as plain text. Give it a name that ends in .csv.")
     target: Any = replacing(out) if out else nullcontext(sys.stdout.buffer)
@@ -131,7 +168,7 @@ def predict(
             if schema.names:
                 select(table, [schema.names[i] for i in schema.kept], file)
             with counting_rows(partial(add, done)):
-                names, columns = _results(model, table, kept, proba, reasons, reasons_by)
+                names, columns = _results(model, table, kept, proba, interval, reasons, reasons_by)
             _write(output, names, columns, not number, as_json)
             done += len(table)
             bar.update(len(table))

@@ -1,7 +1,6 @@
 """Turns the options of `fastml fit` into an estimator."""
 
 import ast
-import difflib
 import fnmatch
 import sys
 from typing import Any
@@ -10,33 +9,8 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from fastml._core import registry
 from fastml._core.names import find_columns
+from fastml._core.peers import hint_for
 from fastml.cli._words import names_in
-
-_OUR_NAMES = {  # for those of LightGBM, XGBoost, CatBoost and scikit-learn
-    "n_estimators": "num_iterations num_boost_round num_round num_trees iterations max_iter",
-    "learning_rate": "eta shrinkage_rate",
-    "max_leaf_nodes": "num_leaves max_leaves",
-    "max_depth": "depth",
-    "min_samples_leaf": "min_data_in_leaf min_child_samples min_child_weight",
-    "l2": "lambda_l2 reg_lambda lambda l2_regularization l2_leaf_reg alpha",
-    "max_bins": "max_bin border_count",
-    "subsample": "bagging_fraction",
-    "max_features": "feature_fraction colsample_bytree colsample_bynode",
-    "loss": "objective loss_function",
-    "power": "tweedie_variance_power",
-    "quantile": "quantile_alpha alpha",
-    "delta": "huber_slope",
-    "offset": "init_score base_margin",
-    "monotonic_cst": "monotone_constraints",
-    "interaction_cst": "interaction_constraints",
-    "scoring": "metric eval_metric",
-    "n_iter_no_change": "early_stopping_round early_stopping_rounds",
-    "class_weight": "scale_pos_weight is_unbalance",
-    "categorical_features": "categorical_feature cat_features",
-    "min_impurity_decrease": "min_gain_to_split min_split_gain gamma",
-    "random_state": "seed random_seed",
-    "n_jobs": "num_threads nthread thread_count",
-}
 
 
 def _picked(names: list[str], pattern: str, option: str) -> list[str]:
@@ -120,6 +94,8 @@ def asked(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     if options["categorical"]:
         patterns = options["categorical"]
         settings["categorical_features"] = picked_columns(names, patterns, "--categorical")
+    if options["intervals"]:
+        settings["intervals"] = True
     if options["date_format"]:
         settings["date_format"] = options["date_format"]
     for setting in options["set"]:
@@ -131,17 +107,11 @@ def asked(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
 
 
 def task_of(settings: dict[str, Any]) -> str | None:
-    """The one that a loss implies."""
+    """The one that a loss or another setting implies."""
     if "loss" not in settings:
-        return None
+        is_for_numbers = settings.get("criterion") in ("absolute_error", "poisson")
+        return "regression" if is_for_numbers or settings.get("intervals") else None
     return "classification" if settings["loss"] == "log_loss" else "regression"
-
-
-def _refuse_unknown(name: str, kind: str, known: list[str]) -> None:
-    meant = [ours for ours in known if name.lower() in _OUR_NAMES.get(ours, "").split()]
-    meant = meant or difflib.get_close_matches(name.lower(), known)
-    hint = f"Did you mean {' or '.join(meant)}?" if meant else f"It has: {', '.join(known)}."
-    raise ValueError(f"--model {kind} has no setting {name}. {hint}")
 
 
 def build(kind: str, task: str, settings: dict[str, Any], options: dict[str, Any]) -> Any:
@@ -160,6 +130,9 @@ def build(kind: str, task: str, settings: dict[str, Any], options: dict[str, Any
     }
     if kind == "linear":
         settings.pop("pair_split", None)
+        settings.pop("intervals", None)  # which it always has
     if unknown := [name for name in settings if name not in known]:
-        _refuse_unknown(unknown[0], kind, list(known))
+        raise ValueError(
+            f"--model {kind} has no setting {unknown[0]}. {hint_for(unknown[0], known)}"
+        )
     return model.set_params(**{name: usual[name] for name in usual if name in known} | settings)

@@ -6,30 +6,39 @@ import numpy as np
 from click import echo
 
 from fastml import plot as pictures
-from fastml._base.estimator import model_of
+from fastml._base.estimator import model_of, target_of
 from fastml._base.load import load
 from fastml._core.names import printable
 from fastml._exact.tree_base import BaseTree
-from fastml._linear.estimator import LinearRegressor, equation_of
+from fastml._linear.equation import Equation
+from fastml._linear.estimator import LinearRegressor, equations_of
 from fastml._linear.report import report_of
 from fastml.cli import _words
 
 
-def _linear(model: LinearRegressor, robust: bool, report: dict[str, Any]) -> str:
+def _linear(equation: Equation, target: str, robust: bool, report: dict[str, Any]) -> str:
     """The equation, if its terms are just the columns, and any summary; both of which go into the
     report too."""
-    report |= {
-        "terms": model.terms_,
-        "coefficients": model.coef_.tolist(),
-        "intercept": model.intercept_,
-    }
-    target = report["target"] or "y"
-    equation = _words.equation(target, model.terms_, [*model.coef_, model.intercept_])
-    if equation_of(model).inference is None and not robust:
-        return equation
-    summary = report_of(equation_of(model), robust)
+    terms = equation.terms.names(equation.schema)
+    coefficients = equation.coefficients.tolist()
+    report |= {"terms": terms, "coefficients": coefficients, "intercept": equation.intercept}
+    text = _words.equation(target, terms, [*coefficients, equation.intercept])
+    if equation.inference is None and not robust:
+        return text
+    summary = report_of(equation, robust)
     report["summary"] = {name: np.asarray(value).tolist() for name, value in vars(summary).items()}
-    return f"{equation}\n\n{summary}" if equation_of(model).is_plain else str(summary)
+    return f"{text}\n\n{summary}" if equation.is_plain else str(summary)
+
+
+def _equations(model: LinearRegressor, robust: bool, report: dict[str, Any]) -> str:
+    names = target_of(model).names
+    if not names:
+        return _linear(equations_of(model)[0], report["target"] or "y", robust, report)
+    report["targets"] = {name: {} for name in names}
+    return "\n\n".join(
+        f"For {printable(name)}:\n{_linear(equation, name, robust, report['targets'][name])}"
+        for name, equation in zip(names, equations_of(model), strict=True)
+    )
 
 
 def show(
@@ -46,17 +55,19 @@ def show(
     """Print a tree's rules, an ensemble's importances or an equation, and draw them if asked."""
     model = load(model_file, max_bytes=max_bytes)
     fitted = model_of(model)
+    target = target_of(model)
     names = fitted.schema.all_names
     report: dict[str, Any] = {
         "model": type(model).__name__,
-        "target": fitted.target,
+        "target": list(target.names) or fitted.target,
         "columns": names,
         "column_types": fitted.schema.types(),
     }
-    if hasattr(model, "classes_"):
-        report["classes"] = model.classes_.tolist()
+    if target.has_classes:
+        lists = [classes.tolist() for classes in target.labels]
+        report["classes"] = lists if target.is_several else lists[0]
     if isinstance(model, LinearRegressor):
-        text = _linear(model, robust, report)
+        text = _equations(model, robust, report)
         if plot:
             pictures.coefficients(model, plot, top=top)
     elif isinstance(model, BaseTree) and not importances:
@@ -73,7 +84,8 @@ def show(
     if as_json:
         echo(_words.as_json(report))
     else:
-        subject = f" of {printable(fitted.target)}" if fitted.target else ""
+        subject = ", ".join(target.names) or fitted.target
+        subject = f" of {printable(subject)}" if subject else ""
         echo(f"{report['model']}{subject}, on {len(names):,} column(s)")
         echo(_words.column_types(report["column_types"]) + "\n")
         echo(f"The plot is in {printable(plot)}" if plot else text)

@@ -1,6 +1,8 @@
 """Reads the target of `fastml fit`, and tells classes from quantities."""
 
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import as_plain_numbers
 from fastml._data.columns import Column, Words
-from fastml._data.files import Table, header_of, take
+from fastml._data.files import Table, header_of, select, take
 from fastml._data.frames import Frame
 from fastml._data.quantities import read_numbers
 from fastml._data.targets import blank_labels, read_labels
@@ -18,10 +20,10 @@ _MAX_NUMBERED_CLASSES = 20
 
 
 @dataclass(frozen=True)
-class Target:
+class Goal:
     """The `values` of the `rows` that have one, the `task`, and `why` that is the task."""
 
-    values: Array
+    values: Any  # an array, or a dict of them by name for several targets
     rows: Array
     task: str
     why: str
@@ -40,12 +42,12 @@ def _holds_classes(column: Column, task: str | None, linear: bool) -> bool:
     return bool(n_words and (task or is_mostly_words))
 
 
-def _as_spelt(table: Table, rows: Array, why: str) -> Target:
+def _as_spelt(table: Table, rows: Array, why: str) -> Goal:
     labels = read_labels(take(table, rows), len(rows))
-    return Target(labels, rows, "classification", why)
+    return Goal(labels, rows, "classification", why)
 
 
-def _words(table: Table, column: Words) -> Target:
+def _words(table: Table, column: Words) -> Goal:
     rows = np.flatnonzero(~blank_labels(column))
     if column.untyped and "NA" in column.words and len(rows) == len(column):
         warn(
@@ -55,7 +57,7 @@ def _words(table: Table, column: Words) -> Target:
     return _as_spelt(table, rows, "it holds text")
 
 
-def read_target(table: Table, task: str | None, linear: bool) -> Target:
+def _read_target(table: Table, task: str | None, linear: bool) -> Goal:
     """That in a table of one column. `task` is the one asked for, if any."""
     frame = Frame(table, header_of(table))
     label = f"the target {frame.header[0]!r}"
@@ -74,11 +76,29 @@ def read_target(table: Table, task: str | None, linear: bool) -> Target:
     few = whole and count <= min(_MAX_NUMBERED_CLASSES, len(values) / 2) and not linear
     why = f"it holds {count:,} distinct {'whole ' * whole}numbers"
     if task == "regression" or not (task or few):
-        return Target(values, rows, "regression", why)
+        return Goal(values, rows, "regression", why)
     spelt = frame.column(0, as_text=True)
     if isinstance(spelt, Words):
         used = [str(spelt.words[code]).strip() for code in np.unique(spelt.cells[rows])]
         if as_plain_numbers(used) is None or (not whole and len(used) > count):
             return _as_spelt(table, rows, why)
     labels = values.astype(np.int64) if whole else values.astype(str)
-    return Target(labels, rows, "classification", why)
+    return Goal(labels, rows, "classification", why)
+
+
+def read_targets(table: Table, task: str | None, linear: bool) -> Goal:
+    """Those in a table of the targets alone. A row counts only if it has them all."""
+    names = header_of(table)
+    if len(names) == 1:
+        return _read_target(table, task, linear)
+    columns = [select(table, [name], "--target") for name in names]
+    goals = [_read_target(column, task, linear) for column in columns]
+    if len({goal.task for goal in goals}) > 1:
+        reasons = "; ".join(
+            f"{n!r} is for {g.task}, as {g.why}" for n, g in zip(names, goals, strict=True)
+        )
+        raise ValueError(f"The targets must share one task, but {reasons}. Choose with --task.")
+    rows = reduce(np.intersect1d, (goal.rows for goal in goals))
+    values = [goal.values[np.searchsorted(goal.rows, rows)] for goal in goals]
+    why = goals[0].why.replace("it", f"{names[0]!r}", 1)
+    return Goal(dict(zip(names, values, strict=True)), rows, goals[0].task, why)

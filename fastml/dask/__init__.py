@@ -88,9 +88,11 @@ def fit(
         )
     if not isinstance(estimator, LinearRegressor | BaseForest | BaseBoosting):
         raise ValueError(f"estimator must be a fastml model, not {estimator!r}.")
-    for name in ("warm_start", "oob_score", "early_stopping"):
+    for name in ("warm_start", "oob_score", "early_stopping", "intervals"):
         if getattr(estimator, name, False):
             raise ValueError(f"{name} is not available on Dask. Set it to False.")
+    if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
+        raise ValueError("Several targets are not available on Dask. Fit a model for each column.")
     if callbacks is not None and not isinstance(estimator, BaseBoosting):
         raise ValueError("callbacks follow the rounds of boosting, and this model has none.")
     whole_number("max_tree_rows", max_tree_rows, 1)
@@ -142,7 +144,7 @@ def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
     """
     link: Any = model_of(model).link
     if proba and not isinstance(link, Shares):
-        raise ValueError("proba=True needs a classifier.")
+        raise ValueError("proba=True needs a classifier of one target.")
     no_scores = np.empty((0, len(link.outputs or [0])))
     empty = link.probabilities(no_scores) if proba else link.predict(no_scores)
     method = "predict_proba" if proba else "predict"

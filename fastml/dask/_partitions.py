@@ -20,6 +20,7 @@ from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import InputRules, TrainingData
 from fastml._data.survey import Survey, settle
+from fastml._data.target import Target
 from fastml._data.targets import read_classes, read_like_training, read_weights
 
 _PATIENCE = 30  # seconds with no worker at all, after which a fit gives up
@@ -238,10 +239,10 @@ class Partitions:
             labels, counts, totals = map(np.concatenate, zip(*sums, strict=True))
             classes, indices = read_classes(labels, len(labels))
             counts, totals = np.bincount(indices, counts), np.bincount(indices, totals)
-            factors = rules.class_factors(classes, counts, totals, schema)
+            factors = rules.class_factors(Target((), (classes,)), 0, counts, totals, schema)
         rules = replace(rules, schema=schema, class_factors=None)
         coded = [self.submit(_code, part, rules, classes, factors) for part in self.parts]
         rows: Any = SpreadRows(self, coded)
         if not rules.is_linear:
             schema = replace(schema, incomplete=frozenset().union(*rows.each(_incomplete_columns)))
-        return TrainingData(rows, schema, classes)
+        return TrainingData(rows, schema, Target((), () if classes is None else (classes,)))

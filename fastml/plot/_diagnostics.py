@@ -22,10 +22,7 @@ MAX_POINTS = 5000  # more are sampled
 def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: int = 20) -> Any:
     """Draw the effect of one standard deviation of each term, with its 95% interval.
 
-
-    Attributes
-    ----------
-    model that holds no summary of its rows shows its coefficients in the data's own units.
+    A model that holds no summary of its rows shows its coefficients in the data's own units.
 
     Parameters
     ----------

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._base.estimator import Estimator, model_of, read_rows
+from fastml._base.estimator import Estimator, model_of, read_rows, target_of
 from fastml._boosting.base import BoostedEstimator, staged_scores
 from fastml._boosting.losses import check_targets
 from fastml._core import threads
@@ -17,6 +17,8 @@ from fastml.plot._figures import BLUE, ORANGE, finish, new_figure, plain_text
 
 def _of_boosting(model: BoostedEstimator, X: Any, y: Any) -> tuple[Array, str]:
     fitted = model_of(model)
+    if X is not None and target_of(model).is_several:
+        raise ValueError("Several targets have no one loss. Leave X out, or draw a model of one.")
     if X is not None and fitted.loss:
         table = read_rows(model, X)
         targets = read_like_training(y, len(table), fitted.classes, "This target")

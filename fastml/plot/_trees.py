@@ -111,7 +111,7 @@ def tree(
         )
     if shape is not None:
         _check_shape(shape, model.n_features_in_)
-    outcomes = outcomes_of(nodes, fitted.classes)
+    outcomes = outcomes_of(nodes, fitted.link)
     tests = {node: condition(nodes, node, fitted.schema) for node in nodes.splits.tolist()}
     positions = _lay_out(nodes, tests)
     figure = new_figure(path, max(4, 1.3 * n_leaves), 1.3 * (nodes.depth + 1))

@@ -1,7 +1,9 @@
 """Turns a test of categories into one of a threshold, by ranking the node's categories.
 
 For squared error and for two classes, the best subset is a run of the categories in order of their
-mean target (Fisher 1958; Breiman et al. 1984). With more classes, each one's share is an order.
+mean target (Fisher 1958; Breiman et al. 1984). With more classes, each one's share is an order, and
+so is each one's mean with several targets. For those, and for absolute error, a better subset may
+lie in no such order.
 """
 
 import numpy as np
@@ -24,7 +26,8 @@ def _mean(code: float, scratch: Scratch) -> float:
 
 @part
 def average_categories(fit: Fit, node: Summary, label: int, scratch: Scratch) -> None:
-    """Replace the codes in `scratch.numbers` by their category's mean target or share of `label`.
+    """Replace the codes in `scratch.numbers` by their category's share of the class `label`, or
+    its mean of the target with that number.
 
     Where all the means are equal no subset gains anything, and the codes stay as the order.
     """
@@ -40,6 +43,8 @@ def average_categories(fit: Fit, node: Summary, label: int, scratch: Scratch) ->
             continue
         if targets.criterion.has_classes:
             target = np.float64(targets.labels[row] == label)
+        elif targets.criterion.reads_columns:
+            target = targets.columns[row, label] * node["target_scale"]
         else:
             target = target_of(targets, node, row) - node["origin"]
         sums[unsigned(int(codes[i])), _WEIGHT] += weight_of(targets, node, row)

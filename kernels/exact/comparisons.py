@@ -6,6 +6,7 @@ import numpy as np
 
 from ..runtime.jit import inline, only_if, part
 from ..runtime.scalars import unsigned
+from .monotone import Order, keeps
 from .records import Fit, Scratch, Summary
 
 Side = tuple[float, float]  # a weight and its terms
@@ -23,14 +24,17 @@ def cost_of_sides(fit: Fit, node: Any, left: Side, right: Side) -> float:
 
 
 @part
-def cost_of_cut(fit: Fit, node: Summary, cut: float, missing_left: bool, scratch: Scratch) -> float:
+def cost_of_cut(
+    fit: Fit, node: Summary, cut: float, missing_left: bool, order: Order, scratch: Scratch
+) -> float:
     """For any criterion: the cost of sending `scratch.numbers` up to the cut left, or infinity if
     that is not allowed."""
     criterion = fit.targets.criterion
     min_weight = fit.limits.min_weight * node["weight_scale"]
     cost = criterion.base_cost(node)
+    left_value = value = 0.0
     for is_left in (True, False):
-        criterion.empty_side(node, scratch)
+        criterion.empty_side(fit.targets, node, scratch)
         size = 0
         weight = terms = 0.0
         for i in range(unsigned(node["size"])):
@@ -38,11 +42,13 @@ def cost_of_cut(fit: Fit, node: Summary, cut: float, missing_left: bool, scratch
             if (missing_left if np.isnan(number) else number <= cut) == is_left:
                 size += 1
                 weight += scratch.weights[i]
-                terms += criterion.add_row(fit.targets, i, scratch)
+                terms = criterion.add_row(fit.targets, node, i, weight, terms, scratch)
         if size < fit.limits.min_leaf or weight < min_weight:
             return np.inf
         cost += criterion.side_cost(fit.targets, weight, terms)
-    return cost
+        if order[0]:
+            left_value, value = value, criterion.side_value(node, weight, terms, scratch)
+    return cost if not order[0] or keeps(order, left_value, value) else np.inf
 
 
 @only_if("has_sums")
@@ -75,8 +81,10 @@ def _sum_truths(fit: Fit, node: Summary, missing_left: bool, scratch: Scratch) -
 
 
 @inline
-def evaluate_truths(fit: Fit, node: Any, missing_left: bool, scratch: Scratch) -> float:
+def evaluate_truths(
+    fit: Fit, node: Any, missing_left: bool, order: Order, scratch: Scratch
+) -> float:
     """The cost of sending the zeros of `scratch.numbers` left, or infinity if not allowed."""
-    if fit.targets.criterion.has_sums:
+    if fit.targets.criterion.has_sums and not order[0]:
         return _sum_truths(fit, node, missing_left, scratch)
-    return cost_of_cut(fit, node, 0.0, missing_left, scratch)
+    return cost_of_cut(fit, node, 0.0, missing_left, order, scratch)

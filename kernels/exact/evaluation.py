@@ -18,6 +18,7 @@ from .bytes.comparisons import evaluate_bytes
 from .bytes.keys import find_missing, read_keys
 from .categories import average_categories
 from .comparisons import evaluate_truths
+from .monotone import is_constrained, order_for
 from .numbers import CONSTANT, KEYED, list_missing, numbers_to_keys, read_candidate
 from .records import (
     BIN,
@@ -53,7 +54,8 @@ def method_for(fit: Fit, candidate: int) -> int:
     cut = fit.table.candidates[candidate]["cut"]
     if fit.limits.random_cuts and cut == THRESHOLD:
         is_column = fit.table.candidates[candidate]["kind"] == COLUMN
-        return IN_BATCH if is_column and is_by_row(fit.table) else BY_RANDOM_CUT
+        is_free = not is_constrained(fit, candidate)
+        return IN_BATCH if is_column and is_free and is_by_row(fit.table) else BY_RANDOM_CUT
     if fit.tree.list_of[candidate] != NOWHERE:
         return BY_LIST
     if fit.table.key_forms[candidate] == NO_KEYS:
@@ -76,7 +78,8 @@ def evaluate_sorted(
     fit: Fit, node: Summary, search: Search, candidate: int, entries: Int64s, scratch: Scratch
 ) -> bool:
     """Sweep the candidate's own list, or what `sort_entries` wrote. Returns whether a cut won."""
-    cost, cut, missing_left = sweep(fit, node, entries, search["to_beat"], scratch)
+    order = order_for(fit, search, candidate)
+    cost, cut, missing_left = sweep(fit, node, entries, search["to_beat"], order, scratch)
     if cut == NO_CUT:
         return False
     if rank_of(entries[cut + 1]) == MISSING_RANK:  # only the missing values go right
@@ -114,12 +117,13 @@ def evaluate_subsets(
 ) -> None:
     """Sweep the categories in each order that may hold the best subset."""
     test = fit.table.candidates[candidate]
-    n_orders = node["n_classes"] if node["n_classes"] > 2 else 1
-    for label in scratch.classes[:n_orders]:
+    n_orders = node["n_classes"] if node["n_classes"] > 2 else fit.targets.columns.shape[1]
+    for order in range(n_orders):
+        label = int64(scratch.classes[order]) if fit.targets.criterion.has_classes else order
         if peek(fit.halt, 0) >= STOP:
             return
         read_candidate(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
-        average_categories(fit, node, int64(label), scratch)
+        average_categories(fit, node, label, scratch)
         if sort_and_evaluate(fit, node, search, candidate, ALL_KEYS, scratch):
             search["ordering"] = label
 
@@ -131,7 +135,7 @@ def _evaluate_truths(
     for missing_left in (False, True):
         if missing_left and not has_missing:
             break
-        cost = evaluate_truths(fit, node, missing_left, scratch)
+        cost = evaluate_truths(fit, node, missing_left, order_for(fit, search, candidate), scratch)
         if cost < search["to_beat"]:
             record_split(search, candidate, cost, 0.0, missing_left)
             search["to_beat"] = cost - node["tolerance"]
@@ -151,7 +155,7 @@ def evaluate_numbers(
         evaluate_subsets(fit, node, search, candidate, scratch)
     elif test["cut"] == TRUTH:
         _evaluate_truths(fit, node, search, candidate, has_missing, scratch)
-    elif outcome == KEYED and node["size"] >= _FEW_ROWS:
+    elif outcome == KEYED and node["size"] >= _FEW_ROWS and not is_constrained(fit, candidate):
         n_missing = list_missing(node["size"], scratch) if has_missing else 0
         outcome, low, high = screen(fit, node, search, (0, high), False, n_missing, scratch)
         if outcome == NARROWED:
@@ -232,6 +236,6 @@ def evaluate_comparison(
             return
         for i in range(node["size"]):
             scratch.numbers[i] = scratch.keys[i] > 255
-        cost = evaluate_truths(fit, node, False, scratch)
+        cost = evaluate_truths(fit, node, False, order_for(fit, search, candidate), scratch)
     if cost < search["to_beat"]:
         record_split(search, candidate, cost, 0.0, False)

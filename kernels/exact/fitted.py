@@ -4,6 +4,7 @@ from ..runtime.bundle import Bundle, Floats, Int32s, Int64s
 from ..runtime.jit import kernel
 from ..runtime.scalars import prefetch
 from ..splits.records import Nodes
+from .monotone import clipped
 from .records import Tree
 
 _AHEAD = 16  # nodes that are on their way from memory
@@ -43,6 +44,8 @@ def copy_nodes(tree: Tree, kept: Int64s, scale: float, has_classes: bool, fitted
         fitted.value_starts[index] = n_amounts
         for output, value in enumerate(tree.values[number]):
             amount = value / weight if has_classes else value
+            if len(tree.bounds):
+                amount = clipped(tree, number, output, weight, has_classes)
             fitted.outputs[n_amounts] = output
             fitted.amounts[n_amounts] = amount
             n_amounts += amount != 0

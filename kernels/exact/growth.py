@@ -65,7 +65,7 @@ def plant(counter: Counter, scratch: Scratch, fit: Fit) -> None:
             )
             sort_entries(tree.lists[task], ALL_KEYS, scratch)
         else:
-            summarise(fit, 0, 0, len(tree.rows), 0)
+            summarise(fit, 0, 0, len(tree.rows), 0, scratch)
 
 
 @kernel

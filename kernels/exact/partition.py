@@ -35,6 +35,7 @@ from ..splits.kinds import SUM
 from ..splits.records import SUBSET, THRESHOLD
 from .batches import read_ranks, start_of
 from .categories import average_categories
+from .monotone import hand_down
 from .numbers import extremes, read_candidate, read_sums
 from .records import (
     INDEX_MASK,
@@ -213,8 +214,10 @@ def split(fit: Fit, search: Search, left: int, scratch: Scratch) -> None:
         test["threshold"] = _threshold(fit, search, rows, scratch)
 
     _partition(tree, node, n_left, scratch)
-    summarise(fit, left, node["start"], n_left, node["depth"] + 1)
-    summarise(fit, left + 1, node["start"] + n_left, len(rows) - n_left, node["depth"] + 1)
+    summarise(fit, left, node["start"], n_left, node["depth"] + 1, scratch)
+    summarise(fit, left + 1, node["start"] + n_left, len(rows) - n_left, node["depth"] + 1, scratch)
+    if len(tree.bounds):
+        hand_down(fit, search, left)
     test["missing_left"] = search["missing_left"]
     if not n_missing:  # any that a prediction meets follow the heavier side
         test["missing_left"] = _weight(tree.summaries[left]) >= _weight(tree.summaries[left + 1])

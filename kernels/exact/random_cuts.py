@@ -13,6 +13,7 @@ from ..splits.kinds import is_cell
 from ..splits.records import Candidate
 from .bytes.keys import read_keys
 from .comparisons import cost_of_cut, cost_of_sides
+from .monotone import Order, order_for
 from .numbers import extremes, read_candidate
 from .records import BYTE, NOWHERE, Fit, Scratch, Search, Summary, is_by_row, record_split, span_of
 
@@ -122,7 +123,7 @@ def _cut_bytes(
 
 @inline
 def _cut_numbers(
-    fit: Fit, node: Any, numbers: Array, may_miss: bool, seed: int, scratch: Scratch
+    fit: Fit, node: Any, numbers: Array, may_miss: bool, order: Order, seed: int, scratch: Scratch
 ) -> tuple[float, float, bool]:
     """As in scikit-learn, the side of the missing values is drawn too."""
     size = node["size"]
@@ -148,12 +149,16 @@ def _cut_numbers(
         numbers = scratch.numbers
     if not _fills_leaves(fit, size, numbers, cut):
         return np.inf, 0.0, False
-    if _counts_classes(fit):
+    if threshold == np.inf:
+        order = 0, -np.inf, np.inf
+    if (
+        order[0] or not fit.targets.criterion.has_sums
+    ):  # in no batch, so the numbers are the scratch's
+        cost = cost_of_cut(fit, node, cut, False, order, scratch)
+    elif _counts_classes(fit):
         cost = _count_numbers(fit, node, numbers, cut, scratch)
-    elif fit.targets.criterion.has_sums:
+    else:
         cost = _sum_sides(fit, node, numbers, cut, scratch)
-    else:  # which has no batches, so that the numbers are the scratch's
-        cost = cost_of_cut(fit, node, cut, False, scratch)
     return cost, threshold, missing_left
 
 
@@ -164,7 +169,9 @@ def try_random_cut(
     """Record a cut of the candidate's numbers in `search`, if it wins. Returns whether it does."""
     is_plain = is_by_row(fit.table) and is_cell(fit.table.candidates[candidate])
     may_miss = fit.table.has_missing or not is_plain
-    cost, threshold, missing_left = _cut_numbers(fit, node, numbers, may_miss, seed, scratch)
+    cost, threshold, missing_left = _cut_numbers(
+        fit, node, numbers, may_miss, order_for(fit, search, candidate), seed, scratch
+    )
     if cost < search["to_beat"]:
         record_split(search, candidate, cost, threshold, missing_left)
     return cost < search["to_beat"]

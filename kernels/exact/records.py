@@ -68,7 +68,7 @@ SEARCH = np.dtype(
             "f8",
         ),  # rows go left up to this number, or this rank if the candidate `has_ranks`
         ("missing_left", "i8"),
-        ("ordering", "i8"),  # the class whose share ranked the categories
+        ("ordering", "i8"),  # the class or the target that ranked the categories
     ],
     align=True,
 )
@@ -133,6 +133,7 @@ class Table(Bundle):
     n_categories: Int64s  # of each column; 0 for numbers
     candidates: Candidates  # in the order that breaks ties
     cycles: Cycles
+    directions: Int64s  # for each candidate, as in monotone.py; empty if none is constrained
     key_forms: Bytes  # for each candidate: how its keys follow from bytes
     byte_candidates: Int64s  # for each column of a row of `bytes`, its candidate, or NOWHERE
     sums: Sums
@@ -143,9 +144,11 @@ class Targets(Bundle):
     """What is learnt from each row."""
 
     criterion: Variant  # a subclass of `Criterion`
-    values: Floats  # the target, or the class's number
+    values: Floats  # the target, or the class's number; or the largest size among the `columns`
     labels: UInt32s  # the class's number
-    n_classes: int  # 0 in regression
+    n_classes: int  # 0 in regression, and for several targets
+    columns: Floats2D  # rows x columns, for a criterion that reads them; or no rows of one column
+    n_targets: int
     tame: bool  # no target's square can overflow or vanish
     weights: Floats
     unit: bool  # all weights are 1, but for rows left out
@@ -183,7 +186,8 @@ class Tree(Bundle):
     n_splits: Int64s  # one: how many numbers have been claimed
     nodes: Nodes
     summaries: Annotated[Array, from_dtype(SUMMARY)[::1]]
-    values: Floats2D  # nodes x classes, the weight of each; or nodes x 1, the mean
+    values: Floats2D  # nodes x classes, the weight of each; or nodes x columns, what each predicts
+    bounds: Floats2D  # nodes x 2: on the values of a monotone tree; or empty
     learnt: Sums  # sum 2n is that of node n, and the next is the rest of its room
     open: Bytes  # whether a node is a leaf that has yet to be searched
 
@@ -213,6 +217,7 @@ class Scratch(Bundle):
     entries: Int64s
     right_costs: Floats
     missing_indices: UInt32s  # of the rows that miss the candidate at hand
+    room: Floats  # for a criterion that reads columns to lay out as it likes
     # For bytes:
     tile: Bytes  # the node's own columns: strips of them, or two gathered one by one
     strips: Int64s  # where each strip starts in `tile`; then the next free index

@@ -7,7 +7,7 @@ import numpy as np
 from ..runtime.bundle import EPSILON
 from ..runtime.jit import inline, part
 from ..runtime.scalars import exponent, power_of_two
-from .records import Fit, Limits, Targets, span_of
+from .records import Fit, Limits, Scratch, Targets, span_of
 
 
 @inline
@@ -42,13 +42,13 @@ def _choose_units(fit: Fit, node: Any) -> None:
                 heaviest = i
         if not fit.targets.whole:
             node["weight_scale"] = power_of_two(-exponent(weights[heaviest]))
-        if not fit.targets.criterion.has_classes:
+        if fit.targets.criterion.is_quadratic and not fit.targets.criterion.has_classes:
             node["target_scale"] = power_of_two(200 - exponent(largest))
     node["origin"] = targets[heaviest] * node["target_scale"]
 
 
 @part
-def summarise(fit: Fit, number: int, start: int, size: int, depth: int) -> None:
+def summarise(fit: Fit, number: int, start: int, size: int, depth: int, scratch: Scratch) -> None:
     """Make a leaf of `size` rows from `start` on, and open it if it may split."""
     targets = fit.targets
     node = fit.tree.summaries[number]
@@ -57,8 +57,8 @@ def summarise(fit: Fit, number: int, start: int, size: int, depth: int) -> None:
     node["depth"] = depth
     node["known_cost"] = np.inf
     _choose_units(fit, node)
-    pure = targets.criterion.sum_up(fit, node, fit.tree.values[number])
-    scale = targets.criterion.rounding_scale(node["weight"], node["cost"])
+    pure = targets.criterion.sum_up(fit, node, fit.tree.values[number], scratch)
+    scale = targets.criterion.rounding_scale(node)
     node["tolerance"] = EPSILON * (16 + size) * scale
     node["cost"] = 0.0 if pure else max(node["cost"], node["tolerance"])
     enough_rows = size >= max(fit.limits.min_split, 2 * fit.limits.min_leaf)

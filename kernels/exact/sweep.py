@@ -15,6 +15,7 @@ from ..runtime.jit import inline, only_if, part
 from ..runtime.scalars import unsigned
 from ..runtime.simd import at_most, convert, gather, load, running_sum, splat, total, where_less
 from .criteria.squared_error import explained
+from .monotone import Order, keeps
 from .records import INDEX_MASK, MISSING_RANK, Fit, Scratch, Summary, Targets, rank_of
 
 NO_CUT = -1
@@ -102,35 +103,48 @@ def sweep_from_the_left(
 
 @part
 def sweep_from_both_ends(
-    fit: Fit, node: Summary, entries: Int64s, end: int, to_beat: float, scratch: Scratch
+    fit: Fit,
+    node: Summary,
+    entries: Int64s,
+    end: int,
+    to_beat: float,
+    order: Order,
+    scratch: Scratch,
 ) -> tuple[float, int]:
     """For any criterion. Each side is summed from its own end, so that light rows are not lost."""
     targets = fit.targets
     criterion = targets.criterion
     base = criterion.base_cost(node)
     min_weight = fit.limits.min_weight * node["weight_scale"]
-    criterion.empty_side(node, scratch)
+    right_values = scratch.spare_numbers
+    is_ordered = order[0] != 0
+    criterion.empty_side(targets, node, scratch)
     weight = terms = 0.0
     for cut in range(end - 2, -1, -1):
         index = unsigned(entries[unsigned(cut + 1)] & INDEX_MASK)
         weight += scratch.weights[index]
-        terms += criterion.add_row(targets, index, scratch)
+        terms = criterion.add_row(targets, node, index, weight, terms, scratch)
         cost = base + criterion.side_cost(targets, weight, terms)
         scratch.right_costs[unsigned(cut)] = cost if weight >= min_weight else np.inf
+        if is_ordered:
+            right_values[unsigned(cut)] = criterion.side_value(node, weight, terms, scratch)
 
-    criterion.empty_side(node, scratch)
+    criterion.empty_side(targets, node, scratch)
     weight = terms = 0.0
-    for entry in entries[end:]:
-        index = unsigned(entry & INDEX_MASK)
-        weight += scratch.weights[index]
-        terms += criterion.add_row(targets, index, scratch)
     best_cost, best_cut = to_beat, NO_CUT
-    for cut in range(end - 1):
+    for cut in range(end - len(entries), end - 1):  # the missing values on the left come first
         index = unsigned(entries[cut] & INDEX_MASK)
         weight += scratch.weights[index]
-        terms += criterion.add_row(targets, index, scratch)
+        terms = criterion.add_row(targets, node, index, weight, terms, scratch)
+        if cut < 0:
+            continue
         cost = criterion.side_cost(targets, weight, terms) + scratch.right_costs[cut]
-        if cost < to_beat and _is_allowed(fit, node, entries, end, cut, weight):
+        if not (cost < to_beat and _is_allowed(fit, node, entries, end, cut, weight)):
+            continue
+        is_free = not is_ordered or rank_of(entries[cut + 1]) == MISSING_RANK
+        if is_free or keeps(
+            order, criterion.side_value(node, weight, terms, scratch), right_values[cut]
+        ):
             best_cost, best_cut = cost, cut
             to_beat = cost - node["tolerance"]
     return best_cost, best_cut
@@ -138,7 +152,7 @@ def sweep_from_both_ends(
 
 @inline
 def sweep(
-    fit: Fit, node: Any, entries: Array, to_beat: float, scratch: Scratch
+    fit: Fit, node: Any, entries: Array, to_beat: float, order: Order, scratch: Scratch
 ) -> tuple[float, int, bool]:
     """The cost and position of the best cut, and whether the missing values go left."""
     n_present = len(entries)
@@ -149,10 +163,10 @@ def sweep(
         if missing_left and n_present == len(entries):
             break
         end = n_present if missing_left else len(entries)
-        if fit.targets.whole and is_squared_error(fit.targets):
+        if fit.targets.whole and is_squared_error(fit.targets) and not order[0]:
             cost, cut = sweep_from_the_left(fit, node, entries, end, to_beat, scratch)
         else:
-            cost, cut = sweep_from_both_ends(fit, node, entries, end, to_beat, scratch)
+            cost, cut = sweep_from_both_ends(fit, node, entries, end, to_beat, order, scratch)
         if cut == NO_CUT:
             continue
         if best_cut == NO_CUT or cut < best_cut or cost < best_cost - node["tolerance"]:

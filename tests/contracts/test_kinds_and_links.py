@@ -39,6 +39,7 @@ LINKS = [
     each for each in vars(links).values() if inspect.isclass(each) and issubclass(each, links.Link)
 ]
 LINK_FIELDS = {"classes": np.array(["it's", "no", "yes"]), "quantiles": (0.9, 0.1, 0.5)}
+LINK_FIELDS |= {"names": ("one", "other"), "parts": (links.Log(), links.Log())}
 
 
 def rows(odd=()):

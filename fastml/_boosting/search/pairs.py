@@ -23,7 +23,7 @@ from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import TrainingData
 from fastml._model.binning import find_bins
-from fastml._model.candidates import Tests, join_candidates
+from fastml._model.candidates import Tests, join_candidates, merge_candidates
 from fastml.kernels.binning.records import Binning
 from fastml.kernels.boosting.losses import Logistic, Softmax, SquaredError
 from fastml.kernels.splits.kinds import COLUMN
@@ -209,7 +209,10 @@ def find_pairs(
 ) -> Array:
     """The candidates that `groups="auto"` adds, from a sample of the rows, wherever they are."""
     rows = data.rows.with_weight()
-    n_classes = 0 if data.classes is None else len(data.classes)
-    sample = rows[search_rows(len(rows), n_classes)]
     objective = objective or Parameters(SquaredError())
-    return sample.each(_find_in_sample, n_jobs, data.schema, given, n_classes, objective)[0]
+    found = []
+    for column, own in enumerate(rows.by_target() if data.target.is_several else [rows]):
+        n_classes = len(data.target.labels[column]) if data.target.has_classes else 0
+        sample = own[search_rows(len(own), n_classes)]
+        found += sample.each(_find_in_sample, n_jobs, data.schema, given, n_classes, objective)[:1]
+    return merge_candidates(found)

@@ -6,7 +6,7 @@ are fitted again on all the rows, more slowly, and their trees are laid end to e
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -99,6 +99,7 @@ class Chooser:
         self._schema = schema
         self._folds = folds
         self._tick = tick
+        self._blended: list[tuple[float, BoostingStyle, int]] = []  # with their weights and rounds
 
     def _start(
         self, style: BoostingStyle, train: Labelled, held_out: Labelled | None, budget: Budget
@@ -154,13 +155,20 @@ class Chooser:
         was_learning = tried.trial.n_rounds > 0.85 * most
         slowing = stretch ** (0.4 if was_learning else 1)
         parameters = replace(parameters, rate=parameters.rate / slowing)
-        run = self._start(replace(tried.style, parameters=parameters), self._rows, None, budget)
-        with closing(run.rounds(round(n_rounds * stretch))) as rounds:
+        style = replace(tried.style, parameters=parameters)
+        model = self._boost(style, self._rows, round(n_rounds * stretch), budget)
+        self._tick()
+        return model, parameters
+
+    def _boost(
+        self, style: BoostingStyle, rows: Labelled, n_rounds: int, budget: Budget
+    ) -> BoostedTrees:
+        run = self._start(style, rows, None, budget)
+        with closing(run.rounds(n_rounds)) as rounds:
             for _ in rounds:
                 if budget.is_spent:
                     break
-        self._tick()
-        return run.result(), parameters
+        return run.result()
 
     def fit(
         self, styles: list[BoostingStyle], budget: Budget
@@ -171,16 +179,30 @@ class Chooser:
         kept = [each for each, weight in zip(tried, weights, strict=True) if weight]
         weights = weights[weights > 0].tolist()
         models, all_parameters = zip(*budget.each(self._refit, kept, self._rows), strict=True)
-        baseline = np.average([model.baseline for model in models], axis=0, weights=weights)
-        weighted = zip(weights, models, strict=True)
-        trees = join_trees([model.trees.times(weight) for weight, model in weighted])
-        blend = [
-            _account(each.style, parameters, weight, len(model.trees) // parameters.loss.n_outputs)
-            for each, parameters, weight, model in zip(
-                kept, all_parameters, weights, models, strict=True
-            )
-        ]
-        return BoostedTrees(baseline, trees), {"blend": blend, "held_out_loss": loss}
+        for each, parameters, weight, model in zip(
+            kept, all_parameters, weights, models, strict=True
+        ):
+            n_rounds = len(model.trees) // parameters.loss.n_outputs
+            self._blended.append((weight, replace(each.style, parameters=parameters), n_rounds))
+        blend = [_account(style, weight, n_rounds) for weight, style, n_rounds in self._blended]
+        return _mixed(weights, models), {"blend": blend, "held_out_loss": loss}
+
+    def fit_again(self, rows: Labelled, budget: Budget) -> BoostedTrees:
+        """What `fit` chose, on other rows."""
+        rows = replace(rows, weights=tame_weights(rows.weights))
+
+        def boost(chosen: tuple[float, BoostingStyle, int], own: Budget) -> BoostedTrees:
+            return self._boost(chosen[1], rows, chosen[2], own)
+
+        return _mixed([each[0] for each in self._blended], budget.each(boost, self._blended, rows))
+
+
+def _mixed(weights: Sequence[float], models: Sequence[BoostedTrees]) -> BoostedTrees:
+    baseline = np.average([model.baseline for model in models], axis=0, weights=weights)
+    weighted = zip(weights, models, strict=True)
+    return BoostedTrees(
+        baseline, join_trees([model.trees.times(share) for share, model in weighted])
+    )
 
 
 def _most_rounds(parameters: Parameters) -> int:
@@ -188,9 +210,8 @@ def _most_rounds(parameters: Parameters) -> int:
     return 200 if parameters.loss.n_classes <= 2 else 40
 
 
-def _account(
-    style: BoostingStyle, parameters: Parameters, weight: float, n_rounds: int
-) -> dict[str, Any]:
+def _account(style: BoostingStyle, weight: float, n_rounds: int) -> dict[str, Any]:
+    parameters = style.parameters
     return {
         "style": style.name,
         "weight": weight,

@@ -35,6 +35,7 @@ class Graph:
         self.constants: list[Any] = []
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
+        self.suffix = ""  # of the outputs' names
 
     def __call__(self, operator: str, *operands: Any, n_results: int = 1, **attributes: Any) -> str:
         """The name of the operator's first result."""
@@ -67,6 +68,7 @@ class Graph:
 
     def gives(self, name: str, tensor: str, *shape: int, dtype: Any = float) -> None:
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        name += self.suffix
         while any(name == given.name for given in self.inputs):  # a column may have this name
             name += "_"
         self.nodes.append(helper.make_node("Identity", [tensor], [name]))

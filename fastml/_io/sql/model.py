@@ -10,9 +10,11 @@ from fastml._io.sql.query import Query, refuse_wide
 from fastml._io.sql.trees import nested_case, sum_of_trees
 from fastml._model.additive import Additive
 from fastml._model.kinds import Reads
+from fastml._model.links import Several
 from fastml._model.model import Model
 from fastml._model.node_tests import reading
 from fastml._model.one_tree import OneTree
+from fastml._model.spread import Spread
 from fastml._model.sql_text import added, double, identifier, literal
 from fastml._model.trees import Trees
 
@@ -35,7 +37,7 @@ def _scores(query: Query, model: Model, inputs: Inputs) -> list[str]:
     if isinstance(model.terms, Trees):
         scores = sum_of_trees(model.terms, query, inputs)
     else:
-        scores = [_add_columns(model.terms, inputs)]
+        scores = [_add_columns(terms, inputs) for terms in model.terms]
     if model.divisor != 1:
         scores = [f"({score}) / {double(model.divisor)}" for score in scores]
     if model.baseline is not None:
@@ -64,8 +66,30 @@ def _small_tree(tree: OneTree, inputs: Inputs, classes: Array | None) -> list[st
     return [nested_case(tree, inputs, each) for each in results]
 
 
-def write_sql(model: Model, table: str | Sequence[str], keep: Sequence[str]) -> str:
-    """The query, which first passes on the columns to `keep`."""
+def _clipped(value: str, lowest: float, highest: float) -> str:
+    arms = [f"WHEN {value} < {double(lowest)} THEN {double(lowest)}"] if lowest > -np.inf else []
+    arms += [f"WHEN {value} > {double(highest)} THEN {double(highest)}"] if highest < np.inf else []
+    return f"CASE {' '.join(arms)} ELSE {value} END" if arms else value
+
+
+def _bounds(
+    query: Query, spread: Spread, prediction: str, inputs: Inputs, level: float
+) -> list[str]:
+    """Of one target's intervals."""
+    ends = spread.reach(level)
+    terms = [*sum_of_trees(spread.trees, query, inputs), double(spread.heights[0])]
+    for slope, start, end in zip(*spread.segments(), strict=True):
+        terms.append(f"{double(slope)} * ({_clipped(prediction, start, end)} - {double(start)})")
+    (scale,) = query.after_all([f"EXP({added(terms)})"])
+    bounds = query.after_all([f"{prediction} + {double(end)} * {scale}" for end in ends])
+    return [_clipped(bound, *spread.limits) for bound in bounds]
+
+
+def write_sql(
+    model: Model, table: str | Sequence[str], keep: Sequence[str], level: float | None = None
+) -> str:
+    """The query, which first passes on the columns to `keep`. With a level, it ends with the
+    intervals."""
     parts = [table] if isinstance(table, str) else table
     keep = [keep] if isinstance(keep, str) else keep
     if (
@@ -75,15 +99,21 @@ def write_sql(model: Model, table: str | Sequence[str], keep: Sequence[str]) -> 
     ):
         raise ValueError(f"table and keep must be names, not {table!r} and {keep!r}.")
     names = [*keep, *model.link.column_names(with_probabilities=True)]
+    names += [] if level is None else model.link.bound_names()
     refuse_wide(len(names))
     if len(set(names)) < len(names):
         raise ValueError(f"keep would give two columns the same name: {names}.")
     query = Query(".".join(map(identifier, parts)))
     inputs = Inputs(query, model.schema)
-    if isinstance(model.terms, OneTree) and _is_small(model.terms):
+    has_several_labels = isinstance(model.link, Several) and model.link.has_classes
+    if isinstance(model.terms, OneTree) and _is_small(model.terms) and not has_several_labels:
         results = _small_tree(model.terms, inputs, model.classes)
     else:
         results = model.link.to_sql(query, query.after_all(_scores(query, model, inputs)))
+    if level is not None:
+        predictions = query.after_all([results[centre] for centre in model.link.centres])
+        for spread, prediction in zip(model.known_spreads, predictions, strict=True):
+            results = [*results, *_bounds(query, spread, prediction, inputs, level)]
     inputs.check()
     kept = [query.read(f"t.{identifier(name)}", name) for name in keep]
     return query.select(dict(zip(names, kept + results, strict=True)))

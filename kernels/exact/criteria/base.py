@@ -14,20 +14,30 @@ from ..records import Fit, Scratch, Targets
 
 
 class Criterion:
-    """With only the first seven functions, every candidate is sorted and swept, a row at a time.
+    """With only the first eight functions, every candidate is sorted and swept, a row at a time.
     The options after them turn on faster methods, which give the same trees."""
 
     names: ClassVar[tuple[str, ...]]  # as the estimators' `criterion`
     has_classes: ClassVar[bool]
+    # Whether its costs grow with the square of the targets. If not, it gets them unscaled.
+    is_quadratic: ClassVar[bool] = True
+    # Whether it reads `targets.columns`. It then gets `room(n_rows, n_columns)` floats of scratch.
+    reads_columns: ClassVar[bool] = False
+    room: ClassVar[Any]
 
     @staticmethod
-    def sum_up(fit: Fit, node: Any, value: Array) -> bool:
-        """Write a node's `n_classes`, `weight`, `mean` and `cost`, and its value. Returns whether
-        it is pure."""
+    def unusable(columns: Array) -> tuple[Array, str]:
+        """Which targets it has no value for, and what it needs instead."""
+        return np.zeros(columns.shape, np.bool_), ""
+
+    @staticmethod
+    def sum_up(fit: Fit, node: Any, value: Array, scratch: Scratch) -> bool:
+        """Write a node's `weight` and `cost`, any `n_classes` and `mean`, and its value. Returns
+        whether it is pure."""
         raise NotImplementedError
 
     @staticmethod
-    def rounding_scale(weight: float, cost: float) -> float:
+    def rounding_scale(node: Any) -> float:
         """The size of the sums behind a node's costs, which their rounding error follows."""
         raise NotImplementedError
 
@@ -37,13 +47,16 @@ class Criterion:
         raise NotImplementedError
 
     @staticmethod
-    def empty_side(node: Any, scratch: Scratch) -> None:
+    def empty_side(targets: Targets, node: Any, scratch: Scratch) -> None:
         """Start a side with no rows. It has a weight, its `terms`, and any state in the scratch."""
         raise NotImplementedError
 
     @staticmethod
-    def add_row(targets: Targets, index: int, scratch: Scratch) -> float:
-        """Add one of the node's rows to that side. Returns the rise in its terms."""
+    def add_row(
+        targets: Targets, node: Any, index: int, weight: float, terms: float, scratch: Scratch
+    ) -> float:
+        """Add one of the node's rows to that side, which then has that weight. Returns its new
+        terms."""
         raise NotImplementedError
 
     @staticmethod
@@ -55,6 +68,13 @@ class Criterion:
     def base_cost(node: Any) -> float:
         """The part of a split's cost that is the same for all the node's splits."""
         raise NotImplementedError
+
+    @staticmethod
+    @inline
+    def side_value(node: Any, weight: float, terms: float, scratch: Scratch) -> float:
+        """What the side would predict, or its share of the second of two classes. Only a monotone
+        tree asks, and that has one target."""
+        return np.nan
 
     # Whether a side's terms follow from sums over its rows, in any order. Histograms can then rule
     # cuts out, and vector code can evaluate a single cut. This option needs four more functions:

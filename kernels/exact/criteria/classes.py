@@ -43,7 +43,7 @@ class ClassCriterion(Criterion):
 
     @staticmethod
     @inline
-    def sum_up(fit: Fit, node: Any, value: Array) -> bool:
+    def sum_up(fit: Fit, node: Any, value: Array, scratch: Scratch) -> bool:
         """Its value is the weight of each class."""
         targets = fit.targets
         labels = fit.tree.targets[span_of(node)]
@@ -96,19 +96,27 @@ class ClassCriterion(Criterion):
 
     @staticmethod
     @inline
-    def empty_side(node: Any, scratch: Scratch) -> None:
+    def empty_side(targets: Targets, node: Any, scratch: Scratch) -> None:
         for index in range(node["n_classes"]):
             scratch.class_weights[index] = 0.0
 
     @staticmethod
     @inline
-    def add_row(targets: Targets, index: int, scratch: Scratch) -> float:
+    def add_row(
+        targets: Targets, node: Any, index: int, weight: float, terms: float, scratch: Scratch
+    ) -> float:
         own_class = unsigned(scratch.class_indices[index])
         before = scratch.class_weights[own_class]
         after = before + scratch.weights[index]
         scratch.class_weights[own_class] = after
         term = targets.criterion.term
-        return term(targets, after, 0.0, targets.whole) - term(targets, before, 0.0, targets.whole)
+        rise = term(targets, after, 0.0, targets.whole) - term(targets, before, 0.0, targets.whole)
+        return terms + rise
+
+    @staticmethod
+    @inline
+    def side_value(node: Any, weight: float, terms: float, scratch: Scratch) -> float:
+        return scratch.class_weights[1] / weight
 
     @staticmethod
     @inline

@@ -41,8 +41,8 @@ class Entropy(ClassCriterion):
 
     @staticmethod
     @inline
-    def rounding_scale(weight: float, cost: float) -> float:
-        return weight * (1 + abs(np.log2(weight)))
+    def rounding_scale(node: Any) -> float:
+        return node["weight"] * (1 + abs(np.log2(node["weight"])))
 
     @staticmethod
     @inline

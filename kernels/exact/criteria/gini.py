@@ -46,8 +46,8 @@ class Gini(ClassCriterion):
 
     @staticmethod
     @inline
-    def rounding_scale(weight: float, cost: float) -> float:
-        return weight
+    def rounding_scale(node: Any) -> float:
+        return node["weight"]
 
     @staticmethod
     @inline

@@ -34,7 +34,7 @@ class SquaredError(Criterion):
 
     @staticmethod
     @inline
-    def sum_up(fit: Fit, node: Any, value: Array) -> bool:
+    def sum_up(fit: Fit, node: Any, value: Array, scratch: Scratch) -> bool:
         """Its value is the mean."""
         targets = fit.tree.targets[span_of(node)]
         weights = fit.tree.weights[span_of(node)]
@@ -62,8 +62,8 @@ class SquaredError(Criterion):
 
     @staticmethod
     @inline
-    def rounding_scale(weight: float, cost: float) -> float:
-        return cost
+    def rounding_scale(node: Any) -> float:
+        return node["cost"]
 
     @staticmethod
     @inline
@@ -83,13 +83,20 @@ class SquaredError(Criterion):
 
     @staticmethod
     @inline
-    def empty_side(node: Any, scratch: Scratch) -> None:
+    def empty_side(targets: Targets, node: Any, scratch: Scratch) -> None:
         """A side is nothing but its weight and its terms."""
 
     @staticmethod
     @inline
-    def add_row(targets: Targets, index: int, scratch: Scratch) -> float:
-        return scratch.weights[index] * scratch.centred[index]
+    def add_row(
+        targets: Targets, node: Any, index: int, weight: float, terms: float, scratch: Scratch
+    ) -> float:
+        return terms + scratch.weights[index] * scratch.centred[index]
+
+    @staticmethod
+    @inline
+    def side_value(node: Any, weight: float, terms: float, scratch: Scratch) -> float:
+        return (node["mean"] + (node["drift"] + terms / weight)) / node["target_scale"]
 
     @staticmethod
     @inline
