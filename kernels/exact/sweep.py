@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.bundle import Array, Int64s
-from ..runtime.jit import inline, only_if, part
+from ..runtime.jit import inline, part
 from ..runtime.scalars import unsigned
 from ..runtime.simd import at_most, convert, gather, load, running_sum, splat, total, where_less
 from .criteria.squared_error import explained
@@ -42,6 +42,17 @@ def is_squared_error(targets: Targets) -> bool:
 
 
 @inline
+def _squared_error_bound(targets: Targets, node: Any) -> float:
+    """The most that a cut can gain, over what it gains in the squared error of `scratch.centred`;
+    or infinity, if no sweep from the left can say."""
+    if not targets.whole:
+        return np.inf
+    if is_squared_error(targets):
+        return targets.criterion.squared_error_factor
+    return targets.criterion.squared_error_bound(targets, node)
+
+
+@inline
 def surplus(total: Any, left: Any, right: Any, needed: Any) -> Any:
     """Above zero if sides whose totals are `total` and its negative explain more than `needed`
     times their whole weight. It needs no division, and takes vectors too."""
@@ -60,15 +71,19 @@ def _centred(targets: Targets, node: Any, block: Any, scratch: Scratch) -> Any:
     return where_less(convert(indices, np.float64), boundary, zeros, ones)
 
 
-@only_if("squared_error_factor")
 @part
 def sweep_from_the_left(
-    fit: Fit, node: Summary, entries: Int64s, end: int, to_beat: float, scratch: Scratch
+    fit: Fit,
+    node: Summary,
+    entries: Int64s,
+    end: int,
+    to_beat: float,
+    factor: float,
+    scratch: Scratch,
 ) -> tuple[float, int]:
-    """For squared error and its multiples. The right side is the node less the left one, which is
+    """For a multiple of the squared error. The right side is the node less the left one, which is
     exact enough only for whole weights."""
     targets = fit.targets
-    factor = targets.criterion.squared_error_factor
     whole = node["weight"]
     left = left_total = 0.0
     for entry in entries[end:]:
@@ -163,9 +178,14 @@ def sweep(
         if missing_left and n_present == len(entries):
             break
         end = n_present if missing_left else len(entries)
-        if fit.targets.whole and is_squared_error(fit.targets) and not order[0]:
-            cost, cut = sweep_from_the_left(fit, node, entries, end, to_beat, scratch)
-        else:
+        factor = _squared_error_bound(fit.targets, node)
+        cost, cut = to_beat, NO_CUT
+        if factor < np.inf:
+            cost, cut = sweep_from_the_left(fit, node, entries, end, to_beat, factor, scratch)
+        is_settled = factor < np.inf and (
+            cut == NO_CUT or (is_squared_error(fit.targets) and not order[0])
+        )
+        if not is_settled:
             cost, cut = sweep_from_both_ends(fit, node, entries, end, to_beat, order, scratch)
         if cut == NO_CUT:
             continue

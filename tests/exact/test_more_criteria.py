@@ -61,7 +61,9 @@ def test_a_forest_finds_a_planted_truth(criterion, splitter):
     truth = 2.0 + 6 * (X[:, 0] > 0) + 4 * np.isin(X[:, 1], [1, 4])
     y = rng.poisson(truth) if criterion == "poisson" else truth + 30 * (rng.random(3000) < 0.1)
     settings = {"criterion": criterion, "splitter": splitter, "categorical_features": [1]}
-    forest = fastml.ForestRegressor(10, min_samples_split=150, random_state=0, **settings)
+    forest = fastml.ForestRegressor(
+        10, min_samples_split=150, min_samples_leaf=5, random_state=0, **settings
+    )
     errors = forest.fit(X[:2500], y[:2500]).predict(X[2500:]) - truth[2500:]
     assert np.abs(errors).mean() < 0.7
 

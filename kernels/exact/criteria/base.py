@@ -101,6 +101,13 @@ class Criterion:
     # If set, a function of `np.arange(max_count + 1.0)` that makes `targets.by_count`.
     tabulate: ClassVar[Any] = None
 
+    @staticmethod
+    @inline
+    def squared_error_bound(targets: Targets, node: Any) -> float:
+        """The most that a cut can gain, over what it gains in the squared error of
+        `scratch.centred`. If that is finite, a quick sweep rules most candidates out."""
+        return np.inf
+
     # A sweep of ranks calls these two for each row, so a criterion may have quicker ones.
 
     @staticmethod

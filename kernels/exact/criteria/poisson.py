@@ -76,6 +76,7 @@ class Poisson(ColumnCriterion):
                 distance += abs(total)
         node["cost"] = cost / fit.targets.criterion.log_unit / fit.targets.n_targets
         node["drift"] = distance
+        node["mean"] = scratch.room[_MEAN]
         for column in range(width):
             value[column] = scratch.room[column]
         return are_alike(fit.targets, fit.tree.rows[span_of(node)])
@@ -118,6 +119,13 @@ class Poisson(ColumnCriterion):
                 room[at] = targets.columns[scratch.counts[index], column]
                 saved = saved if room[at] else -np.inf
         return -saved / targets.criterion.log_unit
+
+    @staticmethod
+    @inline
+    def squared_error_bound(targets: Targets, node: Any) -> float:
+        """`divergence(d)` is at most d²."""
+        is_safe = targets.tame and targets.columns.shape[1] == 1
+        return 1 / node["mean"] if is_safe else np.inf
 
     @staticmethod
     @inline
