@@ -105,8 +105,12 @@ def calibrate(rows: Labelled, predictions: Array, schema: Schema, n_threads: int
     sizes = Labelled(rows.values, np.minimum(np.abs(ratios), _OUTLYING), weights)
     trees, logs = _scale_trees(sizes, schema, n_threads)
     ratios /= np.exp(logs)
+    limits = _limits(rows.targets)
+    # No bound goes past a limit, so a target that lies on one is missed only from the other side.
+    ratios = np.where(rows.targets == limits[0], np.minimum(ratios, 0), ratios)
+    ratios = np.where(rows.targets == limits[1], np.maximum(ratios, 0), ratios)
     order = np.argsort(ratios, kind="stable")
     running = np.cumsum(weights[order]) - weights[order] / 2 + weights.mean() / 2
     shares = running / (weights.sum() + weights.mean())
     kept = np.unique(np.linspace(0, len(order) - 1, _MOST_RATIOS).round().astype(np.int64))
-    return Spread(knots, heights, trees, ratios[order][kept], shares[kept], _limits(rows.targets))
+    return Spread(knots, heights, trees, ratios[order][kept], shares[kept], limits)
