@@ -22,6 +22,7 @@ FOLDS = 5
 _ENOUGH_ROWS = 50_000  # held out, after which no more folds are fitted
 _ROWS_PER_KNOT = 150
 _MOST_KNOTS = 16
+_FACTOR = 3  # from one knot to the next, beyond the predictions
 _SMALLEST_SCALE = 1e-3  # over the mean one
 _OUTLYING = 8  # times its scale, from which an error counts for no more in fitting the scales
 _FEWEST_ROWS = 200  # for trees, which would only follow the noise of fewer
@@ -63,6 +64,15 @@ def _broken_line(predictions: Array, sizes: Array, weights: Array) -> tuple[Arra
     return knots[is_apart], np.log(np.maximum(means, least))[is_apart]
 
 
+def _extended(knots: Array, heights: Array, growth: float) -> tuple[Array, Array]:
+    """With further knots, along which the scale follows the prediction to the power `growth`."""
+    if not growth or knots[0] < 1e-100:
+        return knots, heights
+    below, above = _FACTOR ** np.arange(-6.0, 0), _FACTOR ** np.arange(1.0, 13)
+    ends = heights[0] + growth * np.log(below), heights[-1] + growth * np.log(above)
+    return np.r_[knots[0] * below, knots, knots[-1] * above], np.r_[ends[0], heights, ends[1]]
+
+
 def _scale_trees(rows: Labelled, schema: Schema, n_threads: int) -> tuple[Trees, Array]:
     """Trees for the logarithm of the rows' targets, and that for each row from trees that did not
     train on it. The first leave out the baselines, and so does the second."""
@@ -94,13 +104,16 @@ def _limits(targets: Array) -> Array:
     return np.array([lowest, highest if np.count_nonzero(targets == highest) >= enough else np.inf])
 
 
-def calibrate(rows: Labelled, predictions: Array, schema: Schema, n_threads: int) -> Spread:
-    """The rows have one target, and all have some weight."""
+def calibrate(
+    rows: Labelled, predictions: Array, schema: Schema, growth: float, n_threads: int
+) -> Spread:
+    """The rows have one target, and all have some weight. Beyond their predictions, the errors are
+    taken to follow the prediction to the power `growth`."""
     weights = tame_weights(rows.weights)
     errors = rows.targets - predictions
     if not np.isfinite(errors).all():
         raise ValueError("The errors of the predictions overflow. Rescale y.")
-    knots, heights = _broken_line(predictions, np.abs(errors), weights)
+    knots, heights = _extended(*_broken_line(predictions, np.abs(errors), weights), growth)
     ratios = errors / np.exp(np.interp(predictions, knots, heights))
     sizes = Labelled(rows.values, np.minimum(np.abs(ratios), _OUTLYING), weights)
     trees, logs = _scale_trees(sizes, schema, n_threads)

@@ -19,6 +19,7 @@ from fastml._io.model_file import Saved
 from fastml._io.spreads import add_spreads, read_spreads
 from fastml._model.model import Model
 from fastml._model.spread import Spread
+from fastml.kernels.boosting.losses.amounts import Tweedie
 
 
 @settings
@@ -52,7 +53,11 @@ class WithIntervals(IntervalSettings, TreeEstimator):
     def _calibrate(self, rows: Labelled, predictions: Array) -> None:
         """From rows that have some weight, and their one best guess for each target."""
         parts = zip(rows.by_target(), self._target.split(predictions), strict=True)
-        self._spreads = tuple(calibrate(*part, self._schema, self._n_threads) for part in parts)
+        loss = self._model().loss
+        growth = loss.power / 2 if isinstance(loss, Tweedie) else 0.0
+        self._spreads = tuple(
+            calibrate(*part, self._schema, growth, self._n_threads) for part in parts
+        )
 
     def _best_guesses(self, table: Any) -> Array:
         return self._model().link.central(self.predict(Checked(table, self._schema)))

@@ -90,6 +90,26 @@ def test_a_fit_forgets_the_last_calibration_and_bad_levels_are_refused():
         fastml.LinearRegressor().fit(X, y).to_sql(level=0.9)
 
 
+def test_widths_grow_with_an_exposure_beyond_the_calibration():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=3000), rng.uniform(0.5, 1, 3000)])
+    model = new("BoostingRegressor", loss="poisson", exposure=1, intervals=True)
+    model.set_params(n_estimators=5).fit(X, rng.poisson(9 * X[:, 1]))
+    X[:, 1] = 20
+    lower, upper = model.predict_interval(X, 0.9)
+    y = rng.poisson(180, 3000)
+    assert np.mean((lower <= y) & (y <= upper)) == pytest.approx(0.9, abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:.*every tree's sample")
+def test_a_forest_refuses_out_of_bag_rows_that_would_mislead():
+    X, y = noisy_rows(600, 0)
+    with pytest.raises(ValueError, match=r"warm start.*calibrate"):
+        new("ForestRegressor", warm_start=True, intervals=True).fit(X, y).fit(X[::-1], y[::-1])
+    with pytest.raises(ValueError, match=r"of the weight.*calibrate"):
+        new("ForestRegressor", intervals=True).fit(X, y, np.where(X["a"] > 1, 500, 1))
+
+
 def test_a_target_with_no_error_has_no_width():
     X, _ = noisy_rows(300, 0)
     model = new("BoostingRegressor", intervals=True).fit(X, np.full(300, 7.0))
