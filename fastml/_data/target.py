@@ -12,6 +12,7 @@ import numpy as np
 
 from fastml._core.names import find_columns
 from fastml._core.types import Array
+from fastml._data.frames import Frame
 from fastml._data.targets import (
     read_classes,
     read_labels,
@@ -22,8 +23,8 @@ from fastml._data.targets import (
 
 
 def side_by_side(columns: list[Array]) -> Array:
-    """Rows x columns, as objects if NumPy would turn some labels into text."""
-    if len({column.dtype.kind in "biuf" for column in columns}) > 1:
+    """Rows x columns, as objects if NumPy would change the type of some labels."""
+    if len({column.dtype.kind for column in columns}) > 1:
         columns = [column.astype(object) for column in columns]
     return np.column_stack(columns)
 
@@ -114,8 +115,8 @@ class Target:
         if not self.names:
             return [y]
         names, columns = split_columns(y, self.has_classes)
-        numbered = [tuple(map(str, range(len(each)))) for each in (self.names, names)]
-        if names and self.names != numbered[0] and names != numbered[1]:
+        both_named = not any(all(map(str.isdecimal, each)) for each in (self.names, names))
+        if Frame.of(y) is not None and (both_named or set(names) == set(self.names)):
             return [columns[index] for index in find_columns(list(names), self.names, name)]
         if len(columns) != self.n_columns:
             raise ValueError(

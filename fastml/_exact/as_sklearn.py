@@ -87,6 +87,10 @@ def _unfitted(kind: Any, model: Any) -> Any:
     for name in "n_features_in_", "feature_names_in_", "n_outputs_", "classes_", "n_classes_":
         if hasattr(model, name):
             setattr(peer, name, getattr(model, name))
+    if isinstance(classes := getattr(peer, "classes_", None), list):
+        kinds = {each.dtype.kind for each in classes}  # it would give all the first one's type
+        dtype = object if len(kinds) > 1 else np.result_type(*classes)
+        peer.classes_ = [each.astype(dtype) for each in classes]
     return peer
 
 

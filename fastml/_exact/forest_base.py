@@ -15,7 +15,7 @@ from fastml._base.estimator import Classifier
 from fastml._base.settings import EnsembleSettings, RunSettings, SplitSettings, TableSettings
 from fastml._boosting.search.pairs import find_pairs
 from fastml._core import threads
-from fastml._core.scales import tame_scale
+from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.settings import flag, real_number, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import EPSILON, Array
@@ -47,7 +47,19 @@ from fastml._model.trees import Trees
 from fastml.kernels.exact.records import Limits, Table
 
 _MOST_DRAWS = 2**62
+_MOST_LOST = 0.02  # of the weight, beyond the share of the rows
 _MOST_TERMS = 32  # fewer than a single tree's, to keep the model small
+
+
+def _check_out_of_bag(weights: Array, is_used: Array) -> None:
+    """Heavy rows are in every sample, and a calibration without them would be for other rows."""
+    lost = 1 - weights[is_used].sum() / weights.sum()
+    lost_rows = 1 - is_used.sum() / np.count_nonzero(weights)
+    if not is_used.any() or lost > lost_rows + _MOST_LOST:
+        raise ValueError(
+            f"intervals=True needs out-of-bag rows, but {lost:.0%} of the weight is in rows that "
+            "every tree drew. Call calibrate(X, y) on rows that the forest has not seen."
+        )
 
 
 class BaseForest(
@@ -78,6 +90,11 @@ class BaseForest(
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         data = self._read_training(source)
         earlier = self._start(data.schema, data.target)
+        if earlier and self._wants_intervals:
+            raise ValueError(
+                "intervals=True cannot follow a warm start, since the earlier trees may have drawn "
+                "any of these rows. Call calibrate(X, y) on rows that the forest has not seen."
+            )
         self._search(data.schema, partial(find_pairs, data, self.n_jobs))
         numbers = range(sum(map(len, earlier)), wanted)
         self._refuse_shrinking(wanted, numbers.start)
@@ -275,8 +292,7 @@ class BaseForest(
         if self.oob_score:
             self._keep_out_of_bag(means, self._target.decode(rows.targets[is_used]), predictions)
         if self._wants_intervals:
-            if not is_used.any():
-                raise ValueError("intervals=True needs rows that some tree did not draw.")
+            _check_out_of_bag(tame_weights(rows.weights), is_used)
             self._calibrate(rows[is_used], predictions)
 
     def _keep_out_of_bag(self, means: Array, targets: Array, predictions: Array) -> None:

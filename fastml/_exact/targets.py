@@ -48,8 +48,9 @@ def check_targets(criterion: type[Criterion], target: Target, rows: Labelled) ->
     is_bad, need = criterion.unusable(columns)
     if is_bad.any():
         row, column = np.argwhere(is_bad)[0]
+        where = at_row(with_weight[row]) if columns[:, column].any() else "in every row"
         raise ValueError(
-            f"{target.label(column)} is {columns[row, column]:g} {at_row(with_weight[row])}, but "
+            f"{target.label(column)} is {columns[row, column]:g} {where}, but "
             f'criterion="{criterion.names[0]}" needs {need}.'
         )
 

@@ -109,6 +109,14 @@ def test_a_linear_model_has_a_summary_and_intervals_for_each():
     np.testing.assert_allclose(model.predict_interval(X)[1][:, 1], alone.predict_interval(X)[1])
 
 
+def test_targets_keep_their_numbered_names_and_their_types():
+    y = pd.DataFrame({1: X["a"] > 0, 0: X["shop"]})
+    tree = fastml.TreeClassifier().fit(X, y)
+    assert tree.score(X, y[[0, 1]]) == tree.score(X, y.astype(int).to_numpy()) == 1
+    assert [type(label) for label in tree.predict(X)[0]] == [bool, int]
+    assert tree.to_sklearn().predict(X[:9]).tolist() == tree.predict(X[:9]).tolist()
+
+
 def test_rules_name_each_target():
     tree = fastml.TreeRegressor().fit([[1], [2]], {"low": [1, 2], "high": [10, 20]})
     assert "predict low = 1, high = 10  (1 row)" in tree.rules()
