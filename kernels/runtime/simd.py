@@ -180,6 +180,13 @@ def fma(typing, left, right, addend):
 
 
 @operation
+def square_root(typing, vector):
+    """Of each float lane."""
+    name = f"llvm.sqrt.v{vector.lanes}f{vector.dtype.bitwidth}"
+    return vector(vector), lambda _, builder, __, args: call(builder, name, args[0].type, args[0])
+
+
+@operation
 def total(typing, vector):
     """The sum of a vector's lanes, by adding its halves until one lane is left."""
 

@@ -1,0 +1,1 @@
+"""Slides small trees along whole series."""
