@@ -19,6 +19,9 @@ from fastml._exact.tree import TreeRegressor as TreeRegressor
 from fastml._linear.estimator import LinearRegressor as LinearRegressor
 from fastml._linear.matrix import Matrix as Matrix
 from fastml._linear.regression import regression as regression
+from fastml._series.estimators import SeriesClassifier as SeriesClassifier
+from fastml._series.estimators import SeriesRegressor as SeriesRegressor
+from fastml._series.features import SeriesFeatures as SeriesFeatures
 
 __all__: list[str]
 __version__: str

@@ -54,7 +54,7 @@ class Estimator(BaseEstimator):
     _takes_sparse = False  # as it is, with no dense copy
     _takes_several = True  # targets
 
-    categorical_features: Any
+    categorical_features: Any = None
     date_format: Any = None
 
     _fit: Callable[..., None]  # given a `Source`, on a draft
@@ -150,7 +150,7 @@ class Estimator(BaseEstimator):
         if target.is_several and not self._takes_several:
             raise ValueError(
                 f"{type(self).__name__} predicts one target, and y has {target.n_columns} columns. "
-                "Use a tree or a forest, or scikit-learn's MultiOutputClassifier."
+                "Use a tree or a forest (--model forest on the command line)."
             )
         self._target = target
         if target.classes is not None:

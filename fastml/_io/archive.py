@@ -23,6 +23,7 @@ _MAX_DOCUMENT = 2**26
 _DTYPES: dict[str, Any] = {"nodes": NODE, "subsets": "u1", "subset_words": "<u4", "outputs": "<i4"}
 _DTYPES |= dict.fromkeys(["starts", "sizes", "value_starts", "sum_starts", "sum_columns"], "<i8")
 _DTYPES |= dict.fromkeys(["term_columns", "term_codes", "absent_columns", "absent_codes"], "<i8")
+_DTYPES |= dict.fromkeys(["signals", "lags", "other_signals", "other_lags", "margins"], "<i8")
 _DTYPES |= dict.fromkeys(["window_starts", "window_columns"], "<i8")
 
 

@@ -8,8 +8,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fastml
 
 WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
+WIDTH_CHECKS = ["check_n_features_in_after_fitting", "check_classifiers_train"]
 QUICK = {
     "Forest": {"n_estimators": 10},
+    "Series": {"n_trees": 128, "random_state": 0},
     "Boosting": {"n_estimators": 30, "min_samples_leaf": 5},
 }
 
@@ -25,6 +27,9 @@ def quick(cls):
 def expected_failures(model):
     if family(type(model)) in ("Forest", "Boosting", "Auto"):
         return dict.fromkeys(WEIGHT_CHECKS, "draws, folds and leaves count rows, and not weight")
+    if family(type(model)) == "Series":
+        failures = dict.fromkeys(WEIGHT_CHECKS, "thresholds are drawn from cases, and not weight")
+        return failures | dict.fromkeys(WIDTH_CHECKS, "a series may have any length")
     return {}
 
 

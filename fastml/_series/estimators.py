@@ -1,0 +1,358 @@
+"""The classifier and the regressor of whole series."""
+
+from contextlib import closing
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+from sklearn.utils import Tags
+
+from fastml._base.classes import class_factors
+from fastml._base.estimator import Classifier, Estimator, Regressor, fit_to
+from fastml._base.settings import ClassSettings, settings
+from fastml._core import threads
+from fastml._core.docstrings import documented
+from fastml._core.peers import with_hints
+from fastml._core.progress import progress_bar
+from fastml._core.scales import tame_weights
+from fastml._core.snapshot import on_fitted
+from fastml._core.types import Array
+from fastml._data.schema import Schema
+from fastml._data.source import Source
+from fastml._data.target import Target
+from fastml._data.targets import read_weights
+from fastml._io.checks import require
+from fastml._io.model_file import Saved
+from fastml._model import links
+from fastml._model.explain.explanation import Explanation
+from fastml._model.model import Model
+from fastml._series.bank import Slider
+from fastml._series.file import add_series, read_series_model
+from fastml._series.inputs import Series, read_series
+from fastml._series.ridge import BLOCK, Ridge, fit_ridge
+from fastml._series.settings import SeriesSettings
+
+MAX_CLASSES = 1000
+_SHARPEST = 6  # the logarithm of the most that the scores are multiplied by
+_EVIDENCE = 1  # standard errors, by which a regressor must beat a constant
+
+
+class BaseSeries(SeriesSettings, Estimator):
+    """Random trees that slide along each series, under a ridge regression."""
+
+    _takes_several = False
+
+    _slider: Slider
+    _ridge: Ridge
+
+    def _goals(self, coded: Array, weights: Array) -> tuple[Array, Array]:
+        """What the ridge is to predict, as cases x outputs; and the weights to do so with."""
+        raise NotImplementedError
+
+    def _finish(self, ridge: Ridge, left_out: Array, goals: Array, weights: Array) -> Ridge:
+        """The final model, given some cases' scores from fits that left each of them out."""
+        raise NotImplementedError
+
+    @property
+    def _link(self) -> Any:
+        raise NotImplementedError
+
+    @with_hints
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from whole series.
+
+        Parameters
+        ----------
+        X : series
+            An array of cases x time or of cases x channels x time; a list of arrays of unequal
+            lengths, each of time or of channels x time; or a table with a row for each series. NaN
+            at the end of a series is padding, and elsewhere it is a missing value.
+        y : array
+            Each case's class or number.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
+        return fit_to(self, Source(X, y, sample_weight))
+
+    def _fit(self, source: Source) -> None:
+        series, schema = read_series(source.X, type(self).__name__)
+        target, coded = Target.read(source.y, len(series), isinstance(self, Classifier))
+        if target.is_several:
+            raise ValueError(
+                f"A model of series predicts one target, and y has {target.n_columns}."
+            )
+        self._keep_target(target)
+        given = tame_weights(read_weights(source.sample_weight, len(series)))
+        goals, weights = self._goals(coded, given)
+        kept = np.flatnonzero(weights)
+        self._slider = self._draw(series if len(kept) == len(series) else series[kept])
+        order = kept[np.argsort(coded[kept], kind="stable")]  # so that each block has every class
+        n_blocks = -(-len(order) // BLOCK)
+        blocks = [order[first::n_blocks] for first in range(n_blocks)]
+        n_threads = threads.count(self.n_jobs)
+        with closing(
+            progress_bar(self.verbose, "Fitting", n_blocks + (n_blocks > 1), "block")
+        ) as bar:
+
+            def features_of(cases: Array) -> Array:
+                bar.update()
+                return self._slider.features(series[cases], n_threads)
+
+            ridge, left_out = fit_ridge(features_of, goals, weights, blocks, n_threads)
+        self._ridge = self._finish(ridge, left_out, goals[blocks[0]], weights[blocks[0]])
+        self._remember(schema)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _read(self, X: Any) -> Series:
+        self._require_fit()
+        return read_series(X, type(self).__name__, self._schema)[0]
+
+    def _scores(self, X: Any) -> Array:
+        series = self._read(X)
+        n_threads = threads.count(self.n_jobs)
+        parts = (series[block] for block in self._slider.blocks(len(series)))
+        return np.vstack(
+            [self._ridge.scores(self._slider.features(part, n_threads)) for part in parts]
+        )
+
+    @on_fitted
+    def predict(self, X: Any) -> Array:
+        """Predict each series.
+
+        Parameters
+        ----------
+        X : series
+            With the channels of training, and of any lengths.
+
+        Returns
+        -------
+        array of shape (n_cases,)
+            A class label or a number for each.
+        """
+        return self._link.predict(self._scores(X))
+
+    @on_fitted
+    def explain(self, X: Any) -> Explanation:  # type: ignore[override]
+        """Say how much each time of each series adds to its raw output.
+
+        Parameters
+        ----------
+        X : series
+            As in `predict`.
+
+        Returns
+        -------
+        Explanation
+            Its `values` are cases x time, and x classes if there are more than two. With the
+            `base_values` they add up to `decision_function`, or to a regressor's prediction. Its
+            `data` is the first channel. `fastml.plot.series` draws one case.
+        """
+        series = self._read(X)
+        ridge = self._ridge
+        values = self._slider.credit(series, ridge.means, ridge.weights, threads.count(self.n_jobs))
+        bases = np.tile(ridge.intercepts, (len(series), 1))
+        longest = values.shape[1]
+        data = np.full(values.shape[:2], np.nan)
+        data[np.arange(longest) < series.lengths[:, None]] = series.values[0]
+        names = [f"time {time}" for time in range(longest)]
+        if self._schema.names and longest <= self._schema.n_columns:
+            names = list(self._schema.names[:longest])
+        outputs = self._link.outputs
+        if not outputs:
+            values, bases = values[:, :, 0], bases[:, 0]
+        return Explanation(values, bases, names, data, outputs, Schema(longest, None, {}))
+
+    def _refuse_export(self, language: str) -> NoReturn:
+        self._require_fit()
+        raise ValueError(
+            f"A {type(self).__name__} cannot be exported to {language}, since its trees slide "
+            "along series of any length. Save it, and predict with fastml."
+        )
+
+    def to_sql(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        """Refuse: a model of series has no SQL.
+
+        Parameters
+        ----------
+        *arguments : any
+            They are ignored.
+        **keywords : any
+            They are ignored.
+
+        Returns
+        -------
+        never
+            It raises a `ValueError`.
+        """
+        self._refuse_export("SQL")
+
+    def to_onnx(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        """Refuse: a model of series has no ONNX graph.
+
+        Parameters
+        ----------
+        *arguments : any
+            They are ignored.
+        **keywords : any
+            They are ignored.
+
+        Returns
+        -------
+        never
+            It raises a `ValueError`.
+        """
+        self._refuse_export("ONNX")
+
+    def _model(self) -> Model:
+        return Model(self._schema, (), self._link)
+
+    def _add_state(self, saved: Saved) -> None:
+        add_series(self._slider, self._ridge, saved)
+
+    def _take_state(self, saved: Saved) -> None:
+        require(saved.target.n_outputs > saved.target.has_classes, "classes")
+        self._slider, self._ridge = read_series_model(saved, len(self._link.outputs or [0]))
+
+
+def _sharpness(scores: Array, goals: Array, weights: Array) -> float:
+    """The factor at which the softmax of some scores fits best. As in Platt's scaling, the goals
+    are softened by one case's worth, lest scores that are always right become certainties."""
+    goals = (goals * len(goals) + 1 / goals.shape[1]) / (len(goals) + 1)
+
+    def loss(logarithm: float) -> float:
+        fits = goals * log_softmax(scores * np.exp(logarithm), axis=1)
+        return -float(np.average(fits.sum(axis=1), weights=weights))
+
+    return float(
+        np.exp(minimize_scalar(loss, bounds=(-_SHARPEST / 2, _SHARPEST), method="bounded").x)
+    )
+
+
+@documented
+@settings
+class SeriesClassifier(ClassSettings, Classifier, BaseSeries):
+    """A model that predicts the class of a whole series, wherever in it the evidence lies.
+
+    Small random trees that compare smoothed values slide along the series, and a ridge regression
+    reads how often each leaf is reached. It needs no tuning, and its probabilities are calibrated.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(60, 80))
+    >>> X[::2] = X[::2].cumsum(axis=1)
+    >>> y = ["walk", "noise"] * 30
+    >>> fastml.SeriesClassifier(random_state=0).fit(X[:40], y[:40]).score(X[40:], y[40:])
+    1.0
+    """
+
+    @property
+    def _link(self) -> Any:
+        return (links.Logit if self.n_classes_ == 2 else links.Softmax)(self.classes_)
+
+    def _goals(self, coded: Array, weights: Array) -> tuple[Array, Array]:
+        if self.n_classes_ > MAX_CLASSES:
+            raise ValueError(
+                f"y has {self.n_classes_:,} classes, and the limit is {MAX_CLASSES:,}. To predict "
+                "a quantity, use SeriesRegressor."
+            )
+        totals = np.bincount(coded, weights)
+        weights = weights * class_factors(self.class_weight, self.classes_, totals)[coded]
+        if len(present := np.unique(coded[weights > 0])) < 2:
+            raise ValueError(
+                f"y holds only one class of any weight, {self.classes_[present]}. A classifier "
+                "needs two."
+            )
+        return self._target.as_columns(coded), weights
+
+    def _finish(self, ridge: Ridge, left_out: Array, goals: Array, weights: Array) -> Ridge:
+        ridge = ridge.times(_sharpness(left_out, goals, weights))
+        if self.n_classes_ > 2:
+            return ridge
+        return Ridge(ridge.means, np.diff(ridge.weights), np.diff(ridge.intercepts))
+
+    @on_fitted
+    def decision_function(self, X: Any) -> Array:
+        """Give each series' raw score.
+
+        Parameters
+        ----------
+        X : series
+            As in `predict`.
+
+        Returns
+        -------
+        array of shape (n_cases,) or (n_cases, n_classes)
+            The log-odds of the second of two classes, or a score for each of more.
+        """
+        scores = self._scores(X)
+        return scores[:, 0] if self.n_classes_ == 2 else scores
+
+    @on_fitted
+    def predict_proba(self, X: Any) -> Array:
+        """Predict each class's probability.
+
+        Parameters
+        ----------
+        X : series
+            As in `predict`.
+
+        Returns
+        -------
+        array of shape (n_cases, n_classes)
+            The columns are in the order of `classes_`.
+        """
+        return self._link.probabilities(self._scores(X))
+
+
+@documented
+@settings
+class SeriesRegressor(Regressor, BaseSeries):
+    """A model that predicts a number from a whole series.
+
+    It has the features of `SeriesClassifier`. If leaving cases out shows no clear gain from them,
+    it predicts the mean.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> import numpy as np
+    >>> speeds = np.random.default_rng(0).uniform(0.2, 1, 60)
+    >>> X = np.sin(speeds[:, None] * np.arange(80))
+    >>> model = fastml.SeriesRegressor(random_state=0).fit(X[:40], speeds[:40])
+    >>> model.score(X[40:], speeds[40:]) > 0.95
+    True
+    """
+
+    @property
+    def _link(self) -> Any:
+        return links.Link()
+
+    def _goals(self, coded: Array, weights: Array) -> tuple[Array, Array]:
+        """They are centred and scaled, since the products are in float32."""
+        centre = coded[weights.argmax()]
+        halves = np.where(weights > 0, coded / 2 - centre / 2, 0)
+        self._goal_units = centre, np.abs(halves).max() or 1.0
+        return halves[:, None] / self._goal_units[1], weights
+
+    def _finish(self, ridge: Ridge, left_out: Array, goals: Array, weights: Array) -> Ridge:
+        mean = np.average(goals[:, 0], weights=weights)
+        others_share = np.maximum(1 - weights / weights.sum(), 1e-12)
+        savings = weights * (
+            ((goals[:, 0] - mean) / others_share) ** 2 - (goals - left_out)[:, 0] ** 2
+        )
+        if savings.sum() <= _EVIDENCE * savings.std() * np.sqrt(len(savings)):
+            ridge = Ridge(ridge.means, 0 * ridge.weights, ridge.intercepts)
+        centre, half_unit = vars(self).pop("_goal_units")
+        ridge = ridge.times(half_unit).times(2)
+        return Ridge(ridge.means, ridge.weights, ridge.intercepts + centre)

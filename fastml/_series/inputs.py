@@ -1,0 +1,185 @@
+"""Input validation for whole series."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from fastml._core.phrases import at_row
+from fastml._core.types import Array
+from fastml._data.frames import Frame, unmasked
+from fastml._data.inputs import Checked, dense, read_like, read_training
+from fastml._data.schema import Schema
+from fastml._model.subsets import indices_in_runs
+from fastml.kernels.series.records import Cases
+
+MAX_LENGTH = 2**24  # up to which float32 counts times exactly
+_SAMPLE = 100_000  # values that show a channel's centre and spread
+_FARTHEST = 1e30  # from the centre, in spreads, so that float32 holds any difference
+
+
+@dataclass(frozen=True)
+class Series:
+    """Cases end to end, with NaN for the missing values that lie within them."""
+
+    values: Array  # channels x all their times
+    starts: Array  # of each case, then the end
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> Array:
+        """Of the cases."""
+        return np.diff(self.starts)
+
+    def __getitem__(self, cases: Array | slice) -> "Series":
+        lengths = self.lengths[cases]
+        times = indices_in_runs(self.starts[:-1][cases], lengths)
+        return Series(self.values[:, times], np.append(0, np.cumsum(lengths)))
+
+
+def _as_numbers(cells: Any) -> Array:
+    array = unmasked(cells) if np.ma.isMaskedArray(cells) else np.asarray(cells)
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported: a series must hold real numbers.")
+    try:
+        return array.astype(
+            np.result_type(array, np.float32) if array.dtype.kind == "f" else float, copy=False
+        )
+    except ValueError as error:
+        raise ValueError(f"A series must hold only numbers: {error}.") from None
+
+
+def _from_array(array: Array) -> Series:
+    """Cases x channels x times."""
+    is_present = ~np.isnan(array).all(axis=1)
+    is_within = np.logical_or.accumulate(is_present[:, ::-1], axis=1)[:, ::-1]
+    values = np.stack([channel[is_within] for channel in array.transpose(1, 0, 2)])
+    return Series(values, np.append(0, np.cumsum(is_within.sum(axis=1))))
+
+
+def _from_list(cases: Any) -> Series:
+    parts = []
+    for index, case in enumerate(cases):
+        array = _as_numbers(case)
+        if array.ndim not in (1, 2):
+            raise ValueError(
+                f"The series {at_row(index)} has the shape {array.shape}, and must be (time,) or "
+                "(channels, time). For one series alone, pass a list that holds it."
+            )
+        parts.append(_from_array(np.atleast_2d(array)[None]).values)
+        if len(parts[-1]) != len(parts[0]):
+            raise ValueError(
+                f"The series {at_row(index)} has {len(parts[-1])} channel(s), and the first has "
+                f"{len(parts[0])}. Each must be (channels, time)."
+            )
+    return Series(np.hstack(parts), np.cumsum([0, *(part.shape[1] for part in parts)]))
+
+
+def _from_table(X: Any, schema: Schema | None, model: str) -> tuple[Array, Schema]:
+    """Each row is a series."""
+    if schema and schema.names:
+        return dense(read_like(X, schema, model)), schema
+    values, own = read_training(X)
+    if others := [*own.categories, *own.dates]:
+        raise ValueError(
+            f"Each row of the table is one series, so every column must hold numbers, and "
+            f"{own.label(min(others))} does not. Leave it out."
+        )
+    values = dense(values)
+    if own.left_out:  # which would read as zeros
+        values = values.astype(float)
+        values[:, list(own.left_out)] = np.nan
+    return values, own
+
+
+def _check(series: Series) -> None:
+    if not (lengths := series.lengths).all():
+        raise ValueError(f"The series {at_row(lengths.argmin())} is empty, or wholly missing.")
+    if lengths.max() > MAX_LENGTH:
+        raise ValueError(f"A series has {lengths.max():,} times, and the limit is {MAX_LENGTH:,}.")
+    if (is_infinite := np.isinf(series.values).any(axis=0)).any():
+        case = np.searchsorted(series.starts, is_infinite.argmax(), side="right") - 1
+        raise ValueError(
+            f"The series {at_row(case)} holds an infinity. Make it NaN, or correct it."
+        )
+
+
+def read_series(X: Any, model: str, schema: Schema | None = None) -> tuple[Series, Schema]:
+    """The series, and a schema that has a table's names, or else only the longest length. A table
+    is read by the names of the `schema` of training, if that has any."""
+    found = None
+    if issparse(X):
+        raise TypeError("X is sparse, and series must be dense. Pass X.toarray().")
+    if isinstance(X, Checked) or Frame.of(X) is not None:
+        X, found = _from_table(X, schema, model)
+    is_list = isinstance(X, list | tuple) or (
+        getattr(X, "dtype", None) == np.object_ and X.ndim == 1
+    )
+    if is_list and len(X) and np.ndim(X[0]):
+        series = _from_list(X)
+    else:
+        array = _as_numbers(X)
+        if array.ndim == 2 and not array.shape[1]:
+            raise ValueError(
+                f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
+            )
+        if array.ndim not in (2, 3) or not array.size:
+            raise ValueError(
+                f"X has the shape {array.shape}. Reshape your data to (cases, time) or (cases, "
+                "channels, time), with at least one of each, or pass a list of series."
+            )
+        series = _from_array(array if array.ndim == 3 else array[:, None])
+    _check(series)
+    return series, found or Schema(int(series.lengths.max()), None, {})
+
+
+@dataclass(frozen=True)
+class Units:
+    """Each channel's centre and spread, which bring its values within the reach of float32."""
+
+    centres: Array
+    spreads: Array
+
+    @classmethod
+    def of(cls, series: Series) -> "Units":
+        """From medians, which no outlier moves."""
+        centres = np.zeros(len(series.values))
+        spreads = np.ones(len(series.values))
+        for channel, values in enumerate(series.values):
+            present = values[~np.isnan(values)]
+            if len(present):
+                sample = present[:: 1 + len(present) // _SAMPLE].astype(np.float64)
+                centres[channel] = np.quantile(sample, 0.5, method="lower")
+                distances = np.abs(sample / 2 - centres[channel] / 2)
+                if distances.any():
+                    spreads[channel] = np.quantile(distances[distances > 0], 0.5, method="lower")
+        return cls(centres, spreads)
+
+    def cases_of(self, series: Series) -> Cases:
+        """Each missing value is filled by a straight line between its neighbours."""
+        if len(series.values) != len(self.centres):
+            raise ValueError(
+                f"X has {len(series.values)} channel(s), but the model was fitted on "
+                f"{len(self.centres)}. X must be (cases, channels, time)."
+            )
+        values = np.empty(series.values.shape, np.float32)
+        for own, given, centre, spread in zip(
+            values, series.values, self.centres, self.spreads, strict=True
+        ):
+            with np.errstate(over="ignore"):
+                own[:] = np.clip(
+                    (given.astype(np.float64) / 2 - centre / 2) / spread, -_FARTHEST, _FARTHEST
+                )
+            missing = np.flatnonzero(np.isnan(own))
+            for case in np.unique(np.searchsorted(series.starts, missing, side="right") - 1):
+                _fill(own[series.starts[case] : series.starts[case + 1]])
+        return Cases(values, series.starts)
+
+
+def _fill(values: Array) -> None:
+    """A channel with no value at all is level, at its centre."""
+    present = np.flatnonzero(~np.isnan(values))
+    values[:] = np.interp(np.arange(len(values)), present, values[present]) if len(present) else 0

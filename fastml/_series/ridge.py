@@ -1,0 +1,169 @@
+"""Ridge regression on the leaves of the trees, with the penalty that leaving one case out favours.
+
+It works from the cases' Gram matrix, whose cost is cubic in their number. So many cases are dealt
+into blocks, and the blocks' coefficients are averaged (Zhang, Duchi and Wainwright 2015).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve
+
+from fastml._core import threads
+from fastml._core.types import Array
+from fastml.kernels.series.records import LEAVES
+
+BLOCK = 2400  # cases
+_PENALTIES = np.logspace(-4, 2, 13)  # where a case's squared length is 1 on average
+# A leaf is divided by its own deviation plus this much of the mean one, so that one which few cases
+# reach is not blown up to the size of the others.
+_DAMPING = 0.3
+# The trees are put in groups by how well they follow the goals, and each group is multiplied by one
+# of these.
+_EMPHASIS = np.exp(np.linspace(-0.5, 0.5, 8))
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """A case's scores are `(features - means) @ weights + intercepts`."""
+
+    means: Array
+    weights: Array  # features x outputs
+    intercepts: Array
+
+    def scores(self, features: Array) -> Array:
+        """Cases x outputs."""
+        with threads.blas_on_one_thread():
+            return (features - self.means) @ self.weights + self.intercepts
+
+    def times(self, factor: float) -> "Ridge":
+        """That whose scores are so many times these."""
+        return Ridge(self.means, self.weights * factor, self.intercepts * factor)
+
+    def blend(self, other: "Ridge", share: float) -> "Ridge":
+        """That whose scores are a weighted mean of the two's, where the other has that share."""
+        means = self.means + share * (other.means - self.means)
+        own, others = (
+            ((means - ridge.means)[:, None] * ridge.weights).sum(axis=0) + ridge.intercepts
+            for ridge in (self, other)
+        )
+        weights = self.weights + share * (other.weights - self.weights)
+        return Ridge(means, weights, own + share * (others - own))
+
+
+def _by_tree(amounts: Array) -> Array:
+    return amounts.reshape(-1, LEAVES).sum(axis=1)
+
+
+class _Block:
+    """Some cases, whose features it changes: they are centred, weighted and scaled, so that every
+    tree has the same spread."""
+
+    def __init__(self, features: Array, goals: Array, weights: Array, n_threads: int) -> None:
+        self.weights = weights / weights.mean()
+        self._roots = np.sqrt(self.weights)[:, None]
+        self._intercepts = self.weights @ goals / len(goals)
+        self._goals = (goals - self._intercepts) * self._roots
+        self._features = features
+        self._means = (self.weights / len(goals)).astype(np.float32) @ features
+        features -= self._means
+        if np.ptp(weights):
+            features *= self._roots.astype(np.float32)
+        self._factors, alignments = self._judge_trees()
+        self._groups = np.array_split(np.argsort(alignments, kind="stable"), len(_EMPHASIS))
+        self._plain, self._emphasised = self._grams(n_threads)
+
+    def _judge_trees(self) -> tuple[Array, Array]:
+        """Each feature's factor; and how much more alike each tree finds two cases whose goals are
+        alike, which is its kernel-target alignment with no case paired with itself."""
+        goals = self._goals.astype(np.float32)
+        lengths = np.stack([np.ones(len(goals), np.float32), np.square(goals).sum(axis=1)])
+        squares, with_self = lengths @ np.square(self._features)
+        deviations = np.sqrt(squares / len(goals))
+        factors = (deviations > 1e-5) / (deviations + _DAMPING * deviations.mean() + 1e-30)
+        spreads = np.sqrt(_by_tree(np.square(factors * deviations)))
+        factors /= np.repeat(np.where(spreads > 0, spreads, 1), LEAVES)
+        factors /= np.sqrt(max(np.count_nonzero(spreads), 1))
+        products = np.square(goals.T @ self._features).sum(axis=0) - with_self
+        return factors.astype(np.float32), _by_tree(products * np.square(factors))
+
+    def _grams(self, n_threads: int) -> tuple[Array, Array]:
+        """With no emphasis and with it. The groups are added in one order, on any threads."""
+        n_cases = len(self._features)
+        plain, emphasised = np.zeros((2, n_cases, n_cases))
+        squares = np.square(_EMPHASIS) / np.square(_EMPHASIS).mean()
+
+        def add(result: tuple[int, Array]) -> None:
+            group, gram = result
+            np.add(plain, gram, out=plain)
+            np.add(emphasised, squares[group] * gram.astype(np.float64), out=emphasised)
+
+        def multiply(group: int, _: Array) -> None:
+            trees = self._groups[group]
+            part = self._features.reshape(n_cases, -1, LEAVES).take(trees, axis=1)
+            part *= self._factors.reshape(-1, LEAVES)[trees]
+            part = part.reshape(n_cases, -1)
+            in_order.put(group, (group, part @ part.T))
+
+        in_order = threads.InOrder(add)
+        threads.each(multiply, range(len(self._groups)), n_threads)
+        return plain, emphasised
+
+    def leave_one_out(self) -> tuple[float, Array]:
+        """The best penalty, and each case's scores by the other cases. There is no emphasis here,
+        since the case's own goals have had a say in that."""
+        values, vectors = np.linalg.eigh(self._plain)
+        values = np.maximum(values, 0)
+        projections = vectors.T @ self._goals
+        squares = np.square(vectors)
+
+        def errors(penalty: float) -> Array:
+            kept = penalty / (values + penalty)  # of each direction, in the residuals
+            freedom = np.maximum(squares @ kept - self.weights / len(values), 1e-12)
+            return vectors @ (kept[:, None] * projections) / freedom[:, None]
+
+        best = min(_PENALTIES, key=lambda penalty: np.square(errors(penalty)).sum())
+        return best, (self._goals - errors(best)) / self._roots + self._intercepts
+
+    def solve(self, penalty: float) -> Ridge:
+        """The ridge of these cases."""
+        penalised = self._emphasised + penalty * np.eye(len(self._goals))
+        duals = solve(penalised, self._goals, assume_a="sym", check_finite=False)
+        squares = np.empty(len(self._factors) // LEAVES)
+        for trees, emphasis in zip(self._groups, _EMPHASIS, strict=True):
+            squares[trees] = emphasis**2 / np.square(_EMPHASIS).mean()
+        products = (duals.T.astype(np.float32) @ self._features).T
+        weights = products * (np.repeat(squares, LEAVES) * np.square(self._factors))[:, None]
+        return Ridge(
+            self._means.astype(np.float64), np.ascontiguousarray(weights), self._intercepts
+        )
+
+
+def fit_ridge(
+    features_of: Callable[[Array], Array],
+    goals: Array,
+    weights: Array,
+    blocks: list[Array],
+    n_threads: int,
+) -> tuple[Ridge, Array]:
+    """The ridge; and scores for the first block's cases, from fits that left each of them out."""
+
+    def fit_block(cases: Array, penalty: float | None) -> tuple[Ridge, float, Array]:
+        features = features_of(cases)
+        with threads.blas_on_one_thread():
+            block = _Block(features, goals[cases], weights[cases], n_threads)
+            scores = np.empty(0)
+            if penalty is None:
+                penalty, scores = block.leave_one_out()
+            return block.solve(max(penalty / len(blocks), _PENALTIES[0])), penalty, scores
+
+    first, penalty, scores = fit_block(blocks[0], None)
+    if len(blocks) == 1:
+        return first, scores
+    others = first
+    totals = np.array([weights[cases].sum() for cases in blocks])
+    for index in range(1, len(blocks)):
+        ridge, _, _ = fit_block(blocks[index], penalty)
+        others = others.blend(ridge, totals[index] / totals[1 : index + 1].sum())
+    return others.blend(first, totals[0] / totals.sum()), others.scores(features_of(blocks[0]))
