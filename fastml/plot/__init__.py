@@ -4,6 +4,7 @@ from fastml.plot._diagnostics import coefficients, residuals
 from fastml.plot._explanations import effect, explanation
 from fastml.plot._linear import regression
 from fastml.plot._losses import loss_curve
+from fastml.plot._series import series
 from fastml.plot._trees import depth_scores, importances, tree
 
 __all__ = [
@@ -15,5 +16,6 @@ __all__ = [
     "loss_curve",
     "regression",
     "residuals",
+    "series",
     "tree",
 ]
