@@ -154,7 +154,7 @@ def regress(**options: Any) -> None:
     "--model",
     type=click.Choice(FAMILIES),
     default="boosting",
-    help="auto is boosting that chooses its own settings and pairs.",
+    help="auto is boosting that chooses its own settings and pairs. For series, each row is one.",
 )
 @click.option("--out", required=True, type=_OUTPUT, help="The model file to write.")
 @click.option(

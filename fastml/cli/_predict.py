@@ -20,6 +20,7 @@ from fastml._data.csv.writer import write_csv
 from fastml._data.files import Table, cells_of, header_of, is_parquet, read_batches, select
 from fastml._model.explain.explanation import Explanation, reason_for
 from fastml._model.links import Link, Several, Shares
+from fastml._series.estimators import BaseSeries
 from fastml.cli import _words
 
 
@@ -46,7 +47,7 @@ def _effects(link: Link, values: Array, predictions: Array) -> Array:
 
 def _reasons(model: Any, table: Table, predictions: Array, count: int, by: str) -> list[Any]:
     """For each target and rank, the reasons and their effects."""
-    explained = model.explain(table, by)
+    explained = model.explain(table) if isinstance(model, BaseSeries) else model.explain(table, by)
     link = model_of(model).link
     if not isinstance(link, Several):
         return _largest(explained, _effects(link, explained.values, predictions), count)

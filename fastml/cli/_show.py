@@ -13,6 +13,7 @@ from fastml._exact.tree_base import BaseTree
 from fastml._linear.equation import Equation
 from fastml._linear.estimator import LinearRegressor, equations_of
 from fastml._linear.report import report_of
+from fastml._series.estimators import BaseSeries
 from fastml.cli import _words
 
 
@@ -70,6 +71,13 @@ def show(
         text = _equations(model, robust, report)
         if plot:
             pictures.coefficients(model, plot, top=top)
+    elif isinstance(model, BaseSeries):
+        if plot:
+            raise ValueError("A model of series is drawn for one case, by fastml.plot.series.")
+        report["n_trees"] = model.n_trees
+        text = (
+            f"{model.n_trees} trees slide along each row. `predict --reasons` says where they look."
+        )
     elif isinstance(model, BaseTree) and not importances:
         text = report["rules"] = (model if depth is None else model.truncate(depth)).rules()
         if plot:

@@ -22,6 +22,7 @@ from fastml._core.settings import whole_number
 from fastml._exact.forest_base import BaseForest
 from fastml._exact.tree_base import BaseTree
 from fastml._linear.estimator import LinearRegressor
+from fastml._series.estimators import BaseSeries
 from fastml.dask._boosting import RemoteBooster
 from fastml.dask._forest import spread_trees
 from fastml.dask._partitions import Partitions, pieces
@@ -86,6 +87,8 @@ def fit(
             "An Auto model cannot be fitted on Dask: it judges its choices on held-out rows, which "
             'Dask fits do not score. Use boosting with groups="auto", or fit it on a sample.'
         )
+    if isinstance(estimator, BaseSeries):
+        raise ValueError("A model of series cannot be fitted on Dask. Fit it on one machine.")
     if not isinstance(estimator, LinearRegressor | BaseForest | BaseBoosting):
         raise ValueError(f"estimator must be a fastml model, not {estimator!r}.")
     for name in ("warm_start", "oob_score", "early_stopping", "intervals"):
