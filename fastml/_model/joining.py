@@ -12,6 +12,7 @@ from fastml._model.subsets import check_size, indices_in_runs
 from fastml._model.trees import Trees, Values, are_equal, join_starts, join_sums
 from fastml.kernels.splits.records import NODE, Sums
 
+_MOST_GROWTH = 128  # at one time, lest a long fit ask at its start for memory that it never uses
 _SPARE = 1.25  # room for each later tree, over the mean so far; unused pages cost nothing
 
 
@@ -57,7 +58,8 @@ class Joiner:
         filled = self._arrays.get(name, more[:0])
         size = len(filled) + len(more)
         if name not in self._rooms or size > len(self._rooms[name]):
-            expected = size * (1 + _SPARE * (self._n_trees - self._n_added) / max(self._n_added, 1))
+            to_come = (self._n_trees - self._n_added) / max(self._n_added, 1)
+            expected = size * (1 + _SPARE * min(to_come, _MOST_GROWTH))
             self._rooms[name] = np.empty(int(expected), more.dtype)
             self._rooms[name][: len(filled)] = filled
         self._rooms[name][len(filled) : size] = more
