@@ -38,6 +38,8 @@ class Training:
     `remote_booster(plan, rows)` starts the booster on the workers.
     """
 
+    _plan: Plan
+
     def __init__(
         self,
         rows: Labelled,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -96,7 +97,7 @@ class Slider:
         bank, kinds = _draw_shapes(n_trees, len(series.values), np.median(series.lengths), rng)
         shown = units.cases_of(series[rng.permutation(len(series))[:_SHOWN_CASES]])
         chosen = rng.integers(len(shown.starts) - 1, size=kinds.shape)
-        shares = rng.random(kinds.shape)
+        shares: Any = rng.random(kinds.shape)
         shares[kinds == _POSITION] = 0.2 + 0.6 * shares[kinds == _POSITION]
         numbers = np.empty(kinds.shape, np.float32)
         sliding.read_tests(_new_scratch(shown, bank), shown, bank, chosen, shares, numbers)

@@ -353,6 +353,7 @@ class SeriesRegressor(Regressor, BaseSeries):
         )
         if savings.sum() <= _EVIDENCE * savings.std() * np.sqrt(len(savings)):
             ridge = Ridge(ridge.means, 0 * ridge.weights, ridge.intercepts)
-        centre, half_unit = vars(self).pop("_goal_units")
+        centre, half_unit = self._goal_units
+        del self._goal_units
         ridge = ridge.times(half_unit).times(2)
         return Ridge(ridge.means, ridge.weights, ridge.intercepts + centre)

@@ -54,7 +54,7 @@ def _as_numbers(cells: Any) -> Array:
 
 def _from_array(array: Array) -> Series:
     """Cases x channels x times."""
-    is_present = ~np.isnan(array).all(axis=1)
+    is_present: Any = ~np.isnan(array).all(axis=1)
     is_within = np.logical_or.accumulate(is_present[:, ::-1], axis=1)[:, ::-1]
     values = np.stack([channel[is_within] for channel in array.transpose(1, 0, 2)])
     return Series(values, np.append(0, np.cumsum(is_within.sum(axis=1))))
@@ -165,7 +165,7 @@ class Units:
                 f"X has {len(series.values)} channel(s), but the model was fitted on "
                 f"{len(self.centres)}. X must be (cases, channels, time)."
             )
-        values = np.empty(series.values.shape, np.float32)
+        values: Array = np.empty(series.values.shape, np.float32)
         for own, given, centre, spread in zip(
             values, series.values, self.centres, self.spreads, strict=True
         ):

@@ -84,7 +84,7 @@ class _Block:
         factors = (deviations > 1e-5) / (deviations + _DAMPING * deviations.mean() + 1e-30)
         spreads = np.sqrt(_by_tree(np.square(factors * deviations)))
         factors /= np.repeat(np.where(spreads > 0, spreads, 1), LEAVES)
-        factors /= np.sqrt(max(np.count_nonzero(spreads), 1))
+        factors /= np.sqrt(np.count_nonzero(spreads) or 1)
         products = np.square(goals.T @ self._features).sum(axis=0) - with_self
         return factors.astype(np.float32), _by_tree(products * np.square(factors))
 
