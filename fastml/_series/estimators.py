@@ -131,7 +131,8 @@ class BaseSeries(SeriesSettings, Estimator):
         Parameters
         ----------
         X : series
-            With the channels of training, and of any lengths.
+            With the channels of training, and of any lengths. A table needs the columns of
+            training.
 
         Returns
         -------
@@ -164,8 +165,8 @@ class BaseSeries(SeriesSettings, Estimator):
         data = np.full(values.shape[:2], np.nan)
         data[np.arange(longest) < series.lengths[:, None]] = series.values[0]
         names = [f"time {time}" for time in range(longest)]
-        if self._schema.names and longest <= self._schema.n_columns:
-            names = list(self._schema.names[:longest])
+        if self._schema.names and longest <= len(self._schema.kept):
+            names = [self._schema.name(column) for column in self._schema.kept[:longest]]
         outputs = self._link.outputs
         if not outputs:
             values, bases = values[:, :, 0], bases[:, 0]
@@ -245,6 +246,12 @@ class SeriesClassifier(ClassSettings, Classifier, BaseSeries):
     Small random trees that compare smoothed values slide along the series, and a ridge regression
     reads how often each leaf is reached. It needs no tuning, and its probabilities are calibrated.
 
+    Parameters
+    ----------
+    class_weight : dict or "balanced"
+        A factor for the weights of each class's cases, by label. "balanced" makes every class count
+        the same.
+
     Examples
     --------
     >>> import fastml
@@ -273,10 +280,17 @@ class SeriesClassifier(ClassSettings, Classifier, BaseSeries):
                 f"y holds only one class of any weight, {self.classes_[present]}. A classifier "
                 "needs two."
             )
-        return self._target.as_columns(coded), weights
+        # A ridge that nearly fits every case is hardly moved by their weights. So each class's mean
+        # weight is taken out of them, and goes into its odds at the end.
+        counts = np.bincount(coded, weights > 0, self.n_classes_)
+        means = np.bincount(coded, weights, self.n_classes_) / np.maximum(counts, 1)
+        self._class_odds = np.maximum(means / means.max(), np.finfo(float).tiny)
+        return self._target.as_columns(coded), weights / means.max() / self._class_odds[coded]
 
     def _finish(self, ridge: Ridge, left_out: Array, goals: Array, weights: Array) -> Ridge:
         ridge = ridge.times(_sharpness(left_out, goals, weights))
+        ridge = Ridge(ridge.means, ridge.weights, ridge.intercepts + np.log(self._class_odds))
+        del self._class_odds
         if self.n_classes_ > 2:
             return ridge
         return Ridge(ridge.means, np.diff(ridge.weights), np.diff(ridge.intercepts))

@@ -1,5 +1,6 @@
 """Input validation for whole series."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +9,17 @@ from scipy.sparse import issparse
 
 from fastml._core.phrases import at_row
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.frames import Frame, unmasked
-from fastml._data.inputs import Checked, dense, read_like, read_training
+from fastml._data.inputs import Checked, RawTable, dense, read_like
 from fastml._data.schema import Schema
 from fastml._model.subsets import indices_in_runs
 from fastml.kernels.series.records import Cases
 
 MAX_LENGTH = 2**24  # up to which float32 counts times exactly
+_DIGITS = re.compile(r"\d+")
+_FEW_ROWS = 20  # below which a column may count the rows by chance
+_FEW_TIMES = 10
 _SAMPLE = 100_000  # values that show a channel's centre and spread
 _FARTHEST = 1e30  # from the centre, in spreads, so that float32 holds any difference
 
@@ -78,21 +83,54 @@ def _from_list(cases: Any) -> Series:
     return Series(np.hstack(parts), np.cumsum([0, *(part.shape[1] for part in parts)]))
 
 
-def _from_table(X: Any, schema: Schema | None, model: str) -> tuple[Array, Schema]:
-    """Each row is a series."""
-    if schema and schema.names:
-        return dense(read_like(X, schema, model)), schema
-    values, own = read_training(X)
-    if others := [*own.categories, *own.dates]:
-        raise ValueError(
-            f"Each row of the table is one series, so every column must hold numbers, and "
-            f"{own.label(min(others))} does not. Leave it out."
+def _warn_of_more_times(frame: Frame, schema: Schema) -> None:
+    names = schema.names or ()
+    stem = _DIGITS.sub("", names[-1])
+    further = [name for name in frame.labels if name not in names and _DIGITS.sub("", name) == stem]
+    if further:
+        warn(
+            f"X has {len(further):,} column(s) like those of training, such as {further[0]!r}, "
+            "which are ignored, since a table is read by the names of training. To predict longer "
+            "series, pass an array, or fit on a table that is padded with empty columns."
         )
-    values = dense(values)
-    if own.left_out:  # which would read as zeros
-        values = values.astype(float)
-        values[:, list(own.left_out)] = np.nan
-    return values, own
+
+
+def _warn_of_row_numbers(values: Array, schema: Schema) -> None:
+    for column in {schema.kept[0], schema.kept[-1]}:
+        if len(values) >= _FEW_ROWS and (np.diff(np.sort(values[:, column])) == 1).all():
+            warn(
+                f"{schema.label(column)} numbers the rows, but it is read as one time of each "
+                "series. If it is an ID, leave it out (--ignore on the command line)."
+            )
+
+
+def _training_table(X: Any) -> tuple[Array, Schema]:
+    if isinstance(X, Checked):
+        values, schema = X.values, X.schema
+        others = [*schema.categories, *schema.dates, *schema.left_out]
+    else:
+        table = RawTable(X, None, None)
+        schema = table.plain
+        others = [column for column, found in enumerate(table.surveys()) if not found.style]
+    if others:
+        raise ValueError(
+            "Each row of the table is one series, so every column must hold only numbers, and "
+            f"{schema.label(min(others))} does not. Correct its cells, or leave it out (--ignore "
+            "on the command line)."
+        )
+    return (values, schema) if isinstance(X, Checked) else table.read()
+
+
+def _from_table(X: Any, schema: Schema | None, model: str) -> tuple[Array, Schema]:
+    """Each row is a series. The columns that a schema leaves out are a frame's index."""
+    if schema and schema.names:
+        values = dense(read_like(X, schema, model))
+        if frame := Frame.of(X):
+            _warn_of_more_times(frame, schema)
+    else:
+        values, schema = _training_table(X)
+        _warn_of_row_numbers(values, schema)
+    return values[:, schema.kept] if schema.left_out else values, schema
 
 
 def _check(series: Series) -> None:
@@ -105,6 +143,15 @@ def _check(series: Series) -> None:
         raise ValueError(
             f"The series {at_row(case)} holds an infinity. Make it NaN, or correct it."
         )
+    if lengths.max() < min(len(series.values), _FEW_TIMES):
+        warn(
+            f"X is read as {len(series.values):,} channels of {lengths.max()} time(s). If it is "
+            "(cases, time, channels), swap its last two axes."
+        )
+    is_empty = np.logical_and.reduceat(np.isnan(series.values), series.starts[:-1], axis=1)
+    if is_empty.any():
+        channel, case = np.argwhere(is_empty)[0]
+        warn(f"Channel {channel} of the series {at_row(case)} has no value, and is read as level.")
 
 
 def read_series(X: Any, model: str, schema: Schema | None = None) -> tuple[Series, Schema]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -173,3 +174,39 @@ def test_the_command_line_takes_a_row_as_a_series(tmp_path, capsys):
     main(["show", model])
     assert "256 trees slide" in capsys.readouterr().out
     assert (pd.read_csv(out)["prediction"] == y).mean() > 0.95
+
+
+@pytest.mark.parametrize("by_class", [True, False])
+def test_balancing_a_rare_class_evens_the_recalls(by_class):
+    X, y, _ = planted(600, 0, 0.45)
+    kept = (y == 0) | (np.arange(600) < 60)
+    weights = None if by_class else np.where(y[kept] == 1, 10, 1)
+    model = classifier(class_weight="balanced" if by_class else None).fit(X[kept], y[kept], weights)
+    X, y, _ = planted(1000, 1, 0.45)
+    is_right = model.predict(X) == y
+    assert abs(is_right[y == 1].mean() - is_right[y == 0].mean()) < 0.2
+
+
+def test_a_table_holds_only_times():
+    X, y, _ = planted(60, 0)
+    table = pd.DataFrame(X).add_prefix("t")
+    with pytest.raises(ValueError, match="column 'id' does not"):
+        classifier().fit(table.assign(id=[f"a{i}" for i in range(60)]), y)
+    with pytest.warns(UserWarning, match="'id' numbers the rows"):
+        classifier().fit(table.assign(id=np.arange(60)[::-1]), y)
+    model = classifier().fit(table, y)
+    with pytest.warns(UserWarning, match="such as 't150', which are ignored"):
+        model.predict(table.assign(t150=0.0))
+    indexed = pa.table(table.set_index(pd.Index(np.arange(60) * 7.0, name="key")))
+    np.testing.assert_array_equal(
+        classifier().fit(indexed, y).decision_function(indexed), model.decision_function(X)
+    )
+
+
+def test_doubtful_channels_are_warned_of():
+    X = np.random.default_rng(0).normal(size=(20, 30, 3))
+    with pytest.warns(UserWarning, match="swap its last two axes"):
+        classifier().fit(X, [0, 1] * 10)
+    X[4, :, 1] = np.nan
+    with pytest.warns(UserWarning, match="Channel 1 of the series at index 4 has no value"):
+        classifier().fit(X.transpose(0, 2, 1), [0, 1] * 10)
