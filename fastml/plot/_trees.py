@@ -217,6 +217,8 @@ def importances(
     >>> tree = fastml.TreeClassifier().fit(X, y)
     >>> figure = fastml.plot.importances(tree, "importances.png")
     """
+    if not hasattr(type(model), "test_importances_"):
+        raise ValueError(f"A {type(model).__name__} has no importances to draw.")
     if shape is None:
         shares = list(model.test_importances_.items())[: whole_number("top", top, 1)]
         return bars(shares, "share of the gain", path)
