@@ -124,6 +124,8 @@ class Frame:
     def of(cls, table: Any) -> "Frame | None":
         """None if the table is of no such type."""
         table = _native(table)
+        if isinstance(table, Frame):
+            return table
         if isinstance(table, Mapping) and not issparse(table):
             return _ColumnDict(table, list(table))
         if isinstance(table, list | tuple) and table and isinstance(table[0], Mapping):
@@ -156,6 +158,10 @@ class Frame:
         """Those that a Dataset's file was read with."""
         return self._table._notation.missing if isinstance(self._table, Dataset) else ()
 
+    def select(self, indices: list[int]) -> "Frame":
+        """Some of the columns."""
+        return _Selection(self, indices)
+
     @cached_property
     def _series(self) -> list[Any]:
         """Of pandas, which is twice as fast at giving them all as at picking them one by one."""
@@ -172,6 +178,21 @@ class Frame:
         if _is_a(table, "polars", "DataFrame"):
             return _from_polars(table.to_series(index), label)
         return _from_pandas(self._series[index], label)
+
+
+class _Selection(Frame):
+    """Some columns of another."""
+
+    def __init__(self, frame: Frame, indices: list[int]) -> None:
+        super().__init__(frame, [frame.header[index] for index in indices])
+        self._indices = indices
+
+    @property
+    def missing_marks(self) -> tuple[str, ...]:
+        return self._table.missing_marks
+
+    def column(self, index: int, as_text: bool = False, label: str = "") -> Column:
+        return self._table.column(self._indices[index], as_text, label)
 
 
 def _from_values(values: Sequence[Any], label: str) -> Column:

@@ -53,7 +53,7 @@ def stamps_of(column: Words) -> Stamps:
     return Stamps(pc.if_else(pa.array(column.is_error), None, column.filled))
 
 
-def _spelling_of(stamps: Stamps, column: Words, calendar: Calendar, asked: str | None) -> str:
+def spelling_of(stamps: Stamps, column: Words, calendar: Calendar, asked: str | None) -> str:
     """The one asked for, training's, or any other that does not turn day and month round."""
     for spelling in asked, calendar.spelling:
         if spelling and not stamps.misfits(spelling).any():
@@ -86,6 +86,6 @@ def read_dates(column: Column, calendar: Calendar, asked: str | None) -> Array:
         return column.cells  # 0 is the start of 1970 in any unit. MAPIE tries a model on zeros.
     column = column.as_words().in_use()
     stamps = stamps_of(column)
-    spelling = _spelling_of(stamps, column, calendar, asked)
+    spelling = spelling_of(stamps, column, calendar, asked)
     _warn_of_errors(column, column.is_error)
     return stamps.read(spelling, calendar.zone)[column.cells]
