@@ -1,6 +1,6 @@
 """Learns a `Spread` from the errors of rows that their predictions did not train on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -73,7 +73,9 @@ def _extended(knots: Array, heights: Array, growth: float) -> tuple[Array, Array
     return np.r_[knots[0] * below, knots, knots[-1] * above], np.r_[ends[0], heights, ends[1]]
 
 
-def _scale_trees(rows: Labelled, schema: Schema, n_threads: int) -> tuple[Trees, Array]:
+def _scale_trees(
+    rows: Labelled, schema: Schema, folds: list[Fold], n_rounds: int, n_threads: int
+) -> tuple[Trees, Array]:
     """Trees for the logarithm of the rows' targets, and that for each row from trees that did not
     train on it. The first leave out the baselines, and so does the second."""
     tests = list_candidates(schema, None, "compare", None)
@@ -82,17 +84,17 @@ def _scale_trees(rows: Labelled, schema: Schema, n_threads: int) -> tuple[Trees,
         run = Training(ones, schema, tests, replace(_SCALES, max_depth=0), 0)
         run.add_round()
         return run.result().trees, np.zeros(len(rows))
-    folds = random_folds(rows.targets, FOLDS, 0)
+    folds = folds or random_folds(rows.targets, FOLDS, 0)
     runs = [
         Training(rows[train], schema, tests, _SCALES, n_threads, held_out=rows[held])
         for train, held in folds
     ]
-    trial = try_out(runs, 300, 0.3, Budget(n_threads))
+    trial = try_out(runs, n_rounds, 0.3, Budget(n_threads))
     models = [run.result(trial.n_rounds) for run in runs]
     baselines = np.repeat([model.baseline[0] for model in models], [len(held) for _, held in folds])
     logs = np.empty(len(rows))
     logs[np.concatenate([held for _, held in folds])] = trial.scores[:, 0] - baselines
-    return join_trees([model.trees.times(1 / FOLDS) for model in models]), logs
+    return join_trees([model.trees.times(1 / len(folds)) for model in models]), logs
 
 
 def _limits(targets: Array) -> Array:
@@ -105,18 +107,28 @@ def _limits(targets: Array) -> Array:
 
 
 def calibrate(
-    rows: Labelled, predictions: Array, schema: Schema, growth: float, n_threads: int
+    rows: Labelled,
+    predictions: Array,
+    schema: Schema,
+    growth: float,
+    n_threads: int,
+    *,
+    along: Array | None = None,
+    folds: Sequence[Fold] = (),
+    n_rounds: int = 300,
 ) -> Spread:
     """The rows have one target, and all have some weight. Beyond their predictions, the errors are
-    taken to follow the prediction to the power `growth`."""
+    taken to follow the prediction to the power `growth`. `along` takes the predictions' place
+    in that. The trees of the scales have up to `n_rounds`, on `folds` or else on random ones."""
+    along = predictions if along is None else along
     weights = tame_weights(rows.weights)
     errors = rows.targets - predictions
     if not np.isfinite(errors).all():
         raise ValueError("The errors of the predictions overflow. Rescale y.")
-    knots, heights = _extended(*_broken_line(predictions, np.abs(errors), weights), growth)
-    ratios = errors / np.exp(np.interp(predictions, knots, heights))
+    knots, heights = _extended(*_broken_line(along, np.abs(errors), weights), growth)
+    ratios = errors / np.exp(np.interp(along, knots, heights))
     sizes = Labelled(rows.values, np.minimum(np.abs(ratios), _OUTLYING), weights)
-    trees, logs = _scale_trees(sizes, schema, n_threads)
+    trees, logs = _scale_trees(sizes, schema, list(folds), n_rounds, n_threads)
     ratios /= np.exp(logs)
     limits = _limits(rows.targets)
     # No bound goes past a limit, so a target that lies on one is missed only from the other side.

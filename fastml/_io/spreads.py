@@ -9,14 +9,20 @@ from fastml._model.spread import Spread
 _VECTORS = "knots", "heights", "ratios", "shares", "limits"
 
 
+def add_spread(spread: Spread, saved: Saved, folder: str) -> None:
+    """In a folder of its own."""
+    saved.more_trees[folder] = spread.trees
+    saved.vectors |= {f"{folder}/{name}": getattr(spread, name) for name in _VECTORS}
+
+
 def add_spreads(spreads: tuple[Spread, ...], saved: Saved) -> None:
-    """Each target's goes in a folder of its own."""
+    """One for each target."""
     for index, spread in enumerate(spreads):
-        saved.more_trees[f"spread{index}"] = spread.trees
-        saved.vectors |= {f"spread{index}/{name}": getattr(spread, name) for name in _VECTORS}
+        add_spread(spread, saved, f"spread{index}")
 
 
-def _read_spread(saved: Saved, folder: str) -> Spread:
+def read_spread(saved: Saved, folder: str) -> Spread:
+    """The inverse of `add_spread`, for a file that may hold anything."""
     knots, ratios, limits = (saved.vectors[f"{folder}/{n}"] for n in ("knots", "ratios", "limits"))
     spread = Spread(
         knots=saved.vector(f"{folder}/knots", max(len(knots), 1)),
@@ -35,4 +41,4 @@ def read_spreads(saved: Saved) -> tuple[Spread, ...]:
     """The inverse of `add_spreads`, for a file that may hold anything."""
     if not saved.more_trees:
         return ()
-    return tuple(_read_spread(saved, f"spread{i}") for i in range(saved.target.n_columns))
+    return tuple(read_spread(saved, f"spread{i}") for i in range(saved.target.n_columns))

@@ -46,10 +46,18 @@ class Spread:
             )
         return float(self.ratios[lowest]), float(self.ratios[highest])
 
-    def bounds(self, table: Any, predictions: Array, level: float, n_threads: int) -> list[Array]:
-        """The lower and the upper ends of some rows' intervals."""
+    def bounds(
+        self,
+        table: Any,
+        predictions: Array,
+        level: float,
+        n_threads: int,
+        along: Array | None = None,
+    ) -> list[Array]:
+        """The lower and the upper ends of some rows' intervals. `along` is what the broken line
+        follows, if not the predictions."""
         ends = self.reach(level)
-        scales = self.scales(table, predictions, n_threads)
+        scales = self.scales(table, predictions if along is None else along, n_threads)
         return [np.clip(predictions + end * scales, *self.limits) for end in ends]
 
     def segments(self) -> tuple[Array, Array, Array]:
