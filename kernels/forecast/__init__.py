@@ -1,0 +1,1 @@
+"""The features that a forecaster reads, made from each series' own past."""
