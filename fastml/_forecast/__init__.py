@@ -1,0 +1,1 @@
+"""Forecasts of many series from one long table."""

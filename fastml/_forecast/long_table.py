@@ -1,0 +1,125 @@
+"""Reads which series and which time each row of a long table has."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastml._core.names import find_columns
+from fastml._core.types import Array
+from fastml._data.dates import date_part
+from fastml._data.frames import Frame
+from fastml._data.inputs import MAX_ROWS
+from fastml._forecast.keys import Keys, read_keys
+from fastml._forecast.spacing import Gaps
+from fastml._forecast.times import Times, read_times
+
+RESULTS = "prediction", "lower", "upper", "origin"  # the columns that are added
+
+
+def _names(argument: str, value: Any) -> tuple[str, ...]:
+    names = [] if value is None else [value] if isinstance(value, str) else value
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise ValueError(f"{argument} must be a column's name or a list of them, not {value!r}.")
+    return tuple(names)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The names of the columns, by their roles."""
+
+    time: str
+    target: str
+    series: tuple[str, ...]
+    known: tuple[str, ...]
+    date_format: str | None = None
+
+    @classmethod
+    def read(cls, time: Any, target: Any, series: Any, known: Any, date_format: Any) -> "Layout":
+        """From the user's arguments."""
+        for argument, value in ("time", time), ("target", target):
+            if not isinstance(value, str):
+                raise ValueError(f"{argument} must be the name of one column, not {value!r}.")
+        if date_format is not None and not (isinstance(date_format, str) and "%" in date_format):
+            raise ValueError(f"date_format must be such as '%d/%m/%Y', not {date_format!r}.")
+        layout = cls(time, target, _names("series", series), _names("known", known), date_format)
+        for name in *layout.series, time, target:
+            if name in RESULTS:
+                raise ValueError(
+                    f"The forecasts have a column {name!r} of their own. Rename yours."
+                )
+        return layout
+
+
+@dataclass(frozen=True)
+class LongTable:
+    """A table with a row for each series and time."""
+
+    frame: Frame
+    argument: str  # what messages call it
+    keys: Keys
+    series: Array  # each row's index in `keys`
+    times: Times  # the distinct ones, in order
+    codes: Array  # each row's index in `times`
+
+    @classmethod
+    def read(cls, table: Any, layout: Layout, argument: str, spelling: str = "") -> "LongTable":
+        """`spelling` is that of an earlier table's dates."""
+        frame = Frame.of(table)
+        if frame is None:
+            raise ValueError(
+                f"{argument} must be a table with named columns, such as a pandas or polars frame "
+                f"or a Dataset, and not a {type(table).__name__}."
+            )
+        if not 0 < len(frame) <= MAX_ROWS:
+            raise ValueError(f"{argument} has {len(frame):,} rows, and needs 1 to {MAX_ROWS:,}.")
+        time, *others = find_columns(frame.labels, [layout.time, *layout.series], argument)
+        keys, series = read_keys([frame.column(index, True) for index in others], len(frame))
+        asked = layout.date_format and date_part(layout.date_format)
+        times, codes = read_times(frame.column(time, bool(asked)), asked, spelling)
+        return cls(frame, argument, keys, series, times, codes)
+
+    def select(self, names: tuple[str, ...]) -> Frame:
+        """Some of the columns."""
+        return self.frame.select(find_columns(self.frame.labels, names, self.argument))
+
+    def describe(self, row: int) -> str:
+        """A row's series and time, for a message."""
+        return f"{self.keys.label(self.series[row])} at {self.times.spell(self.codes[row])}"
+
+    def gaps(self) -> Gaps:
+        """It refuses two rows for one series and time."""
+        n_times = len(self.times)
+        places = self.series * np.int64(n_times) + self.codes
+        places.sort()
+        series, codes = (part.astype(np.int32) for part in np.divmod(places, n_times))
+        del places
+        pairs = codes[:-1] * np.int64(n_times) + codes[1:]
+        pairs[series[:-1] != series[1:]] = -1
+        distinct, counts = (part.to_numpy() for part in pc.value_counts(pa.array(pairs)).flatten())
+        distinct, counts = distinct[distinct >= 0], counts[distinct >= 0]
+        earlier, later = np.divmod(distinct, n_times)
+
+        def owner(gap: int) -> str:
+            return self.keys.label(series[np.argmax(pairs == distinct[gap])])
+
+        def describe(gap: int) -> str:
+            start, end = self.times.spell(earlier[gap]), self.times.spell(later[gap])
+            return f"{owner(gap)} goes from {start} to {end}"
+
+        if (is_repeat := earlier == later).any():
+            gap = int(is_repeat.argmax())
+            raise ValueError(
+                f"{self.argument} has two rows for {owner(gap)} at {self.times.spell(later[gap])}. "
+                + self._advice_on_repeats(int(is_repeat.sum()))
+            )
+        return Gaps(self.times[earlier], self.times[later], counts, describe)
+
+    def _advice_on_repeats(self, n_repeated: int) -> str:
+        advice = "Add such rows up, or name every column that tells the series apart in `series`."
+        has_hours = self.times.are_dates and len(np.unique(self.times.days)) < len(self.times)
+        if has_hours and not self.times.zone and n_repeated < len(self.times) / 10:
+            advice += " If the clocks went back then, give the times their zone or offset."
+        return advice

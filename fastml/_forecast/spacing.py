@@ -1,0 +1,201 @@
+"""Tells how far apart the times of a series are, and counts periods on the calendar."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastml._core.types import Array
+from fastml._forecast.times import DAY, SECOND, Times
+
+UNITS = "step", "instant", "clock", "open day", "month"
+EVERY_DAY = "1111111"
+_WORKING_DAYS = "1111100"
+_HOUR = 3600 * SECOND
+_FEWEST_SINGLE = 0.2  # the share of the gaps that must be one period
+_SECONDS_IN = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
+_EPOCH = np.datetime64(0, "D")
+
+
+def _first_days(months: Array) -> Array:
+    return months.astype("datetime64[M]").astype("datetime64[D]")
+
+
+def _months(days: Array) -> Array:
+    return days.astype("datetime64[M]").astype(np.int64)
+
+
+def days_of_month(times: Times) -> Array:
+    """From 1."""
+    return (times.days - _first_days(_months(times.days))).astype(np.int64) + 1
+
+
+# The ways to date a month, besides by one day of it.
+_MONTH_DAYS: list[Callable[[Array], Array]] = [
+    _first_days,
+    lambda months: _first_days(months + 1) - 1,
+    lambda months: np.busday_offset(_first_days(months), 0, roll="forward"),
+    lambda months: np.busday_offset(_first_days(months + 1) - 1, 0, roll="backward"),
+]
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """The distinct pairs of times that follow one another in some series."""
+
+    earlier: Times
+    later: Times
+    counts: Array
+    describe: Callable[[int], str]  # one of them, with its series
+
+
+@dataclass(frozen=True)
+class Spacing:
+    """A period is `size` of the `unit`. Instants and the clock count in microseconds."""
+
+    unit: str
+    size: int
+    weekdays: str = EVERY_DAY  # which are open, from Monday
+
+    def __str__(self) -> str:
+        name, count = self.unit, float(self.size)
+        if self.unit in ("instant", "clock"):
+            fitting = (each for each in _SECONDS_IN if not self.size % (_SECONDS_IN[each] * SECOND))
+            name = next(fitting, "second")
+            count /= _SECONDS_IN[name] * SECOND
+        elif self.weekdays == _WORKING_DAYS:
+            name = "business day"
+        return f"{count:g} {name}{'s' * (count != 1)}"
+
+    @property
+    def usual_seasons(self) -> list[int]:
+        """The two shortest cycles of the calendar that a period divides."""
+        if self.unit == "step":
+            return [1]
+        if self.unit == "month":
+            cycles = [12]
+        elif self.unit == "open day":
+            cycles = [self.weekdays.count("1"), 52 * self.weekdays.count("1")]
+        else:
+            cycles = [_HOUR] * (self.size < 60 * SECOND) + [DAY, 7 * DAY, 364 * DAY]
+        fitting = [cycle for cycle in cycles if cycle > self.size and not cycle % self.size]
+        return [cycle // self.size for cycle in fitting[:2]] or [1]
+
+    def positions(self, times: Times) -> Array:
+        """In the unit."""
+        if self.unit == "month":
+            return _months(times.days)
+        if self.unit == "open day":
+            return np.busday_count(_EPOCH, times.days, self.weekdays)
+        return times.instants if self.unit == "instant" else times.clock
+
+    def periods(self, times: Times) -> Array:
+        """People keep to the local clock, so these do too where they can. Summer time then leaves
+        out an hour, and its end gives two instants the same period."""
+        if self.unit == "instant" and not _HOUR % self.size:
+            return times.clock // self.size
+        return self.positions(times) // self.size
+
+    def lengths(self, gaps: Gaps) -> Array:
+        """In the unit, or 0 for a gap that is no whole number of it."""
+        lengths = self.positions(gaps.later) - self.positions(gaps.earlier)
+        if self.unit == "open day":
+            ends = gaps.earlier.days, gaps.later.days
+            return lengths * np.is_busday(ends, self.weekdays).all(axis=0)
+        if self.unit == "month":
+            days = np.array([days_of_month(gaps.earlier), days_of_month(gaps.later)])
+            are_alike = (days[0] == days[1]) | (days >= 26).all(axis=0) | (days <= 4).all(axis=0)
+            return lengths * are_alike
+        return lengths
+
+    def misfits(self, gaps: Gaps) -> Array:
+        """Which are not a whole number of periods."""
+        lengths = self.lengths(gaps)
+        return (lengths <= 0) | (lengths % self.size != 0)
+
+    def after(self, last: Times, steps: Array, times: Times, days: Array) -> Times:
+        """So many periods after each of the `last`. Months are dated as all the `times` are, or
+        else by these `days` of the month."""
+        positions = self.positions(last) + steps * self.size
+        if self.unit == "instant":
+            return last.at_instants(positions)
+        if self.unit == "open day":
+            dates = np.busday_offset(last.days, steps * self.size, "backward", self.weekdays)
+        elif self.unit == "month":
+            dates = np.minimum(_first_days(positions) + days - 1, _first_days(positions + 1) - 1)
+            for rule in _MONTH_DAYS:
+                if (rule(_months(times.days)) == times.days).all():
+                    dates = rule(positions)
+                    break
+        else:
+            return last.at_clock(positions)
+        return last.at_clock(dates.astype(np.int64) * DAY + last.clock % DAY)
+
+
+def _open_days(times: Times) -> str:
+    """The weekdays that are seen, if there are enough weeks to show that the others are shut."""
+    weekdays = (times.clock // DAY + 3) % 7  # 1970 began on a Thursday
+    seen = "".join("1" if day in weekdays else "0" for day in range(7))
+    n_days = np.ptp(times.clock) // DAY
+    return seen if n_days >= 21 or (seen == _WORKING_DAYS and n_days >= 6) else EVERY_DAY
+
+
+def _units(times: Times, gaps: Gaps) -> Iterator[Spacing]:
+    """The likelier first."""
+    if not times.are_dates:
+        yield Spacing("step", 1)
+        return
+    if (gaps.later.instants - gaps.earlier.instants).min() < 23 * _HOUR:
+        yield from (Spacing("instant", 1), Spacing("clock", 1))
+        return
+    on_clock = gaps.later.clock - gaps.earlier.clock
+    if on_clock.min() >= 25 * DAY:
+        yield Spacing("month", 1)
+    weekdays = _open_days(times)
+    if not (on_clock % DAY).any() and (on_clock % (7 * DAY)).any() and weekdays != EVERY_DAY:
+        yield Spacing("open day", 1, weekdays)
+    yield Spacing("clock", 1)
+    yield Spacing("instant", 1)
+
+
+def find_spacing(times: Times, gaps: Gaps) -> Spacing:
+    """The shortest gap that is common, of which all the others must be multiples."""
+    if not len(gaps.counts):
+        raise ValueError("The spacing of the times cannot be told, since no series has two rows.")
+    doubts = []
+    for unit in _units(times, gaps):
+        lengths, indices = np.unique(unit.lengths(gaps), return_inverse=True)
+        counts = np.bincount(indices, gaps.counts) * (lengths > 0)
+        is_common = counts >= max(_FEWEST_SINGLE * gaps.counts.sum(), min(2, gaps.counts.sum()))
+        if is_common.any():
+            spacing = replace(unit, size=int(lengths[is_common][0]))
+            misfits = spacing.misfits(gaps)
+            if not misfits.any():
+                return spacing
+            doubts.append((gaps.counts[misfits].sum(), str(spacing), int(misfits.argmax())))
+    if not doubts:
+        longest = int((gaps.later.instants - gaps.earlier.instants).argmax())
+        raise ValueError(
+            "The spacing of the times cannot be told, since no gap between rows is common. For "
+            f"example, {gaps.describe(longest)}. Sum or average the rows by period, with a row of "
+            "0 where nothing happened."
+        )
+    _, name, index = min(doubts)
+    raise ValueError(
+        f"The spacing of the times cannot be told. It is often {name}, but {gaps.describe(index)}."
+        " Correct that row, or fit series of different spacings apart."
+    )
+
+
+def check_spacing(spacing: Spacing, times: Times, gaps: Gaps) -> None:
+    """Refuse a later table whose times are spaced otherwise than in training."""
+    if times.are_dates == (spacing.unit == "step"):
+        now, then = ("dates", "whole numbers") if times.are_dates else ("whole numbers", "dates")
+        raise ValueError(f"The times are {now}, but in training they were {then}.")
+    misfits = spacing.misfits(gaps)
+    if gaps.counts.sum() >= 5 and not (spacing.lengths(gaps) == spacing.size).any():
+        misfits[:] = True
+    if misfits.any():
+        raise ValueError(
+            f"The spacing in training was {spacing}, but {gaps.describe(int(misfits.argmax()))}."
+        )
