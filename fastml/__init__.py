@@ -4,7 +4,8 @@ The models follow scikit-learn's interface. `AutoClassifier` and `AutoRegressor`
 are a good start. The others are `TreeClassifier`, `ForestClassifier` and `BoostingClassifier`, the
 matching regressors, and `LinearRegressor`. A fitted model has `predict`, `explain`, `save`,
 `to_sql` and `to_onnx`, and `load` opens a saved one. `Dataset.from_csv` reads a CSV file.
-`SeriesClassifier` and `SeriesRegressor` predict from whole series.
+`SeriesClassifier` and `SeriesRegressor` predict from whole series, and `Forecaster` forecasts many
+series from one long table.
 """
 
 # scikit-learn imports these two, which Python refuses once the main thread has ended.

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from fastml._base.estimator import Estimator
 from fastml._core import registry
 from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
@@ -10,8 +9,8 @@ from fastml._io import model_file
 from fastml._io.checks import require
 
 
-def _build(saved: model_file.Saved) -> Estimator:
-    require(saved.model in registry.ESTIMATORS.values(), "parts")
+def _build(saved: model_file.Saved) -> Any:
+    require(saved.model in (*registry.ESTIMATORS.values(), "Forecaster"), "parts")
     return registry.find(saved.model)._from_saved(saved)
 
 
