@@ -2,6 +2,7 @@
 
 from fastml.plot._diagnostics import coefficients, residuals
 from fastml.plot._explanations import effect, explanation
+from fastml.plot._forecast import forecast
 from fastml.plot._linear import regression
 from fastml.plot._losses import loss_curve
 from fastml.plot._series import series
@@ -12,6 +13,7 @@ __all__ = [
     "depth_scores",
     "effect",
     "explanation",
+    "forecast",
     "importances",
     "loss_curve",
     "regression",
