@@ -88,7 +88,7 @@ def _file_options(run: Callable[..., None]) -> Callable[..., None]:
 class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         """Run the command, unless it would write over a file that it reads."""
-        for output, source in itertools.product(("out", "plot"), ("file", "model_file")):
+        for output, source in itertools.product(("out", "plot"), ("file", "model_file", "future")):
             paths = [ctx.params.get(output) or "", ctx.params.get(source) or ""]
             if all(map(os.path.isfile, paths)) and os.path.samefile(*paths):
                 raise ValueError(f"--{output} would overwrite {paths[1]}. Give it another name.")
@@ -311,6 +311,42 @@ def export(**options: Any) -> None:
     from fastml.cli import _export
 
     _export.export(**options)
+
+
+@_commands.command(cls=_Command)
+@click.argument("file", type=_TABLE)
+@click.option("--time", default="ds", help="The column of dates, or of whole numbers of steps.")
+@click.option("--target", default="y", help="The column to forecast.")
+@click.option("--series", metavar="NAMES", multiple=True, help="The columns that name a series.")
+@click.option("--horizon", required=True, type=click.IntRange(1), help="How many steps ahead.")
+@click.option("--out", required=True, type=_OUTPUT, help="The CSV file of forecasts to write.")
+@click.option("--plot", type=_OUTPUT, help="Also draw the largest series, to a .png, .svg or .pdf.")
+@click.option("--season", default="auto", help="Its length in steps, or several, such as 24,168.")
+@click.option("--known", metavar="NAMES", multiple=True, help="Columns whose future is known.")
+@click.option("--future", type=_TABLE, help="A file of the known columns at the times to forecast.")
+@click.option(
+    "--interval",
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.8,
+    help="The chance with which a band is to hold the target.",
+)
+@click.option(
+    "--windows", type=click.IntRange(0, 100), default=3, help="Of the backtest; 0 for none."
+)
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
+@_DATE_FORMAT
+@_file_options
+def forecast(**options: Any) -> None:
+    """Forecast the series of a file that has a row for each series and time.
+
+    \b
+    Example:
+      fastml forecast sales.csv --time day --series shop --target units --horizon 14 --out next.csv
+    """
+    from fastml.cli import _forecast
+
+    _forecast.forecast(**options)
 
 
 @_commands.command("compile", cls=_Command)

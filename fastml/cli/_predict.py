@@ -11,7 +11,6 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from fastml._base.estimator import model_of, target_of
-from fastml._base.load import load
 from fastml._core.atomic import replacing
 from fastml._core.names import printable
 from fastml._core.phrases import counting_rows
@@ -22,6 +21,7 @@ from fastml._model.explain.explanation import Explanation, reason_for
 from fastml._model.links import Link, Several, Shares
 from fastml._series.estimators import BaseSeries
 from fastml.cli import _words
+from fastml.cli._model import open_model
 
 
 def _writable(cells: Any) -> Any:
@@ -148,7 +148,7 @@ def predict(
     reading: dict[str, Any],
 ) -> None:
     """Write a prediction for each row, a batch at a time."""
-    model = load(model_file, max_bytes=max_bytes)
+    model = open_model(model_file, max_bytes)
     model.date_format = date_format or model.date_format
     schema = model_of(model).schema
     kept = _words.names_in(keep or "")

@@ -7,7 +7,6 @@ from click import echo
 
 from fastml import plot as pictures
 from fastml._base.estimator import model_of, target_of
-from fastml._base.load import load
 from fastml._core.names import printable
 from fastml._exact.tree_base import BaseTree
 from fastml._linear.equation import Equation
@@ -15,6 +14,7 @@ from fastml._linear.estimator import LinearRegressor, equations_of
 from fastml._linear.report import report_of
 from fastml._series.estimators import BaseSeries
 from fastml.cli import _words
+from fastml.cli._model import open_model
 
 
 def _linear(equation: Equation, target: str, robust: bool, report: dict[str, Any]) -> str:
@@ -54,7 +54,7 @@ def show(
     max_bytes: int,
 ) -> None:
     """Print a tree's rules, an ensemble's importances or an equation, and draw them if asked."""
-    model = load(model_file, max_bytes=max_bytes)
+    model = open_model(model_file, max_bytes)
     fitted = model_of(model)
     target = target_of(model)
     names = fitted.schema.all_names

@@ -1,0 +1,185 @@
+"""A forecaster finds what was planted in generated sales."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import fastml
+from fastml._forecast import features, forecaster
+from fastml.cli import main
+
+H = 14
+
+
+@pytest.fixture(autouse=True)
+def _draw_fewer_rows(monkeypatch):
+    monkeypatch.setattr(features, "_FEWEST_DRAWS", 40_000)
+
+
+def long(**columns):
+    """From arrays of shops x days."""
+    n_shops, n_days = columns["y"].shape
+    days = np.tile(pd.date_range("2024-01-01", periods=n_days), n_shops)
+    flat = {name: np.broadcast_to(c, (n_shops, n_days)).ravel() for name, c in columns.items()}
+    return pd.DataFrame({"shop": np.repeat(np.arange(n_shops), n_days), "ds": days} | flat)
+
+
+def split(table):
+    is_future = table.ds > table.ds.max() - pd.Timedelta(days=H)
+    return table[~is_future], table[is_future].reset_index(drop=True)
+
+
+def model(**settings):
+    return fastml.Forecaster(H, series="shop", random_state=0, **settings)
+
+
+def sales(seed, n_shops=40, lift=0.0):
+    rng = np.random.default_rng(seed)
+    week = 1 + 0.3 * np.sin(np.arange(250) * 2 * np.pi / 7 + rng.normal(size=(n_shops, 1)))
+    promo = rng.random((n_shops, 250)) < 0.15
+    truth = rng.lognormal(4, 1, (n_shops, 1)) * week * (1 + lift * promo)
+    noisy = truth * rng.normal(1, 0.1, truth.shape)
+    return long(y=noisy, truth=truth, promo=np.where(promo, "yes", "no"))
+
+
+@pytest.mark.parametrize(("n_shops", "holes"), [(40, 0), (40, 0.3), (1, 0)])
+def test_it_comes_near_the_truth_and_its_bands_cover(n_shops, holes):
+    past, future = split(sales(0, n_shops))
+    draws = np.random.default_rng(1).random(len(past)) + (past.ds == past.ds.max())
+    past = past.assign(y=past.y.where(draws >= holes))[draws >= holes / 2].sample(
+        frac=1, random_state=0
+    )
+    fitted = model().fit(past)
+    forecasts = fitted.predict(past)
+    assert np.mean(np.abs(forecasts.prediction / future.truth - 1)) < 0.06  # naive's is 0.08
+    past, future = split(sales(1, 100))  # new series
+    forecasts = fitted.predict(past, level=0.8)
+    assert 0.74 < future.y.between(forecasts.lower, forecasts.upper).mean() < 0.89
+
+
+@pytest.mark.parametrize("n_shops", [1, 40])
+def test_it_recovers_a_promotions_effect(n_shops):
+    past, future = split(sales(0, n_shops, lift=0.5))
+    fitted = model(known=["promo"]).fit(past)
+    on, off = (fitted.predict(past, future.assign(promo=p)).prediction for p in ("yes", "no"))
+    assert np.mean(on / off) == pytest.approx(1.5, abs=0.08)
+    shuffled = fitted.predict(past, pd.concat([future, past]).sample(frac=1, random_state=0))
+    np.testing.assert_array_equal(shuffled.prediction, np.where(future.promo == "yes", on, off))
+
+
+@pytest.mark.parametrize("chance", [0.03, 0.2, 0.7])
+def test_intermittent_totals_are_right_beside_steady_series(chance):
+    rng = np.random.default_rng(0)
+    sizes = rng.lognormal(2, 0.3, (60, 1))
+    y = (rng.random((60, 250)) < chance) * (
+        1 + rng.poisson(sizes * rng.exponential(size=(60, 250)))
+    )
+    y[:20] = 100 + rng.integers(10, size=(20, 250))
+    past, _ = split(long(y=y))
+    forecasts = model().fit(past).predict(past, level=0.9)
+    total = forecasts.prediction[forecasts.shop >= 20].sum()
+    assert total == pytest.approx(H * chance * (1 + sizes[20:]).sum(), rel=0.15)
+    assert forecasts.lower.min() >= 0
+
+
+@pytest.mark.parametrize(("is_walk", "least", "most"), [(True, 2.5, 5), (False, 0.8, 1.25)])
+def test_bands_widen_where_errors_do(is_walk, least, most):
+    y = np.random.default_rng(0).normal(size=(60, 200))
+    past = long(y=y.cumsum(axis=1) if is_walk else y)
+    forecasts = model().fit(past).predict(past, level=0.8)
+    widths = (forecasts.upper - forecasts.lower).to_numpy().reshape(-1, H).mean(axis=0)
+    assert least < widths[-1] / widths[0] < most
+    assert forecasts.prediction.min() < 0
+
+
+def test_a_falling_series_stops_at_zero():
+    past = long(y=np.arange(60.0)[None, ::-1])
+    assert model().fit(past).predict(past).prediction.between(0, 1).all()
+
+
+@pytest.mark.parametrize("with_others", [False, True])
+def test_short_and_constant_series(with_others):
+    own = {-4: [5.0], -3: [4, 6, 5], -2: [7.5] * 30, -1: [0] * 30}
+    table = pd.concat(long(y=np.array([y])).assign(shop=shop) for shop, y in own.items())
+    if with_others:
+        table = pd.concat([table, sales(0, 10)])
+    forecasts = model().fit(table).predict(table, level=0.8).set_index("shop")
+    assert forecasts.prediction.loc[[-4, -3]].between(2, 9).all()
+    assert (forecasts.upper > forecasts.lower).loc[[-4, -3]].all()
+    assert set(forecasts.prediction.loc[-2]) == {7.5} and set(forecasts.upper.loc[-1]) == {0}
+
+
+def test_units_threads_and_blocks_change_nothing(monkeypatch):
+    past = sales(0, 5)
+    expected = model().fit(past).predict(past, level=0.8).iloc[:, 2:]
+    monkeypatch.setattr(forecaster, "_BLOCK_ROWS", 9)
+    scaled = past.assign(y=past.y * 2.0**70)
+    forecasts = model(n_jobs=1).fit(scaled).predict(scaled, level=0.8).iloc[:, 2:]
+    pd.testing.assert_frame_equal(forecasts / 2.0**70, expected)
+
+
+def test_a_backtest_does_not_see_the_future():
+    table = sales(0, 8, lift=0.5)
+    past, future = split(table)
+    own = model(known="promo")
+    result = own.backtest(table, 2, level=0.8)
+    last = result.forecasts[result.forecasts.origin == past.ds.max()].reset_index(drop=True)
+    by_hand = clone(own).fit(past).predict(past, future, 0.8)
+    pd.testing.assert_frame_equal(last[list(by_hand)], by_hand)
+    changed = pd.concat([past, future.assign(y=-future.y)])
+    other = own.backtest(changed, 2, level=0.8)
+    pd.testing.assert_frame_equal(other.forecasts.iloc[:, :-1], result.forecasts.iloc[:, :-1])
+
+    y = table.y.to_numpy().reshape(8, -1)
+    naive = [
+        np.abs(y[:, -n:][:, :H] - np.tile(y[:, -n - 7 : -n], 2)).mean(axis=1)
+        / np.abs(y[:, 7:-n] - y[:, : -n - 7]).mean(axis=1)
+        for n in (H, 2 * H)
+    ]
+    assert result.naive_mase == pytest.approx(np.mean(naive))
+    assert result.mae == pytest.approx(
+        (result.forecasts.y - result.forecasts.prediction).abs().mean()
+    )
+    assert result.mase < 0.6 * result.naive_mase and f"{result.mase:.3f}" in str(result)
+    figure = fastml.plot.forecast(table.drop(columns="truth").rename(columns={"y": "n"}), last)
+    assert [axes.get_ylabel() for axes in figure.axes] == ["n"] * 6
+
+
+def test_it_saves_and_loads(tmp_path, capsys):
+    table = sales(0, 10, lift=0.5)
+    table = table.assign(y=table.y.where((table.shop < 5) | (table.promo == "yes"), 0), price=2.5)
+    past, future = split(table)
+    fitted = model(known=["price", "promo"]).fit(past)
+    fitted.save(path := tmp_path / "sales.fastml")
+    for twin in fastml.load(path), pickle.loads(pickle.dumps(fitted)):
+        assert twin.get_params() == fitted.get_params()
+        pd.testing.assert_frame_equal(
+            twin.predict(past, future, 0.9), fitted.predict(past, future, 0.9)
+        )
+    with pytest.raises(SystemExit):
+        main(["show", str(path)])
+    assert "holds a Forecaster" in capsys.readouterr().err
+
+
+def test_a_faulty_future_is_named():
+    past, future = split(sales(0, 2))
+    fitted = model(known=["promo"]).fit(past)
+    for given, message in [
+        (None, "known column 'promo'"),
+        (future.drop(columns="promo"), "future: there is no column 'promo'"),
+        (future[:-1], "no row for series 1 at 2024-09-06"),
+        (pd.concat([future, future[-1:]]), "two rows for series 1 at 2024-09-06"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fitted.predict(past, given)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"horizon": 0}, {"season": 0}, {"season": []}, {"known": "y"}, {"series": 3}]
+)
+def test_bad_settings_are_named(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        model().set_params(**settings).fit(sales(0, 1))
