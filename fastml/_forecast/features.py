@@ -109,7 +109,7 @@ def make_features(
         bases=np.empty(n_rows),
         scales=np.empty(n_rows),
         noises=np.empty(n_rows),
-        is_intermittent=np.empty(n_rows, np.bool_),
+        kinds=np.empty(n_rows, np.uint8),
         has_negatives=np.empty(n_rows, np.bool_),
     )
     features.values[:, :n_known] = np.clip(known, -1e30, 1e30)

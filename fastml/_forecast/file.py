@@ -14,7 +14,7 @@ from fastml._io.spreads import add_spread, read_spread
 
 MAX_HORIZON = 10_000
 MAX_SEASON = 10**7
-_KINDS = "steady", "intermittent"
+_KINDS = "steady", "intermittent", "young"
 
 
 @dataclass(frozen=True)

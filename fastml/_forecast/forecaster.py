@@ -26,7 +26,14 @@ from fastml._forecast.features import Asked
 from fastml._forecast.file import MAX_HORIZON, MAX_SEASON, Fitted, add_fitted, read_fitted
 from fastml._forecast.long_table import Layout, LongTable
 from fastml._forecast.model import PanelModel
-from fastml._forecast.panel import Panel, lay_out, read_targets, rows_in_future, times_ahead
+from fastml._forecast.panel import (
+    Panel,
+    lay_out,
+    read_targets,
+    rows_in_future,
+    times_ahead,
+    warn_of_absent_periods,
+)
 from fastml._forecast.results import as_table
 from fastml._forecast.spacing import Spacing, check_spacing, find_spacing
 from fastml._io import model_file
@@ -36,7 +43,8 @@ _BLOCK_ROWS = 2**18  # forecasts whose features are in memory at once
 
 
 def _finite(values: Array) -> Array:
-    return np.where(np.abs(values) < 1e100, values.astype(np.float64), np.nan)
+    values = values.astype(np.float64, copy=False)
+    return np.where(np.abs(values) < 1e100, values, np.nan)
 
 
 def _read_known(table: LongTable, schema: Schema) -> Array:
@@ -77,7 +85,7 @@ class Forecaster(RunSettings, BaseEstimator):
     """One boosted model that forecasts all the series of a long table.
 
     The table has a row for each series and time. The model makes its own lags and seasonal
-    features, needs no tuning, and gives bands that cover.
+    features, needs no tuning, and calibrates its bands on held-out errors.
 
     Parameters
     ----------
@@ -166,7 +174,7 @@ class Forecaster(RunSettings, BaseEstimator):
             The fitted model.
         """
         horizon = self._horizon()
-        with closing(progress_bar(self.verbose, "Fitting", 3, "stage")) as bar:
+        with closing(progress_bar(self.verbose, "Fitting", 4, "stage")) as bar:
             training = _Training.read(table, self._layout())
             bar.update()
             model = self._fitter(training, bar.update)(training.panel)
@@ -190,7 +198,7 @@ class Forecaster(RunSettings, BaseEstimator):
     @property
     def seasons_(self) -> list[int]:
         """The seasons that the history was long enough to use."""
-        return list(self._state().model.seasons)
+        return [season for season in self._state().model.seasons if season > 1]
 
     def predict(self, history: Any, future: Any = None, level: float | None = None) -> Any:
         """Forecast the next `horizon` steps after each series' last row.
@@ -224,6 +232,7 @@ class Forecaster(RunSettings, BaseEstimator):
         check_spacing(spacing, table.times, table.gaps())
         known = _read_known(table, fitted.model.known)
         panel = lay_out(table, read_targets(table, layout), known, spacing)
+        warn_of_absent_periods(table, panel, max(fitted.model.seasons[0], spacing.usual_seasons[0]))
         times = times_ahead(table, spacing, horizon)
         known = np.empty((len(times), 0))
         if layout.known:
@@ -253,8 +262,8 @@ class Forecaster(RunSettings, BaseEstimator):
         table : table
             As in `fit`.
         n_windows : int
-            The number of stretches, each of `horizon` steps. A series that starts within one is
-            left out of it.
+            The number of stretches, each of `horizon` steps. A series needs some history before a
+            stretch to be scored on that stretch.
         level : float
             The chance, such as 0.8, with which a band is to hold the target.
 
@@ -276,7 +285,7 @@ class Forecaster(RunSettings, BaseEstimator):
                 f"least {n_windows * horizon + 2} periods, and the longest has "
                 f"{panel.lengths.max()}."
             )
-        with closing(progress_bar(self.verbose, "Backtesting", 2 * n_windows, "stage")) as bar:
+        with closing(progress_bar(self.verbose, "Backtesting", 3 * n_windows, "stage")) as bar:
             rest = horizon, level, self._fitter(training, bar.update), threads.count(self.n_jobs)
             windows = [run_window(panel, n * horizon, *rest) for n in range(n_windows, 0, -1)]
         order = np.argsort(np.concatenate([each["series"] for each in windows]), kind="stable")

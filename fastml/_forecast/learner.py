@@ -33,7 +33,7 @@ _PENALTY = 3.0  # times the horizon, since that many rows share each target
 
 # A loss near the absolute error aims at the median. That is 0 for intermittent demand, whose totals
 # need the mean.
-STEADY = Parameters(
+NEAR_MEDIAN = Parameters(
     Huber(parameters=(0.25,)),
     max_leaves=48,
     max_depth=7,
@@ -41,7 +41,7 @@ STEADY = Parameters(
     min_samples_leaf=50,
     max_features=0.3,
 )
-INTERMITTENT = replace(STEADY, loss=SquaredError(), rate=0.07, max_leaves=16, min_samples_leaf=200)
+MEAN = replace(NEAR_MEDIAN, loss=SquaredError(), rate=0.07, max_leaves=16, min_samples_leaf=200)
 
 
 def _amounts(values: Array, columns: Columns) -> Array:
@@ -95,16 +95,17 @@ def fit_learner(
     schema: Schema,
     columns: Columns,
     parameters: Parameters,
+    is_minor: bool,
     n_threads: int,
 ) -> Learner | None:
     """The mean of the folds' models, or None if there are too few rows. Rows with the same target,
-    or with near ones, must be of one block."""
+    or with near ones, must be of one block. A minor learner, of a small share of all the rows, has
+    one fold."""
     if not len(blocks) or not np.ptp(blocks):
         return None
-    if len(rows) >= _MANY_ROWS:
-        folds = _folds(blocks, _HELD_OUT, parameters.seed)[:1]
-    else:
-        folds = _folds(blocks, _FOLDS, parameters.seed)
+    folds = _folds(blocks, _HELD_OUT if len(rows) >= _MANY_ROWS else _FOLDS, parameters.seed)
+    if len(rows) >= _MANY_ROWS or is_minor:
+        folds = folds[:1]
     is_robust = isinstance(parameters.loss, Huber)
     steps = rows.values[:, columns.step].astype(np.float64)
     amounts = _amounts(rows.values, columns)

@@ -118,7 +118,7 @@ class LongTable:
         return Gaps(self.times[earlier], self.times[later], counts, describe)
 
     def _advice_on_repeats(self, n_repeated: int) -> str:
-        advice = "Add such rows up, or name every column that tells the series apart in `series`."
+        advice = "Merge such rows, or name every column that tells the series apart in `series`."
         has_hours = self.times.are_dates and len(np.unique(self.times.days)) < len(self.times)
         if has_hours and not self.times.zone and n_repeated < len(self.times) / 10:
             advice += " If the clocks went back then, give the times their zone or offset."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.quantities import read_numbers
 from fastml._forecast.long_table import Layout, LongTable
 from fastml._forecast.spacing import Spacing, days_of_month
@@ -12,6 +13,7 @@ from fastml._forecast.times import Times
 from fastml._model.subsets import indices_in_runs
 
 _LARGEST = 1e100
+_FEWEST_ROWS = 0.2  # as a share of a series' periods
 _MOST_EMPTY = 20  # cells for each row, beyond the first million
 
 
@@ -89,6 +91,24 @@ def lay_out(table: LongTable, targets: Array, known: Array, spacing: Spacing) ->
     known_by_cell = np.full((n_cells + 1, known.shape[1]), np.nan)
     known_by_cell[cells] = known
     return Panel(values[:-1], known_by_cell[:-1], codes[:-1], starts, firsts)
+
+
+def warn_of_absent_periods(table: LongTable, panel: Panel, season: int) -> None:
+    """Of a series with few rows, or with none at some part of the season, such as the night."""
+    has_row = panel.codes >= 0
+    counts = np.add.reduceat(has_row, panel.starts[:-1], dtype=np.int64)
+    is_doubtful = (counts >= 5) & (counts < _FEWEST_ROWS * panel.lengths)
+    for series in np.flatnonzero((panel.lengths >= 4 * season) & (counts < 0.9 * panel.lengths)):
+        times = np.flatnonzero(has_row[panel.starts[series] : panel.starts[series + 1]])
+        is_doubtful[series] |= not np.bincount(times % season, minlength=season).all()
+    if is_doubtful.any():
+        first = int(is_doubtful.argmax())
+        warn(
+            f"{is_doubtful.sum():,} series skip some periods regularly: {table.keys.label(first)} "
+            f"has a row in only {counts[first] / panel.lengths[first]:.0%} of its periods. Those "
+            "count as unknown, so the forecasts are at full size for every period. Add rows of 0 "
+            "where nothing happened, or fit series of another spacing apart."
+        )
 
 
 def times_ahead(table: LongTable, spacing: Spacing, horizon: int) -> Times:

@@ -183,7 +183,8 @@ def find_spacing(times: Times, gaps: Gaps) -> Spacing:
     _, name, index = min(doubts)
     raise ValueError(
         f"The spacing of the times cannot be told. It is often {name}, but {gaps.describe(index)}."
-        " Correct that row, or fit series of different spacings apart."
+        " Correct that row, give the times their own zone, or fit series of different "
+        "spacings apart."
     )
 
 

@@ -101,7 +101,7 @@ def _from_numbers(cells: Array, label: str) -> tuple[Times, Array]:
             raise ValueError(
                 f"{label} holds numbers such as {steps[0]}, which look like dates and would be "
                 f"unevenly spaced as steps. Give their form, such as "
-                f"{ARGUMENT.date_format}={form!r}."
+                f"{ARGUMENT.date_format}={form!r}, or '%Y%W' for weeks."
             )
     return Times(steps, steps, are_dates=False), codes
 

@@ -75,7 +75,7 @@ def forecast(
     known = read_table(future, **reading) if future else None
     forecasts = model.fit(table).predict(table, known, options["interval"])
     n_series = len(forecasts) // model.horizon
-    seasons = ", ".join(str(season) for season in model.seasons_ if season > 1) or "none"
+    seasons = ", ".join(map(str, model.seasons_)) or "none"
     echo(f"{n_series:,} series, in steps of {model.spacing_}. Seasons: {seasons}")
     with replacing(out) as output:
         write_csv(output, forecasts.column_names, list(map(_writable, forecasts.columns)))

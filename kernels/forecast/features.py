@@ -14,13 +14,16 @@ from ..runtime.jit import helper, inline, kernel, part
 from .records import (
     FILLED,
     FURTHER_CHANGE,
+    INTERMITTENT,
     LOWEST,
     NOISE,
     RECENT_NOISE,
     SEASON_CHANGE,
+    STEADY,
     STEP_CHANGE,
     STEP_NOISE,
     TOTAL,
+    YOUNG,
     ZEROS,
     Features,
     History,
@@ -29,6 +32,7 @@ from .records import (
 )
 from .states import (
     DAMPING,
+    INTERMITTENT_ZEROS,
     N_SMOOTHERS,
     follow_changes,
     follow_known,
@@ -36,7 +40,6 @@ from .states import (
     follow_values,
 )
 
-INTERMITTENT = 0.1  # the chance of a zero, from which a series counts as that
 _CYCLES = 8  # seasons that are looked back over
 _LAGS = 6
 _LARGEST = 1e30
@@ -69,6 +72,14 @@ def _mean(states: States, end: int, width: int) -> float:
     return (states.series[TOTAL, end] - before) / min(width, end + 1)
 
 
+@helper
+def _earlier_mean(states: States, origin: int, shift: int, width: int) -> float:
+    """That so many times before the origin. Part of an earlier season is no guide to its level."""
+    if shift and origin - shift + 1 < width:
+        return np.nan
+    return _mean(states, origin - shift, width)
+
+
 @inline
 def _seasons_back(origin: int, step: int, season: int) -> int:
     """The latest time, up to the origin, that is a whole number of seasons before the target."""
@@ -91,10 +102,11 @@ def _write_sizes(states: States, origin: int, back: int, season: int, out: Array
     count = 0
     for cycle in range(min(_CYCLES, back // season + 1)):
         shift = cycle * season
-        effect = _value(states, back - shift) - _mean(states, origin - shift, season)
-        total += effect
-        squares += effect * effect
-        count += 1
+        effect = _value(states, back - shift) - _earlier_mean(states, origin, shift, season)
+        if effect == effect:
+            total += effect
+            squares += effect * effect
+            count += 1
     out[0] = np.sqrt(max(squares / count - (total / count) ** 2, 0.0)) if count else np.nan
     out[1] = states.series[RECENT_NOISE, origin]
     out[2] = states.series[STEP_NOISE, origin]
@@ -136,7 +148,7 @@ def _write_seasonal(
     total = total_share = 0.0
     count = n_shares = 0
     for cycle in range(_CYCLES):
-        earlier_level = _mean(states, origin - cycle * season, season)
+        earlier_level = _earlier_mean(states, origin, cycle * season, season)
         effect = _value(states, back - cycle * season) - earlier_level
         if effect == effect:
             total += effect
@@ -173,10 +185,11 @@ def _write_recent(states: States, origin: int, season: int, base: float, out: Ar
     out[0] = _value(states, origin) - base
     out[1] = lowest - base
     out[2] = highest - base
-    out[3] = _mean(states, origin, 3) - _mean(states, origin - season, 3)
-    out[4] = _mean(states, origin, half) - _mean(states, origin - season, half)
-    out[5] = _mean(states, origin, origin + 1) - base
-    out[6] = _mean(states, origin, 4 * season) - base
+    out[3] = _mean(states, origin, 3) - _earlier_mean(states, origin, season, 3)
+    out[4] = _mean(states, origin, half) - _earlier_mean(states, origin, season, half)
+    whole_seasons = max((origin + 1) // season, 1) * season
+    out[5] = _mean(states, origin, whole_seasons) - _mean(states, origin, season)
+    out[6] = _mean(states, origin, min(whole_seasons, 4 * season)) - _mean(states, origin, season)
     for lag in range(_LAGS):
         out[7 + lag] = _value(states, origin - lag) - _value(states, origin - lag - season)
 
@@ -189,9 +202,9 @@ def _write_trends(states: States, origin: int, step: int, season: int, out: Arra
     level = _mean(states, origin, season)
     out[0] = n_seasons * _drift(states, origin, season) * season
     out[1] = n_seasons * (_value(states, back) - _value(states, back - season))
-    out[2] = n_seasons * (level - _mean(states, origin - season, season))
-    out[3] = level - _mean(states, origin - 2 * season, season)
-    out[4] = level - _mean(states, origin - 4 * season, season)
+    out[2] = n_seasons * (level - _earlier_mean(states, origin, season, season))
+    out[3] = level - _earlier_mean(states, origin, 2 * season, season)
+    out[4] = level - _earlier_mean(states, origin, 4 * season, season)
 
 
 @helper
@@ -206,7 +219,7 @@ def _write_further_season(
         value = _value(states, latest - cycle * further)
         shift = origin + step - latest + cycle * further
         out[3 * cycle] = value - base
-        out[3 * cycle + 1] = value - _mean(states, origin - shift, season) + level - base
+        out[3 * cycle + 1] = value - _earlier_mean(states, origin, shift, season) + level - base
         out[3 * cycle + 2] = value - _value(states, back - shift)
     out[6] = _value(states, origin) - _value(states, latest - step)
 
@@ -222,15 +235,15 @@ def _write_base(
         noise = abs(base) / 2
     scale = noise
     has_negatives = states.series[LOWEST, origin] < 0
-    is_intermittent = states.series[ZEROS, origin] >= INTERMITTENT and not has_negatives
-    if is_intermittent:
+    features.kinds[row] = YOUNG if origin < max(season, 2) else STEADY
+    if states.series[ZEROS, origin] >= INTERMITTENT_ZEROS and not has_negatives:
+        features.kinds[row] = INTERMITTENT
         lately = _mean(states, origin, max(_CYCLES * season, 48))
         base = scale = (lately + _mean(states, origin, origin + 1)) / 2
     features.bases[row] = base
     features.scales[row] = scale
     features.noises[row] = noise
     features.has_negatives[row] = has_negatives
-    features.is_intermittent[row] = is_intermittent
 
 
 @part
@@ -297,8 +310,8 @@ def write_features(
         for row in range(questions.starts[series], questions.starts[series + 1]):
             length = max(length, questions.origins[row] + 1)
         follow_values(history, series, length, states)
-        follow_changes(history, series, length, states)
-        follow_second_changes(history, series, length, states)
+        follow_changes(history, length, states)
+        follow_second_changes(history, length, states)
         follow_known(history, series, length, states)
         for row in range(questions.starts[series], questions.starts[series + 1]):
             write_row(history, series, questions, row, states, features)

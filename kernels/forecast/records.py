@@ -3,11 +3,13 @@
 An *origin* is the last time that a forecast may read, and its *step* is how far past that it looks.
 """
 
-from ..runtime.bundle import Bundle, Flags, Float32s2D, Floats, Floats2D, Int64s
+from ..runtime.bundle import Bundle, Bytes, Flags, Float32s2D, Floats, Floats2D, Int64s
 
 # The rows of `States.series`. Each entry depends only on the values up to its own time.
 (
-    FILLED,  # the value or, if that is missing, a forecast of it
+    SURPRISE,  # 1 or -1 if the value is far above or below its forecast, and otherwise 0
+    TRUSTED,  # the value, or NaN if it is missing or an outlier
+    FILLED,  # the trusted value, or else a forecast of it
     TOTAL,  # of the filled values
     NOISE,  # the mean absolute change over a season
     RECENT_NOISE,  # the same, mostly of late
@@ -18,7 +20,10 @@ from ..runtime.bundle import Bundle, Flags, Float32s2D, Floats, Floats2D, Int64s
     ZEROS,  # the chance of a zero a season away from another value
     LOWEST,
     N_STATES,
-) = range(11)
+) = range(13)
+
+# The kinds of forecast, which are learnt apart. A young series is no longer than a season.
+STEADY, INTERMITTENT, YOUNG = range(3)
 
 
 class History(Bundle):
@@ -48,7 +53,7 @@ class Features(Bundle):
     bases: Floats
     scales: Floats
     noises: Floats  # the usual size of a seasonal naive forecast's error
-    is_intermittent: Flags
+    kinds: Bytes
     has_negatives: Flags  # up to the origin
 
 

@@ -13,7 +13,9 @@ from .records import (
     SEASON_CHANGE,
     STEP_CHANGE,
     STEP_NOISE,
+    SURPRISE,
     TOTAL,
+    TRUSTED,
     ZEROS,
     History,
     States,
@@ -25,10 +27,13 @@ SMOOTHERS = np.array(
     [[0.1, 0.0, 0.1], [0.3, 0.0, 0.15], [0.7, 0.0, 0.2], [0.5, 0.05, 0.15], [0.3, 0.0, 0.0]]
 )
 N_SMOOTHERS = len(SMOOTHERS)
+INTERMITTENT_ZEROS = 0.1  # the chance of a zero, from which a series counts as intermittent
 DAMPING = 0.95  # of a trend, at each step
 _FILLER = 1  # the smoother that fills missing values
 _ERROR_RATE = 0.03
-_FEW_CHANGES = 4  # over a season, below which those over one step stand in
+_SURPRISING = 10  # times the usual error
+_FEW_ERRORS = 8  # below which the usual error is not known
+_FEW_CHANGES = 4  # over a season, below which those over one step may stand in
 
 
 @inline
@@ -80,37 +85,65 @@ def _smooth(value: float, time: int, season: int, n_errors: int, states: States)
         states.errors[smoother, time] = usual_error
 
 
+@inline
+def _is_outlier(history: History, series: int, time: int, states: States) -> bool:
+    """A surprise is one, unless it repeats that of a step or a season before, or a known column
+    may be its cause."""
+    surprises = states.series[SURPRISE]
+    if not surprises[time] or surprises[time] == surprises[time - 1]:
+        return False
+    for season in history.seasons:
+        if time >= season and surprises[time] == surprises[time - season]:
+            return False
+    known = history.known[history.starts[series] :]
+    for column in range(known.shape[1]):
+        now, before = known[time, column], known[time - history.seasons[0], column]
+        if now != before and (now == now or before == before):
+            return False
+    return True
+
+
 @part
 def follow_values(history: History, series: int, length: int, states: States) -> None:
-    """Write the filled values, their totals and the smoothers, for the first `length` times."""
+    """Write the trusted and the filled values, their totals and the smoothers, for the first
+    `length` times. In a series with many zeros, nothing is a surprise."""
     values = history.values[history.starts[series] :]
     season = history.seasons[0]
     total = 0.0
     lowest = values[0]
-    n_errors = 0
+    n_errors = n_zeros = 0
     for time in range(length):
-        filled = values[time]
-        if filled == filled:
-            lowest = min(lowest, filled)
-            n_errors += time >= season
-        elif time < season:
-            filled = states.series[FILLED, time - 1]
+        value = values[time]
+        if value < lowest:
+            lowest = value
+        if time < season:
+            expected = states.series[FILLED, time - 1] if time else value
         else:
-            filled = max(_expected(_FILLER, time, season, states), min(lowest, 0.0))
+            expected = max(_expected(_FILLER, time, season, states), min(lowest, 0.0))
+        states.series[SURPRISE, time] = 0
+        if n_errors >= _FEW_ERRORS and 2 * n_zeros < time * INTERMITTENT_ZEROS:
+            if abs(value - expected) > _SURPRISING * states.errors[_FILLER, time - 1] > 0:
+                states.series[SURPRISE, time] = np.sign(value - expected)
+            if _is_outlier(history, series, time, states):
+                value = np.nan
+        n_zeros += values[time] == 0
+        filled = value if value == value else expected
         total += filled
+        states.series[TRUSTED, time] = value
         states.series[FILLED, time] = filled
         states.series[TOTAL, time] = total
         states.series[LOWEST, time] = lowest
         if time < season:
             _smooth_first_season(time, season, states)
         else:
-            _smooth(values[time], time, season, n_errors, states)
+            n_errors += value == value
+            _smooth(value, time, season, n_errors, states)
 
 
 @part
-def follow_changes(history: History, series: int, length: int, states: States) -> None:
-    """Write the noises and the chance of a zero, which only real values count towards."""
-    values = history.values[history.starts[series] :]
+def follow_changes(history: History, length: int, states: States) -> None:
+    """Write the noises and the chance of a zero, which only trusted values count towards."""
+    values = states.series[TRUSTED]
     season = history.seasons[0]
     noise = recent_noise = step_noise = 0.0
     n_changes = n_steps = n_nonzero = n_beside_zero = 0
@@ -133,8 +166,8 @@ def follow_changes(history: History, series: int, length: int, states: States) -
             n_nonzero += (value != 0) + (before != 0)
             n_beside_zero += (value == 0) != (before == 0)
         has_enough = n_changes >= min(season, _FEW_CHANGES)
-        states.series[NOISE, time] = noise if has_enough else step_noise
-        states.series[RECENT_NOISE, time] = recent_noise if has_enough else step_noise
+        states.series[NOISE, time] = noise if has_enough else max(noise, step_noise)
+        states.series[RECENT_NOISE, time] = recent_noise if has_enough else max(noise, step_noise)
         states.series[STEP_NOISE, time] = step_noise
         states.series[ZEROS, time] = n_beside_zero / max(n_nonzero, 1)
 
@@ -154,9 +187,9 @@ def _follow_change(values: Array, length: int, season: int, lag: int, out: Array
 
 
 @part
-def follow_second_changes(history: History, series: int, length: int, states: States) -> None:
+def follow_second_changes(history: History, length: int, states: States) -> None:
     """They show how well each kind of repetition would have forecast the series."""
-    values = history.values[history.starts[series] :]
+    values = states.series[TRUSTED]
     season = history.seasons[0]
     further = history.seasons[1] if len(history.seasons) > 1 else 2 * season
     _follow_change(values, length, season, 1, states.series[STEP_CHANGE])
@@ -167,7 +200,7 @@ def follow_second_changes(history: History, series: int, length: int, states: St
 @part
 def follow_known(history: History, series: int, length: int, states: States) -> None:
     """The slopes are fitted to the changes over a season, which hold no seasonal effect."""
-    values = history.values[history.starts[series] :]
+    values = states.series[TRUSTED]
     known = history.known[history.starts[series] :]
     season = history.seasons[0]
     for column in range(known.shape[1]):

@@ -16,6 +16,7 @@ def random_panel(rng):
     values = rng.normal(rng.choice([0, 50]), 3, starts[-1]) * 10.0 ** rng.integers(-8, 8)
     if rng.random() < 0.3:
         values = np.abs(values) * (rng.random(starts[-1]) < 0.4)
+    values *= np.where(rng.random(starts[-1]) < rng.choice([0, 0.04]), 300, 1)
     is_missing = rng.random(starts[-1]) < rng.choice([0, 0.2])
     is_missing[starts[:-1]] = False
     values[is_missing] = np.nan

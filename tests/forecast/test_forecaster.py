@@ -183,3 +183,41 @@ def test_a_faulty_future_is_named():
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         model().set_params(**settings).fit(sales(0, 1))
+
+
+def monthly(y, horizon):
+    """The forecasts of the last months, and those months' values."""
+    series, times = np.indices(y.shape)[:, :, :-horizon]
+    table = pd.DataFrame({"s": series.ravel(), "ds": times.ravel(), "y": y[:, :-horizon].ravel()})
+    fitted = fastml.Forecaster(horizon, series="s", season=12, random_state=0).fit(table)
+    return fitted.predict(table, level=0.8), pd.Series(y[:, -horizon:].ravel())
+
+
+@pytest.mark.parametrize("n_months", [18, 23, 24, 25, 36])
+def test_about_two_years_of_months_are_enough(n_months):
+    truth = 100 + 30 * np.sin(np.arange(n_months + 12) * np.pi / 6)
+    forecasts, y = monthly(truth + np.random.default_rng(0).normal(0, 5, (30, len(truth))), 12)
+    assert (forecasts.prediction - y).abs().mean() < 6  # the noise alone gives 4
+    assert y.between(forecasts.lower, forecasts.upper).mean() > 0.65  # a documented shortfall
+
+
+@pytest.mark.parametrize("n_series", [1, 30])
+def test_a_trend_goes_on(n_series):
+    forecasts, y = monthly(np.arange(42) + np.random.default_rng(1).normal(size=(n_series, 42)), 6)
+    assert (forecasts.prediction - y).abs().mean() < 2
+    assert (forecasts.upper - forecasts.lower).max() < 15
+
+
+@pytest.mark.parametrize(("spikes", "expected"), [([24], 100), ([35], 100), ([23, 35], 1000)])
+def test_a_spike_comes_back_only_if_it_has_before(spikes, expected):
+    y = np.random.default_rng(0).normal(100, 5, (10, 48))
+    y[0, spikes] = 1000
+    assert monthly(y, 12)[0].prediction[:12].max() == pytest.approx(expected, rel=0.3)
+
+
+@pytest.mark.parametrize("weekdays", [[0], [0, 1, 2, 3, 4]])
+def test_a_series_that_skips_periods_is_warned_of(weekdays):
+    table = sales(0, 2)
+    table = table[(table.shop == 0) | table.ds.dt.day_of_week.isin(weekdays)]
+    with pytest.warns(UserWarning, match="series 1 has a row in only"):
+        model().fit(table).predict(table)

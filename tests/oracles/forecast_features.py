@@ -41,29 +41,52 @@ def smooth(y, first_season, m, rates):
     return expected, forgetful_mean(np.abs(y[m:] - expected), 0.03), ahead
 
 
-def fill(y, m):
+def fill(y, given, m):
     filled = []
     for value in y[:m]:
         filled.append(value if value == value else filled[-1])
     for t, expected in enumerate(smooth(y, filled, m, SMOOTHERS[1])[0], m):
-        filled.append(y[t] if y[t] == y[t] else max(expected, min(np.nanmin(y[:t]), 0)))
+        filled.append(y[t] if y[t] == y[t] else max(expected, min(np.nanmin(given[: t + 1]), 0)))
     return np.array(filled)
+
+
+def trusted(y, known, seasons):
+    """With NaN for the outliers."""
+    m = seasons[0]
+    kept = y.copy()
+    surprises = np.zeros(len(y))
+    for t in range(m, len(y)):
+        if np.count_nonzero(~np.isnan(kept[m:t])) < 8 or np.mean(y[:t] == 0) >= 0.05:
+            continue
+        _, usual, ahead = smooth(kept[:t], fill(kept[:m], y, m), m, SMOOTHERS[1])
+        error = y[t] - max(ahead(1), min(np.nanmin(y[: t + 1]), 0))
+        if abs(error) > 10 * usual > 0:
+            surprises[t] = np.sign(error)
+            repeats = any(surprises[t - lag] == surprises[t] for lag in (1, *seasons) if lag <= t)
+            if not repeats and np.array_equal(known[t], known[t - m], equal_nan=True):
+                kept[t] = NAN
+    return kept
 
 
 def changes(values, lag):
     return np.array([values[t] - values[t - lag] for t in range(lag, len(values))])
 
 
-def row(y, known, known_ahead, step, seasons, first_period):
+def row(given, known, known_ahead, step, seasons, first_period):
     """The features, the base and the scale."""
+    y = trusted(given, known, seasons)
     m, o = seasons[0], len(y) - 1
-    filled = fill(y, m)
+    filled = fill(y, given, m)
 
     def at(t):
         return filled[t] if t >= 0 else NAN
 
     def mean(end, width):
-        return filled[max(end + 1 - width, 0) : end + 1].mean() if end >= 0 else NAN
+        return (
+            filled[max(end + 1 - width, 0) : end + 1].mean()
+            if end == o or end + 1 >= width
+            else NAN
+        )
 
     def like(season):
         return max(t for t in range(o + step, -season - 1, -season) if t <= o)
@@ -71,7 +94,7 @@ def row(y, known, known_ahead, step, seasons, first_period):
     back, level = like(m), mean(o, m)
     seasonal = np.abs(changes(y, m))
     step_noise = forgetful_mean(np.abs(np.diff(y[y == y])), 1 / max(2 * m, 12))
-    noise = recent = step_noise
+    noise = recent = max(step_noise, forgetful_mean(seasonal, 0))
     if np.count_nonzero(seasonal == seasonal) >= min(m, 4):
         noise, recent = np.nanmean(seasonal), forgetful_mean(seasonal, 1 / max(m, 4))
     pairs = np.array([(y[t], y[t - m if t >= m else t - 1]) for t in range(1, o + 1)]).reshape(
@@ -81,7 +104,7 @@ def row(y, known, known_ahead, step, seasons, first_period):
     zeros = np.sum(pairs[:, 0] != pairs[:, 1]) / max(pairs.sum(), 1)
     base = at(back if back >= 0 else o)
     scale = (noise + recent) / 2 if o else abs(base) / 2
-    if zeros >= 0.1 and np.nanmin(y) >= 0:
+    if zeros >= 0.1 and np.nanmin(given) >= 0:
         base = scale = (mean(o, max(8 * m, 48)) + filled.mean()) / 2
 
     levels = np.array([mean(o - k * m, m) for k in range(8)])
@@ -107,7 +130,7 @@ def row(y, known, known_ahead, step, seasons, first_period):
     amounts += [forgetful_mean(each, 1 / max(2 * m, 12), NAN) for each in seconds]
     amounts += [*errors, *(guess - base for guess in guesses)]
     amounts += [mean(o, width) - mean(o - m, width) for width in (3, max(m // 2, 1))]
-    amounts += [filled.mean() - base, mean(o, 4 * m) - base]
+    amounts += [mean(o, m * min(max((o + 1) // m, 1), most)) - level for most in (o + 1, 4)]
     amounts += [at(o - lag) - at(o - lag - m) for lag in range(6)]
     trends = drift * m, at(back) - at(back - m), level - levels[1]
     amounts += [trend * (o + step - back) / m for trend in trends]
