@@ -14,18 +14,26 @@ BLOCK_HEIGHT = 48
 
 
 @inline
-def _add_tile(block: Array, height: int, first: int, panel: int, gram: Array) -> None:
+def _add_tile(left: Array, block: Array, height: int, first: int, panel: int, gram: Array) -> None:
     width = block.shape[1]
     sum0 = sum1 = sum2 = sum3 = splat(0.0, PANEL)
     for i in range(height):
         values = load(block, i * width + panel, PANEL)
-        sum0 = fma(splat(block[i, unsigned(first)], PANEL), values, sum0)
-        sum1 = fma(splat(block[i, unsigned(first + 1)], PANEL), values, sum1)
-        sum2 = fma(splat(block[i, unsigned(first + 2)], PANEL), values, sum2)
-        sum3 = fma(splat(block[i, unsigned(first + 3)], PANEL), values, sum3)
+        sum0 = fma(splat(left[i, unsigned(first)], PANEL), values, sum0)
+        sum1 = fma(splat(left[i, unsigned(first + 1)], PANEL), values, sum1)
+        sum2 = fma(splat(left[i, unsigned(first + 2)], PANEL), values, sum2)
+        sum3 = fma(splat(left[i, unsigned(first + 3)], PANEL), values, sum3)
     for i, sums in enumerate((sum0, sum1, sum2, sum3)):
         index = (first + i) * width + panel
         store(gram, index, load(gram, index, PANEL) + sums)
+
+
+@inline
+def add_block(left: Array, block: Array, height: int, width: int, gram: Array) -> None:
+    """Add the upper triangle of `left.T @ block`, for their first rows and columns."""
+    for first in range(0, width, 4):
+        for panel in range(first & -PANEL, block.shape[1], PANEL):
+            _add_tile(left, block, height, first, panel, gram)
 
 
 @kernel
@@ -60,6 +68,4 @@ def add_products(
                     (targets[unsigned(top + i)] - origin[width]) * scales[width] * root
                 )
                 block[i, width + 1] = root
-            for first in range(0, width + 2, 4):
-                for panel in range(first & -PANEL, padded, PANEL):
-                    _add_tile(block, n_rows, first, panel, grams[share])
+            add_block(block, block, n_rows, width + 2, grams[share])
