@@ -24,7 +24,7 @@ _DTYPES: dict[str, Any] = {"nodes": NODE, "subsets": "u1", "subset_words": "<u4"
 _DTYPES |= dict.fromkeys(["starts", "sizes", "value_starts", "sum_starts", "sum_columns"], "<i8")
 _DTYPES |= dict.fromkeys(["term_columns", "term_codes", "absent_columns", "absent_codes"], "<i8")
 _DTYPES |= dict.fromkeys(["signals", "lags", "other_signals", "other_lags", "margins"], "<i8")
-_DTYPES |= dict.fromkeys(["window_starts", "window_columns"], "<i8")
+_DTYPES |= dict.fromkeys(["term_pairs", "window_starts", "window_columns"], "<i8")
 
 
 class RefusedError(ValueError):

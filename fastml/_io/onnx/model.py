@@ -22,6 +22,9 @@ def _add_columns(graph: Graph, terms: Additive, matrix: str, codes: dict[int, st
     total = graph("ReduceSum", parts, [1])
     for column, amounts in terms.amounts.items():
         total = graph("Add", total, look_up(graph, codes[column], amounts, 0))
+    for pair in terms.products:
+        sides = (_add_columns(graph, side, matrix, codes) for side in pair)
+        total = graph("Add", total, graph("Mul", *sides))
     return total
 
 

@@ -30,6 +30,8 @@ def _add_columns(terms: Additive, inputs: Inputs) -> str:
         elif slope or missing:
             part = f"{double(slope)} * {inputs.value(column)}"
             parts.append(part if np.isnan(missing) else f"COALESCE({part}, {double(missing)})")
+    for left, right in terms.products:
+        parts.append(f"({_add_columns(left, inputs)}) * ({_add_columns(right, inputs)})")
     return added(parts, "\n      + ")
 
 
