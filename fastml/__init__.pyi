@@ -17,6 +17,7 @@ from fastml._exact.forest import ForestRegressor as ForestRegressor
 from fastml._exact.tree import TreeClassifier as TreeClassifier
 from fastml._exact.tree import TreeRegressor as TreeRegressor
 from fastml._forecast.forecaster import Forecaster as Forecaster
+from fastml._linear.classifier import LinearClassifier as LinearClassifier
 from fastml._linear.estimator import LinearRegressor as LinearRegressor
 from fastml._linear.matrix import Matrix as Matrix
 from fastml._linear.regression import regression as regression

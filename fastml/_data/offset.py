@@ -52,6 +52,11 @@ class Offset:
     def __bool__(self) -> bool:
         return self.added is not None or self.logged is not None
 
+    @property
+    def columns(self) -> list[int]:
+        """Those that there are."""
+        return [column for column in (self.added, self.logged) if column is not None]
+
     def parts(self, values: Array | Sparse) -> list[tuple[int, Array]]:
         """Each of the columns, and what it adds to each row."""
         parts = []

@@ -161,3 +161,19 @@ def read_like_training(target: Any, n_rows: int, classes: Array | None, name: st
     if not (known := np.isin(labels, classes)).all():
         raise ValueError(f"{name} holds {labels[~known].tolist()[0]!r}, which y does not.")
     return np.searchsorted(classes, labels)
+
+
+def read_groups(labels: Any, n_rows: int, name: str) -> Array:
+    """A number for each row, which the rows of one label share."""
+    column = only_column(labels, name, as_text=True)
+    if column is None:
+        cells = from_lists(labels) if isinstance(labels, list | tuple) else np.asarray(labels)
+        if cells.ndim != 1:
+            raise ValueError(f"{name} must hold a label for each row, and not {labels!r:.60}.")
+        column = from_cells(cells, name)
+    if len(column) != n_rows:
+        raise ValueError(f"{name} has {len(column):,} labels, but X has {n_rows:,} rows.")
+    words = column.as_words()
+    if (is_blank := blank_labels(words)).any():
+        raise ValueError(f"{name} is missing {at_row(is_blank.argmax())}. Every row needs a label.")
+    return words.cells

@@ -1,6 +1,6 @@
 """A fitted linear equation, with what is known of its training rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,19 +8,22 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._data.inputs import require_finite
 from fastml._data.labelled import Labelled
+from fastml._data.offset import Offset
 from fastml._data.schema import Schema
 from fastml._linear.inference import Inference, reach
+from fastml._linear.interactions import shapley_values
 from fastml._linear.product import product
 from fastml._linear.summary import Summary, lengths, summarise
 from fastml._linear.tally import blocks, refuse_infinities, summarise_design
-from fastml._linear.terms import MISSING, NO_TERMS, Terms
+from fastml._linear.terms import MISSING, NO_PAIRS, NO_TERMS, Terms
 from fastml._model.additive import Additive
 from fastml._model.explain.explanation import Explanation
 
 
 @dataclass(frozen=True)
 class Equation:
-    """A field is None where the fit or the file does not give it."""
+    """A field is None where the fit or the file does not give it. The coefficients and the means
+    are those of the `terms`, and then of the products of the `pairs`."""
 
     schema: Schema
     terms: Terms
@@ -30,25 +33,65 @@ class Equation:
     inference: Inference | None = None
     robust_errors: Array | None = None
     absent: Terms = NO_TERMS  # categories that no row of any weight had, which count as unknown
+    pairs: Array = field(default_factory=lambda: NO_PAIRS)  # of indices among the terms
+    offset: Offset = field(default_factory=Offset)
+    n_clusters: int = 0  # that the robust errors allow for
+    scatter: Array | None = None  # a factor of the terms' own, if there is no inference
 
-    @cached_property
-    def additive(self) -> Additive:
-        """The equation by column."""
-        additive = self.terms.additive(self.coefficients, self.means, self.schema)
+    @property
+    def names(self) -> list[str]:
+        """Of the coefficients."""
+        names = self.terms.names(self.schema)
+        return names + [f"{names[one]} * {names[other]}" for one, other in self.pairs.tolist()]
+
+    @property
+    def factor(self) -> Array | None:
+        """Its transpose times itself is the scatter of the terms."""
+        return self.scatter if self.inference is None else self.inference.summary.factor[:, :-1]
+
+    def _by_column(self, coefficients: Array) -> Additive:
+        means = None if self.means is None else self.means[: len(self.terms)]
+        additive = self.terms.additive(coefficients, means, self.schema)
         for column, code in zip(self.absent.columns, self.absent.codes, strict=True):
             additive.amounts[column][code + 1] = additive.missing[column]
         return additive
 
+    def _sum_of(self, terms: Array, coefficients: Array) -> Additive:
+        """That of some terms alone."""
+        additive = self._by_column(np.bincount(terms, coefficients, len(self.terms)))
+        columns = set(self.terms.columns[terms].tolist())
+        amounts = {i: each for i, each in additive.amounts.items() if i in columns}
+        return replace(additive, amounts=amounts)
+
+    @cached_property
+    def additive(self) -> Additive:
+        """The equation by column, with a product for each term that is first in some pairs."""
+        own, of_pairs = np.split(self.coefficients, [len(self.terms)])
+        products = []
+        for term in np.unique(self.pairs[:, 0]):
+            is_first = self.pairs[:, 0] == term
+            partners = self._sum_of(self.pairs[is_first, 1], of_pairs[is_first])
+            products.append((self._sum_of(np.array([term]), np.ones(1)), partners))
+        return replace(self._by_column(own), products=tuple(products))
+
     @property
     def is_plain(self) -> bool:
         """Whether each term is a column, as it stands."""
-        has_only_numbers = not (self.schema.categories or self.schema.dates)
-        return has_only_numbers and len(self.terms) == self.schema.n_columns
+        has_others = self.schema.categories or self.schema.dates or self.offset or len(self.pairs)
+        return not has_others and len(self.terms) == self.schema.n_columns
 
     @property
     def is_in_use(self) -> Array:
-        """For each term, whether its column is read."""
-        return ~np.isin(self.terms.columns, list(self.schema.left_out))
+        """For each coefficient, whether its column is read."""
+        is_read = ~np.isin(self.terms.columns, list(self.schema.left_out))
+        return np.append(is_read, np.ones(len(self.pairs), np.bool_))
+
+    def _part_of(self, column: int) -> Array:
+        """The factor of what a column adds, with its products."""
+        assert self.factor is not None
+        is_own = self.terms.columns == column
+        own = np.flatnonzero(np.append(is_own, is_own[self.pairs].any(axis=1)))
+        return self.factor[:, own] @ self.coefficients[own]
 
     @property
     def known_inference(self) -> Inference:
@@ -67,17 +110,26 @@ class Equation:
             require_finite(table, self.schema)
         refuse_infinities(table, self.schema)
 
-    def predict(self, table: Array, n_threads: int) -> Array:
-        """For rows of float64."""
-        if not self.schema.categories:
+    def _sums(self, table: Array, n_threads: int) -> Array:
+        if not self.schema.categories and not len(self.pairs):
             sums = product(table, self.additive.slopes[:, None], n_threads)[:, 0]
             if np.isfinite(sums).all():
-                return sums + self.intercept
+                return sums
         self.check(table)
         sums = np.empty(len(table))
-        for rows in blocks(*table.shape):
-            sums[rows] = self.additive.parts(table[rows]).sum(axis=1)
-        return sums + self.intercept
+        if len(self.pairs):
+            for rows in blocks(len(table), len(self.coefficients)):
+                design = self.design(table[rows], n_threads)
+                sums[rows] = product(design, self.coefficients[:, None], n_threads)[:, 0]
+        else:
+            for rows in blocks(*table.shape):
+                sums[rows] = self.additive.parts(table[rows]).sum(axis=1)
+        return sums
+
+    def predict(self, table: Array, n_threads: int) -> Array:
+        """The scores of rows of float64."""
+        scores = self._sums(table, n_threads) + self.intercept
+        return scores + self.offset.of(table) if self.offset else scores
 
     def with_solution(self, coefficients: Array, intercept: float) -> "Equation":
         """The inference holds only for the fitted one."""
@@ -85,20 +137,42 @@ class Equation:
             return self
         coefficients = np.asarray(coefficients, np.float64)
         changed = replace(self, coefficients=coefficients, intercept=intercept)
-        return replace(changed, inference=None, robust_errors=None)
+        return replace(changed, inference=None, robust_errors=None, n_clusters=0)
+
+    def _explain_products(self, table: Array, background: Array | None, values: Array) -> float:
+        """Add their shares to the values of their columns, and return their mean."""
+        means = self.means
+        if background is not None:
+            parts = blocks(len(background), len(self.coefficients))
+            totals = [self.design(background[rows]).sum(axis=0) for rows in parts]
+            means = np.sum(totals, axis=0) / len(background)
+        assert means is not None
+        columns = self.terms.columns[self.pairs]
+        for rows in blocks(len(table), len(self.coefficients)):
+            shares = shapley_values(self.design(table[rows]), self.pairs, self.coefficients, means)
+            np.add.at(values[rows].T, columns, shares.transpose(1, 2, 0))
+        return float((means * self.coefficients)[len(self.terms) :].sum())
 
     def explain(self, table: Array, background: Array | None) -> Explanation:
-        """What each column adds, less its mean in the background or in training."""
+        """What each column adds, less its mean in the background or in training. An offset's mean
+        in training counts as 0."""
         if background is None:
-            means = self.terms.by_column(self.coefficients * self.means, self.schema)
+            amounts = (self.coefficients * self.means)[: len(self.terms)]
+            means = self.terms.by_column(amounts, self.schema).astype(np.float64)
         else:
             self.check(background)
             means = self.additive.parts(background).mean(axis=0)
+            for column, amounts in self.offset.parts(background):
+                means[column] += amounts.mean()
         self.check(table)
         values = np.empty(table.shape)
         for rows in blocks(*table.shape):
             values[rows] = self.additive.parts(table[rows]) - means
+        for column, amounts in self.offset.parts(table):
+            values[:, column] += amounts
         bases = np.full(len(table), self.intercept + means.sum())
+        if len(self.pairs):
+            bases += self._explain_products(table, background, values)
         data = table.astype(np.float64)
         return Explanation(values, bases, self.schema.all_names, data, None, self.schema)
 
@@ -111,10 +185,11 @@ class Equation:
             table[is_absent, column] = np.nan
         return table
 
-    def design(self, table: Array) -> Array:
-        """Rows x terms."""
+    def design(self, table: Array, n_threads: int = 1) -> Array:
+        """Rows x coefficients."""
         assert self.means is not None
-        return self.terms.filled(self._known(table), self.schema, self.means)
+        fills = self.terms.fills(self.means[: len(self.terms)])
+        return self.terms.design(self._known(table), self.schema, fills, self.pairs, n_threads)
 
     def doubts(self, table: Array) -> Array:
         """For each row, the most that the deviation can be of what its unmarked missing values
@@ -124,9 +199,8 @@ class Equation:
         is_missing = np.isnan(self._known(table))
         is_missing[:, self.terms.columns[self.terms.codes == MISSING]] = False
         doubts = np.zeros(len(table))
-        for column in np.flatnonzero(is_missing.any(axis=0)):
-            own = np.flatnonzero(self.terms.columns == column)
-            scatter = lengths(summary.factor[:, own] @ self.coefficients[own])
+        for column in np.flatnonzero(is_missing.any(axis=0)).tolist():
+            scatter = lengths(self._part_of(column))
             doubts += is_missing[:, column] * (scatter / np.sqrt(summary.weight))
         return doubts
 
@@ -138,7 +212,7 @@ class Equation:
         predictions = self.predict(table, n_threads)
         with np.errstate(divide="ignore"):
             spreads = 1 / np.sqrt(weights)
-        for rows in blocks(len(table), len(self.terms)):
+        for rows in blocks(len(table), len(self.coefficients)):
             spreads[rows] = np.hypot(spreads[rows], fit.spreads(self.design(table[rows])))
         deviations = np.hypot(fit.residual_error * spreads, self.doubts(table))
         margins = reach(fit.freedom, level) * deviations
@@ -146,11 +220,9 @@ class Equation:
 
     def importances(self) -> Array:
         """Each column's share of the spread that the columns add to the predictions."""
-        factor = self.known_inference.summary.factor
         spreads = np.zeros(self.schema.n_columns)
         for column in np.unique(self.terms.columns):
-            own = np.flatnonzero(self.terms.columns == column)
-            spreads[column] = lengths(factor[:, own] @ self.coefficients[own])
+            spreads[column] = lengths(self._part_of(column))
         return spreads / (spreads.sum() or 1)
 
     def scores(self, rows: Labelled, unit: float, n_threads: int) -> list[Summary]:
@@ -164,4 +236,4 @@ class Equation:
             if np.isfinite(summary.factor).all():  # or a row of no weight has a missing value
                 return [summary]
         weighted = Labelled(rows.values, rows.targets, weights)
-        return [summarise_design(weighted, self.design, len(self.terms), n_threads)]
+        return [summarise_design(weighted, self.design, len(self.coefficients), n_threads)]

@@ -1,16 +1,19 @@
 """What a model file says of a linear equation."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._data.offset import Offset
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._linear.equation import Equation
 from fastml._linear.inference import Inference
+from fastml._linear.likelihood import UNSETTLED, Likelihood
 from fastml._linear.summary import Summary
-from fastml._linear.terms import MISSING, NUMBER, Terms
+from fastml._linear.terms import MISSING, NO_PAIRS, NUMBER, Terms
 
 
 def _add_equation(equation: Equation, saved: Saved) -> None:
@@ -26,8 +29,14 @@ def _add_equation(equation: Equation, saved: Saved) -> None:
         "absent_columns": equation.absent.columns,
         "absent_codes": equation.absent.codes,
     }
+    if len(equation.pairs):
+        saved.vectors["term_pairs"] = equation.pairs.ravel()
+    if equation.offset:
+        saved.numbers |= {"offset": equation.offset.added, "exposure": equation.offset.logged}
+    if equation.scatter is not None and len(equation.scatter) > len(equation.coefficients):
+        saved.vectors["scatter"] = equation.scatter.ravel()
     fit = equation.inference
-    if fit is None or fit.summary.n_rows <= len(equation.terms) + 1:
+    if fit is None or fit.summary.n_rows <= len(equation.coefficients) + 1:
         return
     saved.numbers |= {
         "n_rows": fit.summary.n_rows,
@@ -39,6 +48,7 @@ def _add_equation(equation: Equation, saved: Saved) -> None:
     saved.vectors["factor"] = fit.summary.factor.ravel()
     if equation.robust_errors is not None:
         saved.vectors["robust_errors"] = equation.robust_errors
+        saved.numbers["n_clusters"] = equation.n_clusters
 
 
 def _read_equation(saved: Saved) -> Equation:
@@ -49,18 +59,30 @@ def _read_equation(saved: Saved) -> Equation:
         coefficients = saved.vector("coefficients", schema.n_columns)
         return Equation(schema, Terms.possible(schema), coefficients, intercept)
     terms = _read_terms(saved, "term")
-    n_numbers = schema.n_columns - len(schema.categories)
+    offset = Offset.read(saved.numbers.get("offset"), saved.numbers.get("exposure"), schema)
+    n_numbers = schema.n_columns - len(schema.categories) - len(set(offset.columns))
     require(np.count_nonzero(terms.codes == NUMBER) == n_numbers, "terms")
     absent = _read_terms(saved, "absent")
     require(absent.codes >= 0, "terms")
-    coefficients = saved.vector("coefficients", len(terms))
-    means = saved.vector("term_means", len(terms))
-    inference = robust_errors = None
+    pairs = saved.vectors.get("term_pairs", NO_PAIRS).reshape(-1, 2).copy()
+    require((pairs >= 0) & (pairs < len(terms)), "interactions")
+    size = len(terms) + len(pairs)
+    coefficients = saved.vector("coefficients", size)
+    means = saved.vector("term_means", size)
+    equation = Equation(
+        schema, terms, coefficients, intercept, means, absent=absent, pairs=pairs, offset=offset
+    )
+    if "scatter" in saved.vectors:
+        scatter = saved.vector("scatter", (size + 1) * size).reshape(size + 1, size)
+        equation = replace(equation, scatter=scatter)
     if "factor" in saved.vectors:
         inference = _read_inference(saved, np.append(coefficients, intercept), means)
+        equation = replace(equation, inference=inference)
     if "robust_errors" in saved.vectors:
-        robust_errors = saved.vector("robust_errors", len(terms) + 1)
-    return Equation(schema, terms, coefficients, intercept, means, inference, robust_errors, absent)
+        n_clusters = saved.number("n_clusters", int) if "n_clusters" in saved.numbers else 0
+        errors = saved.vector("robust_errors", size + 1)
+        equation = replace(equation, robust_errors=errors, n_clusters=n_clusters)
+    return equation
 
 
 def _read_terms(saved: Saved, name: str) -> Terms:
@@ -111,4 +133,29 @@ def read_equations(saved: Saved, count: int) -> list[Equation]:
     require(
         [np.array_equal(each.terms.keys, equations[0].terms.keys) for each in equations], "terms"
     )
+    require([np.array_equal(each.pairs, equations[0].pairs) for each in equations], "interactions")
     return equations
+
+
+def add_likelihood(likelihood: Likelihood, saved: Saved, folder: str) -> None:
+    """In a folder of its own."""
+    saved.numbers[folder] = {}
+    for name, value in vars(likelihood).items():
+        if isinstance(value, np.ndarray):
+            saved.vectors[f"{folder}/{name}"] = value.ravel().astype(np.float64)
+        else:
+            saved.numbers[folder][name] = value
+
+
+def read_likelihood(saved: Saved, folder: str, shape: tuple[int, int]) -> Likelihood:
+    """The inverse of `add_likelihood`, given the shape of its solution."""
+    own = replace(saved, numbers=saved.numbers[folder])
+    kinds: Any = {field.name: field.type for field in fields(Likelihood)}
+    parts = {name: own.number(name, kind) for name, kind in kinds.items() if kind is not Array}
+    for name in "solution", "errors", "robust_errors", "faults":
+        parts[name] = saved.vectors[f"{folder}/{name}"].reshape(shape)
+    require(
+        np.isin(parts["faults"], range(UNSETTLED + 1)).all() and parts["dispersion"] >= 0, "numbers"
+    )
+    parts["faults"] = parts["faults"].astype(np.int64)
+    return Likelihood(**parts, spreads=saved.vector(f"{folder}/spreads", shape[1] - 1))

@@ -38,7 +38,7 @@ class Inference:
         return norms, values[is_kept], vectors[is_kept]
 
     @property
-    def _root(self) -> Array:
+    def root(self) -> Array:
         """Its transpose times itself is the inverse of the terms' scatter."""
         norms, values, vectors = self._decomposition
         return vectors / values[:, None] / norms
@@ -71,7 +71,7 @@ class Inference:
             return True
         ones = np.zeros(len(self._rows))
         ones[-1] = 1  # the last of the rows holds the means
-        basis = self._rows[:, :-1] @ self._root.T
+        basis = self._rows[:, :-1] @ self.root.T
         return bool(lengths(ones - basis @ (basis.T @ ones)) < 1e-7)
 
     @property
@@ -90,6 +90,13 @@ class Inference:
         return float((lengths(self._residuals) / whole) ** 2) if whole else np.nan
 
     @property
+    def deviances(self) -> tuple[float, float]:
+        """The sum of the squared residuals, and the same for a model with no terms."""
+        whole = lengths(self.summary.rows(centred=self.spans_constant)[:, -1])
+        with np.errstate(over="ignore"):
+            return float(lengths(self._residuals) ** 2), float(whole**2)
+
+    @property
     def residual_error(self) -> float:
         """The standard deviation of the noise, for a row of weight 1."""
         length = lengths(self._residuals)
@@ -102,7 +109,7 @@ class Inference:
             return "ridge (l2) biases the coefficients on purpose"
         if self.freedom < 1:
             return "there are no more rows than terms"
-        avoidable = lengths(self._root @ (self._rows[:, :-1].T @ (self._residuals / self._size)))
+        avoidable = lengths(self.root @ (self._rows[:, :-1].T @ (self._residuals / self._size)))
         if avoidable > 1e-4 * lengths(self._residuals) / self._size + 1e-7:
             return 'the solver stopped short of the least squares; use solver="exact"'
         return None
@@ -113,21 +120,21 @@ class Inference:
 
     def spreads(self, design: Array) -> Array:
         """The standard error of each row's prediction, over the residual error."""
-        spreads = lengths(self._root @ (design - self.centre).T)
+        spreads = lengths(self.root @ (design - self.centre).T)
         return np.hypot(spreads, self.has_intercept / np.sqrt(self.summary.weight))
 
     def errors(self) -> Array:
         """The standard errors of the solution."""
         at_zero = self.spreads(np.zeros((1, len(self.centre))))
-        return self.residual_error * np.append(lengths(self._root), at_zero)
+        return self.residual_error * np.append(lengths(self.root), at_zero)
 
     def robust_errors(self, scores: Summary, unit: float) -> Array:
         """HC1. `scores` weights each row by the square of its weight times its residual, over
         `unit`."""
-        root = np.sqrt(scores.weight)
-        rows = np.vstack([scores.factor[:, :-1], root * (scores.means[:-1] - self.centre)])
-        on_slopes = (rows @ self._root.T * unit) @ self._root
+        size = np.sqrt(scores.weight)
+        rows = np.vstack([scores.factor[:, :-1], size * (scores.means[:-1] - self.centre)])
+        on_slopes = (rows @ self.root.T * unit) @ self.root
         on_intercept = -on_slopes @ self.centre
-        on_intercept[-1] += self.has_intercept * root * (unit / self.summary.weight)
+        on_intercept[-1] += self.has_intercept * size * (unit / self.summary.weight)
         influences = np.column_stack([on_slopes, on_intercept])
         return lengths(influences) * np.sqrt(self.summary.n_rows / self.freedom)

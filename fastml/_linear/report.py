@@ -1,14 +1,18 @@
-"""What `LinearRegressor.summary` returns."""
+"""What the `summary` of a linear model returns."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import stdtr
 
 from fastml._core.names import printable
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._linear.equation import Equation
 from fastml._linear.inference import Inference, reach
+
+_FEW_CLUSTERS = 30
 
 
 def named(names: list[str], most: int = 8) -> str:
@@ -16,16 +20,33 @@ def named(names: list[str], most: int = 8) -> str:
     return str(names[:most])[1:-1] + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
+def warn_of_collinear(terms: str) -> None:
+    """Given a list of them."""
+    warn(
+        f"These terms are constant or collinear, so their coefficients are not determined: "
+        f"{terms}. Predictions are not affected."
+    )
+
+
+def robust_note(n_clusters: int, kind: str) -> str:
+    """`kind` is that of the errors if there are no clusters."""
+    if not n_clusters:
+        return f"The standard errors are robust ({kind})."
+    caution = " With so few, they may be too small." if n_clusters < _FEW_CLUSTERS else ""
+    return f"The standard errors are cluster-robust, for {n_clusters:,} clusters.{caution}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """What `LinearRegressor.summary` returns. It prints as a table.
+    """What the `summary` of a linear model returns. It prints as a table.
 
     A figure that has no meaning is NaN, and the `notes` say why.
 
     Attributes
     ----------
     terms : list of str
-        The names of the terms. Any intercept is the last.
+        The names of the terms. Any intercept is the last. With over two classes, every class but
+        the first has all the terms in turn, as "class: term".
     coefficients : array
         Each term's coefficient.
     standard_errors : array
@@ -37,11 +58,12 @@ class Report:
     intervals : array of shape (n_terms, 2)
         Each coefficient's confidence interval.
     r_squared : float
-        The share of the target's variance that the terms explain.
+        The share of the `null_deviance` that the terms explain. That is McFadden's for classes.
     adjusted_r_squared : float
         The same, adjusted for the number of terms.
     residual_error : float
-        The standard deviation of the noise, for a row of weight 1.
+        The standard deviation of the noise, for a row of weight 1. Under a link, it is the root of
+        the dispersion, which is 1 for classes and for Poisson's loss.
     n_rows : int
         The number of training rows that had any weight.
     degrees_of_freedom : int
@@ -50,6 +72,19 @@ class Report:
         The confidence level of the intervals.
     notes : list of str
         Remarks on the figures.
+    deviance : float
+        Twice the log-likelihood that the model falls short of a perfect fit by. For least squares,
+        it is the sum of the squared residuals.
+    null_deviance : float
+        The same, with no terms but any intercept and offset.
+    z_values : array or None
+        For classes or a log link, the `t_values`, which then follow the normal distribution.
+    odds_ratios : array or None
+        For classes, the factor by which one unit of each term multiplies the odds.
+    rate_ratios : array or None
+        For a log link, the factor by which it multiplies the prediction.
+    table : pyarrow.Table
+        A row for each term, with its figures. Its `to_pandas()` gives a frame.
 
     Examples
     --------
@@ -72,34 +107,73 @@ class Report:
     degrees_of_freedom: int
     level: float
     notes: list[str]
+    deviance: float = np.nan
+    null_deviance: float = np.nan
+    z_values: Array | None = None
+    odds_ratios: Array | None = None
+    rate_ratios: Array | None = None
+
+    def _figures(self) -> dict[str, Array]:
+        figures = {
+            "coefficient": self.coefficients,
+            "standard_error": self.standard_errors,
+            "t_value" if self.z_values is None else "z_value": self.t_values,
+            "p_value": self.p_values,
+            "lower": self.intervals[:, 0],
+            "upper": self.intervals[:, 1],
+            "odds_ratio": self.odds_ratios,
+            "rate_ratio": self.rate_ratios,
+        }
+        return {name: values for name, values in figures.items() if values is not None}
+
+    @property
+    def table(self) -> pa.Table:
+        """A row for each term, with its figures."""
+        return pa.table({"term": pa.array(self.terms, pa.string()), **self._figures()})
+
+    def _fit(self) -> str:
+        if self.z_values is None:
+            return (
+                f"R-squared {self.r_squared:.4f}, adjusted {self.adjusted_r_squared:.4f}. Residual "
+                f"error {self.residual_error:.6g}, on {self.degrees_of_freedom:,} degrees of "
+                "freedom."
+            )
+        dispersion = f" Dispersion {self.residual_error**2:.4g}." * (self.residual_error != 1)
+        return (
+            f"Deviance {self.deviance:.7g} on {self.degrees_of_freedom:,} degrees of freedom, "
+            f"against {self.null_deviance:.7g} with no terms. Pseudo R-squared "
+            f"{self.r_squared:.4f}.{dispersion}"
+        )
 
     def __repr__(self) -> str:
         terms = list(map(printable, self.terms))
         width = max(map(len, ["term", *terms]))
         ends = [f"{50 + sign * 50 * self.level:g}%" for sign in (-1, 1)]
-        titles = "coefficient", "std error", "t", "p", *ends
-        columns = [self.coefficients, self.standard_errors, self.t_values, self.p_values]
-        columns += list(self.intervals.T)
-        formats = "13.6g", "13.6g", "10.3g", "10.3g", "13.6g", "13.6g"
+        names, columns = zip(*self._figures().items(), strict=True)
+        ratios = [name.replace("_", " ") for name in names[6:]]
+        titles = "coefficient", "std error", names[2][0], "p", *ends, *ratios
+        formats = "13.6g", "13.6g", "10.3g", "10.3g", "13.6g", "13.6g", "13.6g"
         widths = [int(spec[:2]) for spec in formats]
         heading = "".join(map(str.rjust, titles, widths))
         lines = ["term".ljust(width) + heading]
         for term, *figures in zip(terms, *columns, strict=True):
             lines.append(term.ljust(width) + "".join(map(format, figures, formats)))
-        fit = (
-            f"{self.n_rows:,} rows. R-squared {self.r_squared:.4f}, adjusted "
-            f"{self.adjusted_r_squared:.4f}. Residual error {self.residual_error:.6g}, on "
-            f"{self.degrees_of_freedom:,} degrees of freedom."
-        )
+        fit = f"{self.n_rows:,} rows. {self._fit()}"
         return "\n".join([*lines, "", fit, *map(printable, self.notes)])
 
     @classmethod
     def of(
-        cls, fit: Inference, names: list[str], is_shown: Array, level: float, robust: Array | None
+        cls,
+        fit: Inference,
+        names: list[str],
+        is_shown: Array,
+        level: float,
+        robust: Array | None,
+        n_clusters: int = 0,
     ) -> "Report":
         """`names` and `is_shown` are by term, without the intercept."""
         errors = np.full(len(fit.solution), np.nan)
-        notes = [] if robust is None else ["The standard errors are robust (HC1)."]
+        notes = [] if robust is None else [robust_note(n_clusters, "HC1")]
         names = [*names, "intercept"]
         is_collinear = np.append(fit.is_collinear & is_shown, not fit.is_intercept_determined)
         collinear = np.flatnonzero(is_collinear)
@@ -116,13 +190,14 @@ class Report:
         with np.errstate(divide="ignore", invalid="ignore"):
             t_values = coefficients / errors[shown]
         freedom = np.nan if fit.is_ridge or fit.freedom < 1 else fit.freedom
-        margins = reach(fit.freedom, level) * errors[shown]
+        t_freedom = n_clusters - 1 if n_clusters else fit.freedom
+        margins = reach(t_freedom, level) * errors[shown]
         return cls(
             terms=np.array(names, object)[shown].tolist(),
             coefficients=coefficients,
             standard_errors=errors[shown],
             t_values=t_values,
-            p_values=2 * stdtr(freedom, -np.abs(t_values)),
+            p_values=2 * stdtr(t_freedom, -np.abs(t_values)),
             intervals=np.column_stack([coefficients - margins, coefficients + margins]),
             r_squared=1 - fit.unexplained,
             adjusted_r_squared=1
@@ -132,6 +207,8 @@ class Report:
             degrees_of_freedom=fit.freedom,
             level=level,
             notes=notes,
+            deviance=fit.deviances[0],
+            null_deviance=fit.deviances[1],
         )
 
 
@@ -144,4 +221,5 @@ def report_of(equation: Equation, is_robust: bool = False, level: float = 0.95) 
             "Robust errors need a second pass over all the rows, which partial_fit does not "
             "have. Use fit, or fastml.dask.fit."
         )
-    return Report.of(fit, equation.terms.names(equation.schema), equation.is_in_use, level, robust)
+    n_clusters = equation.n_clusters * is_robust
+    return Report.of(fit, equation.names, equation.is_in_use, level, robust, n_clusters)

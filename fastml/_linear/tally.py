@@ -79,9 +79,12 @@ class Tally:
         refuse_infinities(rows.values, schema)
         incomplete = incomplete_columns(rows.values)
         terms = Terms.possible(schema, incomplete)
-        fills = _present_means(rows, incomplete, schema)[terms.columns]
+        fills = terms.fills(_present_means(rows, incomplete, schema)[terms.columns])
         summary = summarise_design(
-            rows, lambda table: terms.design(table, schema, fills), len(terms), n_threads
+            rows,
+            lambda table: terms.design(table, schema, fills, n_threads=n_threads),
+            len(terms),
+            n_threads,
         )
         if not np.isfinite(summary.factor).all():
             raise ValueError("X or y holds values whose squares overflow. Rescale them.")

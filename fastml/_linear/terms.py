@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.dates import DAY
 from fastml._data.schema import Schema
 from fastml._linear.rounding import USUAL_PRECISION
 from fastml._model.additive import Additive
+from fastml.kernels.linalg.design import MISSING, NUMBER, write_design
 
-# A term's code, unless it is a category's: the column's own number, and a mark for its missing
-# values.
-NUMBER = -2
-MISSING = -1
+NO_PAIRS = np.empty((0, 2), np.int64)
 MAX_CATEGORIES = 5000  # in all the columns: a fit's time grows with the square of the terms
 
 
@@ -83,24 +82,30 @@ class Terms:
             names.append(schema.name(column) + suffix)
         return names
 
-    def design(self, table: Array, schema: Schema, fills: Array) -> Array:
-        """Rows x terms. `fills` has, for each term of a number, what stands in for a missing
-        value."""
-        cells = table[:, self.columns]
-        is_missing = np.isnan(cells)
-        numbers = np.where(is_missing, fills, cells / units_of(schema)[self.columns])
-        marks = np.where(self.codes == MISSING, is_missing, cells == self.codes)
-        return np.ascontiguousarray(np.where(self.codes == NUMBER, numbers, marks))
-
-    def filled(self, table: Array, schema: Schema, means: Array) -> Array:
-        """The design of new rows. A category that was never missing in training is, where it is
-        missing or unknown, the mean of its column's categories."""
-        design = self.design(table, schema, means)
-        is_marked = np.isin(self.columns, self.columns[self.codes == MISSING])
-        unmarked = np.flatnonzero((self.codes >= 0) & ~is_marked)
-        is_missing = np.isnan(table[:, self.columns[unmarked]])
-        design[:, unmarked] = np.where(is_missing, means[unmarked], design[:, unmarked])
+    def design(
+        self,
+        table: Array,
+        schema: Schema,
+        fills: Array,
+        pairs: Array = NO_PAIRS,
+        n_threads: int = 1,
+    ) -> Array:
+        """Rows x terms, and then the products of some pairs of them. `fills` has each term's value
+        where its column is missing."""
+        design = np.empty((len(table), len(self) + len(pairs)))
+        parts = self.columns, self.codes, units_of(schema)[self.columns], fills, pairs
+        threads.run(
+            write_design, n_threads, design.size, np.ascontiguousarray(table), *parts, design
+        )
         return design
+
+    def fills(self, means: Array) -> Array:
+        """Each term's value where its column is missing. A category that was never missing in
+        training is then the mean of its column's categories."""
+        is_marked = np.isin(self.columns, self.columns[self.codes == MISSING])
+        return np.where(
+            self.codes == MISSING, 1.0, np.where((self.codes >= 0) & is_marked, 0, means)
+        )
 
     def precisions(self, schema: Schema) -> Array:
         """The relative error that each term's values may have come with."""
@@ -117,9 +122,7 @@ class Terms:
         slopes = self.by_column(coefficients * (codes == NUMBER), schema) / units_of(schema)
         if means is None:
             return Additive(slopes, np.full(schema.n_columns, np.nan), {})
-        is_marked = np.isin(columns, columns[codes == MISSING])
-        where_missing = np.where(codes == MISSING, 1, np.where((codes >= 0) & is_marked, 0, means))
-        missing = self.by_column(coefficients * where_missing, schema)
+        missing = self.by_column(coefficients * self.fills(means), schema)
         amounts = {}
         for column, words in schema.categories.items():
             own = (columns == column) & (codes >= 0)

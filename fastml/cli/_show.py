@@ -9,36 +9,49 @@ from fastml import plot as pictures
 from fastml._base.estimator import model_of, target_of
 from fastml._core.names import printable
 from fastml._exact.tree_base import BaseTree
+from fastml._linear.base import BaseLinear, equations_of, likelihoods_of, reports_of
 from fastml._linear.equation import Equation
-from fastml._linear.estimator import LinearRegressor, equations_of
-from fastml._linear.report import report_of
+from fastml._linear.report import Report
 from fastml._series.estimators import BaseSeries
 from fastml.cli import _words
 from fastml.cli._model import open_model
 
 
-def _linear(equation: Equation, target: str, robust: bool, report: dict[str, Any]) -> str:
+def as_plain(summary: Report) -> dict[str, Any]:
+    """For JSON."""
+    return {name: np.asarray(value).tolist() for name, value in vars(summary).items()}
+
+
+def _linear(equation: Equation, summary: Report | None, target: str, report: dict[str, Any]) -> str:
     """The equation, if its terms are just the columns, and any summary; both of which go into the
     report too."""
-    terms = equation.terms.names(equation.schema)
     coefficients = equation.coefficients.tolist()
-    report |= {"terms": terms, "coefficients": coefficients, "intercept": equation.intercept}
-    text = _words.equation(target, terms, [*coefficients, equation.intercept])
-    if equation.inference is None and not robust:
+    report |= {
+        "terms": equation.names,
+        "coefficients": coefficients,
+        "intercept": equation.intercept,
+    }
+    text = _words.equation(target, equation.names, [*coefficients, equation.intercept])
+    if summary is None:
         return text
-    summary = report_of(equation, robust)
-    report["summary"] = {name: np.asarray(value).tolist() for name, value in vars(summary).items()}
-    return f"{text}\n\n{summary}" if equation.is_plain else str(summary)
+    report["summary"] = as_plain(summary)
+    return f"{text}\n\n{summary}" if equation.is_plain and equation.inference else str(summary)
 
 
-def _equations(model: LinearRegressor, robust: bool, report: dict[str, Any]) -> str:
+def _equations(model: BaseLinear, robust: bool, report: dict[str, Any]) -> str:
+    equations = equations_of(model)
+    has_summary = robust or likelihoods_of(model) or equations[0].inference
+    summaries: Any = reports_of(model, robust) if has_summary else [None] * len(equations)
     names = target_of(model).names
     if not names:
-        return _linear(equations_of(model)[0], report["target"] or "y", robust, report)
+        text = _linear(equations[0], summaries[0], report["target"] or "y", report)
+        if target_of(model).has_classes:
+            report |= {"coefficients": model.coef_.tolist(), "intercept": model.intercept_.tolist()}
+        return text
     report["targets"] = {name: {} for name in names}
     return "\n\n".join(
-        f"For {printable(name)}:\n{_linear(equation, name, robust, report['targets'][name])}"
-        for name, equation in zip(names, equations_of(model), strict=True)
+        f"For {printable(name)}:\n{_linear(equation, summary, name, report['targets'][name])}"
+        for name, equation, summary in zip(names, equations, summaries, strict=True)
     )
 
 
@@ -67,7 +80,7 @@ def show(
     if target.has_classes:
         lists = [classes.tolist() for classes in target.labels]
         report["classes"] = lists if target.is_several else lists[0]
-    if isinstance(model, LinearRegressor):
+    if isinstance(model, BaseLinear):
         text = _equations(model, robust, report)
         if plot:
             pictures.coefficients(model, plot, top=top)

@@ -21,7 +21,7 @@ from fastml._boosting.estimators import BaseBoosting
 from fastml._core.settings import whole_number
 from fastml._exact.forest_base import BaseForest
 from fastml._exact.tree_base import BaseTree
-from fastml._linear.estimator import LinearRegressor
+from fastml._linear.base import BaseLinear
 from fastml._series.estimators import BaseSeries
 from fastml.dask._boosting import RemoteBooster
 from fastml.dask._forest import spread_trees
@@ -89,7 +89,7 @@ def fit(
         )
     if isinstance(estimator, BaseSeries):
         raise ValueError("A model of series cannot be fitted on Dask. Fit it on one machine.")
-    if not isinstance(estimator, LinearRegressor | BaseForest | BaseBoosting):
+    if not isinstance(estimator, BaseLinear | BaseForest | BaseBoosting):
         raise ValueError(f"estimator must be a fastml model, not {estimator!r}.")
     for name in ("warm_start", "oob_score", "early_stopping", "intervals"):
         if getattr(estimator, name, False):

@@ -10,23 +10,49 @@ from fastml._core.docstrings import documented
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._data.targets import read_quantities
-from fastml._linear.estimator import LinearRegressor, equation_of
-from fastml._linear.report import report_of
+from fastml._linear.base import equation_of, equations_of, likelihoods_of, reports_of
+from fastml._linear.estimator import LinearRegressor
 from fastml._linear.summary import lengths
 from fastml.plot._figures import BLUE, ORANGE, bars, finish, new_figure
 
 MAX_POINTS = 5000  # more are sampled
 
 
+def _effects(model: Any) -> tuple[list[str], Array, Array, str]:
+    """The names, the effects and their margins, and what those are."""
+    likelihoods = likelihoods_of(model)
+    equation = equations_of(model)[0] if len(likelihoods) == 1 else equation_of(model)
+    if likelihoods:
+        spreads, has_intercept = likelihoods[0].spreads, likelihoods[0].has_intercept
+    elif (fit := equation.inference) is not None:
+        spreads = lengths(fit.summary.factor[:, :-1]) / np.sqrt(fit.summary.weight)
+        has_intercept = fit.has_intercept
+    else:
+        no_margins = np.full(len(equation.coefficients), np.nan)
+        return equation.names, equation.coefficients, no_margins, "coefficient"
+    (report,) = reports_of(model)
+    spreads = np.append(spreads[equation.is_in_use], [np.nan] * has_intercept)
+    spreads = np.resize(spreads, len(report.terms))  # for each class
+    terms = np.flatnonzero(~np.isnan(spreads))
+    margins = (report.intervals[:, 1] - report.coefficients) * spreads
+    label = "effect of one standard deviation"
+    if likelihoods:
+        label += " on the " + ("logarithm" if report.odds_ratios is None else "log-odds")
+    if not np.isnan(margins).all():
+        label += ", with its 95% interval"
+    effects = report.coefficients * spreads
+    return [report.terms[term] for term in terms], effects[terms], margins[terms], label
+
+
 @documented
-def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: int = 20) -> Any:
+def coefficients(model: Any, path: FilePath | None = None, *, top: int = 20) -> Any:
     """Draw the effect of one standard deviation of each term, with its 95% interval.
 
     A model that holds no summary of its rows shows its coefficients in the data's own units.
 
     Parameters
     ----------
-    model : LinearRegressor
+    model : LinearRegressor or LinearClassifier
         A fitted model.
 
     Returns
@@ -42,23 +68,9 @@ def coefficients(model: LinearRegressor, path: FilePath | None = None, *, top: i
     >>> line = fastml.LinearRegressor().fit(X, y)
     >>> figure = fastml.plot.coefficients(line, "effects.png")
     """
-    equation = equation_of(model)
-    fit = equation.inference
-    spreads = np.ones(len(model.coef_))
-    margins = np.full(len(model.coef_), np.nan)
-    label = "coefficient"
-    if fit is not None:
-        spreads = lengths(fit.summary.factor[:, :-1]) / np.sqrt(fit.summary.weight)
-        intervals = report_of(equation).intervals[: equation.is_in_use.sum()]
-        margins[equation.is_in_use] = (intervals[:, 1] - intervals[:, 0]) / 2
-        label = "effect of one standard deviation"
-        if not fit.obstacle:
-            label += ", with its 95% interval"
-    effects = model.coef_ * spreads
+    names, effects, margins, label = _effects(model)
     largest = np.argsort(-np.abs(effects), kind="stable")[: whole_number("top", top, 1)]
-    names = model.terms_
-    named = [(names[i], effects[i]) for i in largest]
-    return bars(named, label, path, (margins * spreads)[largest])
+    return bars([(names[i], effects[i]) for i in largest], label, path, margins[largest])
 
 
 def _dots(axes: Any, x: Array, y: Array, labels: tuple[str, str]) -> None:

@@ -40,6 +40,9 @@ def spread(array):
     [
         (fastml.LinearRegressor(l2=3), Y),
         (fastml.LinearRegressor("gd"), Y),
+        (fastml.LinearRegressor(interactions=[(0, 1)], offset=2), Y),
+        (fastml.LinearRegressor(loss="tweedie", interactions=[(0, 1)], offset=2), Y**2),
+        (fastml.LinearClassifier(class_weight="balanced"), LABELS),
         (fastml.BoostingRegressor(4, subsample=0.7, max_features=0.6, **RICH), Y),
         (fastml.BoostingRegressor(3, loss="quantile", quantile=0.3), Y),
         (fastml.BoostingRegressor(3, loss="quantile", quantile=[0.3, 0.8], offset=2), Y),
@@ -61,6 +64,9 @@ def spread(array):
 def test_the_same_model_as_a_local_fit(model, y):
     local = clone(model).fit(X, y, WEIGHTS)
     remote = fastml.dask.fit(model, spread(X), da.from_array(y, 1000), spread(WEIGHTS))
+    if isinstance(model, fastml.LinearClassifier) or getattr(model, "interactions", None):
+        errors = [each.summary(robust=True).standard_errors for each in (remote, local)]
+        np.testing.assert_allclose(*errors, rtol=1e-6)
     proba = y is LABELS
     lazy = fastml.dask.predict(remote, spread(X), proba=proba)
     assert isinstance(lazy, da.Array)

@@ -1,0 +1,59 @@
+"""Cluster-robust standard errors, which hold where the rows of a cluster are related."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastml._core import threads
+from fastml._core.types import Array
+from fastml._data.labelled import Labelled
+from fastml._linear.equation import Equation
+from fastml._linear.passes import Basis, Family, Problem
+from fastml._linear.plan import Plan
+from fastml._linear.tally import blocks
+from fastml.kernels.linalg.likelihood import IDENTITY
+
+
+def count_clusters(clusters: Array, weights: Array) -> int:
+    """Those that have any weight."""
+    count = len(np.unique(clusters[weights > 0]))
+    if count < 2:
+        raise ValueError("clusters must have at least two labels among the rows of any weight.")
+    return count
+
+
+def cluster_products(rows: Labelled, clusters: Array, problem: Problem, parameters: Array) -> Array:
+    """The sum of the products of each cluster's gradient with itself, with statsmodels' correction
+    for small samples."""
+    order = np.flatnonzero(rows.weights)
+    order = order[np.argsort(clusters[order], kind="stable")]
+    starts_cluster = np.append(True, np.diff(clusters[order]) != 0)
+    size = parameters.size
+    products = np.zeros((size, size))
+    unfinished = np.zeros(size)
+    for block in blocks(len(order), size):
+        gradients = problem.row_gradients(rows[order[block]], parameters.reshape(problem.shape))
+        firsts = np.append(0, 1 + np.flatnonzero(starts_cluster[block]))
+        sums = np.add.reduceat(np.vstack([unfinished, gradients]), firsts)
+        with threads.blas_on_one_thread():
+            products += sums[:-1].T @ sums[:-1]
+        unfinished = sums[-1]
+    products += np.outer(unfinished, unfinished)
+    n_rows, n_clusters = len(order), starts_cluster.sum()
+    return products * n_clusters / (n_clusters - 1) * (n_rows - 1) / max(n_rows - size, 1)
+
+
+def with_cluster_errors(
+    equation: Equation, plan: Plan, rows: Labelled, clusters: Array, n_threads: int
+) -> Equation:
+    """A least-squares fit, whose robust errors are those of the clusters."""
+    n_clusters = count_clusters(clusters, rows.weights)
+    has_intercept = equation.known_inference.has_intercept
+    basis = Basis.of(plan, has_intercept, 0.0)
+    problem = Problem(plan, basis, Family(IDENTITY), n_threads)
+    fitted = equation.predict(rows.values, n_threads) - equation.offset.of(rows.values)
+    rest = replace(rows, targets=rows.targets - fitted)
+    products = cluster_products(rest, clusters, problem, np.zeros(problem.shape))
+    influence = basis.to_solution / plan.summary.weight
+    errors = np.sqrt(np.maximum((influence @ products * influence).sum(axis=1), 0))
+    return replace(equation, robust_errors=errors, n_clusters=n_clusters)

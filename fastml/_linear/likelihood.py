@@ -1,0 +1,210 @@
+"""Fits a generalised linear model, and says how sure its coefficients are."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastml._core import threads
+from fastml._core.types import Array
+from fastml._data.labelled import Labelled
+from fastml._data.offset import Offset
+from fastml._linear.clusters import cluster_products, count_clusters
+from fastml._linear.inference import Inference
+from fastml._linear.newton import Objective, Optimum, maximise
+from fastml._linear.passes import Basis, Family, Pass, Problem
+from fastml._linear.plan import Plan
+from fastml._linear.summary import lengths
+from fastml.kernels.linalg.likelihood import CLASSES, EXPECTED, GRADIENTS, NO_MATRIX
+
+MAX_PARAMETERS = 5000
+SOUND, COLLINEAR, SEPARATED, UNSETTLED = range(4)  # what may be wrong with a coefficient
+
+_NEARLY_FLAT = 1e-8  # a curvature, over the usual one
+_NO_DEVIANCE = 1e-5  # likewise, for each row
+_INVOLVED = 1e-4  # the share of a coefficient's direction, from which it is part of another
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The arrays of two dimensions are outputs x the terms and then the intercept."""
+
+    solution: Array
+    errors: Array  # NaN where they have no meaning
+    robust_errors: Array
+    faults: Array
+    spreads: Array  # of the terms
+    deviance: float
+    null_deviance: float
+    dispersion: float
+    n_rows: int
+    n_parameters: int
+    n_clusters: int  # or 0
+    n_steps: int
+    has_intercept: bool
+    is_ridge: bool
+
+    @property
+    def freedom(self) -> int:
+        """The residuals' degrees of freedom."""
+        return self.n_rows * len(self.solution) - self.n_parameters
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why there are no standard errors at all, if that is so."""
+        if (self.faults == UNSETTLED).any():
+            return "the fit did not converge"
+        if self.is_ridge:
+            return "ridge (l2) biases the coefficients on purpose"
+        return "there are no more rows than terms" if self.freedom < 1 else None
+
+
+def _null_sums(rows: Labelled, family: Family, offset: Offset) -> list[Array]:
+    """Each class's weight; or the two sums whose ratio is the best constant mean."""
+    if family.link == CLASSES:
+        return [np.bincount(rows.targets, rows.weights, family.n_outputs + 1)]
+    offsets = offset.of(rows.values) * (rows.weights > 0)
+    with np.errstate(all="ignore"):
+        seen = (rows.weights * rows.targets * np.exp((1 - family.power) * offsets)).sum()
+        return [np.array([seen, (rows.weights * np.exp((2 - family.power) * offsets)).sum()])]
+
+
+def _null_model(rows: Labelled, family: Family, offset: Offset) -> tuple[Array, float]:
+    """The intercepts of a model with no terms, and its curvature."""
+    (sums,) = rows.add_up(_null_sums, family, offset)
+    if family.link == CLASSES:
+        if np.count_nonzero(sums) < 2:
+            raise ValueError("y holds only one class of any weight, and a classifier needs two.")
+        logs = np.log(np.maximum(sums / sums.sum(), 1e-30))
+        return logs[1:] - logs[0], float(sums[sums > 0].min() / 2)
+    if not np.isfinite(sums).all() or not sums[1]:
+        raise ValueError("The offset is too large for a log link. Is it an exposure?")
+    if not sums[0]:
+        raise ValueError("y is zero in every row of any weight, so it has no logarithm to fit.")
+    mean = sums[0] / sums[1]
+    return np.log([mean]), float(sums[1] * mean ** (2 - family.power))
+
+
+def _penalty(problem: Problem, l2: float) -> Array:
+    """As in scikit-learn, several classes are penalised about their mean."""
+    slopes = problem.basis.to_solution[:-1]
+    n_outputs = problem.family.n_outputs
+    between = np.eye(n_outputs) - (n_outputs > 1) / (n_outputs + 1)
+    return (
+        np.kron(between, l2 * slopes.T @ slopes) if l2 else np.zeros([np.prod(problem.shape)] * 2)
+    )
+
+
+def _moves(problem: Problem, directions: Array) -> Array:
+    """How each coefficient changes along each of some directions of the parameters."""
+    by_output = directions.reshape(*problem.shape, directions.shape[1])
+    return np.asarray(problem.basis.to_solution @ by_output)
+
+
+def _is_involved(problem: Problem, directions: Array, least: float) -> Array:
+    sizes = np.hypot.reduce(_moves(problem, directions), axis=2, initial=0.0)
+    return np.asarray(sizes > least * lengths(problem.basis.to_solution.T))
+
+
+def _faults(objective: Objective, optimum: Optimum, flat: Array, is_ridge: bool) -> Array:
+    problem = objective.problem
+    has_intercept = problem.basis.has_intercept
+    faults = np.full((problem.shape[0], len(problem.basis.to_solution)), SOUND)
+    if not optimum.has_settled:
+        moving = optimum.step[:, None] / np.linalg.norm(optimum.step)
+        return np.where(
+            _is_involved(problem, moving, min(0.1, len(moving) ** -0.5 / 2)), UNSETTLED, faults
+        )
+    faults[_is_involved(problem, flat, _INVOLVED)] = SEPARATED
+    if not is_ridge:
+        fit = Inference(problem.plan.summary, np.zeros(faults.shape[1]), has_intercept, False)
+        is_collinear = fit.is_collinear & problem.plan.equation.is_in_use
+        faults[:, np.append(is_collinear, not fit.is_intercept_determined)] = COLLINEAR
+    return faults
+
+
+def _split_directions(objective: Objective, optimum: Optimum) -> tuple[Array, Array]:
+    """Those that the likelihood pins down, and the flat ones."""
+    curvatures, directions = np.linalg.eigh(optimum.sums.matrix + objective.penalty)
+    is_flat = optimum.has_flat & (curvatures < _NEARLY_FLAT * objective.usual_curvature)
+    row_curvature = objective.usual_curvature / objective.problem.plan.summary.n_rows
+    if (
+        optimum.has_flat
+        and objective.value(optimum.sums, optimum.parameters) < _NO_DEVIANCE * row_curvature
+    ):
+        is_flat[:] = True
+    return directions[:, ~is_flat], directions[:, is_flat]
+
+
+def _errors(
+    problem: Problem, firm: Array, curvature: Array, products: Array | None = None
+) -> Array:
+    """From the inverse of a curvature, or from the sandwich of that around some products."""
+    with threads.blas_on_one_thread():
+        influence = _moves(problem, firm @ np.linalg.inv(firm.T @ curvature @ firm))
+        if products is None:
+            return np.sqrt((influence * _moves(problem, firm)).sum(axis=2))
+        return np.sqrt(
+            np.maximum((influence @ (firm.T @ products @ firm) * influence).sum(axis=2), 0)
+        )
+
+
+def fit_likelihood(
+    rows: Labelled,
+    plan: Plan,
+    family: Family,
+    l2: float,
+    has_intercept: bool,
+    most_steps: int,
+    clusters: Array | None,
+    n_threads: int,
+) -> Likelihood:
+    """The errors are as statsmodels gives them: the plain ones from the expected curvature, and the
+    robust ones from the observed."""
+    summary = plan.summary
+    if (size := family.n_outputs * len(summary.means)) > MAX_PARAMETERS:
+        raise ValueError(
+            f"The model would have {size:,} coefficients, and the limit is {MAX_PARAMETERS:,}. Use "
+            "fewer terms or classes, or boosting."
+        )
+    intercepts, curvature = _null_model(rows, family, plan.equation.offset)
+    basis = Basis.of(plan, has_intercept, l2 * summary.weight / curvature)
+    problem = Problem(plan, basis, family, n_threads)
+    start = np.zeros(problem.shape)
+    if has_intercept:
+        start[:, -1] = intercepts
+    objective = Objective(rows, problem, _penalty(problem, l2), curvature)
+    optimum = maximise(objective, start.ravel(), most_steps)
+    parameters, sums = optimum.parameters, optimum.sums
+
+    with threads.blas_on_one_thread():
+        firm, flat = _split_directions(objective, optimum)
+    faults = _faults(objective, optimum, flat, l2 > 0)
+    has_dispersion = family.power > 1
+    freedom = summary.n_rows - len(parameters)
+    fit = Likelihood(
+        solution=parameters.reshape(problem.shape) @ basis.to_solution.T,
+        errors=np.full(faults.shape, np.nan),
+        robust_errors=np.full(faults.shape, np.nan),
+        faults=faults,
+        spreads=lengths(summary.factor[:, :-1]) / np.sqrt(summary.weight),
+        deviance=float(sums.deviance),
+        null_deviance=float(Pass.over(rows, problem, start, NO_MATRIX).deviance),
+        dispersion=float(sums.squares / max(freedom, 1)) if has_dispersion else 1.0,
+        n_rows=summary.n_rows,
+        n_parameters=len(parameters),
+        n_clusters=0 if clusters is None else count_clusters(clusters, rows.weights),
+        n_steps=optimum.n_steps,
+        has_intercept=has_intercept,
+        is_ridge=l2 > 0,
+    )
+    if fit.obstacle:
+        return fit
+    expected = Pass.over(rows, problem, parameters, EXPECTED) if has_dispersion else sums
+    if clusters is None:
+        products = Pass.over(rows, problem, parameters, GRADIENTS).matrix
+    else:
+        products = cluster_products(rows, clusters, problem, parameters)
+    errors = np.sqrt(fit.dispersion) * _errors(problem, firm, expected.matrix)
+    robust = _errors(problem, firm, sums.matrix, products)
+    errors[faults != SOUND] = robust[faults != SOUND] = np.nan
+    return replace(fit, errors=errors, robust_errors=robust)

@@ -1,0 +1,103 @@
+"""The summary and the warnings of a generalised linear model."""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+from sklearn.exceptions import ConvergenceWarning
+
+from fastml._core.types import Array
+from fastml._core.warn import warn
+from fastml._linear.equation import Equation
+from fastml._linear.likelihood import COLLINEAR, SEPARATED, SOUND, UNSETTLED, Likelihood
+from fastml._linear.report import Report, named, robust_note, warn_of_collinear
+
+_FAULTS = {COLLINEAR: "Collinear", SEPARATED: "Separated", UNSETTLED: "Still moving"}
+
+
+def _by_faults(likelihood: Likelihood, names: list[str], is_shown: Array) -> dict[int, str]:
+    """The terms that have each fault, as a list for a message."""
+    faults = np.where(is_shown, likelihood.faults.ravel(), SOUND)
+    return {
+        fault: named([names[i] for i in np.flatnonzero(faults == fault)])
+        for fault in np.unique(faults[faults != SOUND]).tolist()
+    }
+
+
+def _coefficient_names(
+    likelihood: Likelihood, equation: Equation, classes: Array | None
+) -> tuple[list[str], Array]:
+    """Those of every output in turn, and which are shown."""
+    names = [*equation.names, "intercept"]
+    if classes is not None and len(classes) > 2:
+        names = [f"{label}: {name}" for label in classes[1:].tolist() for name in names]
+    is_shown = np.append(equation.is_in_use, likelihood.has_intercept)
+    return names, np.tile(is_shown, len(likelihood.solution))
+
+
+def warn_of_faults(likelihood: Likelihood, equation: Equation, classes: Array | None) -> None:
+    """Name the terms whose coefficients cannot be trusted."""
+    by_fault = _by_faults(likelihood, *_coefficient_names(likelihood, equation, classes))
+    if COLLINEAR in by_fault:
+        warn_of_collinear(by_fault[COLLINEAR])
+    if SEPARATED in by_fault:
+        cause = "only zeros" if classes is None else "a single outcome, or lacks one"
+        warn(
+            f"These terms have no finite coefficient, and so no standard error: "
+            f"{by_fault[SEPARATED]}. They separate the targets perfectly, as when a category has "
+            f"{cause}. Merge such categories, leave the terms out, or set l2.",
+            ConvergenceWarning,
+        )
+    if UNSETTLED in by_fault:
+        warn(
+            f"The fit did not converge in {likelihood.n_steps} step(s), so there are no standard "
+            f"errors. These terms were still moving: {by_fault[UNSETTLED]}. Raise max_iter, or set "
+            "l2.",
+            ConvergenceWarning,
+        )
+
+
+def report_of_likelihood(
+    likelihood: Likelihood, equation: Equation, classes: Array | None, is_robust: bool, level: float
+) -> Report:
+    """The report of a model with a log link, or of classes."""
+    names, is_shown = _coefficient_names(likelihood, equation, classes)
+    notes = []
+    if likelihood.obstacle:
+        notes.append(f"There are no standard errors, since {likelihood.obstacle}.")
+    elif is_robust:
+        notes.append(robust_note(likelihood.n_clusters, "HC0"))
+    for fault, terms in _by_faults(likelihood, names, is_shown).items():
+        notes.append(f"{_FAULTS[fault]}, and so with no standard errors: {terms}.")
+    if classes is not None:
+        first, *others = classes.tolist()
+        subject = repr(others[0]) if len(others) == 1 else "each class"
+        notes.append(f"The odds are those of {subject} against {first!r}.")
+    coefficients = likelihood.solution.ravel()[is_shown]
+    errors = (likelihood.robust_errors if is_robust else likelihood.errors).ravel()[is_shown]
+    with np.errstate(all="ignore"):
+        z_values = coefficients / errors
+        ratios = np.exp(coefficients)
+        unexplained = np.float64(likelihood.deviance) / likelihood.null_deviance
+    margins = -ndtri((1 - level) / 2) * errors
+    n_outputs = len(likelihood.solution)
+    freedom = np.nan if likelihood.is_ridge or likelihood.freedom < 1 else likelihood.freedom
+    null_freedom = (likelihood.n_rows - likelihood.has_intercept) * n_outputs
+    return Report(
+        terms=np.array(names, object)[is_shown].tolist(),
+        coefficients=coefficients,
+        standard_errors=errors,
+        t_values=z_values,
+        p_values=2 * ndtr(-np.abs(z_values)),
+        intervals=np.column_stack([coefficients - margins, coefficients + margins]),
+        r_squared=float(1 - unexplained),
+        adjusted_r_squared=float(1 - unexplained * null_freedom / freedom),
+        residual_error=likelihood.dispersion**0.5,
+        n_rows=likelihood.n_rows,
+        degrees_of_freedom=likelihood.freedom,
+        level=level,
+        notes=notes,
+        deviance=likelihood.deviance,
+        null_deviance=likelihood.null_deviance,
+        z_values=z_values,
+        odds_ratios=None if classes is None else ratios,
+        rate_ratios=ratios if classes is None else None,
+    )
