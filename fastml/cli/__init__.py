@@ -43,6 +43,7 @@ _INTERVAL = click.option(
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     help="Add the bounds that hold the target with this chance, such as 0.9.",
 )
+_WEIGHT = click.option("--weight", metavar="NAME", help="A column of how much each row counts.")
 _MODEL = click.argument("model_file", metavar="MODEL", type=_FILE)
 _MAX_BYTES = click.option(
     "--max-bytes",
@@ -98,7 +99,7 @@ class _Command(click.Command):
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(__version__)
 def _commands() -> None:
-    """Exact decision trees, forests, boosting and linear regression, from a table in a file."""
+    """Exact decision trees, forests, boosting, linear models and forecasts, from a file."""
 
 
 @_commands.command(cls=_Command)
@@ -184,7 +185,9 @@ def regress(**options: Any) -> None:
     multiple=True,
     help="Let a split test the mean of these columns, or a sum like a=1,b=-0.5. May be repeated.",
 )
-@click.option("--loss", type=click.Choice(_LOSSES), help="What boosting minimises.")
+@click.option(
+    "--loss", type=click.Choice(_LOSSES), help="What boosting or a linear model minimises."
+)
 @click.option(
     "--quantile", metavar="NUMBERS", help="Predict these quantiles, such as 0.05,0.5,0.95."
 )
@@ -205,6 +208,10 @@ def regress(**options: Any) -> None:
     multiple=True,
     help="These columns may interact with each other, and with no others. May be repeated.",
 )
+@_WEIGHT
+@click.option(
+    "--cluster", metavar="NAME", help="For linear: make robust errors cluster-robust, by this."
+)
 @click.option("--intervals", is_flag=True, help="Also calibrate, for `predict --interval`.")
 @click.option("--scoring", help="Stop early by this score, such as loss or roc_auc.")
 @click.option(
@@ -218,6 +225,9 @@ def regress(**options: Any) -> None:
     type=click.FloatRange(0, 0.5),
     default=0.2,
     help="The share of rows held out for the score; 0 for none.",
+)
+@click.option(
+    "--split-by", metavar="NAME", help="Hold out whole groups of this column, such as a customer."
 )
 @click.option("--test-last", is_flag=True, help="Hold out the last rows, as for a time series.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
@@ -277,10 +287,33 @@ def predict(**options: Any) -> None:
 
 @_commands.command(cls=_Command)
 @_MODEL
+@click.argument("file", type=_TABLE)
+@click.option(
+    "--target", multiple=True, help="The true values. By default, the column of training."
+)
+@_WEIGHT
+@_DATE_FORMAT
+@_JSON
+@_MAX_BYTES
+@_file_options
+def score(**options: Any) -> None:
+    """Score a saved model on a CSV or Parquet file that has the true targets.
+
+    \b
+    Example:
+      fastml score rain.fastml last_month.csv
+    """
+    from fastml.cli import _score
+
+    _score.score(**options)
+
+
+@_commands.command(cls=_Command)
+@_MODEL
 @click.option("--plot", type=_OUTPUT, help="Draw it to a .png, .svg or .pdf file instead.")
 @click.option("--depth", type=click.IntRange(0), help="Of a tree: by default all, or 3 in a plot.")
 @click.option("--importances", is_flag=True, help="Of a tree: these instead of its rules.")
-@click.option("--robust", is_flag=True, help="Of a linear model: robust standard errors (HC1).")
+@click.option("--robust", is_flag=True, help="Of a linear model: robust standard errors.")
 @click.option(
     "--shape", type=(int, int), help="The height and width of an image that the columns are."
 )

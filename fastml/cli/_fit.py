@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from click import echo
-from sklearn.model_selection import KFold
 
 import fastml
 from fastml._base.estimator import name_target
@@ -17,8 +16,11 @@ from fastml._data.dataset import Dataset
 from fastml._data.files import Table, header_of, read_table, select
 from fastml._data.frames import Frame
 from fastml._data.inputs import Checked, read_floats, read_training
-from fastml.cli._scores import score_held_out
+from fastml._linear.base import reports_of
+from fastml.cli._roles import hold_out, make_folds, read_group_column, read_weight_column
+from fastml.cli._scores import describe_scores, score_rows
 from fastml.cli._settings import asked, build, picked_columns, task_of
+from fastml.cli._show import as_plain
 from fastml.cli._target import read_targets
 from fastml.cli._words import as_json, column_types
 
@@ -29,6 +31,9 @@ def _choose_columns(table: Table, targets: list[str], options: dict[str, Any]) -
     if len(names) < len(header):
         warn("Columns with no name, such as row numbers, are left out.")
     ignored = set(picked_columns(header, options["ignore"] or "", "--ignore")) | set(targets)
+    for role in "weight", "split_by", "cluster":  # these are no features, unless --columns says so
+        if options[role] and not options["columns"]:
+            ignored |= set(header_of(select(table, [options[role]], "--" + role.replace("_", "-"))))
     if options["columns"]:
         names = picked_columns(names, options["columns"], "--columns")
     elif index := sorted({header[i] for i in Frame(table, header).index} - ignored):
@@ -39,22 +44,6 @@ def _choose_columns(table: Table, targets: list[str], options: dict[str, Any]) -
     return names
 
 
-def _hold_out(n_rows: int, options: dict[str, Any]) -> Array:
-    held = np.zeros(n_rows, np.bool_)
-    n_held = max(1, int(options["test"] * n_rows)) if options["test"] else 0
-    order = np.arange(n_rows)
-    if not options["test_last"]:
-        order = np.random.default_rng(options["seed"]).permutation(n_rows)
-    held[order[n_rows - n_held :]] = True
-    return held
-
-
-def _choose_depth(tree: Any, X: Any, y: Any, rows: Array, seed: int) -> int:
-    folds = KFold(shuffle=True, random_state=seed).split(rows)
-    cv = [(rows[train], rows[test]) for train, test in folds]
-    return fastml.choose_depth(tree, X, y, cv).depth
-
-
 def _read(estimator: Any, table: Table, rows: Array, is_linear: bool) -> Any:
     """The rows, through input validation once for all the fits."""
     if not isinstance(table, Dataset):
@@ -62,6 +51,22 @@ def _read(estimator: Any, table: Table, rows: Array, is_linear: bool) -> Any:
     read = read_floats if is_linear else read_training
     values, schema = read(table, estimator.categorical_features, estimator.date_format)
     return Checked(values[rows], schema)
+
+
+def _warn_of_random_rows(estimator: Any) -> None:
+    settings = estimator.get_params()
+    for name in "early_stopping", "intervals":
+        if settings.get(name) and "cv" not in settings:
+            warn(f"{name} holds out random rows, and not whole groups as --model auto does.")
+
+
+def _fit_rows(
+    estimator: Any, X: Checked, y: Any, weights: Array, groups: Array | None, extras: dict[str, Any]
+) -> None:
+    """With any folds of its own made of whole groups."""
+    if groups is not None and "cv" in estimator.get_params():
+        estimator.cv = make_folds(np.flatnonzero(weights), groups, estimator.random_state)
+    estimator.fit(X, y, None if (weights == 1).all() else weights, **extras)
 
 
 def fit(
@@ -80,6 +85,8 @@ def fit(
 
     if not os.path.isdir(os.path.dirname(out) or "."):
         raise ValueError(f"--out: there is no folder {os.path.dirname(out)}.")
+    if options["cluster"] and model != "linear":
+        raise ValueError("--cluster is for the standard errors of --model linear. See --split-by.")
     table = read_table(file, **reading)
     if len(table) < 2:
         raise ValueError(f"{file} has {len(table)} data row(s), and a fit needs at least two.")
@@ -101,11 +108,28 @@ def fit(
     estimator = build(model, goal.task, settings, options)
     reason = "" if task else f", as {goal.why} (--task overrides this)"
     say(f"Task: {goal.task} of {', '.join(targets)}{reason}")
+    if (
+        model == "linear"
+        and reason
+        and len(targets) == 1
+        and goal.task == "regression"
+        and len(np.unique(y)) == 2
+    ):
+        say("For a logistic regression of its two values, pass --task classification.")
     X = _read(estimator, select(table, names, file), goal.rows, model == "linear")
 
-    held = _hold_out(n_rows, options)
+    with counting_rows(goal.rows.item):
+        weights = read_weight_column(table, options["weight"], goal.rows)
+        groups = read_group_column(table, options["split_by"], goal.rows, "--split-by")
+        clusters = read_group_column(table, options["cluster"], goal.rows, "--cluster")
+    if groups is not None:
+        _warn_of_random_rows(estimator)
+    units = np.arange(n_rows) if groups is None else groups
+    held = hold_out(units, options["test"], options["test_last"], options["seed"])
     if model == "tree" and estimator.max_depth is None and (~held).sum() >= 50:
-        estimator.max_depth = _choose_depth(estimator, X, y, np.flatnonzero(~held), options["seed"])
+        folds = make_folds(np.flatnonzero(~held), groups, options["seed"])
+        given = weights if options["weight"] else None
+        estimator.max_depth = fastml.choose_depth(estimator, X, y, folds, sample_weight=given).depth
         say(f"Depth: {estimator.max_depth}, by cross-validation (--set max_depth=N overrides this)")
     report: dict[str, Any] = {
         "task": goal.task,
@@ -117,17 +141,23 @@ def fit(
         "held_out_rows": int(held.sum()),
         "out": out,
     }
-    if held.any():
-        with counting_rows(goal.rows.item):
-            estimator.fit(X, y, 1.0 - held)
-        scores = score_held_out(estimator, X, y, held)
-        reports = dict(zip(targets, (each.report() for each in scores), strict=True))
-        report |= {"targets": reports} if len(targets) > 1 else reports[targets[0]]
-        for name, each in zip(targets, scores, strict=True):
-            for line in each.lines(report["held_out_rows"]):
-                say(f"{name}: {line}" if len(targets) > 1 else line)
     with counting_rows(goal.rows.item):
-        estimator.fit(X, y)
+        if held.any():
+            _fit_rows(estimator, X, y, weights * ~held, groups, {})
+            truths = list(y.values()) if len(targets) > 1 else [y]
+            scores = score_rows(estimator, X, truths, weights, held, ~held)
+            figures, lines = describe_scores(scores, targets, f"{held.sum():,} held-out rows")
+            report |= figures
+            for line in lines:
+                say(line)
+        _fit_rows(
+            estimator, X, y, weights, groups, {} if clusters is None else {"clusters": clusters}
+        )
+    if model == "linear" and goal.task == "classification":
+        (summary,) = reports_of(estimator, is_robust=clusters is not None)
+        report["summary"] = as_plain(summary)
+        for line in ["", *str(summary).splitlines(), ""]:
+            say(line)
     if len(targets) == 1:
         name_target(estimator, targets[0])
     if "verbose" in vars(estimator):

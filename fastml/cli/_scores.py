@@ -1,4 +1,4 @@
-"""Scores held-out rows by what a model was fitted for, beside a guess that needs no model."""
+"""Scores rows by what a model was fitted for, beside a guess that needs no model."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,10 +7,13 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from fastml._base.estimator import model_of, target_of
+from fastml._boosting.losses import check_targets
 from fastml._core.types import Array
 from fastml._data.inputs import Checked
+from fastml._data.labelled import Labelled
 from fastml._model.links import Logit, Several
 from fastml._model.model import Model
+from fastml._model.trees import Trees
 from fastml.cli._words import amount
 from fastml.kernels.boosting.losses import Loss, Quantile, SquaredError
 from fastml.kernels.boosting.losses.residuals import AbsoluteError, Huber
@@ -27,7 +30,7 @@ _TITLES = {
     "interval_coverage": "Coverage of the 90% intervals",
 }
 _LEVEL = 0.9
-_ROWS_FOR_INTERVALS = 100  # to train on, which leave enough to calibrate that level
+_ERRORS_FOR_INTERVALS = 100  # which are enough to calibrate that level
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,8 @@ class Scores:
         metric = next(iter(named))
         return {"metric": metric, **named[metric], "scores": named}
 
-    def lines(self, n_rows: int) -> list[str]:
-        """For a reader."""
+    def lines(self, rows: str) -> list[str]:
+        """For a reader. `rows` says which were scored."""
         lines: list[str] = []
         for name, (own, plain) in self.figures.items():
             beside = f"{'baseline' if lines else self.guess}: {amount(plain)}"
@@ -56,75 +59,88 @@ class Scores:
                 beside = f"aimed at: {self.aimed_coverage:.4g}"
             if name == "interval_coverage":
                 beside = f"aimed at: {plain}"
-            where = "" if lines else f" on {n_rows:,} held-out rows"
+            where = "" if lines else f" on {rows}"
             lines.append(f"{_TITLES[name]}{where}: {amount(own)} ({beside})")
         return lines
 
 
-def _of_chances(chances: Array, is_true: Array) -> dict[str, float]:
+def _mean(values: Array, rows: Labelled) -> float:
+    return float(np.average(values, weights=rows.weights))
+
+
+def _of_chances(chances: Array, is_true: Array, rows: Labelled) -> dict[str, float]:
     """Both are rows x classes. The area is the mean over classes, each against the rest."""
     scores = {}
     mixed = np.flatnonzero(is_true.any(axis=0) & ~is_true.all(axis=0))
     if len(mixed):
-        scores["auc"] = float(np.mean([roc_auc_score(is_true[:, i], chances[:, i]) for i in mixed]))
+        areas = [
+            roc_auc_score(is_true[:, i], chances[:, i], sample_weight=rows.weights) for i in mixed
+        ]
+        scores["auc"] = float(np.mean(areas))
     given = (chances * is_true).sum(axis=1)
-    return scores | {"log_loss": float(-np.log(np.maximum(given, 1e-15)).mean())}
+    return scores | {"log_loss": _mean(-np.log(np.maximum(given, 1e-15)), rows)}
 
 
 def _score_classes(
-    model: Model, predicted: Array, chances: Array, fresh: Array, y: Array, held: Array
+    model: Model, predicted: Array, chances: Array, rows: Labelled, usual: Labelled
 ) -> Scores:
     classes = model.classes
     assert classes is not None
-    is_true = y[held, None] == classes
-    counts = np.bincount(np.searchsorted(classes, y[~held]), minlength=len(classes))
+    is_true = rows.targets[:, None] == classes
+    counts = np.bincount(np.searchsorted(classes, usual.targets), usual.weights, len(classes))
     plain = np.tile(counts / counts.sum(), (len(is_true), 1))
     guess = "always guessing the commonest class"
     if model.offset:
-        plain = Logit(classes).probabilities(model.offset.of(fresh)[:, None])
+        plain = Logit(classes).probabilities(model.offset.of(rows.values)[:, None])
         guess = "the offset alone"
     labels = predicted, classes[plain.argmax(axis=1)]
     own, baseline = (
-        {"accuracy": float(np.mean(each == y[held])), **_of_chances(shares, is_true)}
+        {"accuracy": _mean(each == rows.targets, rows), **_of_chances(shares, is_true, rows)}
         for each, shares in zip(labels, (chances, plain), strict=True)
     )
     return Scores({name: (own[name], baseline[name]) for name in own}, guess)
 
 
-def _of_numbers(predictions: Array, central: Array, y: Array, loss: Loss) -> dict[str, float]:
+def _of_numbers(predictions: Array, central: Array, rows: Labelled, loss: Loss) -> dict[str, float]:
     """`predictions` are rows x outputs."""
-    scores = {"rmse": np.hypot.reduce(central - y, initial=0) / np.sqrt(len(y))}
+    y = rows.targets
+    roots = np.sqrt(rows.weights / rows.weights.sum())
+    scores = {"rmse": float(np.hypot.reduce((central - y) * roots, initial=0))}
     if loss.link == "log":
-        scores["deviance"] = loss.metric(np.log(predictions), y).mean()
+        scores["deviance"] = _mean(loss.metric(np.log(predictions), y), rows)
     elif isinstance(loss, AbsoluteError | Huber):
-        scores["mae"] = np.abs(central - y).mean()
+        scores["mae"] = _mean(np.abs(central - y), rows)
     elif isinstance(loss, Quantile):
         lowest = predictions.min(axis=1) if loss.n_outputs > 1 else -np.inf
-        scores["pinball_loss"] = loss.metric(predictions, y).mean()
-        scores["coverage"] = np.mean((lowest <= y) & (y <= predictions.max(axis=1)))
-    return {name: float(score) for name, score in scores.items()}
+        scores["pinball_loss"] = _mean(loss.metric(predictions, y), rows)
+        scores["coverage"] = _mean((lowest <= y) & (y <= predictions.max(axis=1)), rows)
+    return scores
 
 
-def _plain_numbers(model: Model, fresh: Array, y: Array, held: Array) -> tuple[Array, Array, str]:
-    """The baseline's outputs for the held-out rows, its one best guess, and what that is."""
-    mean = np.full(held.sum(), y[~held].mean())
+def _plain_numbers(model: Model, rows: Labelled, usual: Labelled) -> tuple[Array, Array, str]:
+    """The baseline's outputs for the rows, its one best guess, and what that is."""
+    mean = np.full(len(rows), _mean(usual.targets, usual))
     if model.loss is None:
         return mean[:, None], mean, "always guessing the mean"
-    scores = model.first_scores(fresh)
+    if not isinstance(model.terms, Trees):  # an intercept is no baseline
+        rate = mean[:1] / _mean(np.exp(model.offset.of(usual.values)), usual)
+        model = replace(model, baseline=np.log(np.maximum(rate, 1e-300)))
+    scores = model.first_scores(rows.values)
     guess = "the exposure at one rate" if model.offset else "always guessing the mean"
     if model.offset and model.offset.logged is None:
-        scores = np.tile(model.offset.of(fresh)[:, None], model.loss.n_outputs)
+        scores = np.tile(model.offset.of(rows.values)[:, None], scores.shape[1])
         guess = "the offset alone"
     outputs = model.link.predict(scores).reshape(len(mean), -1)
     return outputs, outputs[:, 0] if model.offset else mean, guess
 
 
-def _score_numbers(model: Model, predictions: Array, fresh: Array, y: Array, held: Array) -> Scores:
+def _score_numbers(model: Model, predictions: Array, rows: Labelled, usual: Labelled) -> Scores:
     loss = model.loss or SquaredError()
+    check_targets(loss, rows.targets)
     central = model.link.central(predictions)
-    own = _of_numbers(predictions.reshape(len(central), -1), central, y[held], loss)
-    *plain, guess = _plain_numbers(model, fresh, y, held)
-    baseline = _of_numbers(plain[0], plain[1], y[held], loss)
+    own = _of_numbers(predictions.reshape(len(central), -1), central, rows, loss)
+    *plain, guess = _plain_numbers(model, rows, usual)
+    baseline = _of_numbers(plain[0], plain[1], rows, loss)
     aimed = None
     if "coverage" in own:
         aimed = float(np.ptp(loss.parameters)) or loss.parameters[0]
@@ -141,27 +157,42 @@ def _for_each_target(model: Model) -> list[Model]:
     ]
 
 
-def score_held_out(estimator: Any, rows: Checked, y: Any, held: Array) -> list[Scores]:
-    """Of each target, for a model that was fitted on the other rows."""
+def score_rows(
+    estimator: Any, table: Checked, truths: list[Array], weights: Array, held: Array, usual: Array
+) -> list[Scores]:
+    """Those of each target on the `held` rows. The baselines come from the `usual` ones."""
+    held = held & (weights > 0)
+    if not held.any():
+        raise ValueError("The held-out rows all have a weight of 0. Try another --seed or --test.")
     target = target_of(estimator)
-    fresh = Checked(rows.values[held], rows.schema)
-    models = _for_each_target(model_of(estimator))
-    columns = list(y.values()) if target.is_several else [y]
-    parts = list(zip(models, target.split(estimator.predict(fresh)), columns, strict=True))
-    if target.has_classes:
-        chances = estimator.predict_proba(fresh)
-        return [
-            _score_classes(model, predicted, own, fresh.values, truths, held)
-            for (model, predicted, truths), own in zip(
-                parts, chances if target.is_several else [chances], strict=True
-            )
-        ]
-    scores = [
-        _score_numbers(model, own, fresh.values, truths, held) for model, own, truths in parts
-    ]
-    if getattr(estimator, "intervals", False) and (~held).sum() >= _ROWS_FOR_INTERVALS:
+    model = model_of(estimator)
+    fresh = Checked(table.values[held], table.schema)
+    others = table.values[usual] if model.offset else np.empty((usual.sum(), 0))
+    rows = [Labelled(fresh.values, y[held], weights[held]) for y in truths]
+    predictions = target.split(estimator.predict(fresh))
+    chances = estimator.predict_proba(fresh) if target.has_classes else None
+    scores = []
+    for index, (own, y) in enumerate(zip(_for_each_target(model), truths, strict=True)):
+        parts = rows[index], Labelled(others, y[usual], weights[usual])
+        if chances is None:
+            scores.append(_score_numbers(own, predictions[index], *parts))
+        else:
+            own_chances = chances[index] if target.is_several else chances
+            scores.append(_score_classes(own, predictions[index], own_chances, *parts))
+    if model.spreads and all(len(each.ratios) >= _ERRORS_FOR_INTERVALS for each in model.spreads):
         bounds = map(target.split, estimator.predict_interval(fresh, _LEVEL))
-        for each, truths, lower, upper in zip(scores, columns, *bounds, strict=True):
-            is_inside = (lower <= truths[held]) & (truths[held] <= upper)
-            each.figures["interval_coverage"] = float(is_inside.mean()), _LEVEL
+        for each, part, lower, upper in zip(scores, rows, *bounds, strict=True):
+            is_inside = (lower <= part.targets) & (part.targets <= upper)
+            each.figures["interval_coverage"] = _mean(is_inside, part), _LEVEL
     return scores
+
+
+def describe_scores(
+    scores: list[Scores], names: list[str], rows: str
+) -> tuple[dict[str, Any], list[str]]:
+    """Those of some targets, for JSON and for a reader."""
+    if len(names) == 1:
+        return scores[0].report(), scores[0].lines(rows)
+    named = dict(zip(names, scores, strict=True))
+    lines = [f"{name}: {line}" for name, each in named.items() for line in each.lines(rows)]
+    return {"targets": {name: each.report() for name, each in named.items()}}, lines

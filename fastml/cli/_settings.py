@@ -116,9 +116,6 @@ def task_of(settings: dict[str, Any]) -> str | None:
 
 def build(kind: str, task: str, settings: dict[str, Any], options: dict[str, Any]) -> Any:
     """An estimator of that kind, with the settings that were `asked` for."""
-    if (kind, task) not in registry.ESTIMATORS:
-        outcomes = "numbers, not classes" if task == "classification" else "classes, not numbers"
-        raise ValueError(f"--model {kind} predicts {outcomes}. Use --model boosting.")
     if kind == "linear" and (options["group"] or options["window"]):
         raise ValueError("--group and --window need a tree, a forest or boosting.")
     model = registry.find(registry.ESTIMATORS[kind, task])()

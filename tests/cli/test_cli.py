@@ -119,7 +119,7 @@ def test_from_a_raw_file_to_predictions(run, houses, tmp_path, model):
         ("0 1", ["--task", "regression"], "regression of y\n"),
         ("0.5 1", [], "regression of y, as"),
         ("1 2 3 12O0", [], "holds '12O0' in data row 4"),
-        ("a b", ["--model", "linear"], "predicts numbers"),
+        ("a b", ["--model", "linear"], "odds ratio"),
         ("a b", ["--group", "x"], "two columns or more"),
         ("a b", ["--group", "z*"], "--group: there is no column 'z*'"),
         ("a b", ["--set", "depth=2"], "no setting depth. Did you mean max_depth?"),

@@ -1,0 +1,85 @@
+"""`fastml score`."""
+
+from typing import Any
+
+import numpy as np
+from click import echo
+
+from fastml._base.estimator import model_of, target_of
+from fastml._core.names import printable
+from fastml._core.phrases import counting_rows
+from fastml._core.types import Array
+from fastml._core.warn import warn
+from fastml._data.categories import CodeBook
+from fastml._data.files import Table, header_of, read_table, select, take
+from fastml._data.frames import Frame
+from fastml._data.inputs import Checked, dense, read_like
+from fastml.cli._model import open_model
+from fastml.cli._roles import read_weight_column
+from fastml.cli._scores import describe_scores, score_rows
+from fastml.cli._target import read_targets
+from fastml.cli._words import as_json
+
+
+def _as_classes(table: Table, classes: Array) -> Array:
+    """The labels of a table of one column, matched to the model's as categories are."""
+    column = Frame(table, header_of(table)).column(0, as_text=True)
+    codes = CodeBook(classes.tolist()).codes(column)
+    if np.isnan(codes).any():
+        words = column.as_words()
+        is_stranger = np.isin(np.arange(len(words.text)), words.cells[np.isnan(codes)])
+        raise ValueError(
+            f"{words.first_of(is_stranger)}, which is not among the model's classes: "
+            f"{classes.tolist()!r:.200}. Correct it, or leave the row out."
+        )
+    return classes[codes.astype(np.int64)]
+
+
+def score(
+    model_file: str,
+    file: str,
+    target: tuple[str, ...],
+    weight: str | None,
+    date_format: str | None,
+    max_bytes: int,
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Score a saved model on the rows of a file that have a target."""
+    model = open_model(model_file, max_bytes)
+    fitted, known = model_of(model), target_of(model)
+    names = list(target or known.names or filter(None, [fitted.target]))
+    if len(names) != known.n_columns:
+        raise ValueError(
+            f"The model predicts {known.n_columns} column(s). Name each, in order, with --target."
+        )
+    table = read_table(file, **reading)
+    columns = select(table, names, file)
+    goal = read_targets(columns, "classification" if known.has_classes else "regression", False)
+    if not len(goal.rows):
+        raise ValueError(f"No row of {file} has a target.")
+    if len(goal.rows) < len(table):
+        warn(f"{len(table) - len(goal.rows):,} row(s) with no target are left out.")
+    if not fitted.schema.names:  # a model that was fitted on an array takes the others in order
+        roles = header_of(select(table, [*names, *filter(None, [weight])], file))
+        features = select(table, [name for name in header_of(table) if name not in roles], file)
+    else:
+        features = select(table, [fitted.schema.names[i] for i in fitted.schema.kept], file)
+    with counting_rows(goal.rows.item):
+        truths = list(goal.values.values()) if known.is_several else [goal.values]
+        if known.has_classes:
+            parts = (select(take(columns, goal.rows), [name], file) for name in names)
+            truths = list(map(_as_classes, parts, known.labels))
+        spelling = date_format or model.date_format
+        values = dense(
+            read_like(take(features, goal.rows), fitted.schema, type(model).__name__, spelling)
+        )
+        weights = read_weight_column(table, weight, goal.rows)
+        everything = np.ones(len(weights), np.bool_)
+        rows = Checked(values, fitted.schema)
+        scores = score_rows(model, rows, truths, weights, everything, everything)
+    report, lines = describe_scores(scores, names, f"{len(weights):,} rows")
+    if options["as_json"]:
+        echo(as_json({"rows": len(weights), **report}))
+    else:
+        echo("\n".join(map(printable, lines)))
