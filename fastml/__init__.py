@@ -1,8 +1,8 @@
-"""Fast exact decision trees, forests, boosting and linear regression, for raw tables.
+"""Fast exact decision trees, forests, boosting, linear models and forecasts, for raw tables.
 
 The models follow scikit-learn's interface. `AutoClassifier` and `AutoRegressor` need no tuning, and
-are a good start. The others are `TreeClassifier`, `ForestClassifier` and `BoostingClassifier`, the
-matching regressors, and `LinearRegressor`. A fitted model has `predict`, `explain`, `save`,
+are a good start. The others are `TreeClassifier`, `ForestClassifier`, `BoostingClassifier` and
+`LinearClassifier`, and the matching regressors. A fitted model has `predict`, `explain`, `save`,
 `to_sql` and `to_onnx`, and `load` opens a saved one. `Dataset.from_csv` reads a CSV file.
 `SeriesClassifier` and `SeriesRegressor` predict from whole series, and `Forecaster` forecasts many
 series from one long table.
@@ -14,7 +14,7 @@ import concurrent.futures.thread  # noqa: F401
 
 from fastml._core import registry as _registry
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = sorted(_registry.HOMES.keys() - {"dask", "plot"})  # noqa: PLE0605 (those need extras)
 __getattr__ = _registry.find
 

@@ -28,13 +28,16 @@ def objects():
     """The modules, and one of each class that a user can get hold of."""
     found = {"fastml": fastml, "groups": fastml.groups, "plot": fastml.plot, "dask": fastml.dask}
     for name in fastml.__all__:
-        if hasattr(getattr(fastml, name), "fit"):
+        if hasattr(getattr(fastml, name), "fit") and name != "Forecaster":
             model = getattr(fastml, name)()
             model.set_params(**{key: SETTINGS[key] for key in SETTINGS.keys() & vars(model).keys()})
             found[name] = model.fit(X, LABELS)
     rounds = []
     fastml.BoostingRegressor(1).fit(X, LABELS, callbacks=[rounds.append])
+    sales = {"ds": range(60), "y": X.a}
     return found | {
+        "Forecaster": fastml.Forecaster(2).fit(sales),
+        "backtest()": fastml.Forecaster(2).backtest(sales, 1),
         "Dataset": fastml.Dataset([["a"], ["1"]]),
         "Matrix": fastml.Matrix([[1]]),
         "FeatureComparisonTree": fastml.FeatureComparisonTree(X, LABELS),

@@ -25,7 +25,7 @@ def still_takes(now, then):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("release", ["0.2.0"])
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
 def test_a_released_interface_still_holds(release):
     released = json.loads((Path(__file__).parent / f"{release}.json").read_text())
     present = interface()
