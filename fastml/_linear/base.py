@@ -20,11 +20,12 @@ from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._linear.equation import Equation
 from fastml._linear.file import add_equations, add_likelihood, read_equations, read_likelihood
-from fastml._linear.likelihood import Likelihood, fit_likelihood
+from fastml._linear.likelihood import SEPARATED, Likelihood, fit_likelihood
 from fastml._linear.likelihood_report import report_of_likelihood, warn_of_faults
 from fastml._linear.passes import Family
 from fastml._linear.plan import Plan
 from fastml._linear.report import Report, report_of
+from fastml._linear.separation import review_categories
 from fastml._linear.tally import Tally
 from fastml._model.explain.explanation import Explanation
 from fastml._model.model import Model
@@ -105,7 +106,8 @@ class BaseLinear(TermSettings, Estimator):
 
     def _fit_likelihood(
         self, rows: Labelled, plan: Plan, family: Family, clusters: Array | None
-    ) -> Likelihood:
+    ) -> tuple[Plan, Likelihood]:
+        """The plan comes back with any change to its fills."""
         likelihood = fit_likelihood(
             rows,
             plan,
@@ -116,8 +118,14 @@ class BaseLinear(TermSettings, Estimator):
             clusters,
             rows.threads(threads.count(self.n_jobs)),
         )
-        warn_of_faults(likelihood, plan.equation, self._target.classes)
-        return likelihood
+        classes = self._target.classes
+        lacking: list[str] = []
+        if (likelihood.faults >= SEPARATED).any():
+            n_classes = 0 if classes is None else len(classes)
+            equation, lacking = review_categories(rows, plan.equation, n_classes)
+            plan = replace(plan, equation=equation)
+        warn_of_faults(likelihood, plan.equation, classes, lacking)
+        return plan, likelihood
 
     def _keep(self, fits: list[Fit], likelihoods: list[Likelihood]) -> None:
         self._fits = fits

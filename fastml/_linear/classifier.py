@@ -71,7 +71,7 @@ class LinearClassifier(TableSettings, Classifier, BaseLinear):
     _: KW_ONLY
     fit_intercept: bool = True
     class_weight: dict[Any, float] | str | None = None
-    max_iter: int = 100
+    max_iter: int = 200
     n_jobs: int | None = None
 
     _takes_several = False
@@ -95,7 +95,9 @@ class LinearClassifier(TableSettings, Classifier, BaseLinear):
         plan, _ = make_plan(
             rows, schema, has_intercept, self.interactions, Offset(), False, n_threads
         )
-        likelihood = self._fit_likelihood(rows, plan, Family(CLASSES, self.n_classes_ - 1), groups)
+        plan, likelihood = self._fit_likelihood(
+            rows, plan, Family(CLASSES, self.n_classes_ - 1), groups
+        )
         solutions = likelihood.solution
         if self.n_classes_ > 2:
             solutions = np.vstack([0 * solutions[0], solutions])

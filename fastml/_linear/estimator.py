@@ -180,8 +180,9 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
                 own.each(_check_targets, self._loss)
                 plan, _ = make_plan(own, *terms)
                 family = Family(LOG, power=self._loss.parameters[0])
-                likelihoods.append(self._fit_likelihood(own, plan, family, groups))
-                fits += fits_of(plan, likelihoods[-1].solution)
+                plan, likelihood = self._fit_likelihood(own, plan, family, groups)
+                likelihoods.append(likelihood)
+                fits += fits_of(plan, likelihood.solution)
             elif is_plain and (fit := self._descend_on_rows(own, schema)):
                 fits.append(fit)
             else:

@@ -1,6 +1,9 @@
 """Fits a generalised linear model, and says how sure its coefficients are."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import chain
+from operator import add
 
 import numpy as np
 
@@ -13,14 +16,15 @@ from fastml._linear.inference import Inference
 from fastml._linear.newton import Objective, Optimum, maximise
 from fastml._linear.passes import Basis, Family, Pass, Problem
 from fastml._linear.plan import Plan
-from fastml._linear.summary import lengths
+from fastml._linear.rounding import USUAL_PRECISION, without_rounding
+from fastml._linear.summary import Summary, lengths
 from fastml.kernels.linalg.likelihood import CLASSES, EXPECTED, GRADIENTS, NO_MATRIX
 
 MAX_PARAMETERS = 5000
 SOUND, COLLINEAR, SEPARATED, UNSETTLED = range(4)  # what may be wrong with a coefficient
 
 _NEARLY_FLAT = 1e-8  # a curvature, over the usual one
-_NO_DEVIANCE = 1e-5  # likewise, for each row
+_FIRST_STEPS = 40  # after which a slow search looks for wild values
 _INVOLVED = 1e-4  # the share of a coefficient's direction, from which it is part of another
 
 
@@ -126,11 +130,7 @@ def _split_directions(objective: Objective, optimum: Optimum) -> tuple[Array, Ar
     """Those that the likelihood pins down, and the flat ones."""
     curvatures, directions = np.linalg.eigh(optimum.sums.matrix + objective.penalty)
     is_flat = optimum.has_flat & (curvatures < _NEARLY_FLAT * objective.usual_curvature)
-    row_curvature = objective.usual_curvature / objective.problem.plan.summary.n_rows
-    if (
-        optimum.has_flat
-        and objective.value(optimum.sums, optimum.parameters) < _NO_DEVIANCE * row_curvature
-    ):
+    if optimum.has_flat and objective.is_perfect(optimum.sums, optimum.parameters):
         is_flat[:] = True
     return directions[:, ~is_flat], directions[:, is_flat]
 
@@ -146,6 +146,42 @@ def _errors(
         return np.sqrt(
             np.maximum((influence @ (firm.T @ products @ firm) * influence).sum(axis=2), 0)
         )
+
+
+def _summarise_uncertain(rows: Labelled, problem: Problem, parameters: Array) -> list[Summary]:
+    return problem.summarise_uncertain(rows, parameters.reshape(problem.shape))
+
+
+def _past_outliers(objective: Objective, parameters: Array, l2: float) -> tuple[Objective, Array]:
+    """One wild value makes its whole column look flat, once its own row is predicted with
+    certainty. So if the other rows determine every parameter, the search goes on at their scale."""
+    problem, has_intercept = objective.problem, objective.problem.basis.has_intercept
+    parts = objective.rows.each(_summarise_uncertain, problem, parameters)
+    if not any(parts):
+        return objective, parameters
+    precisions = (
+        np.finfo(np.float32).eps if problem.plan.equation.schema.float32s else USUAL_PRECISION
+    )
+    summary = without_rounding(reduce(add, chain(*parts)), has_intercept, precisions)
+    penalty = l2 * summary.weight / objective.usual_curvature
+    basis = Basis.of(replace(problem.plan, summary=summary), has_intercept, penalty)
+    if len(basis.root) != len(problem.basis.root):
+        return objective, parameters
+    solution = parameters.reshape(problem.shape) @ problem.basis.to_solution.T
+    problem = replace(problem, basis=basis)
+    objective = replace(objective, problem=problem, penalty=_penalty(problem, l2))
+    return objective, basis.parameters_of(solution).ravel()
+
+
+def _search(
+    objective: Objective, start: Array, l2: float, most_steps: int
+) -> tuple[Objective, Optimum]:
+    first = maximise(objective, start, min(most_steps, _FIRST_STEPS), True)
+    if first.n_steps == most_steps or (first.has_settled and not first.has_flat):
+        return objective, first
+    objective, parameters = _past_outliers(objective, first.parameters, l2)
+    later = maximise(objective, parameters, most_steps - first.n_steps, False)
+    return objective, replace(later, n_steps=first.n_steps + later.n_steps)
 
 
 def fit_likelihood(
@@ -173,7 +209,9 @@ def fit_likelihood(
     if has_intercept:
         start[:, -1] = intercepts
     objective = Objective(rows, problem, _penalty(problem, l2), curvature)
-    optimum = maximise(objective, start.ravel(), most_steps)
+    null_deviance = float(Pass.over(rows, problem, start, NO_MATRIX).deviance)
+    objective, optimum = _search(objective, start.ravel(), l2, most_steps)
+    problem, basis = objective.problem, objective.problem.basis
     parameters, sums = optimum.parameters, optimum.sums
 
     with threads.blas_on_one_thread():
@@ -188,7 +226,7 @@ def fit_likelihood(
         faults=faults,
         spreads=lengths(summary.factor[:, :-1]) / np.sqrt(summary.weight),
         deviance=float(sums.deviance),
-        null_deviance=float(Pass.over(rows, problem, start, NO_MATRIX).deviance),
+        null_deviance=null_deviance,
         dispersion=float(sums.squares / max(freedom, 1)) if has_dispersion else 1.0,
         n_rows=summary.n_rows,
         n_parameters=len(parameters),

@@ -8,7 +8,7 @@ from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._linear.equation import Equation
 from fastml._linear.likelihood import COLLINEAR, SEPARATED, SOUND, UNSETTLED, Likelihood
-from fastml._linear.report import Report, named, robust_note, warn_of_collinear
+from fastml._linear.report import Report, named, notes_on_errors, warn_of_collinear
 
 _FAULTS = {COLLINEAR: "Collinear", SEPARATED: "Separated", UNSETTLED: "Still moving"}
 
@@ -33,24 +33,30 @@ def _coefficient_names(
     return names, np.tile(is_shown, len(likelihood.solution))
 
 
-def warn_of_faults(likelihood: Likelihood, equation: Equation, classes: Array | None) -> None:
-    """Name the terms whose coefficients cannot be trusted."""
+def warn_of_faults(
+    likelihood: Likelihood, equation: Equation, classes: Array | None, lacking: list[str]
+) -> None:
+    """Name the terms whose coefficients cannot be trusted, and the categories that are `lacking` an
+    outcome."""
     by_fault = _by_faults(likelihood, *_coefficient_names(likelihood, equation, classes))
     if COLLINEAR in by_fault:
         warn_of_collinear(by_fault[COLLINEAR])
+    cause = "have only zeros" if classes is None else "lack a class"
+    categories = f" These categories {cause}: {named(lacking)}. Merge them with others." * bool(
+        lacking
+    )
     if SEPARATED in by_fault:
-        cause = "only zeros" if classes is None else "a single outcome, or lacks one"
         warn(
             f"These terms have no finite coefficient, and so no standard error: "
-            f"{by_fault[SEPARATED]}. They separate the targets perfectly, as when a category has "
-            f"{cause}. Merge such categories, leave the terms out, or set l2.",
+            f"{by_fault[SEPARATED]}. They separate the targets perfectly, so leave them out or set "
+            f"l2.{categories}",
             ConvergenceWarning,
         )
     if UNSETTLED in by_fault:
         warn(
             f"The fit did not converge in {likelihood.n_steps} step(s), so there are no standard "
-            f"errors. These terms were still moving: {by_fault[UNSETTLED]}. Raise max_iter, or set "
-            "l2.",
+            f"errors. These terms were still moving: {by_fault[UNSETTLED]}. They may separate the "
+            f"targets, or hold wild values. Correct those, set l2, or raise max_iter.{categories}",
             ConvergenceWarning,
         )
 
@@ -63,8 +69,10 @@ def report_of_likelihood(
     notes = []
     if likelihood.obstacle:
         notes.append(f"There are no standard errors, since {likelihood.obstacle}.")
-    elif is_robust:
-        notes.append(robust_note(likelihood.n_clusters, "HC0"))
+    else:
+        both = likelihood.errors.ravel()[is_shown], likelihood.robust_errors.ravel()[is_shown]
+        shown = np.array(names, object)[is_shown].tolist()
+        notes += notes_on_errors(is_robust, "HC0", likelihood.n_clusters, shown, *both)
     for fault, terms in _by_faults(likelihood, names, is_shown).items():
         notes.append(f"{_FAULTS[fault]}, and so with no standard errors: {terms}.")
     if classes is not None:

@@ -16,8 +16,10 @@ from fastml.kernels.linalg.likelihood import OBSERVED
 
 # A step is in units of the score. Curvatures and gradients are over the usual curvature.
 _SETTLED = 1e-7
+_STEEP = 1000  # times that
 _FLAT = 1e-11
 _ROUNDING = 1e-14
+_NO_DEVIANCE = 1e-3  # over the usual curvature of one row
 _MOST_HALVINGS = 40
 _SAMPLED = 400  # rows for each parameter, in the sample that gives the first guess
 _SHORTEST_STRIDE = 6
@@ -36,6 +38,11 @@ class Objective:
     def value(self, sums: Pass, parameters: Array) -> float:
         """Given a pass at those parameters."""
         return float(sums.deviance + parameters @ self.penalty @ parameters)
+
+    def is_perfect(self, sums: Pass, parameters: Array) -> bool:
+        """Whether every row is predicted with certainty."""
+        row_curvature = self.usual_curvature / self.problem.plan.summary.n_rows
+        return self.value(sums, parameters) < _NO_DEVIANCE * row_curvature
 
 
 @dataclass(frozen=True)
@@ -79,8 +86,12 @@ def _descend(
     n_steps = 0
     while True:
         step, has_flat = _newton_step(objective, sums, parameters)
-        if np.linalg.norm(step) < settled:
+        slope = np.linalg.norm(sums.gradient - objective.penalty @ parameters)
+        is_steep = slope > _STEEP * settled * objective.usual_curvature  # as a wild value makes it
+        if np.linalg.norm(step) < settled and not is_steep:
             return Optimum(parameters + step, sums, 0 * step, max(n_steps, 1), has_flat)
+        if has_flat and objective.is_perfect(sums, parameters):
+            return Optimum(parameters, sums, 0 * step, n_steps, has_flat)
         if n_steps == most_steps:
             return Optimum(parameters, sums, step, n_steps, has_flat)
         value = objective.value(sums, parameters)
@@ -96,10 +107,10 @@ def _descend(
         n_steps += 1
 
 
-def maximise(objective: Objective, start: Array, most_steps: int) -> Optimum:
-    """With many rows, the first steps are taken on a sample."""
+def maximise(objective: Objective, start: Array, most_steps: int, is_first: bool) -> Optimum:
+    """With many rows, a first search takes its first steps on a sample."""
     stride = len(objective.rows) // (_SAMPLED * max(len(start), 1))
-    if stride >= _SHORTEST_STRIDE and most_steps > _SAMPLE_STEPS:
+    if is_first and stride >= _SHORTEST_STRIDE and most_steps > _SAMPLE_STEPS:
         rough = _descend(objective, start, _SAMPLE_STEPS, 0.02, stride | 1)
         if rough.has_settled and not rough.has_flat:
             start = rough.parameters

@@ -7,8 +7,9 @@ scales, and leaves out the combinations that are collinear.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from fastml._data.labelled import Labelled
 from fastml._linear.inference import Inference
 from fastml._linear.plan import Plan
 from fastml._linear.product import product
-from fastml._linear.summary import lengths
+from fastml._linear.summary import Summary, lengths, summarise
 from fastml._linear.tally import blocks
 from fastml.kernels.linalg import likelihood as kernels
 from fastml.kernels.linalg.gram import BLOCK_HEIGHT, PANEL
@@ -28,6 +29,7 @@ from fastml.kernels.runtime.bundle import aligned
 _SHARE = 2**23  # multiplications to a task
 _MOST_SHARES = 32
 _SUM_CELLS = 2**24  # of all the shares' matrices
+_CERTAIN = 1e-6  # a residual
 _WELL_CONDITIONED = 100  # up to which the sums may be combined, in place of each row's terms
 
 
@@ -81,6 +83,14 @@ class Basis:
         """Likewise, for the rows as the kernel sees them."""
         slopes = np.eye(len(self.root)) if self.combines_rows else (self.root * self.spreads).T
         return self._with_intercept(slopes, np.zeros(len(self.root)))
+
+    def parameters_of(self, solution: Array) -> Array:
+        """The inverse of `to_solution`, for each row."""
+        slopes = solution[:, :-1]
+        sizes = lengths(self.root) + (lengths(self.root) == 0)
+        parameters = np.linalg.lstsq((self.root / sizes).T, (slopes / sizes).T)[0].T
+        intercepts = solution[:, -1] + slopes @ self.centre
+        return np.column_stack([parameters, intercepts])[:, : len(self.root) + self.has_intercept]
 
     def for_kernel(self, design: Array, n_threads: int) -> tuple[Array, Array, Array]:
         """The table, its origin and its scales."""
@@ -187,6 +197,16 @@ class Problem:
             gradient = gradients[:, : len(self.basis.to_kernel)] @ self.basis.to_kernel
             with threads.blas_on_one_thread():
                 return [deviance[0], squares[0], gradient.ravel(), self._as_matrix(triangles)]
+
+    def summarise_uncertain(self, rows: Labelled, parameters: Array) -> list[Summary]:
+        """That of the rows that the model does not predict with certainty, if there are any."""
+        summaries = []
+        for part, design in self._designs(rows):
+            sums = self._run_kernel(part, design, parameters, kernels.NO_MATRIX, True)
+            weights = part.weights * (np.abs(sums.residuals).max(axis=1) > _CERTAIN * part.weights)
+            if weights.any():
+                summaries.append(summarise(design, np.zeros(len(part)), weights, self.n_threads))
+        return [reduce(add, summaries)] if summaries else []
 
     def row_gradients(self, rows: Labelled, parameters: Array) -> Array:
         """Rows x parameters."""

@@ -13,6 +13,7 @@ from fastml._linear.equation import Equation
 from fastml._linear.inference import Inference, reach
 
 _FEW_CLUSTERS = 30
+_DOUBTFUL = 0.25  # a robust error, over the plain one
 
 
 def named(names: list[str], most: int = 8) -> str:
@@ -28,12 +29,23 @@ def warn_of_collinear(terms: str) -> None:
     )
 
 
-def robust_note(n_clusters: int, kind: str) -> str:
-    """`kind` is that of the errors if there are no clusters."""
-    if not n_clusters:
-        return f"The standard errors are robust ({kind})."
-    caution = " With so few, they may be too small." if n_clusters < _FEW_CLUSTERS else ""
-    return f"The standard errors are cluster-robust, for {n_clusters:,} clusters.{caution}"
+def notes_on_errors(
+    is_robust: bool, kind: str, n_clusters: int, names: list[str], plain: Array, robust: Array
+) -> list[str]:
+    """`kind` is that of the robust errors if there are no clusters."""
+    if not is_robust:
+        ignored = "These errors ignore the clusters. For those that do not, ask for robust ones."
+        return [ignored] if n_clusters else []
+    notes = [f"The standard errors are robust ({kind})."]
+    if n_clusters:
+        caution = " With so few, they may be too small." if n_clusters < _FEW_CLUSTERS else ""
+        notes = [f"The standard errors are cluster-robust, for {n_clusters:,} clusters.{caution}"]
+    if len(doubtful := np.flatnonzero(robust < _DOUBTFUL * plain)):
+        notes.append(
+            f"Far smaller than the plain errors: {named([names[i] for i in doubtful])}. Do not "
+            "trust a robust error whose term rests on only a few rows or clusters."
+        )
+    return notes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,7 +185,6 @@ class Report:
     ) -> "Report":
         """`names` and `is_shown` are by term, without the intercept."""
         errors = np.full(len(fit.solution), np.nan)
-        notes = [] if robust is None else [robust_note(n_clusters, "HC1")]
         names = [*names, "intercept"]
         is_collinear = np.append(fit.is_collinear & is_shown, not fit.is_intercept_determined)
         collinear = np.flatnonzero(is_collinear)
@@ -182,6 +193,8 @@ class Report:
         else:
             errors = fit.errors() if robust is None else robust.copy()
             errors[collinear] = np.nan
+            is_robust = robust is not None
+            notes = notes_on_errors(is_robust, "HC1", n_clusters, names, fit.errors(), errors)
         if len(collinear) and not fit.obstacle:
             terms = named([names[i] for i in collinear])
             notes.append(f"Collinear, and so with no standard errors: {terms}.")
@@ -190,7 +203,7 @@ class Report:
         with np.errstate(divide="ignore", invalid="ignore"):
             t_values = coefficients / errors[shown]
         freedom = np.nan if fit.is_ridge or fit.freedom < 1 else fit.freedom
-        t_freedom = n_clusters - 1 if n_clusters else fit.freedom
+        t_freedom = n_clusters - 1 if n_clusters and robust is not None else fit.freedom
         margins = reach(t_freedom, level) * errors[shown]
         return cls(
             terms=np.array(names, object)[shown].tolist(),
@@ -221,5 +234,4 @@ def report_of(equation: Equation, is_robust: bool = False, level: float = 0.95) 
             "Robust errors need a second pass over all the rows, which partial_fit does not "
             "have. Use fit, or fastml.dask.fit."
         )
-    n_clusters = equation.n_clusters * is_robust
-    return Report.of(fit, equation.names, equation.is_in_use, level, robust, n_clusters)
+    return Report.of(fit, equation.names, equation.is_in_use, level, robust, equation.n_clusters)

@@ -153,7 +153,11 @@ def fit(
         _fit_rows(
             estimator, X, y, weights, groups, {} if clusters is None else {"clusters": clusters}
         )
-    if model == "linear" and goal.task == "classification":
+    if (
+        model == "linear"
+        and len(targets) == 1
+        and (goal.task == "classification" or clusters is not None)
+    ):
         (summary,) = reports_of(estimator, is_robust=clusters is not None)
         report["summary"] = as_plain(summary)
         for line in ["", *str(summary).splitlines(), ""]:

@@ -49,6 +49,8 @@ def score(
     model = open_model(model_file, max_bytes)
     fitted, known = model_of(model), target_of(model)
     names = list(target or known.names or filter(None, [fitted.target]))
+    if sorted(names) == sorted(known.names):
+        names = list(known.names)
     if len(names) != known.n_columns:
         raise ValueError(
             f"The model predicts {known.n_columns} column(s). Name each, in order, with --target."

@@ -120,6 +120,12 @@ def _of_numbers(predictions: Array, central: Array, rows: Labelled, loss: Loss) 
 def _plain_numbers(model: Model, rows: Labelled, usual: Labelled) -> tuple[Array, Array, str]:
     """The baseline's outputs for the rows, its one best guess, and what that is."""
     mean = np.full(len(rows), _mean(usual.targets, usual))
+    if model.loss is None and model.offset:
+        return (
+            model.offset.of(rows.values)[:, None],
+            model.offset.of(rows.values),
+            "the offset alone",
+        )
     if model.loss is None:
         return mean[:, None], mean, "always guessing the mean"
     if not isinstance(model.terms, Trees):  # an intercept is no baseline

@@ -39,7 +39,7 @@ def _effects(model: Any) -> tuple[list[str], Array, Array, str]:
     if likelihoods:
         label += " on the " + ("logarithm" if report.odds_ratios is None else "log-odds")
     if not np.isnan(margins).all():
-        label += ", with its 95% interval"
+        label += ",\nwith its 95% interval"
     effects = report.coefficients * spreads
     return [report.terms[term] for term in terms], effects[terms], margins[terms], label
 

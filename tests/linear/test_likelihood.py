@@ -26,7 +26,7 @@ def draw_targets(rng, kind, scores):
     if kind == "squared_error":
         return scores + rng.normal(size=len(scores))
     counts = rng.poisson(np.exp(scores))
-    amounts = rng.gamma(3, size=len(scores))
+    amounts = rng.gamma(3, 1 / 3, size=len(scores))
     return {"poisson": counts, "gamma": amounts * np.exp(scores), "tweedie": counts * amounts}[kind]
 
 
@@ -34,8 +34,7 @@ def table_and_design(rng, n_rows, has_intercept):
     """A raw table, the interactions to ask for, and the terms written out by hand."""
     numbers = rng.normal(size=(n_rows, rng.integers(2, 20)))
     scores = numbers[:, :2] @ [0.5, -0.3]
-    shift = rng.choice([0, 3]) * has_intercept  # or statsmodels may not converge
-    numbers = (numbers + shift) * 10.0 ** rng.integers(-1, 2, numbers.shape[1])
+    numbers = (numbers + rng.choice([0, 3])) * 10.0 ** rng.integers(-1, 2, numbers.shape[1])
     table = pd.DataFrame(numbers).add_prefix("x")
     design = table.copy()
     if rng.random() < 0.4:
@@ -198,6 +197,37 @@ def test_collinear_and_unsettled_terms_are_named():
         model = LinearClassifier(max_iter=1).fit(table, y)
     with pytest.warns(UserWarning, match="did not converge"):
         assert np.isnan(model.summary().p_values).all()
+
+
+@pytest.mark.parametrize("wild", [1e6, 1e8, 1e10, 1e13])
+@pytest.mark.parametrize("l2", [0, 1])
+@pytest.mark.filterwarnings("error")
+def test_one_wild_value_is_no_separation(wild, l2):
+    table, y = loans()
+    expected = LinearClassifier(l2).fit(table[1:], y[1:])
+    table.loc[0, "age"], y[0] = wild, 1
+    model = LinearClassifier(l2).fit(table, y)
+    np.testing.assert_allclose(model.coef_, expected.coef_, rtol=1e-6)
+    if not l2:
+        errors = model.summary().standard_errors, expected.summary().standard_errors
+        np.testing.assert_allclose(*errors, rtol=1e-6)
+
+
+def test_an_unknown_category_is_like_those_that_have_both_outcomes():
+    table, y = loans()
+    y[table.job == "a"] = 0
+    with pytest.warns(ConvergenceWarning, match="lack a class: 'job = a'"):
+        model = LinearClassifier().fit(table, y)
+    scores = model.decision_function({"age": [0] * 3, "job": ["b", "new", "c"]})
+    assert scores[0] < scores[1] < scores[2]
+
+
+def test_doubtful_errors_have_notes():
+    table, y = loans()
+    for model in LinearClassifier(), LinearRegressor():
+        model.fit(table[["job"]], y, clusters=table.job)
+        assert "ignore the clusters" in str(model.summary())
+        assert "Far smaller than the plain errors: 'job = b'" in str(model.summary(robust=True))
 
 
 def test_steps_are_halved_where_they_would_overflow():
