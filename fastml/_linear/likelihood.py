@@ -159,9 +159,9 @@ def _past_outliers(objective: Objective, parameters: Array, l2: float) -> tuple[
     parts = objective.rows.each(_summarise_uncertain, problem, parameters)
     if not any(parts):
         return objective, parameters
-    precisions = (
-        np.finfo(np.float32).eps if problem.plan.equation.schema.float32s else USUAL_PRECISION
-    )
+    precisions = USUAL_PRECISION
+    if problem.plan.equation.schema.float32s:
+        precisions = float(np.finfo(np.float32).eps)
     summary = without_rounding(reduce(add, chain(*parts)), has_intercept, precisions)
     penalty = l2 * summary.weight / objective.usual_curvature
     basis = Basis.of(replace(problem.plan, summary=summary), has_intercept, penalty)
