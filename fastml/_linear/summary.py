@@ -14,6 +14,7 @@ from fastml.kernels.linalg import gram, least_squares
 from fastml.kernels.runtime.bundle import aligned
 
 _SHARE = 2**26  # multiplications to a task, some 10 ms
+_MOST_SHARES = 64  # each has a matrix of its own, so without a limit memory would grow with rows
 _WELL_CONDITIONED = 1e5  # the most for a Gram matrix, whose factor then keeps 11 digits
 # Whether the sums will do is judged from so many rows for each column, if those are a small part of
 # the table, and if it is not so wide that the judging would take longer than the sums save.
@@ -72,7 +73,7 @@ def column_norms(rows: Array) -> Array:
 
 
 def _count_shares(height: int, size: int) -> int:
-    return max(1, min(height * size**2 // _SHARE, height // (16 * size)))
+    return max(1, min(height * size**2 // _SHARE, height // (16 * size), _MOST_SHARES))
 
 
 @threads.blas_on_one_thread()
