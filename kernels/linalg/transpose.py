@@ -12,10 +12,10 @@ from ..runtime.scalars import unsigned
 
 _BLOCK = 256  # rows, and columns, to a task
 
-# Any table becomes float64, and bytes may also stay bytes.
-_FLOATS, _BYTES = types.float64[:, ::1], types.uint8[:, ::1]
-_Source = Annotated[Array, _FLOATS, types.float32[:, ::1], _BYTES, _BYTES]
-_Target = Annotated[Array, _FLOATS, _FLOATS, _FLOATS, _BYTES]
+# Any table becomes float64, or keeps its own type.
+_FLOATS, _SINGLES, _BYTES = types.float64[:, ::1], types.float32[:, ::1], types.uint8[:, ::1]
+_Source = Annotated[Array, _FLOATS, _SINGLES, _BYTES, _SINGLES, _BYTES]
+_Target = Annotated[Array, _FLOATS, _FLOATS, _FLOATS, _SINGLES, _BYTES]
 
 
 @kernel
