@@ -28,6 +28,7 @@ MAX_ROWS = 2**31 - 1
 _KERNEL_DTYPES = (np.uint8, np.float32, np.float64)
 _PLAIN = Style()
 _FEW_ROWS = 32  # up to which looking each category up is faster than sorting the column
+_BLOCK_BYTES = 2**28  # smaller blocks save more memory, but take up to twice as long
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,21 @@ def _narrowest(columns: list[Array]) -> type:
     return np.float64
 
 
+def _by_row(columns: list[Array], n_rows: int) -> Array:
+    """The columns side by side, turned a block at a time so that a large table is held once."""
+    dtype = _narrowest(columns)
+    if not threads.pays(n_rows * len(columns)):
+        return np.ascontiguousarray(np.array(columns, dtype).T)
+    values: Array = np.empty((n_rows, len(columns)), dtype)
+    height = 1 + _BLOCK_BYTES // values[0].nbytes
+    for top in range(0, n_rows, height):
+        rows = slice(top, top + height)
+        block: Array = np.array([column[rows] for column in columns], dtype)
+        threads.run(transpose, threads.count(None), block.size, block, values[rows])
+        del block  # before the next is made
+    return values
+
+
 def _stack(columns: dict[int, Column], n_rows: int, schema: Schema, date_format: Any) -> Array:
     """Numbers, codes and seconds as one array of rows."""
     formats = _date_formats(date_format, schema) if schema.dates else {}
@@ -142,12 +158,7 @@ def _stack(columns: dict[int, Column], n_rows: int, schema: Schema, date_format:
             arrays.append(np.where(is_marked, np.nan, seconds))
         else:
             arrays.append(read_numbers(columns[i], schema.styles.get(i, _PLAIN)))
-    by_column: Array = np.array(arrays, _narrowest(arrays))
-    if not threads.pays(by_column.size):
-        return np.ascontiguousarray(by_column.T)
-    values = np.empty(by_column.shape[::-1], by_column.dtype)
-    threads.run(transpose, threads.count(None), values.size, by_column, values)
-    return values
+    return _by_row(arrays, n_rows)
 
 
 def incomplete_columns(values: Array | Sparse) -> frozenset[int]:

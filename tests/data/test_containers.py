@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import fastml
+from fastml._data import inputs
 
 X = pd.DataFrame(
     {
@@ -95,3 +96,15 @@ def test_a_moment_does_not_depend_on_its_batch(zone):
     expected = [7, 12, -2, 24, 23.5] if zone else [12, 12, 12, 24, 23.5]
     assert line.predict(rows) == pytest.approx(expected)
     assert [line.predict(row)[0] for row in rows] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("block_bytes", [1, 50_000, 2**28])
+@pytest.mark.parametrize("dtypes", [["u1"], ["u1", "f4"], ["i8", "f4", "f8"]])
+def test_a_large_frame_keeps_every_cell_in_its_place(dtypes, block_bytes, monkeypatch):
+    monkeypatch.setattr(inputs, "_BLOCK_BYTES", block_bytes)
+    cells = np.random.default_rng(0).integers(0, 256, (3001, 60))
+    columns = [column.astype(dtypes[i % len(dtypes)]) for i, column in enumerate(cells.T)]
+    values = inputs._by_row(columns, len(cells))
+    np.testing.assert_array_equal(values, cells)
+    assert values.dtype == dtypes[-1]
+    assert values.flags.c_contiguous
