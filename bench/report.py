@@ -93,7 +93,8 @@ def main() -> None:
     page, _ = update(page, "start-up", start_up, 1)
     page, _ = update(page, "figures", [row for row in figures if row not in start_up], 1)
     PAGE.write_text(page, encoding="utf-8")
-    draw(races, machine)
+    if any(row[0].startswith(CHARTED) for row in rows):
+        draw(races, machine)
     sys.exit(status)
 
 
