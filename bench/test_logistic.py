@@ -60,3 +60,23 @@ def test_fit(race, is_raw):
         threads=[ALL],
     )
     assert loss <= expected + 1e-12
+
+
+@pytest.mark.parametrize(
+    ("name", "table"), [("an array", "X"), ("a frame", "pandas.DataFrame(X).add_prefix('x')")]
+)
+def test_memory(figure, apart, name, table):
+    def added(n_rows):
+        setup = f"""
+import pandas
+rng = np.random.default_rng(0)
+X = rng.normal(size=({n_rows}, 200))
+y = X[:, 0] + rng.logistic(size=len(X)) > 0
+X = {table}
+fastml.LinearClassifier().fit(X[:2000], y[:2000]).summary()
+"""
+        _, megabytes = apart(setup, "fastml.LinearClassifier().fit(X, y).summary()")
+        return f"{megabytes:.0f} MB"
+
+    title = f"Peak memory added by logistic regression on {name} of 200 columns"
+    figure(f"{title}: 500,000 rows, 2,000,000 rows", f"{added(500_000)}, {added(2_000_000)}")
