@@ -66,6 +66,8 @@ def draw(rows: list[Row], machine: str) -> None:
         for work, _, peer, ratio, *_, processor in rows
         if processor == machine and work.startswith(CHARTED) and "predict" not in work
     }
+    if not fits:
+        return
     fits = dict(sorted(fits.items(), key=lambda fit: fit[1]))
     figure = Figure(figsize=(8, 0.8 + 0.24 * len(fits)), layout="constrained")
     axes = figure.add_subplot(xlabel="times as fast to fit as the peer named")
@@ -93,8 +95,7 @@ def main() -> None:
     page, _ = update(page, "start-up", start_up, 1)
     page, _ = update(page, "figures", [row for row in figures if row not in start_up], 1)
     PAGE.write_text(page, encoding="utf-8")
-    if any(row[0].startswith(CHARTED) for row in rows):
-        draw(races, machine)
+    draw(races, machine)
     sys.exit(status)
 
 
