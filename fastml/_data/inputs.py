@@ -28,7 +28,7 @@ MAX_ROWS = 2**31 - 1
 _KERNEL_DTYPES = (np.uint8, np.float32, np.float64)
 _PLAIN = Style()
 _FEW_ROWS = 32  # up to which looking each category up is faster than sorting the column
-_BLOCK_BYTES = 2**28  # smaller blocks save more memory, but take up to twice as long
+_BLOCK_BYTES = 2**28  # smaller blocks save more memory, but are slower
 
 
 @dataclass(frozen=True)
