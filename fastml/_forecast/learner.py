@@ -50,18 +50,22 @@ def _amounts(values: Array, columns: Columns) -> Array:
     return amounts
 
 
+def _ridge(rows: Labelled, weights: Array, penalty: float) -> Array:
+    roots = np.sqrt(weights)
+    weighted = rows.values * roots[:, None]
+    gram = weighted.T @ weighted + penalty * np.eye(weighted.shape[1])
+    return np.linalg.solve(gram, weighted.T @ (roots * rows.targets))
+
+
 def _fit_linear(rows: Labelled, is_robust: bool, penalty: float) -> Array:
     """A ridge regression, reweighted twice towards the least absolute error if it is robust."""
-    amounts, targets = rows.values, rows.targets
-    coefficients = np.zeros(amounts.shape[1])
-    roots = np.sqrt(rows.weights)
-    for _ in range(2 if is_robust else 1):
-        if is_robust:
-            residuals = targets - amounts @ coefficients.astype(np.float32)
-            roots = np.sqrt(rows.weights / np.maximum(np.abs(residuals), _SMALLEST_RESIDUAL))
-        weighted = amounts * roots[:, None]
-        gram = weighted.T @ weighted + penalty * np.eye(len(coefficients))
-        coefficients = np.linalg.solve(gram, weighted.T @ (roots * targets))
+    if not is_robust:
+        return _LINEAR_SHARE * _ridge(rows, rows.weights, penalty)
+    coefficients = np.zeros(rows.values.shape[1])
+    for _ in range(2):
+        residuals = rows.targets - rows.values @ coefficients.astype(np.float32)
+        weights = rows.weights / np.maximum(np.abs(residuals), _SMALLEST_RESIDUAL)
+        coefficients = _ridge(rows, weights, penalty)
     return _LINEAR_SHARE * coefficients
 
 
