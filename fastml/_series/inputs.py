@@ -229,4 +229,7 @@ class Units:
 def _fill(values: Array) -> None:
     """A channel with no value at all is level, at its centre."""
     present = np.flatnonzero(~np.isnan(values))
-    values[:] = np.interp(np.arange(len(values)), present, values[present]) if len(present) else 0
+    if len(present):
+        values[:] = np.interp(np.arange(len(values)), present, values[present])
+    else:
+        values[:] = 0

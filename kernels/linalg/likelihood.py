@@ -174,8 +174,10 @@ def add_sums(counter: Counter, block: Block, rows: Rows, sums: Sums) -> None:
             sums.deviances[share] += deviances
             sums.squares[share] += squares
             _add_gradients(block, height, share, sums)
+            if rows.matrix == NO_MATRIX:
+                continue
             index = share * (len(sums.matrices) // n_shares)
-            for one in range(n_outputs if rows.matrix != NO_MATRIX else 0):
+            for one in range(n_outputs):
                 for other in range(one, n_outputs):
                     _weigh(rows, top, height, one, other, block)
                     add_block(block.weighted, block.plain, height, width + 1, sums.matrices[index])

@@ -65,9 +65,10 @@ def compile_jobs(
         claims = stack.enter_context(tempfile.TemporaryDirectory(prefix="fastml-"))
         Path(claims, "jobs").write_text("\n".join(map(str, jobs)), encoding="utf-8")
         others = []
-        for _ in range(n_others if _can_start_python() else 0):
-            others.append(stack.enter_context(_start(claims)))
-            stack.callback(others[-1].kill)
+        if _can_start_python():
+            for _ in range(n_others):
+                others.append(stack.enter_context(_start(claims)))
+                stack.callback(others[-1].kill)
         _work(jobs, Path(claims), tick)
         for process in others:
             process.wait()
