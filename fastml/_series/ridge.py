@@ -15,6 +15,7 @@ from fastml._core.types import Array
 from fastml.kernels.series.records import LEAVES
 
 BLOCK = 2400  # cases
+_SCORED = 32  # cases at a time, so that their centred features stay in the cache
 _PENALTIES = np.logspace(-4, 2, 13)  # where a case's squared length is 1 on average
 # A leaf is divided by its own deviation plus this much of the mean one, so that one which few cases
 # reach is not blown up to the size of the others.
@@ -34,8 +35,12 @@ class Ridge:
 
     def scores(self, features: Array) -> Array:
         """Cases x outputs."""
+        products = np.empty((len(features), len(self.intercepts)))
         with threads.blas_on_one_thread():
-            return (features - self.means) @ self.weights + self.intercepts
+            for top in range(0, len(features), _SCORED):
+                cases = slice(top, top + _SCORED)
+                products[cases] = (features[cases] - self.means) @ self.weights
+        return products + self.intercepts
 
     def times(self, factor: float) -> "Ridge":
         """That whose scores are so many times these."""
