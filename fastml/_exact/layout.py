@@ -11,6 +11,7 @@ _READS_PER_CELL = 4  # from which ranking a table repays its time
 # A single tree gains from ranks on a table of at least so many rows, and of fewer columns.
 _TALL = 2**15
 _WIDE = 64
+_MOST_CLASSES = 16  # past which the bounds on a single tree's ranks cost more than they save
 
 
 class Layout(Enum):
@@ -38,7 +39,10 @@ def forest_layout(targets: Targets, limits: Limits, n_trees: int, max_depth: int
 
 
 def tree_layout(targets: Targets, limits: Limits, values: Array) -> Layout:
-    """Sorted lists are faster than ranks only where a vector sweep serves them."""
+    """Sorted lists are faster than ranks where a vector sweep serves them, and for very many
+    classes, because the bound on a bin of ranks takes a step for each class."""
+    if targets.n_classes > _MOST_CLASSES:
+        return Layout.BY_COLUMN
     has_vector_sweep = targets.criterion.squared_error_factor > 0 and targets.n_classes <= 2
     suits_ranks = len(values) >= _TALL and values.shape[1] < _WIDE and not limits.draws.size
     return (
