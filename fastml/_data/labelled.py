@@ -1,7 +1,7 @@
 """Training rows with their targets."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,14 +21,19 @@ class Labelled:
     values: Any  # an array or, for boosting, Sparse
     targets: Array
     weights: Array
+    groups: Array | None = None  # rows with one number belong together; with None, no two do
+    in_time_order: bool = False
 
     @staticmethod
     def join(parts: list["Labelled"]) -> "Labelled":
         """The rows of all the parts."""
         if len(parts) == 1:
             return parts[0]
-        fields = zip(*(vars(part).values() for part in parts), strict=True)
-        return Labelled(*map(np.concatenate, fields))
+        fields = {}
+        for name in "values", "targets", "weights", "groups":
+            if getattr(parts[0], name) is not None:
+                fields[name] = np.concatenate([getattr(part, name) for part in parts])
+        return replace(parts[0], **fields)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -37,11 +42,21 @@ class Labelled:
         return self.values.nbytes + self.targets.nbytes + self.weights.nbytes
 
     def __getitem__(self, rows: Array | slice) -> "Labelled":
-        return Labelled(self.values[rows], self.targets[rows], self.weights[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        fields = self.values[rows], self.targets[rows], self.weights[rows]
+        return Labelled(*fields, groups, self.in_time_order)
+
+    def with_groups(self, groups: Array) -> "Labelled":
+        """The same rows, in those groups."""
+        return replace(self, groups=groups)
+
+    def gathered(self) -> "Labelled":
+        """The rows in this process, where these are already."""
+        return self
 
     def for_target(self, column: int) -> "Labelled":
         """The same rows, with one of their several targets."""
-        return Labelled(self.values, self.targets[:, column].copy(), self.weights)
+        return replace(self, targets=self.targets[:, column].copy())
 
     def by_target(self) -> list["Labelled"]:
         """The same rows for each of their targets."""
