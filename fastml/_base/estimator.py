@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from numbers import Integral
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -14,14 +15,14 @@ from sklearn.utils import Tags
 
 from fastml._core import registry
 from fastml._core.atomic import FilePath
-from fastml._core.peers import hint_for, with_hints
+from fastml._core.peers import hint_for
 from fastml._core.settings import one_of, read_level
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import dense, read_like
 from fastml._data.schema import Schema
-from fastml._data.source import InputRules, Source
+from fastml._data.source import InputRules
 from fastml._data.target import Target
 from fastml._data.targets import read_weights
 from fastml._io import model_file
@@ -81,17 +82,6 @@ class Estimator(BaseEstimator):
         self._warn_of_idle(self._idle_settings())
         yield draft
         self.__dict__ = draft.__dict__
-
-    @with_hints
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from the rows of a table.
-
-        Returns
-        -------
-        self
-            The fitted model.
-        """
-        return fit_to(self, Source(X, y, sample_weight))
 
     def set_params(self, **params: Any) -> Self:
         """Change some parameters.
@@ -198,6 +188,8 @@ class Estimator(BaseEstimator):
         base: Any = next(filter(_is_public, type(self).__mro__))
         names = _parameters(base.__init__).keys() & vars(self).keys()
         settings = {name: getattr(self, name) for name in sorted(names)}
+        if not isinstance(settings.get("cv"), Integral | None):
+            settings["cv"] = None  # whose folds are of the training rows
         saved = Saved(base.__name__, settings, self._schema, self._target, self._target_name)
         self._add_state(saved)
         model_file.write(path, saved, base._from_saved)

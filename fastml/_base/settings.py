@@ -59,6 +59,20 @@ class RunSettings:
 
 
 @settings
+class FoldSettings:
+    """Which rows are held out.
+
+    Parameters
+    ----------
+    cv : int, splitter, or list of (train, held-out) indices
+        The folds, wherever the fit judges itself on rows that it holds out. None means five random
+        ones. For rows in time order, give `TimeSeriesSplit()`. A splitter is not saved.
+    """
+
+    cv: Any = None
+
+
+@settings
 class SplitSettings:
     """Which tests of several columns a node may use.
 

@@ -1,17 +1,20 @@
 """What every model made of trees shares."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from fastml._base.classes import class_factors, class_weight_of, refuse_many_classes
-from fastml._base.estimator import Classifier, Estimator
+from fastml._base.estimator import Classifier, Estimator, fit_to
+from fastml._base.settings import FoldSettings
 from fastml._core import threads
+from fastml._core.peers import with_hints
 from fastml._core.settings import one_of, rows_wanted, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
+from fastml._data.folds import Splitter, read_folds
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source, TrainingData
@@ -36,7 +39,7 @@ from fastml._model.trees import Trees
 from fastml.kernels.splits.records import CANDIDATE
 
 
-class TreeEstimator(Estimator):
+class TreeEstimator(FoldSettings, Estimator):
     """What a tree, a forest and boosting share: their tests, targets and importances.
 
     Attributes
@@ -64,6 +67,17 @@ class TreeEstimator(Estimator):
     _seed: int
     _scale = 1.0  # the nodes' costs are in this unit's square
     _calibrate: Callable[[Labelled, Array], None]  # of a model that `_wants_intervals`
+
+    @with_hints
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Learn from the rows of a table.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
+        return fit_to(self, Source(X, y, sample_weight, groups))
 
     @property
     def _wants_intervals(self) -> bool:
@@ -109,6 +123,12 @@ class TreeEstimator(Estimator):
             rules |= {"schema": self._schema, "target": self._target}
         factors = self._check_classes if isinstance(self, Classifier) else None
         return source.read(self._input_rules(class_factors=factors, **rules))
+
+    def _read_related(self, source: Source, **rules: Any) -> tuple[TrainingData, Splitter]:
+        """The training rows with their groups and copies, and the way to split them."""
+        data = self._read_training(source, **rules)
+        rows, splitter = read_folds(data.rows, source.groups, self.cv)
+        return data._replace(rows=rows), splitter
 
     def _max_depth(self) -> int | None:
         return None if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)

@@ -1,13 +1,11 @@
 """Boosting that needs no settings."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
 from fastml._base.estimator import fit_to
 from fastml._base.settings import RunSettings, TableSettings, settings
@@ -18,14 +16,15 @@ from fastml._boosting.intervals import WithIntervals
 from fastml._boosting.plan import MAX_ROWS
 from fastml._boosting.search.pairs import find_tests, search_rows
 from fastml._boosting.search.styles import Chooser, enough_folds, list_styles
-from fastml._boosting.search.trials import Budget, Fold, folds_within, learnable, random_folds
+from fastml._boosting.search.trials import Budget, learnable
 from fastml._boosting.settings import AutoSettings, ClassLoss, ObjectiveSettings, RegressionLoss
 from fastml._boosting.several import joined
 from fastml._boosting.training import Training
 from fastml._core.docstrings import documented
 from fastml._core.peers import with_hints
-from fastml._core.settings import real_number, whole_number
+from fastml._core.settings import real_number
 from fastml._core.types import Array
+from fastml._data.folds import Fold, folds_within
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
@@ -35,7 +34,6 @@ from fastml._model.candidates import Tests, join_candidates, merge_candidates
 from fastml._model.kinds import Reads
 from fastml._model.node_tests import reading
 
-_FOLDS = 5
 _STAGES = 5  # the search for tests, and then a trial and a fit of each style
 _COST_OF_INTERVALS = 4  # about how many times as long a fit takes with them
 
@@ -71,55 +69,50 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Choose the settings and the tests, and then fit all the rows.
 
-        Parameters
-        ----------
-        groups : array of shape (n_rows,)
-            Each row's group, for a `cv` such as `GroupKFold()`.
-
         Returns
         -------
         self
             The fitted model.
         """
-        return fit_to(self, Source(X, y, sample_weight), groups=groups)
+        return fit_to(self, Source(X, y, sample_weight, groups))
 
-    def _fit(self, source: Source, groups: Any) -> None:
+    def _fit(self, source: Source) -> None:
         deadline = np.inf
         if self.time_limit is not None:
             deadline = time.monotonic() + real_number("time_limit", self.time_limit, 0, above=True)
         budget = Budget(self._n_threads, deadline)
-        rows, schema, target = self._read_training(source, max_rows=MAX_ROWS)
+        (rows, schema, target), splitter = self._read_related(source, max_rows=MAX_ROWS)
         self._start(schema, target)
         self._objective.check_rows(rows)
+        rows = rows.with_weight()
         parts = rows.by_target()
-        folds = self._folds(parts[0], groups)
-        if self._wants_intervals and not folds:
-            raise ValueError("intervals=True needs rows to hold out, and X has too few.")
+        folds = splitter.folds(rows, self._seed)
         chosen = []
         with closing(self._progress(_STAGES * len(parts), "stage")) as progress:
             for index, part in enumerate(parts):
                 share = (1 / _COST_OF_INTERVALS if self._wants_intervals else 1) / (
                     len(parts) - index
                 )
-                own = part.with_weight(), schema, folds, budget.part(share)
+                own = part, schema, folds, splitter.given, budget.part(share)
                 chosen.append(self._choose(*own, progress.update))
         self._keep_chosen(chosen)
         self._remember(schema)
         if self._wants_intervals:
-            self._calibrate_by_folds(rows.with_weight(), folds, chosen)
+            self._calibrate_by_folds(rows, folds, chosen)
 
     def _choose(
         self,
         rows: Labelled,
         schema: Schema,
         folds: list[Fold],
+        given_folds: Sequence[Fold],
         budget: Budget,
         tick: Callable[[], Any],
     ) -> _Chosen:
         """For one target."""
         folds = learnable(folds, rows.targets, self._loss)
         given = self._given_tests(schema)
-        found = self._find(rows, schema, given, folds, budget.part(1 / 4))
+        found = self._find(rows, schema, given, given_folds, budget.part(1 / 4))
         tick()
         tests = Tests(join_candidates(given.candidates, found.candidates), found.sums)
         styles = list_styles(self._objective, tests, len(rows), self._finds_tests)
@@ -157,42 +150,19 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
         idle = super()._idle_settings()
         return {name: need for name, need in idle.items() if name != "pair_split"}
 
-    def _folds(self, rows: Labelled, groups: Any) -> list[Fold]:
-        """Among the rows that have any weight."""
-        with_weight = np.flatnonzero(rows.weights)
-        if self.cv is None or isinstance(self.cv, Integral):
-            if groups is not None:
-                raise ValueError("groups labels the rows for a splitter. Pass cv=GroupKFold() too.")
-            count = _FOLDS if self.cv is None else whole_number("cv", self.cv, 2)
-            count = min(count, len(with_weight))
-            folds = random_folds(rows.targets[with_weight], count, self._seed)
-            return folds if len(folds) > 1 else []
-        numbers = np.arange(len(rows))
-        splits = check_cv(self.cv).split(numbers[:, None], rows.targets, groups)
-        indices = [(numbers[train], numbers[held]) for train, held in splits]
-        folds = folds_within(indices, with_weight)
-        if not folds:
-            raise ValueError(
-                "cv gives no fold with rows, of some weight, on both sides. A generator lasts for "
-                "only one fit."
-            )
-        return folds
-
     def _find(
-        self, rows: Labelled, schema: Schema, given: Tests, folds: list[Fold], budget: Budget
+        self, rows: Labelled, schema: Schema, given: Tests, folds: Sequence[Fold], budget: Budget
     ) -> Tests:
         if not self._finds_tests or rows.sparse:
             return Tests(given.candidates[:0], given.sums)
         sample: Array = search_rows(len(rows), self._n_classes)
-        own_folds = None if self.cv is None else folds_within(folds[-3:], sample)
+        own_folds = folds_within(folds, sample)
         task = rows[sample], schema, given, self._n_classes
         return find_tests(*task, budget, self._objective, own_folds, with_sums=True)
 
     def _add_state(self, saved: Saved) -> None:
         super()._add_state(saved)
         saved.numbers["chosen"] = self.settings_
-        if not isinstance(self.cv, Integral):
-            saved.settings["cv"] = None
 
     def _take_state(self, saved: Saved) -> None:
         super()._take_state(saved)

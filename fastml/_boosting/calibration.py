@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from fastml._boosting.parameters import Parameters
-from fastml._boosting.search.trials import Budget, Fold, random_folds, try_out
+from fastml._boosting.search.trials import Budget, learnable, try_out
 from fastml._boosting.training import Training
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
+from fastml._data.folds import FOLDS, Fold, group_numbers, last_folds, leave_parts_out, partition
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._model.candidates import list_candidates
@@ -18,7 +19,6 @@ from fastml._model.spread import Spread
 from fastml._model.trees import Trees
 from fastml.kernels.boosting.losses.amounts import Tweedie
 
-FOLDS = 5
 _ENOUGH_ROWS = 50_000  # held out, after which no more folds are fitted
 _ROWS_PER_KNOT = 150
 _MOST_KNOTS = 16
@@ -45,8 +45,10 @@ def held_out_predictions(
     rows: Labelled, folds: list[Fold], predict: Callable[[Labelled, Labelled], Array]
 ) -> tuple[Labelled, Array]:
     """The rows of enough folds, and what `predict(training rows, held-out rows)` gives them."""
-    counts = np.cumsum([len(held) for _, held in reversed(folds)])
-    folds = folds[-1 - min(int(np.searchsorted(counts, _ENOUGH_ROWS)), len(folds) - 1) :]
+    if not folds:
+        raise ValueError("intervals=True needs rows to hold out, and X has only one, or one group.")
+    folds = last_folds(folds, _ENOUGH_ROWS)
+    rows = rows.with_groups(group_numbers(rows.groups, len(rows)))  # two folds may share a row
     predictions = [predict(rows[train], rows[held]) for train, held in folds]
     return rows[np.concatenate([held for _, held in folds])], np.concatenate(predictions)
 
@@ -79,12 +81,13 @@ def _scale_trees(
     """Trees for the logarithm of the rows' targets, and that for each row from trees that did not
     train on it. The first leave out the baselines, and so does the second."""
     tests = list_candidates(schema, None, "compare", None)
-    if len(rows) < _FEWEST_ROWS or np.count_nonzero(rows.targets) < _FEWEST_ROWS / 10:
+    folds = folds or leave_parts_out(partition(rows, FOLDS, 0))
+    are_few = len(rows) < _FEWEST_ROWS or np.count_nonzero(rows.targets) < _FEWEST_ROWS / 10
+    if are_few or len(learnable(folds, rows.targets, _SCALES.loss)) < max(len(folds), 1):
         ones = replace(rows, targets=np.ones(len(rows)))
         run = Training(ones, schema, tests, replace(_SCALES, max_depth=0), 0)
         run.add_round()
         return run.result().trees, np.zeros(len(rows))
-    folds = folds or random_folds(rows.targets, FOLDS, 0)
     runs = [
         Training(rows[train], schema, tests, _SCALES, n_threads, held_out=rows[held])
         for train, held in folds
@@ -119,7 +122,7 @@ def calibrate(
 ) -> Spread:
     """The rows have one target, and all have some weight. Beyond their predictions, the errors are
     taken to follow the prediction to the power `growth`. `along` takes the predictions' place
-    in that. The trees of the scales have up to `n_rounds`, on `folds` or else on random ones."""
+    in that. The trees of the scales have up to `n_rounds`, on `folds` or else on their own."""
     along = predictions if along is None else along
     weights = tame_weights(rows.weights)
     errors = rows.targets - predictions
@@ -127,7 +130,7 @@ def calibrate(
         raise ValueError("The errors of the predictions overflow. Rescale y.")
     knots, heights = _extended(*_broken_line(along, np.abs(errors), weights), growth)
     ratios = errors / np.exp(np.interp(along, knots, heights))
-    sizes = Labelled(rows.values, np.minimum(np.abs(ratios), _OUTLYING), weights)
+    sizes = replace(rows, targets=np.minimum(np.abs(ratios), _OUTLYING), weights=weights)
     trees, logs = _scale_trees(sizes, schema, list(folds), n_rounds, n_threads)
     ratios /= np.exp(logs)
     limits = _limits(rows.targets)

@@ -19,23 +19,22 @@ from fastml._base.settings import (
 )
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.booster import BoostedTrees
-from fastml._boosting.calibration import FOLDS, held_out_predictions
+from fastml._boosting.calibration import held_out_predictions
 from fastml._boosting.callbacks import Progress, read_callbacks, validation_loss
 from fastml._boosting.intervals import WithIntervals
 from fastml._boosting.parameters import MAX_LEAVES, Parameters
 from fastml._boosting.plan import MAX_ROWS
 from fastml._boosting.search.pairs import find_pairs
-from fastml._boosting.search.trials import random_folds
 from fastml._boosting.settings import BoostingSettings, ClassLoss, ObjectiveSettings, RegressionLoss
 from fastml._boosting.several import SeveralTrainings
 from fastml._boosting.training import Training
-from fastml._boosting.validation import Curve, hold_out
+from fastml._boosting.validation import Curve
 from fastml._core.docstrings import documented
 from fastml._core.peers import with_hints
 from fastml._core.scales import tame_weights
 from fastml._core.settings import flag, real_number, whole_number
 from fastml._core.types import Array
-from fastml._core.warn import warn
+from fastml._data.folds import Fold, Splitter, hold_out
 from fastml._data.inputs import read_like
 from fastml._data.labelled import Labelled
 from fastml._data.source import Source, TrainingData
@@ -63,6 +62,7 @@ class BaseBoosting(
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
@@ -88,7 +88,8 @@ class BaseBoosting(
             The fitted model.
         """
         validation = Source(X_val, y_val, sample_weight_val)
-        return fit_to(self, Source(X, y, sample_weight), validation=validation, callbacks=callbacks)
+        source = Source(X, y, sample_weight, groups)
+        return fit_to(self, source, validation=validation, callbacks=callbacks)
 
     def _fit(
         self,
@@ -97,13 +98,13 @@ class BaseBoosting(
         callbacks: Any = None,
         remote_booster: Any = None,
     ) -> None:
-        data = self._read_training(source, max_rows=MAX_ROWS)
+        data, splitter = self._read_related(source, max_rows=MAX_ROWS)
         earlier = self._start(data.schema, data.target)
         parameters = self._boosting_parameters()
         data.rows.each(parameters.check_rows)
-        rows, held_out = self._hold_out(data, validation)
+        rows, held_out, splitter = self._hold_out(data, validation, splitter)
         kept = data._replace(rows=rows)
-        search = partial(find_pairs, kept, self.n_jobs, objective=self._objective)
+        search = partial(find_pairs, kept, splitter.given, self.n_jobs, objective=self._objective)
         self._search(data.schema, search)
         tests = self._tests(data.schema)
         start: Any = partial(
@@ -120,18 +121,17 @@ class BaseBoosting(
         self._boost(start(rows, held_out=held_out, earlier=so_far), callbacks)
         self._remember(data.schema)
         if self._wants_intervals:
-            self._calibrate_by_folds(rows, start)
+            self._calibrate_by_folds(rows, splitter.folds(rows, self._seed), start)
 
-    def _calibrate_by_folds(self, rows: Labelled, start: Callable[[Labelled], Training]) -> None:
+    def _calibrate_by_folds(
+        self, rows: Labelled, folds: list[Fold], start: Callable[[Labelled], Training]
+    ) -> None:
         def predict(train: Labelled, held_out: Labelled) -> Array:
             training = start(train)
             for _ in training.rounds(self.n_iter_):
                 pass
             return self._best_guesses_of(training.result(), held_out.values)
 
-        if len(rows) < FOLDS:
-            raise ValueError(f"intervals=True needs at least {FOLDS} rows, and X has {len(rows)}.")
-        folds = random_folds(rows.by_target()[0].targets, FOLDS, self._seed)
         self._calibrate(*held_out_predictions(rows, folds, predict))
 
     def _boosting_parameters(self) -> Parameters:
@@ -165,21 +165,27 @@ class BaseBoosting(
             weights *= self._class_factors(data.target, 0, counts, totals)[targets]
         return Labelled(values, targets, weights)
 
-    def _hold_out(self, data: TrainingData, validation: Source) -> tuple[Labelled, Labelled | None]:
-        """The rows to train on, and any validation rows."""
+    def _hold_out(
+        self, data: TrainingData, validation: Source, splitter: Splitter
+    ) -> tuple[Labelled, Labelled | None, Splitter]:
+        """The rows to train on, any validation rows, and the way to split the first further."""
         rows = data.rows.with_weight()
         if validation.X is not None or validation.y is not None:
             held_out = self._read_validation(validation, data)
             self._objective.check_rows(held_out)
-            return rows, held_out
+            return rows, held_out, splitter
         if validation.sample_weight is not None:
-            warn("sample_weight_val has no effect without X_val.")
-        if flag("early_stopping", self.early_stopping):
-            share = real_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
-            return hold_out(rows, share, self._seed)
-        names = "validation_fraction", "n_iter_no_change", "tol", "scoring"
-        self._warn_of_idle(dict.fromkeys(names, "early_stopping=True or X_val"))
-        return rows, None
+            raise ValueError("sample_weight_val weighs the rows of X_val, and there are none.")
+        if not flag("early_stopping", self.early_stopping):
+            names = "validation_fraction", "n_iter_no_change", "tol", "scoring"
+            self._warn_of_idle(dict.fromkeys(names, "early_stopping=True or X_val"))
+            return rows, None, splitter
+        if splitter.given:
+            train, held = splitter.given[-1]
+            return rows[train], rows[held], splitter.within(train)
+        share = real_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
+        is_held = hold_out(rows, share, self._seed)
+        return rows[~is_held], rows[is_held], splitter
 
     def _boost(self, training: Training, callbacks: Any) -> None:
         """Add the rounds that are wanted, and keep the result."""

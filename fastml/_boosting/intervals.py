@@ -11,6 +11,7 @@ from fastml._boosting.calibration import calibrate
 from fastml._core.settings import flag, read_level
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
+from fastml._data.folds import read_folds
 from fastml._data.inputs import Checked
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
@@ -75,7 +76,7 @@ class WithIntervals(IntervalSettings, TreeEstimator):
         model._spreads = read_spreads(saved)
         return model
 
-    def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Learn the widths of `predict_interval` from rows that the model did not train on.
 
         This replaces any earlier calibration, and leaves the predictions as they are.
@@ -89,7 +90,8 @@ class WithIntervals(IntervalSettings, TreeEstimator):
         if not len(table):
             raise ValueError("X has no rows to calibrate on.")
         targets = self._target.read_more(y, len(table))
-        rows = Labelled(table, targets, read_weights(sample_weight, len(table))).with_weight()
+        rows = Labelled(table, targets, read_weights(sample_weight, len(table)))
+        rows = read_folds(rows, groups, None)[0].with_weight()
         with self._draft() as draft:
             draft._calibrate(rows, draft._best_guesses(rows.values))
         return self

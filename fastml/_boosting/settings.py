@@ -99,7 +99,8 @@ class BoostingSettings:
         Whether to hold out validation rows, stop once their score no longer improves, and keep the
         rounds up to the best one.
     validation_fraction : float
-        The share of the rows that `early_stopping` holds out.
+        The share of the rows that `early_stopping` holds out. If `cv` gives folds, it holds out
+        the last of those instead.
     n_iter_no_change : int
         How many rounds in a row may fail to improve the validation score before the fit stops.
     tol : float
@@ -136,9 +137,6 @@ class AutoSettings:
     time_limit : float
         About how many seconds the fit may take. With None, the model depends only on
         `random_state`.
-    cv : int, splitter, or list of (train, held-out) indices
-        The folds that the choices are judged on. None means five random folds. Give a splitter such
-        as `TimeSeriesSplit()` for rows in time order, or `GroupKFold()` for rows in groups.
     groups : "auto", list of lists of columns, or None
         "auto" finds pairs and weighted sums of columns. Lists offer the differences within each of
         them. None offers single columns only.
@@ -147,6 +145,5 @@ class AutoSettings:
     """
 
     time_limit: float | None = None
-    cv: Any = None
     groups: Groups = "auto"
     verbose: bool = False

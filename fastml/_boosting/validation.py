@@ -10,18 +10,6 @@ from fastml._data.labelled import Labelled
 _OUTLYING = 100  # times the median of the rows' losses
 
 
-def hold_out(rows: Labelled, share: float, seed: int) -> tuple[Labelled, Labelled]:
-    """The rows to train on, and a random share for validation that is spread evenly over the
-    targets."""
-    order = np.random.default_rng(seed).permutation(len(rows))
-    order = order[np.argsort(rows.by_target()[0].targets[order], kind="stable")]
-    held = np.zeros(len(order), np.bool_)
-    held[order] = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
-    if not held.any() or held.all():
-        raise ValueError(f"validation_fraction={share:g} cannot part {len(held)} row(s) in two.")
-    return rows[~held], rows[held]
-
-
 class Validation:
     """Held-out rows, with `scores` that follow a fit. Both are in the plan's unit of the
     targets."""

@@ -30,6 +30,9 @@ class _Arguments:
     sample_weight : array of shape (n_rows,)
         How much each row counts. A row of weight 0 has no effect. None gives each row a weight of
         1.
+    groups : array of shape (n_rows,)
+        A label for each row, such as its customer. Wherever rows are held out or drawn, those of
+        one label stay together, as copies of a row always do.
     depth : int
         Answer as if the tree ended at this depth. None uses the whole tree.
     path : str or path

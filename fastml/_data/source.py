@@ -47,6 +47,7 @@ class Source:
     X: Any
     y: Any
     sample_weight: Any
+    groups: Any = None
 
     def _read_table(self, rules: InputRules) -> tuple[Any, Schema]:
         if rules.schema:

@@ -1,6 +1,7 @@
 """Picks a tree's depth by cross-validation."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from sklearn.model_selection import check_cv
 
 from fastml._core.docstrings import documented
 from fastml._core.types import Array
+from fastml._data.folds import read_folds
 from fastml._data.inputs import Checked, dense, read_training
+from fastml._data.labelled import Labelled
 from fastml._data.target import Target
 from fastml._data.targets import read_weights
 from fastml._exact.tree_base import BaseTree
@@ -25,7 +28,7 @@ class DepthChoice:
 
 @documented
 def choose_depth(
-    tree: BaseTree, X: Any, y: Any, cv: Any = 5, *, sample_weight: Any = None
+    tree: BaseTree, X: Any, y: Any, cv: Any = 5, *, sample_weight: Any = None, groups: Any = None
 ) -> DepthChoice:
     """Find a tree's best depth by cross-validation, with one fit for each fold.
 
@@ -34,7 +37,8 @@ def choose_depth(
     tree : TreeClassifier or TreeRegressor
         The settings to use. Every depth up to its `max_depth` is scored. It is not changed.
     cv : int, splitter, or list of (train, held-out) indices
-        The folds, as in scikit-learn.
+        The folds, as in scikit-learn. None means five random ones. For rows in time order, give
+        `TimeSeriesSplit()`.
 
     Returns
     -------
@@ -55,15 +59,23 @@ def choose_depth(
     values, schema = read_training(X, tree.categorical_features, tree.date_format)
     values = dense(values)
     target, coded = Target.read(y, len(values), is_classifier(tree))
-    targets = target.decode(coded)
-    weights = read_weights(sample_weight, len(values))
+    rows = Labelled(values, coded, read_weights(sample_weight, len(values)))
+    if isinstance(cv, Integral) and groups is None:
+        cv = check_cv(cv, coded, classifier=target.classes is not None)
+    rows, splitter = read_folds(rows, groups, cv)
+    rows = rows.with_weight()
+    folds = splitter.folds(rows, 0)
+    if not folds:
+        raise ValueError(
+            "A depth is chosen on held-out rows, and X has only one row, or one group."
+        )
+    values, targets, weights = rows.values, target.decode(rows.targets), rows.weights
 
-    model = clone(tree)
+    model = clone(tree).set_params(cv=None)
     curves = []
-    for train, test in check_cv(cv, targets, classifier=target.classes is not None).split(
-        values, targets
-    ):
-        model.fit(Checked(values[train], schema), targets[train], weights[train])
+    for train, test in folds:
+        own_groups = None if rows.groups is None else rows.groups[train]
+        model.fit(Checked(values[train], schema), targets[train], weights[train], groups=own_groups)
         held_out = Checked(values[test], schema)
         curves.append(model.score_by_depth(held_out, targets[test], weights[test]))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
+from hashlib import sha256
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -20,6 +21,8 @@ from fastml._core.settings import flag, real_number, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import EPSILON, Array
 from fastml._core.warn import warn
+from fastml._data.copies import hashes_of
+from fastml._data.folds import Fold
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
@@ -48,6 +51,7 @@ from fastml.kernels.exact.records import Limits, Table
 
 _MOST_DRAWS = 2**62
 _MOST_LOST = 0.02  # of the weight, beyond the share of the rows
+_HASHED_ROWS = 1000  # whose values, with all the targets, tell two tables apart
 _MOST_TERMS = 32  # fewer than a single tree's, to keep the model small
 
 
@@ -84,21 +88,19 @@ class BaseForest(
     _splits_at_zero_gain = True
 
     _tree_class: ClassVar[type[BaseTree]]
+    _drawn_from = b""  # a digest of the rows and the settings of the latest fit
+    _first_known_tree = 0  # that was drawn from those
 
     def _fit(self, source: Source, spread: Callable[..., list[Trees]] | None = None) -> None:
         """On Dask, `spread(rows, grow, numbers, seed)` shares the trees among the workers."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
-        data = self._read_training(source)
+        data, splitter = self._read_related(source)
         earlier = self._start(data.schema, data.target)
-        if earlier and self._wants_intervals:
-            raise ValueError(
-                "intervals=True cannot follow a warm start, since the earlier trees may have drawn "
-                "any of these rows. Call calibrate(X, y) on rows that the forest has not seen."
-            )
-        self._search(data.schema, partial(find_pairs, data, self.n_jobs))
+        self._search(data.schema, partial(find_pairs, data, splitter.given, self.n_jobs))
         numbers = range(sum(map(len, earlier)), wanted)
         self._refuse_shrinking(wanted, numbers.start)
         if spread is None:
+            self._note_draws(data.rows, numbers.start)
             self._trees = self._grow(data.schema, data.rows, numbers, earlier)
         else:
             worker = clone(self).set_params(n_jobs=1, verbose=False)
@@ -111,7 +113,18 @@ class BaseForest(
             self.__dict__.pop(name, None)
         self._remember(data.schema)
         if self.oob_score or self._wants_intervals:
-            self._use_out_of_bag(data.rows)
+            self._use_out_of_bag(data.rows, splitter.given)
+
+    def _note_draws(self, rows: Labelled, first_tree: int) -> None:
+        """A tree's sample can be drawn again only from the same rows, with the same settings."""
+        some = rows.values[:: 1 + len(rows) // _HASHED_ROWS]
+        parts = hashes_of(some), rows.targets, rows.weights, rows.groups
+        drawn = repr((self.bootstrap, self.max_samples)).encode()
+        for part in parts:
+            drawn += b"" if part is None else sha256(np.ascontiguousarray(part)).digest()
+        if not first_tree or drawn != self._drawn_from:
+            self._first_known_tree = first_tree
+        self._drawn_from = drawn
 
     def _idle_settings(self) -> dict[str, str]:
         idle = super()._idle_settings()
@@ -146,7 +159,7 @@ class BaseForest(
         scored = callable(self.oob_score) or flag("oob_score", self.oob_score)
         if not flag("bootstrap", self.bootstrap) and (self.max_samples is not None or scored):
             raise ValueError("max_samples and oob_score need bootstrap=True.")
-        if self._wants_intervals and not self.bootstrap:
+        if self._wants_intervals and not self.bootstrap and isinstance(self.cv, Integral | None):
             raise ValueError(
                 "intervals=True uses out-of-bag rows, so it needs bootstrap=True. With none, call "
                 "calibrate(X, y) on rows that the forest has not seen."
@@ -160,8 +173,8 @@ class BaseForest(
                     f"gets only {n_drawn} row(s). Give a number of rows instead."
                 )
 
-    def _bags(self, weights: Array) -> Bags:
-        return Bags(weights, self._n_drawn(weights) if self.bootstrap else None, self._seed)
+    def _bags(self, rows: Labelled) -> Bags:
+        return Bags(rows, self._n_drawn(rows.weights) if self.bootstrap else None, self._seed)
 
     def _rows_to_keep(self, schema: Schema, rows: Labelled) -> Array | slice:
         """Those with any weight, since the others would move the bins."""
@@ -209,7 +222,7 @@ class BaseForest(
         tests, directions = constrained(self, self._target, schema, self._tests(schema))
         draws = plan_draws(self, tests.candidates, self.max_pairs, self.max_windows)
         sampled = draws[0].size > 0
-        bags = self._bags(rows.weights)
+        bags = self._bags(rows)
         kept = self._rows_to_keep(schema, rows)
         training = rows[kept]
 
@@ -256,6 +269,8 @@ class BaseForest(
 
     def _take_state(self, saved: Saved) -> None:
         super()._take_state(saved)
+        self._drawn_from = b""
+        self._first_known_tree = len(self._trees)
         if "oob_score" in saved.numbers:
             self.oob_score_ = float(saved.numbers["oob_score"])
 
@@ -270,18 +285,35 @@ class BaseForest(
         """Rows x outputs: the mean of the trees that did not draw each row, or NaN if all did."""
         sums = np.zeros((len(rows), self._trees.n_outputs))
         votes = np.zeros(len(rows))
-        bags = self._bags(rows.weights)
-        for tree in range(len(self._trees)):
-            out = np.flatnonzero(bags.draw(tree)[0] == 0)
+        bags = self._bags(rows)
+        for tree in range(self._first_known_tree, len(self._trees)):
+            out = bags.left_out(tree)
             values = rows.values[out]
             sums[out] = add_trees(self._trees, values, sums[out], self._n_threads, tree, tree + 1)
             votes[out] += 1
         return sums / np.where(votes > 0, votes, np.nan)[:, None]
 
-    def _use_out_of_bag(self, rows: Labelled) -> None:
-        means = self._out_of_bag(rows)
+    def _out_of_fold(self, rows: Labelled, folds: Sequence[Fold]) -> Array:
+        """Likewise, by a forest for each fold; or NaN if no fold holds the row out."""
+        means = np.full((len(rows), self._trees.n_outputs), np.nan)
+        with_weight = np.flatnonzero(rows.weights)
+        for train, held in folds:
+            trees = self._grow(self._schema, rows[with_weight[train]], range(len(self._trees)))
+            held = with_weight[held]
+            sums = add_trees(trees, rows.values[held], np.zeros_like(means[held]), self._n_threads)
+            means[held] = sums / len(trees)
+        return means
+
+    def _use_out_of_bag(self, rows: Labelled, folds: Sequence[Fold]) -> None:
+        """Any folds that the user gave take the place of the trees' samples."""
+        if self._wants_intervals and self._first_known_tree and not folds:
+            raise ValueError(
+                "intervals=True cannot follow a warm start on other rows, since the earlier trees "
+                "may have drawn any of these. Call calibrate(X, y) on rows that it has not seen."
+            )
+        means = self._out_of_fold(rows, folds) if folds else self._out_of_bag(rows)
         is_seen = ~np.isnan(means[:, 0])
-        if not is_seen.all():
+        if not is_seen.all() and not folds:
             warn(
                 f"{np.sum(~is_seen):,} row(s) are in every tree's sample, and "
                 f"{'oob_score_' if self.oob_score else 'the calibration'} leaves them out. Raise "
@@ -292,7 +324,8 @@ class BaseForest(
         if self.oob_score:
             self._keep_out_of_bag(means, self._target.decode(rows.targets[is_used]), predictions)
         if self._wants_intervals:
-            _check_out_of_bag(tame_weights(rows.weights), is_used)
+            if not folds:
+                _check_out_of_bag(tame_weights(rows.weights), is_used)
             self._calibrate(rows[is_used], predictions)
 
     def _keep_out_of_bag(self, means: Array, targets: Array, predictions: Array) -> None:

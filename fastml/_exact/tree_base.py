@@ -16,6 +16,7 @@ from fastml._core.scales import tame_weights
 from fastml._core.settings import real_number, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import EPSILON, Array
+from fastml._data.folds import Splitter
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
@@ -72,9 +73,12 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         self._seed = 0
         if self.max_features is not None or self.splitter != "best":
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        data = self._read_training(source)
+        if self._finds_tests:
+            data, splitter = self._read_related(source)
+        else:  # no row is held out
+            data, splitter = self._read_training(source), Splitter()
         self._keep_target(data.target)
-        self._search(data.schema, partial(find_pairs, data, self.n_jobs))
+        self._search(data.schema, partial(find_pairs, data, splitter.given, self.n_jobs))
         self._grow(self._plant(data.rows, data.schema), depth)
         self._remember(data.schema)
 

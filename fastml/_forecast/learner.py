@@ -6,10 +6,11 @@ import numpy as np
 
 from fastml._boosting.calibration import calibrate
 from fastml._boosting.parameters import Parameters
-from fastml._boosting.search.trials import Budget, Fold, try_out
+from fastml._boosting.search.trials import Budget, try_out
 from fastml._boosting.training import Training
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._data.folds import Fold, leave_parts_out
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._forecast.features import Columns
@@ -72,9 +73,8 @@ def _fit_linear(rows: Labelled, is_robust: bool, penalty: float) -> Array:
 def _folds(blocks: Array, n_folds: int, seed: int) -> list[Fold]:
     """The rows of one block are held out together."""
     distinct, indices = np.unique(blocks, return_inverse=True)
-    n_folds = min(n_folds, len(distinct))
     turns = (np.random.default_rng(seed).permutation(len(distinct)) % n_folds)[indices]
-    return [(np.flatnonzero(turns != n), np.flatnonzero(turns == n)) for n in range(n_folds)]
+    return leave_parts_out(turns)
 
 
 @dataclass(frozen=True)

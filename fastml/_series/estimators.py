@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from fastml._base.classes import class_factors
 from fastml._base.estimator import Classifier, Estimator, Regressor, fit_to
-from fastml._base.settings import ClassSettings, settings
+from fastml._base.settings import ClassSettings, FoldSettings, settings
 from fastml._core import threads
 from fastml._core.docstrings import documented
 from fastml._core.peers import with_hints
@@ -18,6 +18,9 @@ from fastml._core.progress import progress_bar
 from fastml._core.scales import tame_weights
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
+from fastml._data.copies import mean_group_size
+from fastml._data.folds import group_numbers, read_folds
+from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._data.target import Target
@@ -30,7 +33,7 @@ from fastml._model.model import Model
 from fastml._series.bank import Slider
 from fastml._series.file import add_series, read_series_model
 from fastml._series.inputs import Series, read_series
-from fastml._series.ridge import BLOCK, Ridge, fit_ridge
+from fastml._series.ridge import Ridge, deal_blocks, fit_ridge
 from fastml._series.settings import SeriesSettings
 
 MAX_CLASSES = 1000
@@ -38,7 +41,7 @@ _SHARPEST = 6  # the logarithm of the most that the scores are multiplied by
 _EVIDENCE = 1  # standard errors, by which a regressor must beat a constant
 
 
-class BaseSeries(SeriesSettings, Estimator):
+class BaseSeries(FoldSettings, SeriesSettings, Estimator):
     """Random trees that slide along each series, under a ridge regression."""
 
     _takes_several = False
@@ -50,7 +53,7 @@ class BaseSeries(SeriesSettings, Estimator):
         """What the ridge is to predict, as cases x outputs; and the weights to do so with."""
         raise NotImplementedError
 
-    def _finish(self, ridge: Ridge, left_out: Array, goals: Array, weights: Array) -> Ridge:
+    def _finish(self, ridge: Ridge, left_out: Array, goals: Array, cases: Labelled) -> Ridge:
         """The final model, given some cases' scores from fits that left each of them out."""
         raise NotImplementedError
 
@@ -59,7 +62,7 @@ class BaseSeries(SeriesSettings, Estimator):
         raise NotImplementedError
 
     @with_hints
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Learn from whole series.
 
         Parameters
@@ -76,7 +79,7 @@ class BaseSeries(SeriesSettings, Estimator):
         self
             The fitted model.
         """
-        return fit_to(self, Source(X, y, sample_weight))
+        return fit_to(self, Source(X, y, sample_weight, groups))
 
     def _fit(self, source: Source) -> None:
         series, schema = read_series(source.X, type(self).__name__)
@@ -90,20 +93,27 @@ class BaseSeries(SeriesSettings, Estimator):
         goals, weights = self._goals(coded, given)
         kept = np.flatnonzero(weights)
         self._slider = self._draw(series if len(kept) == len(series) else series[kept])
-        order = kept[np.argsort(coded[kept], kind="stable")]  # so that each block has every class
-        n_blocks = -(-len(order) // BLOCK)
-        blocks = [order[first::n_blocks] for first in range(n_blocks)]
+        cases, splitter = read_folds(
+            Labelled(series.outline(), coded, weights), source.groups, self.cv
+        )
+        cases, goals = cases[kept], goals[kept]
+        blocks = deal_blocks(cases)
+        n_blocks = len(blocks)
         n_threads = threads.count(self.n_jobs)
         with closing(
             progress_bar(self.verbose, "Fitting", n_blocks + (n_blocks > 1), "block")
         ) as bar:
 
-            def features_of(cases: Array) -> Array:
+            def features_of(block: Array) -> Array:
                 bar.update()
-                return self._slider.features(series[cases], n_threads)
+                return self._slider.features(series[kept[block]], n_threads)
 
-            ridge, left_out = fit_ridge(features_of, goals, weights, blocks, n_threads)
-        self._ridge = self._finish(ridge, left_out, goals[blocks[0]], weights[blocks[0]])
+            ridge, left_out = fit_ridge(
+                features_of, goals, cases, splitter.given, blocks, n_threads
+            )
+        is_scored = ~np.isnan(left_out[:, 0])
+        scored = blocks[0][is_scored]
+        self._ridge = self._finish(ridge, left_out[is_scored], goals[scored], cases[scored])
         self._remember(schema)
 
     def __sklearn_tags__(self) -> Tags:
@@ -224,14 +234,15 @@ class BaseSeries(SeriesSettings, Estimator):
         self._slider, self._ridge = read_series_model(saved, len(self._link.outputs or [0]))
 
 
-def _sharpness(scores: Array, goals: Array, weights: Array) -> float:
+def _sharpness(scores: Array, goals: Array, cases: Labelled) -> float:
     """The factor at which the softmax of some scores fits best. As in Platt's scaling, the goals
     are softened by one case's worth, lest scores that are always right become certainties."""
-    goals = (goals * len(goals) + 1 / goals.shape[1]) / (len(goals) + 1)
+    n_cases = len(goals) / mean_group_size(cases.groups)
+    goals = (goals * n_cases + 1 / goals.shape[1]) / (n_cases + 1)
 
     def loss(logarithm: float) -> float:
         fits = goals * log_softmax(scores * np.exp(logarithm), axis=1)
-        return -float(np.average(fits.sum(axis=1), weights=weights))
+        return -float(np.average(fits.sum(axis=1), weights=cases.weights))
 
     return float(
         np.exp(minimize_scalar(loss, bounds=(-_SHARPEST / 2, _SHARPEST), method="bounded").x)
@@ -287,8 +298,8 @@ class SeriesClassifier(ClassSettings, Classifier, BaseSeries):
         self._class_odds = np.maximum(means / means.max(), np.finfo(float).tiny)
         return self._target.as_columns(coded), weights / means.max() / self._class_odds[coded]
 
-    def _finish(self, ridge: Ridge, left_out: Array, goals: Array, weights: Array) -> Ridge:
-        ridge = ridge.times(_sharpness(left_out, goals, weights))
+    def _finish(self, ridge: Ridge, left_out: Array, goals: Array, cases: Labelled) -> Ridge:
+        ridge = ridge.times(_sharpness(left_out, goals, cases))
         ridge = Ridge(ridge.means, ridge.weights, ridge.intercepts + np.log(self._class_odds))
         del self._class_odds
         if self.n_classes_ > 2:
@@ -359,12 +370,14 @@ class SeriesRegressor(Regressor, BaseSeries):
         self._goal_units = centre, np.abs(halves).max() or 1.0
         return halves[:, None] / self._goal_units[1], weights
 
-    def _finish(self, ridge: Ridge, left_out: Array, goals: Array, weights: Array) -> Ridge:
+    def _finish(self, ridge: Ridge, left_out: Array, goals: Array, cases: Labelled) -> Ridge:
+        weights = cases.weights
         mean = np.average(goals[:, 0], weights=weights)
         others_share = np.maximum(1 - weights / weights.sum(), 1e-12)
         savings = weights * (
             ((goals[:, 0] - mean) / others_share) ** 2 - (goals - left_out)[:, 0] ** 2
         )
+        savings = np.bincount(group_numbers(cases.groups, len(cases)), savings)
         if savings.sum() <= _EVIDENCE * savings.std() * np.sqrt(len(savings)):
             ridge = Ridge(ridge.means, 0 * ridge.weights, ridge.intercepts)
         centre, half_unit = self._goal_units

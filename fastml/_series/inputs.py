@@ -20,6 +20,7 @@ MAX_LENGTH = 2**24  # up to which float32 counts times exactly
 _DIGITS = re.compile(r"\d+")
 _FEW_ROWS = 20  # below which a column may count the rows by chance
 _FEW_TIMES = 10
+_OUTLINE = 16  # values
 _SAMPLE = 100_000  # values that show a channel's centre and spread
 _FARTHEST = 1e30  # from the centre, in spreads, so that float32 holds any difference
 
@@ -38,6 +39,13 @@ class Series:
     def lengths(self) -> Array:
         """Of the cases."""
         return np.diff(self.starts)
+
+    def outline(self) -> Array:
+        """A short row for each case, by which its copies are known: some values, and their sum."""
+        times = self.starts[:-1, None] + self.lengths[:, None] * np.arange(_OUTLINE) // _OUTLINE
+        with np.errstate(over="ignore"):
+            sums = np.add.reduceat(np.nansum(self.values, axis=0), self.starts[:-1], dtype=float)
+        return np.column_stack([self.values[0][times], sums])
 
     def __getitem__(self, cases: Array | slice) -> "Series":
         lengths = self.lengths[cases]

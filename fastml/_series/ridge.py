@@ -1,20 +1,24 @@
-"""Ridge regression on the leaves of the trees, with the penalty that leaving one case out favours.
+"""Ridge regression on the leaves of the trees, with the penalty that leaving cases out favours.
 
 It works from the cases' Gram matrix, whose cost is cubic in their number. So many cases are dealt
 into blocks, and the blocks' coefficients are averaged (Zhang, Duchi and Wainwright 2015).
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve
 
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._data.folds import Fold, folds_within, group_numbers, partition
+from fastml._data.labelled import Labelled
 from fastml.kernels.series.records import LEAVES
 
 BLOCK = 2400  # cases
+_LARGEST_BLOCK = 3000
+_MOST_FOLDS = 3  # of those that the user gives
 _SCORED = 32  # cases at a time, so that their centred features stay in the cache
 _PENALTIES = np.logspace(-4, 2, 13)  # where a case's squared length is 1 on average
 # A leaf is divided by its own deviation plus this much of the mean one, so that one which few cases
@@ -59,6 +63,23 @@ class Ridge:
 
 def _by_tree(amounts: Array) -> Array:
     return amounts.reshape(-1, LEAVES).sum(axis=1)
+
+
+def _by_size(groups: Array) -> list[Array]:
+    """For each size that a group has, the cases of such groups, with a row for each."""
+    order = np.argsort(groups, kind="stable")
+    sizes = np.bincount(groups)[groups[order]]
+    return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+
+
+def deal_blocks(cases: Labelled) -> list[Array]:
+    """Each block has every class. A group stays whole, unless it would make a block too large."""
+    n_blocks = -(-len(cases) // BLOCK)
+    parts = partition(replace(cases, in_time_order=False), n_blocks, 0)
+    sizes = np.bincount(parts, minlength=n_blocks)
+    if sizes.max() > _LARGEST_BLOCK or not sizes.all():
+        parts = partition(replace(cases, groups=None, in_time_order=False), n_blocks, 0)
+    return [np.flatnonzero(parts == part) for part in range(n_blocks)]
 
 
 class _Block:
@@ -115,20 +136,37 @@ class _Block:
         threads.each(multiply, range(len(self._groups)), n_threads)
         return plain, emphasised
 
-    def leave_one_out(self) -> tuple[float, Array]:
-        """The best penalty, and each case's scores by the other cases. There is no emphasis here,
-        since the case's own goals have had a say in that."""
+    def leave_out(self, groups: Array, folds: list[Fold]) -> tuple[float, Array]:
+        """The best penalty, and each case's scores by the cases of the other groups; or else by the
+        training cases of the fold that holds it out, and NaN if none does. There is no emphasis
+        here, since the case's own goals have had a say in that."""
         values, vectors = np.linalg.eigh(self._plain)
         values = np.maximum(values, 0)
         projections = vectors.T @ self._goals
-        squares = np.square(vectors)
+        cases = np.arange(len(values))
+        if folds:
+            sets = [np.setdiff1d(cases, train)[None] for train, _ in folds]
+            scored = [held for _, held in folds]
+        else:
+            sets = _by_size(groups)
+            scored = [each.ravel() for each in sets]
+        own_vectors = [vectors[each] for each in sets]
 
         def errors(penalty: float) -> Array:
+            """Those of cases that are left out together are their residuals, over their own block
+            of the matrix that makes the residuals."""
             kept = penalty / (values + penalty)  # of each direction, in the residuals
-            freedom = np.maximum(squares @ kept - self.weights / len(values), 1e-12)
-            return vectors @ (kept[:, None] * projections) / freedom[:, None]
+            residuals = vectors @ (kept[:, None] * projections)
+            result, found = np.full((2, *residuals.shape), np.nan)
+            for left_out, own, held in zip(sets, own_vectors, scored, strict=True):
+                roots = self._roots[left_out]
+                blocks = (own * kept) @ own.mT - roots @ roots.mT / len(cases)
+                blocks += 1e-12 * np.eye(left_out.shape[1])
+                found[left_out] = np.linalg.solve(blocks, residuals[left_out])
+                result[held] = found[held]
+            return result
 
-        best = min(_PENALTIES, key=lambda penalty: np.square(errors(penalty)).sum())
+        best = min(_PENALTIES, key=lambda penalty: np.nansum(np.square(errors(penalty))))
         return best, (self._goals - errors(best)) / self._roots + self._intercepts
 
     def solve(self, penalty: float) -> Ridge:
@@ -148,27 +186,38 @@ class _Block:
 def fit_ridge(
     features_of: Callable[[Array], Array],
     goals: Array,
-    weights: Array,
+    cases: Labelled,
+    folds: Sequence[Fold],
     blocks: list[Array],
     n_threads: int,
 ) -> tuple[Ridge, Array]:
-    """The ridge; and scores for the first block's cases, from fits that left each of them out."""
+    """The ridge; and scores for the first block's cases, from fits that left out their groups.
+    With the user's `folds`, the cases that those do not hold out have NaN."""
+    weights = cases.weights
+    groups = group_numbers(cases.groups, len(cases))
+    first_groups = group_numbers(groups[blocks[0]], len(blocks[0]))
+    if not first_groups.any():  # with no other group to judge by, each case is left out alone
+        first_groups = np.arange(len(first_groups))
+    first_folds = folds_within(folds, blocks[0])[-_MOST_FOLDS:]
 
-    def fit_block(cases: Array, penalty: float | None) -> tuple[Ridge, float, Array]:
-        features = features_of(cases)
+    def fit_block(own: Array, penalty: float | None) -> tuple[Ridge, float, Array]:
+        features = features_of(own)
         with threads.blas_on_one_thread():
-            block = _Block(features, goals[cases], weights[cases], n_threads)
+            block = _Block(features, goals[own], weights[own], n_threads)
             scores = np.empty(0)
             if penalty is None:
-                penalty, scores = block.leave_one_out()
+                penalty, scores = block.leave_out(first_groups, first_folds)
             return block.solve(max(penalty / len(blocks), _PENALTIES[0])), penalty, scores
 
     first, penalty, scores = fit_block(blocks[0], None)
     if len(blocks) == 1:
         return first, scores
     others = first
-    totals = np.array([weights[cases].sum() for cases in blocks])
+    totals = np.array([weights[own].sum() for own in blocks])
     for index in range(1, len(blocks)):
         ridge, _, _ = fit_block(blocks[index], penalty)
         others = others.blend(ridge, totals[index] / totals[1 : index + 1].sum())
-    return others.blend(first, totals[0] / totals.sum()), others.scores(features_of(blocks[0]))
+    is_shared = np.isin(groups[blocks[0]], groups[np.concatenate(blocks[1:])])
+    if not folds and not is_shared.any():  # the other blocks together are more like the result
+        scores = others.scores(features_of(blocks[0]))
+    return others.blend(first, totals[0] / totals.sum()), scores

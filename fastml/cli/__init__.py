@@ -227,9 +227,11 @@ def regress(**options: Any) -> None:
     help="The share of rows held out for the score; 0 for none.",
 )
 @click.option(
-    "--split-by", metavar="NAME", help="Hold out whole groups of this column, such as a customer."
+    "--split-by",
+    metavar="NAME",
+    help="Keep the rows of each value of this column, such as a customer, together.",
 )
-@click.option("--test-last", is_flag=True, help="Hold out the last rows, as for a time series.")
+@click.option("--test-last", is_flag=True, help="The rows are in time order: hold out later ones.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
 @_JSON
 @_file_options

@@ -16,8 +16,10 @@ from fastml._data.dataset import Dataset
 from fastml._data.files import Table, header_of, read_table, select
 from fastml._data.frames import Frame
 from fastml._data.inputs import Checked, read_floats, read_training
+from fastml._data.labelled import Labelled
+from fastml._data.target import Target
 from fastml._linear.base import reports_of
-from fastml.cli._roles import hold_out, make_folds, read_group_column, read_weight_column
+from fastml.cli._roles import read_group_column, read_weight_column, rows_to_score
 from fastml.cli._scores import describe_scores, score_rows
 from fastml.cli._settings import asked, build, picked_columns, task_of
 from fastml.cli._show import as_plain
@@ -53,20 +55,8 @@ def _read(estimator: Any, table: Table, rows: Array, is_linear: bool) -> Any:
     return Checked(values[rows], schema)
 
 
-def _warn_of_random_rows(estimator: Any) -> None:
-    settings = estimator.get_params()
-    for name in "early_stopping", "intervals":
-        if settings.get(name) and "cv" not in settings:
-            warn(f"{name} holds out random rows, and not whole groups as --model auto does.")
-
-
-def _fit_rows(
-    estimator: Any, X: Checked, y: Any, weights: Array, groups: Array | None, extras: dict[str, Any]
-) -> None:
-    """With any folds of its own made of whole groups."""
-    if groups is not None and "cv" in estimator.get_params():
-        estimator.cv = make_folds(np.flatnonzero(weights), groups, estimator.random_state)
-    estimator.fit(X, y, None if (weights == 1).all() else weights, **extras)
+def _fit_rows(estimator: Any, X: Checked, y: Any, weights: Array, labels: dict[str, Any]) -> None:
+    estimator.fit(X, y, None if (weights == 1).all() else weights, **labels)
 
 
 def fit(
@@ -122,14 +112,18 @@ def fit(
         weights = read_weight_column(table, options["weight"], goal.rows)
         groups = read_group_column(table, options["split_by"], goal.rows, "--split-by")
         clusters = read_group_column(table, options["cluster"], goal.rows, "--cluster")
-    if groups is not None:
-        _warn_of_random_rows(estimator)
-    units = np.arange(n_rows) if groups is None else groups
-    held = hold_out(units, options["test"], options["test_last"], options["seed"])
+    coded = Target.read(y, n_rows, goal.task == "classification")[1]
+    rows = Labelled(X.values, coded, weights, groups, options["test_last"])
+    held = rows_to_score(rows, options["test"], options["seed"])
+    labels = {"groups": groups}
+    if model == "linear":  # which holds no rows out, and whose errors allow for the groups
+        clusters = groups if clusters is None else clusters
+        labels = {}
     if model == "tree" and estimator.max_depth is None and (~held).sum() >= 50:
-        folds = make_folds(np.flatnonzero(~held), groups, options["seed"])
-        given = weights if options["weight"] else None
-        estimator.max_depth = fastml.choose_depth(estimator, X, y, folds, sample_weight=given).depth
+        choice = fastml.choose_depth(
+            estimator, X, y, estimator.cv, sample_weight=weights * ~held, groups=groups
+        )
+        estimator.max_depth = choice.depth
         say(f"Depth: {estimator.max_depth}, by cross-validation (--set max_depth=N overrides this)")
     report: dict[str, Any] = {
         "task": goal.task,
@@ -143,16 +137,14 @@ def fit(
     }
     with counting_rows(goal.rows.item):
         if held.any():
-            _fit_rows(estimator, X, y, weights * ~held, groups, {})
+            _fit_rows(estimator, X, y, weights * ~held, labels)
             truths = list(y.values()) if len(targets) > 1 else [y]
             scores = score_rows(estimator, X, truths, weights, held, ~held)
             figures, lines = describe_scores(scores, targets, f"{held.sum():,} held-out rows")
             report |= figures
             for line in lines:
                 say(line)
-        _fit_rows(
-            estimator, X, y, weights, groups, {} if clusters is None else {"clusters": clusters}
-        )
+        _fit_rows(estimator, X, y, weights, labels if clusters is None else {"clusters": clusters})
     if (
         model == "linear"
         and len(targets) == 1

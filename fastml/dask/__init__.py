@@ -94,6 +94,8 @@ def fit(
     for name in ("warm_start", "oob_score", "early_stopping", "intervals"):
         if getattr(estimator, name, False):
             raise ValueError(f"{name} is not available on Dask. Set it to False.")
+    if getattr(estimator, "cv", None) is not None:
+        raise ValueError("cv is not available on Dask. Set it to None.")
     if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
         raise ValueError("Several targets are not available on Dask. Fit a model for each column.")
     if callbacks is not None and not isinstance(estimator, BaseBoosting):

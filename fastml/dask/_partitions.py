@@ -121,8 +121,12 @@ class SpreadRows:
     """Stands in for `Labelled` rows, whose `parts` are futures on the workers. All have weight."""
 
     sparse = None
+    in_time_order = False
 
-    def __init__(self, partitions: "Partitions", parts: list[Any]) -> None:
+    def __init__(
+        self, partitions: "Partitions", parts: list[Any], groups: Array | None = None
+    ) -> None:
+        self.groups = groups  # which the parts hold too
         self.partitions = partitions
         self.parts = parts
         self.starts = np.cumsum([0, *self.each(len)]).tolist()  # each part's first row's number
@@ -136,7 +140,16 @@ class SpreadRows:
         by_part = np.split(rows, rows.searchsorted(self.starts[1:-1]))
         chosen = zip(self.parts, by_part, self.starts, strict=False)
         pieces = [submit(getitem, part, indices - start) for part, indices, start in chosen]
-        return SpreadRows(self.partitions, [submit(Labelled.join, pieces)])
+        groups = None if self.groups is None else self.groups[rows]
+        return SpreadRows(self.partitions, [submit(Labelled.join, pieces)], groups)
+
+    def with_groups(self, groups: Array) -> "SpreadRows":
+        by_part = zip(self.parts, np.split(groups, self.starts[1:-1]), strict=True)
+        parts = [self.partitions.submit(Labelled.with_groups, *each) for each in by_part]
+        return SpreadRows(self.partitions, parts, groups)
+
+    def gathered(self) -> Labelled:
+        return Labelled.join(self.partitions.gather(self.parts))
 
     def each(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         return self.partitions.each(function, self.parts, *arguments)
@@ -153,6 +166,8 @@ class SpreadRows:
 
 class Partitions:
     """Futures of (X, y, sample_weight): `filled` hold any rows, and `parts` any weight."""
+
+    groups = None
 
     def __init__(self, client: Any, X: Any, y: Any, sample_weight: Any) -> None:
         self.client = client

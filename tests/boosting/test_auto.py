@@ -59,11 +59,11 @@ def test_folds_by_group_stop_it_memorising_the_groups():
     rng = np.random.default_rng(0)
     people = np.repeat(np.arange(200), 5)
     X, y = rng.normal(size=(200, 3))[people], rng.normal(size=200)[people]
+    y += rng.normal(0, 0.1, len(y))
     mixed = fastml.AutoRegressor(random_state=0).fit(X, y)
-    apart = fastml.AutoRegressor(cv=GroupKFold(), random_state=0).fit(X, y, groups=people)
-    assert apart.predict(X).std() < mixed.predict(X).std() / 2
-    with pytest.raises(ValueError, match="GroupKFold"):
-        mixed.fit(X, y, groups=people)
+    for cv in None, GroupKFold():
+        apart = fastml.AutoRegressor(cv=cv, random_state=0).fit(X, y, groups=people)
+        assert apart.predict(X).std() < mixed.predict(X).std() / 2
 
 
 def test_rows_in_time_order_with_some_of_no_weight(tmp_path):

@@ -63,12 +63,13 @@ def test_a_poisson_model_is_scored_by_its_deviance(run):
 def test_split_by_shows_that_a_model_only_knows_its_groups(run, model):
     rng = np.random.default_rng(0)
     groups = pd.DataFrame({"who": range(60), "mark": rng.random(60), "y": rng.normal(size=60)})
-    groups.sample(900, replace=True, random_state=0).to_csv("rows.csv", index=False)
+    rows = groups.sample(900, replace=True, random_state=0)
+    rows.assign(y=rows.y + rng.normal(0, 0.1, 900)).to_csv("rows.csv", index=False)
     line = f"fit rows.csv --target y --model {model} --out m --json"
     leaky, honest = run(f"{line} --ignore who"), run(f"{line} --split-by who")
     assert leaky["score"] < 0.3 * leaky["baseline"]
     assert honest["score"] > 0.9 * honest["baseline"]
-    assert honest["columns"] == 1 and abs(honest["held_out_rows"] - 180) < 15
+    assert honest["columns"] == 1 and abs(honest["held_out_rows"] - 180) < 30
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from sklearn.metrics import recall_score
 
 import fastml
 from fastml import ForestClassifier, ForestRegressor, TreeClassifier, TreeRegressor
+from fastml._data.labelled import Labelled
 
 TREES = pytest.mark.parametrize("kind", [TreeClassifier, TreeRegressor])
 
@@ -83,7 +84,7 @@ def test_max_samples_is_a_share_of_the_weight():
     X, y = np.arange(200.0)[:, None], np.arange(200.0)
     weights = np.r_[np.full(100, 9.0), np.ones(100)]
     forest = ForestRegressor(1, max_samples=0.1, random_state=0).fit(X, y, weights)
-    bag = forest._bags(weights).draw(0)[0]
+    bag = forest._bags(Labelled(weights, weights, weights)).draw(0)[0]
     assert bag.sum() == 100
     assert 80 < bag[:100].sum() < 100
     with pytest.warns(UserWarning, match="share of the total weight.*only 1 row"):

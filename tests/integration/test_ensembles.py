@@ -14,6 +14,7 @@ from fastml import (
     TreeRegressor,
     groups,
 )
+from fastml._data.labelled import Labelled
 
 KINDS = [ForestClassifier, ForestRegressor, BoostingClassifier, BoostingRegressor]
 X, y = load_digits(return_X_y=True)
@@ -72,7 +73,7 @@ def test_a_forest_is_the_mean_of_exact_trees_on_its_samples(kinds):
     with pytest.warns(UserWarning, match="in every tree's sample"):
         forest.fit(data, y)
     method = "predict_proba" if kinds[0] is ForestClassifier else "predict"
-    bags = [forest._bags(np.ones(len(y))).draw(tree)[0] for tree in range(3)]
+    bags = [forest._bags(Labelled(X, y, np.ones(len(y)))).draw(tree)[0] for tree in range(3)]
     each = np.array([getattr(kinds[1](**settings).fit(data, y, bag), method)(data) for bag in bags])
     np.testing.assert_allclose(getattr(forest, method)(data), each.mean(axis=0))
     assert [bag.sum() for bag in bags] == [359] * 3

@@ -9,6 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastml._base.estimator import read_rows
+from fastml._data.folds import with_copies_grouped
+from fastml._data.labelled import Labelled
+
 WIDE = np.longdouble
 COLUMN, COMPARISON, DIFFERENCE, WINDOW, CATEGORY, RATIO, PRODUCT = range(
     7
@@ -203,7 +207,9 @@ def check(model, X, y, weights):
         trees = model._trees
         means = []
         for number, root in enumerate(trees.starts[:-1]):
-            bag, seed = model._bags(weights).draw(number)
+            bag, seed = model._bags(
+                with_copies_grouped(Labelled(read_rows(model, X), y, weights))
+            ).draw(number)
             means.append(
                 check_tree(model, trees.nodes[root:], trees.subsets, candidates, y, bag, seed)
             )

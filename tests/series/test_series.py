@@ -8,7 +8,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
 
 import fastml
-from fastml._series import estimators
+from fastml._series import ridge
 from fastml.cli import main
 
 SHAPE = 3 * np.sin(np.linspace(0, 4 * np.pi, 20))
@@ -85,7 +85,7 @@ def test_padding_is_no_part_of_a_series():
 
 @pytest.mark.parametrize("block", [2400, 150])
 def test_probabilities_are_calibrated_and_threads_change_nothing(block, monkeypatch):
-    monkeypatch.setattr(estimators, "BLOCK", block)
+    monkeypatch.setattr(ridge, "BLOCK", block)
     X, y, _ = planted(2600, 0, size=0.45)
     one, two = (classifier(n_jobs=n).fit(X[:600], y[:600]).predict_proba(X[600:]) for n in (1, 2))
     np.testing.assert_array_equal(one, two)

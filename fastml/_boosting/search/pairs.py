@@ -7,17 +7,19 @@ On each fold, three short runs of boosting see only its training rows:
     narrow    is offered only those, and is scored against the plain one
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from fastml._boosting.parameters import Parameters
 from fastml._boosting.search.proposals import Columns
-from fastml._boosting.search.trials import Budget, Fold, learnable, random_folds, try_out
+from fastml._boosting.search.trials import Budget, learnable, try_out
 from fastml._boosting.training import Training
 from fastml._core import threads
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
+from fastml._data.folds import Fold, folds_within, group_numbers, make_folds
 from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
@@ -77,7 +79,8 @@ def _simplified(
         parameters = replace(parameters, n_cuts=4)
     if loss.n_classes > _MANY_CLASSES:  # rounds are dear
         parameters = replace(parameters, rate=0.6, max_leaves=8)
-    return Labelled(dense(rows.values), targets, tame_weights(rows.weights)), parameters
+    weights = tame_weights(rows.weights)
+    return replace(rows, values=dense(rows.values), targets=targets, weights=weights), parameters
 
 
 class _Search:
@@ -131,9 +134,9 @@ class _Search:
         return run.validation.losses_of(trial.scores) * held_out.weights, gains / (gains.sum() or 1)
 
 
-def _are_supported(savings: list[Array]) -> bool:
-    """Given what each fold's held-out rows gain."""
-    pooled = np.concatenate(savings)
+def _are_supported(savings: list[Array], groups: Array) -> bool:
+    """Given what each fold's held-out rows gain, and the groups of them all."""
+    pooled = np.bincount(group_numbers(groups, len(groups)), np.concatenate(savings))
     evidence = pooled.sum() / (np.sqrt(((pooled - pooled.mean()) ** 2).sum()) or np.inf)
     return bool(evidence > _EVIDENCE and all(saved.sum() > 0 for saved in savings))
 
@@ -150,15 +153,16 @@ def find_tests(
     n_classes: int,
     budget: Budget,
     objective: Parameters,
-    folds: list[Fold] | None = None,
+    folds: list[Fold],
     with_sums: bool = False,
 ) -> Tests:
-    """Candidates to add to those `given`, with the sums of both. `rows` are a sample."""
+    """Candidates to add to those `given`, with the sums of both. `rows` are a sample, and
+    `folds` are any that the user gave for them."""
     nothing = Tests(given.candidates[:0], given.sums)
     if len(rows) < _FEWEST_ROWS or len(schema.numbers) < 2:
         return nothing
     rows, parameters = _simplified(rows, objective, n_classes)
-    folds = learnable(folds or random_folds(rows.targets, _FOLDS, 0), rows.targets, parameters.loss)
+    folds = learnable(folds[-_FOLDS:] or make_folds(rows, _FOLDS, 0), rows.targets, parameters.loss)
     if not folds:
         return nothing
     search = _Search(rows, schema, given, parameters)
@@ -184,7 +188,9 @@ def find_tests(
         return search.run(fold, np.r_[search.plain, _best(guessed, gains, n_kept)], own)
 
     narrow = budget.each(with_guesses, folds, rows)
-    if not _are_supported([old[0] - new[0] for old, new in zip(plain, narrow, strict=True)]):
+    savings = [old[0] - new[0] for old, new in zip(plain, narrow, strict=True)]
+    held = np.concatenate([held for _, held in folds])
+    if not _are_supported(savings, group_numbers(rows.groups, len(rows))[held]):
         return nothing
     gains = np.sum([gains for _, gains in narrow], axis=0)
     kept = _best(guessed, gains, n_kept)
@@ -199,20 +205,27 @@ def _find_in_sample(
     given: Tests,
     n_classes: int,
     objective: Parameters,
+    folds: list[Fold],
 ) -> Array:
     budget = Budget(threads.count(n_jobs))
-    return find_tests(rows, schema, given, n_classes, budget, objective).candidates
+    return find_tests(rows, schema, given, n_classes, budget, objective, folds).candidates
 
 
 def find_pairs(
-    data: TrainingData, n_jobs: int | None, given: Tests, objective: Parameters | None = None
+    data: TrainingData,
+    folds: Sequence[Fold],
+    n_jobs: int | None,
+    given: Tests,
+    objective: Parameters | None = None,
 ) -> Array:
-    """The candidates that `groups="auto"` adds, from a sample of the rows, wherever they are."""
+    """The candidates that `groups="auto"` adds, from a sample of the rows, wherever they are.
+    `folds` are any that the user gave."""
     rows = data.rows.with_weight()
     objective = objective or Parameters(SquaredError())
     found = []
     for column, own in enumerate(rows.by_target() if data.target.is_several else [rows]):
         n_classes = len(data.target.labels[column]) if data.target.has_classes else 0
-        sample = own[search_rows(len(own), n_classes)]
-        found += sample.each(_find_in_sample, n_jobs, data.schema, given, n_classes, objective)[:1]
+        sample = search_rows(len(own), n_classes)
+        task = data.schema, given, n_classes, objective, folds_within(folds, sample)
+        found += own[sample].each(_find_in_sample, n_jobs, *task)[:1]
     return merge_candidates(found)

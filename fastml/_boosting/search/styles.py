@@ -16,10 +16,11 @@ import numpy as np
 from fastml._boosting.booster import BoostedTrees
 from fastml._boosting.parameters import Parameters
 from fastml._boosting.search.directions import ridge_sums
-from fastml._boosting.search.trials import Budget, Fold, Trial, try_out
+from fastml._boosting.search.trials import Budget, Trial, try_out
 from fastml._boosting.training import Training
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
+from fastml._data.folds import Fold, last_folds
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._model.candidates import Tests
@@ -84,9 +85,7 @@ def list_styles(
 
 def enough_folds(folds: list[Fold]) -> list[Fold]:
     """The last few: in time order, those train on the most rows."""
-    held_out = np.cumsum([len(rows) for _, rows in reversed(folds)])
-    enough = int(np.searchsorted(held_out, _HELD_OUT_ROWS)) + 1
-    return folds[-min(enough, _MOST_FOLDS) :]
+    return last_folds(folds, _HELD_OUT_ROWS)[-_MOST_FOLDS:]
 
 
 class Chooser:

@@ -1,4 +1,4 @@
-"""Folds of the training rows, and runs that are judged on them."""
+"""Runs that are judged on folds of the training rows."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -12,32 +12,12 @@ from fastml._boosting.training import Training
 from fastml._boosting.validation import Curve
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._data.folds import Fold
 from fastml._data.labelled import Labelled
 from fastml.kernels.boosting.losses import Loss
 
-Fold = tuple[Array, Array]  # the rows to train on, and those held out
-
 _TOLERANCE = 1e-4
 _SHARED_CELLS = 2**22  # from which threads do better within one run than on a run each
-
-
-def random_folds(targets: Array, n_folds: int, seed: int) -> list[Fold]:
-    """Each is spread evenly over the targets."""
-    order = np.random.default_rng(seed).permutation(len(targets))
-    order = order[np.argsort(targets[order], kind="stable")]
-    turns = np.empty(len(targets), np.int64)
-    turns[order] = np.arange(len(targets)) % n_folds
-    return [(np.flatnonzero(turns != n), np.flatnonzero(turns == n)) for n in range(n_folds)]
-
-
-def folds_within(folds: list[Fold], rows: Array) -> list[Fold]:
-    """The folds for some of the rows, which are in order; less any that are left with an empty
-    side."""
-    within = [
-        (np.flatnonzero(np.isin(rows, train)), np.flatnonzero(np.isin(rows, held)))
-        for train, held in folds
-    ]
-    return [(train, held) for train, held in within if len(train) and len(held)]
 
 
 def learnable(folds: list[Fold], targets: Array, loss: Loss) -> list[Fold]:
