@@ -1,4 +1,8 @@
-"""A column's categories, and how later cells are matched to them."""
+"""A column's categories, and how later cells are matched to them.
+
+If training had missing values in a column with no order, they are its first category, `BLANK`. A
+cell that matches no category has no code, and is NaN. The models score that like a rare category.
+"""
 
 import unicodedata
 from collections import defaultdict
@@ -18,6 +22,7 @@ from fastml._core.warn import warn
 from fastml._data.columns import Column, Words, is_null
 from fastml._data.numerals import MISSING_WORDS, flags
 
+BLANK = None
 MAX_CATEGORIES = 1_000_000
 TRUTHS = {"false": 0, "true": 1}
 
@@ -46,17 +51,24 @@ def as_plain_numbers(words: Iterable[str]) -> list[int | float] | None:
     return numbers
 
 
-def _key(word: Any) -> Any:
+def loose_spelling(word: str) -> str:
+    """In one letter case and one Unicode form, with single spaces."""
+    return folded(unicodedata.normalize("NFC", word))
+
+
+def loose_key(word: Any) -> Any:
     """What a word is matched by if its own spelling is unknown: 7, 7.0 and "07" are one, as are
     True and "true", and "New York" and "NEW  YORK"."""
     if not isinstance(word, str):
         return word
     number = as_number(word)
-    loose = folded(unicodedata.normalize("NFC", word))
+    loose = loose_spelling(word)
     return TRUTHS.get(loose, loose) if number is None else number
 
 
 def _plain(word: Any) -> Any:
+    if isinstance(word, np.str_):
+        return str(word)
     return word if isinstance(word, str | Real) else str(word)
 
 
@@ -96,6 +108,21 @@ def _levels(column: Words) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(_plain(word) for word in column.words if not is_null(word)))
 
 
+def words_of(categories: list[Any]) -> list[Any]:
+    """Without any `BLANK`."""
+    return categories[1:] if categories and categories[0] is BLANK else categories
+
+
+def with_blank(words: list[Any], has_missing: bool) -> list[Any]:
+    """The categories of a column with no order. If it has no word, it has none."""
+    return [BLANK, *words] if words and has_missing else words
+
+
+def name_of(category: Any) -> str:
+    """As a reader would have it."""
+    return "missing" if category is BLANK else str(category)
+
+
 def with_more(known: list[Any], strangers: list[Any], levels: tuple[Any, ...]) -> list[Any]:
     """Some categories, in their own order, and further ones from a column with those levels."""
     every = {*known, *strangers}
@@ -114,6 +141,7 @@ class Vocabulary:
     n_words: int
     doubtful: set[str]  # "NA", which is a word only beside empty cells
     has_blanks: bool
+    has_missing: bool  # values, of any spelling
     n_rows: int
     declared: bool
     untyped: bool
@@ -137,6 +165,7 @@ class Vocabulary:
             n_words=len(kept),
             doubtful={coded.text[i].as_py() for i in doubtful},
             has_blanks=bool((used & (is_null | flags(pc.equal(spelt, "")))).any()),
+            has_missing=bool((used & ~is_word).any()),
             n_rows=len(column),
             declared=coded.declared,
             untyped=coded.untyped,
@@ -153,6 +182,7 @@ class Vocabulary:
             n_words,
             self.doubtful | other.doubtful,
             self.has_blanks or other.has_blanks,
+            self.has_missing or other.has_missing,
             self.n_rows + other.n_rows,
             self.declared,
             self.untyped,
@@ -185,6 +215,7 @@ class CodeBook:
 
     def __init__(self, categories: list[Any]) -> None:
         self._exact = {category: code for code, category in enumerate(categories)}
+        self._blank = self._exact.pop(BLANK, np.nan)
         self._rounded: dict[Any, dict[float, list[Any]]] = {}  # by the type of float
 
     @cached_property
@@ -192,7 +223,7 @@ class CodeBook:
         """A key that several categories share matches none of them."""
         codes: dict[Any, float] = {}
         for category, code in self._exact.items():
-            key = _key(category)
+            key = loose_key(category)
             codes[key] = np.nan if key in codes else code
         for category, code in self._exact.items():
             if isinstance(category, float):
@@ -209,14 +240,14 @@ class CodeBook:
         for spelling in word, bare:
             if spelling in self._exact:
                 return self._exact[spelling]
-        return np.nan if bare == "" else self._loose.get(_key(word), np.nan)
+        return np.nan if bare == "" else self._loose.get(loose_key(word), np.nan)
 
     def _rounding_to(self, number: float, dtype: Any) -> list[Any]:
         """The categories that a type of float would hold as that number."""
         if dtype not in self._rounded:
             rounded = defaultdict(list)
             for category in self._exact:
-                key = _key(category)
+                key = loose_key(category)
                 if not isinstance(key, str) and abs(key) < float(np.finfo(dtype).max):
                     rounded[float(dtype.type(key))].append(category)
             self._rounded[dtype] = rounded
@@ -227,15 +258,15 @@ class CodeBook:
         if dtype is None or (
             isinstance(word, int) and abs(word) < 2 ** (np.finfo(dtype).nmant + 1)
         ):
-            return self._look_up(word)
+            return self.code_of(word, column.notation.missing)
         matches = self._rounding_to(float(word), dtype)
-        if len({_key(match) for match in matches}) > 1:
+        if len({loose_key(match) for match in matches}) > 1:
             raise ValueError(
                 f"{column.label} holds {word!r} as a {dtype}, which cannot tell the categories "
                 f"{matches[0]!r} and {matches[1]!r} apart. Pass it as text, or as integers of a "
                 "type that allows missing values, such as pandas' Int64."
             )
-        return self._exact[matches[0]] if len(matches) == 1 else self._look_up(word)
+        return self._exact[matches[0]] if len(matches) == 1 else self.code_of(word)
 
     def code_of_integer(self, number: float) -> int | None:
         """That of a known category which is an integer that even float32 holds exactly; or None."""
@@ -246,11 +277,16 @@ class CodeBook:
         """Those that match no category."""
         return [word for word in words if np.isnan(self._look_up(word))]
 
+    def code_of(self, word: Any, marks: tuple[str, ...] = ()) -> float:
+        """That of one cell, as in `codes`, given the marks for a missing value."""
+        code = self._look_up(word)
+        return self._blank if code != code and _means_missing(word, marks) else code
+
     def codes(self, column: Column) -> Array:
-        """Each cell's code, or NaN if it is missing or unknown."""
+        """Each cell's code, or NaN if no category matches it."""
         coded = column.as_words()
         words = coded.words
-        found = np.full(len(words) + 1, np.nan, np.float32)  # the last is for null cells
+        found = np.full(len(words) + 1, self._blank, np.float32)  # the last is for null cells
         if len(coded) < len(words):
             for index in set(coded.cells.tolist()) - {-1}:
                 found[index] = self._look_up_in(coded, words[index])
@@ -260,7 +296,7 @@ class CodeBook:
         if codes.max(initial=0) <= 255:  # and so none is NaN
             return codes.astype(np.uint8)
         if self._exact:
-            self._warn_of_strangers(coded, np.isnan(codes))
+            self._warn_of_strangers(coded, np.isnan(codes) | (codes == self._blank))
         return codes
 
     def _warn_of_strangers(self, column: Words, has_no_code: Array) -> None:
@@ -278,6 +314,6 @@ class CodeBook:
         how_many, outcome = ("few", "most of it") if n_known else ("none", "it")
         warn(
             f"{column.label} holds {how_many} of the categories that the model knows, so {outcome} "
-            f"counts as missing. It has {next(iter(strangers))!r:.80}; training had "
+            f"is scored as rare ones are. It has {next(iter(strangers))!r:.80}; training had "
             f"{next(iter(self._exact))!r:.80}."
         )

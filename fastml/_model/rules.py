@@ -6,6 +6,7 @@ import numpy as np
 
 from fastml._core.names import number, printable
 from fastml._core.types import Array
+from fastml._data.categories import BLANK, name_of
 from fastml._data.dates import DAY
 from fastml._data.schema import Schema
 from fastml._model.kinds import kind_of
@@ -19,7 +20,6 @@ from fastml.kernels.splits.records import SUBSET, THRESHOLD, Sums
 # Deeper lines show their depth as a number, so the text grows with the nodes and no faster.
 _MAX_INDENT = 40
 _MOST_CLASSES = 4
-_FEW_CATEGORIES = 64  # of a column, past which a rule names only those that its node held
 
 
 class Lines(str):
@@ -57,17 +57,22 @@ def _threshold(code: int, first: int, second: int, threshold: float, schema: Sch
     return f"{number(days)} {'day' if abs(days) == 1 else 'days'}"
 
 
+def _quoted(category: Any) -> str:
+    return name_of(category) if category is BLANK else repr(category)
+
+
 def _subset(trees: Trees, node: int, schema: Schema) -> tuple[str, bool]:
-    """The categories of one side, and whether that is the left."""
+    """The categories of the side that has fewer, and whether that is the left."""
     test = trees.nodes[node]
     labels = kind_of(test["kind"]).labels
     categories = labels or schema.categories[test["first"]]
     codes = trees.listed_codes(node)
     are_left = not test["missing_left"]
-    if not are_left and not labels and len(categories) <= _FEW_CATEGORIES:
+    n_others = len(categories) - len(codes)
+    if not labels and 0 < n_others < len(codes) + (not are_left):  # on a tie, the left side's
         codes = np.setdiff1d(np.arange(len(categories)), codes)
-        are_left = True
-    words = (labels[code] if labels else repr(categories[code]) for code in codes)
+        are_left = not are_left
+    words = (labels[code] if labels else _quoted(categories[code]) for code in codes)
     return f"{{{', '.join(words)}}}", are_left
 
 
