@@ -78,6 +78,7 @@ class Plan:
     summary: RowSummary
     encoding: Encoding
     is_sparse: bool
+    blank_codes: Array  # as in the schema
 
     @cached_property
     def target_unit(self) -> float:

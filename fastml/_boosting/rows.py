@@ -53,6 +53,7 @@ def _new_tree(plan: Plan) -> Tree:
         n_cuts=plan.parameters.n_cuts,
         min_leaf=plan.parameters.min_leaf(plan.summary.n_rows),
         cycles=cycles,
+        blank_codes=plan.blank_codes,
         spans=np.zeros((len(cycles.date_of), 2)),
         size=np.ones(1, np.int64),
         nodes=np.zeros(n_nodes, NODE),

@@ -88,7 +88,14 @@ class Training:
             binning = sparse_bins(rows.sparse, candidates, tests.sums, parameters.max_bins)
         else:
             binning = bins_of(rows, candidates, tests.sums, parameters.max_bins, n_threads)
-        plan = Plan(encoding.added_to(binning), parameters, summary, encoding, bool(rows.sparse))
+        plan = Plan(
+            encoding.added_to(binning),
+            parameters,
+            summary,
+            encoding,
+            bool(rows.sparse),
+            schema.blank_codes,
+        )
 
         # Bin the rows.
         self.validation = None

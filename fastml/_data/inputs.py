@@ -13,7 +13,7 @@ from fastml._core.names import find_columns
 from fastml._core.phrases import ARGUMENT, at_row
 from fastml._core.types import Array
 from fastml._core.warn import warn
-from fastml._data.categories import Vocabulary, with_more
+from fastml._data.categories import Vocabulary, with_blank, with_more, words_of
 from fastml._data.columns import Column, Numbers, Words, from_cells
 from fastml._data.dates import date_part
 from fastml._data.frames import Frame, as_dicts, from_lists, unmasked
@@ -327,7 +327,10 @@ def with_new_categories(X: Any, schema: Schema) -> Schema:
         cells = _column(table if isinstance(table, Frame) else dense(table), index_of[column], True)
         vocabulary = Vocabulary.of(cells.with_marks(schema.missing_marks))
         strangers = schema.codes[column].strangers(vocabulary.categories(schema.label(column)))
-        categories[column] = with_more(known, strangers, vocabulary.levels)
+        categories[column] = with_more(words_of(known), strangers, vocabulary.levels)
+        if column not in schema.ordered:
+            has_missing = vocabulary.has_missing or schema.blank_codes[column] >= 0
+            categories[column] = with_blank(categories[column], has_missing)
     return replace(schema, categories=categories)
 
 

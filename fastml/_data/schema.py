@@ -10,7 +10,7 @@ import numpy as np
 
 from fastml._core.names import find_columns
 from fastml._core.types import Array
-from fastml._data.categories import CodeBook
+from fastml._data.categories import BLANK, CodeBook
 from fastml._data.dates import Calendar, dates_among
 from fastml._data.numerals import Style
 
@@ -43,6 +43,15 @@ class Schema:
         for column, categories in self.unordered.items():
             counts[column] = max(len(categories), 1)
         return counts
+
+    @cached_property
+    def blank_codes(self) -> Array:
+        """For each column, the code of the category that its missing values are; or -1."""
+        codes = np.full(self.n_columns, -1)
+        for column, categories in self.categories.items():
+            if categories and categories[0] is BLANK:
+                codes[column] = 0
+        return codes
 
     @cached_property
     def codes(self) -> dict[int, CodeBook]:

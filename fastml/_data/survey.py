@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml._core.warn import warn
-from fastml._data.categories import Vocabulary, look_alikes
+from fastml._data.categories import Vocabulary, look_alikes, with_blank
 from fastml._data.columns import Column, Instants, Numbers, Words
 from fastml._data.dates import SPELLINGS, Calendar, Stamps, on_clock_of
 from fastml._data.numerals import Style, flags
@@ -214,6 +214,8 @@ def settle(
             categories[column] = vocabulary.categories(plain.label(column))
             if column not in named:
                 _warn_of_look_alikes(plain.label(column), categories[column])
+            if column not in ordered:
+                categories[column] = with_blank(categories[column], vocabulary.has_missing)
             continue
         left_out.add(column)
         warn(

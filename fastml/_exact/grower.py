@@ -244,7 +244,10 @@ class Grower:
         sizes = self._fit.tree.summaries["size"][splits]
         keys = np.empty(np.minimum(counts, sizes).sum(), np.int64)
         met_at = np.full(counts.max(), -1, np.int32)
-        n_keys = list_codes(self._fit.table, self._fit.tree, splits, met_at, keys, self._scratch[0])
+        sides = np.empty(len(splits), np.int64)
+        fit = self._fit
+        n_keys = list_codes(fit.table, fit.tree, splits, sides, met_at, keys, self._scratch[0])
+        nodes["missing_left"][chosen] = sides
         keys = np.sort(keys[:n_keys])
         subsets, nodes["second"][chosen] = pack(keys >> 32, keys & (2**32 - 1), len(chosen))
         return subsets

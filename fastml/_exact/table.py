@@ -143,6 +143,7 @@ def code_table(
         levels_of=coded.levels_of,
         missing=coded.missing,
         n_categories=n_categories,
+        blank_codes=schema.blank_codes,
         candidates=candidates,
         cycles=cycles_of(candidates),
         directions=directions,

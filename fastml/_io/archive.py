@@ -14,7 +14,7 @@ from fastml._core.types import Array
 from fastml._model.trees import Values
 from fastml.kernels.splits.records import NODE, Sums
 
-VERSION = 3
+VERSION = 4
 SUM_PARTS = "starts", "columns", "weights", "divisors", "spans"
 _DOCUMENT = "model.json"
 _MAX_DOCUMENT = 2**26

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.phrases import ARGUMENT
-from fastml._data.categories import MAX_CATEGORIES
+from fastml._data.categories import MAX_CATEGORIES, words_of
 from fastml._data.dates import Calendar, on_clock_of
 from fastml._data.numerals import Style
 from fastml._data.schema import Schema
@@ -95,5 +95,6 @@ def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
         require(type(column) is int and 0 <= column < n_columns, "columns")
     for words in schema.categories.values():
         require(type(words) is list and len(words) <= MAX_CATEGORIES, "categories")
-        require(all(isinstance(word, str | int | float) for word in words), "categories")
+        require(all(isinstance(word, str | int | float) for word in words_of(words)), "categories")
+    require(schema.blank_codes[list(schema.ordered)] < 0, "ordered columns")
     return schema

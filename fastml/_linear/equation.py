@@ -37,6 +37,7 @@ class Equation:
     offset: Offset = field(default_factory=Offset)
     n_clusters: int = 0  # that the robust errors allow for
     scatter: Array | None = None  # a factor of the terms' own, if there is no inference
+    unseen: Array | None = None  # what stands in for the terms' means where a category is unseen
 
     @property
     def names(self) -> list[str]:
@@ -49,9 +50,15 @@ class Equation:
         """Its transpose times itself is the scatter of the terms."""
         return self.scatter if self.inference is None else self.inference.summary.factor[:, :-1]
 
+    @property
+    def _typical(self) -> Array | None:
+        """The terms of a row of which nothing is known."""
+        if self.unseen is not None or self.means is None:
+            return self.unseen
+        return self.means[: len(self.terms)]
+
     def _by_column(self, coefficients: Array) -> Additive:
-        means = None if self.means is None else self.means[: len(self.terms)]
-        additive = self.terms.additive(coefficients, means, self.schema)
+        additive = self.terms.additive(coefficients, self._typical, self.schema)
         for column, code in zip(self.absent.columns, self.absent.codes, strict=True):
             additive.amounts[column][code + 1] = additive.missing[column]
         return additive
@@ -187,8 +194,8 @@ class Equation:
 
     def design(self, table: Array, n_threads: int = 1) -> Array:
         """Rows x coefficients."""
-        assert self.means is not None
-        fills = self.terms.fills(self.means[: len(self.terms)])
+        assert self._typical is not None
+        fills = self.terms.fills(self._typical)
         return self.terms.design(self._known(table), self.schema, fills, self.pairs, n_threads)
 
     def doubts(self, table: Array) -> Array:

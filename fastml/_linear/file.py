@@ -29,6 +29,8 @@ def _add_equation(equation: Equation, saved: Saved) -> None:
         "absent_columns": equation.absent.columns,
         "absent_codes": equation.absent.codes,
     }
+    if equation.unseen is not None:
+        saved.vectors["term_unseen"] = equation.unseen
     if len(equation.pairs):
         saved.vectors["term_pairs"] = equation.pairs.ravel()
     if equation.offset:
@@ -72,6 +74,8 @@ def _read_equation(saved: Saved) -> Equation:
     equation = Equation(
         schema, terms, coefficients, intercept, means, absent=absent, pairs=pairs, offset=offset
     )
+    if "term_unseen" in saved.vectors:
+        equation = replace(equation, unseen=saved.vector("term_unseen", len(terms)))
     if "scatter" in saved.vectors:
         scatter = saved.vector("scatter", (size + 1) * size).reshape(size + 1, size)
         equation = replace(equation, scatter=scatter)

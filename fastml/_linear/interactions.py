@@ -29,9 +29,11 @@ def read_interactions(setting: Any, terms: Terms, schema: Schema, has_intercept:
     """Pairs of terms: each of one column's with each of the other's. The marks of missing values
     and the reference categories take no part."""
     is_factor = (terms.codes != MISSING) & ~np.isin(terms.columns, list(schema.left_out))
+    is_factor &= terms.codes != schema.blank_codes[terms.columns]
+    is_word = is_factor & (terms.codes >= 0)
     usable = set(terms.columns[is_factor].tolist()) | schema.categories.keys()
-    if not has_intercept and (terms.codes >= 0).any():  # that column has kept its reference
-        is_factor[np.argmax(terms.codes >= 0)] = False
+    if not has_intercept and is_word.any():  # that column has kept its reference
+        is_factor[np.argmax(is_word)] = False
     pairs: list[tuple[int, ...]] = []
     for columns in _read_columns(() if setting is None else setting, schema):
         for column in columns:

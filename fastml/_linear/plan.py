@@ -27,10 +27,13 @@ class Plan:
     @classmethod
     def of(cls, tally: Tally, schema: Schema, has_intercept: bool) -> "Plan":
         """With no interaction and no offset."""
-        fitted = tally.identified(has_intercept)
+        fitted = tally.identified(schema, has_intercept)
         summary = without_rounding(fitted.summary, has_intercept, fitted.terms.precisions(schema))
         zeros = np.zeros(len(fitted.terms))
         equation = Equation(schema, fitted.terms, zeros, 0, summary.means[:-1], absent=tally.absent)
+        if schema.categories:
+            unseen = tally.unseen_row(schema)[np.isin(tally.terms.keys, fitted.terms.keys)]
+            equation = replace(equation, unseen=unseen)
         return cls(equation, summary, equation.is_plain and MISSING not in tally.terms.codes)
 
 

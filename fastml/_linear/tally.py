@@ -127,14 +127,25 @@ class Tally:
         """The categories that no row of any weight has."""
         return Terms(self.terms.keys[(self.terms.codes >= 0) & (self.summary.means[:-1] == 0)])
 
-    def identified(self, has_intercept: bool) -> "Tally":
-        """Without the marks that no row has, and each column's first category, which is its
+    def unseen_row(self, schema: Schema) -> Array:
+        """Each term's mean. But an unseen category is a blend of the others, in which each counts
+        by one over its weight, and the blank not at all."""
+        columns, codes = self.terms.columns, self.terms.codes
+        means = self.summary.means[:-1]
+        is_word = (codes >= 0) & (codes != schema.blank_codes[columns]) & (means > 0)
+        rarities = np.where(is_word, 1 / np.maximum(means, 1e-290), 0)
+        totals = self.terms.by_column(rarities, schema)[columns]
+        return np.where(totals > 0, rarities / np.where(totals > 0, totals, 1), means)
+
+    def identified(self, schema: Schema, has_intercept: bool) -> "Tally":
+        """Without the marks that no row has, and each column's first word, which is its
         reference. With no intercept, the first such column keeps them all."""
         codes = self.terms.codes
         varies = self.summary.factor[:, :-1].any(axis=0)
         occurs = (self.summary.means[:-1] != 0) & (varies | (codes >= 0))
-        is_kept = (codes == NUMBER) | occurs
-        categories = np.flatnonzero(is_kept & (codes >= 0))
+        is_blank = codes == schema.blank_codes[self.terms.columns]
+        is_kept = (codes == NUMBER) | (occurs & (varies | ~is_blank))
+        categories = np.flatnonzero(is_kept & (codes >= 0) & ~is_blank)
         firsts = categories[np.unique(self.terms.columns[categories], return_index=True)[1]]
         is_kept[firsts[0 if has_intercept else 1 :]] = False
         if is_kept.all():

@@ -75,10 +75,10 @@ class Terms:
         for column, code in zip(self.columns.tolist(), self.codes.tolist(), strict=True):
             if code == NUMBER:
                 suffix = " (days)" if column in schema.dates else ""
+            elif code in (MISSING, schema.blank_codes[column]):
+                suffix = " is missing"
             else:
-                suffix = (
-                    " is missing" if code == MISSING else f" = {schema.categories[column][code]}"
-                )
+                suffix = f" = {schema.categories[column][code]}"
             names.append(schema.name(column) + suffix)
         return names
 
@@ -100,8 +100,8 @@ class Terms:
         return design
 
     def fills(self, means: Array) -> Array:
-        """Each term's value where its column is missing. A category that was never missing in
-        training is then the mean of its column's categories."""
+        """Each term's value where its column has NaN, given those of a typical row. A column of
+        categories has a mark if it is ordered, or if it comes from a file older than version 4."""
         is_marked = np.isin(self.columns, self.columns[self.codes == MISSING])
         return np.where(
             self.codes == MISSING, 1.0, np.where((self.codes >= 0) & is_marked, 0, means)

@@ -5,6 +5,7 @@ import numpy as np
 from ..binning.records import BINS, FEATURE_BLOCK
 from ..runtime.jit import inline, part
 from ..splits import subsets
+from ..splits.kinds import CATEGORY
 from ..splits.records import SUBSET, TRUTH
 from .constraints import hand_down
 from .records import NO_NODE, ROOT, Fit, Tree, count_of, newest_nodes
@@ -47,12 +48,33 @@ def _best_leaf(tree: Tree, min_gain: float) -> int:
     return best
 
 
+@inline
+def _has_rarer_left(fit: Fit, parent: int, n_ordered: int) -> bool:
+    """By the sum of one over the rows of each side's categories, but for the blank."""
+    split = fit.tree.splits[parent]
+    feature = split["feature"]
+    histogram = fit.tree.histograms[fit.tree.slots[parent]][fit.shards.starts[feature] :]
+    blank = fit.tree.blank_codes[fit.binning.candidates[feature]["first"]]
+    lead = 0.0
+    for i, index in enumerate(fit.tree.orderings[feature // FEATURE_BLOCK][:n_ordered]):
+        if fit.binning.edges[feature, index] != blank:
+            rarity = 1 / count_of(histogram[2 * index + 1], fit.shards.count_bits)
+            lead += rarity if i < split["n_left"] else -rarity
+    return lead >= 0
+
+
 @part
-def _write_subset(fit: Fit, parent: int, n_ordered: int) -> None:
+def _write_subset(fit: Fit, parent: int, n_ordered: int, rare_mass: int) -> None:
+    """Unseen categories go with those that are too rare to be ordered, or else with the rarer."""
     tree = fit.tree
     split = tree.splits[parent]
     feature = split["feature"]
     goes_left = fit.shards.goes_left
+    if not rare_mass and fit.binning.candidates[feature]["kind"] == CATEGORY:
+        split["missing_left"] = _has_rarer_left(fit, parent, n_ordered)
+        tree.nodes[parent]["missing_left"] = split["missing_left"]
+        for index in range(BINS):
+            goes_left[index] = split["missing_left"]
     for i in range(n_ordered):
         goes_left[tree.orderings[feature // FEATURE_BLOCK, i]] = i < split["n_left"]
     start = tree.subsets_end[0]
@@ -94,9 +116,9 @@ def _write_test(fit: Fit, parent: int) -> None:
     for index in range(BINS):
         fit.shards.goes_left[index] = split["missing_left"]
     histogram = tree.histograms[tree.slots[parent]][fit.shards.starts[feature] :]
-    n_ordered, _, _ = order_bins(fit, feature, histogram)
+    n_ordered, _, rare_mass = order_bins(fit, feature, histogram)
     if chosen["cut"] == SUBSET:
-        _write_subset(fit, parent, n_ordered)
+        _write_subset(fit, parent, n_ordered, rare_mass)
     else:
         _write_threshold(fit, parent, n_ordered)
 

@@ -130,6 +130,7 @@ class Tree(Bundle):
     n_cuts: int  # that a node draws for each feature; 0 evaluates them all
     min_leaf: int
     cycles: Cycles
+    blank_codes: Int64s  # the category that each column's missing values are, or -1
     spans: Floats2D  # for a date's feature: the seconds that each of the two newest nodes spans
     directions: Int64s  # for each feature, as in SPLIT; empty if no column is monotone
     bounds: Floats2D  # nodes x 2: on the value, which is minus the gradient over the hessian

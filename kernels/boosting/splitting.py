@@ -31,7 +31,7 @@ from .constraints import bounded_score, may_test, monotone_score
 from .records import ROOT, STRIDE, Fit, Tree, count_of, hessian_of, newest_nodes
 
 # A category is ranked as if it also held this many rows of no gradient. With fewer rows of its
-# own, or fewer than a leaf needs, it goes with the missing values.
+# own, or fewer than a leaf needs, it goes with the unseen categories.
 _PRIOR_ROWS = 10
 NOISE = 1e-12  # of a node's score: a smaller gain is rounding
 _NEAR = 1 + 1e-6  # the most, as a factor, by which a rough score differs from the true one

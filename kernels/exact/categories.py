@@ -9,12 +9,14 @@ lie in no such order.
 import numpy as np
 
 from ..runtime.bundle import Int32s, Int64s
-from ..runtime.jit import inline, kernel, part
+from ..runtime.jit import helper, inline, kernel, part
 from ..runtime.scalars import unsigned
+from ..splits.kinds import CATEGORY
 from .numbers import read_candidate
 from .records import Fit, Scratch, Summary, Table, Tree, span_of
 from .summary import target_of, weight_of
 
+_TIED = 1 + 1e-9  # so that rounding decides nothing
 _WEIGHT, _TOTAL = 0, 1  # in `scratch.category_sums`
 
 
@@ -60,16 +62,53 @@ def average_categories(fit: Fit, node: Summary, label: int, scratch: Scratch) ->
                 codes[i] = _mean(code, scratch)
 
 
+@helper
+def _rarity(table: Table, tree: Tree, number: int, side: int, scratch: Scratch) -> float:
+    """The sum of one over the weight of each category, but the blank, on one side of a node. It is
+    infinite if the side has rows with no category."""
+    test = tree.nodes[number]
+    span = span_of(tree.summaries[test["left"] + side])
+    read_candidate(table, test, tree.rows[span], scratch.numbers)
+    weights = tree.weights[span]
+    codes = scratch.numbers[: len(weights)]
+    sums = scratch.category_sums
+    for code in codes:
+        if np.isnan(code):
+            return np.inf
+        sums[unsigned(int(code)), _WEIGHT] = 0.0
+    for i, code in enumerate(codes):
+        sums[unsigned(int(code)), _WEIGHT] += weights[i]
+    rarity = 0.0
+    for code in codes:
+        weight = sums[unsigned(int(code)), _WEIGHT]
+        if weight and code != table.blank_codes[test["first"]]:
+            rarity += 1 / max(weight, 1e-290)
+        sums[unsigned(int(code)), _WEIGHT] = 0.0  # so that it counts once
+    return rarity
+
+
 @kernel
 def list_codes(
-    table: Table, tree: Tree, splits: Int64s, met_at: Int32s, keys: Int64s, scratch: Scratch
+    table: Table,
+    tree: Tree,
+    splits: Int64s,
+    missing_left: Int64s,
+    met_at: Int32s,
+    keys: Int64s,
+    scratch: Scratch,
 ) -> int:
-    """For some nodes that test a subset, write `index << 32 | code` for each code that left the
-    side of the missing values. Returns their number. `met_at` starts at -1 for each code."""
+    """For some nodes that test a subset, write the side for the categories that the node has not
+    seen, which is that of its rarer ones. Then write `index << 32 | code` for each code on the
+    other side, and return their number. `met_at` starts at -1 for each code."""
     n_keys = 0
     for index, number in enumerate(splits):
         test = tree.nodes[number]
-        rows = tree.rows[span_of(tree.summaries[test["left"] + test["missing_left"]])]
+        missing_left[index] = test["missing_left"]
+        if test["kind"] == CATEGORY:
+            left = _rarity(table, tree, number, 0, scratch)
+            right = _rarity(table, tree, number, 1, scratch)
+            missing_left[index] = left * _TIED >= right
+        rows = tree.rows[span_of(tree.summaries[test["left"] + missing_left[index]])]
         read_candidate(table, test, rows, scratch.numbers)
         for code in scratch.numbers[: len(rows)]:
             if met_at[int(code)] != index:

@@ -131,6 +131,7 @@ class Table(Bundle):
     levels_of: Int64s  # each column's index there
     missing: Int64s2D  # rows x strips, a bit for each column; or empty
     n_categories: Int64s  # of each column; 0 for numbers
+    blank_codes: Int64s  # the category that each column's missing values are, or -1
     candidates: Candidates  # in the order that breaks ties
     cycles: Cycles
     directions: Int64s  # for each candidate, as in monotone.py; empty if none is constrained

@@ -114,7 +114,7 @@ def test_a_files_plain_codes_stay_numbers():
 def test_na_is_a_word_beside_empty_cells(column):
     cells = ["NA", "ZA", ""]
     assert read(column(cells))[0].predict(column(cells)).tolist() == [0, 1, 2]
-    assert read(column(cells[:2]))[0]._schema.categories[0] == ["ZA"]
+    assert read(column(cells[:2]))[0]._schema.categories[0] == [None, "ZA"]
     labels = column(cells[:2])
     labels = [row[0] for row in labels] if isinstance(labels, list) else labels
     assert TreeClassifier().fit([[0], [1]], labels).classes_.tolist() == ["NA", "ZA"]
@@ -169,7 +169,7 @@ def test_rarer_types_of_column():
         )
         for n in "ab"
     ]
-    assert len(read(pa.table({"x": pa.chunked_array(chunks)}))[0]._schema.categories[0]) == 198
+    assert len(read(pa.table({"x": pa.chunked_array(chunks)}))[0]._schema.categories[0]) == 1 + 198
 
 
 def run(capsys, *arguments):

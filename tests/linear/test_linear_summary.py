@@ -92,11 +92,13 @@ def test_no_intercept():
     assert_equal_to(LinearRegressor(fit_intercept=False).fit(X, y), X, X, y)
 
 
-def test_what_training_never_saw_counts_as_the_mean():
+def test_an_unseen_gap_is_the_mean_and_an_unseen_category_is_like_the_rare_ones():
     X, y, _ = raw(0)
     model = LinearRegressor().fit(X, y)
     strange = model.predict(X.assign(town=["z", *X.town[1:]], sold=X.sold.mask(X.index == 0)))[0]
-    assert strange == pytest.approx(model.predict(X.assign(area=X.area[0])).mean())
+    counts = X.town.value_counts()
+    means = [model.predict(X.assign(area=X.area[0], town=town)).mean() for town in counts.index]
+    assert strange == pytest.approx(np.average(means, weights=1 / counts))
 
 
 def test_collinear_terms_are_named():

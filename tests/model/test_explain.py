@@ -140,7 +140,7 @@ def test_a_version_1_ensemble_needs_a_background(name):
 def test_shap_draws_it():
     e = mixed.fitted("binary").explain(mixed.rows("linear", 1)).to_shap()
     assert len(shap.plots.beeswarm(e, show=False).get_yticklabels()) == 8
-    assert set(e.display_data[:, 4]) == {"o'x", "é", "--", "missing"}
+    assert set(e.display_data[:, 4]) == {"o'x", "é", "--", "missing", "unknown"}
 
 
 def test_nodes_and_rules():

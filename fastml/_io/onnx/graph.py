@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastml._core.extras import extra
-from fastml._data.numerals import numbers_among
+from fastml._data.categories import words_of
+from fastml._data.numerals import MISSING_WORDS, numbers_among
 from fastml._data.schema import Schema
 
 with extra("onnx"):
@@ -92,8 +93,24 @@ def look_up(graph: Graph, codes: str, amounts: Any, starts: Any) -> str:
     return graph("Gather", amounts, positions)
 
 
+def _codes_by_cell(schema: Schema, column: int) -> dict[Any, int]:
+    """For a column's categories, and for the usual spellings of a missing value."""
+    words = words_of(schema.categories[column])
+    marks = schema.missing_marks
+    others: list[Any] = numbers_among(marks)
+    if column in schema.exported_as_text:
+        words = list(map(str, words))
+        spellings = str.lower, str.upper, str.title
+        others = ["NaN", *(spell(word) for word in MISSING_WORDS + marks for spell in spellings)]
+    codes = {other: schema.codes[column].code_of(other, marks) for other in others}
+    if column not in schema.exported_as_text and schema.blank_codes[column] >= 0:
+        codes = dict.fromkeys(others, schema.blank_codes[column])
+    known = {other: int(code) for other, code in codes.items() if code == code}
+    return known | {word: code for code, word in enumerate(words, schema.blank_codes[column] + 1)}
+
+
 def read_inputs(graph: Graph, schema: Schema) -> Inputs:
-    """The input as one matrix, and each categorical column's codes, with -1 for a missing value."""
+    """The input as one matrix, and each categorical column's codes, with -1 for an unknown one."""
     text = schema.exported_as_text
     if text:
         given = []
@@ -103,20 +120,22 @@ def read_inputs(graph: Graph, schema: Schema) -> Inputs:
     else:
         matrix = graph.takes("X", DOUBLE, schema.n_columns)
     codes = {}
-    for i, words in schema.categories.items():
-        if i in text:
-            keys = np.array([str(word) for word in words], object)
-        else:
-            keys = np.array(words or [np.inf], float)
+    for i in schema.categories:
+        cells = given[i] if text else graph.columns(matrix, [i])
+        known = _codes_by_cell(schema, i)
+        keys = np.array(list(known) or [np.inf], object if i in text else float)
         found = graph(
             "LabelEncoder",
-            given[i] if text else graph.columns(matrix, [i]),
+            cells,
             domain=ML,
             keys_tensor=numpy_helper.from_array(keys),
-            values_tensor=numpy_helper.from_array(np.arange(len(keys)) + FIRST_CODE),
+            values_tensor=numpy_helper.from_array(np.array([*known.values()] or [0]) + FIRST_CODE),
             default_tensor=numpy_helper.from_array(np.array([-1])),
         )
         codes[i] = graph.as_floats(found)
+        if schema.blank_codes[i] >= 0 and i not in text:
+            blank = float(schema.blank_codes[i] + FIRST_CODE)
+            codes[i] = graph("Where", graph("IsNaN", cells), blank, codes[i])
     if text:
         matrix = graph("Concat", *(codes.get(i, column) for i, column in enumerate(given)), axis=1)
     for i in sorted(schema.ordered):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._data.categories import name_of
 from fastml._data.schema import Schema
 
 
@@ -88,9 +89,13 @@ def word_for(explanation: Explanation, feature: int, number: float) -> str:
     """A feature's number, as a reader would have it."""
     schema = explanation._schema
     if np.isnan(number):
-        return "missing"
+        return (
+            "unknown"
+            if feature in schema.unordered and schema.blank_codes[feature] >= 0
+            else "missing"
+        )
     if feature in schema.categories:
-        return str(schema.categories[feature][int(number)])
+        return name_of(schema.categories[feature][int(number)])
     if feature in schema.dates:
         return schema.dates[feature].write(number)
     if feature in explanation._truths:
