@@ -219,6 +219,40 @@ def test_categories_of_times_that_duckdb_has_given_a_zone():
 def test_a_category_matches_in_any_letter_case(run):
     words = ["Oslo", "Évora", "it", "IT", ""]
     model = fastml.TreeRegressor(categorical_features=["c"]).fit({"c": words}, [1, 2, 3, 4, 9])
-    X = pd.DataFrame({"c": ["oslo", " OSLO", "ÉVORA", "évora", "it", "IT", "It", "Lima"]})
-    assert model.predict(X).tolist() == [1, 1, 2, 2, 3, 4, 9, 9]
+    X = pd.DataFrame(
+        {"c": ["oslo", " OSLO", "ÉVORA", "évora", "it", "IT", " N/a", None, "It", "Lima"]}
+    )
+    *known, either, unseen = model.predict(X).tolist()
+    assert known == [1, 1, 2, 2, 3, 4, 9, 9] and either == unseen != 9
     assert_agrees(run, model, X)
+
+
+@ENGINES
+def test_a_category_matches_in_any_spacing_unicode_form_or_spelling_of_its_number(run):
+    words = ["New York", "Zürich", "Москва", "007", "2.50", "true", "other"]
+    spelt = [
+        ["New  York", "new\u00a0york", "\tNEW YORK\r"],
+        ["Zu\u0308rich", "ZU\u0308RICH", "zÜrich\n"],
+        ["москва", "МОСКВА", "мОсквА"],  # noqa: RUF001
+        ["7", "+7.0", "0.7e1"],
+        ["2.5", "02.5", "25E-1"],
+        ["TRUE", "1", "1.0"],
+    ]
+    model = fastml.TreeRegressor().fit({"c": words}, range(7))
+    X = pd.DataFrame({"c": [*np.ravel(spelt), "7-7", "7.0.0", "e", "Malmö", "."]})
+    assert model.predict(X)[:18].tolist() == np.arange(6).repeat(3).tolist()
+    assert_agrees(run, model, X)
+    with pytest.raises((sqlite3.Error, duckdb.Error), match="cannot match"):
+        run(pd.DataFrame({"c": ["New\u2003York"]}), model.to_sql())
+
+
+@ENGINES
+@pytest.mark.parametrize("role", ["offset", "exposure"])
+@pytest.mark.parametrize("name", ["LinearRegressor", "BoostingRegressor"])
+def test_an_offset_or_exposure_that_predict_refuses_fails_the_query(run, name, role):
+    X = pd.DataFrame({"a": [0.0, 1, 2, 3], "e": [1.0, 2, 1, 2]})
+    query = getattr(fastml, name)(loss="poisson", **{role: "e"}).fit(X, [1, 3, 2, 7]).to_sql()
+    assert len(run(X, query)) == 4
+    for cell in [np.nan, np.inf] + [0, -1] * (role == "exposure"):
+        with pytest.raises((sqlite3.Error, duckdb.Error), match="Column e must hold"):
+            run(X.assign(e=[1, 1, cell, 1]), query)

@@ -1,20 +1,15 @@
-"""Reads a column as numbers or as categories, whichever type the engine has given it.
+"""Reads a column as numbers, whichever type the engine has given it.
 
 DuckDB guesses a CSV file's types, and SQLite leaves every cell as text. A cell that the query
 cannot read as `predict` would ends it with an error.
 """
 
-from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
 
-from fastml._data.categories import TRUTHS, as_number
 from fastml._data.numerals import MISSING_WORDS, Style, numbers_among
 from fastml._model.sql_text import case, double, failure, identifier, listed, literal
 
-_SPACES = " \t\u00a0"
 _PUNCTUATION = " -?.*#"
-_DUCKDB_TRUTHS = {"true": ("true", "t", "yes", "y"), "false": ("false", "f", "no", "n")}
 _LONGEST = 500  # times training's longest duration, past which a number is in a finer unit
 
 
@@ -83,50 +78,3 @@ def number_of(cell: Cell, style: Style) -> str:
     for mark in numbers_among(cell.marks):
         number = f"NULLIF({number}, {double(mark)})"
     return number
-
-
-def _as_shown(word: str) -> set[str]:
-    """How the engines show a category that they have loaded as a number or a truth value."""
-    bare = word.strip().lower()
-    spellings = {shown for shown, words in _DUCKDB_TRUTHS.items() if bare in words}
-    number = TRUTHS.get(bare, as_number(bare))
-    if isinstance(number, int):
-        spellings.add(str(number))
-    elif number is not None:
-        spellings |= {repr(number).removesuffix(".0"), f"{number:.15g}"}
-    return spellings
-
-
-def _in_own_case(text: str, words: list[str]) -> str:
-    """The one category, if any, that some text spells in another letter case."""
-    meanings = defaultdict(set)
-    for word in words:
-        for spelling in word.lower(), word.upper(), word.title():
-            meanings[spelling.encode().lower().decode()].add(word)  # SQLite lowers only A to Z
-    arms = [(literal(key), literal(*own)) for key, own in meanings.items() if len(own) == 1]
-    return case([(f"{text} IN {listed(words)}", text)], case(arms, text, f"LOWER({text})"))
-
-
-def word_of(cell: Cell, categories: list[Any]) -> str:
-    """A category's own spelling, or any other text."""
-    words = list(map(str, categories))
-    around = [char for char in _SPACES + '"' if not any(char in (w[:1], w[-1:]) for w in words)]
-    text = f"TRIM({cell.text}, {literal(''.join(around))})" if around else cell.text
-    if any(word.lower() != word.upper() for word in words):
-        text = _in_own_case(text, words)
-    is_text = f"{cell.type} IN ('text', 'VARCHAR', 'UUID') OR {cell.type} LIKE 'ENUM%'"
-    refusal = cell.refusal("holds categories, so load it as text", "TEXT")
-    meanings = defaultdict(list)
-    for word in words:
-        for spelling in _as_shown(word):
-            meanings[spelling].append(word)
-    if not meanings:
-        return case([(is_text, text)], refusal)
-    aliases = [
-        (literal(spelling), literal(meant[0]) if len(meant) == 1 else refusal)
-        for spelling, meant in sorted(meanings.items())
-        if meant != [spelling]
-    ]
-    shown = f"RTRIM(REPLACE({cell.text} || ' ', '.0 ', ''))"
-    has_exponent = f"{cell.text} LIKE '%e+%' OR {cell.text} LIKE '%e-%'"
-    return case([(is_text, text), (has_exponent, refusal)], case(aliases, shown, subject=shown))

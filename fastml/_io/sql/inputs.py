@@ -7,14 +7,17 @@ import numpy as np
 import pyarrow as pa
 
 from fastml._core.warn import warn
-from fastml._data.categories import as_typed
+from fastml._data.categories import BLANK, as_typed, words_of
 from fastml._data.dates import SPELLINGS, Calendar, Stamps
 from fastml._data.numerals import Style
 from fastml._data.schema import Schema
-from fastml._io.sql.cells import Cell, number_of, word_of
+from fastml._io.sql.cells import Cell, number_of
 from fastml._io.sql.dates import ASSUMED_UTC, can_parse, may_be_misloaded, read_seconds
 from fastml._io.sql.query import Query
-from fastml._model.sql_text import case, double, literal
+from fastml._io.sql.words import word_of
+from fastml._model.sql_text import INFINITY, case, double, failure, literal
+
+_HUGE = 1e307
 
 
 def _as_dates(categories: list[Any]) -> tuple[Calendar, list[float]] | None:
@@ -50,14 +53,29 @@ class Inputs:
         arms = zip(constants, results, strict=True)
         return self.query.after([value], case(arms, otherwise, value))
 
-    def _read_text(self, cell: Cell, categories: list[Any]) -> str:
-        dates = _as_dates(categories)
+    def _blank(self, column: int) -> Any:
+        """A value that is no category of a column, to stand for its blank; if it has one."""
+        if self._schema.blank_codes[column] < 0:
+            return None
+        categories = self._schema.categories[column]
+        if column not in self._schema.exported_as_text:
+            return -_HUGE
+        blank = ""
+        while blank in categories:
+            blank += "?"
+        return blank
+
+    def _read_text(self, cell: Cell, column: int) -> str:
+        words = words_of(self._schema.categories[column])
+        blank = self._blank(column)
+        dates = _as_dates(words)
         if dates is None:
-            return self.query.read(word_of(cell, categories), cell.name)
+            return self.query.read(word_of(cell, words, blank), cell.name)
         seconds = read_seconds(self.query, cell, dates[0])
         ticks = self.query.after([seconds], f"ROUND({seconds} * 1e6)")
         keys = [double(np.rint(each * 1e6)) for each in dates[1]]
-        return self._translated(ticks, keys, list(map(literal, categories)), "NULL")
+        unmatched = [] if blank is None else [(f"{ticks} IS NULL", literal(blank))]
+        return self._translated(ticks, keys, list(map(literal, words)), case(unmatched, "NULL"))
 
     def _read(self, column: int) -> str:
         schema = self._schema
@@ -71,9 +89,13 @@ class Inputs:
                 return seconds
             return self._translated(seconds, marks, ["NULL"] * len(marks), seconds)
         if column in schema.exported_as_text:
-            return self._read_text(cell, schema.categories[column])
-        number = self.query.read(number_of(cell, schema.styles.get(column, Style())), cell.name)
-        float32s = [each for each in schema.categories.get(column, ()) if as_typed(each) != each]
+            return self._read_text(cell, column)
+        number = number_of(cell, schema.styles.get(column, Style()))
+        if schema.blank_codes[column] >= 0:
+            number = f"COALESCE({number}, {double(self._blank(column))})"
+        number = self.query.read(number, cell.name)
+        words = words_of(schema.categories.get(column, []))
+        float32s = [each for each in words if as_typed(each) != each]
         if not float32s:
             return number
         keys = [double(as_typed(each)) for each in float32s]
@@ -85,6 +107,14 @@ class Inputs:
             self._values[column] = self._read(column)
         return self._values[column]
 
+    def required(self, column: int, above: float, need: str) -> str:
+        """A number that must be there, be finite, and exceed a bound."""
+        value = self.value(column)
+        is_sound = f"{value} > {double(above)} AND {value} < {INFINITY}"
+        cell = f"COALESCE(CAST({value} AS TEXT), 'NULL')"
+        refusal = failure(f"Column {self._name(column)} must hold {need}.", cell)
+        return self.query.after([value], case([(is_sound, value)], refusal))
+
     def number(self, column: int) -> str:
         """What a threshold cuts: the value, or an ordered category's rank."""
         if column not in self._schema.ordered:
@@ -93,13 +123,14 @@ class Inputs:
 
     def categories(self, column: int, codes: Any) -> list[str]:
         """As literals."""
-        words = self._schema.categories[column]
+        words = [self._schema.categories[column][code] for code in codes]
+        words = [self._blank(column) if word is BLANK else word for word in words]
         if column in self._schema.exported_as_text:
-            return [literal(str(words[code])) for code in codes]
-        return [double(words[code]) for code in codes]
+            return [literal(str(word)) for word in words]
+        return list(map(double, words))
 
     def look_up(self, column: int, amounts: Any) -> str:
-        """The amount of a row's category. The first is that of missing and unknown ones."""
+        """The amount of a row's category. The first is that of an unknown one."""
         words = self.categories(column, range(len(self._schema.categories[column])))
         results = list(map(double, amounts[1 : 1 + len(words)]))
         otherwise = "NULL" if np.isnan(amounts[0]) else double(amounts[0])

@@ -46,9 +46,11 @@ def _scores(query: Query, model: Model, inputs: Inputs) -> list[str]:
         bases = map(double, model.baseline)
         scores = [f"{base} + {score}" for base, score in zip(bases, scores, strict=True)]
     if model.offset.added is not None:
-        scores = [f"{score} + {inputs.value(model.offset.added)}" for score in scores]
+        offset = inputs.required(model.offset.added, -np.inf, "a finite offset")
+        scores = [f"{score} + {offset}" for score in scores]
     if model.offset.logged is not None:
-        scores = [f"{score} + LN({inputs.value(model.offset.logged)})" for score in scores]
+        exposure = inputs.required(model.offset.logged, 0, "an exposure above zero")
+        scores = [f"{score} + LN({exposure})" for score in scores]
     return scores
 
 
