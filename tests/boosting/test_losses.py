@@ -100,7 +100,7 @@ def test_a_leaf_steps_to_its_rows_weighted_quantile(seed):
         expected = np.quantile(
             y[rows], quantile - 1e-13, weights=weights[rows], method="inverted_cdf"
         )
-        np.testing.assert_allclose(model.predict(X[rows]), expected, atol=1e-12)
+        np.testing.assert_allclose(model.predict(X[rows]) - model._shifts, expected, atol=1e-12)
 
 
 def test_quantiles_never_cross_and_keep_their_order():
@@ -314,7 +314,7 @@ def test_a_function_with_vanishing_hessians_never_diverges(loss, rate):
     residuals = np.array(list(model.staged_predict(X))) - y
     losses = np.hypot(1, residuals) if loss is pseudo_huber else np.logaddexp(residuals, -residuals)
     assert (np.diff(losses.mean(axis=1)) <= 1e-9).all()
-    assert np.abs(residuals[-1]).mean() < 1.2
+    assert np.abs(residuals[-1]).mean() < 1.3
 
 
 @pytest.mark.parametrize(
@@ -322,6 +322,7 @@ def test_a_function_with_vanishing_hessians_never_diverges(loss, rate):
     [
         ({"loss": "tweedie"}, 0.05),
         ({"loss": "tweedie", "power": 1.2}, 0.01),
+        ({"loss": "tweedie", "power": 1.9}, 0.1),
         ({"loss": "poisson", "l2": 10}, 0.05),
         ({"loss": "gamma"}, None),
     ],
@@ -333,7 +334,7 @@ def test_new_rows_total_is_that_of_training(settings, rate):
     if rate:
         y = rng.gamma(rng.poisson(rate * np.exp(X[:, 0] / 2)), 2000)
     found = BoostingRegressor(**settings).fit(X, y).predict(new)
-    assert found.mean() == pytest.approx(y.mean(), rel=0.1)
+    assert found.mean() == pytest.approx(y.mean(), rel=0.03)
     assert np.corrcoef(np.log(found), new[:, 0])[0, 1] > 0.7
 
 

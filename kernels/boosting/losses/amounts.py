@@ -14,11 +14,18 @@ from ..records import Shards
 from .base import Loss, RowSums
 
 _LARGEST = 1e100
-_SIGNIFICANT = 10  # dispersions: about what the best of a node's many cuts gains by chance
+
+
+def _totals(targets: Array, scores: Array, weights: Array) -> Array:
+    return np.array([(weights * targets).sum(), (weights * np.exp(scores)).sum()])
 
 
 class Tweedie(Loss):
-    """Half the deviance of a variance that grows as the mean to a `power` from 1 to 2."""
+    """Half the deviance of a variance that grows as the mean to a `power` from 1 to 2.
+
+    Its hessian is the expected one, as in Fisher's scoring. The observed one is small where the
+    targets are zero, so a few zeros would pass for strong evidence.
+    """
 
     name = "tweedie"
     code = 7
@@ -34,7 +41,7 @@ class Tweedie(Loss):
             seen = shards.targets[row] * exp((1 - power) * shards.scores[0, row])
             expected = exp((2 - power) * shards.scores[0, row])
             shards.gradients[0, row] = expected - seen
-            shards.hessians[0, row] = (2 - power) * expected + (power - 1) * seen
+            shards.hessians[0, row] = expected
 
     @property
     def power(self) -> float:
@@ -49,16 +56,13 @@ class Tweedie(Loss):
     def hessian_unit(self, rows: RowSums) -> float:
         return min(rows.largest_target, 1) ** (2 - self.power)
 
-    def least_gain(self, rows: RowSums) -> float:
-        """Splits that fit noise push the logarithm far down where they find zeros, and only a
-        little up elsewhere, so new rows' total comes out low. The noisier the targets are beside
-        their mean, the more a split must gain, in units of Pearson's dispersion."""
-        n_rows, hessian, squares = rows.moments()
-        if not 0 < squares < np.inf:
-            return 0.0
-        dispersion = squares / hessian
-        relative_variance = dispersion * n_rows / hessian
-        return _SIGNIFICANT * dispersion * relative_variance / (1 + relative_variance)
+    def imbalance(self, rows: RowSums) -> float:
+        """A tree pushes the logarithm far down where it finds zeros, and only a little up
+        elsewhere. So the total would come out low, and more so at a higher power."""
+        with np.errstate(all="ignore"):
+            seen, expected = rows.total(_totals)
+            shift = np.log(seen / expected)
+        return float(shift) if np.isfinite(shift) else 0.0
 
     def _sums(self, targets: Array, scores: Array, weights: Array) -> Array:
         seen = targets * np.exp((1 - self.power) * scores)
@@ -76,7 +80,7 @@ class Tweedie(Loss):
         return baseline
 
     def safe_step(self, newton: Array) -> Array:
-        """The hessian grows as a step goes on, but by no more than exp(step)."""
+        """Upwards, that is the very minimum. Downwards, the minimum lies further."""
         return np.log1p(newton)
 
     def metric(self, scores: Array, targets: Array) -> Array:

@@ -29,10 +29,6 @@ class RowSums(Protocol):
         """For each of the latest tree's leaves, the weighted sum of `measure(targets, first
         scores)` over its sampled rows, if it took that step."""
 
-    def moments(self) -> Array:
-        """The number of rows, the sum of their latest hessians, and that of their squared
-        gradients, both for the first output and with their weights."""
-
     def mean_hessian(self) -> float:
         """The weighted mean over the rows and the outputs."""
 
@@ -97,8 +93,8 @@ class Loss:
         weight 1. The rows' scores are at the baseline."""
         return 1.0
 
-    def least_gain(self, rows: RowSums) -> float:
-        """What a split must gain unless `l2` is 0, given the latest gradients."""
+    def imbalance(self, rows: RowSums) -> float:
+        """What to add to every score after a tree, so that the predictions' total is right."""
         return 0.0
 
     def baseline(self, rows: RowSums) -> Array:
@@ -118,7 +114,7 @@ class Loss:
         """How far the loss is sure to fall, given the size of an unpenalised Newton step."""
         return newton
 
-    def step_unit(self, typical_residual: float) -> float:
+    def step_unit(self, typical_residual: Any) -> Any:
         """The step that a gradient as large as its hessian stands for."""
         return 1.0
 

@@ -1,7 +1,7 @@
 """The losses of a residual: the target less the score."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -139,7 +139,7 @@ class Quantile(Loss):
             steps = _supported(steps, quantile, rows, leaves)
         return min(rate, 1) * steps
 
-    def step_unit(self, typical_residual: float) -> float:
+    def step_unit(self, typical_residual: Any) -> Any:
         return 2 * typical_residual
 
     def metric(self, scores: Array, targets: Array) -> Array:
