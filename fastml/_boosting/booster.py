@@ -2,7 +2,6 @@
 
 import math
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,9 +56,12 @@ class Booster:
         baseline = earlier.baseline if earlier else plan.loss.baseline(rows) * plan.target_unit
         rows.start_from(baseline, [])
         rows.penalty = plan.penalty(plan.loss.hessian_unit(rows))
-        if plan.encoding.targets:
-            rows.differentiate()
-            rows.encode(plan.encoding.tables(rows.tally_categories()))
+        rows.first_noise = _noise(rows, rows.differentiate())
+        if plan.encoding.counts:
+            tally = rows.tally_categories()
+            rows.tree.doubts[:] = plan.encoding.doubts(tally, plan.binning.candidates)
+            if plan.encoding.targets:
+                rows.encode(plan.encoding.tables(tally))
         if earlier:
             rows.start_from(baseline, [earlier.trees])
         return baseline, plan.binning
@@ -74,10 +76,12 @@ class Booster:
         rng = np.random.default_rng([self.plan.parameters.seed, number])
         sample_seed = int(rng.integers(2**62))
         with rows.helped() if self._twins else nullcontext():
-            sums = rows.differentiate().tolist()
+            all_sums = rows.differentiate()
+        sums = all_sums.tolist()
         penalty = rows.penalty
-        if penalty.l2:
-            penalty = replace(penalty, min_gain=self.plan.loss.least_gain(rows))
+        strictness = [0.0] * len(sums)
+        if penalty.l2 and self.plan.parameters.prunes:
+            strictness = _strictness(_noise(rows, all_sums), rows.first_noise)
         count = len(rows.shards.active)
         n_features = self.plan.n_features
         actives = [
@@ -94,17 +98,32 @@ class Booster:
                 own.shards.active[:] = actives[output]
                 own.shards.active[own.tree.cycles.dates] = True  # which their parts are judged by
                 scales = _request_tree(own, output, sample_seed, sums[output], penalty)
+                own.shards.request["strictness"] = strictness[output]
                 trees[output] = _grow_tree(own, output, scales, penalty)
 
         threads.share(job, len(self._twins), np.inf)
         return [trees[output] for output in range(len(sums))]
 
 
+def _noise(rows: BinnedRows, sums: Array) -> Array:
+    """For each output, a measure of what is left to explain."""
+    with np.errstate(over="ignore"):
+        return sums[:, 0] * rows.plan.loss.step_unit(rows.shards.typical_residuals)
+
+
+def _strictness(noise: Array, first_noise: Array) -> list[float]:
+    """While the model has explained little, a split must gain all that chance could. The more it
+    explains, the more of its small gains are real too."""
+    with np.errstate(all="ignore"):
+        left = np.fmin(noise / first_noise, 1)
+    return np.square(left).tolist()
+
+
 def _request_tree(
     rows: BinnedRows, output: int, seed: int, sums: list[float], penalty: Penalty
 ) -> tuple[float, float]:
-    """`sums` are those of the gradients' sizes and of the hessians. Returns their scales."""
-    gradients, hessians = sums
+    """`sums` are as `differentiate` gives them. Returns the scales of the first two."""
+    gradients, hessians, squares = sums
     small_row = rows.plan.parameters.small_row
     spare_bits = 2 if small_row else 0  # for the sums of a lucky sample
     scales = (
@@ -118,7 +137,9 @@ def _request_tree(
     request["gradient_scale"], request["hessian_scale"] = scales
     request["l2"] = penalty.l2
     request["min_hessian"] = penalty.min_hessian
-    request["min_gain"] = penalty.min_gain * scales[0] / scales[1] * scales[0]
+    dispersion = squares * scales[0] * scales[0] / (hessians * scales[1] or 1)
+    request["dispersion"] = dispersion if penalty.l2 and dispersion < np.inf else 0
+    request["chance_gain"] = rows.plan.chance_gain
     if small_row and gradients and hessians:
         per_share = rows.plan.summary.n_rows / small_row / 2
         request["chance_per_gradient"] = per_share / (gradients * scales[0])
@@ -136,11 +157,14 @@ def _grow_tree(
     tree = rows.tree
     shards = rows.shards
     rows.grow()
-    size = int(tree.size[0])
-    nodes = tree.nodes[:size]
-    splits = tree.splits[:size]
-    is_leaf = nodes["left"] == 0
-    leaves = is_leaf.nonzero()[0]
+    if shards.request[0]["strictness"]:
+        rows.prune()
+        kept = tree.kept[: tree.size[0]]
+    else:
+        kept = np.arange(tree.size[0])
+    nodes = tree.nodes[: len(kept)]
+    splits = tree.splits
+    leaves = kept[nodes["left"] == 0]
     gradient_scale, hessian_scale = scales
     gradients = splits["gradient"][leaves] / gradient_scale
     hessians = (splits["mass"][leaves] >> shards.count_bits) / hessian_scale
@@ -161,16 +185,20 @@ def _grow_tree(
     amounts = steps * plan.target_unit
     if not np.isfinite(amounts).all():
         raise ValueError("Boosting overflowed: y spans more than a float can hold. Rescale it.")
-    shards.leaves[:size] = is_leaf
-    shards.leaves[size:] = False
+    shards.leaves[:] = False
+    shards.leaves[leaves] = True
     shards.steps[leaves] = steps
     rows.run(UPDATE)
+    if shift := plan.loss.imbalance(rows) if penalty.l2 else 0:
+        shards.steps[leaves] = shift
+        rows.run(UPDATE)
+        amounts += shift
     return GrownTree(
         output=output,
         nodes=nodes.tobytes(),
-        gains=splits["gain"] * (hessian_scale / gradient_scale / gradient_scale),
-        features=splits["feature"].copy(),
-        counts=shards.leaf_sums[:, : 2 * size].sum(axis=0),
+        gains=splits["gain"][kept] * (hessian_scale / gradient_scale / gradient_scale),
+        features=splits["feature"][kept],
+        counts=shards.leaf_sums.sum(axis=0).reshape(-1, 2)[kept].ravel(),
         amounts=amounts,
         subsets=tree.subsets[: tree.subsets_end[0]].copy(),
     )

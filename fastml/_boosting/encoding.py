@@ -1,12 +1,12 @@
-"""How boosting cuts a column whose categories are many, or have few rows each.
+"""How boosting learns from columns of categories, each as far as its evidence goes.
 
-A *well-filled* category has a bin to itself, in one of several features that are cut by subsets.
-Every category also has a target encoding, and a count of its rows, which are cut by thresholds.
+Any such column is cut by subsets, whose gain is discounted by the column's *doubt*: the share of
+the differences between its categories that is noise. A column with many categories also has a
+target encoding, and a count of each category's rows, which are cut by thresholds.
 
 The encoding is the Newton step that a category's rows ask for at the baseline, so it follows the
-loss, the weights and any offset. A row of a rare category must not see its own target there, so in
-training it gets the encoding of the other folds' rows. A well-filled category has one encoding, in
-training and in prediction alike.
+loss, the weights and any offset. No row may see its own target there, so in training it gets the
+encoding of the other folds' rows.
 """
 
 from dataclasses import dataclass, replace
@@ -16,6 +16,7 @@ import numpy as np
 
 from fastml._boosting.parameters import Parameters
 from fastml._core.types import Array
+from fastml._data.folds import partition
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._model.binning import edges_between
@@ -26,16 +27,23 @@ from fastml.kernels.splits.kinds import CATEGORY, ENCODING
 from fastml.kernels.splits.records import SUBSET, THRESHOLD, Sums
 
 FOLDS = 8
-_PRIOR_ROWS = 1 / 16, 1 / 4, 1, 2, 4, 16  # average rows that an encoding may be shrunk by
+_PRIOR_ROWS = 1 / 16, 1 / 4, 1, 2, 4, 16, 64, 256  # average rows that an encoding may be shrunk by
 _FEW_CATEGORIES = 12  # which are always cut by subsets alone
+# Rows from which a category also has a bin of its own. A number says more than a class or a count.
+_ROWS_OF_NUMBERS = 10
+_ROWS_OF_EVENTS = 100
 _RARE_SHARE = 0.02  # of the rows: if more are in rare categories, their column is encoded
 _MOST_SUBSET_FEATURES = 16  # of one column, which hold its commonest categories
 _MOST_ENCODINGS = 2**22  # categories x outputs of one column; the later outputs get none
 
 
-def folds_of(row_numbers: Array) -> Array:
-    """Each row's fold, which follows from its number and from no pattern that a table may have."""
-    bits = (row_numbers.astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
+def folds_of(rows: Labelled, row_numbers: Array) -> Array:
+    """Each row's fold: its stretch of time, or else one that follows from its group or its number
+    and from no pattern that a table may have. So any part of the rows finds its own."""
+    if rows.in_time_order:
+        return partition(rows, FOLDS, 0)
+    numbers = row_numbers if rows.groups is None else rows.groups
+    bits = (numbers.astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
     bits = (bits ^ bits >> 29) * 0xBF58476D1CE4E5B9
     return (bits >> 32).astype(np.int64) % FOLDS
 
@@ -53,26 +61,20 @@ def count_categories(rows: Labelled, schema: Schema) -> list[Array]:
     ]
 
 
-def _well_filled(parameters: Parameters, nonzero_share: float) -> float:
-    """The rows from which a category can be trusted to speak for itself. A number says more than
-    a class does, and a count that is mostly zero says little."""
-    if parameters.loss.n_classes:
-        return 100
-    fewest = 10 if parameters.cuts_subsets else 30
-    if parameters.loss.link == "log":
-        return min(fewest / max(nonzero_share, 0.01), 100)
-    return fewest
+def _well_filled(parameters: Parameters) -> int:
+    has_events = parameters.loss.n_classes or parameters.loss.link == "log"
+    return _ROWS_OF_EVENTS if has_events else _ROWS_OF_NUMBERS
 
 
-def _needs_encoding(counts: Array, well_filled: float, parameters: Parameters) -> bool:
+def _needs_encoding(counts: Array, parameters: Parameters) -> bool:
     sizes = counts[1:][counts[1:] > 0]
     if len(sizes) > parameters.most_categories:
         return True
-    n_rare_rows = sizes[sizes < well_filled].sum()
+    n_rare_rows = sizes[sizes < _well_filled(parameters)].sum()
     return len(sizes) > _FEW_CATEGORIES and n_rare_rows > _RARE_SHARE * counts.sum()
 
 
-def _steps(tally: Array, counts: Array, well_filled: float) -> Array:
+def _steps(tally: Array, counts: Array) -> Array:
     """One encoding, as (folds + 1) x slots, whose last row is for prediction. `tally` has the sums
     of the gradients and of the hessians, each as folds x slots."""
     others = [np.delete(tally, fold, axis=1).sum(axis=1) for fold in range(FOLDS)]
@@ -83,8 +85,19 @@ def _steps(tally: Array, counts: Array, well_filled: float) -> Array:
         return float((table[:-1] * (tally[0] + tally[1] * table[:-1] / 2)).sum())
 
     tables = (-gradients / (hessians + rows * row_hessian) for rows in _PRIOR_ROWS)
-    table = min(tables, key=held_out_loss)
-    return np.where(counts >= well_filled, table[-1], table)
+    return min(tables, key=held_out_loss)
+
+
+def _signal(tally: Array) -> Array:
+    """How much of what a column's categories would gain is more than noise, and all of it. Noise
+    does not agree from one fold to the next."""
+    gradients, hessians = tally[:, :, tally[1].sum(axis=0) > 0]
+    totals = hessians.sum(axis=0)
+    whole = (np.square(gradients.sum(axis=0)) / totals).sum()
+    within = np.square(gradients).sum(axis=0) / totals
+    between = 1 - (np.square(hessians / totals).sum(axis=0) * totals).sum() / totals.sum()
+    agreement = whole - within.sum() - np.sqrt(np.square(within).sum())
+    return np.array([np.clip(agreement / max(between, 1e-9), 0, whole), whole])
 
 
 def _edges(values: Array, counts: Array, max_bins: int) -> Array:
@@ -105,48 +118,49 @@ def _write_edges(binning: Binning, feature: int, edges: Array) -> None:
 
 @dataclass(frozen=True)
 class Encoding:
-    """The columns that are encoded, the same wherever the rows are.
+    """The columns of categories, the same wherever the rows are.
 
-    Their features are the last of a binning: the subsets, the counts, and the target encodings.
+    The features of those that are `encoded` are the last of a binning: the subsets, the counts,
+    and the target encodings.
     """
 
     counts: dict[int, Array]  # each column's rows by slot
+    encoded: tuple[int, ...]
     n_outputs: int
     max_bins: int
-    well_filled: float
+    well_filled: int
     cuts_subsets: bool
 
     @classmethod
-    def of(
-        cls, counts: list[Array], schema: Schema, parameters: Parameters, nonzero_share: float
-    ) -> "Encoding":
+    def of(cls, counts: list[Array], schema: Schema, parameters: Parameters) -> "Encoding":
         """`counts` are what `count_categories` gives for all the training rows."""
-        well_filled = _well_filled(parameters, nonzero_share)
-        chosen = {
-            column: own
-            for column, own in zip(sorted(schema.unordered), counts, strict=True)
-            if _needs_encoding(own, well_filled, parameters)
-        }
-        n_outputs = parameters.loss.n_outputs
-        return cls(chosen, n_outputs, parameters.max_bins, well_filled, parameters.cuts_subsets)
+        by_column = dict(zip(sorted(schema.unordered), counts, strict=True))
+        encoded = tuple(i for i, own in by_column.items() if _needs_encoding(own, parameters))
+        sizes = parameters.loss.n_outputs, parameters.max_bins, _well_filled(parameters)
+        return cls(by_column, encoded, *sizes, parameters.cuts_subsets)
 
     @cached_property
-    def targets(self) -> list[tuple[int, int]]:
-        """The column and the output of each target encoding."""
+    def _tallied(self) -> list[tuple[int, int]]:
         return [
             (column, output)
             for column, counts in self.counts.items()
             for output in range(min(self.n_outputs, _MOST_ENCODINGS // len(counts)))
         ]
 
+    @cached_property
+    def targets(self) -> list[tuple[int, int]]:
+        """The column and the output of each target encoding."""
+        return [(column, output) for column, output in self._tallied if column in self.encoded]
+
     def replaces(self, candidates: Array) -> Array:
         """Which of the candidates are of an encoded column."""
-        return np.isin(candidates["first"], list(self.counts)) & (candidates["kind"] == CATEGORY)
+        return np.isin(candidates["first"], self.encoded) & (candidates["kind"] == CATEGORY)
 
     def _subsets(self) -> list[tuple[int, Array]]:
-        """The column and the codes of each feature of well-filled categories."""
+        """The column and the codes of each feature of categories that have bins of their own."""
         features = []
-        for column, counts in self.counts.items():
+        for column in self.encoded:
+            counts = self.counts[column]
             commonest = np.argsort(-counts[1:], kind="stable")[: _MOST_SUBSET_FEATURES * (BINS - 1)]
             codes = commonest[counts[1:][commonest] >= self.well_filled]
             if len(codes) and self.cuts_subsets:
@@ -156,10 +170,10 @@ class Encoding:
 
     def added_to(self, binning: Binning) -> Binning:
         """With the encoded columns' features. The target encodings are blank until `write`."""
-        if not self.counts:
+        if not self.encoded:
             return binning
         subsets = self._subsets()
-        columns = [*self.counts, *(column for column, _ in self.targets)]
+        columns = [*self.encoded, *(column for column, _ in self.targets)]
         tables = [self.counts[column].astype(np.float64) for column in columns]
         lengths = list(map(len, tables))
         weights = np.concatenate(tables)
@@ -180,15 +194,15 @@ class Encoding:
             np.append(binning.n_bins, np.ones(len(added), np.int64)),
         )
         edges = [codes for _, codes in subsets]
-        edges += [_edges(counts, counts, self.max_bins) for counts in self.counts.values()]
+        edges += [_edges(self.counts[i], self.counts[i], self.max_bins) for i in self.encoded]
         for feature, own in enumerate(edges, len(binning.candidates)):
             _write_edges(wider, feature, own)
         return wider
 
     def tally(self, values: Array, folds: Array, gradients: Array, hessians: Array) -> Array:
-        """Those two as sums, for each fold and for the slots of all the target encodings."""
+        """Those two as sums, for each fold and for the slots of every column and output."""
         tallies = []
-        for column, output in self.targets:
+        for column, output in self._tallied:
             size = len(self.counts[column])
             cells = folds * size + slots_of(values[:, column])
             derivatives = gradients[output], hessians[output]
@@ -196,12 +210,27 @@ class Encoding:
             tallies.append(np.reshape(sums, (2, FOLDS, size)))
         return np.concatenate(tallies, axis=2)
 
+    def _parts(self, tally: Array) -> dict[tuple[int, int], Array]:
+        ends = np.cumsum([len(self.counts[column]) for column, _ in self._tallied])
+        return dict(zip(self._tallied, np.split(tally, ends[:-1], axis=2), strict=True))
+
     def tables(self, tally: Array) -> list[Array]:
         """Each target encoding, from the tally of all the training rows."""
-        counts = [self.counts[column] for column, _ in self.targets]
-        ends = np.cumsum(list(map(len, counts)))
-        parts = zip(np.split(tally, ends[:-1], axis=2), counts, strict=True)
-        return [_steps(part, own, self.well_filled) for part, own in parts]
+        parts = self._parts(tally)
+        return [
+            _steps(parts[column, output], self.counts[column]) for column, output in self.targets
+        ]
+
+    def doubts(self, tally: Array, candidates: Array) -> Array:
+        """That of each candidate's column if it reads categories, and otherwise 0."""
+        sums = np.zeros((max(self.counts) + 1, 2))
+        for (column, _), part in self._parts(tally).items():
+            sums[column] += _signal(part)
+        by_column = 1 - sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], 1)
+        reads_categories = np.isin(candidates["kind"], [CATEGORY, ENCODING])
+        doubts = np.zeros(len(candidates))
+        doubts[reads_categories] = by_column[candidates["first"][reads_categories]]
+        return doubts
 
     def features(self, binning: Binning) -> range:
         """Those of the target encodings."""

@@ -33,6 +33,7 @@ class Parameters:
     max_depth: int = MAX_LEAVES
     l2: float | str = "auto"
     l2_factor: float = 1.0  # of the penalty that "auto" stands for
+    prunes: bool = False  # the splits that gain no more than noise would, unless l2 is 0
     max_bins: int = 255
     most_categories: int = 255  # of a column that is not target-encoded
     cuts_subsets: bool = True  # of an encoded column's well-filled categories

@@ -31,7 +31,6 @@ class RowSummary:
     mean_weight: float
     equal_weights: bool
     largest_target: float
-    n_nonzero: int  # of the targets
 
     @classmethod
     def of(cls, rows: Labelled) -> "RowSummary":
@@ -40,13 +39,7 @@ class RowSummary:
         mean_weight = max(float((rows.weights / unit).mean()) * unit, 5e-324)
         equal_weights = bool(rows.weights.min() == rows.weights.max())
         largest = float(np.abs(rows.targets).max())
-        n_nonzero = int(np.count_nonzero(rows.targets))
-        return cls(len(rows), mean_weight, equal_weights, largest, n_nonzero)
-
-    @property
-    def nonzero_share(self) -> float:
-        """Of the targets."""
-        return self.n_nonzero / self.n_rows
+        return cls(len(rows), mean_weight, equal_weights, largest)
 
     def __add__(self, other: "RowSummary") -> "RowSummary":
         n_rows = self.n_rows + other.n_rows
@@ -56,7 +49,6 @@ class RowSummary:
             self.mean_weight + difference * (other.n_rows / n_rows),
             self.equal_weights and other.equal_weights and difference == 0,
             max(self.largest_target, other.largest_target),
-            self.n_nonzero + other.n_nonzero,
         )
 
 
@@ -66,7 +58,6 @@ class Penalty:
 
     l2: float
     min_hessian: float
-    min_gain: float = 0.0  # of a split
 
 
 @dataclass(frozen=True)
@@ -79,6 +70,8 @@ class Plan:
     encoding: Encoding
     is_sparse: bool
     blank_codes: Array  # as in the schema
+    n_tests: int  # that were offered
+    relatedness: Array  # of each feature, as in `Tree`
 
     @cached_property
     def target_unit(self) -> float:
@@ -104,6 +97,12 @@ class Plan:
     def loss(self) -> Loss:
         """What is minimised."""
         return self.parameters.loss.in_unit(self.target_unit)
+
+    @cached_property
+    def chance_gain(self) -> float:
+        """About what the best of a node's cuts gains by chance, in dispersions. On a tiny table
+        that would refuse every split, so one that explains a fifth of the variance is enough."""
+        return min(6 + 2 * math.log(max(self.n_tests, 1)), self.summary.n_rows / 5)
 
     @property
     def n_blocks(self) -> int:

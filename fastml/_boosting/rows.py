@@ -21,7 +21,15 @@ from fastml._model.trees import Trees, are_equal
 from fastml.kernels.binning.records import BINS, FEATURE_BLOCK, ROW_BLOCK
 from fastml.kernels.boosting import scheduler
 from fastml.kernels.boosting.quantiles import sum_exponents
-from fastml.kernels.boosting.records import FEWEST_COUNT_BITS, REQUEST, SPLIT, Fit, Shards, Tree
+from fastml.kernels.boosting.records import (
+    FEWEST_COUNT_BITS,
+    N_SUMS,
+    REQUEST,
+    SPLIT,
+    Fit,
+    Shards,
+    Tree,
+)
 from fastml.kernels.runtime.bundle import aligned
 from fastml.kernels.splits.records import NODE
 from fastml.kernels.splits.subsets import HEAD
@@ -55,7 +63,11 @@ def _new_tree(plan: Plan) -> Tree:
         cycles=cycles,
         blank_codes=plan.blank_codes,
         spans=np.zeros((len(cycles.date_of), 2)),
+        relatedness=plan.relatedness,
+        doubts=np.zeros(len(candidates)),
         size=np.ones(1, np.int64),
+        kept=np.arange(n_nodes),
+        pruning=np.zeros((n_nodes, 2)),
         nodes=np.zeros(n_nodes, NODE),
         splits=np.zeros(n_nodes, SPLIT),
         depths=np.zeros(n_nodes, np.int64),
@@ -105,9 +117,10 @@ def _workspace(plan: Plan, size: int, n_validation: int, n_threads: int) -> dict
         "active": np.ones(len(plan.binning.candidates), np.uint8),
         "leaves": np.zeros(n_nodes, np.uint8),
         "steps": np.zeros(n_nodes),
-        "block_sums": np.zeros((max(n_row_blocks, 1), 2 * plan.loss.n_outputs)),
+        "block_sums": np.zeros((max(n_row_blocks, 1), N_SUMS * plan.loss.n_outputs)),
         "histograms": _histograms(plan, n_shards),
         "leaf_sums": np.zeros((n_shards, 2 * n_nodes), np.int64),
+        "squares": np.zeros((n_shards, n_nodes)),
     }
 
 
@@ -155,6 +168,7 @@ class BinnedRows:
     """
 
     penalty: Penalty
+    first_noise: Array  # of each output, at the baseline
 
     def __init__(
         self,
@@ -167,6 +181,7 @@ class BinnedRows:
     ) -> None:
         identities = np.arange(len(data)) if identities is None else identities
         self.plan = plan
+        self._folds = folds_of(data, identities) if plan.encoding.counts else identities[:0]
         self._size = len(data)
         self._tables = [data.values] if validation is None else [data.values, validation.values]
         self.shards = _new_shards(plan, data, self._tables, identities, n_threads, like)
@@ -185,7 +200,7 @@ class BinnedRows:
         twin = copy.copy(self)
         n_validation = len(self.shards.rows) - self._size
         twin.shards = replace(self.shards, **_workspace(self.plan, self._size, n_validation, 1))
-        twin.tree = _new_tree(self.plan)
+        twin.tree = replace(_new_tree(self.plan), doubts=self.tree.doubts)
         signals = aligned(scheduler.N_SIGNALS, np.int64)
         twin._fit = Fit(twin.shards, self.plan.binning, twin.tree, signals)
         return twin
@@ -203,6 +218,10 @@ class BinnedRows:
         growing = scheduler.run(self._fit, scheduler.FIRST_SPLIT, n_more)
         while growing:
             growing = scheduler.run(self._fit, scheduler.NEXT_SPLIT, n_more)
+
+    def prune(self) -> None:
+        """Take the splits that the request's bar refuses out of `tree`."""
+        self.run(scheduler.SQUARES | scheduler.PRUNE)
 
     @contextmanager
     def helped(self) -> Iterator[None]:
@@ -234,7 +253,7 @@ class BinnedRows:
         if not self._encodings or not are_equal(trees.sums, self.plan.binning.sums):
             add_trees(trees, self._tables[0], scores, self._n_threads)
             return
-        folds = folds_of(self.shards.identities)
+        folds = self._folds
         for fold in np.unique(folds):
             rows = np.flatnonzero(folds == fold)
             own = replace(trees, sums=with_fold(trees.sums, self._encodings, fold))
@@ -243,7 +262,7 @@ class BinnedRows:
     def tally_categories(self) -> Array:
         """The latest gradients and hessians, as `Encoding.tally` sums them."""
         shards = self.shards
-        folds = folds_of(shards.identities)
+        folds = self._folds
         return self.plan.encoding.tally(self._tables[0], folds, shards.gradients, shards.hessians)
 
     def encode(self, tables: list[Array]) -> None:
@@ -253,7 +272,7 @@ class BinnedRows:
         binning = self.plan.binning
         encoding.write(tables, binning)
         folds = np.full(len(self.shards.rows), FOLDS)
-        folds[: self._size] = folds_of(self.shards.identities)
+        folds[: self._size] = self._folds
         for feature, table in zip(encoding.features(binning), tables, strict=True):
             column = binning.candidates["first"][feature]
             slots = slots_of(np.concatenate([values[:, column] for values in self._tables]))
@@ -286,19 +305,12 @@ class BinnedRows:
         return np.bincount(leaves, np.where(is_sampled, amounts * shards.weights, 0), len(nodes))
 
     def differentiate(self) -> Array:
-        """Write the gradients and hessians. Returns, for each output, the sum of the gradients'
-        sizes and that of the hessians."""
+        """Write the gradients and hessians. Returns, for each output, the sums of the gradients'
+        sizes, of the hessians and of the squared gradients."""
         if self.plan.loss.follows_residuals:
             self.shards.typical_residuals[:] = self.typical_residuals()
         self.run(scheduler.DIFFERENTIATE)
-        return self.shards.block_sums.sum(axis=0).reshape(-1, 2)
-
-    def moments(self) -> Array:
-        """The number of rows, the sum of their latest hessians, and that of their squared
-        gradients, both for the first output and with their weights."""
-        with np.errstate(over="ignore"):
-            squares = np.square(self.shards.gradients[0]).sum()
-        return np.array([self._size, self.shards.hessians[0].sum(), squares])
+        return self.shards.block_sums.sum(axis=0).reshape(-1, N_SUMS)
 
     def mean_hessian(self) -> float:
         """The weighted mean over the rows and the outputs."""

@@ -13,6 +13,7 @@ from fastml._boosting.encoding import Encoding, count_categories
 from fastml._boosting.grown import GrownTree, as_fitted, gains_by_feature
 from fastml._boosting.parameters import Parameters
 from fastml._boosting.plan import Plan, RowSummary, check_size
+from fastml._boosting.relatedness import relatedness
 from fastml._boosting.rows import BinnedRows
 from fastml._boosting.sparse import sparse_bins, splittable
 from fastml._boosting.validation import Validation
@@ -61,12 +62,12 @@ class Training:
         largest_target = max(summary.largest_target, parameters.largest_target)
         summary = replace(summary, largest_target=largest_target)
         counts = rows.add_up(count_categories, schema)
-        encoding = Encoding.of(counts, schema, parameters, summary.nonzero_share)
+        encoding = Encoding.of(counts, schema, parameters)
 
         # Choose the features.
         self._is_offered = parameters.permits(*tests) & ~encoding.replaces(tests.candidates)
         candidates = tests.candidates[self._is_offered]
-        if not len(candidates) and not encoding.counts:  # X is only the exposure
+        if not len(candidates) and not encoding.encoded:  # X is only the exposure
             candidates = np.zeros(1, CANDIDATE)
             parameters = replace(parameters, max_depth=0)
         if rows.sparse:
@@ -77,7 +78,7 @@ class Training:
             warm_up(parameters.loss, rows.values.dtype, n_threads)
 
         # Find their bins.
-        if like and (encoding.counts or like._plan.encoding.counts):
+        if like and (encoding.encoded or like._plan.encoding.encoded):
             like = None
         if like:
             binning = like._plan.binning
@@ -88,13 +89,16 @@ class Training:
             binning = sparse_bins(rows.sparse, candidates, tests.sums, parameters.max_bins)
         else:
             binning = bins_of(rows, candidates, tests.sums, parameters.max_bins, n_threads)
+        binning = encoding.added_to(binning)
         plan = Plan(
-            encoding.added_to(binning),
-            parameters,
-            summary,
-            encoding,
-            bool(rows.sparse),
-            schema.blank_codes,
+            binning=binning,
+            parameters=parameters,
+            summary=summary,
+            encoding=encoding,
+            is_sparse=bool(rows.sparse),
+            blank_codes=schema.blank_codes,
+            n_tests=len(tests.candidates),
+            relatedness=relatedness(rows, parameters.loss.n_classes, binning.candidates),
         )
 
         # Bin the rows.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fastml.kernels.binning.dense import bin_rows, read_features
-from fastml.kernels.boosting import growth, scheduler, shards, splitting
+from fastml.kernels.boosting import growth, pruning, scheduler, shards, splitting
 from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.runtime.ahead import expect
 
@@ -12,4 +12,5 @@ def warm_up(loss: Loss, dtype: Any, n_threads: int) -> None:
     """For a dense table of that type."""
     parts = [splitting.scan, growth.choose, scheduler.run, bin_rows, read_features, shards.fill]
     parts += shards.partition, shards.plant, shards.update, shards.differentiate, loss.derivatives
+    parts += pruning.prune, shards.sum_squares
     expect(parts, n_threads, dtype=dtype)

@@ -32,7 +32,9 @@ from fastml.kernels.boosting.scheduler import (
     NEXT_SPLIT,
     PARTITION,
     PLANT,
+    PRUNE,
     SCAN,
+    SQUARES,
     UPDATE,
 )
 
@@ -47,6 +49,7 @@ _READS = {
     DIFFERENTIATE: ("typical_residuals",),
     PLANT: ("request", "active"),
     PARTITION: ("request", "goes_left"),
+    SQUARES: ("leaves",),
     UPDATE: ("leaves", "steps"),
 }
 
@@ -144,6 +147,8 @@ class _BranchRows(BinnedRows):
         super().run(stages)
         if stages & DIFFERENTIATE:
             return shards.block_sums.sum(axis=0)
+        if stages & SQUARES:
+            return shards.squares.sum(axis=0)
         if stages & UPDATE:
             return shards.leaf_sums.sum(axis=0)
         if shards.request[0]["to_fill"] == NO_NODE:
@@ -164,6 +169,7 @@ class _BranchRows(BinnedRows):
             shards.histograms[0, self._in_use] = sums
         elif sums is not None:
             answers = shards.block_sums if stages & DIFFERENTIATE else shards.leaf_sums
+            answers = shards.squares if stages & SQUARES else answers
             answers[1:] = 0
             answers[0] = sums
         return bool(stages & CHOOSE) and super().run(SCAN | CHOOSE)
@@ -172,6 +178,10 @@ class _BranchRows(BinnedRows):
         growing = self.run(FIRST_SPLIT)
         while growing:
             growing = self.run(NEXT_SPLIT)
+
+    def prune(self) -> None:
+        self.run(SQUARES)
+        super().run(PRUNE)
 
     def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
         self._add_up(super().start_from, "start_from", baseline, earlier)
@@ -183,9 +193,6 @@ class _BranchRows(BinnedRows):
         self, measure: Callable[[Array, Array], Array], nodes: Array, steps: Array
     ) -> Array:
         return self._add_up(super().total_by_leaf, "total_by_leaf", measure, nodes, steps)
-
-    def moments(self) -> Array:
-        return self._add_up(super().moments, "moments")
 
     def tally_categories(self) -> Array:
         return self._add_up(super().tally_categories, "tally_categories")

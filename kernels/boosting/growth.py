@@ -8,16 +8,15 @@ from ..splits import subsets
 from ..splits.kinds import CATEGORY
 from ..splits.records import SUBSET, TRUTH
 from .constraints import hand_down
-from .records import NO_NODE, ROOT, Fit, Tree, count_of, newest_nodes
+from .pruning import mark_small_leaves
+from .records import NO_NODE, ROOT, Fit, Tree, count_of, make_leaf, newest_nodes
 from .splitting import NOISE, order_bins
 
 
 @inline
 def _blank(tree: Tree, number: int) -> None:
     """Make a node a leaf with no split in view."""
-    node = tree.nodes[number]
-    node["threshold"] = 0.0
-    node["left"] = node["first"] = node["second"] = node["kind"] = node["missing_left"] = 0
+    make_leaf(tree.nodes[number])
     tree.splits[number]["gain"] = 0.0
     tree.splits[number]["mass"] = 0
 
@@ -40,8 +39,8 @@ def _collect(fit: Fit) -> None:
 
 
 @inline
-def _best_leaf(tree: Tree, min_gain: float) -> int:
-    best, to_beat = NO_NODE, min_gain
+def _best_leaf(tree: Tree) -> int:
+    best, to_beat = NO_NODE, 0.0
     for node in range(tree.size[0]):
         if tree.splits[node]["gain"] > to_beat and not tree.nodes[node]["left"]:
             best, to_beat = node, tree.splits[node]["gain"] * (1 + NOISE)
@@ -163,10 +162,9 @@ def choose(fit: Fit) -> bool:
     tree = fit.tree
     if fit.shards.request[0]["to_fill"] != NO_NODE:
         _collect(fit)
-    if tree.size[0] // 2 + 1 >= tree.max_leaves:
-        return False
-    parent = _best_leaf(tree, fit.shards.request[0]["min_gain"])
-    if parent == NO_NODE:
+    parent = _best_leaf(tree)
+    if parent == NO_NODE or tree.size[0] // 2 + 1 >= tree.max_leaves:
+        mark_small_leaves(fit)
         return False
     _write_test(fit, parent)
     _add_children(fit, parent)

@@ -6,7 +6,7 @@ of threads or machines, and a subtraction is exact. A row, a bin or a node has t
 below it. There are at least `FEWEST_COUNT_BITS`, so that a float holds any hessian exactly.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numba import from_dtype
@@ -32,6 +32,8 @@ STRIDE = 2 * (BINS + 4)  # int64s to a histogram; the extra keeps equal bins in 
 
 FEWEST_COUNT_BITS = 11
 
+N_SUMS = 3  # of an output: of the gradients' sizes, of the hessians, and of the squared gradients
+
 ROOT = 0
 NO_NODE = -1
 
@@ -47,7 +49,9 @@ REQUEST = np.dtype(
         ("chance_per_hessian", "f8"),
         ("l2", "f8"),
         ("min_hessian", "f8"),  # of a leaf
-        ("min_gain", "f8"),  # of a split, in the units of those whole numbers
+        ("dispersion", "f8"),  # what a random cut gains, in the units of those whole numbers
+        ("chance_gain", "f8"),  # and the best of a node's cuts, in dispersions
+        ("strictness", "f8"),  # the share of that which a split must gain, to be kept
         ("node", "i8"),  # to part,
         ("feature", "i8"),  # by this feature's bins,
         ("left", "i8"),  # into this node and the next
@@ -117,9 +121,10 @@ class Shards(Bundle):
     leaves: Bytes  # for each node, whether it is a leaf of the finished tree
     steps: Floats  # and what to add to its rows' scores
     # To the tree:
-    block_sums: Floats2D  # blocks of rows x (outputs x 2): of the gradients' sizes, of the hessians
+    block_sums: Floats2D  # blocks of rows x (outputs x N_SUMS)
     histograms: Int64s2D  # training shards x all the features' sums
     leaf_sums: Int64s2D  # training shards x (nodes x 2): the number of rows, and their whole weight
+    squares: Floats2D  # training shards x nodes: the sum of a leaf's squared gradients
 
 
 class Tree(Bundle):
@@ -136,7 +141,11 @@ class Tree(Bundle):
     bounds: Floats2D  # nodes x 2: on the value, which is minus the gradient over the hessian
     feature_groups: Int64s2D  # a bit for each group of columns that holds the feature; or no words
     node_groups: Int64s2D  # and for each that holds all the features above a node
+    relatedness: Floats  # for each feature, by what factor related rows raise its gain by chance
+    doubts: Floats  # and the share of the differences between its categories that is noise
     size: Int64s  # one: the number of nodes
+    kept: Int64s  # after pruning, the number that each node had before
+    pruning: Floats2D  # scratch, for each node
     nodes: Nodes
     splits: Splits
     depths: Int64s
@@ -183,3 +192,10 @@ def newest_nodes(fit: Fit) -> tuple[int, int]:
 def is_sparse(shards: Shards) -> bool:
     """Whether the rows' bins are in `shards.sparse`."""
     return len(shards.sparse.row_starts) > 0
+
+
+@inline
+def make_leaf(node: Any) -> None:
+    """Clear a node's test."""
+    node["threshold"] = 0.0
+    node["left"] = node["first"] = node["second"] = node["kind"] = node["missing_left"] = 0

@@ -9,14 +9,15 @@ from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import low_bits
 from . import sparse
 from .growth import choose
+from .pruning import prune
 from .quantiles import find_quantile
 from .records import NO_NODE, Fit, is_sparse
-from .shards import differentiate, fill, partition, plant, update
+from .shards import differentiate, fill, partition, plant, sum_squares, update
 from .splitting import scan, span_dates
 
 # The stages, in the order that they run. They are bits, so that a call can ask for several.
-DIFFERENTIATE, PLANT, PARTITION, FILL, SCAN, CHOOSE, QUANTILES, UPDATE = (
-    2**bit for bit in range(8)
+DIFFERENTIATE, PLANT, PARTITION, FILL, SCAN, CHOOSE, SQUARES, PRUNE, QUANTILES, UPDATE = (
+    2**bit for bit in range(10)
 )
 FIRST_SPLIT = PLANT | FILL | SCAN | CHOOSE
 NEXT_SPLIT = PARTITION | FILL | SCAN | CHOOSE
@@ -57,6 +58,8 @@ def _take_tasks(fit: Fit, n_looks: int) -> None:
             fill(shards, fit.binning, shard, block)
         elif stage == SCAN:
             scan(fit, task)
+        elif stage == SQUARES:
+            sum_squares(shards, task)
         elif stage == QUANTILES:
             find_quantile(shards, task)
         else:
@@ -104,6 +107,10 @@ def _lead(fit: Fit, stages: int) -> bool:
             _share(fit, SCAN, n_blocks)
     if stages & CHOOSE:
         return choose(fit)
+    if stages & SQUARES:
+        _share(fit, SQUARES, fit.shards.n_training)
+    if stages & PRUNE:
+        prune(fit)
     if stages & QUANTILES:
         _share(fit, QUANTILES, len(fit.shards.leaves))
     if stages & UPDATE:

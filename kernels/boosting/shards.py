@@ -8,7 +8,7 @@ from ..runtime.levels import VECTOR
 from ..runtime.scalars import int64, load_word, prefetch, unsigned
 from ..runtime.simd import compress, count_ones, load, splat, store
 from .losses import derivatives
-from .records import NO_NODE, ROOT, STRIDE, Shards, is_sparse
+from .records import N_SUMS, NO_NODE, ROOT, STRIDE, Shards, is_sparse
 from .sparse import bin_of
 
 _ALL_MEMBERS = 2**FEATURE_BLOCK - 1
@@ -20,14 +20,16 @@ _AHEAD = 24  # rows whose bins are on their way from memory while one is added
 def _apply_weights(shards: Shards, output: int, start: int, end: int) -> None:
     gradients = shards.gradients[output]
     hessians = shards.hessians[output]
-    gradient_sum = hessian_sum = 0.0
+    gradient_sum = hessian_sum = square_sum = 0.0
     for row in range(unsigned(start), unsigned(end)):
         gradients[row] *= shards.weights[row]
         hessians[row] *= shards.weights[row]
         gradient_sum += abs(gradients[row])
         hessian_sum += hessians[row]
-    shards.block_sums[start // ROW_BLOCK, 2 * output] = gradient_sum
-    shards.block_sums[start // ROW_BLOCK, 2 * output + 1] = hessian_sum
+        square_sum += gradients[row] * gradients[row]
+    shards.block_sums[start // ROW_BLOCK, N_SUMS * output] = gradient_sum
+    shards.block_sums[start // ROW_BLOCK, N_SUMS * output + 1] = hessian_sum
+    shards.block_sums[start // ROW_BLOCK, N_SUMS * output + 2] = square_sum
 
 
 @part
@@ -197,6 +199,18 @@ def fill(shards: Shards, binning: Binning, shard: int, block: int) -> None:
         _add_rows(shards, shard, block, _ALL_MEMBERS)
     elif members:
         _add_rows(shards, shard, block, members)
+
+
+@part
+def sum_squares(shards: Shards, shard: int) -> None:
+    """Sum the squared gradients of the sampled rows of each node that `leaves` marks."""
+    for node, is_marked in enumerate(shards.leaves):
+        total = 0.0
+        if is_marked:
+            for row in shards.rows[_span_of(shards, shard, node)]:
+                gradient = float(shards.rounded[unsigned(2 * int64(row))])
+                total += gradient * gradient * (shards.rounded[unsigned(2 * int64(row) + 1)] & 1)
+        shards.squares[shard, node] = total
 
 
 @inline

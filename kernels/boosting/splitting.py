@@ -1,7 +1,8 @@
 """Finds a node's best split in its histograms.
 
 Rows with the sums G and H score G² / (H + l2), and a split gains what its sides score together
-over the node.
+over the node. Some features gain more by chance than a plain column does: one with many categories,
+and one that related rows share. Their gains are discounted, so that all compete on their evidence.
 """
 
 from typing import Any
@@ -36,6 +37,8 @@ _PRIOR_ROWS = 10
 NOISE = 1e-12  # of a node's score: a smaller gain is rounding
 _NEAR = 1 + 1e-6  # the most, as a factor, by which a rough score differs from the true one
 _FEW_CUTS = 8  # fewer are evaluated faster one by one
+_GAIN_PER_CATEGORY = 0.8  # dispersions, by chance: 2 / pi on average, and a margin
+_EXCESS_OF_ENCODING = 2.0  # over a plain column, since each fold's noise is in the others' rows
 _PAIRS = 2 * VECTOR
 
 Sums = tuple[int, int]  # a gradient and a mass
@@ -170,6 +173,20 @@ def _next_cut(scores: Array, cut: int, size: int, least: float) -> int:
 
 
 @inline
+def _discount(fit: Fit, feature: int, size: int) -> tuple[float, float]:
+    """A factor and a toll. A gain counts as the larger of itself over the one, and itself less the
+    other. The two agree at the gain that chance gives the feature, which has so many bins."""
+    request = fit.shards.request[0]
+    if not request["dispersion"]:
+        return 1.0, 0.0
+    excess = _EXCESS_OF_ENCODING
+    if fit.binning.candidates[feature]["cut"] == SUBSET:
+        excess = _GAIN_PER_CATEGORY * max(size - 2, 0) / request["chance_gain"]
+    factor = fit.tree.relatedness[feature] * (1 + fit.tree.doubts[feature] * excess)
+    return factor, (factor - 1) * request["chance_gain"] * request["dispersion"]
+
+
+@inline
 def _evaluate(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> None:
     """Put the feature's best split in `split`, if it gains more than the one there."""
     tree = fit.tree
@@ -183,9 +200,10 @@ def _evaluate(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -
     own_score = float(gradient) * float(gradient) / (hessian_of(mass, bits) + l2)
     if len(tree.directions):
         own_score = bounded_score(tree, node, float(gradient), hessian_of(mass, bits) + l2)
-    to_beat = _past_noise(own_score + split["gain"])
     sums = tree.running_sums[block]
     size, missing_gradient, missing_mass = _accumulate(fit, feature, histogram, sums)
+    factor, toll = _discount(fit, feature, size)
+    to_beat = _past_noise(own_score + min(split["gain"] * factor, split["gain"] + toll))
     first_cut, cut_step = _draw_cuts(fit, node, feature, size)
     is_screened = cut_step == 1 and size >= _FEW_CUTS
     for missing_left in (False, True):
@@ -227,7 +245,7 @@ def _evaluate(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -
                 to_beat = _past_noise(score)
                 split["direction"] = direction
                 split["middle"] = middle
-                split["gain"] = score - own_score
+                split["gain"] = max((score - own_score) / factor, score - own_score - toll)
                 split["feature"] = feature
                 split["n_left"] = i + 1
                 split["missing_left"] = (

@@ -224,7 +224,7 @@ def test_types_are_settled_by_all_the_partitions(model):
     with pytest.warns(UserWarning, match="'id' has a new value"):
         fastml.dask.fit(model, dd.from_pandas(table, 3), dd.from_pandas(y, 3))
     assert model._schema == local._schema
-    assert model._schema.categories[3] == ["NA", "ZA"]
+    assert model._schema.categories[3] == [None, "NA", "ZA"]
     assert model.predict(table) == pytest.approx(local.predict(table))
 
 

@@ -40,8 +40,9 @@ def candidates_of(model, X):
         for number, window in enumerate(model.windows or ()):
             found[WINDOW, number, 0] = sum(X.T[window]) / len(window)
     for i in categorical:
-        codes = np.unique(X[:, i], return_inverse=True)[1]
-        found[CATEGORY, i, 0] = np.where(np.isnan(X[:, i]), np.nan, codes)
+        is_blank = np.isnan(X[:, i])
+        codes = np.unique(X[:, i], return_inverse=True)[1] + is_blank.any()
+        found[CATEGORY, i, 0] = np.where(is_blank, np.nan if is_blank.all() else 0, codes)
     return found
 
 

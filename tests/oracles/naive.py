@@ -119,8 +119,9 @@ def boost(X, y, weights, loss, rounds, max_leaf_nodes, min_samples_leaf, l2, **t
     if n_classes:
         start = np.log(start / (1 - start) if n_classes == 2 else start)
     scores = np.zeros(goals.shape) + start
+    first_sizes = None
     for _ in range(rounds):
-        gradients, hessians = scores - goals, np.ones(goals.shape)
+        gradients, hessians, typical = scores - goals, np.ones(goals.shape), 1
         if quantile:
             misses = np.abs(gradients)
             typical = 2 ** np.mean([math.frexp(miss)[1] for miss in misses[misses > 0]])
@@ -131,10 +132,15 @@ def boost(X, y, weights, loss, rounds, max_leaf_nodes, min_samples_leaf, l2, **t
             chances = np.exp(scores) / (np.exp(scores).sum(1, keepdims=True) + (n_classes == 2))
             factor = 1 if n_classes == 2 else n_classes / (n_classes - 1)
             gradients, hessians = chances - goals, factor * chances * (1 - chances)
+        sizes = weights @ np.abs(gradients) * typical
+        first_sizes = sizes if first_sizes is None else first_sizes
+        chance = min(6 + 2 * np.log(len(tests)), len(y) / 5)
+        bars = np.minimum(sizes / first_sizes, 1) ** 2 * chance * bool(l2)
         for output, (g, h) in enumerate(
             zip(gradients.T * weights, hessians.T * weights, strict=True)
         ):
-            for rows in best_first(g, h, tests, max_leaf_nodes, min_samples_leaf, l2):
+            made = best_first(g, h, tests, max_leaf_nodes, min_samples_leaf, l2)
+            for rows in pruned(tuple(range(len(y))), made, g, h, bars[output])[0]:
                 step = (
                     middle(y - scores[:, 0], rows)
                     if quantile
@@ -147,12 +153,13 @@ def boost(X, y, weights, loss, rounds, max_leaf_nodes, min_samples_leaf, l2, **t
 
 
 def best_first(g, h, tests, max_leaves, min_leaf, l2):
-    """The leaves of a boosting tree, as lists of rows."""
+    """The splits of a boosting tree: for a node's rows, its gain and its children's rows."""
 
     def score(rows):
         return g[rows].sum() ** 2 / (h[rows].sum() + l2)
 
     leaves = [list(range(len(g)))]
+    made = {}
     while len(leaves) < max_leaves:
         options = [
             (score(left) + score(right) - score(rows), rows, [left, right])
@@ -164,4 +171,20 @@ def best_first(g, h, tests, max_leaves, min_leaf, l2):
         if gain < 1e-9:
             break
         leaves = [leaf for leaf in leaves if leaf is not rows] + children
-    return leaves
+        made[tuple(rows)] = gain, list(map(tuple, children))
+    return made
+
+
+def pruned(rows, made, g, h, bar):
+    """The leaves that stay below a node, what their splits gain beyond the bar, and its noise."""
+    own = list(rows)
+    if rows not in made:
+        return [own], 0, g[own] @ g[own] - g[own].sum() ** 2 / (len(own) + 5)
+    gain, children = made[rows]
+    leaves, surpluses, noises = zip(
+        *(pruned(each, made, g, h, bar) for each in children), strict=True
+    )
+    masses = np.array([h[list(each)].sum() for each in children])
+    local = np.average(noises / masses, weights=1 / masses)
+    surplus = gain - bar * max(local / 2, g @ g / h.sum()) + sum(surpluses)
+    return leaves[0] + leaves[1] if surplus > 0 else [own], max(surplus, 0), sum(noises)

@@ -55,7 +55,7 @@ class Tried:
 def list_styles(
     base: Parameters, tests: Tests, n_rows: int, finds_sums: bool
 ) -> list[BoostingStyle]:
-    """Deep trees with rough cuts, and shallow ones with finer cuts and a heavier penalty."""
+    """Deep trees with rough cuts, and shallow ones with finer cuts that are held back more."""
     base = replace(
         base,
         rate=0.35 if base.loss.n_classes > 2 else 0.2,
@@ -75,6 +75,7 @@ def list_styles(
         l2_factor=10.0,
         n_cuts=8,
         cuts_subsets=False,
+        prunes=True,
         seed=base.seed + 1,
     )
     return [
