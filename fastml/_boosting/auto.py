@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,9 +12,9 @@ from fastml._base.estimator import fit_to
 from fastml._base.settings import RunSettings, TableSettings, settings
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.booster import BoostedTrees
-from fastml._boosting.calibration import held_out_predictions
 from fastml._boosting.intervals import WithIntervals
 from fastml._boosting.plan import MAX_ROWS
+from fastml._boosting.quantile_shifts import needs_shifts
 from fastml._boosting.search.pairs import find_tests, search_rows
 from fastml._boosting.search.styles import Chooser, enough_folds, list_styles
 from fastml._boosting.search.trials import Budget, learnable
@@ -35,7 +36,7 @@ from fastml._model.kinds import Reads
 from fastml._model.node_tests import reading
 
 _STAGES = 5  # the search for tests, and then a trial and a fit of each style
-_COST_OF_INTERVALS = 4  # about how many times as long a fit takes with them
+_COST_OF_FOLDS = 4  # about how many times as long a fit takes if it is repeated on each
 
 
 class _Chosen(NamedTuple):
@@ -87,18 +88,17 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
         rows = rows.with_weight()
         parts = rows.by_target()
         folds = splitter.folds(rows, self._seed)
+        cost = _COST_OF_FOLDS if self._wants_intervals or needs_shifts(self._loss) else 1
         chosen = []
         with closing(self._progress(_STAGES * len(parts), "stage")) as progress:
             for index, part in enumerate(parts):
-                share = (1 / _COST_OF_INTERVALS if self._wants_intervals else 1) / (
-                    len(parts) - index
-                )
+                share = 1 / cost / (len(parts) - index)
                 own = part, schema, folds, splitter.given, budget.part(share)
                 chosen.append(self._choose(*own, progress.update))
         self._keep_chosen(chosen)
         self._remember(schema)
-        if self._wants_intervals:
-            self._calibrate_by_folds(rows, folds, chosen)
+        if folds or self._wants_intervals:
+            self._calibrate_by_folds(rows, splitter, partial(self._fit_again, chosen))
 
     def _choose(
         self,
@@ -134,17 +134,13 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
             self._found = merge_candidates(pairs)
         self._keep(model, [])
 
-    def _calibrate_by_folds(self, rows: Labelled, folds: list[Fold], chosen: list[_Chosen]) -> None:
-        def predict(train: Labelled, held_out: Labelled) -> Array:
-            models = []
-            for part, each in zip(train.by_target(), chosen, strict=True):
-                if each.chooser is None:
-                    raise ValueError("intervals=True needs folds whose targets are not all zero.")
-                models.append(each.chooser.fit_again(part, Budget(self._n_threads)))
-            model = joined(models) if self._target.is_several else models[0]
-            return self._best_guesses_of(model, held_out.values)
-
-        self._calibrate(*held_out_predictions(rows, folds, predict))
+    def _fit_again(self, chosen: list[_Chosen], rows: Labelled) -> BoostedTrees:
+        models = []
+        for part, each in zip(rows.by_target(), chosen, strict=True):
+            if each.chooser is None:
+                raise ValueError("intervals=True needs folds whose targets are not all zero.")
+            models.append(each.chooser.fit_again(part, Budget(self._n_threads)))
+        return joined(models) if self._target.is_several else models[0]
 
     def _idle_settings(self) -> dict[str, str]:
         idle = super()._idle_settings()

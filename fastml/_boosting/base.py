@@ -9,11 +9,15 @@ from fastml._base.ensemble import Ensemble
 from fastml._base.estimator import Classifier, Regressor
 from fastml._boosting import losses
 from fastml._boosting.booster import BoostedTrees
+from fastml._boosting.calibration import held_out_predictions
 from fastml._boosting.constraints import Constraints
 from fastml._boosting.parameters import Parameters
+from fastml._boosting.quantile_shifts import needs_shifts, quantile_shifts
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._core.warn import warn
+from fastml._data.folds import Splitter
+from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
 from fastml._data.target import Target
@@ -43,9 +47,9 @@ def _check_objective(objective: Parameters, schema: Schema) -> None:
             )
     has_no_link = objective.loss.is_scaled and not objective.loss.n_classes
     if objective.offset.logged is not None and has_no_link:
-        warn(
-            f'exposure adds a logarithm to the prediction of loss="{objective.loss.name}". For a '
-            'prediction in proportion to it, use loss="poisson", "gamma" or "tweedie".'
+        raise ValueError(
+            'exposure needs loss="poisson", "gamma" or "tweedie", under which the prediction is in '
+            f'proportion to it. With loss="{objective.loss.name}", give a known amount as offset.'
         )
 
 
@@ -72,6 +76,7 @@ class BoostedEstimator(Ensemble):
     monotonic_cst: Any
     interaction_cst: Any
     _baseline: Array
+    _shifts: Array  # the part of the baseline that calibrates quantiles
     _loss: Loss
     _offset: Offset
     _objective: Parameters  # during a fit: the loss, the offset and the constraints
@@ -129,6 +134,7 @@ class BoostedEstimator(Ensemble):
     def _keep(self, model: BoostedTrees, validation_losses: list[float]) -> None:
         del self._objective  # which may hold the user's function
         self._baseline = model.baseline
+        self._shifts = np.zeros(len(model.baseline))
         self._trees = model.trees
         self.n_iter_ = len(model.trees) // self._n_outputs()
         self.validation_loss_ = np.array(validation_losses)
@@ -146,6 +152,8 @@ class BoostedEstimator(Ensemble):
             "exposure": self._offset.logged,
         }
         saved.vectors |= {"baseline": self._baseline, "validation_loss": self.validation_loss_}
+        if self._shifts.any():
+            saved.vectors["shifts"] = self._shifts
 
     def _take_state(self, saved: Saved) -> None:
         self._loss = losses.read_loss(saved, self._n_classes)
@@ -153,6 +161,9 @@ class BoostedEstimator(Ensemble):
         require(self._loss.n_outputs == 1 or not saved.target.is_several, "losses")
         super()._take_state(saved)
         self._baseline = saved.vector("baseline", self._n_outputs())
+        self._shifts = np.zeros(self._n_outputs())
+        if "shifts" in saved.vectors:
+            self._shifts = saved.vector("shifts", self._n_outputs())
         self.n_iter_ = saved.number("n_iter", int)
         self.validation_loss_ = saved.vectors["validation_loss"]
 
@@ -168,14 +179,26 @@ class BoostedEstimator(Ensemble):
         table = self._read(X)
         return add_trees(self._trees, table, self._model().first_scores(table), self._n_threads)
 
-    def _best_guesses_of(self, model: BoostedTrees, table: Any) -> Array:
-        """What other trees, of this model's loss and offset, predict for some rows."""
-        link = losses.link_of(self._loss, None)
-        link = self._score_link if len(model.baseline) > self._loss.n_outputs else link
-        scores = Model(
-            self._schema, model.trees, baseline=model.baseline, offset=self._offset
-        ).first_scores(table)
-        return link.central(link.predict(add_trees(model.trees, table, scores, self._n_threads)))
+    def _calibrate_by_folds(
+        self, rows: Labelled, splitter: Splitter, fit_again: Callable[[Labelled], BoostedTrees]
+    ) -> None:
+        """Shift any quantiles, and calibrate any intervals. `fit_again` takes other rows."""
+
+        def scores_of(train: Labelled, held_out: Labelled) -> Array:
+            baseline, trees = fit_again(train)
+            model = Model(
+                self._schema, trees, baseline=baseline + self._shifts, offset=self._offset
+            )
+            scores = model.first_scores(held_out.values)
+            return add_trees(trees, held_out.values, scores, self._n_threads)
+
+        if needs_shifts(self._loss):
+            self._shifts = quantile_shifts(rows, splitter, self._loss, scores_of)
+            self._baseline = self._baseline + self._shifts
+        if self._wants_intervals:
+            folds = splitter.folds(rows, self._seed)
+            held_out, scores = held_out_predictions(rows, folds, scores_of)
+            self._calibrate(held_out, self._score_link.central(self._score_link.predict(scores)))
 
     def _staged_scores(self, X: Any) -> Iterator[Array]:
         table = self._read(X)

@@ -1,6 +1,5 @@
 """The two boosting estimators."""
 
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -19,7 +18,6 @@ from fastml._base.settings import (
 )
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.booster import BoostedTrees
-from fastml._boosting.calibration import held_out_predictions
 from fastml._boosting.callbacks import Progress, read_callbacks, validation_loss
 from fastml._boosting.intervals import WithIntervals
 from fastml._boosting.parameters import MAX_LEAVES, Parameters
@@ -33,8 +31,7 @@ from fastml._core.docstrings import documented
 from fastml._core.peers import with_hints
 from fastml._core.scales import tame_weights
 from fastml._core.settings import flag, real_number, whole_number
-from fastml._core.types import Array
-from fastml._data.folds import Fold, Splitter, hold_out
+from fastml._data.folds import Splitter, hold_out
 from fastml._data.inputs import read_like
 from fastml._data.labelled import Labelled
 from fastml._data.source import Source, TrainingData
@@ -113,26 +110,21 @@ class BaseBoosting(
             tests=tests,
             parameters=parameters,
             n_threads=self._n_threads,
-            remote_booster=remote_booster,
         )
         if data.target.is_several:
             start = partial(SeveralTrainings, start)
-        so_far = BoostedTrees(self._baseline, earlier[0]) if earlier else None
-        self._boost(start(rows, held_out=held_out, earlier=so_far), callbacks)
+        so_far = BoostedTrees(self._baseline - self._shifts, earlier[0]) if earlier else None
+        remote = {"remote_booster": remote_booster} if remote_booster else {}
+        self._boost(start(rows, held_out=held_out, earlier=so_far, **remote), callbacks)
         self._remember(data.schema)
-        if self._wants_intervals:
-            self._calibrate_by_folds(rows, splitter.folds(rows, self._seed), start)
 
-    def _calibrate_by_folds(
-        self, rows: Labelled, folds: list[Fold], start: Callable[[Labelled], Training]
-    ) -> None:
-        def predict(train: Labelled, held_out: Labelled) -> Array:
+        def fit_again(train: Labelled) -> BoostedTrees:
             training = start(train)
             for _ in training.rounds(self.n_iter_):
                 pass
-            return self._best_guesses_of(training.result(), held_out.values)
+            return training.result()
 
-        self._calibrate(*held_out_predictions(rows, folds, predict))
+        self._calibrate_by_folds(rows, splitter, fit_again)
 
     def _boosting_parameters(self) -> Parameters:
         depth = self._max_depth()
@@ -145,6 +137,7 @@ class BaseBoosting(
             max_depth=MAX_LEAVES if depth is None else min(depth, MAX_LEAVES),
             min_samples_leaf=self.min_samples_leaf,
             l2=self.l2,
+            prunes=True,
             max_bins=max_bins,
             most_categories=max_bins,
             subsample=real_number("subsample", self.subsample, 0, 1, above=True),

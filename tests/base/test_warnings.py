@@ -15,7 +15,6 @@ CALLS = {
     "collinear": lambda: fastml.LinearRegressor().fit(X, X.a),
     "descent": lambda: fastml.LinearRegressor("gd", max_iter=1).fit(X.assign(b=X.a**2), X.a),
     "out of bag": lambda: fastml.ForestRegressor(1, oob_score=True).fit(X, X.a),
-    "exposure": lambda: fastml.AutoRegressor(exposure="b").fit(X + 1, X.a),
 }
 
 

@@ -50,7 +50,7 @@ def test_boosting_agrees_with_a_naive_one(loss, seed):
             learning_rate=0.5,
             **settings,
         )
-        scores = model.fit(data, target, weights).predict(data)
+        scores = model.fit(data, target, weights).predict(data) - model._shifts
     expected = naive.boost(data, target, weights, loss, 3, **settings)
     np.testing.assert_allclose(scores, expected.squeeze(), atol=1e-9)
 
