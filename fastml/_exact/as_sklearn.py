@@ -80,10 +80,14 @@ def arrays_of(tree: OneTree, schema: Schema, target: Target, scale: float) -> Tr
 
 
 def _unfitted(kind: Any, model: Any) -> Any:
-    """With the settings that both libraries share, and the attributes that describe X and y."""
+    """With the settings that both libraries share, and the attributes that describe X and y. Its
+    private ones change from release to release, so they come from a fit to one row."""
     apart = {"monotonic_cst", "categorical_features", "n_jobs", "verbose", "warm_start"}
     shared = (kind().get_params().keys() & model.get_params().keys()) - apart
     peer = kind(**{name: getattr(model, name) for name in shared})
+    stand_in = kind(**({"n_estimators": 1} if "n_estimators" in shared else {}))
+    fitted = vars(stand_in.fit(np.zeros((1, model.n_features_in_)), [0]))
+    vars(peer).update({name: fitted[name] for name in fitted.keys() - vars(peer).keys()})
     for name in "n_features_in_", "feature_names_in_", "n_outputs_", "classes_", "n_classes_":
         if hasattr(model, name):
             setattr(peer, name, getattr(model, name))
@@ -108,7 +112,8 @@ def as_tree(model: Any) -> Any:
     peer = _unfitted(
         tree.DecisionTreeClassifier if is_classifier else tree.DecisionTreeRegressor, model
     )
-    peer.tree_ = tree._tree.Tree(arrays.n_features, arrays.n_classes.copy(), arrays.n_outputs)
+    kind, (_, _, _, *of_columns), _ = peer.tree_.__reduce__()
+    peer.tree_ = kind(arrays.n_features, arrays.n_classes.copy(), arrays.n_outputs, *of_columns)
     sizes = {"max_depth": arrays.max_depth, "node_count": arrays.node_count}
     peer.tree_.__setstate__(sizes | {"nodes": nodes, "values": arrays.value.copy()})
     return peer
