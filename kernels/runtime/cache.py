@@ -29,7 +29,7 @@ def _stamp() -> str:
     """All that compiled code depends on. It holds that of all it calls, so any edit counts."""
     sources = b"".join(path.read_bytes() for path in sorted(_KERNELS.rglob("[!.]*.py")))
     versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
-    system = sys.platform, platform.machine(), LEVEL, VECTOR
+    system = sys.platform, getattr(sys, "abiflags", ""), platform.machine(), LEVEL, VECTOR
     options = [getattr(numba.config, name) or 0 for name in _NUMBA_OPTIONS]
     options.append(bool(os.environ.get("FASTML_PLAIN_NJIT")))
     return hashlib.sha256(sources + repr((versions, system, options)).encode()).hexdigest()
