@@ -203,14 +203,13 @@ class TreeEstimator(FoldSettings, Estimator):
             `value`. A row of X goes to the child `left` where the test holds, to `right` where it
             fails, and to `missing` where its value is missing.
         """
-        is_boosted = self._model().baseline is not None
-        return node_table(self._trees, self._schema, is_boosted, self._scale)
+        return node_table(self._trees, self._schema, self._model().is_boosted, self._scale)
 
     @property
     @on_fitted
     def feature_importances_(self) -> Array:
         """Each column's share of the gain."""
-        return importance.by_column(self._trees, self._schema)
+        return importance.by_column(self._model())
 
     @property
     def n_outputs_(self) -> int:
@@ -230,4 +229,4 @@ class TreeEstimator(FoldSettings, Estimator):
     @on_fitted
     def test_importances_(self) -> dict[str, float]:
         """The share of the gain of each column, pair and window in use, largest first."""
-        return importance.by_test(self._trees, self._schema)
+        return importance.by_test(self._model())

@@ -48,6 +48,11 @@ class Model:
         return self.terms
 
     @property
+    def is_boosted(self) -> bool:
+        """Whether its trees correct each other, and are not averaged."""
+        return isinstance(self.terms, Trees) and self.loss is not None
+
+    @property
     def classes(self) -> Array | None:
         """Those of a classifier."""
         return getattr(self.link, "classes", None)

@@ -72,3 +72,12 @@ def test_another_librarys_name_gets_ours(call, message):
 def test_set_params_gives_the_same_hint():
     with pytest.raises(ValueError, match="Did you mean max_leaf_nodes"):
         fastml.BoostingRegressor().set_params(num_leaves=8)
+
+
+def test_a_forests_importances_are_scikit_learns():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y = np.where(np.arange(300), X[:, 0], 40)  # so that the trees' gains differ widely
+    forest = fastml.ForestRegressor(20, random_state=0).fit(X, y)
+    np.testing.assert_allclose(
+        forest.feature_importances_, forest.to_sklearn().feature_importances_
+    )
