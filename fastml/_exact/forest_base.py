@@ -233,7 +233,7 @@ class BaseForest(
             return bag[kept], split_limits(self, bag, draws, seed)
 
         weights, limits = plan(0)
-        targets = code_targets(criterion, self._target, training.targets, weights)
+        targets = code_targets(criterion, self._target, training, weights)
         layout = forest_layout(targets, limits, len(numbers), depth)
         if layout == Layout.RANKED and self._balances_bags:  # whose other trees have fractions
             layout = Layout.BY_COLUMN

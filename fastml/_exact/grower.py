@@ -273,6 +273,8 @@ class Grower:
         copy_nodes(tree, kept, scale, self._fit.targets.n_classes > 0, copy)
         nodes = copy.nodes
         end = copy.value_starts[-1]
+        if len(units := self._fit.targets.units):
+            copy.amounts[:end] *= units[copy.outputs[:end]]
         return OneTree(
             subsets=self._pack_subsets(nodes, kept),
             nodes=nodes,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.phrases import at_row
-from fastml._core.scales import tame_scale
+from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.target import Target
@@ -60,10 +60,31 @@ def cost_scale(criterion: type[Criterion], values: Array) -> float:
     return tame_scale(values) if criterion.is_quadratic else 1.0
 
 
+def _units(criterion: type[Criterion], columns: Array, weights: Array) -> Array:
+    """What to divide several targets by, so that each has the spread of their mean."""
+    scales = np.array(list(map(tame_scale, columns[weights > 0].T)))
+    tame = columns[weights > 0] / scales
+    weights = tame_weights(weights[weights > 0])
+    power = 2 if criterion.is_quadratic else 1
+    deviations = np.abs(tame - np.average(tame, axis=0, weights=weights))
+    spreads = np.average(deviations**power, axis=0, weights=weights) ** (1 / power)
+    varies = (np.ptp(tame, axis=0) > 0) & (spreads > 0)
+    if not varies.any():
+        return np.ones(len(scales))
+    spreads = spreads * (scales / scales.max())
+    usual = np.mean(spreads[varies] ** power) ** (1 / power)
+    return np.where(varies, np.maximum(spreads / usual, 1e-300), 1)
+
+
 def code_targets(
-    criterion: type[Criterion], target: Target, values: Array, weights: Array
+    criterion: type[Criterion], target: Target, rows: Labelled, weights: Array
 ) -> Targets:
     """Bundle targets (or class numbers) and weights with what the kernels may assume of them."""
+    values = rows.targets
+    units = np.empty(0)
+    if target.is_several and not target.has_classes:
+        units = _units(criterion, values, rows.weights)
+        values = np.where(rows.weights[:, None] > 0, values, 0) / units
     n_classes = target.n_outputs if criterion.has_classes else 0
     labels = values.astype(np.uint32) if n_classes else np.empty(0, np.uint32)
     columns = np.empty((0, 1))
@@ -75,7 +96,7 @@ def code_targets(
     if not n_classes:
         sizes = np.abs(values[values != 0])
         tame = bool(sizes.min(initial=1) > 1e-50 and sizes.max(initial=1) < 1e50)
-    fields = criterion, values, labels, n_classes, columns, target.n_columns, tame
+    fields = criterion, values, labels, n_classes, columns, units, target.n_columns, tame
     return Targets(*fields, **_describe(criterion, weights))
 
 

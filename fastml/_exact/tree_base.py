@@ -92,7 +92,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         sampled = limits.draws.size > 0
         n_terms = most_terms(self.oblique, _MOST_TERMS)
         standard = standardise(rows.values, weights, schema.numbers, n_terms)
-        targets = code_targets(criterion, self._target, rows.targets, weights)
+        targets = code_targets(criterion, self._target, rows, weights)
         layout = tree_layout(targets, limits, rows.values)
         values = rows.values if layout == Layout.BY_COLUMN else rows.values.copy()  # for add_depth
         table = code_table(

@@ -149,6 +149,7 @@ class Targets(Bundle):
     labels: UInt32s  # the class's number
     n_classes: int  # 0 in regression, and for several targets
     columns: Floats2D  # rows x columns, for a criterion that reads them; or no rows of one column
+    units: Floats  # that several targets of numbers were divided by; or none
     n_targets: int
     tame: bool  # no target's square can overflow or vanish
     weights: Floats

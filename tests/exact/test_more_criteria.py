@@ -44,6 +44,8 @@ def test_large_nodes_split_as_scikit_learns_do(criterion, n_targets):
     y = np.exp(X[:, :n_targets] + X[:, 3:] / 2 + rng.normal(size=(6000, n_targets))).squeeze()
     y = np.digitize(y, [0.5, 2]) if criterion in OF_CLASSES else y
     weights = rng.random(6000) + 0.1
+    if n_targets > 1 and criterion not in OF_CLASSES:  # whose units scikit-learn would follow
+        y = y / columns.units_of(criterion, y, weights)
     peer = DecisionTreeClassifier if criterion in OF_CLASSES else DecisionTreeRegressor
     settings = {"max_depth": 4, "min_samples_leaf": 50, "ccp_alpha": 1e-4}
     expected = peer(criterion=criterion, **settings).fit(X, y, weights)
@@ -84,3 +86,15 @@ def test_the_size_of_the_targets_does_not_hide_a_step(criterion, scale, offset):
 def test_poisson_refuses_what_it_has_no_value_for(kind, y, message):
     with pytest.raises(ValueError, match=message):
         kind(criterion="poisson").fit([[1], [2], [3]], y)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA[2:])
+@pytest.mark.parametrize("kind", [fastml.TreeRegressor, fastml.ForestRegressor])
+def test_several_targets_count_alike_whatever_their_units(kind, criterion):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    y = np.column_stack([np.exp(X[:, 0] + rng.normal(size=400)), 1 + (X[:, 1] > 0)])
+    model = kind(criterion=criterion, max_depth=3, random_state=0)
+    plain = model.fit(X, y).predict(X)
+    np.testing.assert_allclose(model.fit(X, y * [1e6, 1e-3]).predict(X), plain * [1e6, 1e-3])
+    assert np.abs(plain - y)[:, 1].mean() < 0.1

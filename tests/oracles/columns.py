@@ -32,9 +32,22 @@ def cost(criterion, y, weights, rows):
     return np.mean([_cost(criterion, column[rows], weights[rows]) for column in y.T])
 
 
+def units_of(criterion, y, weights):
+    """Those in which each target that varies has the same spread, which is their mean one."""
+    power = 2 if criterion == "squared_error" else 1
+    varies = np.ptp(y[weights > 0], axis=0) > 0
+    if not varies.any():
+        return np.ones(y.shape[1])
+    deviations = np.abs(y - np.average(y, axis=0, weights=weights))
+    spreads = np.average(deviations**power, axis=0, weights=weights)
+    return np.where(varies, spreads / spreads[varies].mean(), 1) ** (1 / power)
+
+
 def check(tree, X, y, weights, **tests):
     """Every split is among the best, every leaf has no split, and every node has its value."""
     y = y.reshape(len(y), -1)
+    units = units_of(tree.criterion, y, weights)
+    y = y if hasattr(tree, "classes_") else y / units
     candidates = naive.features(X, **tests)
     paths = tree.decision_path(X).toarray().astype(bool) & (weights > 0)[:, None]
     for node, left in enumerate(tree._trees.nodes["left"]):
@@ -43,7 +56,7 @@ def check(tree, X, y, weights, **tests):
         assert np.isclose(tree._trees.costs[node], own, rtol=1e-9, atol=1e-9)
         if not hasattr(tree, "classes_"):
             values = [value(tree.criterion, column[rows], weights[rows]) for column in y.T]
-            np.testing.assert_allclose(tree._trees.predictions[node], values, atol=1e-12)
+            np.testing.assert_allclose(tree._trees.predictions[node], values * units, atol=1e-12)
         costs = [
             sum(cost(tree.criterion, y, weights, side) for side in sides)
             for sides in naive.splits(rows, candidates)
