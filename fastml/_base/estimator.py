@@ -349,7 +349,8 @@ class _Scored:
         -------
         float
             A classifier's accuracy, or a regressor's R². With several targets, a row is right if
-            all its classes are, and R² is the mean of the columns'.
+            all its classes are, and R² is the mean of the columns'. A linear model with a log link
+            gives the share of the deviance that it explains, as scikit-learn's do.
         """
         predictions = self.predict(X)
         return self._scorer(y, read_weights(sample_weight, len(predictions)))(predictions)
@@ -389,3 +390,11 @@ class Classifier(_Scored, ClassifierMixin):
 
 class Regressor(_Scored, RegressorMixin):
     """An estimator that predicts numbers."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        objective = getattr(self, "loss", None) or getattr(self, "criterion", None)
+        tags.target_tags.positive_only = objective in ("poisson", "gamma", "tweedie")
+        if tags.target_tags.positive_only:  # scikit-learn's check of several targets ignores that
+            tags.target_tags.multi_output = False
+        return tags

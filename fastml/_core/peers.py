@@ -48,6 +48,8 @@ def ours_for(name: str, known: Collection[str]) -> list[str]:
 def hint_for(name: str, known: Collection[str]) -> str:
     """A sentence for someone who gave a name that is not among the known ones."""
     meant = ours_for(name, known) or difflib.get_close_matches(name.lower(), known)
+    if meant == ["l2"] and name.lower() == "c":
+        return "Did you mean l2? It is the inverse: pass l2=1 / C."
     if meant == ["X_val", "y_val"]:
         return "Did you mean X_val and y_val?"
     return f"Did you mean {' or '.join(meant)}?" if meant else f"It has: {', '.join(known)}."

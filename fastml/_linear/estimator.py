@@ -1,10 +1,13 @@
 """Linear regression as a scikit-learn estimator."""
 
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.metaestimators import available_if
 
 from fastml._base.estimator import Regressor
 from fastml._base.settings import TableSettings, settings
@@ -193,6 +196,7 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
                 )
         self._keep(fits, likelihoods)
 
+    @available_if(lambda model: model.loss == "squared_error")
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add more rows. The model becomes what one `fit` to all the rows so far would give.
 
@@ -271,6 +275,18 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
         inference = Inference(summary, solution, descent.fit_intercept, descent.l2 > 0)
         equation = replace(plan.equation, coefficients=solution[:-1], intercept=float(solution[-1]))
         return Fit(replace(equation, inference=inference), losses, tally)
+
+    def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
+        """Under a log link, the share of the deviance that is explained, as in scikit-learn."""
+        if not self._loss:
+            return super()._scorer(y, weights)
+        from sklearn.metrics import d2_tweedie_score  # which a fit need not wait for
+
+        columns = self._target.split(self._target.read_more(y, len(weights)))
+        score = partial(d2_tweedie_score, sample_weight=weights, power=self._loss.parameters[0])
+        return lambda predictions: float(
+            np.mean(list(map(score, columns, self._target.split(predictions))))
+        )
 
     def _add_state(self, saved: Saved) -> None:
         super()._add_state(saved)

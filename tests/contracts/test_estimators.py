@@ -16,6 +16,13 @@ QUICK = {
 }
 
 
+OF_COUNTS = [
+    fastml.LinearRegressor(loss="poisson"),
+    fastml.TreeRegressor(criterion="poisson"),
+    fastml.BoostingRegressor(loss="poisson", **QUICK["Boosting"]),
+]
+
+
 def family(cls):
     return cls.__name__.removesuffix("Classifier").removesuffix("Regressor")
 
@@ -35,7 +42,7 @@ def expected_failures(model):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
-    [*map(quick, ESTIMATORS), fastml.LinearRegressor("gd")],
+    [*map(quick, ESTIMATORS), fastml.LinearRegressor("gd"), *OF_COUNTS],
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check):
@@ -59,3 +66,8 @@ def test_it_learns_and_its_file_predicts_the_same(cls, tmp_path):
 def test_it_says_when_it_is_not_fitted(cls, method):
     with pytest.raises(ValueError, match="not fitted"):
         getattr(cls(), method)([[1.0]])
+
+
+def test_the_hint_for_c_says_that_l2_is_its_inverse():
+    with pytest.raises(TypeError, match="l2=1 / C"):
+        fastml.LinearClassifier(C=0.01)
