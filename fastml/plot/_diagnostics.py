@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from fastml._base.estimator import model_of
+from fastml._boosting.losses import check_targets
 from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
 from fastml._core.settings import whole_number
@@ -90,7 +92,8 @@ def _panel(axes: Any, x: Array, y: Array, labels: tuple[str, str]) -> None:
 def residuals(model: LinearRegressor, X: Any, y: Any, path: FilePath | None = None) -> Any:
     """Draw the residuals: by prediction, by normal quantile, by size, and in row order.
 
-    Of more than 5,000 rows, a sample is drawn.
+    Of more than 5,000 rows, a sample is drawn. Under a log link they are deviance residuals, which
+    have the same spread at every prediction.
 
     Parameters
     ----------
@@ -112,7 +115,14 @@ def residuals(model: LinearRegressor, X: Any, y: Any, path: FilePath | None = No
     """
     equation_of(model)  # refuses any other model
     predictions = model.predict(X)
-    errors = read_quantities(y, len(predictions)) - predictions
+    targets = read_quantities(y, len(predictions))
+    errors = targets - predictions
+    name = "residual"
+    if loss := model_of(model).loss:
+        check_targets(loss, targets)
+        deviances = np.maximum(loss.metric(np.log(predictions)[:, None], targets), 0)
+        errors = np.sign(errors) * np.sqrt(deviances)
+        name = "deviance residual"
     rows = np.sort(np.random.default_rng(0).permutation(len(errors))[:MAX_POINTS])
     standard = errors[rows] / (lengths(errors) / np.sqrt(len(errors)) or 1)
     normal = ndtri((np.arange(len(rows)) + 0.5) / len(rows))
@@ -121,7 +131,7 @@ def residuals(model: LinearRegressor, X: Any, y: Any, path: FilePath | None = No
     _dots(tails, normal, np.sort(standard), ("normal quantile", "standardised residual"))
     tails.axline((0, 0), slope=1, color=ORANGE)
     roots = np.sqrt(np.abs(standard))
-    _panel(bias, predictions[rows], errors[rows], ("prediction", "residual"))
+    _panel(bias, predictions[rows], errors[rows], ("prediction", name))
     _panel(spread, predictions[rows], roots, ("prediction", "root of the standardised size"))
-    _panel(order, rows, errors[rows], ("row", "residual"))
+    _panel(order, rows, errors[rows], ("row", name))
     return finish(figure, path)
