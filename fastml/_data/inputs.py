@@ -14,7 +14,7 @@ from fastml._core.phrases import ARGUMENT, at_row
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary, with_blank, with_more, words_of
-from fastml._data.columns import Column, Numbers, Words, from_cells
+from fastml._data.columns import Column, Numbers, from_cells
 from fastml._data.dates import date_part
 from fastml._data.frames import Frame, as_dicts, from_lists, unmasked
 from fastml._data.numerals import Style
@@ -172,14 +172,6 @@ def incomplete_columns(values: Array | Sparse) -> frozenset[int]:
     return frozenset(np.flatnonzero(has_missing).tolist())
 
 
-def _holds_numbered_categories(column: Column) -> bool:
-    """Which linear models have read as numbers since the first release."""
-    if not isinstance(column, Words) or not column.declared:
-        return False
-    values, others, _ = column.notation.read(column.text, column.label)
-    return not others.any() and bool(np.isfinite(values).any())
-
-
 class RawTable:
     """A training table, or a part of one, whose columns' types are yet to be settled."""
 
@@ -247,12 +239,6 @@ class RawTable:
         column = self._column(index)
         if isinstance(column, Numbers) and self._needs_care(column.cells.dtype):
             _refuse_lost_digits(column.cells, column.label)
-        if self._is_linear and _holds_numbered_categories(column):
-            warn(
-                f"{column.label} has a categorical type, but a linear model reads its numbers. "
-                f"For a term for each category, name it in {ARGUMENT.categorical_features}."
-            )
-            return Survey(_PLAIN)
         asked = self.formats.get(index) or self.formats.get(None)
         return survey(column, asked, index in self.formats)
 
