@@ -1,6 +1,7 @@
 """Brings numbers of any size into a range where their squares and sums are safe."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -18,3 +19,8 @@ def tame_scale(values: Array | float) -> float:
 def tame_weights(weights: Array) -> Array:
     """The weights over their `tame_scale`. None that was above zero becomes zero."""
     return np.maximum(weights / tame_scale(weights), np.minimum(weights, 5e-324))
+
+
+def ramp(value: Any, start: float, end: float) -> Any:
+    """0 up to `start`, 1 from `end`, and a straight line between."""
+    return np.clip((value - start) / (end - start), 0, 1)

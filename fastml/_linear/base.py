@@ -18,34 +18,43 @@ from fastml._data.labelled import Labelled
 from fastml._data.source import Source
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
+from fastml._linear.effective_rows import support_of
 from fastml._linear.equation import Equation
+from fastml._linear.errors import read_robust
 from fastml._linear.file import add_equations, add_likelihood, read_equations, read_likelihood
 from fastml._linear.likelihood import SEPARATED, Likelihood, fit_likelihood
 from fastml._linear.likelihood_report import report_of_likelihood, warn_of_faults
-from fastml._linear.passes import Family
+from fastml._linear.passes import Family, Problem
 from fastml._linear.plan import Plan
 from fastml._linear.report import Report, report_of
 from fastml._linear.separation import review_categories
+from fastml._linear.shrinkage import shrink_likelihood
 from fastml._linear.tally import Tally
 from fastml._model.explain.explanation import Explanation
 from fastml._model.model import Model
 from fastml.kernels.boosting.losses import Loss
 
 _MOST_STEPS = 200  # of Newton's method, which needs far fewer if it is to converge at all
+_SHRUNK = "These are the unpenalised coefficients. Those that predict, in coef_, are shrunk."
 
 
 @settings
 class TermSettings:
-    """Which further terms there are.
+    """Which further terms there are, and how far they are trusted.
 
     Parameters
     ----------
     interactions : list of pairs of columns
         Pairs, by name or position, whose products are terms too. A column of categories has a
         product for each category but the first. A column of numbers with itself gives its square.
+    shrink : bool
+        Whether the coefficients that predict are shrunk where the rows cannot support them: those
+        of many small categories, and those that separate the targets. `summary` always has the
+        unpenalised ones. It does nothing if `l2` is set.
     """
 
     interactions: Any = None
+    shrink: bool = True
 
 
 class Fit(NamedTuple):
@@ -87,8 +96,8 @@ class BaseLinear(TermSettings, Estimator):
         Parameters
         ----------
         clusters : array of shape (n_rows,)
-            A label for each row, such as its customer or its school. `summary(robust=True)` then
-            has standard errors that allow the rows of one label to be related.
+            A label for each row, such as its customer or its school. The standard errors then allow
+            the rows of one label to be related.
 
         Returns
         -------
@@ -106,9 +115,10 @@ class BaseLinear(TermSettings, Estimator):
 
     def _fit_likelihood(
         self, rows: Labelled, plan: Plan, family: Family, clusters: Array | None
-    ) -> tuple[Plan, Likelihood]:
-        """The plan comes back with any change to its fills."""
-        likelihood = fit_likelihood(
+    ) -> tuple[Plan, Likelihood, Array]:
+        """The plan with what the fit adds to it, the likelihood, and the solution that predicts."""
+        n_threads = rows.threads(threads.count(self.n_jobs))
+        likelihood, dispersion, basis = fit_likelihood(
             rows,
             plan,
             family,
@@ -116,16 +126,29 @@ class BaseLinear(TermSettings, Estimator):
             flag("fit_intercept", self.fit_intercept),
             min(whole_number("max_iter", self.max_iter, 0), _MOST_STEPS),
             clusters,
-            rows.threads(threads.count(self.n_jobs)),
+            n_threads,
         )
+        support = support_of(rows, plan, likelihood.has_intercept, clusters, n_threads)
+        if family.power == 1:
+            support = replace(support, overdispersion=dispersion)
+        plan = replace(plan, equation=replace(plan.equation, support=support))
         classes = self._target.classes
+        was_cut_short = likelihood.n_steps == self.max_iter < _MOST_STEPS
+        if self._shrinks and not was_cut_short:
+            warn_of_faults(likelihood, plan.equation, classes, None)
+            problem = Problem(plan, basis, family, n_threads)
+            return plan, likelihood, shrink_likelihood(rows, problem, likelihood)
         lacking: list[str] = []
         if (likelihood.faults >= SEPARATED).any():
             n_classes = 0 if classes is None else len(classes)
             equation, lacking = review_categories(rows, plan.equation, n_classes)
             plan = replace(plan, equation=equation)
         warn_of_faults(likelihood, plan.equation, classes, lacking)
-        return plan, likelihood
+        return plan, likelihood, likelihood.solution
+
+    @property
+    def _shrinks(self) -> bool:
+        return flag("shrink", self.shrink) and not self.l2
 
     def _keep(self, fits: list[Fit], likelihoods: list[Likelihood]) -> None:
         self._fits = fits
@@ -221,22 +244,39 @@ class BaseLinear(TermSettings, Estimator):
         scores = self._scores(X)
         return self._link.predict(scores)
 
-    def _reports(self, is_robust: bool, level: float) -> list[Report]:
+    def _reports(self, robust: bool | str | None, level: float) -> list[Report]:
         equations = self._equations
         if likelihoods := self._current_likelihoods:
-            rest = equations[0], self._target.classes, is_robust, level
-            return [report_of_likelihood(likelihood, *rest) for likelihood in likelihoods]
-        return [report_of(equation, is_robust, level) for equation in equations]
+            pairs = zip(likelihoods, equations, strict=False)  # a classifier has one likelihood
+            rest = self._target.classes, robust, level
+            reports = [report_of_likelihood(*pair, *rest) for pair in pairs]
+            solutions = [likelihood.solution for likelihood in likelihoods]
+        else:
+            reports = [report_of(equation, robust, level) for equation in equations]
+            solutions = [each.known_inference.solution[None] for each in equations]
+        slopes = np.array([equation.coefficients for equation in equations])
+        if len(equations) > len(reports):  # the classes, each against the first
+            slopes = slopes[1:] - slopes[0]
+        for report, solution, own in zip(
+            reports, solutions, np.split(slopes, len(reports)), strict=True
+        ):
+            if not np.allclose(
+                own, solution[:, :-1], rtol=1e-6, atol=1e-9 * np.abs(own).max(initial=0)
+            ):
+                report.notes.append(_SHRUNK)
+        return reports
 
     @on_fitted
-    def summary(self, robust: bool = False, *, level: float = 0.95) -> Any:
+    def summary(self, robust: bool | str | None = None, *, level: float = 0.95) -> Any:
         """Tabulate the coefficients with their standard errors, p values and intervals.
 
         Parameters
         ----------
-        robust : bool
-            Whether to use robust standard errors, which hold where some rows are noisier than the
-            model assumes. If `fit` was given `clusters`, they are cluster-robust.
+        robust : bool or "textbook"
+            Which standard errors to use. None takes the plain ones, but allows for any clusters,
+            copies and uneven noise that the rows show. False is the plain ones as they are. True is
+            robust ones, whose p values allow for terms that rest on few rows, and "textbook" is
+            those with no such allowance. If `fit` was given `clusters`, they are cluster-robust.
         level : float
             The confidence level of the intervals.
 
@@ -247,7 +287,7 @@ class BaseLinear(TermSettings, Estimator):
             `p_values`, `intervals`, `odds_ratios`, `deviance`, `table` and more as attributes.
             Several targets give a dict of them, by name.
         """
-        reports = self._reports(flag("robust", robust), read_level(level))
+        reports = self._reports(read_robust(robust), read_level(level))
         fit = next(iter(self._current_likelihoods), self._equations[0].inference)
         if fit and fit.obstacle:
             warn(reports[0].notes[0])
@@ -301,9 +341,9 @@ def likelihoods_of(estimator: Any) -> list[Likelihood]:
     return _linear(estimator)._current_likelihoods
 
 
-def reports_of(estimator: Any, is_robust: bool = False) -> list[Report]:
+def reports_of(estimator: Any, robust: bool | None = None) -> list[Report]:
     """Those of its targets, with no warning."""
-    return _linear(estimator)._reports(is_robust, 0.95)
+    return _linear(estimator)._reports(robust, 0.95)
 
 
 def equation_of(estimator: Any) -> Equation:

@@ -23,6 +23,9 @@ from fastml._linear.plan import make_plan
 from fastml._model import links
 from fastml.kernels.linalg.likelihood import CLASSES
 
+_MANY_CLASSES = 50
+_ROWS_PER_CLASS = 10  # on average
+
 
 @documented
 @settings
@@ -89,16 +92,21 @@ class LinearClassifier(TableSettings, Classifier, BaseLinear):
         rules = self._input_rules(is_linear=True, class_factors=self._class_factors)
         rows, schema, target = source.read(rules)
         self._keep_target(target)
+        if self.n_classes_ > _MANY_CLASSES and len(rows) < _ROWS_PER_CLASS * self.n_classes_:
+            raise ValueError(
+                f"y has {self.n_classes_:,} classes on only {len(rows):,} rows. With over "
+                f"{_MANY_CLASSES}, a logistic regression needs {_ROWS_PER_CLASS} rows a class. To "
+                "predict a quantity, use a regressor; otherwise merge the rare classes."
+            )
         groups = None if clusters is None else read_groups(clusters, len(rows), "clusters")
         has_intercept = flag("fit_intercept", self.fit_intercept)
         n_threads = rows.threads(threads.count(self.n_jobs))
         plan, _ = make_plan(
             rows, schema, has_intercept, self.interactions, Offset(), False, n_threads
         )
-        plan, likelihood = self._fit_likelihood(
+        plan, likelihood, solutions = self._fit_likelihood(
             rows, plan, Family(CLASSES, self.n_classes_ - 1), groups
         )
-        solutions = likelihood.solution
         if self.n_classes_ > 2:
             solutions = np.vstack([0 * solutions[0], solutions])
             solutions -= solutions.mean(axis=0)

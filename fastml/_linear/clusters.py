@@ -1,6 +1,8 @@
 """Cluster-robust standard errors, which hold where the rows of a cluster are related."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,24 +24,32 @@ def count_clusters(clusters: Array, weights: Array) -> int:
     return count
 
 
-def cluster_products(rows: Labelled, clusters: Array, problem: Problem, parameters: Array) -> Array:
-    """The sum of the products of each cluster's gradient with itself, with statsmodels' correction
-    for small samples."""
+def cluster_sums(
+    rows: Labelled, clusters: Array, width: int, figures_of: Callable[[Labelled], Array]
+) -> Iterator[Array]:
+    """Each cluster's sum of so many figures of its rows, for some clusters at a time."""
     order = np.flatnonzero(rows.weights)
     order = order[np.argsort(clusters[order], kind="stable")]
     starts_cluster = np.append(True, np.diff(clusters[order]) != 0)
-    size = parameters.size
-    products = np.zeros((size, size))
-    unfinished = np.zeros(size)
-    for block in blocks(len(order), size):
-        gradients = problem.row_gradients(rows[order[block]], parameters.reshape(problem.shape))
+    unfinished = np.zeros(width)
+    for block in blocks(len(order), width):
         firsts = np.append(0, 1 + np.flatnonzero(starts_cluster[block]))
-        sums = np.add.reduceat(np.vstack([unfinished, gradients]), firsts)
-        with threads.blas_on_one_thread():
-            products += sums[:-1].T @ sums[:-1]
+        sums = np.add.reduceat(np.vstack([unfinished, figures_of(rows[order[block]])]), firsts)
+        yield sums[:-1]
         unfinished = sums[-1]
-    products += np.outer(unfinished, unfinished)
-    n_rows, n_clusters = len(order), starts_cluster.sum()
+    yield unfinished[None]
+
+
+def cluster_products(rows: Labelled, clusters: Array, problem: Problem, parameters: Array) -> Array:
+    """The sum of the products of each cluster's gradient with itself, with statsmodels' correction
+    for small samples."""
+    size = parameters.size
+    gradients_of = partial(problem.row_gradients, parameters=parameters.reshape(problem.shape))
+    products = np.zeros((size, size))
+    for sums in cluster_sums(rows, clusters, size, gradients_of):
+        with threads.blas_on_one_thread():
+            products += sums.T @ sums
+    n_rows, n_clusters = np.count_nonzero(rows.weights), count_clusters(clusters, rows.weights)
     return products * n_clusters / (n_clusters - 1) * (n_rows - 1) / max(n_rows - size, 1)
 
 

@@ -10,6 +10,7 @@ from fastml._data.inputs import require_finite
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
+from fastml._linear.errors import Support
 from fastml._linear.inference import Inference, reach
 from fastml._linear.interactions import shapley_values
 from fastml._linear.product import product
@@ -38,6 +39,7 @@ class Equation:
     n_clusters: int = 0  # that the robust errors allow for
     scatter: Array | None = None  # a factor of the terms' own, if there is no inference
     unseen: Array | None = None  # what stands in for the terms' means where a category is unseen
+    support: Support = field(default_factory=Support)
 
     @property
     def names(self) -> list[str]:

@@ -28,11 +28,14 @@ from fastml._io.model_file import Saved
 from fastml._linear.base import BaseLinear, Fit, fits_of
 from fastml._linear.clusters import with_cluster_errors
 from fastml._linear.descent import Descent
+from fastml._linear.effective_rows import support_of
 from fastml._linear.equation import Equation
+from fastml._linear.errors import named
 from fastml._linear.inference import Inference
 from fastml._linear.passes import Family
 from fastml._linear.plan import Plan, make_plan
-from fastml._linear.report import named, warn_of_collinear
+from fastml._linear.report import warn_of_collinear
+from fastml._linear.shrinkage import shrink_least_squares
 from fastml._linear.summary import solve
 from fastml._linear.tally import Tally
 from fastml._linear.terms import Terms
@@ -183,17 +186,16 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
                 own.each(_check_targets, self._loss)
                 plan, _ = make_plan(own, *terms)
                 family = Family(LOG, power=self._loss.parameters[0])
-                plan, likelihood = self._fit_likelihood(own, plan, family, groups)
+                plan, likelihood, solution = self._fit_likelihood(own, plan, family, groups)
                 likelihoods.append(likelihood)
-                fits += fits_of(plan, likelihood.solution)
+                fits += fits_of(plan, solution)
             elif is_plain and (fit := self._descend_on_rows(own, schema)):
                 fits.append(fit)
             else:
                 plan, tally = make_plan(own, *terms)
                 fit = self._solve(plan, tally)
-                fits.append(
-                    fit._replace(equation=_reviewed(fit.equation, plan, own, groups, n_threads))
-                )
+                equation = _reviewed(fit.equation, plan, own, groups, n_threads)
+                fits.append(self._shrunk(fit._replace(equation=equation), plan))
         self._keep(fits, likelihoods)
 
     @available_if(lambda model: model.loss == "squared_error")
@@ -245,9 +247,16 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
 
     def _keep_tallies(self, tallies: list[Tally], schema: Schema) -> None:
         has_intercept = self._settings().fit_intercept
-        self._keep(
-            [self._solve(Plan.of(each, schema, has_intercept), each) for each in tallies], []
-        )
+        plans = [Plan.of(tally, schema, has_intercept) for tally in tallies]
+        self._keep(list(map(self._shrunk, map(self._solve, plans, tallies), plans)), [])
+
+    def _shrunk(self, fit: Fit, plan: Plan) -> Fit:
+        if not self._shrinks or self.solver == "gd":
+            return fit
+        equation = fit.equation
+        solution = shrink_least_squares(plan, equation.known_inference, equation.support.copies)
+        equation = replace(equation, coefficients=solution[:-1], intercept=float(solution[-1]))
+        return fit._replace(equation=equation)
 
     def _descend_on_rows(self, rows: Labelled, schema: Schema) -> Fit | None:
         """Fit with no summary, if that is faster and the table is plain."""
@@ -353,6 +362,8 @@ def _reviewed(
         warn_of_collinear(named(np.array(equation.names, object)[collinear].tolist()))
     if fit.obstacle:
         return equation
+    support = support_of(rows, plan, fit.has_intercept, clusters, n_threads)
+    equation = replace(equation, support=support)
     if clusters is not None:
         return with_cluster_errors(equation, plan, rows, clusters, n_threads)
     unit = fit.residual_error * math.sqrt(fit.summary.weight / fit.summary.n_rows)

@@ -10,6 +10,7 @@ from fastml._data.offset import Offset
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._linear.equation import Equation
+from fastml._linear.errors import Support
 from fastml._linear.inference import Inference
 from fastml._linear.likelihood import UNSETTLED, Likelihood
 from fastml._linear.summary import Summary
@@ -31,6 +32,10 @@ def _add_equation(equation: Equation, saved: Saved) -> None:
     }
     if equation.unseen is not None:
         saved.vectors["term_unseen"] = equation.unseen
+    if equation.support.effective_rows is not None:
+        saved.vectors["effective_rows"] = equation.support.effective_rows
+        saved.numbers["copies"] = equation.support.copies
+        saved.numbers["overdispersion"] = equation.support.overdispersion
     if len(equation.pairs):
         saved.vectors["term_pairs"] = equation.pairs.ravel()
     if equation.offset:
@@ -48,6 +53,7 @@ def _add_equation(equation: Equation, saved: Saved) -> None:
         "is_ridge": fit.is_ridge,
     }
     saved.vectors["factor"] = fit.summary.factor.ravel()
+    saved.vectors["least_squares"] = fit.solution
     if equation.robust_errors is not None:
         saved.vectors["robust_errors"] = equation.robust_errors
         saved.numbers["n_clusters"] = equation.n_clusters
@@ -79,9 +85,16 @@ def _read_equation(saved: Saved) -> Equation:
     if "scatter" in saved.vectors:
         scatter = saved.vector("scatter", (size + 1) * size).reshape(size + 1, size)
         equation = replace(equation, scatter=scatter)
+    if "effective_rows" in saved.vectors:
+        figures = saved.number("copies", float), saved.number("overdispersion", float)
+        support = Support(saved.vector("effective_rows", size + 1), *figures)
+        require(min(*figures, *saved.vectors["effective_rows"]) >= 0, "numbers")
+        equation = replace(equation, support=support)
     if "factor" in saved.vectors:
-        inference = _read_inference(saved, np.append(coefficients, intercept), means)
-        equation = replace(equation, inference=inference)
+        solution = np.append(coefficients, intercept)
+        if "least_squares" in saved.vectors:
+            solution = saved.vector("least_squares", size + 1)
+        equation = replace(equation, inference=_read_inference(saved, solution, means))
     if "robust_errors" in saved.vectors:
         n_clusters = saved.number("n_clusters", int) if "n_clusters" in saved.numbers else 0
         errors = saved.vector("robust_errors", size + 1)

@@ -72,7 +72,7 @@ def _null_sums(rows: Labelled, family: Family, offset: Offset) -> list[Array]:
         return [np.array([seen, (rows.weights * np.exp((2 - family.power) * offsets)).sum()])]
 
 
-def _null_model(rows: Labelled, family: Family, offset: Offset) -> tuple[Array, float]:
+def null_model(rows: Labelled, family: Family, offset: Offset) -> tuple[Array, float]:
     """The intercepts of a model with no terms, and its curvature."""
     (sums,) = rows.add_up(_null_sums, family, offset)
     if family.link == CLASSES:
@@ -89,10 +89,8 @@ def _null_model(rows: Labelled, family: Family, offset: Offset) -> tuple[Array, 
 
 
 def _penalty(problem: Problem, l2: float) -> Array:
-    """As in scikit-learn, several classes are penalised about their mean."""
     slopes = problem.basis.to_solution[:-1]
-    n_outputs = problem.family.n_outputs
-    between = np.eye(n_outputs) - (n_outputs > 1) / (n_outputs + 1)
+    between = problem.family.between_outputs
     return (
         np.kron(between, l2 * slopes.T @ slopes) if l2 else np.zeros([np.prod(problem.shape)] * 2)
     )
@@ -193,16 +191,17 @@ def fit_likelihood(
     most_steps: int,
     clusters: Array | None,
     n_threads: int,
-) -> Likelihood:
+) -> tuple[Likelihood, float, Basis]:
     """The errors are as statsmodels gives them: the plain ones from the expected curvature, and the
-    robust ones from the observed."""
+    robust ones from the observed. It comes with Pearson's dispersion, which is 0 for classes, and
+    the basis in which the search ended."""
     summary = plan.summary
     if (size := family.n_outputs * len(summary.means)) > MAX_PARAMETERS:
         raise ValueError(
             f"The model would have {size:,} coefficients, and the limit is {MAX_PARAMETERS:,}. Use "
             "fewer terms or classes, or boosting."
         )
-    intercepts, curvature = _null_model(rows, family, plan.equation.offset)
+    intercepts, curvature = null_model(rows, family, plan.equation.offset)
     basis = Basis.of(plan, has_intercept, l2 * summary.weight / curvature)
     problem = Problem(plan, basis, family, n_threads)
     start = np.zeros(problem.shape)
@@ -219,6 +218,7 @@ def fit_likelihood(
     faults = _faults(objective, optimum, flat, l2 > 0)
     has_dispersion = family.power > 1
     freedom = summary.n_rows - len(parameters)
+    pearson = float(sums.squares / max(freedom, 1))
     fit = Likelihood(
         solution=parameters.reshape(problem.shape) @ basis.to_solution.T,
         errors=np.full(faults.shape, np.nan),
@@ -227,7 +227,7 @@ def fit_likelihood(
         spreads=lengths(summary.factor[:, :-1]) / np.sqrt(summary.weight),
         deviance=float(sums.deviance),
         null_deviance=null_deviance,
-        dispersion=float(sums.squares / max(freedom, 1)) if has_dispersion else 1.0,
+        dispersion=pearson if has_dispersion else 1.0,
         n_rows=summary.n_rows,
         n_parameters=len(parameters),
         n_clusters=0 if clusters is None else count_clusters(clusters, rows.weights),
@@ -236,7 +236,7 @@ def fit_likelihood(
         is_ridge=l2 > 0,
     )
     if fit.obstacle:
-        return fit
+        return fit, pearson, basis
     expected = Pass.over(rows, problem, parameters, EXPECTED) if has_dispersion else sums
     if clusters is None:
         products = Pass.over(rows, problem, parameters, GRADIENTS).matrix
@@ -245,4 +245,4 @@ def fit_likelihood(
     errors = np.sqrt(fit.dispersion) * _errors(problem, firm, expected.matrix)
     robust = _errors(problem, firm, sums.matrix, products)
     errors[faults != SOUND] = robust[faults != SOUND] = np.nan
-    return replace(fit, errors=errors, robust_errors=robust)
+    return replace(fit, errors=errors, robust_errors=robust), pearson, basis

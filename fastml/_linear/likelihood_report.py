@@ -1,14 +1,14 @@
 """The summary and the warnings of a generalised linear model."""
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 from sklearn.exceptions import ConvergenceWarning
 
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._linear.equation import Equation
+from fastml._linear.errors import Choices, Errors, named
 from fastml._linear.likelihood import COLLINEAR, SEPARATED, SOUND, UNSETTLED, Likelihood
-from fastml._linear.report import Report, named, notes_on_errors, warn_of_collinear
+from fastml._linear.report import Report, warn_of_collinear
 
 _FAULTS = {COLLINEAR: "Collinear", SEPARATED: "Separated", UNSETTLED: "Still moving"}
 
@@ -34,13 +34,15 @@ def _coefficient_names(
 
 
 def warn_of_faults(
-    likelihood: Likelihood, equation: Equation, classes: Array | None, lacking: list[str]
+    likelihood: Likelihood, equation: Equation, classes: Array | None, lacking: list[str] | None
 ) -> None:
     """Name the terms whose coefficients cannot be trusted, and the categories that are `lacking` an
-    outcome."""
+    outcome. With None for those, the coefficients that predict have been shrunk, and are sound."""
     by_fault = _by_faults(likelihood, *_coefficient_names(likelihood, equation, classes))
     if COLLINEAR in by_fault:
         warn_of_collinear(by_fault[COLLINEAR])
+    if lacking is None:
+        return
     cause = "have only zeros" if classes is None else "lack a class"
     categories = f" These categories {cause}: {named(lacking)}. Merge them with others." * bool(
         lacking
@@ -49,7 +51,7 @@ def warn_of_faults(
         warn(
             f"These terms have no finite coefficient, and so no standard error: "
             f"{by_fault[SEPARATED]}. They separate the targets perfectly, so leave them out or set "
-            f"l2.{categories}",
+            f"shrink=True.{categories}",
             ConvergenceWarning,
         )
     if UNSETTLED in by_fault:
@@ -62,17 +64,31 @@ def warn_of_faults(
 
 
 def report_of_likelihood(
-    likelihood: Likelihood, equation: Equation, classes: Array | None, is_robust: bool, level: float
+    likelihood: Likelihood,
+    equation: Equation,
+    classes: Array | None,
+    robust: bool | str | None,
+    level: float,
 ) -> Report:
     """The report of a model with a log link, or of classes."""
     names, is_shown = _coefficient_names(likelihood, equation, classes)
-    notes = []
+    shown = np.array(names, object)[is_shown].tolist()
     if likelihood.obstacle:
-        notes.append(f"There are no standard errors, since {likelihood.obstacle}.")
+        note = f"There are no standard errors, since {likelihood.obstacle}."
+        errors = Errors(np.full(len(shown), np.nan), 1, [note])
     else:
-        both = likelihood.errors.ravel()[is_shown], likelihood.robust_errors.ravel()[is_shown]
-        shown = np.array(names, object)[is_shown].tolist()
-        notes += notes_on_errors(is_robust, "HC0", likelihood.n_clusters, shown, *both)
+        errors = Choices(
+            names=shown,
+            plain=likelihood.errors.ravel()[is_shown],
+            robust=likelihood.robust_errors.ravel()[is_shown],
+            robust_kind="HC0",
+            freedom=np.inf,
+            robust_freedom=np.inf,
+            n_rows=likelihood.n_rows,
+            n_clusters=likelihood.n_clusters,
+            support=equation.support.shown(is_shown),
+        ).choose(robust)
+    notes = errors.notes
     for fault, terms in _by_faults(likelihood, names, is_shown).items():
         notes.append(f"{_FAULTS[fault]}, and so with no standard errors: {terms}.")
     if classes is not None:
@@ -80,32 +96,25 @@ def report_of_likelihood(
         subject = repr(others[0]) if len(others) == 1 else "each class"
         notes.append(f"The odds are those of {subject} against {first!r}.")
     coefficients = likelihood.solution.ravel()[is_shown]
-    errors = (likelihood.robust_errors if is_robust else likelihood.errors).ravel()[is_shown]
+    figures = errors.figures(coefficients, level)
     with np.errstate(all="ignore"):
-        z_values = coefficients / errors
         ratios = np.exp(coefficients)
         unexplained = np.float64(likelihood.deviance) / likelihood.null_deviance
-    margins = -ndtri((1 - level) / 2) * errors
     n_outputs = len(likelihood.solution)
     freedom = np.nan if likelihood.is_ridge or likelihood.freedom < 1 else likelihood.freedom
     null_freedom = (likelihood.n_rows - likelihood.has_intercept) * n_outputs
     return Report(
-        terms=np.array(names, object)[is_shown].tolist(),
-        coefficients=coefficients,
-        standard_errors=errors,
-        t_values=z_values,
-        p_values=2 * ndtr(-np.abs(z_values)),
-        intervals=np.column_stack([coefficients - margins, coefficients + margins]),
+        terms=shown,
+        **figures,
         r_squared=float(1 - unexplained),
         adjusted_r_squared=float(1 - unexplained * null_freedom / freedom),
         residual_error=likelihood.dispersion**0.5,
         n_rows=likelihood.n_rows,
         degrees_of_freedom=likelihood.freedom,
-        level=level,
         notes=notes,
         deviance=likelihood.deviance,
         null_deviance=likelihood.null_deviance,
-        z_values=z_values,
+        z_values=figures["t_values"],
         odds_ratios=None if classes is None else ratios,
         rate_ratios=ratios if classes is None else None,
     )

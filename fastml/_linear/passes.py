@@ -41,6 +41,12 @@ class Family:
     n_outputs: int = 1
     power: float = 0.0
 
+    @property
+    def between_outputs(self) -> Array:
+        """The factors of a penalty on the outputs' coefficients. As in scikit-learn, several
+        classes are penalised about their mean."""
+        return np.eye(self.n_outputs) - (self.n_outputs > 1) / (self.n_outputs + 1)
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -51,6 +57,7 @@ class Basis:
     root: Array  # combinations x terms
     has_intercept: bool
     combines_rows: bool
+    summary: Summary  # of the rows whose scale it has
 
     @classmethod
     def of(cls, plan: Plan, has_intercept: bool, penalty: float) -> "Basis":
@@ -65,7 +72,7 @@ class Basis:
         fit = Inference(summary, np.zeros(size), has_intercept, bool(penalty))
         root = fit.root * root_weight
         is_delicate = np.abs(root * spreads).max(initial=0) > _WELL_CONDITIONED / 2
-        return cls(fit.centre, spreads, root, has_intercept, bool(is_delicate))
+        return cls(fit.centre, spreads, root, has_intercept, bool(is_delicate), plan.summary)
 
     def _with_intercept(self, slopes: Array, intercepts: Array) -> Array:
         matrix = np.zeros((len(slopes) + 1, len(self.root) + 1))

@@ -4,21 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import stdtr
 
 from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._linear.equation import Equation
-from fastml._linear.inference import Inference, reach
-
-_FEW_CLUSTERS = 30
-_DOUBTFUL = 0.25  # a robust error, over the plain one
-
-
-def named(names: list[str], most: int = 8) -> str:
-    """A list for a message."""
-    return str(names[:most])[1:-1] + f" and {len(names) - most:,} more" * (len(names) > most)
+from fastml._linear.errors import Choices, Errors, named
 
 
 def warn_of_collinear(terms: str) -> None:
@@ -27,25 +18,6 @@ def warn_of_collinear(terms: str) -> None:
         f"These terms are constant or collinear, so their coefficients are not determined: "
         f"{terms}. Predictions are not affected."
     )
-
-
-def notes_on_errors(
-    is_robust: bool, kind: str, n_clusters: int, names: list[str], plain: Array, robust: Array
-) -> list[str]:
-    """`kind` is that of the robust errors if there are no clusters."""
-    if not is_robust:
-        ignored = "These errors ignore the clusters. For those that do not, ask for robust ones."
-        return [ignored] if n_clusters else []
-    notes = [f"The standard errors are robust ({kind})."]
-    if n_clusters:
-        caution = " With so few, they may be too small." if n_clusters < _FEW_CLUSTERS else ""
-        notes = [f"The standard errors are cluster-robust, for {n_clusters:,} clusters.{caution}"]
-    if len(doubtful := np.flatnonzero(robust < _DOUBTFUL * plain)):
-        notes.append(
-            f"Far smaller than the plain errors: {named([names[i] for i in doubtful])}. Do not "
-            "trust a robust error whose term rests on only a few rows or clusters."
-        )
-    return notes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,65 +145,48 @@ class Report:
         fit = f"{self.n_rows:,} rows. {self._fit()}"
         return "\n".join([*lines, "", fit, *map(printable, self.notes)])
 
-    @classmethod
-    def of(
-        cls,
-        fit: Inference,
-        names: list[str],
-        is_shown: Array,
-        level: float,
-        robust: Array | None,
-        n_clusters: int = 0,
-    ) -> "Report":
-        """`names` and `is_shown` are by term, without the intercept."""
-        errors = np.full(len(fit.solution), np.nan)
-        names = [*names, "intercept"]
-        is_collinear = np.append(fit.is_collinear & is_shown, not fit.is_intercept_determined)
-        collinear = np.flatnonzero(is_collinear)
-        if fit.obstacle:
-            notes = [f"There are no standard errors, since {fit.obstacle}."]
-        else:
-            errors = fit.errors() if robust is None else robust.copy()
-            errors[collinear] = np.nan
-            is_robust = robust is not None
-            notes = notes_on_errors(is_robust, "HC1", n_clusters, names, fit.errors(), errors)
-        if len(collinear) and not fit.obstacle:
-            terms = named([names[i] for i in collinear])
-            notes.append(f"Collinear, and so with no standard errors: {terms}.")
-        shown = np.flatnonzero(np.append(is_shown, fit.has_intercept))
-        coefficients = fit.solution[shown]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            t_values = coefficients / errors[shown]
-        freedom = np.nan if fit.is_ridge or fit.freedom < 1 else fit.freedom
-        t_freedom = n_clusters - 1 if n_clusters and robust is not None else fit.freedom
-        margins = reach(t_freedom, level) * errors[shown]
-        return cls(
-            terms=np.array(names, object)[shown].tolist(),
-            coefficients=coefficients,
-            standard_errors=errors[shown],
-            t_values=t_values,
-            p_values=2 * stdtr(t_freedom, -np.abs(t_values)),
-            intervals=np.column_stack([coefficients - margins, coefficients + margins]),
-            r_squared=1 - fit.unexplained,
-            adjusted_r_squared=1
-            - fit.unexplained * (fit.summary.n_rows - fit.spans_constant) / freedom,
-            residual_error=np.nan if fit.is_ridge else fit.residual_error,
-            n_rows=fit.summary.n_rows,
-            degrees_of_freedom=fit.freedom,
-            level=level,
-            notes=notes,
-            deviance=fit.deviances[0],
-            null_deviance=fit.deviances[1],
-        )
 
-
-def report_of(equation: Equation, is_robust: bool = False, level: float = 0.95) -> Report:
-    """The report of a fitted equation."""
+def report_of(equation: Equation, robust: bool | str | None, level: float) -> Report:
+    """The report of a least-squares fit."""
     fit = equation.known_inference
-    robust = equation.robust_errors if is_robust else None
-    if is_robust and robust is None and not fit.obstacle:
-        raise ValueError(
-            "Robust errors need a second pass over all the rows, which partial_fit does not "
-            "have. Use fit, or fastml.dask.fit."
+    is_shown = np.append(equation.is_in_use, fit.has_intercept)
+    names = np.array([*equation.names, "intercept"], object)[is_shown]
+    is_collinear = np.append(fit.is_collinear, not fit.is_intercept_determined)[is_shown]
+    if fit.obstacle:
+        note = f"There are no standard errors, since {fit.obstacle}."
+        errors = Errors(np.full(len(names), np.nan), 1, [note])
+    else:
+        plain, robust_errors = (
+            None if each is None else np.where(is_collinear, np.nan, each[is_shown])
+            for each in (fit.errors(), equation.robust_errors)
         )
-    return Report.of(fit, equation.names, equation.is_in_use, level, robust, equation.n_clusters)
+        assert plain is not None
+        errors = Choices(
+            names=names.tolist(),
+            plain=plain,
+            robust=robust_errors,
+            robust_kind="HC1",
+            freedom=fit.freedom,
+            robust_freedom=equation.n_clusters - 1 if equation.n_clusters else fit.freedom,
+            n_rows=fit.summary.n_rows,
+            n_clusters=equation.n_clusters,
+            support=equation.support.shown(is_shown),
+        ).choose(robust)
+    notes = errors.notes
+    if is_collinear.any() and not fit.obstacle:
+        terms = named(names[is_collinear].tolist())
+        notes.append(f"Collinear, and so with no standard errors: {terms}.")
+    freedom = np.nan if fit.is_ridge or fit.freedom < 1 else fit.freedom
+    adjustment = (fit.summary.n_rows - fit.spans_constant) / freedom
+    return Report(
+        terms=names.tolist(),
+        **errors.figures(fit.solution[is_shown], level),
+        r_squared=1 - fit.unexplained,
+        adjusted_r_squared=1 - fit.unexplained * adjustment,
+        residual_error=np.nan if fit.is_ridge else fit.residual_error,
+        n_rows=fit.summary.n_rows,
+        degrees_of_freedom=fit.freedom,
+        notes=notes,
+        deviance=fit.deviances[0],
+        null_deviance=fit.deviances[1],
+    )

@@ -62,7 +62,11 @@ def some_of(*factors):
 @pytest.mark.parametrize(
     ("family", "relation", "size", "target"),
     crossed(["Boosting"], RELATIONS, CATEGORY_SIZES, TARGETS)
-    + [("Auto", *mix) for mix in some_of(RELATIONS, CATEGORY_SIZES, TARGETS)],
+    + [
+        (family, *mix)
+        for family in ("Auto", "Linear")
+        for mix in some_of(RELATIONS, CATEGORY_SIZES, TARGETS)
+    ],
 )
 def test_no_model_is_clearly_worse_than_a_constant(family, relation, size, target):
     model, mean, X, y = fitted(family, relation, size, target)

@@ -79,7 +79,7 @@ def test_summaries_equal_statsmodels(case, monkeypatch):
     kind = str(rng.choice([*FAMILIES, "classes", "squared_error"]))
     n_rows, has_intercept = int(rng.integers(500, 1200)), bool(rng.random() < 0.8)
     table, design, interactions, scores = table_and_design(rng, n_rows, has_intercept)
-    settings = {"interactions": interactions, "fit_intercept": has_intercept}
+    settings = {"interactions": interactions, "fit_intercept": has_intercept, "shrink": False}
     weights, offsets = np.ones(n_rows), np.zeros(n_rows)
     if kind != "classes" and rng.random() < 0.5:
         weights = rng.choice([0, 0.5, 1, 3], n_rows)
@@ -102,8 +102,8 @@ def test_summaries_equal_statsmodels(case, monkeypatch):
     robust = {"cov_type": "HC1" if kind == "squared_error" else "HC0"}
     if clusters is not None:
         robust = {"cov_type": "cluster", "cov_kwds": {"groups": clusters[kept]}}
-    for options in {}, robust:
-        peer, report = peer_fit(*given, **options), model.summary(robust=bool(options))
+    for options, asked in ({}, False), (robust, "textbook"):
+        peer, report = peer_fit(*given, **options), model.summary(robust=asked)
         np.testing.assert_allclose(report.standard_errors, peer.bse.T.ravel(), rtol=1e-6)
         np.testing.assert_allclose(report.t_values, peer.tvalues.T.ravel(), atol=1e-6, rtol=1e-6)
         np.testing.assert_allclose(report.p_values, peer.pvalues.T.ravel(), atol=1e-6)
@@ -168,9 +168,11 @@ def test_a_category_with_one_outcome_spoils_only_its_own_term(loss, n_rare):
     y[:n_rare] = 0
     model = LinearRegressor(loss=loss) if loss else LinearClassifier()
     expected = model.fit(table[n_rare:], y[n_rare:]).summary(robust=True).standard_errors
-    with pytest.warns(ConvergenceWarning, match="no standard error: 'job = z'\\. They"):
-        errors = model.fit(table, y).summary(robust=True).standard_errors
+    errors = model.fit(table, y).summary(robust=True).standard_errors
     np.testing.assert_allclose(errors, np.insert(expected, 3, np.nan), rtol=1e-5)
+    assert -6 < model.coef_.ravel()[3] < 0
+    with pytest.warns(ConvergenceWarning, match="no standard error: 'job = z'\\. They"):
+        model.set_params(shrink=False).fit(table, y)
 
 
 @pytest.mark.parametrize("n_rows", [30, 300, 20_000])
@@ -179,9 +181,11 @@ def test_separated_classes_have_no_standard_errors(n_rows, n_classes):
     table, _ = loans(n_rows)
     y = np.digitize(table.age, [0, 0.5][: n_classes - 1])
     with pytest.warns(ConvergenceWarning, match="no finite coefficient.*age"):
-        model = LinearClassifier().fit(table, y)
+        assert LinearClassifier(shrink=False).fit(table, y).score(table, y) == 1
+    model = LinearClassifier().fit(table, y)
     assert np.isnan(model.summary().standard_errors).all()
-    assert model.score(table, y) == 1
+    assert model.score(table, y) >= 1 - n_rows**-0.5
+    assert np.abs(model.coef_).max() < 100
 
 
 def test_collinear_and_unsettled_terms_are_named():
@@ -207,27 +211,39 @@ def test_one_wild_value_is_no_separation(wild, l2):
     expected = LinearClassifier(l2).fit(table[1:], y[1:])
     table.loc[0, "age"], y[0] = wild, 1
     model = LinearClassifier(l2).fit(table, y)
+    np.testing.assert_allclose(model.coef_, expected.coef_, atol=1e-3)
+    model = LinearClassifier(l2, shrink=False).fit(table, y)
     np.testing.assert_allclose(model.coef_, expected.coef_, rtol=1e-6)
     if not l2:
         errors = model.summary().standard_errors, expected.summary().standard_errors
         np.testing.assert_allclose(*errors, rtol=1e-6)
 
 
+@pytest.mark.parametrize("wild", [1e6, 1e13])
+def test_one_wild_value_does_not_spoil_a_shrunk_fit(wild):
+    table, y = loans()
+    table["town"] = np.char.add("t", (np.arange(2000) % 100).astype(str))
+    expected = LinearClassifier().fit(table[1:], y[1:]).coef_
+    table.loc[0, "age"], y[0] = wild, 1
+    np.testing.assert_allclose(LinearClassifier().fit(table, y).coef_, expected, atol=0.01)
+
+
 def test_an_unknown_category_is_like_those_that_have_both_outcomes():
     table, y = loans()
     y[table.job == "a"] = 0
     with pytest.warns(ConvergenceWarning, match="lack a class: 'job = a'"):
-        model = LinearClassifier().fit(table, y)
+        model = LinearClassifier(shrink=False).fit(table, y)
     scores = model.decision_function({"age": [0] * 3, "job": ["b", "new", "c"]})
     assert scores[0] < scores[1] < scores[2]
 
 
-def test_doubtful_errors_have_notes():
+def test_a_term_that_one_cluster_decides_has_no_error():
     table, y = loans()
     for model in LinearClassifier(), LinearRegressor():
         model.fit(table[["job"]], y, clusters=table.job)
-        assert "ignore the clusters" in str(model.summary())
-        assert "Far smaller than the plain errors: 'job = b'" in str(model.summary(robust=True))
+        assert "ignore the clusters" in str(model.summary(robust=False))
+        assert "too few clusters for an error: 'job = b'" in str(model.summary())
+        assert np.isnan(model.summary().p_values).all()
 
 
 def test_steps_are_halved_where_they_would_overflow():

@@ -9,7 +9,7 @@ import fastml
 from fastml import LinearRegressor
 
 
-def assert_equal_to(model, X, design, y, weights=None, robust=(False, True)):
+def assert_equal_to(model, X, design, y, weights=None, robust=(False, "textbook")):
     weights = np.ones(len(y)) if weights is None else weights
     design = np.column_stack([design, np.ones(len(y))]) if model.fit_intercept else design
     oracle = sm.WLS(np.asarray(y)[weights > 0], design[weights > 0], weights[weights > 0])
@@ -82,7 +82,7 @@ def test_categories_dates_and_missing_values(weighted, way, tmp_path):
         "sold (days)",
         "intercept",
     ]
-    assert_equal_to(model, X, design, y, weights, robust=[False, way != "chunks"])
+    assert_equal_to(model, X, design, y, weights, robust=[False] + ["textbook"] * (way != "chunks"))
     assert "R-squared 0." in str(model.summary())
 
 
@@ -151,13 +151,9 @@ def test_a_category_of_no_weight_is_unknown(tmp_path):
     np.testing.assert_allclose(fastml.load(tmp_path / "model").predict_interval(X), expected)
 
 
-def test_numbered_categories_stay_numbers_unless_named():
+def test_numbered_categories_are_categories():
     X = pd.DataFrame({"k": pd.Categorical([0, 1, 2, 2, 1])})
-    with pytest.warns(UserWarning, match="categorical_features"):
-        assert LinearRegressor().fit(X, [0, 2, 4, 4, 2]).coef_ == pytest.approx([2])
-    assert LinearRegressor(categorical_features=["k"]).fit(
-        X, [0, 2, 4, 4, 2]
-    ).coef_ == pytest.approx([2, 4])
+    assert LinearRegressor().fit(X, [0, 5, 4, 4, 5]).coef_ == pytest.approx([5, 4])
 
 
 def test_coefficients_that_are_set_predict_and_have_no_summary():

@@ -115,8 +115,7 @@ def test_what_a_link_cannot_do_is_refused():
     model, table = fitted("poisson")
     with pytest.raises(ValueError, match="no prediction intervals"):
         model.predict_interval(table)
-    with pytest.raises(ValueError, match="partial_fit is for least squares"):
-        model.partial_fit(table, table.years)
+    assert not hasattr(model, "partial_fit")
     model.coef_ = 0 * model.coef_
     np.testing.assert_allclose(model.predict(table), table.years * np.exp(model.intercept_))
     with pytest.raises(ValueError, match="once coef_ is changed"):

@@ -8,6 +8,8 @@ import pytest
 from interface import interface
 
 REQUIRED = repr(inspect.Parameter.empty)
+UNDOCUMENTED = {"summary().of"}
+CHANGED_DEFAULTS = {"robust"}  # each has its upgrade step in CHANGELOG.md
 
 
 def still_takes(now, then):
@@ -19,7 +21,10 @@ def still_takes(now, then):
         [name for name, is_positional, _ in now if is_positional][: len(by_position)]
         == [name for name, _, _ in by_position]
         and all(name in defaults for name in old_names)
-        and all(default in (REQUIRED, defaults[name]) for name, _, default in then)
+        and all(
+            default in (REQUIRED, defaults[name]) or name in CHANGED_DEFAULTS
+            for name, _, default in then
+        )
         and all(default != REQUIRED for name, default in defaults.items() if name not in old_names)
     )
 
@@ -28,6 +33,7 @@ def still_takes(now, then):
 @pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
 def test_a_released_interface_still_holds(release):
     released = json.loads((Path(__file__).parent / f"{release}.json").read_text())
+    released = {name: then for name, then in released.items() if name not in UNDOCUMENTED}
     present = interface()
     assert released.keys() - present.keys() == set()
     for name, then in released.items():
