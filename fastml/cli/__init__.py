@@ -193,7 +193,11 @@ def regress(**options: Any) -> None:
 )
 @click.option("--power", type=float, help="Of the tweedie loss: above 1, and up to 2.")
 @click.option("--offset", metavar="NAME", help="A column to add to the raw score.")
-@click.option("--exposure", metavar="NAME", help="A column whose logarithm to add to it.")
+@click.option(
+    "--exposure",
+    metavar="NAME",
+    help="A column that the prediction is in proportion to. The default loss is then poisson.",
+)
 @click.option(
     "--monotonic-cst",
     "--monotone",
@@ -210,7 +214,7 @@ def regress(**options: Any) -> None:
 )
 @_WEIGHT
 @click.option(
-    "--cluster", metavar="NAME", help="For linear: make robust errors cluster-robust, by this."
+    "--cluster", metavar="NAME", help="For linear: make the errors cluster-robust, by this."
 )
 @click.option("--intervals", is_flag=True, help="Also calibrate, for `predict --interval`.")
 @click.option("--scoring", help="Stop early by this score, such as loss or roc_auc.")

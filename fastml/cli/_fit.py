@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-import numpy as np
 from click import echo
 
 import fastml
@@ -87,7 +86,7 @@ def fit(
     names = _choose_columns(table, targets, options)
     settings = asked(names, options)
     task = options["task"] or task_of(settings)
-    goal = read_targets(target_columns, task, model == "linear")
+    goal = read_targets(target_columns, task)
     y = goal.values
     n_rows = len(goal.rows)
     quoted = " or ".join(map(repr, targets))
@@ -98,14 +97,6 @@ def fit(
     estimator = build(model, goal.task, settings, options)
     reason = "" if task else f", as {goal.why} (--task overrides this)"
     say(f"Task: {goal.task} of {', '.join(targets)}{reason}")
-    if (
-        model == "linear"
-        and reason
-        and len(targets) == 1
-        and goal.task == "regression"
-        and len(np.unique(y)) == 2
-    ):
-        say("For a logistic regression of its two values, pass --task classification.")
     X = _read(estimator, select(table, names, file), goal.rows, model == "linear")
 
     with counting_rows(goal.rows.item):
@@ -150,7 +141,7 @@ def fit(
         and len(targets) == 1
         and (goal.task == "classification" or clusters is not None)
     ):
-        (summary,) = reports_of(estimator, is_robust=clusters is not None)
+        (summary,) = reports_of(estimator)
         report["summary"] = as_plain(summary)
         for line in ["", *str(summary).splitlines(), ""]:
             say(line)

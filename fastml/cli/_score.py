@@ -57,7 +57,7 @@ def score(
         )
     table = read_table(file, **reading)
     columns = select(table, names, file)
-    goal = read_targets(columns, "classification" if known.has_classes else "regression", False)
+    goal = read_targets(columns, "classification" if known.has_classes else "regression")
     if not len(goal.rows):
         raise ValueError(f"No row of {file} has a target.")
     if len(goal.rows) < len(table):

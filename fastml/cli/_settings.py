@@ -68,6 +68,8 @@ def _objective(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     settings = {name: options[name] for name in plain if options[name] is not None}
     if options["quantile"]:
         settings = {"loss": "quantile", "quantile": _value(options["quantile"])} | settings
+    if options["exposure"] and options["task"] != "classification":
+        settings = {"loss": "tweedie" if options["power"] else "poisson"} | settings
     if options["scoring"]:
         settings["early_stopping"] = True
     if options["monotonic_cst"]:

@@ -41,7 +41,7 @@ def _linear(equation: Equation, summary: Report | None, target: str, report: dic
 def _equations(model: BaseLinear, robust: bool, report: dict[str, Any]) -> str:
     equations = equations_of(model)
     has_summary = robust or likelihoods_of(model) or equations[0].inference
-    summaries: Any = reports_of(model, robust) if has_summary else [None] * len(equations)
+    summaries: Any = reports_of(model, robust or None) if has_summary else [None] * len(equations)
     names = target_of(model).names
     if not names:
         text = _linear(equations[0], summaries[0], report["target"] or "y", report)

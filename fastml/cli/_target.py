@@ -29,7 +29,7 @@ class Goal:
     why: str
 
 
-def _holds_classes(column: Column, task: str | None, linear: bool) -> bool:
+def _holds_classes(column: Column, task: str | None) -> bool:
     """Whether it is text that no reading makes numbers of."""
     if not isinstance(column, Words) or task == "regression":
         return False
@@ -37,8 +37,7 @@ def _holds_classes(column: Column, task: str | None, linear: bool) -> bool:
         return True
     values, others, _ = column.notation.read(column.text, column.label)
     n_words = column.counts[others & ~column.is_error].sum()
-    are_quantities = linear and any(char.isdigit() for char in str(column.words[0]))
-    is_mostly_words = n_words > column.counts[values == values].sum() and not are_quantities
+    is_mostly_words = n_words > column.counts[values == values].sum()
     return bool(n_words and (task or is_mostly_words))
 
 
@@ -57,12 +56,12 @@ def _words(table: Table, column: Words) -> Goal:
     return _as_spelt(table, rows, "it holds text")
 
 
-def _read_target(table: Table, task: str | None, linear: bool) -> Goal:
+def _read_target(table: Table, task: str | None) -> Goal:
     """That in a table of one column. `task` is the one asked for, if any."""
     frame = Frame(table, header_of(table))
     label = f"the target {frame.header[0]!r}"
     column = frame.column(0, label=label)
-    if _holds_classes(column, task, linear):
+    if _holds_classes(column, task):
         return _words(table, column.as_words())
     values = read_numbers(column).astype(np.float64)
     if np.isinf(values).any():
@@ -73,7 +72,7 @@ def _read_target(table: Table, task: str | None, linear: bool) -> Goal:
     values = values[rows]
     count = len(np.unique(values))
     whole = bool((values == values.round()).all() and np.abs(values).max(initial=0) < 2**53)
-    few = whole and count <= min(_MAX_NUMBERED_CLASSES, len(values) / 2) and not linear
+    few = whole and count <= min(_MAX_NUMBERED_CLASSES, len(values) / 2)
     why = f"it holds {count:,} distinct {'whole ' * whole}numbers"
     if task == "regression" or not (task or few):
         return Goal(values, rows, "regression", why)
@@ -86,13 +85,13 @@ def _read_target(table: Table, task: str | None, linear: bool) -> Goal:
     return Goal(labels, rows, "classification", why)
 
 
-def read_targets(table: Table, task: str | None, linear: bool) -> Goal:
+def read_targets(table: Table, task: str | None) -> Goal:
     """Those in a table of the targets alone. A row counts only if it has them all."""
     names = header_of(table)
     if len(names) == 1:
-        return _read_target(table, task, linear)
+        return _read_target(table, task)
     columns = [select(table, [name], "--target") for name in names]
-    goals = [_read_target(column, task, linear) for column in columns]
+    goals = [_read_target(column, task) for column in columns]
     if len({goal.task for goal in goals}) > 1:
         reasons = "; ".join(
             f"{n!r} is for {g.task}, as {g.why}" for n, g in zip(names, goals, strict=True)

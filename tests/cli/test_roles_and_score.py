@@ -91,3 +91,18 @@ def test_mistakes_are_named(run, capsys, line, message):
     with pytest.raises(SystemExit):
         run(line)
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("labels", [(0, 1), ("grade 1", "grade 2")])
+def test_a_linear_model_takes_its_task_as_the_others_do(run, labels):
+    table = loans()
+    table.assign(bad=np.where(table.bad == "yes", *labels)).to_csv("loans.csv", index=False)
+    run("fit loans.csv --target bad --model linear --out m")
+    assert list(fastml.load("m").classes_) == list(labels)
+
+
+@pytest.mark.parametrize("family", ["linear", "boosting"])
+def test_an_exposure_makes_a_model_of_counts(run, family):
+    loans().eval("w = w + 1").to_csv("loans.csv", index=False)
+    run(f"fit loans.csv --target claims --model {family} --exposure w --out m")
+    assert fastml.load("m").loss == "poisson"
