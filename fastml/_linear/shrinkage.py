@@ -150,8 +150,8 @@ def shrink_least_squares(plan: Plan, fit: Inference, copies: float) -> Array:
     )
 
 
-def _design(rows: Labelled, equation: Equation) -> Array:
-    return equation.design(rows.values)
+def _medians(rows: Labelled, equation: Equation) -> Array:
+    return np.median(equation.design(rows.values), axis=0)
 
 
 def _sum_changes(rows: Labelled, equation: Equation, medians: Array) -> list[Array]:
@@ -166,8 +166,9 @@ def _sum_changes(rows: Labelled, equation: Equation, medians: Array) -> list[Arr
 
 def _typical_changes(rows: Labelled, equation: Equation) -> Array:
     """For each term. That of a flag is 1 however rare it is, and no wild value moves it far."""
+    rows = rows.with_weight()
     sample = rows[np.arange(0, len(rows), 1 + len(rows) // _SAMPLE)]
-    medians = np.median(np.vstack(sample.each(_design, equation)), axis=0)
+    (medians,) = sample.each(_medians, equation)
     logs, counts = rows.add_up(_sum_changes, equation, medians)
     return np.exp(logs / np.maximum(counts, 1))
 
