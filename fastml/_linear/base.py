@@ -248,8 +248,8 @@ class BaseLinear(TermSettings, Estimator):
         equations = self._equations
         if likelihoods := self._current_likelihoods:
             pairs = zip(likelihoods, equations, strict=False)  # a classifier has one likelihood
-            rest = self._target.classes, robust, level
-            reports = [report_of_likelihood(*pair, *rest) for pair in pairs]
+            classes = self._target.classes
+            reports = [report_of_likelihood(fit, own, classes, robust, level) for fit, own in pairs]
             solutions = [likelihood.solution for likelihood in likelihoods]
         else:
             reports = [report_of(equation, robust, level) for equation in equations]

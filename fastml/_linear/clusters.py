@@ -49,7 +49,8 @@ def cluster_products(rows: Labelled, clusters: Array, problem: Problem, paramete
     for sums in cluster_sums(rows, clusters, size, gradients_of):
         with threads.blas_on_one_thread():
             products += sums.T @ sums
-    n_rows, n_clusters = np.count_nonzero(rows.weights), count_clusters(clusters, rows.weights)
+    n_rows = int(np.count_nonzero(rows.weights))
+    n_clusters = count_clusters(clusters, rows.weights)
     return products * n_clusters / (n_clusters - 1) * (n_rows - 1) / max(n_rows - size, 1)
 
 

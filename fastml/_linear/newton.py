@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastml._core import threads
-from fastml._core.types import Array
+from fastml._core.types import EPSILON, Array
 from fastml._data.labelled import Labelled
 from fastml._linear.passes import Pass, Problem
 from fastml.kernels.linalg.likelihood import OBSERVED
@@ -87,6 +87,8 @@ def _descend(
     while True:
         step, has_flat = _newton_step(objective, sums, parameters)
         slope = np.linalg.norm(sums.gradient - objective.penalty @ parameters)
+        rounding = EPSILON * np.abs(objective.penalty) @ np.abs(parameters)  # of a heavy penalty
+        slope -= np.linalg.norm(rounding)
         is_steep = slope > _STEEP * settled * objective.usual_curvature  # as a wild value makes it
         if np.linalg.norm(step) < settled and not is_steep:
             return Optimum(parameters + step, sums, 0 * step, max(n_steps, 1), has_flat)
@@ -96,6 +98,7 @@ def _descend(
             return Optimum(parameters, sums, step, n_steps, has_flat)
         value = objective.value(sums, parameters)
         allowed = value + 1e-12 * (abs(value) + objective.usual_curvature)
+        allowed += float(rounding @ np.abs(parameters))
         for n_halvings in range(_MOST_HALVINGS):
             tried = parameters + step / 2**n_halvings
             tried_sums = look(tried)
