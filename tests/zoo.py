@@ -44,6 +44,7 @@ def fitted(name, text=True, n_classes=3):
         settings |= {"max_depth": 6, "random_state": 0, "min_samples_leaf": 3}
         settings |= {"pair_split": "compare" if name.endswith("Classifier") else "difference"}
         settings |= {} if name.startswith("Tree") else {"n_estimators": 4}
+        settings |= {"l2": 0} if name.startswith("Boosting") else {}  # or noise would be pruned
     if name.endswith("Classifier") and text:
         y = np.array(["no", "yes", "ça"])[y]
     return getattr(fastml, name)(**settings).fit(X, y)

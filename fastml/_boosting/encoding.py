@@ -53,7 +53,7 @@ def slots_of(codes: Array) -> Array:
     return np.nan_to_num(codes.astype(np.float64), nan=-1).astype(np.int64) + 1
 
 
-def count_categories(rows: Labelled, schema: Schema) -> list[Array]:
+def _count_categories(rows: Labelled, schema: Schema) -> list[Array]:
     """For each column of unordered categories, its rows by slot."""
     return [
         np.bincount(slots_of(rows.values[:, column]), minlength=len(categories) + 1)
@@ -61,16 +61,25 @@ def count_categories(rows: Labelled, schema: Schema) -> list[Array]:
     ]
 
 
-def _well_filled(parameters: Parameters) -> int:
-    has_events = parameters.loss.n_classes or parameters.loss.link == "log"
-    return _ROWS_OF_EVENTS if has_events else _ROWS_OF_NUMBERS
+def _count_nonzero(rows: Labelled) -> list[int]:
+    return [int(np.count_nonzero(rows.targets)), rows.targets.size]
 
 
-def _needs_encoding(counts: Array, parameters: Parameters) -> bool:
+def _well_filled(rows: Labelled, parameters: Parameters) -> float:
+    """Under a log link, only the targets above zero say much."""
+    if parameters.loss.n_classes:
+        return _ROWS_OF_EVENTS
+    if parameters.loss.link != "log":
+        return _ROWS_OF_NUMBERS
+    n_nonzero, n_targets = rows.add_up(_count_nonzero)
+    return float(min(_ROWS_OF_NUMBERS * n_targets / max(n_nonzero, 1), _ROWS_OF_EVENTS))
+
+
+def _needs_encoding(counts: Array, well_filled: float, parameters: Parameters) -> bool:
     sizes = counts[1:][counts[1:] > 0]
     if len(sizes) > parameters.most_categories:
         return True
-    n_rare_rows = sizes[sizes < _well_filled(parameters)].sum()
+    n_rare_rows = sizes[sizes < well_filled].sum()
     return len(sizes) > _FEW_CATEGORIES and n_rare_rows > _RARE_SHARE * counts.sum()
 
 
@@ -128,15 +137,19 @@ class Encoding:
     encoded: tuple[int, ...]
     n_outputs: int
     max_bins: int
-    well_filled: int
+    well_filled: float
     cuts_subsets: bool
 
     @classmethod
-    def of(cls, counts: list[Array], schema: Schema, parameters: Parameters) -> "Encoding":
-        """`counts` are what `count_categories` gives for all the training rows."""
+    def of(cls, rows: Labelled, schema: Schema, parameters: Parameters) -> "Encoding":
+        """That of all the training rows."""
+        counts = rows.add_up(_count_categories, schema)
+        well_filled = _well_filled(rows, parameters) if counts else 0
         by_column = dict(zip(sorted(schema.unordered), counts, strict=True))
-        encoded = tuple(i for i, own in by_column.items() if _needs_encoding(own, parameters))
-        sizes = parameters.loss.n_outputs, parameters.max_bins, _well_filled(parameters)
+        encoded = tuple(
+            i for i, own in by_column.items() if _needs_encoding(own, well_filled, parameters)
+        )
+        sizes = parameters.loss.n_outputs, parameters.max_bins, well_filled
         return cls(by_column, encoded, *sizes, parameters.cuts_subsets)
 
     @cached_property

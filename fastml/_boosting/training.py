@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastml._boosting.booster import BoostedTrees, Booster
-from fastml._boosting.encoding import Encoding, count_categories
+from fastml._boosting.encoding import Encoding
 from fastml._boosting.grown import GrownTree, as_fitted, gains_by_feature
 from fastml._boosting.parameters import Parameters
 from fastml._boosting.plan import Plan, RowSummary, check_size
@@ -61,8 +61,7 @@ class Training:
         summary = reduce(add, rows.each(RowSummary.of))
         largest_target = max(summary.largest_target, parameters.largest_target)
         summary = replace(summary, largest_target=largest_target)
-        counts = rows.add_up(count_categories, schema)
-        encoding = Encoding.of(counts, schema, parameters)
+        encoding = Encoding.of(rows, schema, parameters)
 
         # Choose the features.
         self._is_offered = parameters.permits(*tests) & ~encoding.replaces(tests.candidates)
