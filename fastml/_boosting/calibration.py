@@ -29,7 +29,7 @@ _FEWEST_ROWS = 200  # for trees, which would only follow the noise of fewer
 _MOST_RATIOS = 4000
 _COMMON = 0.01  # a share of the targets, which if they lie at an extreme make it a limit
 _SCALES = Parameters(
-    Tweedie(parameters=(1.5,)),
+    Tweedie(parameters=(1.9,)),
     rate=0.08,
     max_leaves=12,
     min_samples_leaf=25,
@@ -38,6 +38,7 @@ _SCALES = Parameters(
     most_categories=32,
     subsample=0.7,
     max_features=0.7,
+    prunes=True,
 )
 
 
