@@ -28,7 +28,7 @@ class DepthChoice:
 
 @documented
 def choose_depth(
-    tree: BaseTree, X: Any, y: Any, cv: Any = 5, *, sample_weight: Any = None, groups: Any = None
+    tree: BaseTree, X: Any, y: Any, cv: Any = None, *, sample_weight: Any = None, groups: Any = None
 ) -> DepthChoice:
     """Find a tree's best depth by cross-validation, with one fit for each fold.
 

@@ -9,7 +9,7 @@ from interface import interface
 
 REQUIRED = repr(inspect.Parameter.empty)
 UNDOCUMENTED = {"summary().of"}
-CHANGED_DEFAULTS = {"robust"}  # each has its upgrade step in CHANGELOG.md
+CHANGED_DEFAULTS = {"robust", "cv"}  # each has its upgrade step in CHANGELOG.md
 
 
 def still_takes(now, then):
