@@ -8,6 +8,7 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._data.target import Target
+from fastml._exact.shrinkage import Shrinkage
 from fastml._model.one_tree import OneTree
 from fastml._model.rules import subject
 from fastml.kernels.splits.kinds import COLUMN
@@ -119,8 +120,17 @@ def as_tree(model: Any) -> Any:
     return peer
 
 
-def as_forest(model: Any) -> Any:
-    """scikit-learn's own, whose trees predict indices among the classes."""
+def _shrink(tree: Any, shrinkage: Shrinkage) -> None:
+    """The values of one of scikit-learn's `Tree`s."""
+    state = tree.__getstate__()
+    values = state["values"].copy()
+    is_output = np.arange(values.shape[2]) < tree.n_classes[:, None]
+    values[:, is_output] = shrinkage.apply(values[:, is_output])
+    tree.__setstate__(state | {"nodes": state["nodes"].copy(), "values": values})
+
+
+def as_forest(model: Any, shrinkage: Shrinkage) -> Any:
+    """scikit-learn's own, whose trees are shrunk and predict indices among the classes."""
     from sklearn import ensemble
 
     is_classifier = hasattr(model, "classes_")
@@ -130,6 +140,7 @@ def as_forest(model: Any) -> Any:
     peer.estimators_ = [tree.to_sklearn() for tree in model.estimators_]
     peer.n_estimators = len(peer.estimators_)
     for tree in peer.estimators_:
+        _shrink(tree.tree_, shrinkage)
         vars(tree).pop("feature_names_in_", None)  # the forest checks them, and passes an array on
         if is_classifier:
             indices = [np.arange(float(count)) for count in tree.tree_.n_classes]

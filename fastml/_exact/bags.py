@@ -52,10 +52,10 @@ class Bags:
             bag = np.floor(bag[self._groups] * self._within_group + rng.random(len(self._groups)))
         return bag, seed
 
-    def left_out(self, tree: int) -> Array:
-        """The rows of which a tree drew nothing, and no other row of their group."""
+    def is_left_out(self, tree: int) -> Array:
+        """For each row, whether a tree drew neither it nor any other row of its group."""
         counts = self._count_draws(np.random.default_rng([self._seed, tree]))
-        return np.flatnonzero((counts if self._groups is None else counts[self._groups]) == 0)
+        return np.asarray((counts if self._groups is None else counts[self._groups]) == 0)
 
 
 def balanced(bag: Array, columns: list[Array]) -> Array:

@@ -36,10 +36,12 @@ from fastml._exact.limits import constrained, criterion_of, most_terms, plan_dra
 from fastml._exact.oblique import standardise
 from fastml._exact.settings import ExactSettings, ForestSettings
 from fastml._exact.shaping import Shape
+from fastml._exact.shrinkage import Shrinkage, Votes, shrinkage_of
 from fastml._exact.table import code_table
 from fastml._exact.targets import check_targets, code_targets, cost_scale, with_weights
 from fastml._exact.tree_base import BaseTree
 from fastml._exact.warm_up import warm_up
+from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model import links
 from fastml._model.candidates import Tests
@@ -81,6 +83,8 @@ class BaseForest(
     ----------
     estimators_ : list of trees
         A copy of each tree, as a model of its own.
+    shrinkage_ : float
+        The share of the way from the trees' mean to the training mean that predictions are moved.
     oob_score_ : float
         With `oob_score`, the score of the training rows, each by the trees that did not draw it.
     """
@@ -88,10 +92,11 @@ class BaseForest(
     _splits_at_zero_gain = True
 
     _tree_class: ClassVar[type[BaseTree]]
-    _drawn_from = b""  # a digest of the rows and the settings of the latest fit
+    _drawn_from = ""  # a digest of the rows and the settings of the latest fit
     _first_known_tree = 0  # that was drawn from those
+    _shrinkage = Shrinkage()
 
-    def _fit(self, source: Source, spread: Callable[..., list[Trees]] | None = None) -> None:
+    def _fit(self, source: Source, spread: Callable[..., Any] | None = None) -> None:
         """On Dask, `spread(rows, grow, numbers, seed)` shares the trees among the workers."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         data, splitter = self._read_related(source)
@@ -101,14 +106,19 @@ class BaseForest(
         self._refuse_shrinking(wanted, numbers.start)
         if spread is None:
             self._note_draws(data.rows, numbers.start)
-            self._trees = self._grow(data.schema, data.rows, numbers, earlier)
+            self._trees, votes = self._grow(data.schema, data.rows, numbers, earlier)
         else:
             worker = clone(self).set_params(n_jobs=1, verbose=False)
             worker._seed = self._seed
             worker._found = self._found
             worker._keep_target(data.target)
-            trees = spread(data.rows, partial(worker._grow, data.schema), numbers, self._seed)
+            grow = partial(worker._grow, data.schema)
+            trees, votes = spread(data.rows, grow, numbers, self._seed)
             self._trees = join_trees(earlier + trees)
+        if not votes:
+            self._shrinkage = Shrinkage()
+        elif self._first_known_tree < wanted:
+            self._shrinkage = shrinkage_of(votes, wanted)
         for name in ("oob_score_", "oob_prediction_", "oob_decision_function_", "estimators_"):
             self.__dict__.pop(name, None)
         self._remember(data.schema)
@@ -121,10 +131,11 @@ class BaseForest(
         parts = hashes_of(some), rows.targets, rows.weights, rows.groups
         drawn = repr((self.bootstrap, self.max_samples)).encode()
         for part in parts:
-            drawn += b"" if part is None else sha256(np.ascontiguousarray(part)).digest()
-        if not first_tree or drawn != self._drawn_from:
+            drawn += b"" if part is None else sha256(np.ascontiguousarray(part).data).digest()
+        digest = sha256(drawn).hexdigest()
+        if not first_tree or digest != self._drawn_from:
             self._first_known_tree = first_tree
-        self._drawn_from = drawn
+        self._drawn_from = digest
 
     def _idle_settings(self) -> dict[str, str]:
         idle = super()._idle_settings()
@@ -146,16 +157,18 @@ class BaseForest(
         )  # as scikit-learn's forests do
 
     def _n_drawn(self, weights: Array) -> int:
-        """The size of a bootstrap sample. A share is one of the total weight."""
+        """The size of a bootstrap sample. A share is one of the total weight, or of the rows if
+        they are more."""
         if self.max_samples is None:
             return int(np.count_nonzero(weights))
         if isinstance(self.max_samples, Integral):
             return whole_number("max_samples", self.max_samples, 1, _MOST_DRAWS)
         share = real_number("max_samples", self.max_samples, 0, above=True)
         scale = tame_scale(weights)
-        return max(1, int(min(share * float((weights / scale).sum()) * scale, _MOST_DRAWS)))
+        total = max(float((weights / scale).sum()) * scale, float(np.count_nonzero(weights)))
+        return max(1, int(min(share * total, _MOST_DRAWS)))
 
-    def _check_sampling(self, weights: Array) -> None:
+    def _check_sampling(self) -> None:
         scored = callable(self.oob_score) or flag("oob_score", self.oob_score)
         if not flag("bootstrap", self.bootstrap) and (self.max_samples is not None or scored):
             raise ValueError("max_samples and oob_score need bootstrap=True.")
@@ -164,14 +177,6 @@ class BaseForest(
                 "intervals=True uses out-of-bag rows, so it needs bootstrap=True. With none, call "
                 "calibrate(X, y) on rows that the forest has not seen."
             )
-        n_drawn = self._n_drawn(weights)
-        if isinstance(self.max_samples, float):
-            of_rows = self.max_samples * np.count_nonzero(weights)
-            if n_drawn < min(of_rows / 2, max(10, len(weights) ** (1 / 3))):
-                warn(
-                    f"max_samples={self.max_samples} is a share of the total weight, so a tree "
-                    f"gets only {n_drawn} row(s). Give a number of rows instead."
-                )
 
     def _bags(self, rows: Labelled) -> Bags:
         return Bags(rows, self._n_drawn(rows.weights) if self.bootstrap else None, self._seed)
@@ -213,12 +218,12 @@ class BaseForest(
 
     def _grow(
         self, schema: Schema, rows: Labelled, numbers: range, earlier: Sequence[Trees] = ()
-    ) -> Trees:
-        """The earlier trees, and then those with these numbers."""
+    ) -> tuple[Trees, list[Votes]]:
+        """The earlier trees and then those with these numbers; and their votes, if it shrinks."""
         criterion = criterion_of(self, self._target)
         check_targets(criterion, self._target, rows)
         depth = self._max_depth()
-        self._check_sampling(rows.weights)
+        self._check_sampling()
         tests, directions = constrained(self, self._target, schema, self._tests(schema))
         draws = plan_draws(self, tests.candidates, self.max_pairs, self.max_windows)
         sampled = draws[0].size > 0
@@ -243,7 +248,14 @@ class BaseForest(
         del training, weights  # the table holds any values that it needs
         shape = Shape.of(self)
         joiner = Joiner(sum(map(len, earlier)) + len(numbers), earlier)
-        in_order = threads.InOrder(joiner.add)
+        votes = self._first_votes(rows, bags, earlier)
+
+        def keep(grown: tuple[Trees, Any]) -> None:
+            joiner.add(grown[0])
+            if votes:
+                votes.add(*grown[1])
+
+        in_order = threads.InOrder(keep)
         waiting = iter(enumerate(numbers))
 
         def job(counter: Array, _: int) -> None:
@@ -254,28 +266,59 @@ class BaseForest(
                 tree = shape.pruned(shape.grow(grower, depth, scale), scale)
                 if threads.stopped(counter):
                     return
-                in_order.put(index, replace(tree, values=tree.values.only(tree.nodes["left"] == 0)))
+                tree = replace(tree, values=tree.values.only(tree.nodes["left"] == 0))
+                in_order.put(index, (tree, votes and votes.cast(tree, number, rows, bags)))
                 del tree  # before the next one grows
                 progress.update()
 
         with closing(self._progress(len(numbers), "tree")) as progress:
             threads.share(job, self._n_threads, 10 * rows.values.size * len(numbers))
-        return joiner.finish()
+        return joiner.finish(), [votes] if votes else []
+
+    def _first_votes(self, rows: Labelled, bags: Bags, earlier: Sequence[Trees]) -> Votes | None:
+        """Those of any earlier trees that were drawn from these rows."""
+        predicts_means = self.criterion != "absolute_error"
+        if not (flag("shrink", self.shrink) and self.bootstrap and predicts_means):
+            return None
+        votes = Votes(rows, self._target)
+        for trees in earlier:
+            for number in range(self._first_known_tree, len(trees)):
+                votes.add(*votes.cast(trees.part(number, number + 1), number, rows, bags))
+        return votes
+
+    @property
+    @on_fitted
+    def shrinkage_(self) -> float:
+        """0 for the plain mean of the trees, and nearly 1 where they found only noise."""
+        return 1 - self._shrinkage.factor
 
     def _add_state(self, saved: Saved) -> None:
         super()._add_state(saved)
+        saved.numbers["drawn_from"] = self._drawn_from
+        saved.numbers["first_known_tree"] = self._first_known_tree
+        if self._shrinkage.baseline is not None:
+            saved.numbers["factor"] = self._shrinkage.factor
+            saved.vectors["baseline"] = self._shrinkage.baseline
         if "oob_score_" in vars(self):
             saved.numbers["oob_score"] = float(self.oob_score_)
 
     def _take_state(self, saved: Saved) -> None:
         super()._take_state(saved)
-        self._drawn_from = b""
         self._first_known_tree = len(self._trees)
+        if "drawn_from" in saved.numbers:
+            self._drawn_from = str(saved.numbers["drawn_from"])
+            self._first_known_tree = saved.number("first_known_tree", int)
+            require(0 <= self._first_known_tree <= len(self._trees), "numbers")
+        if "factor" in saved.numbers:
+            factor = saved.number("factor", float)
+            require(0 < factor < 1, "numbers")
+            self._shrinkage = Shrinkage(factor, saved.vector("baseline", self._trees.n_outputs))
         if "oob_score" in saved.numbers:
             self.oob_score_ = float(saved.numbers["oob_score"])
 
     def _model(self) -> Model:
-        return Model(self._schema, self._trees, self._mean_link, divisor=len(self._trees))
+        divisor = len(self._trees) / self._shrinkage.factor
+        return Model(self._schema, self._trees, self._mean_link, divisor, self._shrinkage.baseline)
 
     @property
     def _mean_link(self) -> Any:
@@ -287,7 +330,7 @@ class BaseForest(
         votes = np.zeros(len(rows))
         bags = self._bags(rows)
         for tree in range(self._first_known_tree, len(self._trees)):
-            out = bags.left_out(tree)
+            out = np.flatnonzero(bags.is_left_out(tree))
             values = rows.values[out]
             sums[out] = add_trees(self._trees, values, sums[out], self._n_threads, tree, tree + 1)
             votes[out] += 1
@@ -298,7 +341,7 @@ class BaseForest(
         means = np.full((len(rows), self._trees.n_outputs), np.nan)
         with_weight = np.flatnonzero(rows.weights)
         for train, held in folds:
-            trees = self._grow(self._schema, rows[with_weight[train]], range(len(self._trees)))
+            trees, _ = self._grow(self._schema, rows[with_weight[train]], range(len(self._trees)))
             held = with_weight[held]
             sums = add_trees(trees, rows.values[held], np.zeros_like(means[held]), self._n_threads)
             means[held] = sums / len(trees)
@@ -312,6 +355,7 @@ class BaseForest(
                 "may have drawn any of these. Call calibrate(X, y) on rows that it has not seen."
             )
         means = self._out_of_fold(rows, folds) if folds else self._out_of_bag(rows)
+        means = self._shrinkage.apply(means)
         is_seen = ~np.isnan(means[:, 0])
         if not is_seen.all() and not folds:
             warn(
@@ -352,7 +396,7 @@ class BaseForest(
         RandomForestClassifier or RandomForestRegressor
             A fitted one.
         """
-        return as_forest(self)
+        return as_forest(self, self._shrinkage)
 
     @cached_property
     @on_fitted
@@ -377,7 +421,8 @@ class BaseForest(
     def _means(self, X: Any) -> Array:
         table = self._read(X)
         sums = np.zeros((len(table), self._trees.n_outputs))
-        return add_trees(self._trees, table, sums, self._n_threads) / len(self._trees)
+        add_trees(self._trees, table, sums, self._n_threads)
+        return self._shrinkage.apply(sums / len(self._trees))
 
     @on_fitted
     def predict(self, X: Any) -> Array:

@@ -88,11 +88,15 @@ class ForestSettings:
     bootstrap : bool
         Whether each tree grows on rows that are drawn with replacement, or on all the rows.
     max_samples : int or float
-        How many rows each tree draws, or that share of the total weight. None draws as many as
-        there are.
+        How many rows each tree draws; or that share of the rows, or of their total weight if it is
+        more. None draws as many as there are.
     oob_score : bool or function
         Whether to score each row by the trees that did not draw it. A function `score(y,
         predictions)` replaces accuracy or R².
+    shrink : bool
+        Whether to move the predictions towards the training mean, as far as the out-of-bag rows
+        show that the trees follow noise. False gives the plain mean of the trees, as does a forest
+        with no bootstrap or one of medians.
     """
 
     max_pairs: Amount = "sqrt"
@@ -101,3 +105,4 @@ class ForestSettings:
     bootstrap: bool = True
     max_samples: int | float | None = None
     oob_score: bool | Callable[..., float] = False
+    shrink: bool = True

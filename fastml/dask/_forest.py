@@ -8,6 +8,7 @@ import numpy as np
 
 from fastml._core.progress import progress_bar
 from fastml._data.labelled import Labelled
+from fastml._exact.shrinkage import Votes
 from fastml._model.trees import Trees
 from fastml.dask._partitions import SpreadRows
 
@@ -22,11 +23,12 @@ def spread_trees(
     max_tree_rows: int,
     verbose: Any,
     rows: SpreadRows,
-    grow: Callable[..., Trees],
+    grow: Callable[..., tuple[Trees, list[Votes]]],
     numbers: range,
     seed: int,
-) -> list[Trees]:
-    """Deal the rows into groups, and `grow` tree t on group t modulo their number."""
+) -> tuple[list[Trees], list[Votes]]:
+    """Deal the rows into groups, and `grow` tree t on group t modulo their number. The
+    votes are those on each group."""
     partitions = rows.partitions
     n_groups = -(-len(rows) // max_tree_rows)
     n_threads = max(sum(partitions.client.nthreads().values()), 1)
@@ -41,9 +43,15 @@ def spread_trees(
         for first in range(group, min(stride, len(numbers)), n_groups):
             tasks[numbers[first::stride]] = partitions.submit(grow, joined, numbers[first::stride])
     trees: dict[int, Trees] = {}
+    votes: dict[int, Votes] = {}
     with closing(progress_bar(verbose, "Fitting", len(tasks), "batch")) as progress:
         for own, task in tasks.items():
-            batch = partitions.gather([task])[0]
+            batch, cast = partitions.gather([task])[0]
+            group = (own.start - numbers.start) % n_groups
+            if group in votes:
+                votes[group].merge(cast[0])
+            elif cast:
+                votes[group] = cast[0]
             trees |= {number: batch.part(index, index + 1) for index, number in enumerate(own)}
             progress.update()
-    return [trees[number] for number in numbers]
+    return [trees[number] for number in numbers], list(votes.values())

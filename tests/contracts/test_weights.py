@@ -17,7 +17,7 @@ def test_a_forest_on_gaps_parts_its_rows_as_it_weighed_them(tmp_path):
     X = rng.normal(size=(2000, 9))
     X[rng.random(X.shape) < 0.3] = np.nan
     y = rng.normal(size=2000) + 0.3 * np.isnan(X).sum(axis=1)
-    forest = ForestRegressor(30, max_features="sqrt", random_state=0).fit(X, y)
+    forest = ForestRegressor(30, max_features="sqrt", shrink=False, random_state=0).fit(X, y)
     forest.save(tmp_path / "model")
     assert fastml.load(tmp_path / "model").score(X, y) > 0.8
     assert forest.set_params(bootstrap=False).fit(X, y).score(X, y) > 0.999
@@ -87,8 +87,7 @@ def test_max_samples_is_a_share_of_the_weight():
     bag = forest._bags(Labelled(weights, weights, weights)).draw(0)[0]
     assert bag.sum() == 100
     assert 80 < bag[:100].sum() < 100
-    with pytest.warns(UserWarning, match="share of the total weight.*only 1 row"):
-        forest.fit(X, y, weights / 1000)
+    assert forest._bags(Labelled(weights, weights, weights / 1000)).draw(0)[0].sum() == 20
 
 
 @pytest.mark.parametrize("setting", [{"min_samples_split": 0.2}, {"min_samples_leaf": 0.1}])

@@ -64,7 +64,7 @@ def some_of(*factors):
     crossed(["Boosting"], RELATIONS, CATEGORY_SIZES, TARGETS)
     + [
         (family, *mix)
-        for family in ("Auto", "Linear")
+        for family in ("Auto", "Linear", "Forest")
         for mix in some_of(RELATIONS, CATEGORY_SIZES, TARGETS)
     ],
 )
@@ -137,3 +137,29 @@ def test_a_warm_start_of_quantiles_is_one_fit(tmp_path):
 def test_an_exposure_needs_a_log_link():
     with pytest.raises(ValueError, match='exposure needs loss="poisson"'):
         fastml.BoostingRegressor(exposure=0).fit([[1, 2], [2, 3]], [0, 1])
+
+
+@pytest.mark.parametrize("target", ["normal", "rare"])
+def test_a_forest_shrinks_a_weak_signal_and_leaves_a_clear_one(target, tmp_path):
+    X, y, _ = table(np.random.default_rng(0), N_ROWS, "none", 5, target, 0.2)
+    X = X.drop(columns="postcode")
+    kind = fastml.ForestClassifier if target == "rare" else fastml.ForestRegressor
+    method = "predict_proba" if target == "rare" else "predict"
+    model = kind(30, random_state=0).fit(X, y)
+    assert model.shrinkage_ > 0.5
+    assert kind(30, random_state=0).fit(X, X.x0 > 1).shrinkage_ == 0
+    plain = getattr(kind(30, shrink=False, random_state=0).fit(X, y), method)(X)
+    mean = [1 - y.mean(), y.mean()] if target == "rare" else y.mean()
+    expected = plain + model.shrinkage_ * (mean - plain)
+    kind(10, warm_start=True, random_state=0).fit(X, y).save(tmp_path / "part")
+    fastml.load(tmp_path / "part").set_params(n_estimators=30).fit(X, y).save(tmp_path / "whole")
+    for same in model, fastml.load(tmp_path / "whole"):
+        np.testing.assert_allclose(getattr(same, method)(X), expected)
+    rounded = X.astype(np.float32)
+    copied = getattr(model.to_sklearn(), method)(rounded)
+    np.testing.assert_allclose(copied, getattr(model, method)(rounded))
+
+
+def test_a_forest_trusts_a_rare_class_that_it_finds_among_many_rows():
+    X = np.random.default_rng(0).normal(size=(100_000, 2))
+    assert fastml.ForestClassifier(10, random_state=0).fit(X, X[:, 0] > 3.4).shrinkage_ < 0.05

@@ -214,7 +214,7 @@ def check(model, X, y, weights):
             means.append(
                 check_tree(model, trees.nodes[root:], trees.subsets, candidates, y, bag, seed)
             )
-        expected = np.mean(means, axis=0)
+        expected = model._shrinkage.apply(np.mean(means, axis=0))
     else:
         nodes = model._trees
         expected = check_tree(
