@@ -1,7 +1,6 @@
 """An immutable table of text."""
 
 import gzip
-import math
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
@@ -18,7 +17,7 @@ from fastml._core.atomic import FilePath, replacing
 from fastml._core.docstrings import documented
 from fastml._core.names import find_columns
 from fastml._data.csv.reader import open_csv
-from fastml._data.csv.totals import warn_of_totals
+from fastml._data.csv.totals import without_totals
 from fastml._data.csv.writer import write_csv
 from fastml._data.numerals import SAMPLED_CELLS, Notation, shown_mark
 
@@ -94,6 +93,7 @@ class Dataset:
         encoding: str = "utf-8-sig",
         skip_rows: int | None = None,
         missing: Sequence[str | float] | str | None = None,
+        header: bool | None = None,
     ) -> Self:
         """Read a CSV file, or a gzipped one.
 
@@ -113,25 +113,27 @@ class Dataset:
         missing : list of str
             Further marks for a missing value, such as "-999", in any letter case. The cells keep
             their text. A model that is fitted on this table remembers the marks.
+        header : bool
+            Whether the first line holds names. If it is data, the columns are named x0, x1 and so
+            on. None takes it for data if it has numbers like those below it.
 
         Returns
         -------
         Dataset
             The file's header and rows.
         """
-        with open_csv(path, delimiter, decimal, encoding, skip_rows, missing) as reader:
+        with open_csv(path, delimiter, decimal, encoding, skip_rows, missing, header) as reader:
             table = pa.concat_tables(reader)
-            header = reader.header
-        width = len(header)  # less what trailing delimiters make
+            names = reader.header
+        width = len(names)  # less what trailing delimiters make
         while (
             width > 1
-            and not (reader.layout.keeps_empty or header[width - 1])
+            and not (reader.layout.keeps_empty or names[width - 1])
             and pc.max(table[width - 1]).as_py() == ""
         ):
             width -= 1
-        table = table.select(range(width))
-        warn_of_totals(os.fspath(path), table, reader.layout.notation)
-        return cls._of(header[:width], table, reader.layout.notation)
+        table = without_totals(os.fspath(path), table.select(range(width)), reader.layout.notation)
+        return cls._of(names[:width], table, reader.layout.notation)
 
     def to_csv(self, path: FilePath) -> None:
         """Write a CSV file that `from_csv` reads back equal.
@@ -217,8 +219,7 @@ class Dataset:
         Parameters
         ----------
         percentage : float
-            The share to set aside, up to 0.5. That is every k-th row, where k = ceil(1 /
-            percentage).
+            The share to set aside, up to 0.5. A share of 1 / k is every k-th row.
         order : {"text", "numeric"}
             How to sort. As text, "10" comes before "2".
 
@@ -239,8 +240,8 @@ class Dataset:
             ranked = np.argsort(self._column_numbers(0), kind="stable")
         else:
             raise ValueError(f'order must be "text" or "numeric", not {order!r}.')
-        step = math.ceil(min((1 - 1e-14) / float(percentage), len(self) + 1))
-        aside = np.arange(1, len(self) + 1) % step == 0
+        n_aside = np.floor(np.arange(len(self) + 1) * (float(percentage) * (1 + 1e-14)))
+        aside = np.diff(n_aside) > 0
         return ranked[~aside], ranked[aside]
 
     def _column_numbers(self, index: int) -> np.ndarray:

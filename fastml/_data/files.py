@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fastml._core.names import find_columns
 from fastml._data.csv.reader import open_csv
-from fastml._data.csv.totals import warn_of_totals
+from fastml._data.csv.totals import without_totals
 from fastml._data.dataset import Dataset
 from fastml._data.frames import without_row_numbers
 
@@ -82,9 +82,16 @@ def read_batches(path: str, **reading: Any) -> Iterator[Table]:
         yield from _parquet_batches(path)
         return
     with open_csv(path, **reading) as reader:
+        notation = reader.layout.notation
+        waiting: list[pa.Table] = []  # the last two, so that many rows stand above any totals
+        is_whole = True
         for table in reader:
-            yield Dataset._of(reader.header, table, reader.layout.notation)
-        warn_of_totals(path, table, reader.layout.notation)
+            if len(waiting) == 2:
+                yield Dataset._of(reader.header, waiting.pop(0), notation)
+                is_whole = False
+            waiting.append(table)
+        last = without_totals(path, pa.concat_tables(waiting), notation, is_whole)
+        yield Dataset._of(reader.header, last, notation)
 
 
 def take(table: Table, rows: Any) -> Table:

@@ -22,10 +22,11 @@ from fastml.cli._words import names_in
 __all__ = ["main"]
 
 # The arguments of Python's interface that a message may name, with their flags.
-_READING = "delimiter", "decimal", "encoding", "skip_rows", "missing"  # those of `from_csv`
+_READING = "delimiter", "decimal", "encoding", "skip_rows", "missing", "header"  # of `from_csv`
 _ARGUMENTS = *_READING, "alpha", "max_bytes", "date_format"
 _FLAGS = {name: "--" + name.replace("_", "-") for name in _ARGUMENTS}
 _FLAGS["categorical_features"] = "--categorical"
+_FLAGS["header"] = "--header or --no-header"
 
 _FILE = click.Path(exists=True, dir_okay=False)
 _TABLE = click.Path(exists=True)  # or a folder of Parquet parts
@@ -36,7 +37,9 @@ _LOSSES += ["log_loss"]
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, for a program to read.")
 _DATE_FORMAT = click.option(
-    "--date-format", help="How dates are spelt, such as %d/%m/%Y, if the cells do not show it."
+    "--date-format",
+    callback=lambda _, __, text: dict([text.split("=", 1)]) if "=" in (text or "") else text,
+    help="How dates are spelt, if the cells do not show it: such as %d/%m/%Y, or sold=excel.",
 )
 _INTERVAL = click.option(
     "--interval",
@@ -72,6 +75,11 @@ def _file_options(run: Callable[..., None]) -> Callable[..., None]:
             multiple=True,
             callback=_split_marks,
             help="Further marks for a missing value in a CSV file, such as -999,k.A.",
+        ),
+        click.option(
+            "--header/--no-header",
+            default=None,
+            help="Whether a CSV's first line holds names. If not, they are x0, x1 and so on.",
         ),
         click.option("--skip-rows", type=click.IntRange(0), help="Lines above a CSV's header."),
         click.option("--encoding", default="utf-8-sig", help="Of a CSV, such as cp1252."),

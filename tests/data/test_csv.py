@@ -105,16 +105,14 @@ def test_encodings_are_never_guessed(saved, encoding):
 @pytest.mark.parametrize(
     ("text", "message", "n_rows"),
     [
-        ("k,v\na,1\nb,2\nTotal,7\n", "totals", 3),
-        ("k,v,w\n1,10,5\n2,20,5\n3,15,5\n4,45,15\n", "totals", 4),
-        ("k,v\na,1\nb,2\n,3\n", "totals", 3),
-        ("a,b\nm,kg\n1,2\n3,4\n", "row of units", 3),
-        ("5.1,3.5\n4.9,3\n", "add a header", 1),
-        ("50,1200,oak\n60,1500,elm\n", "add a header", 1),
+        ("k,v\na,1\nb,2\nTotal,7\n", "totals", 2),
+        ("k,v,w\n1,10,5\n2,20,5\n3,15,5\n4,45,15\n", "totals", 3),
+        ("k,v\na,1\nb,2\n,3\n", "totals", 2),
+        ("a,b\nm,kg\n1,2\n3,4\n", "row of units", 2),
         ("Pets,\nname,kind\nrex,dog\n", "If it is a title", 2),
         ("a b\n1 200\n3 400\n", "If spaces separate", 2),
         ("day;area\n1.10;1.200\n2.10;950\n", "'1.200' in column 'area'", 2),
-        ("k,v\na,1\nb,2\nTotal,3\nMean,1.5\n", "totals", 4),
+        ("k,v\na,1\nb,2\nTotal,3\nMean,1.5\n", "totals", 2),
         ("Exported,today\nBy,me\n\na,b,c\n1,2,3\n4,5,6\n", "took line 4", 2),
     ],
 )

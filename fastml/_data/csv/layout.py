@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from fastml._core.phrases import ARGUMENT
 from fastml._core.warn import warn
+from fastml._data.categories import as_number
 from fastml._data.numerals import SAMPLED_CELLS, Notation, is_word, marks_of, shown_mark
 
 _DELIMITERS = "\t;|,"  # a tie goes to the one that is least at home inside a cell
@@ -22,6 +24,7 @@ class _Row(NamedTuple):
     end: int
     cells: list[str]
     ends_quoted: bool  # which shows that an empty last cell is meant
+    is_quoted: bool  # at both ends
 
     @property
     def filled(self) -> int:
@@ -70,7 +73,9 @@ def _parse(lines: list[str], first: int, delimiter: str) -> list[_Row]:
             is_meant = lines[start].startswith('"') and (not rows or len(cells) == 1)
             if "".join(cells).strip() or is_meant:
                 end = first + reader.line_num
-                rows.append(_Row(start, end, cells, lines[end - 1].rstrip().endswith('""')))
+                last = lines[end - 1].rstrip()
+                is_quoted = lines[start].startswith('"') and last.endswith('"')
+                rows.append(_Row(start, end, cells, last.endswith('""'), is_quoted))
             start = first + reader.line_num
     except csv.Error:
         pass
@@ -178,16 +183,8 @@ def _warn_of_points(name: str, header: _Row, body: list[_Row]) -> None:
 
 
 def _warn_of_odd_header(name: str, header: _Row, body: list[_Row]) -> None:
-    columns = list(zip(*(row.cells[:100] for row in body[:20]), strict=False))
-    above = [
-        (name, any(map(marks_of, cells)))
-        for name, cells in zip(header.cells, columns, strict=False)
-    ]
-    numbers = [name for name, numeric in above if numeric]
     doubt = ""
-    if numbers and all(map(marks_of, numbers)) and not _are_labels(numbers):
-        doubt = "has numbers for names. If it is a row of data, add a header above it"
-    elif (
+    if (
         body
         and 2 * header.filled <= body[0].filled <= len(header.cells)
         and header.cells[0].strip()
@@ -206,12 +203,56 @@ def _warn_of_odd_header(name: str, header: _Row, body: list[_Row]) -> None:
         )
     if doubt:
         warn(f"{name}, line {header.start + 1} {doubt}.")
-    numeric = [cells[0] for cells in columns if len(cells) > 2 and all(map(marks_of, cells[1:]))]
-    if sum(map(is_word, numeric)) > 1 and not any(map(marks_of, numeric)):
-        warn(
-            f"{name}, line {body[0].start + 1} has words where later rows have numbers. If it is "
-            f"the real header, pass {ARGUMENT.skip_rows}=; if it is a row of units, delete it."
+
+
+def _columns(rows: list[_Row]) -> list[tuple[str, ...]]:
+    """The first of them."""
+    return list(zip(*(row.cells[:100] for row in rows), strict=False))
+
+
+def _starts_with_units(body: list[_Row]) -> bool:
+    """Whether the first row has words wherever the rest have numbers."""
+    numeric = [cells for cells in _columns(body[:20]) if all(map(marks_of, cells[1:]))]
+    firsts = [cells[0] for cells in numeric if len(cells) > 2]
+    return sum(map(is_word, firsts)) > 1 and not any(map(marks_of, firsts))
+
+
+def _values(cells: Iterable[str]) -> list[float]:
+    """Roughly: the marks between thousands are not understood."""
+    numbers = (as_number(cell.replace(",", ".")) for cell in cells if marks_of(cell))
+    return [float(number) for number in numbers if number is not None and abs(number) < 1e300]
+
+
+def _is_in_order(cells: list[str]) -> bool:
+    steps = np.sign(np.diff(_values(cells)))
+    return len(steps) > 2 and abs(steps.sum()) == len(steps)
+
+
+def _is_data(name: str, first: _Row, body: list[_Row]) -> bool:
+    """Whether a first line has numbers like those below it, and not wavelengths, years or codes."""
+    pairs = list(zip(first.cells, _columns(body), strict=False))
+    numeric = [(top, values) for top, cells in pairs if (values := _values(cells[:50]))]
+    tops = [top for top, _ in numeric if marks_of(top)]
+    if not tops or any(is_word(top) for top, _ in numeric) or first.is_quoted > body[0].is_quoted:
+        return False
+    if _are_years(tops) and not _are_years(body[0].cells):
+        return False
+    fits = [
+        min(values) - np.ptp(values) <= top <= max(values) + np.ptp(values)
+        for cell, values in numeric
+        for top in _values([cell])
+    ]
+    if _are_labels(tops) or _is_in_order(tops):
+        return all(fits) and len(fits) > 3 and all(_is_in_order(row.cells) for row in body[:5])
+    words = [(top, cells) for top, cells in pairs if is_word(top)]
+    has_name = any(top not in cells and 10 * len(set(cells)) < len(cells) for top, cells in words)
+    is_like_rest = 2 * sum(fits) >= len(fits) if len(body) >= 5 else not first.is_quoted
+    if is_like_rest and (has_name or (first.is_quoted and not words)):
+        raise ValueError(
+            f"{name}, line {first.start + 1} has numbers like those below it, so it could be names "
+            f"or data. Say which with {ARGUMENT.header}."
         )
+    return is_like_rest
 
 
 def find_layout(
@@ -221,6 +262,7 @@ def find_layout(
     decimal: str | None,
     skip_rows: int | None,
     missing: tuple[str, ...],
+    has_header: bool | None,
 ) -> Layout:
     """The layout of the file that starts with `lines`. Arguments that are None are worked out."""
     first = skip_rows or 0
@@ -243,13 +285,28 @@ def find_layout(
             f"{name}: took line {header.start + 1} as the header, and skipped what stands above "
             f"it. Pass {ARGUMENT.skip_rows}= to say otherwise."
         )
-    _warn_of_odd_header(name, header, body)
+    names = [cell.strip() for cell in header.cells]
+    first_line = header.end
+    if has_header is None:
+        has_header = not _is_data(name, header.without(missing), body)
+    if not has_header:
+        n_named = len(names) - (len(names) > 1 and not any(row.cells[-1] for row in rows[index:]))
+        names = [f"x{i}" if i < n_named else "" for i in range(len(names))]
+        first_line = header.start
+        body.insert(0, header.without(missing))
+    elif _starts_with_units(body):
+        warn(
+            f"{name}, line {body[0].start + 1} has words where later rows have numbers, so it is "
+            f"left out as a row of units. If it is the real header, pass {ARGUMENT.skip_rows}=."
+        )
+        first_line = body.pop(0).end
+    else:
+        _warn_of_odd_header(name, header, body)
     sample = body[: 1 + SAMPLED_CELLS // len(header.cells)]
     shown = shown_mark(cell for row in sample for cell in row.cells)
     if delimiter == ";" and shown == "." and not decimal:
         _warn_of_points(name, header, sample)
     line = lines[header.start].rstrip()
     padded = line.count(f"{delimiter} ") == line.count(delimiter) >= len(header.cells) - 1 > 0
-    names = [cell.strip() for cell in header.cells]
     notation = Notation(decimal, shown, delimiter == ",", missing=missing)
-    return Layout(delimiter, names, header.end, padded, header.ends_quoted, notation)
+    return Layout(delimiter, names, first_line, padded, header.ends_quoted, notation)

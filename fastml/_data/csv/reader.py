@@ -44,6 +44,7 @@ def open_csv(
     encoding: str = "utf-8-sig",
     skip_rows: int | None = None,
     missing: Any = None,
+    header: bool | None = None,
 ) -> Iterator["CsvReader"]:
     """A reader of the file, with the arguments of `Dataset.from_csv`."""
     if delimiter is not None and not re.fullmatch(r"[\t !#-~]", str(delimiter)):
@@ -52,6 +53,8 @@ def open_csv(
         raise ValueError(f'decimal must be "." or ",", not {decimal!r}.')
     if skip_rows is not None and not (isinstance(skip_rows, int) and skip_rows >= 0):
         raise ValueError(f"skip_rows must be a whole number of at least 0, not {skip_rows!r}.")
+    if not (header is None or isinstance(header, bool)):
+        raise ValueError(f"header must be True, False or None, not {header!r}.")
     name = os.fspath(path)
     opener: Any = gzip.open if name.lower().endswith(".gz") else open
     try:
@@ -62,7 +65,7 @@ def open_csv(
         ) from None
     try:
         with opener(name, "rt", encoding=encoding, newline="") as text:
-            yield CsvReader(name, text, delimiter, decimal, skip_rows, read_marks(missing))
+            yield CsvReader(name, text, delimiter, decimal, skip_rows, read_marks(missing), header)
     except UnicodeError as error:
         with open(name, "rb") as file:
             if kind := _OTHER_FILES.get(file.read(4)):
@@ -88,6 +91,7 @@ class CsvReader:
         decimal: str | None,
         skip: int | None,
         missing: tuple[str, ...],
+        has_header: bool | None,
     ) -> None:
         self._name = name
         self._text = text
@@ -101,7 +105,7 @@ class CsvReader:
                 break
         if head and "\0" in head[0]:
             raise UnicodeError("NUL characters")
-        self.layout = find_layout(name, head, delimiter, decimal, skip, missing)
+        self.layout = find_layout(name, head, delimiter, decimal, skip, missing, has_header)
         self.header = unguard(pa.array(self.layout.header, pa.string())).to_pylist()
         if len(self.header) > MAX_COLUMNS:
             raise ValueError(

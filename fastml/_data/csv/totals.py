@@ -1,4 +1,4 @@
-"""Notices a row of totals at the end of a table."""
+"""Leaves out the rows of totals that a spreadsheet puts among and below the data."""
 
 import re
 from contextlib import suppress
@@ -7,44 +7,92 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastml._core.types import Array
 from fastml._core.warn import warn
-from fastml._data.numerals import Notation, marks_of
+from fastml._data.numerals import Notation, flags
 
-_LABEL = re.compile(
-    r"(?i)\W*(grand |sub-?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt)\b.{0,12}"
-)
+_LABEL = r"(?i)^\W*(grand |sub-?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt)\b.{0,20}$"
+_FOOTER = r"(?i)\W*(average|avg|mean|median|count|min|max|minimum|maximum)\W*"  # after the totals
+_LAST_ROWS = 4
 _CHECKED_COLUMNS = 50
 _SAMPLED_ROWS = 100
+_FEW_ROWS = 10  # in which one column may end in its own sum by chance
 
 
-def _sums_the_rest(cells: pa.ChunkedArray, notation: Notation) -> bool:
-    with suppress(ValueError), np.errstate(all="ignore"):  # an unclear number is reported on use
-        ends = pa.chunked_array([*cells[:-1][:_SAMPLED_ROWS].chunks, *cells[-1:].chunks])
-        sample = np.abs(notation.read(ends, "")[0])
-        if (sample[:-1] >= sample[-1]).any():
-            return False
-        values = notation.read(cells, "")[0]
-        return bool(np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-4, atol=0))
-    return False
+def _numbers(cells: pa.ChunkedArray, notation: Notation) -> Array:
+    with suppress(ValueError):  # an unclear number is reported on use
+        return notation.read(cells, "")[0]
+    return np.full(len(cells), np.nan)
 
 
-def warn_of_totals(name: str, table: pa.Table, notation: Notation) -> None:
-    """Warn if the last row is labelled as a total, or holds the sums of the rows above it."""
-    if len(table) < 2:
-        return
-    columns = table.columns[:_CHECKED_COLUMNS]
+@np.errstate(all="ignore")
+def _is_sum(value: float, others: Array) -> bool:
+    """Of two or more numbers, within rounding."""
+    if np.count_nonzero(np.nan_to_num(others)) < 2:
+        return False
+    return bool(value and np.isclose(np.nansum(others), value, rtol=1e-4, atol=0))
+
+
+def _exceeds(value: float, others: Array) -> bool:
+    others = np.abs(others[others == others])
+    return len(others) > 1 and abs(value) > others.max()
+
+
+def _labelled_totals(labels: pa.ChunkedArray, columns: list[Array]) -> Array:
+    """The rows so labelled that sum the rows since the last such, or all the others above. The
+    last need only dwarf those, as it does when some are hidden."""
+    is_labelled = flags(pc.match_substring_regex(labels, _LABEL))
+    is_total = np.zeros(len(labels), np.bool_)
+    rows = np.flatnonzero(is_labelled)
+    for start, row in zip(np.append(0, rows + 1), rows, strict=False):
+        is_total[row] = any(_is_sum(values[row], values[start:row]) for values in columns)
+    last = int(rows[-1])
+    if 2 * is_total[rows[:-1]].sum() < len(rows) - 1:  # they are data, such as a firm named Total
+        is_total[:] = False
+    above = [values[:last][~is_total[:last]] for values in columns]
+    for values, others in zip(columns, above, strict=True):
+        is_total[last] |= _is_sum(values[last], others) or _exceeds(values[last] / 2, others)
+    if is_total[last]:
+        later = labels[last + 1 :].to_pylist()
+        is_total[last + 1 :] = [re.fullmatch(_FOOTER, label) is not None for label in later]
+    return is_total
+
+
+def _ends_in_sums(columns: list[pa.ChunkedArray], notation: Notation, is_whole: bool) -> bool:
+    """Whether most numbers of the last row are the sums of those above it."""
     last = [cells[-1].as_py() for cells in columns]
-    numeric = [cells for cells, cell in zip(columns, last, strict=True) if marks_of(cell)]
-    labelled = any(  # a row of means or counts may follow it
-        _LABEL.fullmatch(cell) and pc.index(cells, cell).as_py() == row
-        for cells in columns
-        for row in range(max(len(cells) - 3, 1), len(cells))
-        for cell in [cells[row].as_py()]
+    n_numbers = n_sums = 0
+    for cells in columns:
+        ends = pa.chunked_array([*cells[:-1][:_SAMPLED_ROWS].chunks, *cells[-1:].chunks])
+        sample = _numbers(ends, notation)
+        n_numbers += sample[-1] == sample[-1]
+        if _exceeds(sample[-1], sample[:-1]):
+            values = _numbers(cells, notation)
+            is_sum = _is_sum(values[-1], values[:-1])
+            n_sums += is_sum if is_whole else _exceeds(values[-1] / 100, values[:-1]) or is_sum
+    is_no_chance = "" in last or len(columns[0]) > _FEW_ROWS or (n_sums > 1 and len(columns[0]) > 3)
+    return is_no_chance and n_sums > 0 and 2 * n_sums >= n_numbers
+
+
+def without_totals(
+    name: str, table: pa.Table, notation: Notation, is_whole: bool = True
+) -> pa.Table:
+    """The table is a whole file, or else many rows that end one."""
+    if len(table) < 3:
+        return table
+    columns = table.columns[:_CHECKED_COLUMNS]
+    is_total = np.zeros(len(table), np.bool_)
+    for labels in columns:
+        if any(re.match(_LABEL, cell) for cell in labels[-_LAST_ROWS:].to_pylist()):
+            is_total = _labelled_totals(labels, [_numbers(cells, notation) for cells in columns])
+            break
+    if not is_total.any():
+        is_total[-1] = _ends_in_sums(columns, notation, is_whole)
+    if not is_total.any():
+        return table
+    first = [cells[int(is_total.argmax())].as_py() for cells in columns[:4]]
+    warn(
+        f"{name} has {is_total.sum():,} row(s) of totals, which are left out. The first starts "
+        f"{str(first)[1:-1]}."
     )
-    sums = sum(_sums_the_rest(cells, notation) for cells in numeric)
-    enough = len(table) > 3 or "" in last  # 1, 2, 3 is no total
-    if (labelled and numeric) or (enough and sums and 2 * sums >= len(numeric)):
-        warn(
-            f"{name} seems to end in a row of totals, which is read as data. If it is one, delete "
-            f"it from the file. The last row starts {str(last[:4])[1:-1]}."
-        )
+    return table.filter(~is_total)
