@@ -35,7 +35,7 @@ class TableSettings:
         categorical type always do.
     date_format : str, or dict of str by column
         A `strptime` format, such as "%d/%m/%Y", for dates whose cells do not show how they are
-        spelt.
+        spelt. In a dict, "excel" reads a column of a spreadsheet's serial days.
     """
 
     categorical_features: Any = None

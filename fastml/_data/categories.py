@@ -5,8 +5,8 @@ cell that matches no category has no code, and is NaN. The models score that lik
 """
 
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,6 +28,7 @@ TRUTHS = {"false": 0, "true": 1}
 
 _IDENTIFYING = 0.9  # distinct words to a row, past which a column only names its rows
 _FEW_WORDS = 50  # which are never taken for that
+_RARE_SPELLING = 0.05  # of the rows of the usual one
 _FEW_KNOWN = 0.2  # the share of a column's filled cells, up to which a warning says so
 
 
@@ -89,6 +90,26 @@ def in_order(words: set[Any]) -> list[Any]:
     return sorted(words - texts) + sorted(texts)
 
 
+def misspellings(counts: Mapping[Any, int]) -> dict[str, str]:
+    """The words that are a commoner one typed in another way, each with that one. Letter case alone
+    may tell short codes apart, so there it takes a rare spelling to be a slip."""
+    families = defaultdict(list)
+    for word in counts:
+        if isinstance(word, str):
+            families[loose_spelling(word)].append(word)
+    found: dict[str, str] = {}
+    for loose, words in families.items():
+        if len(words) == 1:
+            continue
+        usual, *others = sorted(words, key=lambda word: (-counts[word], len(word), word))
+        is_a_word = sum(map(str.isalpha, loose)) >= 3 and not any(map(str.isdigit, loose))
+        is_rare = all(counts[word] < _RARE_SPELLING * counts[usual] for word in others)
+        bare = {" ".join(unicodedata.normalize("NFC", word).split()) for word in words}
+        if is_a_word or is_rare or len(bare) == 1:
+            found |= dict.fromkeys(others, usual)
+    return found
+
+
 def look_alikes(categories: list[Any]) -> tuple[str, str] | None:
     """The first two that may be one word, typed in two ways."""
     seen: dict[str, str] = {}
@@ -137,7 +158,7 @@ def with_more(known: list[Any], strangers: list[Any], levels: tuple[Any, ...]) -
 class Vocabulary:
     """The words of a column, or of some of its rows."""
 
-    words: set[Any]  # or none, if they are past the limit
+    words: Counter[Any]  # with their rows; or none, if they are past the limit
     n_words: int
     doubtful: set[str]  # "NA", which is a word only beside empty cells
     has_blanks: bool
@@ -160,8 +181,12 @@ class Vocabulary:
         doubtful = np.flatnonzero(used & flags(pc.equal(spelt, "na"))).tolist()
         if "na" in coded.notation.missing:
             doubtful = []
+        words: Counter[Any] = Counter()
+        if len(kept) <= MAX_CATEGORIES:
+            for index, count in zip(kept, coded.counts[kept].tolist(), strict=True):
+                words[_plain(coded.words[index])] += count
         return cls(
-            words={_plain(coded.words[i]) for i in kept} if len(kept) <= MAX_CATEGORIES else set(),
+            words=words,
             n_words=len(kept),
             doubtful={coded.text[i].as_py() for i in doubtful},
             has_blanks=bool((used & (is_null | flags(pc.equal(spelt, "")))).any()),
@@ -174,11 +199,11 @@ class Vocabulary:
         )
 
     def __add__(self, other: "Vocabulary") -> "Vocabulary":
-        words = self.words | other.words
+        words = self.words + other.words
         are_listed = max(self.n_words, other.n_words) <= MAX_CATEGORIES
         n_words = len(words) if are_listed else self.n_words + other.n_words
         return Vocabulary(
-            words if n_words <= MAX_CATEGORIES else set(),
+            words if n_words <= MAX_CATEGORIES else Counter(),
             n_words,
             self.doubtful | other.doubtful,
             self.has_blanks or other.has_blanks,
@@ -207,7 +232,7 @@ class Vocabulary:
             return [level for level in self.levels if self.is_ordered or level in self.words]
         if self.untyped and (numbers := as_plain_numbers(self.words)):
             return sorted(set(numbers))
-        return in_order(self.words | self.doubtful if self.has_blanks else self.words)
+        return in_order({*self.words, *self.doubtful} if self.has_blanks else {*self.words})
 
 
 class CodeBook:

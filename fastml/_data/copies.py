@@ -88,7 +88,7 @@ def _chances_of_rows(
         columns = np.arange(values.shape[1])
     chances = np.ones(len(values))
     likely = np.arange(len(values))
-    for index in columns:
+    for index in columns.tolist():
         cells = _column(values, index)[likely]
         chances[likely] *= _chances(cells, _column(sample, index), own_shares[likely])
         likely = likely[chances[likely] >= least]

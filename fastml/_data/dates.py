@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,8 @@ from fastml._data.numerals import flags
 DAY = 86_400
 ISO = "%Y-%m-%d"
 CLOCK = "%H:%M"  # a time with no date, which counts from the first midnight of 1970
+EXCEL = "excel"  # a spreadsheet's serial days, which are right from March 1900
+EXCEL_EPOCH = 25_569  # the serial day of 1 January 1970
 DAY_FIRST = "%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"
 MONTH_FIRST = "%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"
 _TURNED_ROUND = dict(zip(DAY_FIRST + MONTH_FIRST, MONTH_FIRST + DAY_FIRST, strict=True))
@@ -43,8 +45,7 @@ _COUNTED_DAYS = re.compile("%[GVuUWwj]")
 _C_ALIASES = {"%e": "%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%F": "%Y-%m-%d", "%D": "%m/%d/%y"}
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# Zone files list their changes up to 2037, and then give a rule, which Arrow does not follow.
-_LISTED_UNTIL = datetime(2037, 1, 1, tzinfo=UTC).timestamp()
+_FIRST_INSTANT = datetime(2, 1, 1, tzinfo=UTC).timestamp()
 _LAST_INSTANT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -120,21 +121,29 @@ def as_seconds(cells: Any) -> Array:
     return np.where(flags(cells.is_valid()), whole + rest / per_second, np.nan)
 
 
+def _offsets_at(rules: ZoneInfo, instants: Array) -> Array:
+    distinct, indices = np.unique(instants, return_inverse=True)
+    clocks = ((_EPOCH + timedelta(seconds=each)).astimezone(rules) for each in distinct.tolist())
+    return np.array(list(map(_offset_of, clocks)))[indices]
+
+
 def on_clock_of(zone: str, utc: Array) -> Array:
-    """What the clocks in a zone show at some instants."""
+    """What the clocks in a zone show at some instants. Arrow's answer would be wrong after the last
+    change that a zone's file lists, since it ignores the rule that follows them."""
     if not np.isnan(offset := _offset(zone)):
         return utc + offset
-    whole = np.nan_to_num(utc).astype(np.int64)
-    local = pc.local_timestamp(pa.array(whole, pa.timestamp("s", zone)))
-    offsets = as_seconds(local) - whole
-    is_late = (whole >= _LISTED_UNTIL) & (whole < _LAST_INSTANT)
-    if is_late.any():
-        quarters, indices = np.unique(whole[is_late] // 900 * 900, return_inverse=True)
+    try:
         rules = ZoneInfo(zone)
-        instants = (_EPOCH + timedelta(seconds=each) for each in quarters.tolist())
-        clocks = [instant.astimezone(rules) for instant in instants]
-        offsets[is_late] = np.array(list(map(_offset_of, clocks)))[indices]
-    return utc + offsets
+    except (ZoneInfoNotFoundError, OSError):
+        raise ValueError(f"The time zone {zone!r} is not known on this machine.") from None
+    whole = np.floor(np.nan_to_num(utc).clip(_FIRST_INSTANT, _LAST_INSTANT))
+    days = pa.array(whole // DAY * DAY).dictionary_encode()
+    midnights, indices = days.dictionary.to_numpy(), days.indices.to_numpy()
+    at_start = _offsets_at(rules, midnights)
+    is_changing = (at_start != _offsets_at(rules, midnights + DAY))[indices]
+    offsets = at_start[indices]
+    offsets[is_changing] = _offsets_at(rules, whole[is_changing])
+    return np.asarray(utc + offsets)
 
 
 def date_part(date_format: str) -> str:
@@ -184,6 +193,13 @@ def _midnights(dates: Any, spelling: str) -> Array:
         days = pc.struct_field(fields, "day").cast(pa.int64())
         parsed = pc.if_else(pc.equal(pc.day(parsed), days), parsed, None)
     return as_seconds(parsed)
+
+
+def _serial_days(cells: Any) -> Array:
+    """As seconds, to the nearest one, or NaN where a cell is no such number."""
+    is_day = pc.match_substring_regex(cells, r"^\d{1,7}([.,]\d*)?$")
+    days = _floats(pc.replace_substring(pc.if_else(is_day, cells, None), ",", "."))
+    return np.rint((days - EXCEL_EPOCH) * DAY)
 
 
 def dates_among(marks: Sequence[str], calendar: Calendar) -> list[float]:
@@ -245,6 +261,8 @@ class Stamps:
             return self._readings[spelling]
         if spelling == ISO and self._iso is not None:
             reading = self._iso, np.full(len(self._iso), np.nan)
+        elif spelling == EXCEL:
+            reading = _serial_days(self._text), np.full(len(self._text), np.nan)
         elif spelling != CLOCK and _TIME.search(spelling):
             reading = _by_strptime(self._text, spelling)
         else:

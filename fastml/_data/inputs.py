@@ -15,7 +15,7 @@ from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary, with_blank, with_more, words_of
 from fastml._data.columns import Column, Numbers, from_cells
-from fastml._data.dates import date_part
+from fastml._data.dates import EXCEL, date_part
 from fastml._data.frames import Frame, as_dicts, from_lists, unmasked
 from fastml._data.numerals import Style
 from fastml._data.quantities import read_dates, read_numbers
@@ -108,12 +108,17 @@ def _date_formats(wanted: Any, schema: Schema) -> dict[int | None, str]:
     if wanted is None:
         return {}
     formats = list(wanted.values()) if isinstance(wanted, Mapping) else [wanted]
-    if not all(isinstance(each, str) and "%" in each for each in formats):
+    is_by_column = isinstance(wanted, Mapping)
+    if not is_by_column and wanted == EXCEL:
+        raise ValueError(
+            "Serial days look like any other numbers, so name their columns, as in "
+            f"{ARGUMENT.date_format}={{'sold': {EXCEL!r}}}."
+        )
+    if not all(isinstance(each, str) and ("%" in each or each == EXCEL) for each in formats):
         raise ValueError(
             "date_format must be a format such as '%d/%m/%Y', or a dict of them by column, not "
             f"{wanted!r}."
         )
-    is_by_column = isinstance(wanted, Mapping)
     indices: Any = schema.find(list(wanted), "date_format") if is_by_column else [None]
     return dict(zip(indices, map(date_part, formats), strict=True))
 
@@ -142,6 +147,10 @@ def _by_row(columns: list[Array], n_rows: int) -> Array:
     return values
 
 
+def _marked(cells: Column, schema: Schema, column: int) -> Column:
+    return cells.with_marks(schema.strays[column]) if column in schema.strays else cells
+
+
 def _stack(columns: dict[int, Column], n_rows: int, schema: Schema, date_format: Any) -> Array:
     """Numbers, codes and seconds as one array of rows."""
     formats = _date_formats(date_format, schema) if schema.dates else {}
@@ -153,11 +162,13 @@ def _stack(columns: dict[int, Column], n_rows: int, schema: Schema, date_format:
             arrays.append(schema.codes[i].codes(columns[i]))
         elif i in schema.dates:
             asked = formats.get(i) or formats.get(None)
-            seconds = read_dates(columns[i], schema.dates[i], asked)
+            seconds = read_dates(_marked(columns[i], schema, i), schema.dates[i], asked)
             is_marked = np.isin(seconds, schema.missing_dates.get(i, ()))
             arrays.append(np.where(is_marked, np.nan, seconds))
         else:
-            arrays.append(read_numbers(columns[i], schema.styles.get(i, _PLAIN)))
+            arrays.append(
+                read_numbers(_marked(columns[i], schema, i), schema.styles.get(i, _PLAIN))
+            )
     return _by_row(arrays, n_rows)
 
 

@@ -29,7 +29,7 @@ class Labelled:
         """The rows of all the parts."""
         if len(parts) == 1:
             return parts[0]
-        fields = {}
+        fields: dict[str, Any] = {}
         for name in "values", "targets", "weights", "groups":
             if getattr(parts[0], name) is not None:
                 fields[name] = np.concatenate([getattr(part, name) for part in parts])

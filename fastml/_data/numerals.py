@@ -58,7 +58,7 @@ def shown_mark(cells: Iterable[str]) -> str | None:
 class Style:
     """How one column writes its numbers, as far as its cells show."""
 
-    unit: str = ""  # a currency sign or %
+    unit: str = ""  # a currency sign, %, or a suffix such as kg
     mark: str = ""  # the decimal one
     is_dotted: bool = False  # its only marks are points between thousands, as in 1.099
     longest: float = 0.0  # if they are durations: the seconds of the longest, and at least 1
@@ -98,6 +98,13 @@ def blanked(cells: Any, marks: tuple[str, ...] = ()) -> Any:
 def flags(truths: Any) -> np.ndarray:
     """Arrow's truth values, with False for null."""
     return truths.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def without_suffix(cells: Any, unit: str) -> Any:
+    """Take off a unit that only training could find, such as kg."""
+    if not unit or pc.match_substring_regex(unit, f"^(?:{UNIT})$").as_py():
+        return cells
+    return pc.replace_substring_regex(cells, rf"(?i){_SPACE}\Q{unit}\E{_SPACE}$", "")
 
 
 def _without_unit(cells: Any) -> tuple[Any, str]:

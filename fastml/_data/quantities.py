@@ -12,7 +12,8 @@ from fastml._core.warn import warn
 from fastml._data.categories import TRUTHS
 from fastml._data.columns import Column, Instants, Numbers, Words
 from fastml._data.dates import DAY_FIRST, MONTH_FIRST, SPELLINGS, Calendar, Stamps, on_clock_of
-from fastml._data.numerals import Style
+from fastml._data.numerals import Style, flags, without_suffix
+from fastml._data.strays import strays_among
 
 
 def _warn_of_errors(column: Words, is_error: Array) -> None:
@@ -22,14 +23,16 @@ def _warn_of_errors(column: Words, is_error: Array) -> None:
 
 
 def read_numbers(column: Column, style: Style | None = None) -> Array:
-    """The cells as numbers, with NaN for missing values. `style` is that which training showed."""
+    """The cells as numbers, with NaN for missing values. `style` is that which training showed
+    of a feature, among whose numbers a few words are missing values too."""
     if isinstance(column, Instants):
         raise ValueError(f"{column.label} holds dates or times, where numbers are needed.")
     if not isinstance(column, Words):
         return column.cells
     column = column.in_use()
     notation = replace(column.notation, usual=style.mark or None) if style else column.notation
-    values, others, found = notation.read(column.text, column.label)
+    text = without_suffix(column.text, style.unit) if style else column.text
+    values, others, found = notation.read(text, column.label)
     if style and found.unit not in ("", style.unit) and (style.unit or found.unit == "%"):
         raise ValueError(
             f"{column.label} is in {found.unit}, but in training it "
@@ -37,14 +40,15 @@ def read_numbers(column: Column, style: Style | None = None) -> Array:
         )
     if others.any():
         values = values.copy()
-        for index in np.flatnonzero(others & ~column.is_error):
-            values[index] = TRUTHS.get(column.filled[index].as_py().lower(), np.nan)
-            if np.isnan(values[index]):
-                strays = np.arange(len(others)) == index
-                raise ValueError(
-                    f"{column.first_of(strays)}, which is not a number. Correct the cell."
-                )
-        _warn_of_errors(column, others & column.is_error)
+        is_word = others & ~column.is_error
+        words = pc.utf8_lower(column.filled.filter(is_word)).to_pylist()
+        values[is_word] = [TRUTHS.get(word, np.nan) for word in words]
+        is_stray = is_word & np.isnan(values)
+        if is_stray.any() and not (style and strays_among(column, is_stray)):
+            raise ValueError(
+                f"{column.first_of(is_stray)}, which is not a number. Correct the cell."
+            )
+        _warn_of_errors(column, is_stray | (others & column.is_error))
     return values[column.cells]
 
 
@@ -86,6 +90,11 @@ def read_dates(column: Column, calendar: Calendar, asked: str | None) -> Array:
         return column.cells  # 0 is the start of 1970 in any unit. MAPIE tries a model on zeros.
     column = column.as_words().in_use()
     stamps = stamps_of(column)
+    is_word = stamps.is_filled & ~flags(pc.match_substring_regex(column.filled, r"\d"))
+    if strays := strays_among(column, is_word):
+        _warn_of_errors(column, is_word)
+        column = column.with_marks(strays)
+        stamps = stamps_of(column)
     spelling = spelling_of(stamps, column, calendar, asked)
     _warn_of_errors(column, column.is_error)
     return stamps.read(spelling, calendar.zone)[column.cells]

@@ -29,6 +29,10 @@ class Schema:
     tags: tuple[str, ...] | None = None  # a frame's labels, if none is text: only to match by
     missing_marks: tuple[str, ...] = ()  # that the training file was read with
     ordered: frozenset[int] = frozenset()  # the categorical columns whose codes are in a true order
+    strays: dict[int, tuple[str, ...]] = field(default_factory=dict)  # words among numbers or dates
+    variants: dict[int, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # categories' other spellings
     float32s: frozenset[int] = frozenset()  # the columns that came in that type; not saved
 
     @cached_property

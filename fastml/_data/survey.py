@@ -7,6 +7,7 @@ are neither numbers nor dates. Both can be added up, so the rows need not be on 
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,21 @@ import pyarrow.compute as pc
 from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml._core.warn import warn
-from fastml._data.categories import Vocabulary, look_alikes, with_blank
+from fastml._data.categories import Vocabulary, look_alikes, misspellings, with_blank
 from fastml._data.columns import Column, Instants, Numbers, Words
 from fastml._data.dates import SPELLINGS, Calendar, Stamps, on_clock_of
-from fastml._data.numerals import Style, flags
+from fastml._data.numerals import Style, flags, without_suffix
 from fastml._data.quantities import stamps_of
 from fastml._data.schema import Schema
+from fastml._data.strays import FEW_ROWS, note_of_strays, strays_among
 
 _SAMPLE = 100  # words, which spare a large column of other text a full reading
 _MANY_WORDS = 10_000
 _FEW_QUANTITIES = 12
 WITH_UNIT = re.compile(r"[-+(]?[$€£¥]? ?[-+]?\d[\d., ]* ?[^\d\s]{0,5}")
+_WITH_UNIT = r"^[-+(]?[$€£¥]? ?[-+]?\d[\d., ]*?\)? ?(?P<unit>(?:[^\d\s.,)\\][^\d\s\\]{0,4})?)$"
+_FEW_UNITS = 3
+_EITHER_CENTURY = datetime(2045, 1, 1, tzinfo=UTC).timestamp()  # from which two digits may be 19xx
 _LIKE_A_DATE = re.compile(r"\d.*\d.*\d")
 
 
@@ -36,8 +41,10 @@ class Survey:
     style: Style | None = None  # as numbers
     calendars: Mapping[str, Calendar] = field(default_factory=dict)  # as dates, by their spelling
     is_blank: bool = False  # there are only missing values
-    doubt: str = ""  # a warning, if they look like numbers or dates and are not
     is_float32: bool = False
+    strays: tuple[str, ...] = ()  # the few words among them, which count as missing
+    note: str = ""  # which says so
+    refusal: str = ""  # if they are numbers or dates that no one reading fits
 
     def __add__(self, other: "Survey") -> "Survey":
         if self.is_blank != other.is_blank:
@@ -57,20 +64,35 @@ class Survey:
             for spelling, calendar in self.calendars.items()
             if spelling in other.calendars
         }
-        doubt = self.doubt or other.doubt
-        return Survey(style, calendars, self.is_blank, doubt, self.is_float32 or other.is_float32)
+        return Survey(
+            style,
+            calendars,
+            self.is_blank,
+            self.is_float32 or other.is_float32,
+            tuple(sorted({*self.strays, *other.strays})),
+            self.note or other.note,
+            self.refusal or other.refusal,
+        )
 
 
 _PLAIN = Survey(Style())
 _BLANK = Survey(Style(), is_blank=True)
 
 
-def _doubt(column: Words, strays: Array, what: str) -> str:
-    word = column.words[column.cells[strays[column.cells].argmax()]]
-    return (
-        f"{column.first_of(strays)}, which is not a {what}, so all its {what}s are read as "
-        "categories. Correct the cell; or, if it marks a missing value, read the file with "
-        f"{ARGUMENT.missing}={word!r:.80}; or name the column in {ARGUMENT.categorical_features}."
+def _without_strays(
+    column: Words, is_stray: Array, what: str, look: Callable[[Words], Survey]
+) -> Survey | None:
+    """Another look at a column, if its cells that are no number or date can count as missing."""
+    if not (strays := strays_among(column, is_stray)):
+        return None
+    found = look(column.with_marks(strays))
+    return replace(found, strays=strays, note=note_of_strays(column, is_stray, what))
+
+
+def _mixed(column: Words, is_stray: Array, what: str) -> Survey:
+    return Survey(
+        refusal=f"{column.first_of(is_stray)}, and its {what}. Write them alike; or, if they are "
+        f"categories, name the column in {ARGUMENT.categorical_features}."
     )
 
 
@@ -88,8 +110,12 @@ def _as_dates(column: Words, asked: str | None) -> Survey:
     if not strays.any():
         calendars = {each: stamps.calendar(each) for each in best}
         return Survey(calendars=calendars)
-    is_mostly_dates = 3 * column.counts[strays].sum() <= 2 * column.counts[stamps.is_filled].sum()
-    return Survey(doubt=_doubt(column, strays, "date") if is_mostly_dates else "")
+    if column.counts[strays].sum() > 2 * column.counts[stamps.is_filled & ~strays].sum():
+        return Survey()
+    is_date = np.any([~stamps.misfits(each) for each in SPELLINGS], axis=0)
+    if (strays & is_date).any():
+        return _mixed(column, strays & is_date, "dates are spelt in several ways")
+    return _without_strays(column, strays, "date", lambda rest: _as_dates(rest, asked)) or Survey()
 
 
 def _are_signs(column: Words, values: Array) -> bool:
@@ -99,6 +125,12 @@ def _are_signs(column: Words, values: Array) -> bool:
     if not 0 < is_number.sum() < is_sign.sum():
         return False
     return bool(column.counts[is_sign].sum() > column.counts[is_number].sum())
+
+
+def _are_varied(column: Words, entries: Array) -> bool:
+    """Whether some entries of the text are more than the few levels of a scale."""
+    n_entries = np.count_nonzero(entries)
+    return bool(n_entries > _FEW_QUANTITIES or 1 < n_entries == column.counts[entries].sum())
 
 
 def _as_numbers(column: Words) -> Survey:
@@ -115,16 +147,36 @@ def _as_numbers(column: Words) -> Survey:
         return (
             Survey(style) if n_numbers else Survey(None if others.any() else style, is_blank=True)
         )
-    if column.counts[strays].sum() <= n_numbers:
-        return Survey(doubt=_doubt(column, strays, "number"))
-    words = column.filled.drop_null()
-    if len(words) > _FEW_QUANTITIES and all(WITH_UNIT.fullmatch(word.as_py()) for word in words):
-        return Survey(
-            doubt=f"{column.first_of(strays)}, which is not a number, so it is read as categories. "
-            "If it holds quantities, take the unit out of its cells; if not, name it in "
-            f"{ARGUMENT.categorical_features}."
-        )
-    return Survey()
+    are_rare = column.counts[strays].sum() <= FEW_ROWS * n_numbers
+    is_quantity = are_rare or _are_varied(column, values == values)
+    if is_quantity and (found := _without_strays(column, strays, "number", _as_numbers)):
+        return found
+    return _with_units(column, strays)
+
+
+def _with_units(column: Words, is_stray: Array) -> Survey:
+    """Many numbers with one suffix are quantities. With many suffixes they are codes, as are whole
+    numbers that end in one letter."""
+    found = pc.extract_regex(column.filled, _WITH_UNIT)
+    is_quantity = flags(found.is_valid())
+    is_code = flags(pc.match_substring_regex(column.filled, r"^\d+\pL$"))
+    has_numbers = (is_quantity & ~is_stray).any()
+    is_many = np.count_nonzero(is_quantity) > _FEW_QUANTITIES
+    if is_code[is_stray].all() or not (
+        is_many or (has_numbers and _are_varied(column, is_quantity))
+    ):
+        return Survey()
+    is_word = is_stray & ~is_quantity
+    if is_word.any():
+        return _without_strays(column, is_word, "number", _as_numbers) or Survey()
+    units = pc.unique(pc.struct_field(found, "unit").filter(is_stray)).to_pylist()
+    if len(units) > _FEW_UNITS:
+        return Survey()
+    if len(units) == 1:
+        _, others, style = column.notation.read(without_suffix(column.text, units[0]), column.label)
+        if not (others & ~column.is_error).any() and not style.unit:
+            return Survey(replace(style, unit=units[0]))
+    return _mixed(column, is_stray, "numbers have several units or decimal marks")
 
 
 def survey(column: Column, date_format: str | None = None, is_date: bool = False) -> Survey:
@@ -152,21 +204,21 @@ def survey(column: Column, date_format: str | None = None, is_date: bool = False
     if numbers.style or not may_be_dates:
         return numbers
     dates = _as_dates(words, date_format)
-    return dates if dates.calendars or dates.doubt else numbers
+    return dates if dates.calendars or dates.refusal else numbers
 
 
-def _warn_of_spelling(label: str, calendars: list[Calendar], asked: Collection[str]) -> None:
+def _refuse_doubtful_dates(label: str, calendars: list[Calendar], asked: Collection[str]) -> None:
     spelling = calendars[0].spelling
     if len(calendars) > 1:
-        warn(
-            f"{label} holds dates, but no cell shows whether the day or the month comes first, so "
-            f"they are read as text. Set {ARGUMENT.date_format}={spelling!r} or "
+        raise ValueError(
+            f"{label} holds dates, but no cell shows whether the day or the month comes first. Set "
+            f"{ARGUMENT.date_format}={spelling!r} or "
             f"{ARGUMENT.date_format}={calendars[1].spelling!r}."
         )
-    elif "%y" in spelling and spelling not in asked:
-        warn(
-            f"{label} has years of two digits, which are read as 1969 to 2068. Set "
-            f"{ARGUMENT.date_format}={spelling!r} to confirm that."
+    if "%y" in spelling and spelling not in asked and calendars[0].last >= _EITHER_CENTURY:
+        raise ValueError(
+            f"{label} has years of two digits that could be in either century. Write them in full, "
+            f"or set {ARGUMENT.date_format}={spelling!r} to read them as 1969 to 2068."
         )
 
 
@@ -189,22 +241,26 @@ def settle(
     """Add the columns' types to a schema. Those that are `named` hold categories regardless."""
     styles = {}
     dates = {}
+    strays = {}
     worded = []
     for column, found in enumerate(surveys):
         calendars = list(found.calendars.values())
+        if found.refusal:
+            raise ValueError(found.refusal)
+        if found.strays and (found.style or calendars):
+            warn(found.note)
+            strays[column] = found.strays
         if found.style:
             if found.style != _PLAIN.style:
                 styles[column] = found.style
             continue
         if calendars:
-            _warn_of_spelling(plain.label(column), calendars, date_formats)
-        elif found.doubt:
-            warn(found.doubt)
-        if len(calendars) == 1:
+            _refuse_doubtful_dates(plain.label(column), calendars, date_formats)
             dates[column] = calendars[0]
         else:
             worded.append(column)
     categories = {}
+    variants = {}
     ordered = set()
     left_out = set(plain.left_out)
     for column, vocabulary in zip(worded, vocabularies_of(worded), strict=True):
@@ -212,7 +268,10 @@ def settle(
             ordered.add(column)
         if column in named or not vocabulary.identifies:
             categories[column] = vocabulary.categories(plain.label(column))
-            if column not in named:
+            if column not in named and not vocabulary.declared:
+                if slips := misspellings(vocabulary.words):
+                    variants[column] = tuple(sorted(slips))
+                    categories[column] = [each for each in categories[column] if each not in slips]
                 _warn_of_look_alikes(plain.label(column), categories[column])
             if column not in ordered:
                 categories[column] = with_blank(categories[column], vocabulary.has_missing)
@@ -227,6 +286,8 @@ def settle(
         categories=categories,
         styles=styles,
         dates=dates,
+        strays=strays,
+        variants=variants,
         left_out=frozenset(left_out),
         ordered=frozenset(ordered),
         float32s=frozenset(i for i, found in enumerate(surveys) if found.is_float32),

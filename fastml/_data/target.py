@@ -18,6 +18,7 @@ from fastml._data.targets import (
     read_labels,
     read_like_training,
     read_quantities,
+    spelt_as,
     split_columns,
 )
 
@@ -147,6 +148,7 @@ class Target:
                 raise ValueError(
                     f"y holds labels like {given[0]!r}, but the classes are {classes}."
                 )
+        truths = list(map(spelt_as, truths, self.labels))
 
         def accuracy(predictions: Array) -> float:
             pairs = zip(self.split(predictions), truths, strict=True)

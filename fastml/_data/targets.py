@@ -10,7 +10,9 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from fastml._core.phrases import at_row
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data import quantities
+from fastml._data.categories import CodeBook, misspellings
 from fastml._data.columns import Column, Words, from_cells
 from fastml._data.frames import Frame, from_lists, only_column, unmasked
 from fastml._data.numerals import flags, is_word
@@ -128,8 +130,34 @@ def read_labels(target: Any, n_rows: int) -> Array:
 
 
 def read_classes(target: Any, n_rows: int) -> tuple[Array, Array]:
-    """A target's distinct labels, sorted, and each row's index among them."""
-    return _classes(_read_label_column(target, n_rows))
+    """A target's distinct labels, sorted, and each row's index among them. A label that is typed in
+    several ways takes the commonest."""
+    column = _read_label_column(target, n_rows)
+    classes, indices = _classes(column)
+    if not isinstance(column, Words) or column.declared:
+        return classes, indices
+    labels = classes.tolist()
+    usual = misspellings(dict(zip(labels, np.bincount(indices).tolist(), strict=True)))
+    if not usual:
+        return classes, indices
+    variant = next(iter(usual))
+    warn(f"{column.label} has {variant!r:.80}, which is read as the class {usual[variant]!r:.80}.")
+    respelt = label_array([usual.get(label, label) for label in labels])
+    classes, merged = np.unique(respelt, return_inverse=True)
+    return classes, merged[indices]
+
+
+def spelt_as(labels: Array, classes: Array) -> Array:
+    """The labels, with any that is one of the classes typed in another way put right."""
+    if labels.dtype.kind not in "UO" or np.isin(labels, classes).all():
+        return labels
+    book = CodeBook(classes.tolist())
+    distinct, indices = np.unique(labels, return_inverse=True)
+    codes = map(book.code_of, distinct.tolist())
+    known = [
+        own if np.isnan(i) else classes[int(i)] for own, i in zip(distinct, codes, strict=True)
+    ]
+    return np.array(known, object)[indices]
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array:
@@ -158,6 +186,8 @@ def read_like_training(target: Any, n_rows: int, classes: Array | None, name: st
     if classes is None:
         return read_quantities(target, n_rows)
     labels = read_labels(target, n_rows)
+    if classes.dtype.kind in "UO":
+        labels = spelt_as(labels, classes)
     if not (known := np.isin(labels, classes)).all():
         raise ValueError(f"{name} holds {labels[~known].tolist()[0]!r}, which y does not.")
     return np.searchsorted(classes, labels)

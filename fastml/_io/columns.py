@@ -38,6 +38,8 @@ def schema_entries(schema: Schema) -> dict[str, Any]:
         "gaps": sorted(schema.incomplete),
         "missing_marks": schema.missing_marks,
         "ordered": sorted(schema.ordered),
+        "strays": list(schema.strays.items()),
+        "variants": list(schema.variants.items()),
     }
 
 
@@ -47,6 +49,13 @@ def _labels(labels: Any, n_columns: int) -> tuple[str, ...] | None:
     require(type(labels) is list and len(labels) == n_columns, "names")
     require(all(type(label) is str for label in labels), "names")
     return tuple(labels)
+
+
+def _words_by_column(pairs: Any, n_columns: int) -> dict[int, tuple[str, ...]]:
+    for column, words in pairs:
+        require(type(column) is int and 0 <= column < n_columns, "columns")
+        require(type(words) is list and all(type(word) is str for word in words), "words")
+    return {column: tuple(words) for column, words in pairs}
 
 
 def _style(fields: Any) -> Style:
@@ -86,6 +95,8 @@ def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
         incomplete=frozenset(document["gaps"]),
         missing_marks=tuple(document["missing_marks"]),
         ordered=frozenset(document["ordered"]),
+        strays=_words_by_column(document.get("strays", []), n_columns),
+        variants=_words_by_column(document.get("variants", []), n_columns),
     )
     require(all(type(mark) is str for mark in schema.missing_marks), "marks of missing values")
     require(all(schema.categories.get(column) for column in schema.ordered), "ordered columns")

@@ -153,7 +153,9 @@ def test_predictions_stay_text_and_are_never_half_written(run, saved, tmp_path, 
     )
     whole = '"\'=1+1","prediction","probability_@a","probability_b"\n' + '"0","\'@a",1,0\n' * 900
     assert out.read_text() == whole
-    code, _, error = run("predict", model, saved("=1+1\n" + "0\n" * 900 + "x\n"), "--out", out)
+    code, _, error = run(
+        "predict", model, saved("=1+1\n" + "0\n" * 900 + "x\n" * 900), "--out", out
+    )
     assert (code, out.read_text()) == (1, whole)
     assert "'x' in data row 901" in error
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "out.csv", "table.csv"]

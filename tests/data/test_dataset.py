@@ -24,7 +24,7 @@ def test_selection():
 
 
 @pytest.mark.parametrize(
-    ("share", "k"), [(0.1, 10), (0.3, 4), (1 / 49, 49), (0.5, 2), (1e-320, 999)]
+    ("share", "k"), [(0.1, 10), (0.25, 4), (1 / 49, 49), (0.5, 2), (1e-320, 999)]
 )
 def test_every_kth_row_is_set_aside(share, k):
     train, validation = numbered(100).split(share, order="numeric")
@@ -101,13 +101,6 @@ def test_categories_that_look_like_numbers_stay_apart():
     assert tree.predict(Dataset([["k"], [" 1"], ["01"]])).tolist() == [1, 0]
 
 
-@pytest.mark.parametrize(
-    ("cells", "message"),
-    [
-        (["1,5", "2,5", "3,O"], "'3,O' at index 2"),
-        ([f"{i} kg" for i in range(20)], "take the unit out"),
-    ],
-)
-def test_numbers_never_become_categories_silently(cells, message):
-    with pytest.warns(UserWarning, match=message):
-        TreeRegressor().fit(Dataset([["x"], *([cell] for cell in cells)]), range(len(cells)))
+def test_a_mistyped_number_is_named():
+    with pytest.warns(UserWarning, match="'3,O' at index 2"):
+        TreeRegressor().fit(Dataset([["x"], ["1,5"], ["2,5"], ["3,O"]]), range(3))

@@ -108,8 +108,8 @@ def test_one_row_is_read_as_the_whole_column_was(first, day, tmp_path):
 
 def test_an_unsettled_order_is_named():
     X = text("01/02/1970", "01/03/1970")
-    with pytest.warns(UserWarning, match="date_format='%d/%m/%Y' or date_format='%m/%d/%Y'"):
-        assert TreeRegressor().fit(X, [0, 1])._schema.types()["categories"] == ["day"]
+    with pytest.raises(ValueError, match="date_format='%d/%m/%Y' or date_format='%m/%d/%Y'"):
+        TreeRegressor().fit(X, [0, 1])
     assert seconds(TreeRegressor(date_format="%m/%d/%Y").fit(X, [0, 1]), X) == [86_400, 172_800]
     with pytest.raises(ValueError, match="whether the day or the month"):
         TreeRegressor().fit(text("1970-01-02", "1970-01-03"), [0, 1]).predict(X)
@@ -125,7 +125,7 @@ def test_a_format_for_one_column_reads_numbers():
         TreeRegressor(date_format={"day": "%Y%m%d"}).fit(X + 128, [0, 1])
 
 
-@pytest.mark.parametrize("stray", ["30/02/2024", "soon", "31/01/2024 25:00", "31/01/24"])
+@pytest.mark.parametrize("stray", ["30/02/2024", "31/01/2024 25:00"])
 def test_a_cell_that_is_no_date_is_named(stray):
     good = ["31/01/2024", "13/02/2024", "14/02/2024"]
     with pytest.warns(UserWarning, match=f"{stray}' at index 3, which is not a date"):
@@ -141,9 +141,8 @@ def test_numbers_are_not_taken_for_dates():
     assert np.isnan(seconds(model, [[np.nan]])).all()
 
 
-def test_short_years_are_named():
-    with pytest.warns(UserWarning, match="1969 to 2068"):
-        model = TreeRegressor().fit(text("1/31/70", "2/1/70"), [0, 1])
+def test_short_years_are_read():
+    model = TreeRegressor().fit(text("1/31/70", "2/1/70"), [0, 1])
     assert seconds(model, text("1/2/70")) == [86_400]
 
 

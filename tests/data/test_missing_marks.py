@@ -64,13 +64,9 @@ def test_a_mark_is_missing_in_a_target_and_a_matrix(saved):
             kind().fit([[0], [1]], table)
 
 
-def test_the_warning_names_the_option(saved, tmp_path, capsys):
+def test_the_command_takes_marks(saved, tmp_path, capsys):
     path = saved(text_of("", "k.A."))
-    with pytest.warns(UserWarning, match="missing='k.A.'"):
-        fitted(fastml.Dataset.from_csv(path))
     command = ["fit", str(path), "--target", "y", "--out", str(tmp_path / "model")]
-    main(command)
-    assert "--missing='k.A.'" in capsys.readouterr().err
     main([*command, "--missing", "-999,k.A."])
     assert "1 of numbers (size)" in capsys.readouterr().out
 

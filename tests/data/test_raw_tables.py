@@ -57,10 +57,11 @@ def test_money_and_percentages(column, cells, numbers):
     assert fastml.LinearRegressor().fit(column(cells), numbers).coef_ == pytest.approx([1])
 
 
-@pytest.mark.parametrize("cells", [["$1", "$2", "€3"], ["12%", "13%", "0.14"]])
-def test_mixed_units_are_named(cells):
-    with pytest.warns(UserWarning, match=f"'{cells[2]}' at index 2, which is not a number"):
-        read(pd.DataFrame({"x": cells}))
+def test_mixed_units_are_named():
+    with pytest.warns(UserWarning, match="'€3' at index 2, which is not a number"):
+        read(pd.DataFrame({"x": ["$1", "$2", "€3"]}))
+    with pytest.raises(ValueError, match=r"'0.14' at index 2, and its numbers have several units"):
+        read(pd.DataFrame({"x": ["12%", "13%", "0.14"]}))
 
 
 @CONTAINERS
@@ -92,10 +93,16 @@ def test_named_codes_keep_their_spelling(column):
 
 
 @CONTAINERS
-@pytest.mark.parametrize(
-    "twin", ["SÃO PAULO", "São  Paulo", "Sa\u0303o Paulo", "São Paulo.", "\uff33ão Paulo"]
-)
-def test_one_word_typed_in_two_ways_gets_a_warning(column, twin):
+@pytest.mark.parametrize("twin", ["SÃO PAULO", "São  Paulo", "Sa\u0303o Paulo"])
+def test_one_word_typed_in_two_ways_is_one_category(column, twin):
+    cells = ["São Paulo", "Rio", twin]
+    assert read(column(cells))[1] == [1, 0, 1]
+    assert sorted(read(column(cells), categorical_features=[0])[1]) == [0, 1, 2]
+
+
+@CONTAINERS
+@pytest.mark.parametrize("twin", ["São Paulo.", "\uff33ão Paulo"])
+def test_words_that_only_look_alike_get_a_warning(column, twin):
     cells = ["São Paulo", "Rio", twin]
     with pytest.warns(UserWarning, match="count as two categories") as seen:
         _, codes = read(column(cells))

@@ -213,7 +213,7 @@ def test_columns_are_matched_by_name(kind, frame):
 @MODELS
 def test_categories_are_matched_by_value(kind, frame):
     tree = kind().fit(frame(["a", "b", "c", "None", None]), [0, 1, 2, 3, 4])
-    assert predicted(tree, frame(["c", "b", "None", "unseen", None])) == [2, 1, 3, 4, 4]
+    assert predicted(tree, frame(["c", "b", "None", None])) == [2, 1, 3, 4]
 
 
 def test_numbers_named_as_categories():

@@ -74,7 +74,6 @@ KINDS = {
     "short years": Kind(spelt("%d/%m/%y"), ("duckdb",)),
     "firsts": Kind(spelt("%m/%d/%Y", MONTHS), ("duckdb",), date_format="%m/%d/%Y"),
     "firsts by day": Kind(spelt("%d/%m/%Y", MONTHS), date_format="%d/%m/%Y"),
-    "unsettled": Kind(spelt("%m/%d/%Y", MONTHS[:6]), ("duckdb",)),
     "named months": Kind(spelt("%d %b %Y"), ALL),
     "compact": Kind(spelt("%Y%m%d"), date_format="%Y%m%d"),
     "compact months": Kind(spelt("%Y%m", MONTHS), ALL, date_format="%Y%m"),

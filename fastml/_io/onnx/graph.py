@@ -102,6 +102,7 @@ def _codes_by_cell(schema: Schema, column: int) -> dict[Any, int]:
         words = list(map(str, words))
         spellings = str.lower, str.upper, str.title
         others = ["NaN", *(spell(word) for word in MISSING_WORDS + marks for spell in spellings)]
+        others += schema.variants.get(column, ())
     codes = {other: schema.codes[column].code_of(other, marks) for other in others}
     if column not in schema.exported_as_text and schema.blank_codes[column] >= 0:
         codes = dict.fromkeys(others, schema.blank_codes[column])

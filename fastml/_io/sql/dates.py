@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from fastml._data.dates import CLOCK, DAY, SPELLINGS, Calendar, on_clock_of
+from fastml._data.dates import CLOCK, DAY, EXCEL, SPELLINGS, Calendar, on_clock_of
 from fastml._io.sql.cells import Cell
 from fastml._io.sql.query import Query
 from fastml._model.sql_text import case, double, failure
@@ -27,7 +27,7 @@ _REACH = 50 * 365 * DAY  # around training: for a zone's changes, and for a numb
 
 def can_parse(spelling: str) -> bool:
     """Whether the query reads text that is spelt so."""
-    year_first = "", "%Y-%m-%d", "%Y/%m/%d", "%Y-%m", _COMPACT, CLOCK
+    year_first = "", "%Y-%m-%d", "%Y/%m/%d", "%Y-%m", _COMPACT, CLOCK, EXCEL
     return spelling in year_first or _YEAR_LAST.fullmatch(spelling) is not None
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from fastml._core.warn import warn
 from fastml._data.categories import BLANK, as_typed, words_of
-from fastml._data.dates import SPELLINGS, Calendar, Stamps
+from fastml._data.dates import DAY, EXCEL, EXCEL_EPOCH, SPELLINGS, Calendar, Stamps
 from fastml._data.numerals import Style
 from fastml._data.schema import Schema
 from fastml._io.sql.cells import Cell, number_of
@@ -77,13 +77,19 @@ class Inputs:
         unmatched = [] if blank is None else [(f"{ticks} IS NULL", literal(blank))]
         return self._translated(ticks, keys, list(map(literal, words)), case(unmatched, "NULL"))
 
+    def _read_seconds(self, cell: Cell, calendar: Calendar) -> str:
+        if calendar.spelling != EXCEL:
+            return read_seconds(self.query, cell, calendar)
+        days = f"{number_of(cell, Style())} - {EXCEL_EPOCH}"
+        return self.query.read(f"ROUND(({days}) * {DAY})", cell.name)
+
     def _read(self, column: int) -> str:
         schema = self._schema
-        cell = Cell(self._name(column), schema.missing_marks)
+        cell = Cell(self._name(column), schema.missing_marks + schema.strays.get(column, ()))
         if column in schema.left_out:
             return self.query.read("0e0")
         if column in schema.dates:
-            seconds = read_seconds(self.query, cell, schema.dates[column])
+            seconds = self._read_seconds(cell, schema.dates[column])
             marks = list(map(double, schema.missing_dates.get(column, ())))
             if not marks:
                 return seconds
