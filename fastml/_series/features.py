@@ -30,6 +30,8 @@ class SeriesFeatures(SeriesSettings, TransformerMixin, BaseEstimator):
     ----------
     n_features_in_ : int
         The length of the longest series in training.
+    feature_names_in_ : array of str
+        The columns' names, if it was fitted on a table that has them.
 
     Examples
     --------
@@ -59,6 +61,9 @@ class SeriesFeatures(SeriesSettings, TransformerMixin, BaseEstimator):
         self._slider = self._draw(series)
         self._schema = schema
         self.n_features_in_ = schema.n_columns
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.names:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
         return self
 
     def transform(self, X: Any) -> Array:

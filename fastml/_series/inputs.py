@@ -1,12 +1,13 @@
 """Input validation for whole series."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
+from fastml._core.names import find_columns
 from fastml._core.phrases import at_row
 from fastml._core.types import Array
 from fastml._core.warn import warn
@@ -18,6 +19,7 @@ from fastml.kernels.series.records import Cases
 
 MAX_LENGTH = 2**24  # up to which float32 counts times exactly
 _DIGITS = re.compile(r"\d+")
+_ID = re.compile(r"(?i)(?:^|[\W_])(?:id|index|key|no|number)$")
 _FEW_ROWS = 20  # below which a column may count the rows by chance
 _FEW_TIMES = 10
 _OUTLINE = 16  # values
@@ -73,6 +75,19 @@ def _from_array(array: Array) -> Series:
     return Series(values, np.append(0, np.cumsum(is_within.sum(axis=1))))
 
 
+def _with_time_last(cases: Any) -> Any:
+    """Frames that are taller than wide have a column for each channel, which is found by name."""
+    frames = [Frame.of(case) if np.ndim(case) == 2 else None for case in cases]
+    tables = [frame for frame in frames if frame is not None]
+    if len(tables) < len(frames) or sum(len(each) - len(each.header) for each in tables) <= 0:
+        return cases
+    turned = []
+    for index, (case, frame) in enumerate(zip(cases, tables, strict=True)):
+        channels = find_columns(frame.labels, tables[0].labels, f"The series {at_row(index)}")
+        turned.append(_as_numbers(case).T[channels])
+    return turned
+
+
 def _from_list(cases: Any) -> Series:
     parts = []
     for index, case in enumerate(cases):
@@ -91,25 +106,41 @@ def _from_list(cases: Any) -> Series:
     return Series(np.hstack(parts), np.cumsum([0, *(part.shape[1] for part in parts)]))
 
 
-def _warn_of_more_times(frame: Frame, schema: Schema) -> None:
+def _refuse_more_times(frame: Frame, schema: Schema) -> None:
+    """They may be longer series, or times that training was meant not to see."""
     names = schema.names or ()
-    stem = _DIGITS.sub("", names[-1])
+    stem = _DIGITS.sub("", names[schema.kept[-1]])
     further = [name for name in frame.labels if name not in names and _DIGITS.sub("", name) == stem]
     if further:
-        warn(
-            f"X has {len(further):,} column(s) like those of training, such as {further[0]!r}, "
-            "which are ignored, since a table is read by the names of training. To predict longer "
-            "series, pass an array, or fit on a table that is padded with empty columns."
+        raise ValueError(
+            f"X has {len(further):,} column(s) like those of training, such as {further[0]!r}. To "
+            "read longer series whole, pass an array, or fit on a table that is padded with empty "
+            "columns. To cut them short, leave those columns out."
         )
 
 
-def _warn_of_row_numbers(values: Array, schema: Schema) -> None:
-    for column in {schema.kept[0], schema.kept[-1]}:
-        if len(values) >= _FEW_ROWS and (np.diff(np.sort(values[:, column])) == 1).all():
-            warn(
-                f"{schema.label(column)} numbers the rows, but it is read as one time of each "
-                "series. If it is an ID, leave it out (--ignore on the command line)."
-            )
+def _is_id(values: Array, schema: Schema, column: int, neighbour: int) -> bool:
+    """Whether a column has a whole number of its own for each row, and is unlike the next."""
+    cells, others = values[:, column].astype(float), values[:, neighbour].astype(float)
+    steps = np.diff(np.sort(cells))
+    if len(cells) < _FEW_ROWS or not (steps >= 1).all() or (cells % 1).any():
+        return False
+    if (np.diff(np.sort(others)) == steps).all():
+        return False
+    is_named = _ID.search(schema.name(column)) is not None
+    return is_named or bool((steps == 1).all() or np.nan_to_num(others % 1).any())
+
+
+def _without_ids(values: Array, schema: Schema) -> Schema:
+    """The schema, which leaves out a first or last column that names the rows."""
+    kept = schema.kept
+    if len(kept) < 3:
+        return schema
+    for column, neighbour in (kept[0], kept[1]), (kept[-1], kept[-2]):
+        if _is_id(values, schema, column, neighbour):
+            warn(f"{schema.label(column)} numbers the rows, so it is left out of the series.")
+            schema = replace(schema, left_out=schema.left_out | {column})
+    return schema
 
 
 def _training_table(X: Any) -> tuple[Array, Schema]:
@@ -129,15 +160,23 @@ def _training_table(X: Any) -> tuple[Array, Schema]:
     return (values, schema) if isinstance(X, Checked) else table.read()
 
 
+def _left_out_of(schema: Schema, n_columns: int) -> set[int]:
+    """The IDs that training found, in a table with no names and of any width."""
+    return {column and n_columns - 1 for column in schema.left_out}
+
+
 def _from_table(X: Any, schema: Schema | None, model: str) -> tuple[Array, Schema]:
     """Each row is a series. The columns that a schema leaves out are a frame's index."""
     if schema and schema.names:
         values = dense(read_like(X, schema, model))
         if frame := Frame.of(X):
-            _warn_of_more_times(frame, schema)
+            _refuse_more_times(frame, schema)
+    elif schema:
+        values, own = _training_table(X)
+        schema = replace(own, left_out=own.left_out | _left_out_of(schema, own.n_columns))
     else:
         values, schema = _training_table(X)
-        _warn_of_row_numbers(values, schema)
+        schema = _without_ids(values, schema)
     return values[:, schema.kept] if schema.left_out else values, schema
 
 
@@ -151,10 +190,11 @@ def _check(series: Series) -> None:
         raise ValueError(
             f"The series {at_row(case)} holds an infinity. Make it NaN, or correct it."
         )
-    if lengths.max() < min(len(series.values), _FEW_TIMES):
-        warn(
-            f"X is read as {len(series.values):,} channels of {lengths.max()} time(s). If it is "
-            "(cases, time, channels), swap its last two axes."
+    if lengths.max() < _FEW_TIMES <= len(series.values):
+        raise ValueError(
+            f"X has {len(series.values):,} channels of only {lengths.max()} time(s). If it is "
+            "(cases, time, channels), swap its last two axes. If the series are that short, lay "
+            "their channels side by side as one table."
         )
     is_empty = np.logical_and.reduceat(np.isnan(series.values), series.starts[:-1], axis=1)
     if is_empty.any():
@@ -174,7 +214,7 @@ def read_series(X: Any, model: str, schema: Schema | None = None) -> tuple[Serie
         getattr(X, "dtype", None) == np.object_ and X.ndim == 1
     )
     if is_list and len(X) and np.ndim(X[0]):
-        series = _from_list(X)
+        series = _from_list(_with_time_last(X))
     else:
         array = _as_numbers(X)
         if array.ndim == 2 and not array.shape[1]:

@@ -195,7 +195,7 @@ def test_a_table_holds_only_times():
     with pytest.warns(UserWarning, match="'id' numbers the rows"):
         classifier().fit(table.assign(id=np.arange(60)[::-1]), y)
     model = classifier().fit(table, y)
-    with pytest.warns(UserWarning, match="such as 't150', which are ignored"):
+    with pytest.raises(ValueError, match="such as 't150'"):
         model.predict(table.assign(t150=0.0))
     indexed = pa.table(table.set_index(pd.Index(np.arange(60) * 7.0, name="key")))
     np.testing.assert_array_equal(
@@ -203,9 +203,9 @@ def test_a_table_holds_only_times():
     )
 
 
-def test_doubtful_channels_are_warned_of():
+def test_doubtful_channels_are_named():
     X = np.random.default_rng(0).normal(size=(20, 30, 3))
-    with pytest.warns(UserWarning, match="swap its last two axes"):
+    with pytest.raises(ValueError, match="swap its last two axes"):
         classifier().fit(X, [0, 1] * 10)
     X[4, :, 1] = np.nan
     with pytest.warns(UserWarning, match="Channel 1 of the series at index 4 has no value"):

@@ -99,5 +99,5 @@ def test_leaving_one_out_equals_fitting_without_it(monkeypatch):
         return design @ np.linalg.solve(scatter, design.T * weights @ goals)
 
     expected = [fitted(block.weights * (np.arange(12) != case))[case] for case in range(12)]
-    np.testing.assert_allclose(block.leave_one_out()[1], expected, atol=1e-4)
+    np.testing.assert_allclose(block.leave_out(np.arange(12), [])[1], expected, atol=1e-4)
     np.testing.assert_allclose(block.solve(0.3).scores(features), fitted(block.weights), atol=1e-4)
