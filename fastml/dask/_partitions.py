@@ -13,7 +13,6 @@ import distributed
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._core.warn import warn
 from fastml._data.categories import Vocabulary
 from fastml._data.inputs import MAX_ROWS, RawTable, dense, incomplete_columns, read_like
 from fastml._data.labelled import Labelled
@@ -191,7 +190,7 @@ class Partitions:
         if not self.parts:
             raise ValueError("X has no rows, or sample_weight is zero for them all.")
         if not isinstance(X, da.Array) and any(self.each(_is_reordered, self.parts)):
-            warn(
+            raise ValueError(
                 "X has its index in another order than y or sample_weight, and rows are paired by "
                 "position. Take them all from one frame, after any shuffle."
             )

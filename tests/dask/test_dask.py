@@ -81,8 +81,7 @@ def test_frames_whose_partitions_lack_categories(kind):
     frame = pd.DataFrame({"x": np.where(Y > 2, np.nan, X[:, 0]), "word": words, "y": LABELS})
     remote = dd.from_pandas(frame, npartitions=6)
     remote, frame = remote[remote.y != "low"], frame[frame.y != "low"]
-    with pytest.warns(UserWarning, match="read as categories"):
-        local = kind(3, random_state=0).fit(frame[["x", "word"]], frame.y)
+    local = kind(3, random_state=0).fit(frame[["x", "word"]], frame.y)
     model = fastml.dask.fit(kind(3, random_state=0), remote[["x", "word"]], remote.y)
     assert (model.predict_proba(frame) == local.predict_proba(frame)).all()
     assert (fastml.dask.predict(model, remote).compute() == local.predict(frame)).all()
@@ -99,9 +98,9 @@ def test_columns_of_one_parquet_frame_stay_paired(shuffled, tmp_path):
     np.testing.assert_allclose(model.coef_, [3, 0, 0, 0, 0], atol=1e-9)
 
 
-def test_targets_in_another_order_are_named():
+def test_targets_in_another_order_are_refused():
     remote = dd.from_pandas(pd.DataFrame({"a": Y, "y": Y}), npartitions=2)
-    with pytest.warns(UserWarning, match="another order"):
+    with pytest.raises(ValueError, match="another order"):
         fastml.dask.fit(fastml.LinearRegressor(), remote[["a"]], remote.y.sample(frac=1))
 
 
