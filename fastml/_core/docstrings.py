@@ -91,6 +91,7 @@ def documented(thing: Documented) -> Documented:
     for base in bases:
         for name, member in vars(base).items():
             function = getattr(member, "__func__", member)  # of a class method
+            function = getattr(function, "fn", function)  # or of one that is `available_if`
             if inspect.isfunction(function) and not name.startswith("_"):
                 _complete(function, [function])
     return thing
