@@ -11,22 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import zoo
+from damage import damage_an_array, damage_the_document, rewrite, table_of
 from fastml.kernels.splits.records import NODE
 
 import fastml
 
 V2 = Path(__file__).parents[1] / "models" / "v2"
 EACH = pytest.mark.parametrize("name", zoo.NAMES)
-
-
-def rewrite(path, change):
-    """Edit a file's members, and pack them again with right checksums."""
-    with zipfile.ZipFile(path) as archive:
-        members = {name: bytearray(archive.read(name)) for name in archive.namelist()}
-    change(members)
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, data in members.items():
-            archive.writestr(name, bytes(data))
 
 
 @pytest.fixture
@@ -117,29 +108,6 @@ def test_loaded_models_grow_on(path):
     assert zoo.outputs(grown, X) == zoo.outputs(fastml.BoostingClassifier(4).fit(X, y), X)
 
 
-ODD = [None, -1, 0, 2**31, 10**30, 1.5, "x", [], [[]], {}, True]
-
-
-def damage_an_array(rng, members):
-    data = members[rng.choice([key for key, data in members.items() if data and "." not in key])]
-    place = rng.integers(len(data)) & -4
-    word = int(rng.choice([-1, 0, 1, 2, 3, 5, 40, 2**31 - 1])).to_bytes(4, "little", signed=True)
-    data[place : place + 4] = word
-
-
-def damage_the_document(rng, members):
-    parent = document = json.loads(members["model.json"])
-    while True:
-        key = list(parent if isinstance(parent, dict) else range(len(parent)))[
-            rng.integers(len(parent))
-        ]
-        if not (isinstance(parent[key], dict | list) and parent[key] and rng.random() < 0.8):
-            break
-        parent = parent[key]
-    parent[key] = ODD[rng.integers(len(ODD))]
-    members["model.json"] = json.dumps(document).encode()
-
-
 @pytest.mark.kernels
 @pytest.mark.filterwarnings("ignore")
 @EACH
@@ -186,14 +154,17 @@ def test_an_edited_version_2_file_is_refused_or_works(name, path, request):
         rewrite(path, partial(damage_an_array if attempt % 2 else damage_the_document, rng))
         try:
             model = fastml.load(path).set_params(n_jobs=None, date_format=None)
-            assert len(model.predict(X)) == len(X)
-            outcomes.add("worked")
-            assert len(model.explain(X[:1], by="test").values) == 1
-            if name != "auto":  # whose text is long
-                assert model.to_sql().startswith("WITH")
-                assert str(model.summary() if name == "linear" else model.nodes())
         except ValueError:
             outcomes.add("refused")
+            continue
+        if table_of(model) != table_of(fastml.load(V2 / f"{name}.fastml")):
+            continue  # it is a sound model of another table
+        outcomes.add("worked")
+        assert len(model.predict(X)) == len(X)
+        assert len(model.explain(X[:1], by="test").values) == 1
+        if name != "auto":  # whose text is long
+            assert model.to_sql().startswith("WITH")
+            assert str(model.summary() if name == "linear" else model.nodes())
     assert outcomes == {"refused", "worked"}
 
 
