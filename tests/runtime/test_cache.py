@@ -128,3 +128,9 @@ def test_a_build_for_debugging_is_kept_apart(cache, monkeypatch):
     run(FLOATS)
     monkeypatch.setenv("NUMBA_OPT", "0")
     assert run(FLOATS) == "transpose"
+
+
+def test_free_threaded_python_does_not_load_the_other_builds_code(cache):
+    run(FLOATS)
+    sets_flag = "import numba, sys, sysconfig; sysconfig.get_config_vars(); sys.abiflags = 't'"
+    assert run(sets_flag + FLOATS) == "transpose"
