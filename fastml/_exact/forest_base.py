@@ -21,7 +21,7 @@ from fastml._core.settings import flag, real_number, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import EPSILON, Array
 from fastml._core.warn import warn
-from fastml._data.copies import hashes_of
+from fastml._data.copies import find_copies, hashes_of, mean_group_size
 from fastml._data.folds import Fold
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
@@ -230,12 +230,15 @@ class BaseForest(
         bags = self._bags(rows)
         kept = self._rows_to_keep(schema, rows)
         training = rows[kept]
+        copies = float(flag("shrink", self.shrink))
+        if copies and schema.unordered and rows.groups is not None:
+            copies = mean_group_size(find_copies(rows.with_weight()))
 
         def plan(number: int) -> tuple[Array, Limits]:
             bag, seed = bags.draw(number)
             if self._balances_bags:
                 bag = balanced(bag, self._target.split(rows.targets))
-            return bag[kept], split_limits(self, bag, draws, seed)
+            return bag[kept], split_limits(self, bag, draws, seed, copies)
 
         weights, limits = plan(0)
         targets = code_targets(criterion, self._target, training, weights)

@@ -77,7 +77,9 @@ def plan_draws(
     return np.array(draws, np.int64), np.concatenate(pools).astype(np.int64)
 
 
-def split_limits(model: Any, weights: Array, draws: tuple[Array, Array], seed: int) -> Limits:
+def split_limits(
+    model: Any, weights: Array, draws: tuple[Array, Array], seed: int, copies: float = 0.0
+) -> Limits:
     """The limits that a model's settings ask for. A share of the rows counts weightless ones."""
     n_rows = len(weights)
     total = float(weights.sum())
@@ -90,6 +92,7 @@ def split_limits(model: Any, weights: Array, draws: tuple[Array, Array], seed: i
         min_gain=decrease * total,
         split_at_zero_gain=model._splits_at_zero_gain,
         random_cuts=_has_random_cuts(model),
+        copies=copies,
         seed=seed,
         draws=draws[0],
         pools=draws[1],

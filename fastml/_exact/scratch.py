@@ -74,7 +74,7 @@ def new_scratch(targets: Targets, table: Table) -> Scratch:
         learning=new_learning(table.standard, n_rows, n_classes),
         waiting=np.empty(64, np.int64),
         free_splits=np.zeros(2, np.int64),
-        category_sums=np.empty((max(table.n_categories.max(), _MONTHS), 2)),
+        category_sums=np.empty((max(table.n_categories.max(), _MONTHS), 3)),
         deferred=np.empty(len(table.candidates), np.int32),
         drawn_at=np.full(len(table.candidates), -1, np.int32),
     )

@@ -94,9 +94,9 @@ class ForestSettings:
         Whether to score each row by the trees that did not draw it. A function `score(y,
         predictions)` replaces accuracy or R².
     shrink : bool
-        Whether to move the predictions towards the training mean, as far as the out-of-bag rows
-        show that the trees follow noise. False gives the plain mean of the trees, as does a forest
-        with no bootstrap or one of medians.
+        Whether to guard against noise. A column of many categories then counts only as far as its
+        evidence goes, and the predictions move towards the training mean as far as the out-of-bag
+        rows show that they overshoot. False gives the plain mean of plain trees.
     """
 
     max_pairs: Amount = "sqrt"

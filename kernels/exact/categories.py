@@ -17,13 +17,74 @@ from .records import Fit, Scratch, Summary, Table, Tree, span_of
 from .summary import target_of, weight_of
 
 _TIED = 1 + 1e-9  # so that rounding decides nothing
-_WEIGHT, _TOTAL = 0, 1  # in `scratch.category_sums`
+_FEW_CATEGORIES = 8  # whose best subset gains no more by chance than the best cut of a number
+_WEIGHT, _TOTAL, _SQUARED_WEIGHTS = 0, 1, 2  # in `scratch.category_sums`
 
 
 @inline
 def _mean(code: float, scratch: Scratch) -> float:
     sums = scratch.category_sums[unsigned(int(code))]
     return sums[_TOTAL] / sums[_WEIGHT]
+
+
+@inline
+def _target(fit: Fit, node: Summary, label: int, row: int) -> float:
+    targets = fit.targets
+    if targets.criterion.has_classes:
+        return np.float64(targets.labels[row] == label)
+    if targets.criterion.reads_columns:
+        return targets.columns[row, label] * node["target_scale"]
+    return target_of(targets, node, row) - node["origin"]
+
+
+@part
+def trust_in_categories(
+    fit: Fit, node: Summary, column: int, label: int, scratch: Scratch
+) -> float:
+    """The share of a split's gain that counts, given the codes in `scratch.numbers`. It is that of
+    the differences between the categories which is beyond noise, by a standard error; and at
+    least what a few categories would gain."""
+    least = _FEW_CATEGORIES / max(fit.table.n_categories[column], 1)
+    if least >= 1:
+        return 1.0
+    codes = scratch.numbers[: node["size"]]
+    sums = scratch.category_sums
+    for code in codes:
+        if not np.isnan(code):
+            sums[unsigned(int(code)), :] = 0.0
+    n_rows = 0
+    weight = total = squares = squared_weights = 0.0
+    for i, row in enumerate(fit.tree.rows[span_of(node)]):
+        if np.isnan(codes[i]):
+            continue
+        own, target = weight_of(fit.targets, node, row), _target(fit, node, label, row)
+        sums[unsigned(int(codes[i])), _WEIGHT] += own
+        sums[unsigned(int(codes[i])), _TOTAL] += own * target
+        sums[unsigned(int(codes[i])), _SQUARED_WEIGHTS] += own * own
+        n_rows += 1
+        weight += own
+        total += own * target
+        squares += own * target * target
+        squared_weights += own * own
+    n_present = 0
+    explained = taken = 0.0  # the squares that the categories' means explain, and their weight
+    for code in codes:
+        if np.isnan(code) or not sums[unsigned(int(code)), _WEIGHT]:
+            continue
+        own = sums[unsigned(int(code)), _WEIGHT]
+        n_present += 1
+        explained += sums[unsigned(int(code)), _TOTAL] ** 2 / own
+        taken += min(fit.limits.copies * sums[unsigned(int(code)), _SQUARED_WEIGHTS] / own, own)
+        sums[unsigned(int(code)), _WEIGHT] = 0.0  # so that it counts once
+    freedom = n_rows / fit.limits.copies - n_present  # that the noise is measured with
+    if n_present < 2 or freedom < 1 or weight <= taken * _TIED:
+        return least
+    between = explained - total * total / weight
+    noise = max(squares - explained, 0.0) / (weight - taken)
+    noise *= np.exp(np.sqrt(2 / freedom) + 4 / freedom)  # in case it is too low
+    by_chance = noise * max(taken - fit.limits.copies * squared_weights / weight, 0.0)
+    by_chance *= 1 + np.sqrt(2 / (n_present - 1))
+    return max(1 - by_chance / between, least) if between > 0 else least
 
 
 @part
@@ -43,12 +104,7 @@ def average_categories(fit: Fit, node: Summary, label: int, scratch: Scratch) ->
     for i, row in enumerate(fit.tree.rows[span_of(node)]):
         if np.isnan(codes[i]):
             continue
-        if targets.criterion.has_classes:
-            target = np.float64(targets.labels[row] == label)
-        elif targets.criterion.reads_columns:
-            target = targets.columns[row, label] * node["target_scale"]
-        else:
-            target = target_of(targets, node, row) - node["origin"]
+        target = _target(fit, node, label, row)
         sums[unsigned(int(codes[i])), _WEIGHT] += weight_of(targets, node, row)
         sums[unsigned(int(codes[i])), _TOTAL] += weight_of(targets, node, row) * target
     low, high = np.inf, -np.inf

@@ -12,11 +12,11 @@ from ..runtime.bundle import Int64s
 from ..runtime.jit import helper, inline, part
 from ..runtime.scalars import int64, lowest_one
 from ..runtime.simd import equal, load, splat
-from ..splits.kinds import COLUMN
+from ..splits.kinds import CATEGORY, COLUMN
 from ..splits.records import SUBSET, THRESHOLD, TRUTH
 from .bytes.comparisons import evaluate_bytes
 from .bytes.keys import find_missing, read_keys
-from .categories import average_categories
+from .categories import average_categories, trust_in_categories
 from .comparisons import evaluate_truths
 from .monotone import is_constrained, order_for
 from .numbers import CONSTANT, KEYED, list_missing, numbers_to_keys, read_candidate
@@ -123,9 +123,20 @@ def evaluate_subsets(
         if peek(fit.halt, 0) >= STOP:
             return
         read_candidate(fit.table, test, fit.tree.rows[span_of(node)], scratch.numbers)
+        trust = 1.0
+        if fit.limits.copies and test["kind"] == CATEGORY:
+            trust = trust_in_categories(fit, node, test["first"], label, scratch)
         average_categories(fit, node, label, scratch)
-        if sort_and_evaluate(fit, node, search, candidate, ALL_KEYS, scratch):
-            search["ordering"] = label
+        to_beat = search["to_beat"]
+        if trust < 1:
+            search["to_beat"] = node["cost"] - (node["cost"] - to_beat) / trust
+        if not sort_and_evaluate(fit, node, search, candidate, ALL_KEYS, scratch):
+            search["to_beat"] = to_beat
+            continue
+        search["ordering"] = label
+        if trust < 1:
+            search["cost"] = node["cost"] - (node["cost"] - search["cost"]) * trust
+            search["to_beat"] = search["cost"] - node["tolerance"]
 
 
 @inline

@@ -169,6 +169,7 @@ class Limits(Bundle):
     min_gain: float
     split_at_zero_gain: bool
     random_cuts: bool  # one threshold is drawn for each candidate; then there are always `draws`
+    copies: float  # the mean number of a row's, if categories count only by their evidence; or 0
     seed: int
     draws: Int64s2D  # pool x (size, number drawn); empty when every candidate is evaluated
     pools: Int64s  # the candidates of each pool, one pool after the other
@@ -253,7 +254,7 @@ class Scratch(Bundle):
     # For growth:
     waiting: Int64s  # the nodes of a subtree that are still to grow
     free_splits: Int64s  # two: the next number of a split that this thread holds, and the end
-    category_sums: Floats2D  # categories x (weight, weighted target)
+    category_sums: Floats2D  # categories x (weight, weighted target, squared weights)
     deferred: Int32s  # candidates
     drawn_at: Int32s  # for each candidate, the last node that drew it
 

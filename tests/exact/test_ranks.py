@@ -29,6 +29,7 @@ def problem(rng, n_rows):
         "min_weight_fraction_leaf": pick(rng, 0, 0, 0.02137),  # which no side weighs exactly
         "bootstrap": pick(rng, True, True, False),
         "random_state": 0,
+        "shrink": False,
     }
     if criterion == "squared_error":
         return fastml.ForestRegressor(**settings), X, numbers_for(rng, values)

@@ -40,7 +40,7 @@ def test_every_split_is_the_best_that_was_drawn(case, monkeypatch):
     }
     kind = pick(rng, "Tree", "Tree", "Forest")
     if kind == "Forest":
-        settings |= {"n_estimators": 2, "bootstrap": rng.random() < 0.6}
+        settings |= {"n_estimators": 2, "bootstrap": rng.random() < 0.6, "shrink": False}
         settings |= {"max_pairs": pick(rng, None, 1, 2), "max_windows": pick(rng, None, 1)}
     monkeypatch.setattr(grower, "_LIST_BYTES", pick(rng, 0, 2**25))
     model = getattr(fastml, kind + task)(n_jobs=1, **settings)
