@@ -16,6 +16,7 @@ from fastml._data.numerals import SAMPLED_CELLS, Notation, is_word, marks_of, sh
 
 _DELIMITERS = "\t;|,"  # a tie goes to the one that is least at home inside a cell
 _BLANK = _DELIMITERS + " \r\n"
+_NO_VALUE = re.compile(r"\W*|\s*[(\[].*[)\]]\s*|(?i:units?)")
 _COMMENT = re.compile('"?#')
 
 
@@ -211,10 +212,20 @@ def _columns(rows: list[_Row]) -> list[tuple[str, ...]]:
 
 
 def _starts_with_units(body: list[_Row]) -> bool:
-    """Whether the first row has words wherever the rest have numbers."""
-    numeric = [cells for cells in _columns(body[:20]) if all(map(marks_of, cells[1:]))]
-    firsts = [cells[0] for cells in numeric if len(cells) > 2]
-    return sum(map(is_word, firsts)) > 1 and not any(map(marks_of, firsts))
+    """Whether the first row has several words where the rest have numbers, and no other value."""
+    columns = [cells for cells in _columns(body[:20]) if len(cells) > 2]
+    units = [cells[0] for cells in columns if all(map(marks_of, cells[1:]))]
+    others = [cells[0] for cells in columns if not all(map(marks_of, cells[1:]))]
+    if any(map(marks_of, units)) or not all(_NO_VALUE.fullmatch(cell) for cell in others):
+        return False
+    return len(set(filter(is_word, units))) > 1
+
+
+def _repeats_below(first: _Row, body: list[_Row]) -> bool:
+    """Whether each cell of a line is also a value of its column."""
+    columns = _columns([row for row in body if row.cells != first.cells])
+    pairs = zip(first.cells, columns, strict=False)
+    return len(columns) > 1 and len(body) >= 20 and all(top in cells for top, cells in pairs)
 
 
 def _values(cells: Iterable[str]) -> list[float]:
@@ -233,6 +244,8 @@ def _is_data(name: str, first: _Row, body: list[_Row]) -> bool:
     pairs = list(zip(first.cells, _columns(body), strict=False))
     numeric = [(top, values) for top, cells in pairs if (values := _values(cells[:50]))]
     tops = [top for top, _ in numeric if marks_of(top)]
+    if not numeric:
+        return _repeats_below(first, body)
     if not tops or any(is_word(top) for top, _ in numeric) or first.is_quoted > body[0].is_quoted:
         return False
     if _are_years(tops) and not _are_years(body[0].cells):
@@ -289,6 +302,11 @@ def find_layout(
     first_line = header.end
     if has_header is None:
         has_header = not _is_data(name, header.without(missing), body)
+        if not has_header:
+            warn(
+                f"{name}, line {header.start + 1} is like the lines below it, so it is read as "
+                f"data. To confirm or change that, use {ARGUMENT.header}."
+            )
     if not has_header:
         n_named = len(names) - (len(names) > 1 and not any(row.cells[-1] for row in rows[index:]))
         names = [f"x{i}" if i < n_named else "" for i in range(len(names))]

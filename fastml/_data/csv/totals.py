@@ -11,7 +11,8 @@ from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.numerals import Notation, flags
 
-_LABEL = r"(?i)^\W*(grand |sub-?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt)\b.{0,20}$"
+_WORD = r"(?i)^\W*(grand |sub-?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt)"
+_LABEL = _WORD + r"\b.{0,20}$"
 _FOOTER = r"(?i)\W*(average|avg|mean|median|count|min|max|minimum|maximum)\W*"  # after the totals
 _LAST_ROWS = 4
 _CHECKED_COLUMNS = 50
@@ -40,7 +41,8 @@ def _exceeds(value: float, others: Array) -> bool:
 
 def _labelled_totals(labels: pa.ChunkedArray, columns: list[Array]) -> Array:
     """The rows so labelled that sum the rows since the last such, or all the others above. The
-    last need only dwarf those, as it does when some are hidden."""
+    last need only dwarf those in every column if its label is just the word, as when rows are
+    hidden."""
     is_labelled = flags(pc.match_substring_regex(labels, _LABEL))
     is_total = np.zeros(len(labels), np.bool_)
     rows = np.flatnonzero(is_labelled)
@@ -50,8 +52,11 @@ def _labelled_totals(labels: pa.ChunkedArray, columns: list[Array]) -> Array:
     if 2 * is_total[rows[:-1]].sum() < len(rows) - 1:  # they are data, such as a firm named Total
         is_total[:] = False
     above = [values[:last][~is_total[:last]] for values in columns]
-    for values, others in zip(columns, above, strict=True):
-        is_total[last] |= _is_sum(values[last], others) or _exceeds(values[last] / 2, others)
+    pairs = [(values[last], others) for values, others in zip(columns, above, strict=True)]
+    pairs = [(value, others) for value, others in pairs if value == value]
+    is_bare = re.match(_WORD + r"\W*$", labels[last].as_py()) is not None
+    dwarfs = bool(pairs) and all(_exceeds(value / 3, others) for value, others in pairs)
+    is_total[last] |= any(_is_sum(*pair) for pair in pairs) or (is_bare and dwarfs)
     if is_total[last]:
         later = labels[last + 1 :].to_pylist()
         is_total[last + 1 :] = [re.fullmatch(_FOOTER, label) is not None for label in later]
