@@ -90,22 +90,33 @@ def in_order(words: set[Any]) -> list[Any]:
     return sorted(words - texts) + sorted(texts)
 
 
+def _tidy(word: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", word).split())
+
+
+def _are_cases_of_a_word(loose: str, words: list[str], fewest_letters: int) -> bool:
+    """As "high", "High" and "HIGH" are. Codes have digits, capitals within, or one letter again."""
+    n_letters = len(set(filter(str.isalpha, loose)))
+    cases = (str.lower, str.upper, str.title, str.capitalize)
+    are_plain = all(any(case(word) == word for case in cases) for word in map(_tidy, words))
+    return are_plain and n_letters >= fewest_letters and not any(map(str.isdigit, loose))
+
+
 def misspellings(counts: Mapping[Any, int]) -> dict[str, str]:
     """The words that are a commoner one typed in another way, each with that one. Letter case alone
     may tell short codes apart, so there it takes a rare spelling to be a slip."""
-    families = defaultdict(list)
+    families: dict[str, list[str]] = defaultdict(list)
     for word in counts:
         if isinstance(word, str):
             families[loose_spelling(word)].append(word)
+    families = {loose: words for loose, words in families.items() if len(words) > 1}
+    is_careless = any(_are_cases_of_a_word(*family, 3) for family in families.items())
     found: dict[str, str] = {}
     for loose, words in families.items():
-        if len(words) == 1:
-            continue
         usual, *others = sorted(words, key=lambda word: (-counts[word], len(word), word))
-        is_a_word = sum(map(str.isalpha, loose)) >= 3 and not any(map(str.isdigit, loose))
         is_rare = all(counts[word] < _RARE_SPELLING * counts[usual] for word in others)
-        bare = {" ".join(unicodedata.normalize("NFC", word).split()) for word in words}
-        if is_a_word or is_rare or len(bare) == 1:
+        is_a_word = is_careless and _are_cases_of_a_word(loose, words, 2)
+        if is_a_word or is_rare or len(set(map(_tidy, words))) == 1:
             found |= dict.fromkeys(others, usual)
     return found
 

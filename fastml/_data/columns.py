@@ -151,7 +151,9 @@ class Words(Column):
     def first_of(self, entries: Array) -> str:
         """The start of a message about the first cell that is one of some entries of the text."""
         row = int(entries[self.cells].argmax())
-        return f"{self.label} holds {self.words[self.cells[row]]!r:.80} {at_row(row)}"
+        word = self.words[self.cells[row]]
+        word = str(word) if isinstance(word, np.str_) else word
+        return f"{self.label} holds {word!r:.80} {at_row(row)}"
 
 
 def _codes_of(coded: pa.DictionaryArray) -> Array:

@@ -104,7 +104,8 @@ def without_suffix(cells: Any, unit: str) -> Any:
     """Take off a unit that only training could find, such as kg."""
     if not unit or pc.match_substring_regex(unit, f"^(?:{UNIT})$").as_py():
         return cells
-    return pc.replace_substring_regex(cells, rf"(?i){_SPACE}\Q{unit}\E{_SPACE}$", "")
+    stem = rf"\Q{unit.removesuffix('s')}\Es?" if len(unit) > 2 else rf"\Q{unit}\E"  # 1 day, 2 days
+    return pc.replace_substring_regex(cells, rf"(?i){_SPACE}{stem}{_SPACE}$", "")
 
 
 def _without_unit(cells: Any) -> tuple[Any, str]:

@@ -28,7 +28,8 @@ _SAMPLE = 100  # words, which spare a large column of other text a full reading
 _MANY_WORDS = 10_000
 _FEW_QUANTITIES = 12
 WITH_UNIT = re.compile(r"[-+(]?[$€£¥]? ?[-+]?\d[\d., ]* ?[^\d\s]{0,5}")
-_WITH_UNIT = r"^[-+(]?[$€£¥]? ?[-+]?\d[\d., ]*?\)? ?(?P<unit>(?:[^\d\s.,)\\][^\d\s\\]{0,4})?)$"
+_WITH_UNIT = r"^[-+(]?[$€£¥]? ?[-+]?\d[\d., ]*?\)? ?(?P<unit>(?:[^\d\s.,)\\][^\d\s\\]{0,6})?)$"
+_ROWS_OF_LEVEL = 10  # from which several common words beside numbers are categories, as they are
 _FEW_UNITS = 3
 _EITHER_CENTURY = datetime(2045, 1, 1, tzinfo=UTC).timestamp()  # from which two digits may be 19xx
 _LIKE_A_DATE = re.compile(r"\d.*\d.*\d")
@@ -148,7 +149,8 @@ def _as_numbers(column: Words) -> Survey:
             Survey(style) if n_numbers else Survey(None if others.any() else style, is_blank=True)
         )
     are_rare = column.counts[strays].sum() <= FEW_ROWS * n_numbers
-    is_quantity = are_rare or _are_varied(column, values == values)
+    are_levels = strays.sum() > 1 and n_numbers > _ROWS_OF_LEVEL * np.sum(values == values)
+    is_quantity = are_rare or (_are_varied(column, values == values) and not are_levels)
     if is_quantity and (found := _without_strays(column, strays, "number", _as_numbers)):
         return found
     return _with_units(column, strays)
@@ -167,16 +169,21 @@ def _with_units(column: Words, is_stray: Array) -> Survey:
     ):
         return Survey()
     is_word = is_stray & ~is_quantity
+    if is_word.any() and not (is_quantity & is_stray).any():
+        return Survey()
     if is_word.any():
         return _without_strays(column, is_word, "number", _as_numbers) or Survey()
-    units = pc.unique(pc.struct_field(found, "unit").filter(is_stray)).to_pylist()
+    spelt = pc.unique(pc.struct_field(found, "unit").filter(is_stray)).to_pylist()
+    units = [unit for unit in spelt if not (unit[1:] and unit[-1] == "s" and unit[:-1] in spelt)]
     if len(units) > _FEW_UNITS:
         return Survey()
     if len(units) == 1:
         _, others, style = column.notation.read(without_suffix(column.text, units[0]), column.label)
         if not (others & ~column.is_error).any() and not style.unit:
             return Survey(replace(style, unit=units[0]))
-    return _mixed(column, is_stray, "numbers have several units or decimal marks")
+    is_usual = flags(pc.equal(pc.struct_field(found, "unit"), spelt[0]))
+    is_odd = is_stray & ~is_usual if len(units) > 1 else is_stray
+    return _mixed(column, is_odd, "numbers have several units or decimal marks")
 
 
 def survey(column: Column, date_format: str | None = None, is_date: bool = False) -> Survey:

@@ -43,7 +43,12 @@ def test_stray_words_are_missing_values(cells, strays, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "cells", [["1", "2", "3+"] * 60, [f"{'V' * (i % 3 == 0)}{i % 60}" for i in range(180)]]
+    "cells",
+    [
+        ["1", "2", "3+"] * 60,
+        [f"{'V' * (i % 3 == 0)}{i % 60}" for i in range(180)],
+        [*map(str, range(13)), "X", "Y"] * 12,
+    ],
 )
 def test_codes_stay_categories(cells):
     assert fastml.TreeRegressor().fit({"x": cells}, X[:180])._schema.types()["categories"] == ["x"]
@@ -170,3 +175,36 @@ def test_a_first_line_of_data_is_kept(tmp_path):
 def test_a_split_has_its_share(share):
     table = fastml.Dataset([["id"]] + [[f"{i:04}"] for i in range(1000)])
     assert len(table.split(share)[1]) == pytest.approx(1000 * share, abs=1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "site,lead,zinc\nA,ND,<LOD\nB,1.5,50\nA,2.5,51\nB,3,52\n",
+        "lead,zinc\nND,ND\n1.5,50\n2.5,51\n3,52\n",
+        "firm,staff,sales\nEni,32,94\nOMV,20,39\nGalp,7,21\nTotal SA,102,518\n",
+        "kind,age,paid\nDent,3,94\nGlass,2,39\nDent,7,21\nTotal,5,5180\n",
+    ],
+)
+def test_real_rows_are_no_units_or_totals(text, tmp_path):
+    assert len(read(tmp_path / "t.csv", text)) == 4
+
+
+def test_a_first_line_of_words_that_recur_is_data(tmp_path):
+    letters = np.random.default_rng(0).choice(list("ACGT"), (40, 6))
+    assert len(read(tmp_path / "t.csv", "\n".join(map(",".join, letters)))) == 40
+
+
+@pytest.mark.parametrize(
+    ("words", "n_classes"),
+    [(["AABB", "AaBb", "aabb"], 3), (["AAA", "Aaa"], 2), (["Yes", "yes", "No", "no"], 2)],
+)
+def test_letter_case_tells_codes_apart_and_not_words(words, n_classes):
+    y = np.resize(words, 200)
+    assert len(fastml.TreeClassifier().fit(X[:, None], y).classes_) == n_classes
+
+
+def test_a_unit_may_be_singular_or_plural():
+    cells = [f"{n} year{'s' * (n > 1)}" for n in range(1, 30)]
+    model = fastml.LinearRegressor().fit({"x": cells}, np.arange(1, 30))
+    assert model.predict({"x": ["1 year", "40 years"]}) == pytest.approx([1, 40])
