@@ -20,6 +20,9 @@ _SEARCHED = 64  # times the root of the rows: a sample with two pairs for each 0
 _SAMPLE = 10_000  # rows that show how common each value is
 _BLOCK_CELLS = 2**22
 _MARGIN = 10  # records for each row that chance explains, since columns are seldom independent
+_FEW_DISAGREE = 0.05  # of what chance would give, under which equal values decide the target
+_LARGE_SET = 8  # rows
+_FEW_SINGLE = 0.02  # of the sets
 _FEWEST_RECORDS = 25  # a row that makes up more of the table than one of so many will come again
 
 
@@ -115,7 +118,9 @@ def _count_records(rows: Labelled, hashes: Array, firsts: Array, sizes: Array) -
     n_rows = len(rows)
     inputs = np.unique(hashes[0, firsts], return_inverse=True)[1]
     with_other_targets = np.bincount(inputs, sizes)[inputs] - sizes
-    by_chance = np.maximum(with_other_targets, sizes * _disagreement(sizes, inputs, hashes[1]))
+    disagreement = _disagreement(sizes, inputs, hashes[1])
+    by_chance = np.maximum(with_other_targets, sizes * disagreement)
+    is_decided = max(1 - disagreement / _FEW_DISAGREE, 0)  # the target, by the values
     sample = _sample(rows, _SAMPLE).gathered()
     least = 1 / (_MARGIN * n_rows)
     repeated = np.flatnonzero(sizes > 1)
@@ -128,9 +133,17 @@ def _count_records(rows: Labelled, hashes: Array, firsts: Array, sizes: Array) -
         shares = sizes[sets] / n_rows
         of_values = _chances_of_rows(examples.values, sample.values, shares, least)
         of_targets = _chances_of_rows(_target_columns(examples), _target_columns(sample), shares, 0)
+        of_targets = np.maximum(of_targets, is_decided)
         by_chance[sets] = np.maximum(by_chance[sets], n_rows * of_values) * of_targets
     further = np.maximum(_MARGIN * by_chance, _FEWEST_RECORDS * (sizes - 1) / n_rows)
     return np.minimum(1 + further.astype(np.int64), sizes)
+
+
+def _are_all_seen(sizes: Array) -> bool:
+    """Whether the sets look like many random draws from a short list, such as one of products and
+    their prices. A new row is then one of them too."""
+    are_large = sizes.mean() >= _LARGE_SET and np.mean(sizes == 1) < _FEW_SINGLE
+    return bool(are_large and sizes.var() > sizes.mean() / 2)
 
 
 def find_copies(rows: Labelled) -> Array | None:
@@ -141,6 +154,8 @@ def find_copies(rows: Labelled) -> Array | None:
     _, firsts, sets, sizes = np.unique(
         _joined(hashes), return_index=True, return_inverse=True, return_counts=True
     )
+    if _are_all_seen(sizes):
+        return None
     n_records = _count_records(rows, hashes, firsts, sizes)
     if (n_records == sizes).all():
         return None
