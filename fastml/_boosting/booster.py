@@ -98,7 +98,7 @@ class Booster:
                 own.shards.active[:] = actives[output]
                 own.shards.active[own.tree.cycles.dates] = True  # which their parts are judged by
                 scales = _request_tree(own, output, sample_seed, sums[output], penalty)
-                own.shards.request["strictness"] = strictness[output]
+                own.shards.request["strictness"] = strictness[output] * self.plan.tame_share
                 trees[output] = _grow_tree(own, output, scales, penalty)
 
         threads.share(job, len(self._twins), np.inf)

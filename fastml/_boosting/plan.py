@@ -71,6 +71,7 @@ class Plan:
     is_sparse: bool
     blank_codes: Array  # as in the schema
     n_tests: int  # that were offered
+    tame_share: float  # of the target's variance, which is all that counts as noise
     relatedness: Array  # of each feature, as in `Tree`
 
     @cached_property
@@ -103,6 +104,11 @@ class Plan:
         """About what the best of a node's cuts gains by chance, in dispersions. On a tiny table
         that would refuse every split, so one that explains a fifth of the variance is enough."""
         return min(6 + 2 * math.log(max(self.n_tests, 1)), self.summary.n_rows / 5)
+
+    @property
+    def usable_relatedness(self) -> Array:
+        """However few the groups are, a split that explains half of the variance is enough."""
+        return np.minimum(self.relatedness, max(self.summary.n_rows / 2 / self.chance_gain, 1))
 
     @property
     def n_blocks(self) -> int:

@@ -63,7 +63,7 @@ def _new_tree(plan: Plan) -> Tree:
         cycles=cycles,
         blank_codes=plan.blank_codes,
         spans=np.zeros((len(cycles.date_of), 2)),
-        relatedness=plan.relatedness,
+        relatedness=plan.usable_relatedness,
         doubts=np.zeros(len(candidates)),
         size=np.ones(1, np.int64),
         kept=np.arange(n_nodes),

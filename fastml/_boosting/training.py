@@ -21,6 +21,7 @@ from fastml._boosting.warm_up import warm_up
 from fastml._core.types import Array
 from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
+from fastml._data.outliers import tame_share
 from fastml._data.schema import Schema
 from fastml._data.sparse import Sparse
 from fastml._model.binning import bins_of
@@ -97,6 +98,7 @@ class Training:
             is_sparse=bool(rows.sparse),
             blank_codes=schema.blank_codes,
             n_tests=len(tests.candidates),
+            tame_share=1.0 if parameters.loss.n_classes else tame_share(rows),
             relatedness=relatedness(rows, parameters.loss.n_classes, binning.candidates),
         )
 

@@ -12,6 +12,7 @@ import numpy as np
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
+from fastml._data.outliers import fences
 from fastml._data.target import Target
 from fastml._exact.bags import Bags
 from fastml._model.prediction import add_trees
@@ -47,41 +48,53 @@ def _distances(target: Target, rows: Labelled, mean: Array, units: Array) -> Arr
 class Votes:
     """What the trees say of a sample of the rows that they did not draw.
 
-    The sample favours the unusual targets, such as a rare class, and its weights undo that.
+    The sample favours the unusual targets, such as a rare class, and its weights undo that. A wild
+    target has no say, and nor has a vote that repeats it.
     """
 
     def __init__(self, rows: Labelled, target: Target) -> None:
         weights = tame_weights(rows.weights)
         weights = weights / weights.sum()
+        self._fences = np.array([[-np.inf], [np.inf]])
         if target.has_classes:
             pairs = zip(target.split(rows.targets), target.labels, strict=True)
             self.mean = np.concatenate([np.bincount(y, weights, len(own)) for y, own in pairs])
+            self._centre = self.mean
             self._units = np.ones(target.n_outputs)
         else:
             columns = target.as_columns(rows.targets)
             self.mean = (columns * weights[:, None]).sum(axis=0)
-            halves = (np.abs(columns / 2 - self.mean / 2) * weights[:, None]).sum(axis=0)
+            some = columns[:: 1 + len(rows) // _SAMPLE]
+            self._fences = np.transpose([fences(column) for column in some.T])
+            weights = weights * self._are_tame(columns)
+            self._centre = (columns * weights[:, None]).sum(axis=0) / (weights.sum() or 1)
+            halves = (np.abs(columns / 2 - self._centre / 2) * weights[:, None]).sum(axis=0)
             self._units = np.where(halves > 0, halves, 1)
         with np.errstate(over="ignore", invalid="ignore"):
-            unusual = np.nan_to_num(weights * _distances(target, rows, self.mean, self._units))
+            unusual = np.nan_to_num(weights * _distances(target, rows, self._centre, self._units))
         size = min(_SAMPLE, _MOST_CELLS // target.n_outputs + _FEW_ROWS)
         chances = np.minimum(size / 2 * (weights + unusual / (unusual.sum() or 1)), 1)
         self._indices = np.flatnonzero(np.diff(np.floor(np.cumsum(np.append(0.5, chances)))))
         self._weights = weights[self._indices] / chances[self._indices]
         self._targets = self._centred(target.as_columns(rows.targets[self._indices]))
-        self._n_rows = np.count_nonzero(weights)
+        self._n_rows = int(np.count_nonzero(weights))
         self._counts = np.zeros(len(self._indices))
         self._sums = np.zeros_like(self._targets)
         self._squares = np.zeros(len(self._indices))
 
+    def _are_tame(self, outputs: Array) -> Array:
+        return np.asarray(((self._fences[0] <= outputs) & (outputs <= self._fences[1])).all(axis=1))
+
     def _centred(self, outputs: Array) -> Array:
-        return outputs / self._units - self.mean / self._units
+        return outputs / self._units - self._centre / self._units
 
     def cast(self, tree: Trees, number: int, rows: Labelled, bags: Bags) -> tuple[Array, Array]:
         """The rows of the sample that a tree left out, and what it says of them."""
         out = np.flatnonzero(bags.is_left_out(number)[self._indices])
         outputs = np.zeros((len(out), len(self.mean)))
-        return out, self._centred(add_trees(tree, rows.values[self._indices[out]], outputs, 1))
+        add_trees(tree, rows.values[self._indices[out]], outputs, 1)
+        is_tame = self._are_tame(outputs)
+        return out[is_tame], self._centred(outputs[is_tame])
 
     def add(self, out: Array, outputs: Array) -> None:
         """What `cast` gave."""
@@ -113,7 +126,9 @@ class Votes:
         slope = (weights * (means * targets).sum(axis=1)).sum() / variance
         misses = weights * (means * (targets - means)).sum(axis=1)
         error = np.sqrt(np.square(misses).sum()) / variance
-        return float(np.clip(max(slope, 0) + error + _FEW_ROWS / self._n_rows, _LEAST_FACTOR, 1))
+        return float(
+            np.clip(max(slope, 0) + error + _FEW_ROWS / max(self._n_rows, 1), _LEAST_FACTOR, 1)
+        )
 
 
 def shrinkage_of(votes: list[Votes], n_trees: int) -> Shrinkage:
