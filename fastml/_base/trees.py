@@ -1,6 +1,7 @@
 """What every model made of trees shares."""
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,8 @@ from fastml._core.peers import with_hints
 from fastml._core.settings import one_of, rows_wanted, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
-from fastml._data.folds import Splitter, read_folds
+from fastml._data.counts import are_counts, as_cases
+from fastml._data.folds import Splitter, count_folds, read_folds
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source, TrainingData
@@ -124,9 +126,18 @@ class TreeEstimator(FoldSettings, Estimator):
         factors = self._check_classes if isinstance(self, Classifier) else None
         return source.read(self._input_rules(class_factors=factors, **rules))
 
+    @property
+    def _expands_counts(self) -> bool:
+        """Whether it learns from a table of counts as from the cases that those stand for."""
+        return True
+
     def _read_related(self, source: Source, **rules: Any) -> tuple[TrainingData, Splitter]:
         """The training rows with their groups and copies, and the way to split them."""
         data = self._read_training(source, **rules)
+        needs_rows = source.groups is not None or not isinstance(self.cv, Integral | None)
+        may_expand = self._expands_counts and data.target.has_classes and not needs_rows
+        if may_expand and are_counts(data.rows):
+            return data._replace(rows=as_cases(data.rows)), Splitter(count_folds(self.cv))
         rows, splitter = read_folds(data.rows, source.groups, self.cv)
         return data._replace(rows=rows), splitter
 

@@ -160,13 +160,17 @@ class Splitter:
         return replace(self, given=tuple(folds_within(self.given, rows)))
 
 
+def count_folds(cv: Any) -> int:
+    """For a `cv` that is no splitter."""
+    return FOLDS if cv is None else whole_number("cv", cv, 2)
+
+
 def read_folds(rows: Labelled, groups: Any, cv: Any) -> tuple[Labelled, Splitter]:
     """The rows with their groups and any order in time, and the way to split them."""
     if groups is not None:
         rows = replace(rows, groups=read_groups(groups, len(rows), "groups"))
     if cv is None or isinstance(cv, Integral):
-        n_folds = FOLDS if cv is None else whole_number("cv", cv, 2)
-        return with_copies_grouped(rows), Splitter(n_folds)
+        return with_copies_grouped(rows), Splitter(count_folds(cv))
     folds = _split(cv, rows, rows.groups if isinstance(groups, Dataset) else groups)
     in_time_order = all(train.max() < held.min() for train, held in folds)
     rows = replace(with_copies_grouped(rows), in_time_order=in_time_order)

@@ -146,6 +146,10 @@ class BaseForest(
         return idle
 
     @property
+    def _expands_counts(self) -> bool:
+        return bool(self.shrink) and not self.oob_score  # which has a prediction for each row
+
+    @property
     def _balances_bags(self) -> bool:
         return isinstance(self, Classifier) and self.class_weight == "balanced_subsample"
 

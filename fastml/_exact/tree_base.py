@@ -68,6 +68,10 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         state = super().__getstate__()
         return {**state, "_grower": None} if "_grower" in state else state
 
+    @property
+    def _expands_counts(self) -> bool:
+        return False  # an exact split is the same either way
+
     def _fit(self, source: Source) -> None:
         depth = self._max_depth()
         self._seed = 0

@@ -13,6 +13,7 @@ from fastml._core.settings import flag, read_level, real_number, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._core.warn import warn
+from fastml._data.counts import are_counts
 from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
 from fastml._data.source import Source
@@ -33,6 +34,7 @@ from fastml._linear.tally import Tally
 from fastml._model.explain.explanation import Explanation
 from fastml._model.model import Model
 from fastml.kernels.boosting.losses import Loss
+from fastml.kernels.linalg.likelihood import CLASSES
 
 _MOST_STEPS = 200  # of Newton's method, which needs far fewer if it is to converge at all
 _SHRUNK = "These are the unpenalised coefficients. Those that predict, in coef_, are shrunk."
@@ -129,6 +131,8 @@ class BaseLinear(TermSettings, Estimator):
             n_threads,
         )
         support = support_of(rows, plan, likelihood.has_intercept, clusters, n_threads)
+        if family.link == CLASSES and clusters is None and are_counts(rows):
+            support = replace(support, copies=min(plan.summary.n_rows / plan.summary.weight, 1))
         if family.power == 1:
             support = replace(support, overdispersion=dispersion)
         plan = replace(plan, equation=replace(plan.equation, support=support))

@@ -41,7 +41,7 @@ class Support:
     """What a fit knows of its rows beyond its model. A file before version 4 has none of it."""
 
     effective_rows: Array | None = None  # of each term, and then of the intercept
-    copies: float = 1.0  # the mean number of a row's
+    copies: float = 1.0  # the mean number of a row's; or under 1, if a row counts several cases
     overdispersion: float = 1.0  # of counts: their variance over their mean
 
     def shown(self, is_shown: Array) -> "Support":
@@ -143,7 +143,7 @@ class Choices:
             notes.append(f"The errors allow for counts that vary {factor:.3g} times their mean.")
         plain = self.plain * np.sqrt(factor)
         rows = self.support.effective_rows
-        if self.robust is None or rows is None:
+        if self.robust is None or rows is None or self.support.copies < 1:
             return Errors(plain, self.freedom, notes)
         with np.errstate(all="ignore"):
             evidence = (np.square(self.robust / plain) - 1) * np.sqrt(rows / 2)

@@ -84,6 +84,12 @@ def _strength(n_noisy: float, cost_of_term: float) -> float:
     return float(ramp((n_noisy - _FREE_TERMS) * cost_of_term, *_COST))
 
 
+def _evidence_of_noise(n_rows: float, n_categories: int) -> float:
+    """From 0 to 1. With one row for each category, as in a table of rates, nothing tells their
+    effects from noise, and the rows are taken at their word."""
+    return float(ramp(n_rows / n_categories, 1, 2))
+
+
 def _squares(column: _Column, basis: Basis, family: Family) -> Array:
     """The matrix of the sum of a column's squared effects."""
     effects = column.contrasts(len(basis.to_solution)) @ basis.to_solution
@@ -145,9 +151,10 @@ def shrink_least_squares(plan: Plan, fit: Inference, copies: float) -> Array:
         penalty, n_noisy = _learn_penalties(solve, 0 * curvature, squares, *sizes)
         slopes = unit * solve(penalty).parameters @ basis.root
     intercept = summary.means[-1] - summary.means[:-1] @ slopes if fit.has_intercept else 0
-    return fit.solution + _strength(n_noisy, cost_of_term) * (
-        np.append(slopes, intercept) - fit.solution
+    strength = _strength(n_noisy, cost_of_term) * _evidence_of_noise(
+        summary.n_rows, ranks.max() + 1
     )
+    return fit.solution + strength * (np.append(slopes, intercept) - fit.solution)
 
 
 def _medians(rows: Labelled, equation: Equation) -> Array:
@@ -250,4 +257,6 @@ def shrink_likelihood(rows: Labelled, problem: Problem, likelihood: Likelihood) 
     if family.link != CLASSES:
         noise = squares_per_deviance * shrunk.sums.deviance / plan.summary.n_rows
     strength = _strength(n_noisy, copies * noise / max(shrunk.sums.deviance, 1e-300))
+    if family.link != CLASSES:
+        strength *= _evidence_of_noise(plan.summary.n_rows, ranks.max() + 1)
     return solution + strength * (as_solution(shrunk) - solution)

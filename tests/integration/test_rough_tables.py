@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.metrics import log_loss, mean_squared_error, mean_tweedie_deviance
 
 import fastml
@@ -163,3 +164,51 @@ def test_a_forest_shrinks_a_weak_signal_and_leaves_a_clear_one(target, tmp_path)
 def test_a_forest_trusts_a_rare_class_that_it_finds_among_many_rows():
     X = np.random.default_rng(0).normal(size=(100_000, 2))
     assert fastml.ForestClassifier(10, random_state=0).fit(X, X[:, 0] > 3.4).shrinkage_ < 0.05
+
+
+@pytest.mark.parametrize("family", ["Boosting", "Auto", "Forest", "Linear"])
+def test_a_table_of_counts_is_learnt_as_its_cases_are(family):
+    rates = np.random.default_rng(0).uniform(0.1, 0.9, 40)
+    X = pd.DataFrame({"town": [f"t{i}" for i in range(40)] * 2})
+    counts = np.round(200 * np.r_[rates, 1 - rates])
+    model = getattr(fastml, family + "Classifier")().fit(X, np.repeat([1, 0], 40), counts)
+    assert np.abs(model.predict_proba(X[:40])[:, 1] - rates).mean() < 0.03
+
+
+def test_a_table_of_rates_is_taken_at_its_word():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"town": [f"t{i}" for i in range(40)], "years": 1e4})
+    y = rng.poisson(rng.uniform(1000, 9000, 40))
+    model = fastml.LinearRegressor(loss="poisson", exposure="years").fit(X, y)
+    np.testing.assert_allclose(model.predict(X), y, rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["Boosting", "Forest"])
+@pytest.mark.parametrize("wild", [100, 1000, 99_999])
+def test_one_wild_target_does_not_make_a_constant(family, wild):
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    y = 10 + X[:, 0] + X[:, 1] ** 2
+    model = getattr(fastml, family + "Regressor")(random_state=0)
+    model.fit(X[:1000], np.r_[wild, y[1:1000]])
+    plain = clone(model).set_params(**{"l2": 0} if family == "Boosting" else {"shrink": False})
+    plain.fit(X[:1000], np.r_[wild, y[1:1000]])
+    errors = [np.median(np.abs(each.predict(X[1000:]) - y[1000:])) for each in (model, plain)]
+    assert errors[0] < 1.5 * errors[1] + 0.05
+
+
+@pytest.mark.parametrize("family", ["Boosting", "Forest", "Linear"])
+@pytest.mark.parametrize(("n_products", "has_weight"), [(30, False), (100, True), (600, False)])
+def test_a_price_list_is_not_taken_for_copies(family, n_products, has_weight):
+    rng = np.random.default_rng(0)
+    prices, weights = rng.uniform(1, 100, (2, n_products)).round(2)
+    orders = rng.integers(n_products, size=3000)
+    X = pd.DataFrame({"product": [f"p{i}" for i in orders], "kg": has_weight * weights[orders]})
+    X = X if has_weight else X[["product"]]
+    model = getattr(fastml, family + "Regressor")().fit(X, prices[orders])
+    assert model.score(X, prices[orders]) > 0.9
+
+
+def test_a_clear_signal_between_a_few_groups_is_found():
+    ids = np.arange(3000) % 6
+    X = np.random.default_rng(0).normal(size=(3000, 3)) + [6, 0, 0] * (ids % 2)[:, None]
+    assert fastml.BoostingClassifier().fit(X, ids % 2, groups=ids).score(X, ids % 2) > 0.99
