@@ -287,7 +287,7 @@ class BaseForest(
         predicts_means = self.criterion != "absolute_error"
         if not (flag("shrink", self.shrink) and self.bootstrap and predicts_means):
             return None
-        votes = Votes(rows, self._target)
+        votes = Votes(rows, self._target, self._first_known_tree)
         for trees in earlier:
             for number in range(self._first_known_tree, len(trees)):
                 votes.add(*votes.cast(trees.part(number, number + 1), number, rows, bags))

@@ -20,6 +20,7 @@ from fastml._model.trees import Trees
 
 _SAMPLE = 5000  # rows
 _MOST_CELLS = 10**6  # of the sample's rows times the outputs
+_MOST_VOTERS = 40  # trees
 _FEW_ROWS = 20  # which are never enough to shrink by
 _LEAST_FACTOR = 1e-3  # so that the rows keep their order
 
@@ -52,7 +53,8 @@ class Votes:
     target has no say, and nor has a vote that repeats it.
     """
 
-    def __init__(self, rows: Labelled, target: Target) -> None:
+    def __init__(self, rows: Labelled, target: Target, first_tree: int) -> None:
+        self._first_tree = first_tree
         weights = tame_weights(rows.weights)
         weights = weights / weights.sum()
         self._fences = np.array([[-np.inf], [np.inf]])
@@ -90,6 +92,8 @@ class Votes:
 
     def cast(self, tree: Trees, number: int, rows: Labelled, bags: Bags) -> tuple[Array, Array]:
         """The rows of the sample that a tree left out, and what it says of them."""
+        if number - self._first_tree >= _MOST_VOTERS:
+            return np.empty(0, np.int64), np.empty((0, len(self.mean)))
         out = np.flatnonzero(bags.is_left_out(number)[self._indices])
         outputs = np.zeros((len(out), len(self.mean)))
         add_trees(tree, rows.values[self._indices[out]], outputs, 1)
