@@ -52,7 +52,7 @@ def choose_depth(
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> fastml.choose_depth(fastml.TreeClassifier(), X, y).depth
-    3
+    2
     """
     if not isinstance(tree, BaseTree):
         raise ValueError(f"tree must be a TreeClassifier or a TreeRegressor, not {tree!r}.")

@@ -68,7 +68,13 @@ def test_a_forest_is_the_mean_of_exact_trees_on_its_samples(kinds):
         "windows": [[1, 2]],
     }
     forest = kinds[0](
-        3, max_pairs=None, max_windows=None, oob_score=True, max_samples=0.2, **settings
+        3,
+        max_pairs=None,
+        max_windows=None,
+        oob_score=True,
+        max_samples=0.2,
+        shrink=False,
+        **settings,
     )
     with pytest.warns(UserWarning, match="in every tree's sample"):
         forest.fit(data, y)
