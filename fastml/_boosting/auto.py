@@ -4,11 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastml._base.estimator import fit_to
 from fastml._base.settings import RunSettings, TableSettings, settings
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.booster import BoostedTrees
@@ -22,7 +21,6 @@ from fastml._boosting.settings import AutoSettings, ClassLoss, ObjectiveSettings
 from fastml._boosting.several import joined
 from fastml._boosting.training import Training
 from fastml._core.docstrings import documented
-from fastml._core.peers import with_hints
 from fastml._core.settings import real_number
 from fastml._core.types import Array
 from fastml._data.folds import Fold, folds_within
@@ -65,17 +63,6 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
     windows = None
     warm_start = False
     class_weight = None
-
-    @with_hints
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Choose the settings and the tests, and then fit all the rows.
-
-        Returns
-        -------
-        self
-            The fitted model.
-        """
-        return fit_to(self, Source(X, y, sample_weight, groups))
 
     def _fit(self, source: Source) -> None:
         deadline = np.inf
