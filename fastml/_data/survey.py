@@ -27,7 +27,6 @@ from fastml._data.strays import FEW_ROWS, note_of_strays, strays_among
 _SAMPLE = 100  # words, which spare a large column of other text a full reading
 _MANY_WORDS = 10_000
 _FEW_QUANTITIES = 12
-WITH_UNIT = re.compile(r"[-+(]?[$€£¥]? ?[-+]?\d[\d., ]* ?[^\d\s]{0,5}")
 _WITH_UNIT = r"^[-+(]?[$€£¥]? ?[-+]?\d[\d., ]*?\)? ?(?P<unit>(?:[^\d\s.,)\\][^\d\s\\]{0,6})?)$"
 _ROWS_OF_LEVEL = 10  # from which several common words beside numbers are categories, as they are
 _FEW_UNITS = 3
