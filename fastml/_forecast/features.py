@@ -7,9 +7,9 @@ import numpy as np
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._forecast.panel import Panel
-from fastml.kernels.forecast import features as kernels
-from fastml.kernels.forecast.records import N_STATES, Features, History, Questions, States
-from fastml.kernels.forecast.states import N_SMOOTHERS
+from fastml.kernels.migration import features as kernels
+from fastml.kernels.migration.records import N_STATES, Features, History, Questions, States
+from fastml.kernels.migration.states import N_SMOOTHERS
 
 _FEWEST_DRAWS, _MOST_DRAWS = 130_000, 400_000
 _CELLS_PER_DRAW = 25

@@ -12,7 +12,7 @@ from fastml._data.schema import Schema
 from fastml._forecast.features import Asked, Columns, make_features
 from fastml._forecast.learner import MEAN, NEAR_MEDIAN, Learner, fit_learner
 from fastml._forecast.panel import Panel
-from fastml.kernels.forecast.records import INTERMITTENT, STEADY, YOUNG, Features
+from fastml.kernels.migration.records import INTERMITTENT, STEADY, YOUNG, Features
 
 _LARGEST_STEADY, _LARGEST_INTERMITTENT = 200, 10_000  # targets, in scales
 # Held-out rows share their years with the training rows, and the future has shocks of its own. So

@@ -2,8 +2,8 @@
 
 Most features are *amounts*, in the target's own unit, such as a simple forecast less the row's
 base. They are divided by the row's scale, so that one model serves series of any size. A feature
-that would read from before its series began is NaN. Saved models depend on these features, so a
-change to them needs a new version of the model file.
+that would read from before its series began is NaN. Saved models depend on these features, so they
+must never change.
 """
 
 import numpy as np

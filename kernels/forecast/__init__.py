@@ -1,1 +1,0 @@
-"""The features that a forecaster reads, made from each series' own past."""
