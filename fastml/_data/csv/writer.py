@@ -13,6 +13,8 @@ import pyarrow.csv
 from fastml._data.numerals import NUMERAL
 
 _FORMULA = r"(?s)^'*[ \t\r]*[-=+@]."
+_TEXT = pa.string(), pa.large_string(), pa.string_view()
+_BYTES = pa.binary(), pa.large_binary(), pa.binary_view()  # which are written as text too
 
 
 def _is_formula(cells: Any) -> Any:
@@ -22,8 +24,10 @@ def _is_formula(cells: Any) -> Any:
 
 def guard(cells: Any) -> Any:
     """Arrow text, with an apostrophe before each formula."""
-    if not pa.types.is_string(cells.type):
+    is_coded = pa.types.is_dictionary(cells.type) or pa.types.is_fixed_size_binary(cells.type)
+    if cells.type not in _TEXT + _BYTES and not is_coded:
         return cells
+    cells = cells.cast(pa.string())
     return pc.if_else(_is_formula(cells), pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
 
 
