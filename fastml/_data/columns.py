@@ -194,6 +194,9 @@ def from_arrow(cells: Any, label: str) -> Column:
         return Numbers(seconds, label, Style(longest=float(np.nanmax(np.abs(seconds), initial=1))))
     if pa.types.is_temporal(cells.type) and not pa.types.is_interval(cells.type):
         return Instants(as_seconds(cells), label, getattr(cells.type, "tz", None) or "")
+    if getattr(cells.type, "extension_name", "") == "pandas.period":  # which pandas registers
+        periods = cells.type.to_pandas_dtype().__from_arrow__(cells)
+        return from_cells(periods.to_timestamp().to_numpy(), label)
     if isinstance(cells.type, pa.BaseExtensionType):  # such as a UUID
         texts = [None if cell is None else str(cell) for cell in cells.to_pylist()]
         return from_arrow(pa.array(texts, pa.large_string()), label)
