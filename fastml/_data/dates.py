@@ -27,6 +27,15 @@ _TURNED_ROUND = dict(zip(DAY_FIRST + MONTH_FIRST, MONTH_FIRST + DAY_FIRST, stric
 _NAMED = "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y"
 # Of the date alone. Any time may follow it.
 SPELLINGS = ISO, "%Y/%m/%d", "%Y-%m", "%d.%m.%Y", *DAY_FIRST, *MONTH_FIRST, *_NAMED, CLOCK
+# Further ones, which count only for a column that must be of times. `%q` is a quarter.
+PERIOD_SPELLINGS = (
+    *("%YQ%q", "%Y-Q%q", "%Y Q%q", "%Y/Q%q", "Q%q %Y", "Q%q-%Y", "Q%q/%Y", "%G-W%V", "%GW%V"),
+    *("%b %Y", "%b-%Y", "%b-%y", "%Y %b", "%Y-%b", "%m/%Y", "%m-%Y", "%Y/%m", "%YM%m", "%d.%m.%y"),
+)
+# A spreadsheet respells the cells that it takes for dates, and leaves the others as they were.
+MIXED_SPELLINGS = tuple(
+    "|".join([ISO, *_NAMED, *own]) for own in [(*DAY_FIRST, "%d-%m-%y", "%d.%m.%Y"), MONTH_FIRST]
+)
 
 _STAMP = (
     r"(?i)^(?P<date>.*?)(?:(?:^|T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)"
@@ -118,6 +127,8 @@ def as_seconds(cells: Any) -> Array:
     ticks = cells.cast(pa.int32() if cells.type.bit_width == 32 else pa.int64())
     per_second = 1000 ** ("s", "ms", "us", "ns").index(cells.type.unit)
     whole, rest = np.divmod(ticks.fill_null(0).to_numpy(), per_second)
+    if cells.type.unit == "ns" and pa.types.is_timestamp(cells.type):
+        rest = np.minimum(rest, 999_999_000)  # or a day's last nanosecond rounds to the next day
     return np.where(flags(cells.is_valid()), whole + rest / per_second, np.nan)
 
 
@@ -144,6 +155,15 @@ def on_clock_of(zone: str, utc: Array) -> Array:
     offsets = at_start[indices]
     offsets[is_changing] = _offsets_at(rules, whole[is_changing])
     return np.asarray(utc + offsets)
+
+
+def instants_on(zone: str, clock: Array) -> Array:
+    """The inverse of `on_clock_of`. A time that the clocks show twice is the first, and one that
+    they skip keeps the offset that they had before."""
+    before, after = (clock + away - on_clock_of(zone, clock + away) for away in (-DAY, DAY))
+    fits_before = on_clock_of(zone, clock + before) == clock
+    fits_after = on_clock_of(zone, clock + after) == clock
+    return clock + np.where(fits_after & ~fits_before, after, before)
 
 
 def date_part(date_format: str) -> str:
@@ -175,10 +195,28 @@ def _by_strptime(cells: Any, spelling: str) -> tuple[Array, Array]:
     return seconds, offsets
 
 
+def _quarters(dates: Any, spelling: str) -> Array:
+    """The start of each."""
+    pattern = rf"(?i)^\Q{spelling}\E$".replace("%q", r"\E(?P<quarter>[1-4])\Q")
+    pattern = pattern.replace("%Y", r"\E(?P<year>\d{4})\Q").replace("%y", r"\E(?P<year>\d\d)\Q")
+    if pattern.count("<year>") != 1 or pattern.count("<quarter>") != 1:
+        return np.full(len(dates), np.nan)
+    fields = pc.extract_regex(dates, pattern)
+    years, quarters = (_floats(pc.struct_field(fields, name)) for name in ("year", "quarter"))
+    years = years + 2000 * ("%y" in spelling)
+    months = np.nan_to_num(12 * (years - 1970) + 3 * (quarters - 1)).astype(np.int64)
+    seconds = months.astype("datetime64[M]").astype("datetime64[s]").astype(np.int64)
+    return np.where(np.isnan(years), np.nan, seconds)
+
+
 def _midnights(dates: Any, spelling: str) -> Array:
     """The start of each date in Arrow text, or NaN if it is not spelt so."""
     if spelling == CLOCK:
         return np.where(flags(pc.equal(dates, "")), 0, np.nan)
+    if "|" in spelling:
+        return np.fmin.reduce([_midnights(dates, each) for each in spelling.split("|")])
+    if "%q" in spelling:
+        return _quarters(dates, spelling)
     if _COUNTED_DAYS.search(spelling):  # which Arrow's strptime accepts, and then ignores
         return _by_strptime(dates, spelling)[0]
     pieces = [

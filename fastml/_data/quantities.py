@@ -11,7 +11,15 @@ from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import TRUTHS
 from fastml._data.columns import Column, Instants, Numbers, Words
-from fastml._data.dates import DAY_FIRST, MONTH_FIRST, SPELLINGS, Calendar, Stamps, on_clock_of
+from fastml._data.dates import (
+    DAY_FIRST,
+    MIXED_SPELLINGS,
+    MONTH_FIRST,
+    SPELLINGS,
+    Calendar,
+    Stamps,
+    on_clock_of,
+)
 from fastml._data.numerals import Style, flags, without_suffix
 from fastml._data.strays import strays_among
 
@@ -57,14 +65,21 @@ def stamps_of(column: Words) -> Stamps:
     return Stamps(pc.if_else(pa.array(column.is_error), None, column.filled))
 
 
-def spelling_of(stamps: Stamps, column: Words, calendar: Calendar, asked: str | None) -> str:
-    """The one asked for, training's, or any other that does not turn day and month round."""
+def spelling_of(
+    stamps: Stamps,
+    column: Words,
+    calendar: Calendar,
+    asked: str | None,
+    others: tuple[str, ...] = SPELLINGS,
+) -> str:
+    """The one asked for, training's, or one of the others that keeps day and month in order."""
     for spelling in asked, calendar.spelling:
         if spelling and not stamps.misfits(spelling).any():
             return spelling
     known = asked or calendar.spelling
-    rivals = MONTH_FIRST if known in DAY_FIRST else DAY_FIRST if known in MONTH_FIRST else ()
-    best = stamps.best_spellings([spelling for spelling in SPELLINGS if spelling not in rivals])
+    day_first, month_first = (*DAY_FIRST, MIXED_SPELLINGS[0]), (*MONTH_FIRST, MIXED_SPELLINGS[1])
+    rivals = month_first if known in day_first else day_first if known in month_first else ()
+    best = stamps.best_spellings([spelling for spelling in others if spelling not in rivals])
     if (misfits := stamps.misfits(best[0])).any():
         like = f" like those of training ({known})" if known else ""
         raise ValueError(
