@@ -162,6 +162,10 @@ class Frame:
         """Some of the columns."""
         return _Selection(self, indices)
 
+    def head(self, n_rows: int) -> "Frame":
+        """The first rows."""
+        return _Head(self, n_rows)
+
     @cached_property
     def _series(self) -> list[Any]:
         """Of pandas, which is twice as fast at giving them all as at picking them one by one."""
@@ -193,6 +197,28 @@ class _Selection(Frame):
 
     def column(self, index: int, as_text: bool = False, label: str = "") -> Column:
         return self._table.column(self._indices[index], as_text, label)
+
+
+class _Head(Frame):
+    """The first rows of another."""
+
+    def __init__(self, frame: Frame, n_rows: int) -> None:
+        super().__init__(frame, frame.header)
+        self._n_rows = n_rows
+
+    def __len__(self) -> int:
+        return self._n_rows
+
+    @property
+    def missing_marks(self) -> tuple[str, ...]:
+        return self._table.missing_marks
+
+    def column(self, index: int, as_text: bool = False, label: str = "") -> Column:
+        column = self._table.column(index, as_text, label)
+        if getattr(column, "exact", None):
+            column = column.as_words()
+        column = replace(column, cells=column.cells[: self._n_rows])
+        return column.in_use() if isinstance(column, Words) else column
 
 
 def _from_values(values: Sequence[Any], label: str) -> Column:
