@@ -32,6 +32,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 Floats = Annotated[Array, types.float64[::1]]
 Floats2D = Annotated[Array, types.float64[:, ::1]]
 Floats3D = Annotated[Array, types.float64[:, :, ::1]]
+Float32s = Annotated[Array, types.float32[::1]]
 Float32s2D = Annotated[Array, types.float32[:, ::1]]
 Int16s2D = Annotated[Array, types.int16[:, ::1]]
 Int64s = Annotated[Array, types.int64[::1]]

@@ -1,0 +1,1 @@
+"""Simple forecasts from each series' own past, and the network that combines them."""
