@@ -1,4 +1,4 @@
-"""Scores forecasts that were made before the last stretches of each series."""
+"""Scores forecasts that were made before the last stretches of a table."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._forecast.columns import Wanted
 from fastml._forecast.features import Asked
 from fastml._forecast.model import PanelModel
 from fastml._forecast.panel import Panel
+
+_ROUNDING = 1e-12  # a change of this share of a value is none
 
 
 class TooShortError(ValueError):
@@ -25,11 +28,14 @@ class Backtest:
     forecasts : table
         The columns that `predict` gives, and then each forecast's `origin` and the true target.
     mase, naive_mase : float
-        The mean absolute scaled error, of the model and of the seasonal naive forecast. It is the
-        mean over series and windows of the mean absolute error, over the mean absolute change in
-        one season before the origin. It leaves out a series that had no such change.
+        The mean absolute scaled error, of `prediction` and of the naive forecast. It is the mean
+        over series and windows of the mean absolute error, over the mean absolute change in one
+        season before the origin. It leaves out a series that had no such change.
     mae, naive_mae : float
         The mean absolute errors.
+    naive_season : int
+        The naive forecast repeats the last so many values. It is 1 or one of the seasons, whichever
+        did best.
     coverage : float or None
         The share of the targets that were within their bounds, if there was a `level`.
     level : float or None
@@ -43,16 +49,20 @@ class Backtest:
     naive_mase: float
     mae: float
     naive_mae: float
+    naive_season: int
     coverage: float | None
     level: float | None
     n_windows: int
 
     def __repr__(self) -> str:
+        naive = "naive" if self.naive_season == 1 else "seasonal naive"
+        values = "value" if self.naive_season == 1 else f"{self.naive_season:,} values"
         lines = [
             f"Backtest of {len(self.forecasts):,} forecasts, in {self.n_windows} window(s)",
             f"{'':<16}{'MASE':>8}{'MAE':>12}",
             f"{'fastml':<16}{self.mase:>8.3f}{self.mae:>12.5g}",
-            f"{'seasonal naive':<16}{self.naive_mase:>8.3f}{self.naive_mae:>12.5g}",
+            f"{naive:<16}{self.naive_mase:>8.3f}{self.naive_mae:>12.5g}",
+            f"The best naive forecast repeats the last {values}.",
         ]
         if self.coverage is not None and self.level:
             lines.append(f"The coverage of the {100 * self.level:g}% bands is {self.coverage:.1%}.")
@@ -85,50 +95,69 @@ def _mean_changes(past: Panel, season: int) -> Array:
     """Over a season, in each series."""
     series = np.repeat(np.arange(len(past.lengths), dtype=np.int32), past.lengths)
     changes = np.abs(past.values[season:] - past.values[:-season])
+    changes[changes <= _ROUNDING * np.abs(past.values[season:])] = 0
     changes[series[season:] != series[:-season]] = np.nan
     return _mean_by(series[season:], changes, len(past.lengths))
 
 
+def last_period(panel: Panel) -> int:
+    """In which any series has a target."""
+    return int(
+        (panel.first_periods + _latest(panel, panel.starts[1:] - 1) - panel.starts[:-1]).max()
+    )
+
+
 def run_window(
     panel: Panel,
-    n_hidden: int,
+    first_hidden: int,
     horizon: int,
-    level: float | None,
+    wanted: Wanted,
     fit: Callable[[Panel], PanelModel],
+    seasons: list[int],
     n_threads: int,
 ) -> dict[str, Array]:
-    """The forecasts that have a target, from a model that did not see each series' last
-    `n_hidden` periods."""
-    series = np.flatnonzero(panel.lengths > n_hidden)
-    past = panel.cut(series, panel.lengths[series] - n_hidden)
-    model = fit(past)
+    """The forecasts that have a target, from a model that saw no series from that period on. The
+    first of the seasons is that of the MASE."""
+    n_seen = np.minimum(first_hidden - panel.first_periods, panel.lengths)
+    series = np.flatnonzero(n_seen > 0)
+    past = panel.cut(series, n_seen[series])
     asked = Asked.ahead(past, horizon)
-    origins = panel.starts[series[asked.series]] + asked.origins
-    cells = origins + asked.steps
-    columns = model.predict(past, asked, panel.known[cells], level, n_threads)
-    columns |= {
+    asked = asked[asked.origins + asked.steps < panel.lengths[series[asked.series]]]
+    cells = panel.starts[series[asked.series]] + asked.origins + asked.steps
+    has_target = ~np.isnan(panel.values[cells])
+    if not has_target.any():
+        return {}
+    asked, cells = asked[has_target], cells[has_target]
+    return wanted.columns(fit(past), past, asked, panel.known[cells], n_threads) | {
         "series": series[asked.series],
-        "time": panel.codes[cells],
-        "origin": panel.codes[_latest(panel, origins)],
+        "time": cells,
+        "origin": cells - asked.steps,
         "target": panel.values[cells],
-        "naive": _naive(past, asked, model.seasons[0]),
-        "change": _mean_changes(past, model.seasons[0])[asked.series],
-        "window": series[asked.series] + n_hidden // horizon * len(panel.lengths),
+        "naive": np.column_stack([_naive(past, asked, season) for season in seasons]),
+        "change": _mean_changes(past, seasons[0])[asked.series],
+        "window": np.full(len(cells), first_hidden),
     }
-    return {name: column[~np.isnan(columns["target"])] for name, column in columns.items()}
 
 
-def scores_of(columns: dict[str, Array]) -> dict[str, Any]:
-    """Those of a `Backtest`, from the columns of `run_window`."""
-    targets = columns["target"]
+def _errors(columns: dict[str, Array], forecasts: Array) -> tuple[float, float]:
+    """The MASE and the MAE."""
+    errors = np.abs(columns["target"] - forecasts)
     changes = np.where(columns["change"] > 0, columns["change"], np.nan)
-    scores: dict[str, Any] = {"coverage": None}
-    for prefix, name in ("", "prediction"), ("naive_", "naive"):
-        errors = np.abs(targets - columns[name])
-        scaled = _mean_by(columns["window"], errors / changes, 0)
-        scores[f"{prefix}mae"] = float(errors.mean())
-        scores[f"{prefix}mase"] = np.nan if np.isnan(scaled).all() else float(np.nanmean(scaled))
+    is_new = np.diff([columns["series"], columns["window"]], prepend=0).any(axis=0)
+    scaled = _mean_by(np.cumsum(is_new), errors / changes, 0)
+    return np.nan if np.isnan(scaled).all() else float(np.nanmean(scaled)), float(errors.mean())
+
+
+def scores_of(columns: dict[str, Array], seasons: list[int]) -> dict[str, Any]:
+    """Those of a `Backtest`, from the columns of `run_window` in the order of series and time."""
+    naive = [_errors(columns, forecasts) for forecasts in columns["naive"].T]
+    best = min(range(len(seasons)), key=lambda index: np.nan_to_num(naive[index]).tolist())
+    scores: dict[str, Any] = {"coverage": None, "naive_season": seasons[best]}
+    scores["mase"], scores["mae"] = _errors(columns, columns["prediction"])
+    scores["naive_mase"], scores["naive_mae"] = naive[best]
     if "lower" in columns:
-        is_within = (columns["lower"] <= targets) & (targets <= columns["upper"])
-        scores["coverage"] = float(is_within.mean())
+        targets = columns["target"]
+        scores["coverage"] = float(
+            np.mean((columns["lower"] <= targets) & (targets <= columns["upper"]))
+        )
     return scores

@@ -7,18 +7,16 @@ import numpy as np
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._forecast.panel import Panel
-from fastml.kernels.migration import features as kernels
-from fastml.kernels.migration.records import N_STATES, Features, History, Questions, States
-from fastml.kernels.migration.states import N_SMOOTHERS
+from fastml.kernels.forecast import records
+from fastml.kernels.forecast.features import N_SUMMARY, write_features
+from fastml.kernels.forecast.records import Features, History, Questions, Window
 
-_FEWEST_DRAWS, _MOST_DRAWS = 130_000, 400_000
-_CELLS_PER_DRAW = 25
-_RECENCY = 2.5  # a power that favours the later origins
+_RECENCY = 2.0  # a power that favours the later origins
 
 
 @dataclass(frozen=True)
 class Asked:
-    """Some forecasts, in the order of their series."""
+    """Some forecasts, in the order of their series and origins."""
 
     series: Array
     origins: Array  # from the start of the series
@@ -31,23 +29,28 @@ class Asked:
         return cls(series, panel.lengths[series] - 1, steps + 1)
 
     @classmethod
-    def draw(cls, panel: Panel, horizon: int, rng: np.random.Generator) -> "Asked":
-        """Some whose answers are in the panel. Each series has about as many, if it can."""
-        count = int(np.clip(len(panel.values) // _CELLS_PER_DRAW, _FEWEST_DRAWS, _MOST_DRAWS))
-        count = min(count, 3 * len(panel.values) * horizon)
-        series = rng.integers(len(panel.lengths), size=count)
-        steps = rng.integers(1, horizon + 1, count)
-        n_origins = panel.lengths[series] - steps
-        origins = n_origins - 1 - (rng.random(count) ** _RECENCY * n_origins).astype(np.int64)
-        draws = ((panel.starts[series] + origins) * horizon + steps - 1)[n_origins > 0]
-        draws.sort()
-        cells, steps = np.divmod(draws[np.diff(draws, prepend=-1) > 0], horizon)
-        is_answered = ~np.isnan(panel.values[cells + steps + 1])
-        cells, steps = cells[is_answered], steps[is_answered]
-        series = np.searchsorted(panel.starts, cells, side="right") - 1
-        return cls(series, cells - panel.starts[series], steps + 1)
+    def draw(
+        cls, panel: Panel, horizon: int, n_origins: int, n_steps: int, rng: np.random.Generator
+    ) -> "Asked":
+        """Some whose answers are in the panel: up to `n_steps` from each of up to `n_origins`.
+        Each series has about as many, if it can."""
+        series = rng.integers(len(panel.lengths), size=n_origins)
+        n_choices = panel.lengths[series] - 1
+        back = (rng.random(n_origins) ** _RECENCY * n_choices).astype(np.int64)
+        origins = np.unique((panel.starts[series] + n_choices - 1 - back)[n_choices > 0])
+        n_steps = min(n_steps, horizon)
+        shares = (np.arange(n_steps) + rng.random((len(origins), 1))) / n_steps
+        steps = (shares * horizon).astype(np.int64).ravel() + 1
+        origins = np.repeat(origins, n_steps)
+        series = np.searchsorted(panel.starts, origins, side="right") - 1
+        asked = cls(series, origins - panel.starts[series], steps)
+        asked = asked[origins + steps < panel.starts[series + 1]]
+        return asked[~np.isnan(panel.values[asked.cells(panel)])]
 
-    def __getitem__(self, rows: slice) -> "Asked":
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, rows: slice | Array) -> "Asked":
         return Asked(self.series[rows], self.origins[rows], self.steps[rows])
 
     def cells(self, panel: Panel) -> Array:
@@ -55,79 +58,56 @@ class Asked:
         return panel.starts[self.series] + self.origins + self.steps
 
 
-@dataclass(frozen=True)
-class Columns:
-    """Where the features are in a row. The known columns come first."""
+def longest_window(seasons: list[int]) -> int:
+    """How many of the latest values a forecast reads."""
+    return max(400, 12 * seasons[0], 5 * max(seasons))
 
-    n_known: int
-    n_seasons: int
 
-    @property
-    def step(self) -> int:
-        """The one that holds the step."""
-        return self.n_known
-
-    @property
-    def first_amount(self) -> int:
-        """Those before it show how large an error may be. The others suit a linear model."""
-        n_plain = (1 + kernels.PLAIN_PER_KNOWN) * self.n_known + kernels.PLAIN
-        return n_plain + kernels.PLAIN_PER_SEASON * self.n_seasons + kernels.SIZES
-
-    @property
-    def n_amounts(self) -> int:
-        """From the first on."""
-        further = kernels.AMOUNTS_PER_FURTHER_SEASON * (self.n_seasons - 1)
-        return kernels.AMOUNTS + kernels.AMOUNTS_PER_KNOWN * self.n_known + further
-
-    @property
-    def width(self) -> int:
-        """With a last column, for what the linear model gives."""
-        return self.first_amount + self.n_amounts + 1
+def _new_window(length: int, n_times: int) -> Window:
+    adjusted, factors, addends = np.empty((3, records.N_VIEWS, n_times))
+    levels, trends = np.empty((2, records.N_VIEWS, length * records.N_SMOOTHERS))
+    return Window(
+        series=np.empty((records.N_SERIES, length)),
+        facts=np.empty(records.N_FACTS),
+        spare=np.empty((records.N_SPARE, n_times)),
+        adjusted=adjusted,
+        factors=factors,
+        addends=addends,
+        reliabilities=np.empty((records.N_VIEWS, 2)),
+        levels=levels,
+        trends=trends,
+        step_errors=np.empty(records.N_SMOOTHED),
+        candidates=np.empty((5, records.N_CANDIDATES)),
+        summary=np.empty(N_SUMMARY),
+    )
 
 
 def make_features(
-    panel: Panel, seasons: list[int], asked: Asked, known: Array, n_threads: int
+    panel: Panel, seasons: list[int], usual_size: float, asked: Asked, n_threads: int
 ) -> Features:
-    """`known` has the known columns at the time that each forecast is for."""
-    n_rows, n_known = known.shape
-    width = Columns(n_known, len(seasons)).width
+    """`usual_size` is that of a value that is not 0, for a series that has shown none."""
+    n_rows = len(asked)
     history = History(
         values=panel.values,
-        known=panel.known,
         starts=panel.starts,
-        first_periods=panel.first_periods,
         seasons=np.array(seasons),
+        longest_window=longest_window(seasons),
+        usual_size=usual_size,
     )
-    questions = Questions(
-        starts=np.searchsorted(asked.series, np.arange(len(panel.starts))),
-        origins=asked.origins,
-        steps=asked.steps,
-        known=known,
-    )
+    origins = panel.starts[asked.series] + asked.origins
+    starts = np.append(np.flatnonzero(np.diff(origins, prepend=-1)), n_rows)
+    questions = Questions(starts, asked.series, asked.origins, asked.steps)
     features = Features(
-        values=np.zeros((n_rows, width), np.float32),
-        bases=np.empty(n_rows),
-        scales=np.empty(n_rows),
-        noises=np.empty(n_rows),
-        kinds=np.empty(n_rows, np.uint8),
-        has_negatives=np.empty(n_rows, np.bool_),
+        np.empty((n_rows, records.N_INPUTS), np.float32),
+        np.empty((n_rows, records.N_CANDIDATES), np.float32),
+        *np.empty((5, n_rows)),
     )
-    features.values[:, :n_known] = np.clip(known, -1e30, 1e30)
-    longest = panel.lengths.max()
+    longest = int(panel.lengths.max())
+    length = min(longest, history.longest_window)
+    n_times = longest + max(length, int(asked.steps.max(initial=0))) + 1
 
     def job(counter: Array, _: int) -> None:
-        levels, trends, seasonals, errors = np.empty((4, N_SMOOTHERS, longest))
-        states = States(
-            series=np.empty((N_STATES, longest)),
-            levels=levels,
-            trends=trends,
-            seasonals=seasonals,
-            errors=errors,
-            usual_known=np.empty((n_known, longest)),
-            slopes=np.empty((n_known, longest)),
-            row=np.empty(width - n_known - 1),
-        )
-        kernels.write_features(counter, states, history, questions, features)
+        write_features(counter, _new_window(length, n_times), history, questions, features)
 
-    threads.share(job, n_threads, 20 * len(panel.values) + features.values.size)
+    threads.share(job, n_threads, 100 * length * len(starts) + features.inputs.size)
     return features

@@ -2,19 +2,27 @@
 
 import re
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
-from fastml._data.schema import Schema
-from fastml._forecast.learner import Learner
+import numpy as np
+
+from fastml._core.types import Array
+from fastml._data.target import Target
+from fastml._forecast.absent import MEANINGS
+from fastml._forecast.calendar import N_KINDS
+from fastml._forecast.effects import Effects
+from fastml._forecast.known import Curve, KnownEffects
 from fastml._forecast.long_table import Layout
-from fastml._forecast.model import PanelModel, schema_of_features
+from fastml._forecast.model import PanelModel
 from fastml._forecast.spacing import UNITS, Spacing
+from fastml._forecast.times import STEPS
 from fastml._io.checks import require
+from fastml._io.migration.forecaster import Version3Model
 from fastml._io.model_file import Saved
-from fastml._io.spreads import add_spread, read_spread
+from fastml.kernels.forecast.network import N_WEIGHTS
 
 MAX_HORIZON = 10_000
 MAX_SEASON = 10**7
-_KINDS = "steady", "intermittent", "young"
 
 
 @dataclass(frozen=True)
@@ -24,65 +32,100 @@ class Fitted:
     layout: Layout
     spacing: Spacing
     spelling: str  # of the dates in training, if they were text
+    absent: str | None  # what a period with no row means; None leaves that to each table
     horizon: int
-    model: PanelModel
-
-    @property
-    def schema(self) -> Schema:
-        """That of the features."""
-        return schema_of_features(self.model.known, self.model.columns)
+    seasons: list[int]  # that the history was long enough for
+    checksums: Array | None  # of the series' names
+    model: PanelModel | Version3Model
 
 
-def add_fitted(fitted: Fitted, saved: Saved) -> None:
-    """`saved` must have its schema."""
-    saved.numbers |= {
+def as_saved(fitted: Fitted, settings: dict[str, Any]) -> Saved:
+    """With the estimator's settings. The file's columns are the known ones, and then the target."""
+    model = fitted.model
+    if isinstance(model, Version3Model):
+        return replace(model.contents, settings=settings)
+    schema = replace(model.known, n_columns=model.known.n_columns + 1, names=None, tags=None)
+    saved = Saved("Forecaster", settings, schema, Target(), None)
+    saved.numbers = {
         "layout": asdict(fitted.layout),
         "spacing": asdict(fitted.spacing),
         "spelling": fitted.spelling,
+        "absent": fitted.absent,
         "horizon": fitted.horizon,
-        "seasons": fitted.model.seasons,
+        "seasons": model.seasons,
+        "seasons_seen": fitted.seasons,
+        "usual_size": model.usual_size,
     }
-    for kind, learner in zip(_KINDS, fitted.model.learners, strict=True):
-        if learner:
-            saved.more_trees[kind] = learner.trees
-            saved.vectors[f"{kind}/coefficients"] = learner.coefficients
-            saved.numbers[f"{kind}/baseline"] = learner.baseline
-            if learner.spread:
-                add_spread(learner.spread, saved, f"{kind}_spread")
+    saved.vectors["network"] = model.weights
+    if fitted.checksums is not None:
+        saved.vectors["series"] = fitted.checksums
+    if model.effects.calendar is not None:
+        saved.vectors["calendar"] = model.effects.calendar
+    if known := model.effects.known:
+        saved.numbers["known_season"] = known.season
+        saved.vectors["known/variances"] = known.variances
+        for index, curve in enumerate(known.curves):
+            saved.vectors[f"known/{index}/knots"] = curve.knots
+            saved.vectors[f"known/{index}/heights"] = curve.heights
+    return saved
 
 
-def _read_learner(saved: Saved, kind: str, n_amounts: int) -> Learner | None:
-    if kind not in saved.more_trees:
-        return None
-    has_spread = f"{kind}_spread" in saved.more_trees
-    return Learner(
-        coefficients=saved.vector(f"{kind}/coefficients", n_amounts),
-        baseline=saved.number(f"{kind}/baseline", float),
-        trees=saved.more_trees[kind],
-        spread=read_spread(saved, f"{kind}_spread") if has_spread else None,
-    )
+def _read_seasons(seasons: Any) -> list[int]:
+    require(all(type(season) is int and 0 < season <= MAX_SEASON for season in seasons), "seasons")
+    return list(seasons)
+
+
+def _positive(saved: Saved, name: str, length: int) -> Array:
+    vector = saved.vector(name, length)
+    require((vector > 1e-50) & (vector < 1e50), f"{name} values")
+    return vector
+
+
+def _read_curve(saved: Saved, index: int) -> Curve:
+    knots = saved.vectors[f"known/{index}/knots"]
+    require(np.isfinite(knots).all() and (knots[:-1] < knots[1:]).all(), "knots")
+    heights = saved.vector(f"known/{index}/heights", len(knots) + 1)
+    return Curve(knots, heights, index in saved.schema.unordered)
+
+
+def _read_model(saved: Saved, layout: Layout, spacing: Spacing, seasons: list[int]) -> PanelModel:
+    schema = replace(saved.schema, n_columns=len(layout.known), names=layout.known)
+    special = [*schema.categories, *schema.dates, *schema.styles, *schema.left_out]
+    require(max(special, default=-1) < schema.n_columns == saved.schema.n_columns - 1, "columns")
+    known = calendar = None
+    if layout.known:
+        known = KnownEffects(
+            curves=tuple(_read_curve(saved, index) for index in range(schema.n_columns)),
+            season=_read_seasons([saved.numbers["known_season"]])[0],
+            variances=_positive(saved, "known/variances", 2 * schema.n_columns),
+        )
+    if spacing.has_calendar:
+        calendar = _positive(saved, "calendar", N_KINDS)
+    usual_size = saved.number("usual_size", float)
+    require(usual_size > 0, "numbers")
+    weights = saved.vector("network", N_WEIGHTS)
+    effects = Effects(spacing, known, calendar)
+    return PanelModel(seasons, schema, effects, usual_size, weights)
 
 
 def read_fitted(saved: Saved) -> Fitted:
-    """The inverse of `add_fitted`, for a file that may hold anything."""
+    """The inverse of `as_saved`, for a file that may hold anything."""
     layout = Layout.read(**saved.numbers["layout"])
     spacing = Spacing(**saved.numbers["spacing"])
     require(spacing.unit in UNITS and type(spacing.size) is int, "spacings")
-    require(
-        0 < spacing.size < 2**62 and bool(re.fullmatch("(?=.*1)[01]{7}", spacing.weekdays)),
-        "spacings",
-    )
-    horizon, seasons = saved.number("horizon", int), saved.numbers["seasons"]
-    require(0 < horizon <= MAX_HORIZON and type(saved.numbers["spelling"]) is str, "numbers")
-    require(
-        len(seasons) > 0 and all(type(s) is int and 0 < s <= MAX_SEASON for s in seasons), "seasons"
-    )
-    known = replace(saved.schema, n_columns=len(layout.known), names=layout.known)
-    model = PanelModel(seasons, known, ())
-    special = [*known.categories, *known.dates, *known.styles, *known.left_out]
-    require(saved.schema.n_columns == model.columns.width, "columns")
-    require(max(special, default=-1) < known.n_columns, "columns")
-    learners = tuple(_read_learner(saved, kind, model.columns.n_amounts) for kind in _KINDS)
+    require(0 < spacing.size < 2**62, "spacings")
+    require(bool(re.fullmatch("(?=.*1)[01]{7}", spacing.weekdays)), "spacings")
+    horizon, spelling = saved.number("horizon", int), saved.numbers["spelling"]
+    require(0 < horizon <= MAX_HORIZON and type(spelling) is str, "numbers")
+    seasons = _read_seasons(saved.numbers["seasons"])
+    require(len(seasons) > 0, "seasons")
+    if "network" not in saved.vectors:
+        earlier = Version3Model.read(saved, layout.known, seasons)
+        spelling = STEPS if spacing.unit == "step" else spelling
+        return Fitted(layout, spacing, spelling, "unknown", horizon, seasons, None, earlier)
+    absent, seen = saved.numbers["absent"], _read_seasons(saved.numbers["seasons_seen"])
+    require(absent is None or absent in MEANINGS, "numbers")
+    model = _read_model(saved, layout, spacing, seasons)
     return Fitted(
-        layout, spacing, saved.numbers["spelling"], horizon, replace(model, learners=learners)
+        layout, spacing, spelling, absent, horizon, seen, saved.vectors.get("series"), model
     )

@@ -16,30 +16,25 @@ from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
 from fastml._core.names import find_columns
 from fastml._core.progress import progress_bar
-from fastml._core.settings import read_level, whole_number
+from fastml._core.settings import one_of, whole_number
 from fastml._core.types import Array
 from fastml._data.inputs import read_like, read_training
 from fastml._data.schema import Schema
-from fastml._data.target import Target
-from fastml._forecast.backtest import Backtest, TooShortError, run_window, scores_of
+from fastml._forecast.absent import MEANINGS, fill_absent
+from fastml._forecast.ahead import refuse_new_series, rows_in_future, times_ahead, times_of_cells
+from fastml._forecast.backtest import Backtest, TooShortError, last_period, run_window, scores_of
+from fastml._forecast.columns import Wanted, refuse_too_many
 from fastml._forecast.features import Asked
-from fastml._forecast.file import MAX_HORIZON, MAX_SEASON, Fitted, add_fitted, read_fitted
+from fastml._forecast.file import MAX_HORIZON, MAX_SEASON, Fitted, as_saved, read_fitted
 from fastml._forecast.long_table import Layout, LongTable
 from fastml._forecast.model import PanelModel
-from fastml._forecast.panel import (
-    Panel,
-    lay_out,
-    read_targets,
-    rows_in_future,
-    times_ahead,
-    warn_of_absent_periods,
-)
+from fastml._forecast.moved import evenly_spaced
+from fastml._forecast.panel import Panel, lay_out, read_targets
 from fastml._forecast.results import as_table
 from fastml._forecast.spacing import Spacing, check_spacing, find_spacing
+from fastml._forecast.times import Times
 from fastml._io import model_file
 from fastml._io.model_file import Saved
-
-_BLOCK_ROWS = 2**18  # forecasts whose features are in memory at once
 
 
 def _finite(values: Array) -> Array:
@@ -54,6 +49,27 @@ def _read_known(table: LongTable, schema: Schema) -> Array:
     return _finite(read_like(table.select(schema.names), schema, "Forecaster"))
 
 
+def _known_ahead(fitted: Fitted, future: Any, history: LongTable, times: Times) -> Array:
+    """The known columns at those times."""
+    if not fitted.layout.known:
+        return np.empty((len(times), 0))
+    given = LongTable.read(
+        future, fitted.layout, "future", history.times.spelling or fitted.spelling
+    )
+    rows = rows_in_future(given, history, times, fitted.spacing)
+    if fitted.checksums is not None:
+        refuse_new_series(given, history, fitted.checksums)
+    return _read_known(given, fitted.model.known)[rows]
+
+
+def _read_seasons(season: Any, spacing: Spacing) -> list[int]:
+    """From the shortest."""
+    if isinstance(season, str) and season == "auto":
+        return spacing.usual_seasons
+    listed = season if np.ndim(season) and np.size(season) else [season]
+    return sorted({whole_number("season", each, 1, MAX_SEASON) for each in listed} - {1}) or [1]
+
+
 @dataclass(frozen=True)
 class _Training:
     """A table to learn from."""
@@ -62,30 +78,44 @@ class _Training:
     table: LongTable
     spacing: Spacing
     known: Schema
+    seasons: list[int]
+    absent: str | None
     panel: Panel
 
     @classmethod
-    def read(cls, given: Any, layout: Layout) -> "_Training":
+    def read(cls, given: Any, layout: Layout, season: Any, absent: Any) -> "_Training":
+        one_of("absent", absent, ("auto", *MEANINGS))
         table = LongTable.read(given, layout, "table")
         names = [layout.time, layout.target, *layout.series]
         roles = find_columns(table.frame.labels, [*names[:2], *layout.known], "table")
         if len(set(roles)) < len(roles) or layout.target in layout.series:
             raise ValueError("The time, the target and the known columns must all differ.")
-        spacing = find_spacing(table.times, table.gaps())
+        table, gaps = evenly_spaced(table)
+        spacing = find_spacing(table.times, gaps)
+        seasons = _read_seasons(season, spacing)
         values, schema = np.empty((len(table.series), 0)), Schema(0, None, {})
         if layout.known:
             values, schema = read_training(table.select(layout.known), None, layout.date_format)
         panel = lay_out(table, read_targets(table, layout), _finite(values), spacing)
-        return cls(layout, table, spacing, replace(schema, names=layout.known), panel)
+        meaning = None if absent == "auto" else absent
+        panel, meaning = fill_absent(panel, meaning, [*seasons, *spacing.usual_seasons])
+        return cls(
+            layout, table, spacing, replace(schema, names=layout.known), seasons, meaning, panel
+        )
+
+    def seasons_within(self, length: int) -> list[int]:
+        """Those that a series of that length has shown the whole of."""
+        return [season for season in self.seasons if 1 < season <= length]
 
 
 @documented
 @settings
 class Forecaster(RunSettings, BaseEstimator):
-    """One boosted model that forecasts all the series of a long table.
+    """One model that forecasts all the series of a long table.
 
-    The table has a row for each series and time. The model makes its own lags and seasonal
-    features, needs no tuning, and calibrates its bands on held-out errors.
+    The table has a row for each series and time. The model has learnt from simulated series how
+    launches, shifts, bad readings and rare sales go on, and `fit` adapts it to yours. It finds the
+    effects of the seasons and the calendar itself, and needs no tuning.
 
     Parameters
     ----------
@@ -98,14 +128,18 @@ class Forecaster(RunSettings, BaseEstimator):
     series : str or list of str
         The column or columns that tell the series apart. None means that there is one series.
     season : "auto", int or list of int
-        The length of a season in steps, or several with the main one first. 1 means none. "auto"
+        The length of a season in steps, or of several. 1 means none. "auto"
         takes them from the dates' spacing, such as 24 and 168 for hours, and gives whole numbers
         none.
     known : str or list of str
         Columns whose future values are known, such as a price or a holiday.
+    absent : {"auto", "zero", "unknown"}
+        What a period with no row means. "zero" runs each series on to the table's last time. "auto"
+        takes it as zero in shut hours and days, and in a table of small counts that has no zeros.
+        It refuses a table that leaves the answer in doubt.
     date_format : str
         A `strptime` format, such as "%d/%m/%Y", for dates whose cells do not show how they are
-        spelt.
+        spelt. "%q" stands for a quarter, and "excel" reads a spreadsheet's serial days.
     verbose : bool
         Whether to show a progress bar.
 
@@ -134,29 +168,23 @@ class Forecaster(RunSettings, BaseEstimator):
     series: str | Sequence[str] | None = None
     season: str | int | Sequence[int] = "auto"
     known: str | Sequence[str] = ()
+    absent: str = "auto"
     date_format: str | None = None
     verbose: bool = False
 
-    def _layout(self) -> Layout:
-        return Layout.read(self.time, self.target, self.series, self.known, self.date_format)
+    def _read(self, table: Any) -> _Training:
+        layout = Layout.read(self.time, self.target, self.series, self.known, self.date_format)
+        return _Training.read(table, layout, self.season, self.absent)
 
     def _horizon(self) -> int:
         return whole_number("horizon", self.horizon, 1, MAX_HORIZON)
-
-    def _seasons(self, spacing: Spacing) -> list[int]:
-        if isinstance(self.season, str) and self.season == "auto":
-            return spacing.usual_seasons
-        listed: Any = (
-            self.season if np.ndim(self.season) and np.size(self.season) else [self.season]
-        )
-        return [whole_number("season", season, 1, MAX_SEASON) for season in listed]
 
     def _fitter(
         self, training: _Training, tick: Callable[[], object]
     ) -> Callable[[Panel], PanelModel]:
         seed = int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
-        choices = self._seasons(training.spacing), self._horizon(), seed, threads.count(self.n_jobs)
-        return lambda panel: PanelModel.fit(panel, training.known, *choices, tick)
+        choices = training.seasons, self._horizon(), seed, threads.count(self.n_jobs)
+        return lambda panel: PanelModel.fit(panel, training.spacing, training.known, *choices, tick)
 
     def fit(self, table: Any) -> Self:
         """Learn from the history of some series.
@@ -165,8 +193,7 @@ class Forecaster(RunSettings, BaseEstimator):
         ----------
         table : table
             A pandas or polars frame, an Arrow table, a `Dataset` or a dict of columns. Its rows may
-            come in any order, and its series may differ in length and in their last time. A period
-            with no row counts as a missing target, and not as 0.
+            come in any order, and its series may differ in length and in their last time.
 
         Returns
         -------
@@ -174,12 +201,20 @@ class Forecaster(RunSettings, BaseEstimator):
             The fitted model.
         """
         horizon = self._horizon()
-        with closing(progress_bar(self.verbose, "Fitting", 4, "stage")) as bar:
-            training = _Training.read(table, self._layout())
+        with closing(progress_bar(self.verbose, "Fitting", 3, "stage")) as bar:
+            training = self._read(table)
             bar.update()
             model = self._fitter(training, bar.update)(training.panel)
-        spelling = training.table.times.spelling
-        self._fitted = Fitted(training.layout, training.spacing, spelling, horizon, model)
+        self._fitted = Fitted(
+            layout=training.layout,
+            spacing=training.spacing,
+            spelling=training.table.times.spelling,
+            absent=training.absent,
+            horizon=horizon,
+            seasons=training.seasons_within(training.panel.lengths.max()),
+            checksums=training.table.keys.checksums() if training.layout.known else None,
+            model=model,
+        )
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -198,9 +233,16 @@ class Forecaster(RunSettings, BaseEstimator):
     @property
     def seasons_(self) -> list[int]:
         """The seasons that the history was long enough to use."""
-        return [season for season in self._state().model.seasons if season > 1]
+        return [season for season in self._state().seasons if season > 1]
 
-    def predict(self, history: Any, future: Any = None, level: float | None = None) -> Any:
+    def predict(
+        self,
+        history: Any,
+        future: Any = None,
+        level: float | None = None,
+        *,
+        quantiles: Sequence[float] = (),
+    ) -> Any:
         """Forecast the next `horizon` steps after each series' last row.
 
         Parameters
@@ -209,51 +251,55 @@ class Forecaster(RunSettings, BaseEstimator):
             As in `fit`. It may be newer than the table of the fit, and may hold new series.
         future : table
             If there are `known` columns: those, with the series and the time, in a row for each
-            forecast. Any other rows are ignored.
+            forecast. Other rows are ignored, but for those of a series that neither `history` nor
+            the fit has, which is refused.
         level : float
             The chance, such as 0.8, with which a band is to hold the target.
+        quantiles : list of float
+            Chances, such as 0.5 for the median. Each adds a column of that name, with the value
+            that the target stays below with that chance.
 
         Returns
         -------
         table
-            The series and time columns, `prediction`, and with a level `lower` and `upper`. It is
-            sorted by series and time. It is a pandas or polars frame if `history` is, and otherwise
-            an Arrow table.
+            The series and time columns, `prediction`, which is the expected value, with a level
+            `lower` and `upper`, and any quantiles. It is sorted by series and time. It is a pandas
+            or polars frame if `history` is, and otherwise an Arrow table.
         """
         fitted = self._state()
         layout, spacing, horizon = fitted.layout, fitted.spacing, fitted.horizon
-        level = None if level is None else read_level(level)
+        wanted = Wanted.read(level, quantiles)
         if layout.known and future is None:
             raise ValueError(
                 f"The model reads the known column {layout.known[0]!r}, so it needs future, a "
                 "table of the known columns for each series and each time that is forecast."
             )
-        table = LongTable.read(history, layout, "history", fitted.spelling)
-        check_spacing(spacing, table.times, table.gaps())
+        table, gaps = evenly_spaced(LongTable.read(history, layout, "history", fitted.spelling))
+        refuse_too_many(len(table.keys.names), horizon)
+        check_spacing(spacing, table.times, gaps)
         known = _read_known(table, fitted.model.known)
         panel = lay_out(table, read_targets(table, layout), known, spacing)
-        warn_of_absent_periods(table, panel, max(fitted.model.seasons[0], spacing.usual_seasons[0]))
-        times = times_ahead(table, spacing, horizon)
-        known = np.empty((len(times), 0))
-        if layout.known:
-            given = LongTable.read(
-                future, layout, "future", table.times.spelling or fitted.spelling
-            )
-            known = _read_known(given, fitted.model.known)[
-                rows_in_future(given, table, times, spacing)
-            ]
+        panel, _ = fill_absent(
+            panel, fitted.absent, [*fitted.model.seasons, *spacing.usual_seasons]
+        )
+        times = times_ahead(table, panel, spacing, horizon)
+        known = _known_ahead(fitted, future, table, times)
         asked = Asked.ahead(panel, horizon)
         steps = spacing.periods(times) - panel.first_periods[asked.series] - asked.origins
         asked = replace(asked, steps=steps.clip(1))  # summer time skips or repeats an hour
-        n_threads = threads.count(self.n_jobs)
-        blocks = (slice(top, top + _BLOCK_ROWS) for top in range(0, len(times), _BLOCK_ROWS))
-        parts = [fitted.model.predict(panel, asked[b], known[b], level, n_threads) for b in blocks]
-        results = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        results = wanted.columns(fitted.model, panel, asked, known, threads.count(self.n_jobs))
         time = table.select((layout.time,)).labels[0]
         return as_table(history, table, layout, asked.series, {time: times} | results)
 
-    def backtest(self, table: Any, n_windows: int = 3, level: float | None = None) -> Backtest:
-        """Score the model on the last stretches of each series, with a new fit before each.
+    def backtest(
+        self,
+        table: Any,
+        n_windows: int = 3,
+        level: float | None = None,
+        *,
+        quantiles: Sequence[float] = (),
+    ) -> Backtest:
+        """Score the model on the last stretches of the table, with a new fit before each.
 
         It neither needs nor changes this model's own fit.
 
@@ -262,44 +308,59 @@ class Forecaster(RunSettings, BaseEstimator):
         table : table
             As in `fit`.
         n_windows : int
-            The number of stretches, each of `horizon` steps. A series needs some history before a
-            stretch to be scored on that stretch.
+            The number of stretches, each of `horizon` steps. All the series are cut at the same
+            times, and one needs some history before a stretch to be scored on that stretch.
         level : float
             The chance, such as 0.8, with which a band is to hold the target.
+        quantiles : list of float
+            Chances, such as 0.5 for the median. Each adds a column of that name, with the value
+            that the target stays below with that chance.
 
         Returns
         -------
         Backtest
             It prints its `mase`, `mae` and `coverage`, beside the `naive_mase` and `naive_mae` of
-            the seasonal naive forecast. Its `forecasts` are a table as `predict` gives, which also
+            the best naive forecast. Its `forecasts` are a table as `predict` gives, which also
             has each forecast's `origin` and the true target.
         """
         horizon = self._horizon()
         n_windows = whole_number("n_windows", n_windows, 1)
-        level = None if level is None else read_level(level)
-        training = _Training.read(table, self._layout())
+        wanted = Wanted.read(level, quantiles)
+        training = self._read(table)
         panel, read, layout = training.panel, training.table, training.layout
-        if panel.lengths.max() < n_windows * horizon + 2:
+        refuse_too_many(len(panel.lengths), n_windows * horizon)
+        cuts = last_period(panel) + 1 - horizon * np.arange(n_windows, 0, -1)
+        n_before = int(np.minimum(cuts[0] - panel.first_periods, panel.lengths).max())
+        if n_before < 2:
             raise TooShortError(
                 f"A backtest of {n_windows} window(s) of {horizon} steps needs a series of at "
                 f"least {n_windows * horizon + 2} periods, and the longest has "
                 f"{panel.lengths.max()}."
             )
-        with closing(progress_bar(self.verbose, "Backtesting", 3 * n_windows, "stage")) as bar:
-            rest = horizon, level, self._fitter(training, bar.update), threads.count(self.n_jobs)
-            windows = [run_window(panel, n * horizon, *rest) for n in range(n_windows, 0, -1)]
-        order = np.argsort(np.concatenate([each["series"] for each in windows]), kind="stable")
-        if not len(order):
+        seasons = [*training.seasons_within(n_before - 1), 1]
+        with closing(progress_bar(self.verbose, "Backtesting", 2 * n_windows, "stage")) as bar:
+            fit, n_threads = self._fitter(training, bar.update), threads.count(self.n_jobs)
+            windows = [
+                run_window(panel, cut, horizon, wanted, fit, seasons, n_threads)
+                for cut in cuts.tolist()
+            ]
+        windows = [each for each in windows if each]
+        if not windows:
             raise TooShortError("The windows of the backtest hold no target to score.")
+        order = np.argsort(np.concatenate([each["series"] for each in windows]), kind="stable")
         found = {
             name: np.concatenate([each[name] for each in windows])[order] for name in windows[0]
         }
         time, target = read.select((layout.time, layout.target)).labels
-        columns: dict[str, Any] = {time: read.times[found["time"]]}
-        columns |= {name: found[name] for name in ("prediction", "lower", "upper") if name in found}
-        columns |= {"origin": read.times[found["origin"]], target: found["target"]}
+        times, origins = (
+            times_of_cells(read, panel, training.spacing, found[name])
+            for name in ("time", "origin")
+        )
+        columns = {time: times} | {name: found[name] for name in wanted.names}
+        columns |= {"origin": origins, target: found["target"]}
         forecasts = as_table(table, read, layout, found["series"], columns)
-        return Backtest(forecasts, **scores_of(found), level=level, n_windows=n_windows)
+        scores = scores_of(found, seasons)
+        return Backtest(forecasts, **scores, level=wanted.level, n_windows=n_windows)
 
     def save(self, path: FilePath) -> None:
         """Write the model to a file that `fastml.load` opens, in this release and every later one.
@@ -311,12 +372,9 @@ class Forecaster(RunSettings, BaseEstimator):
         path : str or path
             The file to write. It appears whole or not at all.
         """
-        fitted = self._state()
-        names = Forecaster._get_param_names()
-        saved = Saved(
-            "Forecaster", {n: getattr(self, n) for n in names}, fitted.schema, Target(), None
+        saved = as_saved(
+            self._state(), {n: getattr(self, n) for n in Forecaster._get_param_names()}
         )
-        add_fitted(fitted, saved)
         model_file.write(path, saved, Forecaster._from_saved)
 
     @classmethod

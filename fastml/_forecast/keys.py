@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pyarrow.compute as pc
 
 from fastml._core.phrases import at_row
 from fastml._core.types import Array
-from fastml._core.warn import warn
-from fastml._data.categories import as_plain_numbers, in_order, look_alikes
+from fastml._data.categories import as_plain_numbers, in_order, loose_spelling
 from fastml._data.columns import Column, Words, is_null
 from fastml._data.numerals import flags
 from fastml._forecast.times import distinct_of
@@ -39,13 +39,16 @@ def _ranks(column: Column) -> tuple[list[Any], Array]:
     if words.untyped:
         names = as_plain_numbers(names) or names  # type: ignore[arg-type,assignment]
     ordered = list(dict.fromkeys(names)) if words.is_listed else in_order(set(names))
-    if pair := look_alikes(ordered):
-        warn(
-            f"{column.label} has both {pair[0]!r:.80} and {pair[1]!r:.80}, which count as two "
-            "series. If they are one, spell them alike."
-        )
     rank_of = {name: rank for rank, name in enumerate(ordered)}
     return ordered, np.array([rank_of[name] for name in names], np.int32)[words.cells]
+
+
+def _as_text(name: tuple[Any, ...]) -> tuple[str, ...]:
+    return tuple(map(str, name))
+
+
+def _loose(name: tuple[Any, ...]) -> tuple[str, ...]:
+    return tuple(loose_spelling(part).removesuffix(".") for part in _as_text(name))
 
 
 @dataclass(frozen=True)
@@ -60,20 +63,54 @@ class Keys:
         name = ", ".join(f"{part!r:.80}" for part in self.names[series])
         return f"series {name}" if name else "the series"
 
+    def checksums(self) -> Array:
+        """By which a model knows the series of its fit, without holding their names."""
+        return np.array([crc32(ascii(_loose(name)).encode()) for name in self.names], float)
+
     def find(self, others: "Keys") -> Array:
-        """The index here of each of another table's series, or -1. The number 7 matches "7"."""
-        indices = {tuple(map(str, name)): index for index, name in enumerate(self.names)}
-        return np.array([indices.get(tuple(map(str, name)), -1) for name in others.names])
+        """The index here of each of another table's series, or -1. The number 7 matches "7", and
+        "NORTH" matches "North" if neither has a match of its own."""
+        indices = {_as_text(name): index for index, name in enumerate(self.names)}
+        found = np.array([indices.get(_as_text(name), -1) for name in others.names])
+        if (found < 0).any():
+            unmatched = np.setdiff1d(np.arange(len(self.names)), found)
+            loose = {_loose(self.names[index]): index for index in unmatched}
+            found[found < 0] = [
+                loose.get(_loose(others.names[i]), -1) for i in np.flatnonzero(found < 0)
+            ]
+        return found
 
 
-def read_keys(columns: list[Column], n_rows: int) -> tuple[Keys, Array]:
-    """The series, and each row's."""
+def _usual_spellings(names: list[tuple[Any, ...]], series: Array, codes: Array) -> Array:
+    """For each series, the one that it is a part of. Names that differ only in letter case or in
+    spaces are one series, unless they have a time in common."""
+    firsts: dict[tuple[str, ...], int] = {}
+    families = np.array([firsts.setdefault(_loose(name), i) for i, name in enumerate(names)])
+    usual = np.arange(len(names))
+    if len(firsts) == len(names):
+        return usual
+    has_others = np.bincount(families)[families] > 1
+    rows = np.flatnonzero(has_others[series])
+    n_times = np.int64(codes.max() + 1)
+    places, counts = np.unique(families[series[rows]] * n_times + codes[rows], return_counts=True)
+    is_joined = has_others & ~np.isin(families, places[counts > 1] // n_times)
+    by_size = np.argsort(np.bincount(series), kind="stable")
+    largest = np.empty(len(names), np.int64)
+    largest[families[by_size]] = by_size
+    return np.where(is_joined, largest[families], usual)
+
+
+def read_keys(columns: list[Column], codes: Array) -> tuple[Keys, Array]:
+    """The series, and each row's. `codes` stand for the rows' times."""
     names: list[tuple[Any, ...]] = [()]
-    series = np.zeros(n_rows, np.int32)
+    series = np.zeros(len(codes), np.int32)
     for column in columns:
         parts, ranks = _ranks(column)
         pairs, series = distinct_of(series * np.int64(len(parts)) + ranks)
         names = [(*names[pair // len(parts)], parts[pair % len(parts)]) for pair in pairs.tolist()]
     rows = np.empty(len(names), np.int64)
-    rows[series] = np.arange(n_rows, dtype=np.int32)
-    return Keys(names, rows), series
+    rows[series] = np.arange(len(codes), dtype=np.int32)
+    kept, numbers = np.unique(_usual_spellings(names, series, codes), return_inverse=True)
+    if len(kept) < len(names):
+        series = numbers.astype(np.int32)[series]
+    return Keys([names[index] for index in kept], rows[kept]), series

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from fastml._core.names import find_columns
 from fastml._core.types import Array
-from fastml._data.dates import date_part
+from fastml._data.dates import EXCEL, date_part
 from fastml._data.frames import Frame
 from fastml._data.inputs import MAX_ROWS
+from fastml._forecast.footers import without_footer
 from fastml._forecast.keys import Keys, read_keys
 from fastml._forecast.spacing import Gaps
 from fastml._forecast.times import Times, read_times
@@ -42,7 +43,9 @@ class Layout:
         for argument, value in ("time", time), ("target", target):
             if not isinstance(value, str):
                 raise ValueError(f"{argument} must be the name of one column, not {value!r}.")
-        if date_format is not None and not (isinstance(date_format, str) and "%" in date_format):
+        if date_format is not None and not (
+            isinstance(date_format, str) and ("%" in date_format or date_format == EXCEL)
+        ):
             raise ValueError(f"date_format must be such as '%d/%m/%Y', not {date_format!r}.")
         layout = cls(time, target, _names("series", series), _names("known", known), date_format)
         for name in *layout.series, time, target:
@@ -76,9 +79,10 @@ class LongTable:
         if not 0 < len(frame) <= MAX_ROWS:
             raise ValueError(f"{argument} has {len(frame):,} rows, and needs 1 to {MAX_ROWS:,}.")
         time, *others = find_columns(frame.labels, [layout.time, *layout.series], argument)
-        keys, series = read_keys([frame.column(index, True) for index in others], len(frame))
         asked = layout.date_format and date_part(layout.date_format)
-        times, codes = read_times(frame.column(time, bool(asked)), asked, spelling)
+        frame, column = without_footer(frame, time, asked)
+        times, codes = read_times(column, asked, spelling)
+        keys, series = read_keys([frame.column(index, True) for index in others], codes)
         return cls(frame, argument, keys, series, times, codes)
 
     def select(self, names: tuple[str, ...]) -> Frame:

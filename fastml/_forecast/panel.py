@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._core.warn import warn
 from fastml._data.quantities import read_numbers
 from fastml._forecast.long_table import Layout, LongTable
-from fastml._forecast.spacing import Spacing, days_of_month
-from fastml._forecast.times import Times
+from fastml._forecast.spacing import Spacing
+from fastml._forecast.times import DAY
 from fastml._model.subsets import indices_in_runs
 
 _LARGEST = 1e100
-_FEWEST_ROWS = 0.2  # as a share of a series' periods
 _MOST_EMPTY = 20  # cells for each row, beyond the first million
 
 
@@ -27,10 +25,31 @@ class Panel:
     starts: Array  # of each series, then the end
     first_periods: Array
 
+    @classmethod
+    def of_matrix(cls, values: Array) -> "Panel":
+        """Series x times, which are steps from 0. Each starts with a value."""
+        n_series, length = values.shape
+        known = np.empty((values.size, 0))
+        codes = np.tile(np.arange(length), n_series)
+        starts = length * np.arange(n_series + 1)
+        return cls(values.ravel(), known, codes, starts, np.zeros(n_series, np.int64))
+
     @property
     def lengths(self) -> Array:
         """Of the series."""
         return np.diff(self.starts)
+
+    def by_cell(self, by_series: Array) -> Array:
+        """Each series' entry, for each of its cells."""
+        return np.repeat(by_series, self.lengths)
+
+    def totals(self, by_cell: Array) -> Array:
+        """Of each series."""
+        return np.add.reduceat(by_cell, self.starts[:-1], dtype=np.float64)
+
+    def periods(self) -> Array:
+        """Of each cell."""
+        return np.arange(len(self.values)) + self.by_cell(self.first_periods - self.starts[:-1])
 
     def cut(self, series: Array, lengths: Array) -> "Panel":
         """The first so many cells of some series."""
@@ -38,6 +57,32 @@ class Panel:
         by_cell = {name: getattr(self, name)[cells] for name in ("values", "known", "codes")}
         starts = np.append(0, np.cumsum(lengths))
         return replace(self, **by_cell, starts=starts, first_periods=self.first_periods[series])
+
+    def block(self, first: int, end: int) -> "Panel":
+        """The series with those numbers, which share this panel's memory."""
+        cells = slice(self.starts[first], self.starts[end])
+        by_cell = {name: getattr(self, name)[cells] for name in ("values", "known", "codes")}
+        starts = self.starts[first : end + 1] - self.starts[first]
+        return replace(self, **by_cell, starts=starts, first_periods=self.first_periods[first:end])
+
+    def sample(self, n_cells: int) -> "Panel":
+        """Whole series from all over the panel, with about that many cells or fewer."""
+        if len(self.values) <= n_cells:
+            return self
+        n_series = len(self.lengths)
+        count = max(n_series * n_cells // len(self.values), 1)
+        series = np.sort(np.random.default_rng(0).choice(n_series, count, replace=False))
+        return self.cut(series, self.lengths[series])
+
+    def with_room(self, counts: Array | int) -> "Panel":
+        """With so many empty cells after each series."""
+        starts = np.append(0, np.cumsum(self.lengths + counts))
+        cells = indices_in_runs(starts[:-1], self.lengths)
+        values = np.full(starts[-1], np.nan)
+        known = np.full((starts[-1], self.known.shape[1]), np.nan)
+        codes = np.full(starts[-1], -1, self.codes.dtype)
+        values[cells], known[cells], codes[cells] = self.values, self.known, self.codes
+        return Panel(values, known, codes, starts, self.first_periods)
 
 
 def read_targets(table: LongTable, layout: Layout) -> Array:
@@ -53,8 +98,28 @@ def read_targets(table: LongTable, layout: Layout) -> Array:
     return targets
 
 
+def _refuse_stray_end(table: LongTable, spacing: Spacing) -> None:
+    """A mistyped year leaves a time far past the others, from which the forecasts would start."""
+    periods = spacing.periods(table.times)
+    gaps = np.diff(periods)
+    if len(gaps) < 5:
+        return
+    longest = int(gaps.argmax())
+    n_after = len(gaps) - longest
+    before, after = table.times.clock[longest : longest + 2]
+    is_lone = n_after == 1 and table.times.are_dates and after - before >= 28 * DAY
+    is_far = n_after <= 1 + len(gaps) / 20 and gaps[longest] > periods[longest] - periods[0]
+    if (is_lone or is_far) and gaps[longest] >= 10 * np.delete(gaps, longest).max():
+        raise ValueError(
+            f"{table.argument} has no row after {table.times.spell(longest)} until that of "
+            f"{table.describe(int((table.codes == longest + 1).argmax()))}. Look for a mistyped "
+            "time. If it is right, add rows with an empty target between the two."
+        )
+
+
 def lay_out(table: LongTable, targets: Array, known: Array, spacing: Spacing) -> Panel:
     """Of two rows in one period, as when summer time ends, the later one is kept."""
+    _refuse_stray_end(table, spacing)
     n_series = len(table.keys.names)
     periods = spacing.periods(table.times)[table.codes]
     never = np.iinfo(np.int64).max
@@ -91,61 +156,3 @@ def lay_out(table: LongTable, targets: Array, known: Array, spacing: Spacing) ->
     known_by_cell = np.full((n_cells + 1, known.shape[1]), np.nan)
     known_by_cell[cells] = known
     return Panel(values[:-1], known_by_cell[:-1], codes[:-1], starts, firsts)
-
-
-def warn_of_absent_periods(table: LongTable, panel: Panel, season: int) -> None:
-    """Of a series with few rows, or with none at some part of the season, such as the night."""
-    has_row = panel.codes >= 0
-    counts = np.add.reduceat(has_row, panel.starts[:-1], dtype=np.int64)
-    is_doubtful = (counts >= 5) & (counts < _FEWEST_ROWS * panel.lengths)
-    for series in np.flatnonzero((panel.lengths >= 4 * season) & (counts < 0.9 * panel.lengths)):
-        times = np.flatnonzero(has_row[panel.starts[series] : panel.starts[series + 1]])
-        is_doubtful[series] |= not np.bincount(times % season, minlength=season).all()
-    if is_doubtful.any():
-        first = int(is_doubtful.argmax())
-        warn(
-            f"{is_doubtful.sum():,} series skip some periods regularly: {table.keys.label(first)} "
-            f"has a row in only {counts[first] / panel.lengths[first]:.0%} of its periods. Those "
-            "count as unknown, so the forecasts are at full size for every period. Add rows of 0 "
-            "where nothing happened, or fit series of another spacing apart."
-        )
-
-
-def times_ahead(table: LongTable, spacing: Spacing, horizon: int) -> Times:
-    """The next times of each series in turn."""
-    n_series = len(table.keys.names)
-    lasts = np.zeros(n_series, table.codes.dtype)
-    np.maximum.at(lasts, table.series, table.codes)
-    days = np.zeros(n_series, np.int64)
-    if spacing.unit == "month":
-        np.maximum.at(days, table.series, days_of_month(table.times)[table.codes])
-    steps = np.tile(np.arange(1, horizon + 1), n_series)
-    last = table.times[np.repeat(lasts, horizon)]
-    return spacing.after(last, steps, table.times, np.repeat(days, horizon))
-
-
-def rows_in_future(future: LongTable, history: LongTable, times: Times, spacing: Spacing) -> Array:
-    """The row of `future` for each of the times ahead of the history's series."""
-    if future.times.are_dates != times.are_dates:
-        raise ValueError("One of future and history has dates, and the other has whole numbers.")
-    future.gaps()
-    given = future.times
-    if times.zone and given.are_dates:
-        given = times.at_instants(given.instants) if given.zone else times.at_clock(given.clock)
-    both = np.append(spacing.positions(given), spacing.positions(times))
-    distinct, ranks = np.unique(both, return_inverse=True)
-    series = history.keys.find(future.keys)[future.series]
-    offered = series * len(distinct) + ranks[: len(given)][future.codes]
-    if spacing.unit == "open day":  # a shut day has the position of the next open one
-        offered[~np.is_busday(given.days, spacing.weekdays)[future.codes]] = -1
-    owners = np.arange(len(times)) // (len(times) // len(history.keys.names))
-    wanted = owners * len(distinct) + ranks[len(given) :]
-    order = np.argsort(offered, kind="stable")
-    rows = order[np.searchsorted(offered[order], wanted).clip(max=len(order) - 1)]
-    if (is_absent := offered[rows] != wanted).any():
-        index = int(is_absent.argmax())
-        raise ValueError(
-            f"future has no row for {history.keys.label(owners[index])} at {times.spell(index)}. "
-            "It needs one for each series and each time that is forecast."
-        )
-    return rows

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._forecast.times import DAY, SECOND, Times
+from fastml._forecast.times import DAY, HOUR, SECOND, Times
 
 UNITS = "step", "instant", "clock", "open day", "month"
 EVERY_DAY = "1111111"
 _WORKING_DAYS = "1111100"
-_HOUR = 3600 * SECOND
 _FEWEST_SINGLE = 0.2  # the share of the gaps that must be one period
 _SECONDS_IN = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
+_MOVED_DAYS = 4  # by which a weekend and a holiday may move the date of a month
 _EPOCH = np.datetime64(0, "D")
+_LAST_DAY = int(np.datetime64("9999-12-30").astype(np.int64))
 
 
 def _first_days(months: Array) -> Array:
@@ -30,13 +32,37 @@ def days_of_month(times: Times) -> Array:
     return (times.days - _first_days(_months(times.days))).astype(np.int64) + 1
 
 
-# The ways to date a month, besides by one day of it.
-_MONTH_DAYS: list[Callable[[Array], Array]] = [
-    _first_days,
-    lambda months: _first_days(months + 1) - 1,
-    lambda months: np.busday_offset(_first_days(months), 0, roll="forward"),
-    lambda months: np.busday_offset(_first_days(months + 1) - 1, 0, roll="backward"),
-]
+def _dates_of_months(months: Array, days: Array) -> Array:
+    """Ways x months. A month is dated by its first day, its last, or one of these days, and any of
+    them may move off a weekend."""
+    first, last = _first_days(months), _first_days(months + 1) - 1
+    own = np.minimum(first + days - 1, last)
+    rolls: Any = (first, "forward"), (last, "backward"), (own, "forward"), (own, "backward")
+    return np.array([first, last, own, *(np.busday_offset(day, 0, roll) for day, roll in rolls)])
+
+
+@dataclass(frozen=True)
+class MonthDates:
+    """How each series dates its months: in the way that fits the most of its rows."""
+
+    ways: Array
+    days: Array
+
+    @classmethod
+    def of(cls, times: Times, series: Array) -> "MonthDates":
+        """From each row's time and series. Where a series leaves it open, the others decide."""
+        n_series = series.max() + 1
+        places = 32 * series.astype(np.int64) + days_of_month(times)
+        counts = np.bincount(places, minlength=32 * n_series).reshape(-1, 32)
+        days = 31 - counts[:, ::-1].argmax(axis=1)
+        are_right = _dates_of_months(_months(times.days), days[series]) == times.days
+        scores = [np.bincount(series, each) + each.mean() / 2 for each in are_right]
+        return cls(np.argmax(scores, axis=0), days)
+
+    def dates(self, months: Array, series: Array) -> Array:
+        """Of some months of some series."""
+        ways = _dates_of_months(months, self.days[series])
+        return ways[self.ways[series], np.arange(len(months))]
 
 
 @dataclass(frozen=True)
@@ -77,9 +103,22 @@ class Spacing:
         elif self.unit == "open day":
             cycles = [self.weekdays.count("1"), 52 * self.weekdays.count("1")]
         else:
-            cycles = [_HOUR] * (self.size < 60 * SECOND) + [DAY, 7 * DAY, 364 * DAY]
+            cycles = [HOUR] * (self.size < 60 * SECOND) + [DAY, 7 * DAY, 364 * DAY]
         fitting = [cycle for cycle in cycles if cycle > self.size and not cycle % self.size]
         return [cycle // self.size for cycle in fitting[:2]] or [1]
+
+    @property
+    def has_calendar(self) -> bool:
+        """Whether every open day has a period of its own, or several."""
+        if self.unit == "open day":
+            return self.size == 1
+        return self.unit in ("instant", "clock") and SECOND <= self.size <= DAY
+
+    def days_of(self, periods: Array) -> Array:
+        """The day that each starts on, from 1970, if there is a calendar."""
+        if self.unit == "open day":
+            return np.busday_offset(_EPOCH, periods, "forward", self.weekdays).astype(np.int64)
+        return periods * self.size // DAY
 
     def positions(self, times: Times) -> Array:
         """In the unit."""
@@ -92,7 +131,7 @@ class Spacing:
     def periods(self, times: Times) -> Array:
         """People keep to the local clock, so these do too where they can. Summer time then leaves
         out an hour, and its end gives two instants the same period."""
-        if self.unit == "instant" and not _HOUR % self.size:
+        if self.unit == "instant" and not HOUR % self.size:
             return times.clock // self.size
         return self.positions(times) // self.size
 
@@ -104,7 +143,7 @@ class Spacing:
             return lengths * np.is_busday(ends, self.weekdays).all(axis=0)
         if self.unit == "month":
             days = np.array([days_of_month(gaps.earlier), days_of_month(gaps.later)])
-            are_alike = (days[0] == days[1]) | (days >= 26).all(axis=0) | (days <= 4).all(axis=0)
+            are_alike = (np.ptp(days, axis=0) <= _MOVED_DAYS) | (days >= 25).all(axis=0)
             return lengths * are_alike
         return lengths
 
@@ -113,20 +152,23 @@ class Spacing:
         lengths = self.lengths(gaps)
         return (lengths <= 0) | (lengths % self.size != 0)
 
-    def after(self, last: Times, steps: Array, times: Times, days: Array) -> Times:
-        """So many periods after each of the `last`. Months are dated as all the `times` are, or
-        else by these `days` of the month."""
+    def after(self, last: Times, steps: Array, month_dates: Callable[[Array], Array]) -> Times:
+        """So many periods after each of the `last`."""
+        end = np.array([2**62 if self.unit == "step" else _LAST_DAY * DAY])
+        if (
+            self.positions(last) + steps * float(self.size) > self.positions(Times(end, end, True))
+        ).any():
+            raise ValueError(
+                f"{steps.max():,} steps of {self} from {last.spell(int(last.clock.argmax()))} go "
+                "past the last time that can be written. Shorten the horizon."
+            )
         positions = self.positions(last) + steps * self.size
         if self.unit == "instant":
             return last.at_instants(positions)
         if self.unit == "open day":
             dates = np.busday_offset(last.days, steps * self.size, "backward", self.weekdays)
         elif self.unit == "month":
-            dates = np.minimum(_first_days(positions) + days - 1, _first_days(positions + 1) - 1)
-            for rule in _MONTH_DAYS:
-                if (rule(_months(times.days)) == times.days).all():
-                    dates = rule(positions)
-                    break
+            dates = month_dates(positions)
         else:
             return last.at_clock(positions)
         return last.at_clock(dates.astype(np.int64) * DAY + last.clock % DAY)
@@ -145,11 +187,13 @@ def _units(times: Times, gaps: Gaps) -> Iterator[Spacing]:
     if not times.are_dates:
         yield Spacing("step", 1)
         return
-    if (gaps.later.instants - gaps.earlier.instants).min() < 23 * _HOUR:
+    if (gaps.later.instants - gaps.earlier.instants).min() < 23 * HOUR:
         yield from (Spacing("instant", 1), Spacing("clock", 1))
         return
     on_clock = gaps.later.clock - gaps.earlier.clock
-    if on_clock.min() >= 25 * DAY:
+    keeps_day = (days_of_month(gaps.earlier) == days_of_month(gaps.later)).all()
+    is_even = not (on_clock % on_clock.min()).any() and len(on_clock) > 2  # as four weeks are
+    if on_clock.min() >= 23 * DAY and (keeps_day or not is_even):
         yield Spacing("month", 1)
     weekdays = _open_days(times)
     if not (on_clock % DAY).any() and (on_clock % (7 * DAY)).any() and weekdays != EVERY_DAY:

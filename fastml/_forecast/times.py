@@ -5,18 +5,29 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fastml._core.phrases import ARGUMENT, at_row
+from fastml._core.phrases import at_row
 from fastml._core.types import Array
 from fastml._data.columns import Column, Instants, Words
-from fastml._data.dates import Calendar, on_clock_of
+from fastml._data.dates import (
+    MIXED_SPELLINGS,
+    PERIOD_SPELLINGS,
+    SPELLINGS,
+    Calendar,
+    Stamps,
+    instants_on,
+    on_clock_of,
+)
 from fastml._data.quantities import read_numbers, spelling_of, stamps_of
 from fastml._data.survey import survey
+from fastml._forecast.digits import as_digits, spelling_of_numbers
 
 SECOND = 10**6
-DAY = 86_400 * SECOND
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+STEPS = "steps"  # the spelling of whole numbers that are not dates
 _UTC = "+00:00"
+_LAST_SHORT_YEAR = 2049
 
 
 @dataclass(frozen=True)
@@ -47,13 +58,12 @@ class Times:
         return replace(self, clock=instants + offsets.astype(np.int64) * SECOND, instants=instants)
 
     def at_clock(self, clock: Array) -> "Times":
-        """Likewise. A time that the clocks show twice is the first, and one that they skip is the
-        next that they show."""
+        """Likewise."""
         if not self.zone:
             return replace(self, clock=clock, instants=clock)
-        naive = pa.array(clock, pa.timestamp("us"))
-        zoned = pc.assume_timezone(naive, self.zone, ambiguous="earliest", nonexistent="latest")
-        return replace(self, clock=clock, instants=zoned.cast(pa.int64()).to_numpy())
+        whole = clock // SECOND
+        offsets = whole - instants_on(self.zone, whole.astype(float))
+        return replace(self, clock=clock, instants=clock - offsets.astype(np.int64) * SECOND)
 
     def as_arrow(self) -> Any:
         """Integers, or timestamps in their zone."""
@@ -86,24 +96,22 @@ def _refuse_missing(is_missing: Array, label: str) -> None:
         raise ValueError(f"{label} has no time {at_row(is_missing.argmax())}. Every row needs one.")
 
 
-def _from_numbers(cells: Array, label: str) -> tuple[Times, Array]:
-    distinct, codes = distinct_of(cells.astype(np.result_type(cells, np.float32, np.int64)))
-    _refuse_missing(np.isnan(distinct)[codes], label)
+def _from_steps(distinct: Array, label: str) -> Times:
     if (is_odd := (distinct != np.floor(distinct)) | (np.abs(distinct) > 2**53)).any():
         raise ValueError(
             f"{label} holds {distinct[is_odd][0]}, and times must be dates or whole numbers."
         )
     steps = distinct.astype(np.int64)
-    for form, per_year, most in ("%Y%m", 100, 53), ("%Y%m%d", 10_000, 1231):
-        years, within = np.divmod(steps, per_year)
-        are_dates = ((years >= 1800) & (years <= 2200) & (within >= 1) & (within <= most)).all()
-        if are_dates and np.ptp(steps // 100) and (steps % 100 <= 53).all():
-            raise ValueError(
-                f"{label} holds numbers such as {steps[0]}, which look like dates and would be "
-                f"unevenly spaced as steps. Give their form, such as "
-                f"{ARGUMENT.date_format}={form!r}, or '%Y%W' for weeks."
-            )
-    return Times(steps, steps, are_dates=False), codes
+    return Times(steps, steps, are_dates=False, spelling=STEPS)
+
+
+def _from_numbers(cells: Array, label: str, usual: str) -> tuple[Times, Array]:
+    distinct, codes = distinct_of(cells.astype(np.result_type(cells, np.float32, np.int64)))
+    _refuse_missing(np.isnan(distinct)[codes], label)
+    spelling = None if usual == STEPS else spelling_of_numbers(distinct, label, usual)
+    if not spelling:
+        return _from_steps(distinct, label), codes
+    return _from_text(Words(codes, label, as_digits(distinct)), spelling, usual)
 
 
 def _from_instants(column: Instants) -> tuple[Times, Array]:
@@ -113,13 +121,40 @@ def _from_instants(column: Instants) -> tuple[Times, Array]:
     return Times(instants, instants, True, column.zone).at_instants(instants), codes
 
 
+def _reads_all(stamps: Stamps, spellings: tuple[str, ...]) -> bool:
+    return not stamps.misfits(stamps.best_spellings(spellings)[0]).any()
+
+
+def _spelling(stamps: Stamps, column: Words, asked: str | None, usual: str) -> str:
+    """Several are mixed only if no one reads all the cells."""
+    training = Calendar("" if usual == STEPS else usual, "", 0, 0, False)
+    single = *SPELLINGS, *PERIOD_SPELLINGS
+    is_mixed = not asked and not _reads_all(stamps, single) and _reads_all(stamps, MIXED_SPELLINGS)
+    return spelling_of(stamps, column, training, asked, MIXED_SPELLINGS if is_mixed else single)
+
+
+def _century_shifts(clock: Array) -> Array:
+    """What to add to dates that had two digits for the year, so that they run on with the shortest
+    gaps, and end by `_LAST_SHORT_YEAR`."""
+    months = (clock // DAY).astype("datetime64[D]").astype("datetime64[M]")
+    years = months.astype(np.int64) // 12 + 1970
+    seen = np.unique(years % 100)
+    last = seen[np.diff(seen, append=seen[0] + 100).argmax()]
+    last = _LAST_SHORT_YEAR - (_LAST_SHORT_YEAR - last) % 100
+    moved = months + 12 * (last - (last - years) % 100 - years)
+    return (moved.astype("datetime64[D]") - months.astype("datetime64[D]")).astype(np.int64) * DAY
+
+
 def _from_text(column: Words, asked: str | None, usual: str) -> tuple[Times, Array]:
     """Offsets do not say when they next change, so the zone is the latest time's offset."""
     stamps = stamps_of(column)
     _refuse_missing(~stamps.is_filled[column.cells], column.label)
-    spelling = spelling_of(stamps, column, Calendar(usual, "", 0, 0, False), asked)
+    spelling = _spelling(stamps, column, asked, usual)
     clock = _microseconds(stamps.read(spelling)[:-1])
     instants = _microseconds(stamps.read(spelling, _UTC)[:-1])
+    if "%y" in spelling:
+        shifts = _century_shifts(clock)
+        clock, instants = clock + shifts, instants + shifts
     zone = ""
     if stamps.has_offsets(spelling):
         minutes = int((clock - instants)[instants.argmax()] // (60 * SECOND))
@@ -137,4 +172,4 @@ def read_times(column: Column, date_format: str | None, usual: str = "") -> tupl
         column = replace(column.as_words(), declared=False).in_use()
         if date_format or not survey(column).style:
             return _from_text(column, date_format, usual)
-    return _from_numbers(read_numbers(column), column.label)
+    return _from_numbers(read_numbers(column), column.label, usual)

@@ -378,6 +378,13 @@ def export(**options: Any) -> None:
     default=0.8,
     help="The chance with which a band is to hold the target.",
 )
+@click.option("--quantiles", metavar="CHANCES", help="Adds a column for each, such as 0.5,0.95.")
+@click.option(
+    "--absent",
+    type=click.Choice(["auto", "zero", "unknown"]),
+    default="auto",
+    help="What a period with no row means.",
+)
 @click.option(
     "--windows", type=click.IntRange(0, 100), default=3, help="Of the backtest; 0 for none."
 )

@@ -23,6 +23,13 @@ def _read_seasons(text: str) -> Any:
     return list(map(int, text.split(",")))
 
 
+def _read_quantiles(text: str | None) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")] if text else []
+    except ValueError:
+        raise ValueError(f"--quantiles must be such as 0.5,0.95, not {text!r}.") from None
+
+
 def _backtest(model: fastml.Forecaster, table: Any, n_windows: int, level: float) -> str:
     """With as many of the windows as the history allows."""
     for count in range(n_windows, 0, -1):
@@ -38,11 +45,7 @@ def _writable(cells: Any) -> Any:
     if pa.types.is_timestamp(cells.type):
         whole = cells.cast(pa.timestamp("s", cells.type.tz), safe=False)
         return whole if whole.cast(cells.type).equals(cells) else cells
-    return (
-        cells.cast(pa.string())
-        if pa.types.is_dictionary(cells.type) or cells.type == pa.large_string()
-        else cells
-    )
+    return cells
 
 
 def forecast(
@@ -68,12 +71,14 @@ def forecast(
         series=[name for names in options["series"] for name in names_in(names)],
         season=_read_seasons(options["season"]),
         known=[name for names in options["known"] for name in names_in(names)],
+        absent=options["absent"],
         date_format=options["date_format"],
         random_state=options["seed"],
     )
     table = read_table(file, **reading)
     known = read_table(future, **reading) if future else None
-    forecasts = model.fit(table).predict(table, known, options["interval"])
+    quantiles = _read_quantiles(options["quantiles"])
+    forecasts = model.fit(table).predict(table, known, options["interval"], quantiles=quantiles)
     n_series = len(forecasts) // model.horizon
     seasons = ", ".join(map(str, model.seasons_)) or "none"
     echo(f"{n_series:,} series, in steps of {model.spacing_}. Seasons: {seasons}")

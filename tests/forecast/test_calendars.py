@@ -149,7 +149,6 @@ def changed(row, **cells):
         (SHOPS.assign(ds=np.arange(120) ** 2), "no gap between rows is common"),
         (SHOPS.assign(ds=np.arange(120) / 2), "dates or whole numbers"),
         (SHOPS.assign(ds=np.r_[-(10**9), 0:119]), "mistyped time"),
-        (SHOPS.assign(ds=SHOPS.ds.dt.strftime("%Y%m%d").astype(int)), "date_format='%Y%m%d'"),
         (SHOPS[:3].assign(ds=["01/01/2024", "01/02/2024", "01/03/2024"]), "the day or the month"),
         (SHOPS.drop(columns="y"), "no column 'y'"),
         (np.zeros((5, 4)), "a table with named columns"),

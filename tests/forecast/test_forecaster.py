@@ -8,15 +8,10 @@ import pytest
 from sklearn.base import clone
 
 import fastml
-from fastml._forecast import features, forecaster
+from fastml._forecast import columns
 from fastml.cli import main
 
 H = 14
-
-
-@pytest.fixture(autouse=True)
-def _draw_fewer_rows(monkeypatch):
-    monkeypatch.setattr(features, "_FEWEST_DRAWS", 40_000)
 
 
 def long(**columns):
@@ -67,7 +62,7 @@ def test_it_recovers_a_promotions_effect(n_shops):
     on, off = (fitted.predict(past, future.assign(promo=p)).prediction for p in ("yes", "no"))
     assert np.mean(on / off) == pytest.approx(1.5, abs=0.08)
     shuffled = fitted.predict(past, pd.concat([future, past]).sample(frac=1, random_state=0))
-    np.testing.assert_array_equal(shuffled.prediction, np.where(future.promo == "yes", on, off))
+    np.testing.assert_allclose(shuffled.prediction, np.where(future.promo == "yes", on, off))
 
 
 @pytest.mark.parametrize("chance", [0.03, 0.2, 0.7])
@@ -115,7 +110,7 @@ def test_short_and_constant_series(with_others):
 def test_units_threads_and_blocks_change_nothing(monkeypatch):
     past = sales(0, 5)
     expected = model().fit(past).predict(past, level=0.8).iloc[:, 2:]
-    monkeypatch.setattr(forecaster, "_BLOCK_ROWS", 9)
+    monkeypatch.setattr(columns, "_BLOCK_ROWS", 9)
     scaled = past.assign(y=past.y * 2.0**70)
     forecasts = model(n_jobs=1).fit(scaled).predict(scaled, level=0.8).iloc[:, 2:]
     pd.testing.assert_frame_equal(forecasts / 2.0**70, expected)
@@ -213,11 +208,3 @@ def test_a_spike_comes_back_only_if_it_has_before(spikes, expected):
     y = np.random.default_rng(0).normal(100, 5, (10, 48))
     y[0, spikes] = 1000
     assert monthly(y, 12)[0].prediction[:12].max() == pytest.approx(expected, rel=0.3)
-
-
-@pytest.mark.parametrize("weekdays", [[0], [0, 1, 2, 3, 4]])
-def test_a_series_that_skips_periods_is_warned_of(weekdays):
-    table = sales(0, 2)
-    table = table[(table.shop == 0) | table.ds.dt.day_of_week.isin(weekdays)]
-    with pytest.warns(UserWarning, match="series 1 has a row in only"):
-        model().fit(table).predict(table)

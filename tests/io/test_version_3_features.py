@@ -1,11 +1,12 @@
-"""The kernels of forecasting, against an oracle that is never shown the future."""
+"""The features of forecasters in files of version 3, against an oracle that sees no future."""
 
-import forecast_features
 import numpy as np
 import pytest
+import version_3_features
 
-from fastml._forecast.features import Asked, make_features
+from fastml._forecast.features import Asked
 from fastml._forecast.panel import Panel
+from fastml._io.migration.forecaster import make_features
 
 pytestmark = pytest.mark.kernels
 
@@ -35,6 +36,6 @@ def test_features_equal_the_oracles(case):
     for row, index in enumerate(series):
         past = slice(panel.starts[index], panel.starts[index] + asked.origins[row] + 1)
         given = panel.values[past], panel.known[past], ahead[row], asked.steps[row]
-        values, base, scale = forecast_features.row(*given, seasons, panel.first_periods[index])
+        values, base, scale = version_3_features.row(*given, seasons, panel.first_periods[index])
         np.testing.assert_allclose(features.values[row, :-1], values, rtol=1e-4, atol=1e-5)
         assert (features.bases[row], features.scales[row]) == pytest.approx((base, scale))

@@ -1,0 +1,120 @@
+"""Takes the effects of the known columns and of the calendar out of series, and puts them back."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastml._core.types import Array
+from fastml._data.schema import Schema
+from fastml._forecast.calendar import calendar_factors, shared_table
+from fastml._forecast.known import KnownEffects
+from fastml._forecast.panel import Panel
+from fastml._forecast.spacing import Spacing
+from fastml.kernels.forecast.seasons import SMALLEST_FACTOR
+
+_MOST_KNOWN_CELLS = 300_000  # that the shared curves are fitted to
+
+
+@dataclass(frozen=True)
+class _Sizes:
+    """A factor multiplies a value plus its series' offset. That is 0 for positive values. It is
+    large for negative ones, and small for rare ones, whose effects then add more than multiply."""
+
+    sizes: Array  # of each series' values that are not 0
+    offsets: Array
+    keeps_zeros: Array  # whether 0 means that nothing happened, and is not just another number
+
+    @classmethod
+    def of(cls, panel: Panel) -> "_Sizes":
+        values = panel.values
+        n_zeros, n_negative = panel.totals(values == 0), panel.totals(values < 0)
+        n_others = np.maximum(n_negative + panel.totals(values > 0), 1)
+        sizes = (panel.totals(np.sqrt(np.fmax(np.abs(values), 0))) / n_others) ** 2 + 1e-300
+        zero_shares = n_zeros / (n_zeros + n_others)
+        offsets = 20 * (n_negative / n_others) ** 2 + 0.1 * (1 - zero_shares) * zero_shares**2
+        return cls(sizes, sizes * offsets, n_zeros > n_negative)
+
+    def standardised(self, panel: Panel) -> Array:
+        """The values with their offsets, at about size 1."""
+        values = panel.values + panel.by_cell(self.offsets)
+        values /= panel.by_cell(self.sizes + self.offsets)
+        return np.maximum(values, 0, out=values)
+
+
+def _without(factors: Array, values: Array) -> Array:
+    """A value under a tiny factor, as on a day when a shop is shut, says nothing of the level."""
+    return values / np.where(factors > SMALLEST_FACTOR, factors, np.nan)
+
+
+def _days(panel: Panel, spacing: Spacing) -> Array:
+    periods = panel.periods()
+    first = periods.min()
+    return spacing.days_of(np.arange(first, periods.max() + 1))[periods - first]
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """Series with no effects in them."""
+
+    panel: Panel
+    factors: Array  # of each cell
+    offsets: Array  # of each series
+
+    def put_back(self, values: Array, series: Array, cells: Array) -> Array:
+        """The effects of those cells, in each row of values."""
+        factors = self.factors[cells, None]
+        return values * factors + self.offsets[series, None] * (factors - 1)
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Those that the series of a fit share."""
+
+    spacing: Spacing
+    known: KnownEffects | None
+    calendar: Array | None  # the factor of each kind of day, if a step is a day or shorter
+
+    @classmethod
+    def fit(
+        cls, panel: Panel, spacing: Spacing, schema: Schema, seasons: list[int], n_threads: int
+    ) -> "Effects":
+        """`schema` is that of the known columns."""
+        values = _Sizes.of(panel).standardised(panel)
+        known = calendar = None
+        if schema.n_columns:
+            part = replace(panel, values=values).sample(_MOST_KNOWN_CELLS)
+            known = KnownEffects.fit(
+                part.values, part.known, part.starts, schema, seasons, n_threads
+            )
+        if spacing.has_calendar:
+            if known:
+                values = _without(
+                    known.factors(values, panel.known, panel.starts, n_threads), values
+                )
+            calendar = shared_table(values, _days(panel, spacing))
+        return cls(spacing, known, calendar)
+
+    def take_out(self, panel: Panel, n_threads: int) -> Adjusted:
+        """With each series' own effects. Cells with no value get their factors too."""
+        factors = np.ones(len(panel.values))
+        if not self.known and self.calendar is None:
+            return Adjusted(panel, factors, np.zeros(len(panel.lengths)))
+        sizes = _Sizes.of(panel)
+        values = sizes.standardised(panel)
+        if self.known:
+            factors = self.known.factors(values, panel.known, panel.starts, n_threads)
+            values = _without(factors, values)
+        if self.calendar is not None:
+            days = _days(panel, self.spacing)
+            factors *= calendar_factors(values, panel.starts, days, self.calendar, n_threads)
+
+        cells = np.flatnonzero(factors != 1)
+        series = np.searchsorted(panel.starts, cells, side="right") - 1
+        given, offsets = panel.values[cells], sizes.offsets[series]
+        is_kept = (given == 0) & sizes.keeps_zeros[series]
+        added = np.where(is_kept, 0, offsets * (factors[cells] - 1))
+        values = panel.values.copy()
+        values[cells] = _without(factors[cells], given - added)
+        firsts = panel.starts[:-1]  # which must have a value
+        values[firsts] = np.where(np.isnan(values[firsts]), panel.values[firsts], values[firsts])
+        return Adjusted(replace(panel, values=values), factors, sizes.offsets)

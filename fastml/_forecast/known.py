@@ -1,0 +1,221 @@
+"""The effects of the known columns, such as a price or a flag for a promotion.
+
+Each column multiplies a series by a factor, whose logarithm is a broken line or, for categories, a
+table. The fit finds the curves that the series share. Each series then departs from those as far as
+its own history bears out, whenever it is forecast.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastml._core import threads
+from fastml._core.types import Array
+from fastml._data.schema import Schema
+from fastml.kernels.forecast import known as kernels
+from fastml.kernels.forecast.known import Comparisons, Regression
+
+_BENDS = 0.1, 0.35, 0.65, 0.9  # the quantiles at which a line may bend
+_MOST_CATEGORIES = 30
+_FURTHEST_EFFECT = 2.0  # that a line adds beyond its ends
+_DOUBT = 0.2  # the standard deviation of that, as a share of it
+_N_STEPS, _N_OWN_STEPS = 10, 4
+_LARGEST_STEP = 2.0
+_OVERLAP = 4.0  # each value is in several pairs, which then say less than they seem to
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The logarithm of one column's factor."""
+
+    knots: Array  # in order; or the codes of the categories that have an effect
+    heights: Array  # at each, and then for a missing value
+    is_table: bool
+
+    @classmethod
+    def flat(cls, cells: Array, is_table: bool) -> "Curve":
+        """With knots that suit some cells. A few far values do not stretch a line."""
+        present = cells[~np.isnan(cells)]
+        if is_table:
+            codes, counts = np.unique(present, return_counts=True)
+            knots = np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]])
+        elif len(present):
+            low, *bends, high = np.quantile(present, [0.01, *_BENDS, 0.99], method="nearest")
+            reach = 3 * (high - low) or np.inf
+            near = present[(present >= low - reach) & (present <= high + reach)]
+            knots = np.unique([near.min(), *bends, near.max()])
+        else:
+            knots = np.zeros(0)
+        return cls(knots, np.zeros(len(knots) + 1), is_table)
+
+    @property
+    def is_line(self) -> bool:
+        """Whether it has a slope."""
+        return not self.is_table and len(self.knots) > 1
+
+    def _places(self, cells: Array) -> Array:
+        """0 at the first knot and 1 at the last. Positive numbers, such as prices, count by their
+        logarithms."""
+        low, high = self.knots[[0, -1]]
+        if low > 0:
+            return np.log(np.maximum(cells, low / 4) / low) / np.log(high / low)
+        return (cells - low) / (high - low)
+
+    def slope_term(self, cells: Array) -> Array:
+        """From 0 to 1 between the knots, and no more than as far again beyond them."""
+        if not self.is_line:
+            return np.zeros(len(cells))
+        return np.nan_to_num(self._places(cells).clip(-1, 2))
+
+    def terms(self, cells: Array) -> Array:
+        """Cells x the terms that its heights are a sum of. The last is for missing values, and a
+        line's first is its slope."""
+        if not self.is_line:
+            return np.column_stack([cells[:, None] == self.knots, np.isnan(cells)]).astype(float)
+        places = np.nan_to_num(self._places(cells).clip(0, 1))
+        bends = self._places(self.knots[1:-1])
+        hinges = np.abs(places[:, None] - bends) - bends - places[:, None] * (1 - 2 * bends)
+        return np.column_stack([places, hinges, np.isnan(cells)])
+
+    def groups(self) -> Array:
+        """The terms of a group have coefficients of like size."""
+        if self.is_line:
+            return np.array([0, *[1] * (len(self.knots) - 2), 2])
+        return np.array([*[0] * len(self.knots), 2])
+
+    def with_coefficients(self, coefficients: Array) -> "Curve":
+        """Of the terms."""
+        return replace(self, heights=self.terms(np.append(self.knots, np.nan)) @ coefficients)
+
+    def beyond(self, cells: Array) -> Array:
+        """What a line adds as it goes on past its ends."""
+        if not self.is_line:
+            return np.zeros(len(cells))
+        places = np.nan_to_num(self._places(cells))
+        slopes = np.diff(self.heights[:-1]) / np.diff(self._places(self.knots))
+        added = slopes[0] * np.minimum(places, 0) + slopes[-1] * np.maximum(places - 1, 0)
+        return added / np.hypot(1, added / _FURTHEST_EFFECT)
+
+    def effects(self, cells: Array) -> Array:
+        """The logarithm of each cell's factor."""
+        if self.is_line:
+            within = np.interp(self._places(cells), self._places(self.knots), self.heights[:-1])
+            return np.where(np.isnan(cells), self.heights[-1], within + self.beyond(cells))
+        knots = np.append(self.knots, np.nan)
+        indices = np.searchsorted(knots, cells)
+        return np.where((knots[indices] == cells) | np.isnan(cells), self.heights[indices], 0.0)
+
+
+def _season_to_compare(seasons: list[int], longest: int) -> int:
+    """A week of hours serves better than a day, but a year of days is too far back."""
+    near = [season for season in seasons if season <= 13 * seasons[0] and 2 * season <= longest]
+    return max(near, default=1)
+
+
+def _equations(
+    values: Array, starts: Array, design: Array, effects: Array, season: int, n_threads: int
+) -> tuple[Array, Array]:
+    """Each series' information about the coefficients, and its gradient."""
+    n_series, n_terms = len(starts) - 1, design.shape[1]
+    grams, sides = np.zeros((n_series, n_terms**2)), np.zeros((n_series, n_terms))
+    lags = np.unique([1, season, 2 * season])
+    regression = Regression(values, starts, design, effects, lags, season, grams, sides)
+
+    def job(counter: Array, _: int) -> None:
+        space = Comparisons(
+            pairs=np.empty((kernels.N_PAIR_ROWS, np.diff(starts).max())),
+            phases=np.empty((kernels.N_PHASE_ROWS, season)),
+            mean_terms=np.empty((season, n_terms)),
+            terms=np.empty(n_terms),
+        )
+        kernels.write_equations(counter, space, regression)
+
+    threads.share(job, n_threads, design.size * n_terms)
+    return grams.reshape(-1, n_terms, n_terms) / _OVERLAP, sides / _OVERLAP
+
+
+def _newton_step(
+    coefficients: Array, grams: Array, sides: Array, variances: Array
+) -> tuple[Array, Array]:
+    """The next coefficients under a prior with those variances, and the share of each that the
+    data decide."""
+    inverses = np.linalg.inv(grams + np.diag(1 / variances))
+    steps = np.einsum("...ij,...j", inverses, sides - coefficients / variances)
+    steps /= np.maximum(np.abs(steps).max(axis=-1, keepdims=True) / _LARGEST_STEP, 1)
+    return coefficients + steps, 1 - np.einsum("...ii->...i", inverses) / variances
+
+
+def _prior_variances(squares: Array, shares: Array) -> Array:
+    """MacKay's (1992) update, under which terms that explain only noise fade away."""
+    return np.clip(squares / np.maximum(shares, 1e-9), 1e-10, 100.0)
+
+
+@dataclass(frozen=True)
+class KnownEffects:
+    """Its functions take series end to end, whose values are of about size 1 and never negative."""
+
+    curves: tuple[Curve, ...]
+    season: int  # at which values are compared
+    variances: Array  # of a series' own coefficients: of each curve, and then of each slope
+
+    @classmethod
+    def fit(
+        cls,
+        values: Array,
+        known: Array,
+        starts: Array,
+        schema: Schema,
+        seasons: list[int],
+        n_threads: int,
+    ) -> "KnownEffects":
+        """`known` is cells x columns."""
+        seen = known[~np.isnan(values)]
+        curves = [Curve.flat(cells, i in schema.unordered) for i, cells in enumerate(seen.T)]
+        season = _season_to_compare(seasons, int(np.diff(starts).max()))
+        parts = [curve.terms(cells) for curve, cells in zip(curves, known.T, strict=True)]
+        design = np.ascontiguousarray(np.hstack(parts))
+        groups = np.concatenate([3 * i + curve.groups() for i, curve in enumerate(curves)])
+        coefficients, variances = np.zeros(len(groups)), np.full(len(groups), 4.0)
+        for step in range(_N_STEPS):
+            effects = design @ coefficients
+            grams, sides = _equations(values, starts, design, effects, season, n_threads)
+            coefficients, shares = _newton_step(coefficients, grams.sum(0), sides.sum(0), variances)
+            if step >= _N_OWN_STEPS:
+                sums = np.bincount(groups, coefficients**2), np.bincount(groups, shares)
+                variances = _prior_variances(*sums)[groups]
+        by_curve = (coefficients[groups // 3 == i] for i in range(len(curves)))
+        fitted = tuple(map(Curve.with_coefficients, curves, by_curve))
+        shared = cls(fitted, season, np.full(2 * len(curves), 0.25))
+        return replace(shared, variances=shared._own(values, known, starts, True, n_threads)[1])
+
+    def _own(
+        self, values: Array, known: Array, starts: Array, is_fit: bool, n_threads: int
+    ) -> tuple[Array, Array]:
+        """Each cell's effect, and the variances of the series' own coefficients, which a fit
+        learns."""
+        columns = list(zip(self.curves, known.T, strict=True))
+        shared = [curve.effects(cells) for curve, cells in columns]
+        design = np.column_stack([*shared, *(curve.slope_term(cells) for curve, cells in columns)])
+        effects = shared_effects = np.sum(shared, axis=0)
+        coefficients, variances = np.zeros((len(starts) - 1, design.shape[1])), self.variances
+        for step in range(_N_STEPS if is_fit else _N_OWN_STEPS):
+            equations = _equations(values, starts, design, effects, self.season, n_threads)
+            coefficients, shares = _newton_step(coefficients, *equations, variances)
+            if is_fit and step >= _N_OWN_STEPS:
+                variances = _prior_variances((coefficients**2).sum(axis=0), shares.sum(axis=0))
+            by_cell = np.repeat(coefficients, np.diff(starts), axis=0)
+            effects = shared_effects + np.einsum("ij,ij->i", design, by_cell)
+        return effects, variances
+
+    def factors(self, values: Array, known: Array, starts: Array, n_threads: int) -> Array:
+        """Each cell's. They are about 1 where a series has most of its total."""
+        effects = self._own(values, known, starts, False, n_threads)[0]
+        weights = np.nan_to_num(values).clip(1e-9, kernels.LARGEST_PAIR)
+        totals = np.add.reduceat(weights, starts[:-1])
+        usual = np.add.reduceat(weights * effects, starts[:-1]) / totals
+        return np.exp((effects - np.repeat(usual, np.diff(starts))).clip(-12, 12))
+
+    def doubts(self, known: Array) -> Array:
+        """The standard deviation of each row's effect, for values beyond those that the fit saw."""
+        added = [curve.beyond(cells) for curve, cells in zip(self.curves, known.T, strict=True)]
+        return _DOUBT * np.linalg.norm(added, axis=0)
