@@ -29,15 +29,11 @@ class Asked:
         return cls(series, panel.lengths[series] - 1, steps + 1)
 
     @classmethod
-    def draw(
-        cls, panel: Panel, horizon: int, n_origins: int, n_steps: int, rng: np.random.Generator
+    def from_origins(
+        cls, panel: Panel, origins: Array, horizon: int, n_steps: int, rng: np.random.Generator
     ) -> "Asked":
-        """Some whose answers are in the panel: up to `n_steps` from each of up to `n_origins`.
-        Each series has about as many, if it can."""
-        series = rng.integers(len(panel.lengths), size=n_origins)
-        n_choices = panel.lengths[series] - 1
-        back = (rng.random(n_origins) ** _RECENCY * n_choices).astype(np.int64)
-        origins = np.unique((panel.starts[series] + n_choices - 1 - back)[n_choices > 0])
+        """Up to `n_steps` from each of those cells, whose answers are in the panel."""
+        origins = np.unique(origins)
         n_steps = min(n_steps, horizon)
         shares = (np.arange(n_steps) + rng.random((len(origins), 1))) / n_steps
         steps = (shares * horizon).astype(np.int64).ravel() + 1
@@ -56,6 +52,14 @@ class Asked:
     def cells(self, panel: Panel) -> Array:
         """Those of the answers."""
         return panel.starts[self.series] + self.origins + self.steps
+
+
+def draw_origins(panel: Panel, n_origins: int, rng: np.random.Generator) -> Array:
+    """Cells, of which some may repeat. Each series has about as many, if it can."""
+    series = rng.integers(len(panel.lengths), size=n_origins)
+    n_choices = panel.lengths[series] - 1
+    back = (rng.random(n_origins) ** _RECENCY * n_choices).astype(np.int64)
+    return (panel.starts[series] + n_choices - 1 - back)[n_choices > 0]
 
 
 def longest_window(seasons: list[int]) -> int:

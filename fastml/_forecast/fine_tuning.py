@@ -4,7 +4,7 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._forecast import network
-from fastml._forecast.features import Asked, longest_window, make_features
+from fastml._forecast.features import Asked, draw_origins, longest_window, make_features
 from fastml._forecast.panel import Panel
 from fastml._forecast.pretraining import pretrained_weights, simulated_rows
 from fastml.kernels.forecast.records import Rows
@@ -33,7 +33,8 @@ def _real_rows(
     """Long windows allow fewer origins, which then have more steps each."""
     n_origins = min(n_origins, _MOST_ROWS // min(_FEWEST_STEPS, horizon))
     n_steps = _MOST_ROWS // n_origins
-    asked = Asked.draw(panel, horizon, min(n_origins, 2 * len(panel.values)), n_steps, rng)
+    origins = draw_origins(panel, min(n_origins, 2 * len(panel.values)), rng)
+    asked = Asked.from_origins(panel, origins, horizon, n_steps, rng)
     features = make_features(panel, seasons, usual_size, asked, n_threads)
     return network.as_rows(features, panel.values[asked.cells(panel)], rng)
 
@@ -64,4 +65,4 @@ def fine_tune(
     order = rng.permutation(np.append(real_order, simulated_order))
     rate = _RATE * n_real / (n_real + _HALF_RATE_ROWS)
     rows = network.join_rows([real, simulated])
-    return network.train(pretrained_weights(), rows, order, rate, n_threads)
+    return network.train(pretrained_weights(), rows, order, (rate, 0.0), n_threads)

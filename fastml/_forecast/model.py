@@ -91,9 +91,11 @@ class PanelModel:
         centres = features.bases[:, None] + features.scales[:, None] * outputs[:, [MEAN, MIDDLE]]
         means, medians = _within_reach(centres.T, features, asked.steps)
         margins = _interpolate(outputs[:, :MEAN], chances) - outputs[:, [MIDDLE]]
-        quantiles = medians[:, None] + _WIDENING * features.scales[:, None] * margins
-        zones = network.zero_zones(features)[:, None]
-        quantiles -= quantiles.clip(-zones, zones)
+        quantiles = medians[:, None] + features.scales[:, None] * margins
+        zones = network.zero_zones(features)
+        quantiles -= quantiles.clip(-zones[:, None], zones[:, None])
+        medians = medians - medians.clip(-zones, zones)
+        quantiles += (_WIDENING - 1) * (quantiles - medians[:, None])
         if self.effects.known:
             doubts = (self.effects.known.doubts(known) * means)[:, None] * ndtri(chances)
             margins = quantiles - medians[:, None]

@@ -57,18 +57,21 @@ def run(weights: Array, rows: Features | Rows, n_threads: int) -> Array:
     return results
 
 
-def train(weights: Array, rows: Rows, order: Array, rate: float, n_threads: int) -> Array:
-    """The weights after a pass over the rows in that order, at a rate that falls to 0."""
+def train(
+    weights: Array, rows: Rows, order: Array, rates: tuple[float, float], n_threads: int
+) -> Array:
+    """The weights after a pass over the rows in that order, at a rate that goes from the
+    first to the second."""
     copies = [Descent(*aligned(4 * N_WEIGHTS, np.float32).reshape(4, -1)) for _ in range(_N_COPIES)]
     layers = [_new_layers() for _ in copies]
     size = _N_COPIES * _ROUND * BATCH
     rounds = order[: len(order) // size * size].reshape(-1, _N_COPIES, _ROUND * BATCH)
     for number, parts in enumerate(rounds):
-        now = rate * (1 - number / len(rounds))
+        rate = rates[0] + (rates[1] - rates[0]) * number / len(rounds)
         for copy in copies:
             copy.weights[:] = weights
         jobs = [
-            (rows, part, now, number * _ROUND, copy, own)
+            (rows, part, rate, number * _ROUND, copy, own)
             for part, copy, own in zip(parts, copies, layers, strict=True)
         ]
         threads.each(lambda job, _: kernels.descend(*job), jobs, n_threads)

@@ -5,6 +5,7 @@ features, the network or the simulation. It takes some minutes, and 8 GB of memo
 """
 
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._forecast import network
-from fastml._forecast.features import Asked, longest_window, make_features
+from fastml._forecast.features import Asked, draw_origins, longest_window, make_features
 from fastml._forecast.panel import Panel
 from fastml._forecast.simulation import simulate
 from fastml.kernels.forecast.network import WIDTHS
@@ -20,14 +21,29 @@ from fastml.kernels.forecast.records import Rows
 
 _PATH = Path(__file__).with_name("weights.npy")
 _USUAL_SEASONS = [1], [4], [12], [12], [7], [7, 364], [5, 260], [52], [24, 168], [48, 336]
-_N_PANELS, _N_EPOCHS, _RATE = 1200, 6, 2e-3
+_RATE = 2e-3
+_N_STAGES, _N_PANELS, _N_PASSES = 10, 500, 2  # each stage has panels of its own
 _N_ORIGINS, _N_STEPS = 800, 5  # of each panel
+_RARE_SHARE = 0.2
 
 
 @cache
 def pretrained_weights() -> Array:
     """Those that come with the package."""
     return np.load(_PATH)
+
+
+def _origins_after_jumps(values: Array, count: int, rng: np.random.Generator) -> Array:
+    """Cells soon after a change that is far larger than any before it. Forecasts are hardest there,
+    and would seldom be drawn. The choice reads nothing past a cell, so it teaches no bias."""
+    changes = np.nan_to_num(np.abs(np.diff(values)))
+    largest = np.maximum.accumulate(changes, axis=1)
+    is_jump = np.zeros(values.shape, np.bool_)
+    is_jump[:, 9:] = changes[:, 8:] > 1.5 * largest[:, 7:-1]
+    cells = np.repeat(np.flatnonzero(is_jump), 4)
+    delays = rng.geometric(0.25, len(cells)) - 1
+    is_within = cells % values.shape[1] + delays < values.shape[1]
+    return rng.permutation((cells + delays)[is_within])[:count]
 
 
 def simulated_rows(
@@ -42,7 +58,9 @@ def simulated_rows(
     n_series = int(np.clip(100 * n_origins // length, 1, max(n_origins // 2, 1)))
     recorded, truth = simulate(rng, n_series, length, seasons)
     panel = Panel.of_matrix(recorded)
-    asked = Asked.draw(panel, horizon, n_origins, _N_STEPS, rng)
+    usual = draw_origins(panel, n_origins, rng)
+    rare = _origins_after_jumps(recorded, int(_RARE_SHARE * n_origins), rng)
+    asked = Asked.from_origins(panel, np.append(usual, rare), horizon, _N_STEPS, rng)
     features = make_features(panel, seasons, 1.0, asked, n_threads)
     return network.as_rows(features, truth.ravel()[asked.cells(panel)], rng)
 
@@ -78,15 +96,17 @@ def _random_weights(rng: np.random.Generator) -> Array:
     return np.concatenate(layers).astype(np.float32)
 
 
-def pretrain(n_panels: int, n_epochs: int, n_threads: int) -> Array:
+def pretrain(n_stages: int, n_panels: int, n_threads: int) -> Array:
     """The weights, from a random start."""
-    panels = threads.each(lambda seed, _: _draw_panel(seed), range(n_panels), n_threads)
-    rows = network.join_rows(panels)
-    del panels
     rng = np.random.default_rng(0)
-    order = np.concatenate([rng.permutation(len(rows.inputs)) for _ in range(n_epochs)])
-    return network.train(_random_weights(rng), rows, order, _RATE, n_threads)
+    weights = _random_weights(rng)
+    for stage, rates in enumerate(pairwise(np.linspace(_RATE, 0, n_stages + 1))):
+        seeds = range(stage * n_panels, (stage + 1) * n_panels)
+        rows = network.join_rows(threads.each(lambda seed, _: _draw_panel(seed), seeds, n_threads))
+        order = np.concatenate([rng.permutation(len(rows.inputs)) for _ in range(_N_PASSES)])
+        weights = network.train(weights, rows, order, rates, n_threads)
+    return weights
 
 
 if __name__ == "__main__":
-    np.save(_PATH, pretrain(_N_PANELS, _N_EPOCHS, threads.count(None)))
+    np.save(_PATH, pretrain(_N_STAGES, _N_PANELS, threads.count(None)))

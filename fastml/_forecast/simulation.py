@@ -117,6 +117,7 @@ def _repeated(draws: _Draws, pattern: Array) -> Array:
     """A long one slips a little each season for some, as sunrise does."""
     season = pattern.shape[1]
     slip = draws.normal() * draws.size(0.003, 0.3) / season * draws.chance(0.2 * (season >= 24))
+    slip = np.where(draws.chance(0.1) & (slip != 0), np.sign(slip) / season, slip)
     places = draws.times * (1 + slip)
     whole = places.astype(int)
     before, after = (np.take_along_axis(pattern, (whole + i) % season, axis=1) for i in (0, 1))
@@ -164,6 +165,7 @@ def _breaks(draws: _Draws, season: int) -> Array:
     factors *= np.where(draws.chance(0.08) & draws.spell(longest / 2), jump(), 1.0)
     factors *= ~(draws.chance(0.08) & draws.spell(longest))
     factors *= ~(draws.chance(0.02) & after())
+    factors *= ~draws.events(draws.size(1, 3) / max(draws.length, 60) * draws.chance(0.05))
     since = draws.times - draws.uniform(0, draws.length).astype(int)
     ramp = ((since + 1) / np.where(draws.chance(0.3), draws.size(1, longest), 1)).clip(0, 1)
     return factors * np.where(draws.chance(0.08), ramp, 1.0)
@@ -186,6 +188,9 @@ def _true_values(draws: _Draws, seasons: list[int], are_sales: bool) -> Array:
     spikes = draws.events(draws.size(0.005, 0.1) * draws.chance(0.15))
     noise += spikes * (draws.noise() + draws.normal() + 0.5) * draws.size(2, 15)
     level = _level(draws, season)
+    if season >= 24:  # a slow swell, as of the weather
+        swell = _fading(draws.noise(), 1 - draws.size(0.05, 1) / season).cumsum(axis=1)
+        level = np.where(draws.chance(0.12), swell * draws.size(0.1, 3) / season**1.5, level)
     line = draws.normal() * draws.times * draws.size(0.3, 1000)
     level = np.where(draws.chance(0.04), line, level)
     effects = _seasons(draws, seasons)
@@ -208,9 +213,8 @@ def _true_values(draws: _Draws, seasons: list[int], are_sales: bool) -> Array:
     values = np.where(draws.chance(0.01), 1.0, values)
     is_shifted = draws.chance(0.3) & (factors > 0)
     values = np.where(is_shifted & is_additive, values + (factors - 1).clip(-0.5), values * factors)
-    return values - draws.chance(0.06) * draws.uniform(0.5, 1.5) * values.mean(
-        axis=1, keepdims=True
-    )
+    means = values.mean(axis=1, keepdims=True)
+    return values - draws.chance(0.06) * draws.uniform(0.5, 1.5) * means
 
 
 def simulate(
@@ -224,11 +228,11 @@ def simulate(
     ]
     truth = np.vstack([_true_values(_Draws(rng, n, length), seasons, kind) for n, kind in kinds])
     draws = _Draws(rng, n_series, length)
-    is_bad = draws.events(draws.size(0.5, 3) / max(length, 60) * draws.chance(0.2))
+    is_bad = draws.events(draws.size(0.7, 4) / max(length, 40) * draws.chance(0.3))
     usual = np.abs(truth).mean(axis=1, keepdims=True)
-    readings = (
-        usual * draws.size(2, 10_000) * np.where(draws.chance(0.2), -1, 1) * draws.chance(0.7)
-    )
+    wild = usual * draws.size(2, 10_000) * np.where(draws.chance(0.2), -1, 1)
+    partial = truth * draws.uniform(-1, 0.7).clip(0)  # of a period that was cut short
+    readings = np.where(draws.chance(0.5), wild, partial)
     is_missing = draws.events(draws.size(0.01, 0.4) * draws.chance(0.1))
     is_missing |= draws.chance(0.03) & draws.spell(length / 4)
     is_missing[:, 0] = False

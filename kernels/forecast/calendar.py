@@ -113,20 +113,27 @@ def _moments(sums: Array) -> tuple[float, float, float]:
 
 @helper
 def _add_surest_effect(table: Array, space: Days) -> bool:
-    """Whether there was one. A kind of day that was seen once shows none."""
+    """Whether there was one. A kind of day that was seen once shows none. Skewed values and shifts
+    move the usual share from a half, and a kind's share must be beyond both."""
     if not space.sums[0, SQUARED_WEIGHTS] > 0:
         return False
     usual, usual_variance, _ = _moments(space.sums[0])
+    low, high = min(usual, 0.5), max(usual, 0.5)
     best, best_score, best_share = 0, 0.0, 0.0
     for kind in range(1, len(table)):
         if space.sums[kind, SQUARED_WEIGHTS] > 0:
             share, variance, count = _moments(space.sums[kind])
-            score = (share - usual) ** 2 * (count - 1) / max(variance, usual_variance)
+            score = (
+                max(low - share, share - high, 0.0) ** 2
+                * (count - 1)
+                / max(variance, usual_variance)
+            )
             if score > best_score:
                 best, best_score, best_share = kind, score, share
     belief = 1 - 1 / (1 + (best_score / _SURE**2) ** 4)
     if belief < _LEAST_BELIEF:
         return False
+    usual = low if best_share < low else high
     ratio = best_share * (1 - usual) / max((1 - best_share) * usual, 1 / LARGEST_FACTOR)
     factor = table[best] * (1 + belief * (ratio - 1))
     table[best] = min(max(factor, 1 / LARGEST_FACTOR), LARGEST_FACTOR)

@@ -53,6 +53,15 @@ def mean_up_to(window: Window, time: int, width: int) -> float:
     return window.series[VALUES, 0] + (totals[time] - before) / min(width, time + 1)
 
 
+@helper
+def _rise(window: Window, time: int, season: int, width: int) -> float:
+    """The mean change over a season, of so many clean values up to a time."""
+    width = min(width, time + 1 - season)
+    if width < 1:
+        return 0.0
+    return mean_up_to(window, time, width) - mean_up_to(window, time - season, width)
+
+
 @inline
 def _median_of_seasons(clean: Array, time: int, season: int) -> float:
     before = _earlier(time, season)
@@ -79,6 +88,37 @@ def _write_repeats(origin: int, step: int, season: int, window: Window, out: Arr
     out[4] = clean[back] + (clean[back] - clean[_earlier(back, span)]) * lag / span
     out[5] = clean[back] + rise * lag / season
     out[6] = clean[back] + clean[origin] - clean[_earlier(origin, lag)]
+
+
+@helper
+def _write_drifts(origin: int, step: int, season: int, window: Window, out: Array) -> None:
+    """Five ways to go on from the last seasons that average some noise away."""
+    clean = window.series[CLEAN]
+    back = seasons_back(origin, step, season)
+    back = back if back >= 0 else origin
+    n_seasons = (origin + step - back) / season
+    before = _earlier(back, season)
+    lately = _rise(window, origin, season, season // 4 + 2)
+    steadily = _rise(window, origin, season, 2 * season + 2)
+    nearby = _rise(window, min(back + 1, origin), season, 3)
+    latest = _rise(window, origin, season, season)
+    older = clean[before] + latest * (back - before) / season
+    out[0] = clean[back] + n_seasons * lately
+    out[1] = clean[back] + n_seasons * nearby
+    out[2] = (clean[back] + older) / 2 + n_seasons * lately
+    out[3] = (clean[back] + older) / 2 + n_seasons * steadily
+    out[4] = clean[back] + n_seasons * _rise(window, origin, season, 5 * season + 5)
+
+
+@helper
+def _write_neighbours(origin: int, step: int, season: int, window: Window, out: Array) -> None:
+    """Three ways to repeat a season that is a step shorter or longer, or whose timing wavers."""
+    clean = window.series[CLEAN]
+    for index, length in enumerate((max(season - 1, 1), season + 1)):
+        back = seasons_back(origin, step, length)
+        out[index] = clean[back if back >= 0 else origin]
+    back = seasons_back(origin, step, season)
+    out[2] = mean_up_to(window, min(back + 1, origin) if back >= 0 else origin, 3)
 
 
 @helper
@@ -132,6 +172,8 @@ def write_forecasts(
     _write_repeats(origin, step, season, window, out[N_SMOOTHED:])
     _write_further_repeats(origin, step, season, further, window, out[N_SMOOTHED + 7 :])
     _write_levels(origin, step, window, out[N_SMOOTHED + 12 :])
+    _write_drifts(origin, step, season, window, out[N_SMOOTHED + 16 :])
+    _write_neighbours(origin, step, season, window, out[N_SMOOTHED + 21 :])
 
 
 @helper

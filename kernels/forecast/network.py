@@ -15,7 +15,7 @@ from ..runtime.levels import VECTOR
 from ..runtime.simd import fma, load, splat, store
 from .records import N_CANDIDATES, N_INPUTS, Rows
 
-WIDTHS = np.array([N_INPUTS, 128, 64, 128])  # each a multiple of `_LANES`
+WIDTHS = np.array([N_INPUTS, 128, 64, 192])  # each a multiple of `_LANES`
 STARTS = np.append(0, np.cumsum(WIDTHS[:-1] * WIDTHS[1:]))  # of each layer's weights, then the end
 N_WEIGHTS = int(STARTS[-1])
 BATCH = 128

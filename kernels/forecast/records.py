@@ -18,9 +18,9 @@ from ..runtime.bundle import Bundle, Float32s2D, Floats, Floats2D, Int64s
 
 N_SMOOTHERS = 8  # of each view
 N_SMOOTHED = N_VIEWS * N_SMOOTHERS
-N_LAGGED = 16  # candidates that are made of a few past values
+N_LAGGED = 24  # candidates that are made of a few past values
 N_CANDIDATES = N_SMOOTHED + N_LAGGED
-N_INPUTS = 224
+N_INPUTS = 240
 
 # The rows of `Window.series`.
 (
