@@ -161,9 +161,9 @@ def _breaks(draws: _Draws, season: int) -> Array:
         return np.exp(draws.normal().clip(-2, 2) * draws.size(0.1, 2.5))
 
     longest = max(2 * season, 8)
-    factors = np.where(draws.chance(0.2) & after(), jump(), 1.0)
-    factors *= np.where(draws.chance(0.08) & draws.spell(longest / 2), jump(), 1.0)
-    factors *= ~(draws.chance(0.08) & draws.spell(longest))
+    factors = np.where(draws.chance(0.22) & after(), jump(), 1.0)
+    factors *= np.where(draws.chance(0.04) & draws.spell(longest / 2), jump(), 1.0)
+    factors *= ~(draws.chance(0.06) & draws.spell(longest))
     factors *= ~(draws.chance(0.02) & after())
     factors *= ~draws.events(draws.size(1, 3) / max(draws.length, 60) * draws.chance(0.05))
     since = draws.times - draws.uniform(0, draws.length).astype(int)
@@ -174,7 +174,8 @@ def _breaks(draws: _Draws, season: int) -> Array:
 def _as_sales(draws: _Draws, means: Array) -> Array:
     """Counts around those means: from a few a year to hundreds a day, and in lumps for some."""
     means = means / (means.mean(axis=1, keepdims=True) + 1e-9)
-    counts = draws.rng.poisson(means * draws.size(0.02, 200))
+    rates = np.where(draws.chance(0.3), draws.size(0.005, 0.3), draws.size(0.05, 200))
+    counts = draws.rng.poisson(means * rates)
     lumpiness = draws.uniform(-0.8, 1.3).clip(0)
     sales = counts * np.exp(lumpiness * draws.noise() / np.maximum(counts, 1) ** 0.25)
     returns = draws.events(draws.size(0.002, 0.03) * draws.chance(0.2))
@@ -208,7 +209,7 @@ def _true_values(draws: _Draws, seasons: list[int], are_sales: bool) -> Array:
     )
     factors = _breaks(draws, season) * _open_shares(draws, season)
     if are_sales:
-        return _as_sales(draws, values.clip(0) * factors)
+        return _as_sales(draws, values.clip(0) ** draws.uniform(0, 1.5).clip(0, 1) * factors)
     values *= np.exp(draws.noise() * draws.uniform(0.2, 1.3) * draws.chance(0.06))
     values = np.where(draws.chance(0.01), 1.0, values)
     is_shifted = draws.chance(0.3) & (factors > 0)
@@ -228,7 +229,7 @@ def simulate(
     ]
     truth = np.vstack([_true_values(_Draws(rng, n, length), seasons, kind) for n, kind in kinds])
     draws = _Draws(rng, n_series, length)
-    is_bad = draws.events(draws.size(0.7, 4) / max(length, 40) * draws.chance(0.3))
+    is_bad = draws.events(draws.size(0.7, 2.5) / max(length, 40) * draws.chance(0.55))
     usual = np.abs(truth).mean(axis=1, keepdims=True)
     wild = usual * draws.size(2, 10_000) * np.where(draws.chance(0.2), -1, 1)
     partial = truth * draws.uniform(-1, 0.7).clip(0)  # of a period that was cut short

@@ -50,7 +50,7 @@ from .smoothers import first_smoothed, follow_view
 N_SUMMARY = 27
 _FARTHEST = 50.0  # that a candidate is from the base, in scales
 _LATELY = 30  # times
-_LAGS = 5
+_LAGS = 4
 
 
 @inline
@@ -312,6 +312,8 @@ def write_row(
         time = max(origin - lag - 1, 0)
         expected = level * window.factors[ALL_SEASONS, time] + window.addends[ALL_SEASONS, time]
         rest[15 + lag] = _bounded((given(window, time) - expected) / window.series[NOISE, origin])
+    removed = given(window, origin) - window.series[CLEAN, origin]
+    rest[19] = _bounded(np.arcsinh(removed / window.facts[SIZE]))
     lately = mean_up_to(window, origin, season)
     for index in range(4):
         earlier = mean_up_to(window, max(origin - (season << index), 0), season)
