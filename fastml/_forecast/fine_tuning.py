@@ -4,39 +4,31 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._forecast import network
-from fastml._forecast.features import Asked, draw_origins, longest_window, make_features
+from fastml._forecast.examples import Examples
+from fastml._forecast.features import Asked, draw_origins, longest_window
 from fastml._forecast.panel import Panel
-from fastml._forecast.pretraining import pretrained_weights, simulated_rows
-from fastml.kernels.forecast.records import Rows
+from fastml._forecast.pretraining import pretrained_weights, simulated_examples
 
-_MOST_ROWS = 80_000
-_MOST_WORK = 8_000_000  # the cells that all the windows hold together
+_MOST_ROWS = 300_000
+_MOST_WORK = 15_000_000  # the cells that all the windows hold together
 _FEWEST_STEPS = 5  # from each origin
-_N_PASSES = 3
-_RATE = 2e-3
-_HALF_RATE_ROWS = 7000  # so few rows are learnt from at half that rate
+_N_PASSES = 2
+_RATE = 2.7e-3
+_HALF_RATE_ROWS = 35_000  # so few rows are learnt from at half that rate
 # Simulated rows are mixed in, or the network would forget what the user's history does not show.
 _SIMULATED_SHARE = 0.15
 _FEWEST_SIMULATED = 8192
-_SIMULATED_ORIGINS = 1500
+_SIMULATED_ORIGINS = 1200  # and one for each hundred real rows
 
 
-def _real_rows(
-    panel: Panel,
-    seasons: list[int],
-    usual_size: float,
-    horizon: int,
-    n_origins: int,
-    rng: np.random.Generator,
-    n_threads: int,
-) -> Rows:
+def _real_examples(
+    panel: Panel, horizon: int, n_origins: int, rng: np.random.Generator
+) -> Examples:
     """Long windows allow fewer origins, which then have more steps each."""
     n_origins = min(n_origins, _MOST_ROWS // min(_FEWEST_STEPS, horizon))
-    n_steps = _MOST_ROWS // n_origins
     origins = draw_origins(panel, min(n_origins, 2 * len(panel.values)), rng)
-    asked = Asked.from_origins(panel, origins, horizon, n_steps, rng)
-    features = make_features(panel, seasons, usual_size, asked, n_threads)
-    return network.as_rows(features, panel.values[asked.cells(panel)], rng)
+    asked = Asked.from_origins(panel, origins, horizon, _MOST_ROWS // n_origins, rng)
+    return Examples(panel, asked, panel.values[asked.cells(panel)])
 
 
 def fine_tune(
@@ -50,19 +42,17 @@ def fine_tune(
     """The network's weights."""
     window = min(int(panel.lengths.max()), longest_window(seasons))
     n_origins = max(_MOST_WORK // window, 1)
-    real = _real_rows(panel, seasons, usual_size, horizon, n_origins, rng, n_threads)
+    real = _real_examples(panel, horizon, n_origins, rng)
     n_real = len(real.targets)
     if not n_real:
         return pretrained_weights()
     shown = [season for season in seasons if season <= window] or [1]
-    n_origins = min(n_origins // 4 + 1, _SIMULATED_ORIGINS)
-    simulated = simulated_rows(
-        rng, shown, window + min(horizon, window), horizon, n_origins, n_threads
-    )
+    n_origins = min(n_origins // 5 + 1, _SIMULATED_ORIGINS + n_real // 100)
+    simulated = simulated_examples(rng, shown, window + min(horizon, window), horizon, n_origins)
     n_simulated = int(_SIMULATED_SHARE * _N_PASSES * n_real) + _FEWEST_SIMULATED
     real_order = np.tile(np.arange(n_real), _N_PASSES)
     simulated_order = n_real + np.resize(np.arange(len(simulated.targets)), n_simulated)
     order = rng.permutation(np.append(real_order, simulated_order))
     rate = _RATE * n_real / (n_real + _HALF_RATE_ROWS)
-    rows = network.join_rows([real, simulated])
+    rows = real.followed_by(simulated.times(usual_size)).rows(seasons, usual_size, rng, n_threads)
     return network.train(pretrained_weights(), rows, order, (rate, 0.0), n_threads)

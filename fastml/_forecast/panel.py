@@ -26,13 +26,12 @@ class Panel:
     first_periods: Array
 
     @classmethod
-    def of_matrix(cls, values: Array) -> "Panel":
-        """Series x times, which are steps from 0. Each starts with a value."""
-        n_series, length = values.shape
-        known = np.empty((values.size, 0))
-        codes = np.tile(np.arange(length), n_series)
-        starts = length * np.arange(n_series + 1)
-        return cls(values.ravel(), known, codes, starts, np.zeros(n_series, np.int64))
+    def of_values(cls, values: Array, lengths: Array) -> "Panel":
+        """Series end to end, with no times. Each starts with a value."""
+        known = np.empty((len(values), 0))
+        codes = np.zeros(len(values), np.int8)
+        starts = np.append(0, np.cumsum(lengths))
+        return cls(values, known, codes, starts, np.zeros(len(lengths), np.int64))
 
     @property
     def lengths(self) -> Array:

@@ -1,7 +1,7 @@
 """Trains the network on simulated series alone, which gives the weights that every fit starts from.
 
 `python -m fastml._forecast.pretraining` writes them again. That is needed after any change to the
-features, the network or the simulation. It takes some minutes, and 8 GB of memory.
+features, the network or the simulation. It takes some minutes, and 7 GB of memory.
 """
 
 from functools import cache
@@ -13,7 +13,8 @@ import numpy as np
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._forecast import network
-from fastml._forecast.features import Asked, draw_origins, longest_window, make_features
+from fastml._forecast.examples import Examples
+from fastml._forecast.features import Asked, draw_origins, longest_window
 from fastml._forecast.panel import Panel
 from fastml._forecast.simulation import simulate
 from fastml.kernels.forecast.network import WIDTHS
@@ -46,23 +47,17 @@ def _origins_after_jumps(values: Array, count: int, rng: np.random.Generator) ->
     return rng.permutation((cells + delays)[is_within])[:count]
 
 
-def simulated_rows(
-    rng: np.random.Generator,
-    seasons: list[int],
-    length: int,
-    horizon: int,
-    n_origins: int,
-    n_threads: int,
-) -> Rows:
+def simulated_examples(
+    rng: np.random.Generator, seasons: list[int], length: int, horizon: int, n_origins: int
+) -> Examples:
     """Forecasts that read the values as they were recorded, with the true values as targets."""
     n_series = int(np.clip(100 * n_origins // length, 1, max(n_origins // 2, 1)))
     recorded, truth = simulate(rng, n_series, length, seasons)
-    panel = Panel.of_matrix(recorded)
+    panel = Panel.of_values(recorded.ravel(), np.full(n_series, length))
     usual = draw_origins(panel, n_origins, rng)
     rare = _origins_after_jumps(recorded, int(_RARE_SHARE * n_origins), rng)
     asked = Asked.from_origins(panel, np.append(usual, rare), horizon, _N_STEPS, rng)
-    features = make_features(panel, seasons, 1.0, asked, n_threads)
-    return network.as_rows(features, truth.ravel()[asked.cells(panel)], rng)
+    return Examples(panel, asked, truth.ravel()[asked.cells(panel)])
 
 
 def _draw_size(rng: np.random.Generator, low: float, high: float) -> int:
@@ -84,7 +79,7 @@ def _draw_panel(seed: int) -> Rows:
     horizon = _draw_size(rng, max(main / 2, 4), max(3 * main, 24))
     longest = 1.2 * longest_window(seasons) if main not in (1, 4, 12) else 130 * main**0.4
     length = horizon + _draw_size(rng, max(1.5 * main, 12), longest)
-    return simulated_rows(rng, seasons, length, horizon, _N_ORIGINS, 1)
+    return simulated_examples(rng, seasons, length, horizon, _N_ORIGINS).rows(seasons, 1.0, rng, 1)
 
 
 def _random_weights(rng: np.random.Generator) -> Array:
