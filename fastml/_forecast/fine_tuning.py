@@ -11,6 +11,7 @@ from fastml._forecast.pretraining import pretrained_weights, simulated_examples
 
 _MOST_ROWS = 300_000
 _MOST_WORK = 15_000_000  # the cells that all the windows hold together
+_ROWS_PER_CELL = 3  # with more, the network learns the history by heart, and bands are too narrow
 _FEWEST_STEPS = 5  # from each origin
 _N_PASSES = 2
 _RATE = 2.7e-3
@@ -25,9 +26,10 @@ def _real_examples(
     panel: Panel, horizon: int, n_origins: int, rng: np.random.Generator
 ) -> Examples:
     """Long windows allow fewer origins, which then have more steps each."""
-    n_origins = min(n_origins, _MOST_ROWS // min(_FEWEST_STEPS, horizon))
-    origins = draw_origins(panel, min(n_origins, 2 * len(panel.values)), rng)
-    asked = Asked.from_origins(panel, origins, horizon, _MOST_ROWS // n_origins, rng)
+    n_rows = min(_MOST_ROWS, int(_ROWS_PER_CELL * len(panel.values)))
+    n_origins = min(n_origins, n_rows // min(_FEWEST_STEPS, horizon) + 1)
+    origins = draw_origins(panel, n_origins, rng)
+    asked = Asked.from_origins(panel, origins, horizon, -(-n_rows // n_origins), rng)
     return Examples(panel, asked, panel.values[asked.cells(panel)])
 
 
