@@ -92,6 +92,7 @@ def rows_in_future(future: LongTable, history: LongTable, times: Times, spacing:
         index = int(is_absent.argmax())
         raise ValueError(
             f"future has no row for {history.keys.label(owners[index])} at {times.spell(index)}. "
-            "It needs one for each series and each time that is forecast."
+            "It needs one for each series and each time that is forecast. Those follow the "
+            "series' last row in history, even if its target is empty."
         )
     return rows

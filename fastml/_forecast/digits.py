@@ -8,9 +8,10 @@ from fastml._core.types import Array
 from fastml._data.dates import DAY, EXCEL, Stamps
 
 _SPELLINGS_BY_WIDTH = {
+    4: ("%y%m",),
     5: ("%Y%q",),
-    6: ("%Y%m", "%G%V", "%y%m%d", "%d%m%y", "%m%d%y"),
-    7: ("%Y%j",),
+    6: ("%Y%m", "%m%Y", "%G%V", "%y%m%d", "%d%m%y", "%m%d%y"),
+    7: ("%Y%j", "%Y0%m"),
     8: ("%Y%m%d", "%d%m%Y", "%m%d%Y"),
     10: ("%Y%m%d%H",),
     12: ("%Y%m%d%H%M",),
@@ -21,6 +22,7 @@ _SECONDS = -170 * 365 * DAY, 130 * 365 * DAY  # the years 1800 to 2100
 _MOST_READ = 2000
 _FEWEST_DATES = 0.9  # as a share of the numbers. The others are then refused as mistyped.
 _MUCH_THE_SAME = 1.15
+_NEW_YEAR = 89  # from a December such as 2412 to its January
 
 
 def as_digits(numbers: Array) -> list[str]:
@@ -32,9 +34,9 @@ def as_digits(numbers: Array) -> list[str]:
 
 
 def _emptiness(times: Array) -> float:
-    """Their span, over the one that they would have at their usual gap."""
+    """Their span, over the one that they would have at their shortest common gap."""
     gaps = np.diff(np.unique(times))
-    return float(gaps.mean() / np.median(gaps)) if len(gaps) else 1.0
+    return float(gaps.mean() / np.quantile(gaps, 0.2)) if len(gaps) else 1.0
 
 
 def spelling_of_numbers(numbers: Array, label: str, usual: str) -> str | None:
@@ -47,6 +49,8 @@ def spelling_of_numbers(numbers: Array, label: str, usual: str) -> str | None:
     if any(usual in spellings for spellings in _SPELLINGS_BY_WIDTH.values()):
         return usual
     numbers = numbers[-_MOST_READ:]
+    if numbers[-1] < 10_000 and not (np.diff(numbers) == _NEW_YEAR).any():
+        return None  # such as years
     digits = as_digits(numbers)
     stamps = Stamps(pa.array(digits, pa.large_string()))
     scores = {}

@@ -15,7 +15,7 @@ from fastml._data.inputs import MAX_ROWS
 from fastml._forecast.footers import without_footer
 from fastml._forecast.keys import Keys, read_keys
 from fastml._forecast.spacing import Gaps
-from fastml._forecast.times import Times, read_times
+from fastml._forecast.times import DAY, HOUR, Times, read_times
 
 RESULTS = "prediction", "lower", "upper", "origin"  # the columns that are added
 
@@ -117,13 +117,16 @@ class LongTable:
             gap = int(is_repeat.argmax())
             raise ValueError(
                 f"{self.argument} has two rows for {owner(gap)} at {self.times.spell(later[gap])}. "
-                + self._advice_on_repeats(int(is_repeat.sum()))
+                + self._advice_on_repeats(self.times[later[is_repeat]])
             )
         return Gaps(self.times[earlier], self.times[later], counts, describe)
 
-    def _advice_on_repeats(self, n_repeated: int) -> str:
-        advice = "Merge such rows, or name every column that tells the series apart in `series`."
+    def _advice_on_repeats(self, repeated: Times) -> str:
+        advice = (
+            "Sum the rows by period, or name every column that tells the series apart in `series`."
+        )
+        are_at_night = ((repeated.clock + HOUR) % DAY < 5 * HOUR).all()
         has_hours = self.times.are_dates and len(np.unique(self.times.days)) < len(self.times)
-        if has_hours and not self.times.zone and n_repeated < len(self.times) / 10:
+        if has_hours and not self.times.zone and are_at_night:
             advice += " If the clocks went back then, give the times their zone or offset."
         return advice

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastml._core.phrases import at_row
+from fastml._core.phrases import ARGUMENT, at_row
 from fastml._core.types import Array
 from fastml._data.columns import Column, Instants, Words
 from fastml._data.dates import (
@@ -26,6 +26,7 @@ SECOND = 10**6
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 STEPS = "steps"  # the spelling of whole numbers that are not dates
+UNEVEN_ADVICE = "If the periods are not the calendar's, number them 1, 2, 3 and set the season."
 _UTC = "+00:00"
 _LAST_SHORT_YEAR = 2049
 
@@ -99,7 +100,8 @@ def _refuse_missing(is_missing: Array, label: str) -> None:
 def _from_steps(distinct: Array, label: str) -> Times:
     if (is_odd := (distinct != np.floor(distinct)) | (np.abs(distinct) > 2**53)).any():
         raise ValueError(
-            f"{label} holds {distinct[is_odd][0]}, and times must be dates or whole numbers."
+            f"{label} holds {distinct[is_odd][0]}, and times must be dates or whole numbers. If it "
+            f"is a date, set {ARGUMENT.date_format}."
         )
     steps = distinct.astype(np.int64)
     return Times(steps, steps, are_dates=False, spelling=STEPS)
@@ -111,7 +113,13 @@ def _from_numbers(cells: Array, label: str, usual: str) -> tuple[Times, Array]:
     spelling = None if usual == STEPS else spelling_of_numbers(distinct, label, usual)
     if not spelling:
         return _from_steps(distinct, label), codes
-    return _from_text(Words(codes, label, as_digits(distinct)), spelling, usual)
+    column = Words(codes, label, as_digits(distinct))
+    if (misfits := stamps_of(column).misfits(spelling)[: len(distinct)]).any():
+        raise ValueError(
+            f"{label} holds {distinct[misfits][0]:.15g}, which is not a date as the others are "
+            f"({spelling}). Correct it. {UNEVEN_ADVICE}"
+        )
+    return _from_text(column, spelling, usual)
 
 
 def _from_instants(column: Instants) -> tuple[Times, Array]:
@@ -145,6 +153,17 @@ def _century_shifts(clock: Array) -> Array:
     return (moved.astype("datetime64[D]") - months.astype("datetime64[D]")).astype(np.int64) * DAY
 
 
+def _refuse_fiscal_years(clock: Array, column: Words) -> None:
+    """Such as 2010/11, in which what looks like the month is the next year."""
+    years, months = np.divmod(
+        clock.astype("datetime64[us]").astype("datetime64[M]").astype(int), 12
+    )
+    if len(clock) > 1 and ((years + 1970) % 100 == months).all():
+        raise ValueError(
+            f"{column.label} holds years such as {column.words[0]}. Write the first year of each."
+        )
+
+
 def _from_text(column: Words, asked: str | None, usual: str) -> tuple[Times, Array]:
     """Offsets do not say when they next change, so the zone is the latest time's offset."""
     stamps = stamps_of(column)
@@ -155,6 +174,8 @@ def _from_text(column: Words, asked: str | None, usual: str) -> tuple[Times, Arr
     if "%y" in spelling:
         shifts = _century_shifts(clock)
         clock, instants = clock + shifts, instants + shifts
+    if not asked and spelling in ("%Y-%m", "%Y/%m"):
+        _refuse_fiscal_years(clock, column)
     zone = ""
     if stamps.has_offsets(spelling):
         minutes = int((clock - instants)[instants.argmax()] // (60 * SECOND))

@@ -126,6 +126,83 @@ def test_whole_numbers_go_on():
     assert forecast(months, date_format="%Y%m")["ds"][0].as_py() == datetime.date(2024, 2, 1)
 
 
+QUARTERS = pd.period_range("2021Q1", "2024Q3", freq="Q")
+MONTHS = pd.date_range("2022-01-01", "2024-12-01", freq="MS")
+WEEKS = pd.date_range("2019-11-04", "2020-12-28", freq="7D")  # to a week 53
+
+
+@pytest.mark.parametrize(
+    ("times", "expected"),
+    [
+        (QUARTERS.strftime("%YQ%q"), "2024-10-01"),
+        (QUARTERS.strftime("q%q %Y"), "2024-10-01"),
+        (QUARTERS.strftime("%Y%q").astype(int), "2024-10-01"),
+        (MONTHS.strftime("%b %Y"), "2025-01-01"),
+        (MONTHS.strftime("%Y%m").astype(int), "2025-01-01"),
+        (MONTHS.strftime("%y%m").astype(int), "2025-01-01"),
+        (MONTHS.strftime("%Y0%m").astype(int), "2025-01-01"),
+        (WEEKS.strftime("%G-W%V"), "2021-01-04"),
+        (WEEKS.strftime("%G%V").astype(int), "2021-01-04"),
+        (DAYS[:31].strftime("%Y%m%d").astype(int), "2024-02-01"),
+        (DAYS.strftime("%d%m%Y").astype(int), "2024-02-10"),
+        ([*DAYS[:20].strftime("%d/%m/%Y"), *DAYS[20:].strftime("%Y-%m-%d")], "2024-02-10"),
+        (pd.date_range("1960", "1975", freq="ME").strftime("%d/%m/%y"), "1975-01-31"),
+        (WEEKS + pd.to_timedelta(1 * (np.arange(len(WEEKS)) % 30 == 0), "D"), "2021-01-04"),
+        (MONTHS + pd.offsets.MonthEnd() + pd.Timedelta(days=1, nanoseconds=-1), "2025-01-31"),
+    ],
+)
+def test_each_way_to_write_times_goes_on(times, expected):
+    assert str(forecast(with_targets(times)).ds[0])[:10] == expected
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        (MONTHS.strftime("%m%Y").astype(int), "dates in more than one way"),
+        ([f"{year}/{year % 100 + 1:02}" for year in range(2000, 2012)], "the first year of each"),
+        ([100 * year + n for year in (2020, 2021) for n in range(1, 14)], "202013, which is not"),
+    ],
+)
+def test_periods_that_would_be_misread_are_refused(times, message):
+    with pytest.raises(ValueError, match=message):
+        forecast(with_targets(times))
+
+
+def test_serial_days_are_days():
+    table = with_targets(np.arange(45292, 45332))
+    assert fastml.Forecaster(3).fit(table).seasons_ == [7]
+    assert forecast(table).ds[0] == 45332
+    assert str(forecast(table, date_format="excel").ds[0])[:10] == "2024-02-10"
+
+
+def test_local_days_that_are_written_in_utc_are_days():
+    days = pd.date_range("2024-03-01", "2024-04-10", tz="Europe/Berlin").tz_convert("UTC")
+    assert list(forecast(with_targets(days[:-3])).ds) == list(days[-3:])
+
+
+def test_a_midnight_that_the_clocks_skip_is_not_returned():
+    days = pd.date_range("2024-08-01", "2024-09-06", tz="America/Santiago")
+    found = forecast(with_targets(days)).ds.dt.strftime("%d %H:%M")
+    assert list(found) == ["07 00:00", "08 01:00", "09 00:00"]
+
+
+def test_a_name_that_is_typed_in_two_ways_is_one_series():
+    table = with_targets(DAYS).assign(s=["North"] * 30 + ["NORTH "] * 10)
+    assert list(forecast(table, series="s").s) == ["North"] * 3
+    both = pd.concat([table.assign(s="a"), table.assign(s="A")])
+    assert len(forecast(both, series="s")) == 6
+
+
+def test_notes_below_a_file_are_left_out_and_formulas_stay_text(saved, tmp_path):
+    text = with_targets(DAYS).assign(s="=1+1").to_csv(index=False) + "\nSource: the tills,,\n"
+    out = tmp_path / "out.csv"
+    flags = f"--series s --horizon 2 --windows 0 --quantiles 0.5,0.9 --out {out}".split()
+    main(["forecast", str(saved(text)), *flags])
+    written = pd.read_csv(out)
+    assert list(written.s) == ["'=1+1"] * 2 and list(written.ds) == ["2024-02-10", "2024-02-11"]
+    assert (written["0.5"] <= written["0.9"]).all()
+
+
 def changed(row, **cells):
     table = SHOPS.reset_index(drop=True).astype({"y": object})
     table.loc[row, list(cells)] = list(cells.values())
@@ -140,6 +217,7 @@ def changed(row, **cells):
             changed(45, ds=DAYS[5] + pd.Timedelta(hours=5)),
             "series 'b', 9 goes from .* 2024-01-06 05:00",
         ),
+        (changed(39, ds=pd.Timestamp("2042-02-09")), "series 'b', 10 at 2042-02-09.*mistyped"),
         (changed(45, ds=pd.NaT), "'ds' has no time at index 45"),
         (changed(45, shop=None), "'shop' is empty at index 45"),
         (changed(45, y=np.inf), "inf for series 'b', 9 at 2024-01-06"),
