@@ -7,12 +7,14 @@ import numpy as np
 from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml._core.warn import warn
+from fastml._forecast.keys import Keys
 from fastml._forecast.panel import Panel
 
 MEANINGS = "zero", "unknown"
 _FEWEST_ONES = 0.02  # as a share of the values, for counts that reach down to 0
 _FEWEST_ZEROS = 0.05  # as a share of the ones, for those counts
 _MANY_ABSENT = 0.1  # as a share of the periods
+_SPARSE = 0.3  # likewise, of one series
 _JUMPY = 0.25  # the mean change from row to row, as a share of the mean
 _SHUT = 1 / 8  # the largest share of its periods in which a shut phase has a row
 _BY_CHANCE = 1e-3
@@ -78,7 +80,26 @@ def _omits_zeros(panel: Panel, n_absent: int) -> bool:
     return False
 
 
-def fill_absent(panel: Panel, meaning: str | None, seasons: list[int]) -> tuple[Panel, str | None]:
+def _refuse_sparse_series(panel: Panel, is_absent: Array, keys: Keys) -> None:
+    """One that keeps missing periods which others have is a slow seller, or has longer steps."""
+    if not is_absent.any():
+        return
+    shares = panel.totals(is_absent) / panel.lengths
+    n_gaps = panel.totals(is_absent & ~np.roll(is_absent, 1))
+    is_sparse = (n_gaps >= 5) & (shares >= max(3 * np.quantile(shares, 0.1), _SPARSE))
+    is_sparse &= panel.totals(panel.values == 0) == 0
+    if is_sparse.any():
+        series = int(is_sparse.argmax())
+        raise ValueError(
+            f"{shares[series]:.0%} of the periods of {keys.label(series)} have no row. Set "
+            f"{ARGUMENT.absent} to 'zero' if nothing happened in them, or to 'unknown' if they "
+            "were not recorded. Fit series of different spacings apart."
+        )
+
+
+def fill_absent(
+    panel: Panel, meaning: str | None, seasons: list[int], keys: Keys
+) -> tuple[Panel, str | None]:
     """The panel with its zeros, and the meaning. If none is given, the table decides: shut hours
     and days are 0, and so is every absent period of a table that leaves out its zeros."""
     is_absent = panel.codes < 0
@@ -86,6 +107,7 @@ def fill_absent(panel: Panel, meaning: str | None, seasons: list[int]) -> tuple[
         is_shut = np.any([_shut_cells(panel, is_absent, season) for season in seasons], axis=0)
         n_others = int((is_absent & ~is_shut).sum())
         if not n_others or not _omits_zeros(panel, n_others):
+            _refuse_sparse_series(panel, is_absent & ~is_shut, keys)
             return _with_zeros(panel, is_shut), None
         meaning = "zero"
     if meaning == "zero":

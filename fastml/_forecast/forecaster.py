@@ -91,14 +91,14 @@ class _Training:
         if len(set(roles)) < len(roles) or layout.target in layout.series:
             raise ValueError("The time, the target and the known columns must all differ.")
         table, gaps = evenly_spaced(table)
-        spacing = find_spacing(table.times, gaps)
+        spacing = find_spacing(table.times, gaps, absent == "zero")
         seasons = _read_seasons(season, spacing)
         values, schema = np.empty((len(table.series), 0)), Schema(0, None, {})
         if layout.known:
             values, schema = read_training(table.select(layout.known), None, layout.date_format)
         panel = lay_out(table, read_targets(table, layout), _finite(values), spacing)
         meaning = None if absent == "auto" else absent
-        panel, meaning = fill_absent(panel, meaning, [*seasons, *spacing.usual_seasons])
+        panel, meaning = fill_absent(panel, meaning, [*seasons, *spacing.usual_seasons], table.keys)
         return cls(
             layout, table, spacing, replace(schema, names=layout.known), seasons, meaning, panel
         )
@@ -276,11 +276,11 @@ class Forecaster(RunSettings, BaseEstimator):
             )
         table, gaps = evenly_spaced(LongTable.read(history, layout, "history", fitted.spelling))
         refuse_too_many(len(table.keys.names), horizon)
-        check_spacing(spacing, table.times, gaps)
+        check_spacing(spacing, table.times, gaps, fitted.absent == "zero")
         known = _read_known(table, fitted.model.known)
         panel = lay_out(table, read_targets(table, layout), known, spacing)
         panel, _ = fill_absent(
-            panel, fitted.absent, [*fitted.model.seasons, *spacing.usual_seasons]
+            panel, fitted.absent, [*fitted.model.seasons, *spacing.usual_seasons], table.keys
         )
         times = times_ahead(table, panel, spacing, horizon)
         known = _known_ahead(fitted, future, table, times)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._forecast.times import DAY, HOUR, SECOND, Times
+from fastml._forecast.times import DAY, HOUR, SECOND, UNEVEN_ADVICE, Times
 
 UNITS = "step", "instant", "clock", "open day", "month"
 EVERY_DAY = "1111111"
@@ -202,7 +202,20 @@ def _units(times: Times, gaps: Gaps) -> Iterator[Spacing]:
     yield Spacing("instant", 1)
 
 
-def find_spacing(times: Times, gaps: Gaps) -> Spacing:
+def _of_sparse_series(times: Times, gaps: Gaps, omits_zeros: bool) -> Spacing | None:
+    """Slow sellers have few rows each. The longest period that fits all their gaps serves, if the
+    table as a whole often has it, or if it is whole days or steps and the zeros are left out."""
+    unit = next(_units(times, gaps))
+    lengths = unit.lengths(gaps)
+    spacing = replace(unit, size=int(np.gcd.reduce(lengths)))
+    if (lengths <= 0).any():
+        return None
+    is_common = np.mean(np.diff(spacing.periods(times)) == 1) >= _FEWEST_SINGLE
+    is_coarse = unit.unit not in ("instant", "clock") or not spacing.size % DAY
+    return spacing if is_common or (omits_zeros and is_coarse) else None
+
+
+def find_spacing(times: Times, gaps: Gaps, omits_zeros: bool) -> Spacing:
     """The shortest gap that is common, of which all the others must be multiples."""
     if not len(gaps.counts):
         raise ValueError("The spacing of the times cannot be told, since no series has two rows.")
@@ -217,6 +230,8 @@ def find_spacing(times: Times, gaps: Gaps) -> Spacing:
             if not misfits.any():
                 return spacing
             doubts.append((gaps.counts[misfits].sum(), str(spacing), int(misfits.argmax())))
+    if (omits_zeros or not doubts) and (sparse := _of_sparse_series(times, gaps, omits_zeros)):
+        return sparse
     if not doubts:
         longest = int((gaps.later.instants - gaps.earlier.instants).argmax())
         raise ValueError(
@@ -227,18 +242,19 @@ def find_spacing(times: Times, gaps: Gaps) -> Spacing:
     _, name, index = min(doubts)
     raise ValueError(
         f"The spacing of the times cannot be told. It is often {name}, but {gaps.describe(index)}."
-        " Correct that row, give the times their own zone, or fit series of different "
-        "spacings apart."
+        " Correct that row, give the times their own zone, or fit series of different spacings "
+        f"apart. {UNEVEN_ADVICE}"
     )
 
 
-def check_spacing(spacing: Spacing, times: Times, gaps: Gaps) -> None:
+def check_spacing(spacing: Spacing, times: Times, gaps: Gaps, omits_zeros: bool) -> None:
     """Refuse a later table whose times are spaced otherwise than in training."""
     if times.are_dates == (spacing.unit == "step"):
         now, then = ("dates", "whole numbers") if times.are_dates else ("whole numbers", "dates")
         raise ValueError(f"The times are {now}, but in training they were {then}.")
     misfits = spacing.misfits(gaps)
-    if gaps.counts.sum() >= 5 and not (spacing.lengths(gaps) == spacing.size).any():
+    has_period = omits_zeros or (spacing.lengths(gaps) == spacing.size).any()
+    if gaps.counts.sum() >= 5 and not has_period:
         misfits[:] = True
     if misfits.any():
         raise ValueError(
