@@ -12,7 +12,10 @@ from fastml.kernels.forecast.calendar import Dated, Days
 
 _SIZES = 31, 7, 3, 3, 5 * 7, 7, 12 * 31, 12 * 5 * 7, 12 * 7  # of each group of kinds
 N_KINDS = 1 + sum(_SIZES)
-_MOST_SHARED, _MOST_OWN = 60, 20  # effects
+_ODDS = np.append(0, np.repeat([1, 1, 1, 1, 1, 1, 1, 0.8, 0.8], _SIZES))
+# The most effects, and the chance of a coincidence that is half believed. Each series has its own
+# coincidences, so those need more evidence.
+_SHARED, _OWN = (60, 2e-4), (20, 3e-5)
 
 
 def kinds_of(days: Array) -> Array:
@@ -41,16 +44,24 @@ def kinds_of(days: Array) -> Array:
 
 
 def _find(
-    values: Array, starts: Array, days: Array, table: Array, most_effects: int, n_threads: int
+    values: Array,
+    starts: Array,
+    days: Array,
+    table: Array,
+    limits: tuple[int, float],
+    n_threads: int,
 ) -> Dated:
     first = days.min()
     kinds = kinds_of(np.arange(first, days.max() + 1).astype("datetime64[D]"))
     tables = np.tile(table, (len(starts) - 1, 1))
-    dated = Dated(values, starts, days - first, kinds, most_effects, tables, np.empty(len(values)))
+    dated = Dated(
+        values, starts, days - first, kinds, _ODDS, *limits, tables, np.empty(len(values))
+    )
 
     def job(counter: Array, _: int) -> None:
         series = np.empty((kernels.N_DAY_ROWS, len(kinds)))
-        kernels.find_effects(counter, Days(series, np.empty((N_KINDS, kernels.N_SUMS))), dated)
+        sums = np.empty((N_KINDS + 1, 2 * kernels.N_SUMS))
+        kernels.find_effects(counter, Days(series, sums, np.empty(N_KINDS)), dated)
 
     threads.share(job, n_threads, 50 * len(values))
     return dated
@@ -65,11 +76,11 @@ def shared_table(values: Array, days: Array) -> Array:
     counts = np.bincount(indices)
     means = np.bincount(indices, values[is_present]) / np.where(counts > 0, counts, np.nan)
     starts, all_days = np.array([0, len(means)]), first + np.arange(len(means))
-    return _find(means, starts, all_days, np.ones(N_KINDS), _MOST_SHARED, 0).tables[0]
+    return _find(means, starts, all_days, np.ones(N_KINDS), _SHARED, 0).tables[0]
 
 
 def calendar_factors(
     values: Array, starts: Array, days: Array, table: Array, n_threads: int
 ) -> Array:
     """Each cell's, from the shared table and from its own series."""
-    return _find(values, starts, days, table, _MOST_OWN, n_threads).factors
+    return _find(values, starts, days, table, _OWN, n_threads).factors

@@ -13,6 +13,8 @@ from fastml._forecast.spacing import Spacing
 from fastml.kernels.forecast.seasons import SMALLEST_FACTOR
 
 _MOST_KNOWN_CELLS = 300_000  # that the shared curves are fitted to
+_CALENDAR_DOUBT = 0.2  # the standard deviation of an effect, as a share of it
+_RECURRING = 6  # so many negative values are as likely to be an effect as to be bad readings
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class _Sizes:
         sizes = (panel.totals(np.sqrt(np.fmax(np.abs(values), 0))) / n_others) ** 2 + 1e-300
         zero_shares = n_zeros / (n_zeros + n_others)
         offsets = 20 * (n_negative / n_others) ** 2 + 0.1 * (1 - zero_shares) * zero_shares**2
-        return cls(sizes, sizes * offsets, n_zeros > n_negative)
+        depths = (panel.totals(np.sqrt(np.fmax(-values, 0))) / np.maximum(n_negative, 1)) ** 2
+        recurrence = n_negative**3 / (n_negative**3 + _RECURRING**3)
+        return cls(sizes, sizes * offsets + 2 * recurrence * depths, n_zeros > n_negative)
 
     def standardised(self, panel: Panel) -> Array:
         """The values with their offsets, at about size 1."""
@@ -58,6 +62,7 @@ class Adjusted:
 
     panel: Panel
     factors: Array  # of each cell
+    calendar_factors: Array  # which are a part of those
     offsets: Array  # of each series
 
     def put_back(self, values: Array, series: Array, cells: Array) -> Array:
@@ -96,9 +101,9 @@ class Effects:
 
     def take_out(self, panel: Panel, n_threads: int) -> Adjusted:
         """With each series' own effects. Cells with no value get their factors too."""
-        factors = np.ones(len(panel.values))
+        factors = of_calendar = np.ones(len(panel.values))
         if not self.known and self.calendar is None:
-            return Adjusted(panel, factors, np.zeros(len(panel.lengths)))
+            return Adjusted(panel, factors, factors, np.zeros(len(panel.lengths)))
         sizes = _Sizes.of(panel)
         values = sizes.standardised(panel)
         if self.known:
@@ -106,7 +111,8 @@ class Effects:
             values = _without(factors, values)
         if self.calendar is not None:
             days = _days(panel, self.spacing)
-            factors *= calendar_factors(values, panel.starts, days, self.calendar, n_threads)
+            of_calendar = calendar_factors(values, panel.starts, days, self.calendar, n_threads)
+            factors = factors * of_calendar
 
         cells = np.flatnonzero(factors != 1)
         series = np.searchsorted(panel.starts, cells, side="right") - 1
@@ -117,4 +123,13 @@ class Effects:
         values[cells] = _without(factors[cells], given - added)
         firsts = panel.starts[:-1]  # which must have a value
         values[firsts] = np.where(np.isnan(values[firsts]), panel.values[firsts], values[firsts])
-        return Adjusted(replace(panel, values=values), factors, sizes.offsets)
+        return Adjusted(replace(panel, values=values), factors, of_calendar, sizes.offsets)
+
+    def doubts(self, adjusted: Adjusted, origins: Array, cells: Array) -> Array:
+        """The standard deviation of the effects at some cells, as a share of their forecasts."""
+        sizes = np.abs(np.log(adjusted.calendar_factors[cells]))
+        doubts = _CALENDAR_DOUBT * sizes / (1 + sizes)
+        if not self.known:
+            return doubts
+        known = adjusted.panel.known
+        return np.hypot(doubts, self.known.doubts(known[origins], known[cells]))

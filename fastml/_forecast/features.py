@@ -104,7 +104,7 @@ def make_features(
     features = Features(
         np.empty((n_rows, records.N_INPUTS), np.float32),
         np.empty((n_rows, records.N_CANDIDATES), np.float32),
-        *np.empty((5, n_rows)),
+        *np.empty((7, n_rows)),
     )
     longest = int(panel.lengths.max())
     length = min(longest, history.longest_window)

@@ -10,8 +10,9 @@ from fastml._core.types import Array
 from fastml._data.target import Target
 from fastml._forecast.absent import MEANINGS
 from fastml._forecast.calendar import N_KINDS
+from fastml._forecast.curves import Curve
 from fastml._forecast.effects import Effects
-from fastml._forecast.known import Curve, KnownEffects
+from fastml._forecast.known import KnownEffects
 from fastml._forecast.long_table import Layout
 from fastml._forecast.model import PanelModel
 from fastml._forecast.spacing import UNITS, Spacing
@@ -65,8 +66,9 @@ def as_saved(fitted: Fitted, settings: dict[str, Any]) -> Saved:
         saved.numbers["known_season"] = known.season
         saved.vectors["known/variances"] = known.variances
         for index, curve in enumerate(known.curves):
-            saved.vectors[f"known/{index}/knots"] = curve.knots
-            saved.vectors[f"known/{index}/heights"] = curve.heights
+            saved.vectors[f"known/{index}/usual"] = np.array([curve.usual])
+            for name in "knots", "heights", "runs", "slopes":
+                saved.vectors[f"known/{index}/{name}"] = getattr(curve, name)
     return saved
 
 
@@ -85,7 +87,12 @@ def _read_curve(saved: Saved, index: int) -> Curve:
     knots = saved.vectors[f"known/{index}/knots"]
     require(np.isfinite(knots).all() and (knots[:-1] < knots[1:]).all(), "knots")
     heights = saved.vector(f"known/{index}/heights", len(knots) + 1)
-    return Curve(knots, heights, index in saved.schema.unordered)
+    runs = saved.vector(f"known/{index}/runs", len(knots) + 1)
+    slopes = saved.vector(f"known/{index}/slopes", 4)
+    (usual,) = saved.vectors[f"known/{index}/usual"]
+    curve = Curve(index in saved.schema.unordered, knots, usual, heights, runs, slopes)
+    require((runs >= 0).all() and (np.isfinite(usual) or not curve.is_line), "curves")
+    return curve
 
 
 def _read_model(saved: Saved, layout: Layout, spacing: Spacing, seasons: list[int]) -> PanelModel:

@@ -12,98 +12,20 @@ import numpy as np
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.schema import Schema
+from fastml._forecast.curves import Curve
 from fastml.kernels.forecast import known as kernels
 from fastml.kernels.forecast.known import Comparisons, Regression
 
-_BENDS = 0.1, 0.35, 0.65, 0.9  # the quantiles at which a line may bend
-_MOST_CATEGORIES = 30
-_FURTHEST_EFFECT = 2.0  # that a line adds beyond its ends
-_DOUBT = 0.2  # the standard deviation of that, as a share of it
 _N_STEPS, _N_OWN_STEPS = 10, 4
 _LARGEST_STEP = 2.0
+_LARGEST_DOUBT = 1.0
 _OVERLAP = 4.0  # each value is in several pairs, which then say less than they seem to
 
 
-@dataclass(frozen=True)
-class Curve:
-    """The logarithm of one column's factor."""
-
-    knots: Array  # in order; or the codes of the categories that have an effect
-    heights: Array  # at each, and then for a missing value
-    is_table: bool
-
-    @classmethod
-    def flat(cls, cells: Array, is_table: bool) -> "Curve":
-        """With knots that suit some cells. A few far values do not stretch a line."""
-        present = cells[~np.isnan(cells)]
-        if is_table:
-            codes, counts = np.unique(present, return_counts=True)
-            knots = np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]])
-        elif len(present):
-            low, *bends, high = np.quantile(present, [0.01, *_BENDS, 0.99], method="nearest")
-            reach = 3 * (high - low) or np.inf
-            near = present[(present >= low - reach) & (present <= high + reach)]
-            knots = np.unique([near.min(), *bends, near.max()])
-        else:
-            knots = np.zeros(0)
-        return cls(knots, np.zeros(len(knots) + 1), is_table)
-
-    @property
-    def is_line(self) -> bool:
-        """Whether it has a slope."""
-        return not self.is_table and len(self.knots) > 1
-
-    def _places(self, cells: Array) -> Array:
-        """0 at the first knot and 1 at the last. Positive numbers, such as prices, count by their
-        logarithms."""
-        low, high = self.knots[[0, -1]]
-        if low > 0:
-            return np.log(np.maximum(cells, low / 4) / low) / np.log(high / low)
-        return (cells - low) / (high - low)
-
-    def slope_term(self, cells: Array) -> Array:
-        """From 0 to 1 between the knots, and no more than as far again beyond them."""
-        if not self.is_line:
-            return np.zeros(len(cells))
-        return np.nan_to_num(self._places(cells).clip(-1, 2))
-
-    def terms(self, cells: Array) -> Array:
-        """Cells x the terms that its heights are a sum of. The last is for missing values, and a
-        line's first is its slope."""
-        if not self.is_line:
-            return np.column_stack([cells[:, None] == self.knots, np.isnan(cells)]).astype(float)
-        places = np.nan_to_num(self._places(cells).clip(0, 1))
-        bends = self._places(self.knots[1:-1])
-        hinges = np.abs(places[:, None] - bends) - bends - places[:, None] * (1 - 2 * bends)
-        return np.column_stack([places, hinges, np.isnan(cells)])
-
-    def groups(self) -> Array:
-        """The terms of a group have coefficients of like size."""
-        if self.is_line:
-            return np.array([0, *[1] * (len(self.knots) - 2), 2])
-        return np.array([*[0] * len(self.knots), 2])
-
-    def with_coefficients(self, coefficients: Array) -> "Curve":
-        """Of the terms."""
-        return replace(self, heights=self.terms(np.append(self.knots, np.nan)) @ coefficients)
-
-    def beyond(self, cells: Array) -> Array:
-        """What a line adds as it goes on past its ends."""
-        if not self.is_line:
-            return np.zeros(len(cells))
-        places = np.nan_to_num(self._places(cells))
-        slopes = np.diff(self.heights[:-1]) / np.diff(self._places(self.knots))
-        added = slopes[0] * np.minimum(places, 0) + slopes[-1] * np.maximum(places - 1, 0)
-        return added / np.hypot(1, added / _FURTHEST_EFFECT)
-
-    def effects(self, cells: Array) -> Array:
-        """The logarithm of each cell's factor."""
-        if self.is_line:
-            within = np.interp(self._places(cells), self._places(self.knots), self.heights[:-1])
-            return np.where(np.isnan(cells), self.heights[-1], within + self.beyond(cells))
-        knots = np.append(self.knots, np.nan)
-        indices = np.searchsorted(knots, cells)
-        return np.where((knots[indices] == cells) | np.isnan(cells), self.heights[indices], 0.0)
+def _surprises(values: Array, season: int) -> Array:
+    """From -1 to 1: how far each value is from those a season before and after it."""
+    around = (np.roll(values, season) + np.roll(values, -season)) / 2
+    return np.nan_to_num((values - around) / (values + around + 1e-9))
 
 
 def _season_to_compare(seasons: list[int], longest: int) -> int:
@@ -169,9 +91,13 @@ class KnownEffects:
         n_threads: int,
     ) -> "KnownEffects":
         """`known` is cells x columns."""
-        seen = known[~np.isnan(values)]
-        curves = [Curve.flat(cells, i in schema.unordered) for i, cells in enumerate(seen.T)]
         season = _season_to_compare(seasons, int(np.diff(starts).max()))
+        is_seen = ~np.isnan(values)
+        surprises = _surprises(values, season)[is_seen]
+        curves = [
+            Curve.flat(cells, surprises, index in schema.unordered)
+            for index, cells in enumerate(known[is_seen].T)
+        ]
         parts = [curve.terms(cells) for curve, cells in zip(curves, known.T, strict=True)]
         design = np.ascontiguousarray(np.hstack(parts))
         groups = np.concatenate([3 * i + curve.groups() for i, curve in enumerate(curves)])
@@ -183,9 +109,11 @@ class KnownEffects:
             if step >= _N_OWN_STEPS:
                 sums = np.bincount(groups, coefficients**2), np.bincount(groups, shares)
                 variances = _prior_variances(*sums)[groups]
-        by_curve = (coefficients[groups // 3 == i] for i in range(len(curves)))
-        fitted = tuple(map(Curve.with_coefficients, curves, by_curve))
-        shared = cls(fitted, season, np.full(2 * len(curves), 0.25))
+        covariance = np.linalg.inv(grams.sum(0) + np.diag(1 / variances))
+        for index, curve in enumerate(curves):
+            own = groups // 3 == index
+            curves[index] = curve.with_coefficients(coefficients[own], covariance[own][:, own])
+        shared = cls(tuple(curves), season, np.full(2 * len(curves), 0.25))
         return replace(shared, variances=shared._own(values, known, starts, True, n_threads)[1])
 
     def _own(
@@ -215,7 +143,7 @@ class KnownEffects:
         usual = np.add.reduceat(weights * effects, starts[:-1]) / totals
         return np.exp((effects - np.repeat(usual, np.diff(starts))).clip(-12, 12))
 
-    def doubts(self, known: Array) -> Array:
-        """The standard deviation of each row's effect, for values beyond those that the fit saw."""
-        added = [curve.beyond(cells) for curve, cells in zip(self.curves, known.T, strict=True)]
-        return _DOUBT * np.linalg.norm(added, axis=0)
+    def doubts(self, before: Array, after: Array) -> Array:
+        """The standard deviation of the change in effect, from each of some rows to another."""
+        each = list(map(Curve.doubts, self.curves, before.T, after.T))
+        return np.minimum(np.linalg.norm(each, axis=0), _LARGEST_DOUBT)

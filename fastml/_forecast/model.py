@@ -96,10 +96,11 @@ class PanelModel:
         quantiles -= quantiles.clip(-zones[:, None], zones[:, None])
         medians = medians - medians.clip(-zones, zones)
         quantiles += (_WIDENING - 1) * (quantiles - medians[:, None])
-        if self.effects.known:
-            doubts = (self.effects.known.doubts(known) * means)[:, None] * ndtri(chances)
-            margins = quantiles - medians[:, None]
-            quantiles += np.sign(chances - 0.5) * (np.hypot(margins, doubts) - np.abs(margins))
+        doubts = self.effects.doubts(adjusted, cells - asked.steps, cells)
+        doubts *= means + adjusted.offsets[asked.series]
+        margins = quantiles - medians[:, None]
+        widened = np.hypot(margins, doubts[:, None] * ndtri(chances))
+        quantiles += np.sign(chances - 0.5) * (widened - np.abs(margins))
 
         results = adjusted.put_back(np.column_stack([means, quantiles]), asked.series, cells)
         has_negatives = panel.totals(panel.values < 0)[asked.series] > 0

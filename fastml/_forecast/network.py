@@ -30,12 +30,18 @@ def zero_zones(features: Features) -> Array:
 
 
 def as_rows(features: Features, targets: Array, rng: np.random.Generator) -> Rows:
-    """For the quantiles, the zeros are spread over their zone, and the other targets make room."""
+    """For the quantiles, the zeros are spread over their zone, and the other targets make room.
+
+    For the mean, a row counts by the mean size of its window's sales, over that with the target. A
+    few sales that were small by chance give a small scale, which would push all such means up.
+    """
     sides = np.where(targets == 0, rng.uniform(-1, 1, len(targets)), np.sign(targets))
     both = np.column_stack([targets, targets + sides * zero_zones(features)])
     scaled = (both - features.bases[:, None]) / features.scales[:, None]
-    scaled = scaled.clip(-_LARGEST_TARGET, _LARGEST_TARGET).astype(np.float32)
-    return Rows(features.inputs, features.candidates, scaled)
+    totals, counts = features.totals + features.scales, features.counts + 1
+    importances = (totals / counts) / ((totals + np.abs(targets)) / (counts + (targets != 0)))
+    columns = np.column_stack([scaled.clip(-_LARGEST_TARGET, _LARGEST_TARGET), importances])
+    return Rows(features.inputs, features.candidates, columns.astype(np.float32))
 
 
 def join_rows(parts: Sequence[Rows]) -> Rows:

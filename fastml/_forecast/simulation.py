@@ -89,7 +89,7 @@ def _pattern(draws: _Draws, season: int) -> Array:
     pattern /= pattern.std(axis=1, keepdims=True)
     is_peak = np.arange(season) == draws.uniform(0, season).astype(int)
     peaks = is_peak * (1.5 + draws.normal()) * np.sqrt(season) * draws.size(0.7, 3)
-    return np.where(draws.chance(0.2), peaks + pattern * draws.size(0.003, 1), pattern)
+    return np.where(draws.chance(0.3), peaks + pattern * draws.size(0.003, 1), pattern)
 
 
 def _week(draws: _Draws, day: int, week: int) -> Array:
@@ -158,7 +158,7 @@ def _breaks(draws: _Draws, season: int) -> Array:
         return draws.times >= draws.uniform(1, draws.length)
 
     def jump() -> Array:
-        return np.exp(draws.normal().clip(-2, 2) * draws.size(0.1, 2.5))
+        return np.exp(draws.normal().clip(-2, 2) * draws.size(0.1, 1.8))
 
     longest = max(2 * season, 8)
     factors = np.where(draws.chance(0.22) & after(), jump(), 1.0)
@@ -209,7 +209,8 @@ def _true_values(draws: _Draws, seasons: list[int], are_sales: bool) -> Array:
     )
     factors = _breaks(draws, season) * _open_shares(draws, season)
     if are_sales:
-        return _as_sales(draws, values.clip(0) ** draws.uniform(0, 1.5).clip(0, 1) * factors)
+        values = np.where(draws.chance(0.5), values, values[:, ::-1])  # as many fall as rise
+        return _as_sales(draws, (values.clip(0) * factors) ** draws.uniform(0.01, 1.3).clip(0, 1))
     values *= np.exp(draws.noise() * draws.uniform(0.2, 1.3) * draws.chance(0.06))
     values = np.where(draws.chance(0.01), 1.0, values)
     is_shifted = draws.chance(0.3) & (factors > 0)
@@ -229,11 +230,12 @@ def simulate(
     ]
     truth = np.vstack([_true_values(_Draws(rng, n, length), seasons, kind) for n, kind in kinds])
     draws = _Draws(rng, n_series, length)
-    is_bad = draws.events(draws.size(0.7, 2.5) / max(length, 40) * draws.chance(0.55))
+    is_bad = draws.events(draws.size(0.7, 2.5) / max(length, 40) * draws.chance(0.6))
     usual = np.abs(truth).mean(axis=1, keepdims=True)
-    wild = usual * draws.size(2, 10_000) * np.where(draws.chance(0.2), -1, 1)
+    wild = usual * np.where(draws.chance(0.7), draws.size(1.5, 20), draws.size(20, 10_000))
+    wild *= np.where(draws.chance(0.15), -1, 1)
     partial = truth * draws.uniform(-1, 0.7).clip(0)  # of a period that was cut short
-    readings = np.where(draws.chance(0.5), wild, partial)
+    readings = np.where(draws.chance(0.55), wild, partial)
     is_missing = draws.events(draws.size(0.01, 0.4) * draws.chance(0.1))
     is_missing |= draws.chance(0.03) & draws.spell(length / 4)
     is_missing[:, 0] = False

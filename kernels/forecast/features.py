@@ -343,12 +343,17 @@ def write_features(
         follow_window(history, length, length + farthest, season, window)
 
         lowest = highest = history.values[last]
+        total = count = 0.0
         for value in window.series[VALUES, :length]:
             lowest = value if value < lowest else lowest
             highest = value if value > highest else highest
+            total += abs(value) if value == value else 0.0
+            count += abs(value) > 0
         for row in range(top, bottom):
             step = questions.steps[row] + origin - last
             write_row(length, step, season, further, window, features, row)
             features.zero_shares[row] = window.summary[0]
             features.lowest[row] = lowest
             features.highest[row] = highest
+            features.totals[row] = total
+            features.counts[row] = count

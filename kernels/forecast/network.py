@@ -173,8 +173,9 @@ def _write_slopes(
         for gap in range(min(index, MIDDLE), max(index, MIDDLE)):
             slopes[_GAPS + gap] += slope * gaps[gap] * np.sign(index - MIDDLE) / 4
             slopes[_SPREAD] += slope * gaps[gap] * np.sign(index - MIDDLE) / 2
-    limit = results[N_QUANTILES - 1] - results[0] + 8 / (1 + spread)
-    of_mean = min(max(results[MEAN] - targets[0], -limit), limit) / (spread + 0.7) ** 2
+    limit = 2 * (results[N_QUANTILES - 1] - results[0]) + 8 / (1 + spread)
+    of_mean = min(max(results[MEAN] - targets[0], -limit), limit)
+    of_mean *= targets[2] / (spread + 0.7) ** 2
 
     for head, slope, result in (0, of_mean, results[MEAN]), (1, of_median, results[MIDDLE]):
         weighted = np.float32(result - outputs[_CORRECTIONS + head] / 4)

@@ -74,8 +74,10 @@ class Features(Bundle):
     bases: Floats
     scales: Floats
     zero_shares: Floats  # of the latest values
-    lowest: Floats  # of the window's values, as is the next
+    lowest: Floats  # of the window's values, as are the rest
     highest: Floats
+    totals: Floats  # without their signs
+    counts: Floats  # of those that are not 0
 
 
 class Window(Bundle):
@@ -101,4 +103,4 @@ class Rows(Bundle):
 
     inputs: Float32s2D
     candidates: Float32s2D
-    targets: Float32s2D  # rows x 2: for the mean, and for the quantiles
+    targets: Float32s2D  # rows x 3: for the mean, for the quantiles, and how much the first counts

@@ -1,10 +1,12 @@
 """A forecaster finds what was planted in generated sales."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from damage import damage_an_array, damage_the_document, rewrite, table_of
 from sklearn.base import clone
 
 import fastml
@@ -104,7 +106,8 @@ def test_short_and_constant_series(with_others):
     forecasts = model().fit(table).predict(table, level=0.8).set_index("shop")
     assert forecasts.prediction.loc[[-4, -3]].between(2, 9).all()
     assert (forecasts.upper > forecasts.lower).loc[[-4, -3]].all()
-    assert set(forecasts.prediction.loc[-2]) == {7.5} and set(forecasts.upper.loc[-1]) == {0}
+    assert set(forecasts.prediction.loc[-2]) == {7.5}
+    assert set(forecasts.prediction.loc[-1]) == {0} and forecasts.upper.loc[-1].max() < 0.5
 
 
 def test_units_threads_and_blocks_change_nothing(monkeypatch):
@@ -159,12 +162,62 @@ def test_it_saves_and_loads(tmp_path, capsys):
     assert "holds a Forecaster" in capsys.readouterr().err
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_damaged_file_is_refused_or_works(tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "model"
+    past, future = split(sales(0, 2, lift=0.5).assign(price=rng.random(500)))
+    sound = model(known=["price", "promo"]).fit(past)
+    sound.save(path)
+    whole, outcomes = path.read_bytes(), set()
+    for attempt in range(100):
+        path.write_bytes(whole)
+        rewrite(path, partial(damage_an_array if attempt % 2 else damage_the_document, rng))
+        try:
+            loaded = fastml.load(path)
+        except ValueError:
+            outcomes.add("refused")
+            continue
+        if table_of(loaded) == table_of(sound) and loaded._fitted.checksums is not None:
+            assert len(loaded.set_params(n_jobs=1).predict(past, future, 0.8)) == 2 * H
+            outcomes.add("worked")
+    assert outcomes == {"refused", "worked"}
+
+
+def test_a_backtest_cuts_all_the_series_at_one_time():
+    table = sales(0, 3)
+    table = table[(table.shop > 0) | (table.ds < table.ds.max() - pd.Timedelta(days=20))]
+    origins = model().backtest(table, 2).forecasts.groupby("shop").origin.min()
+    assert set(origins) == {table.ds.max() - pd.Timedelta(days=2 * H)}
+
+
+def test_a_backtest_shows_the_best_naive_forecast():
+    walks = long(y=np.random.default_rng(0).normal(size=(20, 100)).cumsum(axis=1))
+    assert model().backtest(walks, 1).naive_season == 1
+
+
+def test_quantiles_are_in_order_and_agree_with_the_band():
+    past = sales(0, 2)
+    fitted = model().fit(past)
+    found = fitted.predict(past, level=0.8, quantiles=[0.001, 0.1, 0.33, 0.5, 0.9, 0.999])
+    assert (np.diff(found.iloc[:, -6:]) > 0).all()
+    np.testing.assert_allclose(found[["lower", "upper"]], found[["0.1", "0.9"]])
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        fitted.predict(past, quantiles=[50])
+
+
+def test_too_many_forecasts_are_refused():
+    past = long(y=np.ones((5001, 2)))
+    with pytest.raises(ValueError, match="the limit is 50,000,000"):
+        model().set_params(horizon=10_000).fit(past).predict(past)
+
+
 def test_a_faulty_future_is_named():
     past, future = split(sales(0, 2))
     fitted = model(known=["promo"]).fit(past)
     for given, message in [
         (None, "known column 'promo'"),
         (future.drop(columns="promo"), "future: there is no column 'promo'"),
+        (pd.concat([future, future[:1].assign(shop=7)]), "series 7, which has no history"),
         (future[:-1], "no row for series 1 at 2024-09-06"),
         (pd.concat([future, future[-1:]]), "two rows for series 1 at 2024-09-06"),
     ]:
@@ -193,7 +246,7 @@ def test_about_two_years_of_months_are_enough(n_months):
     truth = 100 + 30 * np.sin(np.arange(n_months + 12) * np.pi / 6)
     forecasts, y = monthly(truth + np.random.default_rng(0).normal(0, 5, (30, len(truth))), 12)
     assert (forecasts.prediction - y).abs().mean() < 6  # the noise alone gives 4
-    assert y.between(forecasts.lower, forecasts.upper).mean() > 0.65  # a documented shortfall
+    assert y.between(forecasts.lower, forecasts.upper).mean() > 0.75
 
 
 @pytest.mark.parametrize("n_series", [1, 30])
