@@ -173,8 +173,10 @@ def _breaks(draws: _Draws, season: int) -> Array:
 
 def _as_sales(draws: _Draws, means: Array) -> Array:
     """Counts around those means: from a few a year to hundreds a day, and in lumps for some."""
-    means = means / (means.mean(axis=1, keepdims=True) + 1e-9)
-    rates = np.where(draws.chance(0.3), draws.size(0.005, 0.3), draws.size(0.05, 200))
+    is_slow = draws.chance(0.45)  # most of which sell at much the same rate all along
+    powers = np.where(is_slow, draws.uniform(-1, 1), draws.uniform(0, 1.5)).clip(0.01, 1)
+    means = means**powers / ((means**powers).mean(axis=1, keepdims=True) + 1e-9)
+    rates = np.where(is_slow, draws.size(0.002, 0.3), draws.size(0.1, 200))
     counts = draws.rng.poisson(means * rates)
     lumpiness = draws.uniform(-0.8, 1.3).clip(0)
     sales = counts * np.exp(lumpiness * draws.noise() / np.maximum(counts, 1) ** 0.25)
@@ -210,7 +212,7 @@ def _true_values(draws: _Draws, seasons: list[int], are_sales: bool) -> Array:
     factors = _breaks(draws, season) * _open_shares(draws, season)
     if are_sales:
         values = np.where(draws.chance(0.5), values, values[:, ::-1])  # as many fall as rise
-        return _as_sales(draws, (values.clip(0) * factors) ** draws.uniform(0.01, 1.3).clip(0, 1))
+        return _as_sales(draws, values.clip(0) * factors)
     values *= np.exp(draws.noise() * draws.uniform(0.2, 1.3) * draws.chance(0.06))
     values = np.where(draws.chance(0.01), 1.0, values)
     is_shifted = draws.chance(0.3) & (factors > 0)
@@ -224,7 +226,7 @@ def simulate(
 ) -> tuple[Array, Array]:
     """Series x times: the values as they were recorded, with bad and missing readings; and as they
     were."""
-    n_sales = rng.binomial(n_series, 0.25)
+    n_sales = rng.binomial(n_series, 0.3)
     kinds = [
         (count, kind) for count, kind in [(n_sales, True), (n_series - n_sales, False)] if count
     ]
@@ -234,6 +236,7 @@ def simulate(
     usual = np.abs(truth).mean(axis=1, keepdims=True)
     wild = usual * np.where(draws.chance(0.7), draws.size(1.5, 20), draws.size(20, 10_000))
     wild *= np.where(draws.chance(0.15), -1, 1)
+    wild = wild * ((truth != 0) | draws.chance(0.1))  # seldom in a time with no sales
     partial = truth * draws.uniform(-1, 0.7).clip(0)  # of a period that was cut short
     readings = np.where(draws.chance(0.55), wild, partial)
     is_missing = draws.events(draws.size(0.01, 0.4) * draws.chance(0.1))
