@@ -128,8 +128,12 @@ def as_seconds(cells: Any) -> Array:
     per_second = 1000 ** ("s", "ms", "us", "ns").index(cells.type.unit)
     whole, rest = np.divmod(ticks.fill_null(0).to_numpy(), per_second)
     if cells.type.unit == "ns" and pa.types.is_timestamp(cells.type):
-        rest = np.minimum(rest, 999_999_000)  # or a day's last nanosecond rounds to the next day
-    return np.where(flags(cells.is_valid()), whole + rest / per_second, np.nan)
+        rest.clip(max=999_999_000, out=rest)  # or a day's last nanosecond rounds to the next day
+    seconds = rest / per_second
+    seconds += whole
+    if cells.null_count:
+        seconds[~flags(cells.is_valid())] = np.nan
+    return seconds
 
 
 def _offsets_at(rules: ZoneInfo, instants: Array) -> Array:
