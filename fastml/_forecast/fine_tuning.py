@@ -14,8 +14,8 @@ _MOST_WORK = 15_000_000  # the cells that all the windows hold together
 _ROWS_PER_CELL = 3  # with more, the network learns the history by heart, and bands are too narrow
 _FEWEST_STEPS = 5  # from each origin
 _N_PASSES = 2
-_RATE = 2.7e-3
-_HALF_RATE_ROWS = 35_000  # so few rows are learnt from at half that rate
+_RATE = 2.5e-3
+_HALF_RATE_ROWS = 20_000  # so few rows are learnt from at half that rate
 # Simulated rows are mixed in, or the network would forget what the user's history does not show.
 _SIMULATED_SHARE = 0.15
 _FEWEST_SIMULATED = 8192

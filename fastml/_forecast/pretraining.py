@@ -23,7 +23,7 @@ from fastml.kernels.forecast.records import Rows
 _PATH = Path(__file__).with_name("weights.npy")
 _USUAL_SEASONS = [1], [4], [12], [12], [7], [7, 364], [5, 260], [52], [24, 168], [48, 336]
 _RATE = 2e-3
-_N_STAGES, _N_PANELS, _N_PASSES = 12, 500, 2  # each stage has panels of its own
+_N_STAGES, _N_PANELS, _N_PASSES = 15, 500, 2  # each stage has panels of its own
 _N_ORIGINS, _N_STEPS = 800, 5  # of each panel
 _RARE_SHARE = 0.2
 

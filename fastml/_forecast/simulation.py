@@ -140,7 +140,7 @@ def _seasons(draws: _Draws, seasons: list[int]) -> Array:
         effects += own * draws.chance(0.75 if season < 24 or season != main else 0.9)
     if main >= 24:  # each day has a level of its own
         days = _fading(draws.noise(draws.length // main + 1), draws.uniform(-0.3, 0.9).clip(0))
-        effects += days[:, draws.times // main] * draws.size(0.3, 30) * draws.chance(0.25)
+        effects += days[:, draws.times // main] * draws.size(1, 150) * draws.chance(0.35)
     return effects
 
 
@@ -232,7 +232,7 @@ def simulate(
     ]
     truth = np.vstack([_true_values(_Draws(rng, n, length), seasons, kind) for n, kind in kinds])
     draws = _Draws(rng, n_series, length)
-    is_bad = draws.events(draws.size(0.7, 2.5) / max(length, 40) * draws.chance(0.6))
+    is_bad = draws.events(draws.size(0.7, 2.5) / max(length, 40) * draws.chance(0.66))
     usual = np.abs(truth).mean(axis=1, keepdims=True)
     wild = usual * np.where(draws.chance(0.7), draws.size(1.5, 20), draws.size(20, 10_000))
     wild *= np.where(draws.chance(0.15), -1, 1)

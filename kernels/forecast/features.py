@@ -200,6 +200,8 @@ def _write_base(length: int, step: int, window: Window, features: Features, row:
     grows."""
     floor = window.facts[SIZE] * (0.3 / length**3 + 1e-12)
     noise = window.series[NOISE, length - 1]
+    level = max(abs(window.series[MEDIAN, length - 1]), window.facts[SIZE])
+    noise = min(noise, 2 * level)  # among a few sales, one large one would set it
     base, distance = _consensus(window, floor + noise / 50)
     in_one_step = _typical(window.step_errors, N_SMOOTHED) + noise * (0.1 + window.summary[2]) / 2
     factor = window.factors[MULTIPLICATIVE, length - 1 + step]
