@@ -126,7 +126,9 @@ def as_seconds(cells: Any) -> Array:
         cells = cells.cast(pa.timestamp("ms"))
     ticks = cells.cast(pa.int32() if cells.type.bit_width == 32 else pa.int64())
     per_second = 1000 ** ("s", "ms", "us", "ns").index(cells.type.unit)
-    whole, rest = np.divmod(ticks.fill_null(0).to_numpy(), per_second)
+    ticks = ticks.fill_null(0).to_numpy()
+    whole = ticks // per_second
+    rest = ticks - whole * per_second  # several times as fast as a remainder
     if cells.type.unit == "ns" and pa.types.is_timestamp(cells.type):
         rest.clip(max=999_999_000, out=rest)  # or a day's last nanosecond rounds to the next day
     seconds = rest / per_second

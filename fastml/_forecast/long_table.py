@@ -98,7 +98,8 @@ class LongTable:
         n_times = len(self.times)
         places = self.series * np.int64(n_times) + self.codes
         places.sort()
-        series, codes = (part.astype(np.int32) for part in np.divmod(places, n_times))
+        series = (places // n_times).astype(np.int32)
+        codes = (places - series * np.int64(n_times)).astype(np.int32)
         del places
         pairs = codes[:-1] * np.int64(n_times) + codes[1:]
         pairs[series[:-1] != series[1:]] = -1
