@@ -9,8 +9,8 @@ from fastml._forecast.features import Asked, draw_origins, longest_window
 from fastml._forecast.panel import Panel
 from fastml._forecast.pretraining import pretrained_weights, simulated_examples
 
-_MOST_ROWS = 300_000
-_MOST_WORK = 15_000_000  # the cells that all the windows hold together
+_MOST_ROWS = 160_000
+_MOST_WORK = 9_000_000  # the cells that all the windows hold together
 _ROWS_PER_CELL = 3  # with more, the network learns the history by heart, and bands are too narrow
 _FEWEST_STEPS = 5  # from each origin
 _N_PASSES = 2

@@ -185,7 +185,8 @@ def test_bands_cover_in_the_open_hours(rng):
     found = forecast(sun * rng.uniform(30, 100, len(sun)), 24, "h")
     truth, is_open = sun[:24] * rng.uniform(30, 100, (500, 24)), sun[:24] > 0
     is_within = (found.lower.to_numpy() <= truth) & (truth <= found.upper.to_numpy())
-    assert 0.7 < is_within[:, is_open].mean() < 0.95
+    assert is_within[:, is_open].mean() > 0.75
+    assert (found.upper - found.lower).sum() < 1.5 * 0.8 * (100 - 30) * sun[:24].sum()
     assert found.prediction[~is_open].max() < 1
 
 
@@ -212,11 +213,12 @@ def test_counts_that_leave_out_their_zeros_get_them_back(rng):
 
 @pytest.mark.parametrize(("absent", "expected"), [("zero", 25), ("unknown", 50)])
 def test_takings_with_many_absent_days_need_a_meaning(absent, expected, rng):
-    table = sparse_table(rng.uniform(10, 90, 400) * (rng.random(400) < 0.5))
+    y = rng.uniform(10, 90, (20, 400)) * (rng.random((20, 400)) < 0.5)
+    table = pd.concat(sparse_table(values).assign(id=n) for n, values in enumerate(y))
     with pytest.raises(ValueError, match="Set absent"):
-        fastml.Forecaster(7).fit(table)
-    found = fastml.Forecaster(7, absent=absent, random_state=0).fit(table).predict(table)
-    assert found.prediction.mean() == pytest.approx(expected, rel=0.25)
+        fastml.Forecaster(7, series="id").fit(table)
+    model = fastml.Forecaster(7, series="id", absent=absent, random_state=0).fit(table)
+    assert model.predict(table).prediction.mean() == pytest.approx(expected, rel=0.1)
 
 
 def test_slow_sellers_without_their_zeros(rng):
