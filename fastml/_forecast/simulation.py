@@ -114,11 +114,17 @@ def _changes(draws: _Draws, season: int) -> Array:
 
 
 def _repeated(draws: _Draws, pattern: Array) -> Array:
-    """A long one slips a little each season for some, as sunrise does."""
+    """A long one slips for some: a little each season, as sunrise does, or by whole steps, as the
+    tide does, or a logger that has begun to skip."""
     season = pattern.shape[1]
-    slip = draws.normal() * draws.size(0.003, 0.3) / season * draws.chance(0.2 * (season >= 24))
-    slip = np.where(draws.chance(0.1) & (slip != 0), np.sign(slip) / season, slip)
-    places = draws.times * (1 + slip)
+    places = draws.times.astype(float)
+    if season >= 24:
+        slip = draws.normal() * draws.size(0.003, 0.3) / season * draws.chance(0.2)
+        n_steps = np.round(draws.size(0.7, 3.5)) * np.sign(draws.normal())
+        skip = (season / (season + n_steps) - 1) * draws.chance(0.1)
+        since = (draws.times - draws.uniform(-0.5, 1) * draws.length).clip(0)
+        places = places * (1 + slip) + since * skip
+    places = np.broadcast_to(places, (draws.n_series, draws.length))
     whole = places.astype(int)
     before, after = (np.take_along_axis(pattern, (whole + i) % season, axis=1) for i in (0, 1))
     return before + (places - whole) * (after - before)

@@ -1,5 +1,7 @@
 """The simple forecasts from a window, and their errors when they were made at earlier origins."""
 
+import numpy as np
+
 from ..runtime.bundle import Array
 from ..runtime.jit import helper, inline
 from ..runtime.simd import load, maximum, splat, square_root, store
@@ -9,10 +11,12 @@ from .records import (
     CLEAN,
     CLEAN_TOTAL,
     GIVEN_TOTAL,
+    LONGER,
     N_CANDIDATES,
     N_SMOOTHED,
     N_SMOOTHERS,
     N_VIEWS,
+    SHORTER,
     VALUES,
     WEIGHT,
     Window,
@@ -23,6 +27,7 @@ from .smoothers import DAMPINGS
 # The rows of `Window.candidates`.
 FORECASTS, PHASE_ERRORS, RECENT_ERRORS, ERRORS, TRIAL = range(5)
 _N_TRIALS = 6  # earlier forecasts, of each of the two kinds
+_MOST_SLIP = 0.17  # as a share of the season
 _DAMPING = float(DAMPINGS[-1])
 
 
@@ -111,11 +116,27 @@ def _write_drifts(origin: int, step: int, season: int, window: Window, out: Arra
 
 
 @helper
-def _write_neighbours(origin: int, step: int, season: int, window: Window, out: Array) -> None:
-    """Three ways to repeat a season that is a step shorter or longer, or whose timing wavers."""
+def best_lag(length: int, season: int, direction: int, window: Window) -> int:
+    """Of those within `_MOST_SLIP` of the season on one side, the one at which the last season's
+    values are nearest to earlier ones."""
     clean = window.series[CLEAN]
-    for index, length in enumerate((max(season - 1, 1), season + 1)):
-        back = seasons_back(origin, step, length)
+    best, least = max(season + direction, 1), np.inf
+    for slip in range(1, int(_MOST_SLIP * min(season, 200)) + 1):
+        lag = season + direction * slip
+        distance = 0.0 if length >= season + lag else np.inf
+        for time in range(max(length - season, lag), length):
+            distance += abs(clean[time] - clean[time - lag])
+        if distance < least:
+            best, least = lag, distance
+    return best
+
+
+@helper
+def _write_neighbours(origin: int, step: int, season: int, window: Window, out: Array) -> None:
+    """Three ways to repeat a season that has grown shorter or longer, or whose timing wavers."""
+    clean = window.series[CLEAN]
+    for index, fact in enumerate((SHORTER, LONGER)):
+        back = seasons_back(origin, step, int(window.facts[fact]))
         out[index] = clean[back if back >= 0 else origin]
     back = seasons_back(origin, step, season)
     out[2] = mean_up_to(window, min(back + 1, origin) if back >= 0 else origin, 3)

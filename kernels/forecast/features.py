@@ -15,6 +15,7 @@ from .candidates import (
     PHASE_ERRORS,
     RECENT_ERRORS,
     TRIAL,
+    best_lag,
     given,
     mean_up_to,
     seasons_back,
@@ -27,6 +28,7 @@ from .records import (
     CLEAN,
     CLEAN_TOTAL,
     GIVEN_TOTAL,
+    LONGER,
     MEDIAN,
     MULTIPLICATIVE,
     N_CANDIDATES,
@@ -36,6 +38,7 @@ from .records import (
     NOISE,
     OFFSET,
     PATTERN,
+    SHORTER,
     SIZE,
     VALUES,
     WEIGHT,
@@ -143,6 +146,8 @@ def follow_window(history: History, length: int, end: int, season: int, window: 
     """All that does not depend on the step."""
     clean(history, length, season, window)
     write_views(history, length, end, season, window)
+    window.facts[SHORTER] = best_lag(length, season, -1, window)
+    window.facts[LONGER] = best_lag(length, season, 1, window)
     first = first_smoothed(length, season)
     for view in range(N_VIEWS):
         follow_view(first, length, view, window)
@@ -287,7 +292,7 @@ def write_row(
         amounts[index] = _bounded(amount)
     typical = _typical(pooled, N_CANDIDATES) + 1e-3 * scale
     for index in range(N_CANDIDATES):
-        errors[index] = _contrast(pooled[index] + 1e-3 * scale, typical)
+        errors[index] = 2 * _contrast(np.sqrt((pooled[index] + 1e-3 * scale) / typical), 1.0)
     step_error = _typical(window.step_errors, N_SMOOTHED)
     for index in range(N_SMOOTHED):
         step_errors[index] = 2 * _contrast(window.step_errors[index], step_error)

@@ -40,8 +40,10 @@ N_INPUTS = 240
 (
     SIZE,  # the median of the values that are not 0, without their signs
     OFFSET,  # what a multiplicative season adds to the values, so that they are far from negative
+    SHORTER,  # the lag a little below the season at which the latest values repeat best
+    LONGER,  # likewise, a little above it
     N_FACTS,
-) = range(3)
+) = range(5)
 
 N_SPARE = 5
 
