@@ -106,7 +106,10 @@ def read_keys(columns: list[Column], codes: Array) -> tuple[Keys, Array]:
     series = np.zeros(len(codes), np.int32)
     for column in columns:
         parts, ranks = _ranks(column)
-        pairs, series = distinct_of(series * np.int64(len(parts)) + ranks)
+        if len(names) == 1:
+            pairs, series = np.arange(len(parts)), ranks
+        else:
+            pairs, series = distinct_of(series * np.int64(len(parts)) + ranks)
         names = [(*names[pair // len(parts)], parts[pair % len(parts)]) for pair in pairs.tolist()]
     rows = np.empty(len(names), np.int64)
     rows[series] = np.arange(len(codes), dtype=np.int32)

@@ -95,17 +95,20 @@ class LongTable:
 
     def gaps(self) -> Gaps:
         """It refuses two rows for one series and time."""
-        n_times = len(self.times)
-        places = self.series * np.int64(n_times) + self.codes
-        places.sort()
-        series = (places // n_times).astype(np.int32)
-        codes = (places - series * np.int64(n_times)).astype(np.int32)
-        del places
-        pairs = codes[:-1] * np.int64(n_times) + codes[1:]
+        places = self.series.astype(np.int64)
+        places <<= 32
+        places |= self.codes
+        if (places[:-1] > places[1:]).any():
+            places.sort()
+        codes = places.astype(np.int32)
+        series = np.right_shift(places, 32, out=places)
+        pairs = codes[:-1].astype(np.int64)
+        pairs <<= 32
+        pairs |= codes[1:]
         pairs[series[:-1] != series[1:]] = -1
         distinct, counts = (part.to_numpy() for part in pc.value_counts(pa.array(pairs)).flatten())
         distinct, counts = distinct[distinct >= 0], counts[distinct >= 0]
-        earlier, later = np.divmod(distinct, n_times)
+        earlier, later = np.divmod(distinct, 2**32)
 
         def owner(gap: int) -> str:
             return self.keys.label(series[np.argmax(pairs == distinct[gap])])

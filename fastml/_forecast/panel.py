@@ -10,6 +10,7 @@ from fastml._forecast.long_table import Layout, LongTable
 from fastml._forecast.spacing import Spacing
 from fastml._forecast.times import DAY
 from fastml._model.subsets import indices_in_runs
+from fastml.kernels.forecast.layout import LongRows, write_cells, write_spans
 
 _LARGEST = 1e100
 _MOST_EMPTY = 20  # cells for each row, beyond the first million
@@ -87,7 +88,7 @@ class Panel:
 def read_targets(table: LongTable, layout: Layout) -> Array:
     """Each row's, with NaN for the missing ones."""
     column = table.select((layout.target,)).column(0)
-    targets = read_numbers(column).astype(np.float64, copy=False)
+    targets = np.require(read_numbers(column), np.float64, ["C", "W"])
     if (is_huge := np.abs(targets) > _LARGEST).any():
         row = int(is_huge.argmax())
         raise ValueError(
@@ -120,17 +121,16 @@ def lay_out(table: LongTable, targets: Array, known: Array, spacing: Spacing) ->
     """Of two rows in one period, as when summer time ends, the later one is kept."""
     _refuse_stray_end(table, spacing)
     n_series = len(table.keys.names)
-    periods = spacing.periods(table.times)[table.codes]
+    codes = table.codes.astype(np.int32, copy=False)
+    rows = LongRows(table.series, codes, spacing.periods(table.times), targets, known)
     never = np.iinfo(np.int64).max
-    firsts = np.full(n_series, never)
-    np.minimum.at(firsts, table.series, np.where(np.isnan(targets), never, periods))
+    firsts, lasts = np.full(n_series, never), np.full(n_series, -never)
+    write_spans(rows, firsts, lasts)
     if (firsts == never).any():
         raise ValueError(
             f"In {table.argument}, {table.keys.label(int(firsts.argmax()))} has no target at any "
             "time. Leave it out."
         )
-    lasts = firsts.copy()
-    np.maximum.at(lasts, table.series, periods)
     lengths = lasts - firsts + 1
     if lengths.sum(dtype=float) > _MOST_EMPTY * len(targets) + 10**6:
         longest = int(lengths.argmax())
@@ -140,18 +140,12 @@ def lay_out(table: LongTable, targets: Array, known: Array, spacing: Spacing) ->
             f"{lengths[longest]:,} of them, from {first}. Look for a mistyped time."
         )
     starts = np.append(0, np.cumsum(lengths))
-    n_cells = starts[-1]
-
-    cells = periods
-    cells -= firsts[table.series]
-    is_early = cells < 0
-    cells += starts[table.series]
-    cells[is_early] = n_cells  # a spare one, for the rows that are left out
-    codes = np.full(n_cells + 1, -1, table.codes.dtype)
-    np.maximum.at(codes, cells, table.codes)
-    cells[codes[cells] != table.codes] = n_cells
-    values = np.full(n_cells + 1, np.nan)
-    values[cells] = targets
-    known_by_cell = np.full((n_cells + 1, known.shape[1]), np.nan)
-    known_by_cell[cells] = known
-    return Panel(values[:-1], known_by_cell[:-1], codes[:-1], starts, firsts)
+    panel = Panel(
+        values=np.full(starts[-1], np.nan),
+        known=np.full((starts[-1], known.shape[1]), np.nan),
+        codes=np.full(starts[-1], -1, np.int32),
+        starts=starts,
+        first_periods=firsts,
+    )
+    write_cells(rows, firsts, starts, panel.codes, panel.values, panel.known)
+    return panel

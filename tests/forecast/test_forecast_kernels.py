@@ -3,7 +3,7 @@
 import forecast_window
 import numpy as np
 import pytest
-from fastml.kernels.forecast import records, smoothers
+from fastml.kernels.forecast import layout, records, smoothers
 from fastml.kernels.forecast.features import write_features
 from fastml.kernels.forecast.network import BATCH, CHANCES, STARTS, WIDTHS, Descent, descend
 from fastml.kernels.forecast.records import N_CANDIDATES, N_SMOOTHED, N_SMOOTHERS
@@ -202,3 +202,28 @@ def test_the_calendar_finds_one_planted_kind_and_no_other(case):
         np.testing.assert_allclose(found[-60:], factors[-60:], rtol=0.15)
     else:
         np.testing.assert_allclose(found[factors == 1], 1, rtol=0.15)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rows_in_any_order_go_to_their_cells(seed):
+    rng = np.random.default_rng(seed)
+    periods = np.sort(rng.integers(-5, 12, 14))  # some times share a period
+    series, codes = np.divmod(rng.permutation(3 * 14)[:30].astype(np.int32), 14)
+    targets = np.where(rng.random(30) < 0.3, np.nan, rng.normal(size=30))
+    rows = layout.LongRows(series, codes, periods, targets, rng.normal(size=(30, 2)))
+    firsts, lasts = np.full(3, 99), np.full(3, -99)
+    layout.write_spans(rows, firsts, lasts)
+    starts = np.append(0, np.cumsum(lasts - firsts + 1))
+    found = np.full(starts[-1], -1, np.int32), np.zeros(starts[-1]), np.zeros((starts[-1], 2))
+    layout.write_cells(rows, firsts, starts, *found)
+
+    expected = []
+    for own in series == np.arange(3)[:, None]:
+        first = periods[codes[own & ~np.isnan(targets)]].min()
+        for period in range(first, periods[codes[own]].max() + 1):
+            among = np.flatnonzero(own & (periods[codes] == period))
+            row = max(among, key=codes.__getitem__, default=None)
+            expected.append(
+                [-1, 0, 0, 0] if row is None else [codes[row], targets[row], *rows.known[row]]
+            )
+    np.testing.assert_array_equal(np.column_stack(found), expected)
