@@ -27,6 +27,8 @@ from .records import (
     ALL_SEASONS,
     CLEAN,
     CLEAN_TOTAL,
+    FIRST_AMOUNT,
+    FIRST_ERROR,
     GIVEN_TOTAL,
     LONGER,
     MEDIAN,
@@ -285,7 +287,8 @@ def write_row(
 
     out = features.inputs[row]
     out[0] = 1.0
-    amounts, errors, step_errors = out[1:], out[1 + N_CANDIDATES :], out[1 + 2 * N_CANDIDATES :]
+    amounts, errors = out[FIRST_AMOUNT:], out[FIRST_ERROR:]
+    step_errors = errors[N_CANDIDATES:]
     for index in range(N_CANDIDATES):
         amount = min(max((forecasts[index] - base) / scale, -_FARTHEST), _FARTHEST)
         features.candidates[row, index] = amount
@@ -297,7 +300,7 @@ def write_row(
     for index in range(N_SMOOTHED):
         step_errors[index] = 2 * _contrast(window.step_errors[index], step_error)
 
-    rest = out[1 + 2 * N_CANDIDATES + N_SMOOTHED :]
+    rest = step_errors[N_SMOOTHED:]
     for index in range(N_SUMMARY):
         rest[index] = window.summary[index]
     rest = rest[N_SUMMARY:]

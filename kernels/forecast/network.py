@@ -2,7 +2,9 @@
 
 It has two hidden layers of rectified units. The first unit of each layer is always 1, and serves as
 the bias. The last layer gives two sets of weights for the candidates, one for the mean and one for
-the median; a correction for each; and the logarithms of the gaps between the quantiles.
+the median; a correction for each; and the logarithms of the gaps between the quantiles. The hidden
+layers are too narrow to follow each candidate, so the last also gives *gains*: how far a candidate
+loses weight by its own past error, and by its own distance from the base.
 """
 
 import numpy as np
@@ -13,7 +15,7 @@ from ..runtime.exponential import exp
 from ..runtime.jit import helper, kernel, part
 from ..runtime.levels import VECTOR
 from ..runtime.simd import fma, load, splat, store
-from .records import N_CANDIDATES, N_INPUTS, Rows
+from .records import FIRST_AMOUNT, FIRST_ERROR, N_CANDIDATES, N_INPUTS, Rows
 
 WIDTHS = np.array([N_INPUTS, 128, 64, 192])  # each a multiple of `_LANES`
 STARTS = np.append(0, np.cumsum(WIDTHS[:-1] * WIDTHS[1:]))  # of each layer's weights, then the end
@@ -30,6 +32,7 @@ MEAN = N_QUANTILES  # its place in a row of results, after the quantiles
 _CORRECTIONS = 2 * N_CANDIDATES
 _SPREAD = _CORRECTIONS + 2
 _GAPS = _SPREAD + 1
+_GAINS = _GAPS + N_QUANTILES - 1  # two for the mean, and two for the median
 _GAP_SIZES = np.array([2.0, 0.8, 0.5, 0.5, 0.5, 0.5, 0.8, 2.0])
 
 
@@ -116,8 +119,11 @@ def _backward(descent: Descent, layers: Layers) -> None:
 
 
 @helper
-def _weigh(outputs: Array, candidates: Array) -> float:
+def _weigh(inputs: Array, gains: Array, outputs: Array, candidates: Array) -> float:
     """Turn the first outputs into weights that sum to 1, and return the weighted candidates."""
+    for index in range(N_CANDIDATES):
+        outputs[index] -= (1 + gains[0]) * inputs[FIRST_ERROR + index]
+        outputs[index] -= gains[1] * abs(inputs[FIRST_AMOUNT + index])
     largest = outputs[0]
     for index in range(N_CANDIDATES):
         largest = max(largest, outputs[index])
@@ -139,7 +145,7 @@ def _spread(quantiles: Array) -> float:
 
 
 @helper
-def _write_results(outputs: Array, candidates: Array, results: Array) -> None:
+def _write_results(inputs: Array, outputs: Array, candidates: Array, results: Array) -> None:
     """The outputs are left as the candidates' weights, the corrections and the gaps."""
     gaps = outputs[_GAPS:]
     for index in range(N_QUANTILES - 1):
@@ -150,15 +156,17 @@ def _write_results(outputs: Array, candidates: Array, results: Array) -> None:
     for index in range(MIDDLE):
         results[MIDDLE - 1 - index] = results[MIDDLE - index] - gaps[MIDDLE - 1 - index]
         results[MIDDLE + 1 + index] = results[MIDDLE + index] + gaps[MIDDLE + index]
-    results[MEAN] = _weigh(outputs, candidates) + outputs[_CORRECTIONS] / 4
-    median = _weigh(outputs[N_CANDIDATES:], candidates) + outputs[_CORRECTIONS + 1] / 4
+    mean = _weigh(inputs, outputs[_GAINS:], outputs, candidates)
+    median = _weigh(inputs, outputs[_GAINS + 2 :], outputs[N_CANDIDATES:], candidates)
+    results[MEAN] = mean + outputs[_CORRECTIONS] / 4
+    median += outputs[_CORRECTIONS + 1] / 4
     for index in range(N_QUANTILES):
         results[index] += median
 
 
 @helper
 def _write_slopes(
-    outputs: Array, candidates: Array, results: Array, targets: Array, slopes: Array
+    inputs: Array, outputs: Array, candidates: Array, results: Array, targets: Array, slopes: Array
 ) -> None:
     """Of the pinball loss of the quantiles, and of the squared error of the mean. A row counts by
     one over its spread, which is taken as fixed. An error far beyond the quantiles counts less."""
@@ -180,8 +188,13 @@ def _write_slopes(
     for head, slope, result in (0, of_mean, results[MEAN]), (1, of_median, results[MIDDLE]):
         weighted = np.float32(result - outputs[_CORRECTIONS + head] / 4)
         weights, out = outputs[head * N_CANDIDATES :], slopes[head * N_CANDIDATES :]
+        of_errors = of_amounts = np.float32(0)
         for index in range(N_CANDIDATES):
             out[index] = np.float32(slope) * weights[index] * (candidates[index] - weighted)
+            of_errors -= out[index] * inputs[FIRST_ERROR + index]
+            of_amounts -= out[index] * abs(inputs[FIRST_AMOUNT + index])
+        slopes[_GAINS + 2 * head] = of_errors
+        slopes[_GAINS + 2 * head + 1] = of_amounts
         slopes[_CORRECTIONS + head] = slope / 4
 
 
@@ -209,7 +222,8 @@ def predict(
         _forward(weights, layers)
         for place in range(count):
             outputs = layers.values[_LAST, place * WIDTHS[_LAST] :]
-            _write_results(outputs, candidates[top + place], results[top + place])
+            row = top + place
+            _write_results(inputs[row], outputs, candidates[row], results[row])
 
 
 @part
@@ -222,8 +236,9 @@ def write_gradients(rows: Rows, batch: Int64s, descent: Descent, layers: Layers)
         outputs = layers.values[_LAST, place * WIDTHS[_LAST] :]
         slopes = layers.slopes[_LAST, place * WIDTHS[_LAST] :]
         candidates, results = rows.candidates[batch[place]], layers.results[place]
-        _write_results(outputs, candidates, results)
-        _write_slopes(outputs, candidates, results, rows.targets[batch[place]], slopes)
+        inputs = rows.inputs[batch[place]]
+        _write_results(inputs, outputs, candidates, results)
+        _write_slopes(inputs, outputs, candidates, results, rows.targets[batch[place]], slopes)
     _backward(descent, layers)
 
 

@@ -21,6 +21,7 @@ N_SMOOTHED = N_VIEWS * N_SMOOTHERS
 N_LAGGED = 24  # candidates that are made of a few past values
 N_CANDIDATES = N_SMOOTHED + N_LAGGED
 N_INPUTS = 240
+FIRST_AMOUNT, FIRST_ERROR = 1, 1 + N_CANDIDATES  # the candidates' own places among the inputs
 
 # The rows of `Window.series`.
 (

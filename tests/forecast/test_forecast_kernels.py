@@ -105,6 +105,9 @@ def naive_network(weights, rows):
             values[:, 0] = 1
         values = values @ weights[STARTS[layer] : STARTS[layer + 1]].reshape(depth, -1)
     of_mean, of_median, rest = np.split(values, [N_CANDIDATES, 2 * N_CANDIDATES], axis=1)
+    amounts, errors = np.split(rows.inputs[:, 1 : 1 + 2 * N_CANDIDATES], 2, axis=1)
+    of_mean = of_mean - (1 + rest[:, [11]]) * errors - rest[:, [12]] * np.abs(amounts)
+    of_median = of_median - (1 + rest[:, [13]]) * errors - rest[:, [14]] * np.abs(amounts)
     means = (softmax(of_mean, axis=1) * rows.candidates).sum(axis=1) + rest[:, 0] / 4
     medians = (softmax(of_median, axis=1) * rows.candidates).sum(axis=1) + rest[:, 1] / 4
     gaps = np.exp((rest[:, [2]] / 2 + rest[:, 3:11] / 4).clip(-15, 9))

@@ -245,7 +245,7 @@ def monthly(y, horizon):
 def test_about_two_years_of_months_are_enough(n_months):
     truth = 100 + 30 * np.sin(np.arange(n_months + 12) * np.pi / 6)
     forecasts, y = monthly(truth + np.random.default_rng(0).normal(0, 5, (30, len(truth))), 12)
-    assert (forecasts.prediction - y).abs().mean() < 6.2  # the noise alone gives 4
+    assert (forecasts.prediction - y).abs().mean() < 6  # the noise alone gives 4
     assert y.between(forecasts.lower, forecasts.upper).mean() > 0.75
 
 

@@ -242,3 +242,12 @@ def test_hours_that_never_have_a_row_are_shut(rng):
     table = table[table.ds.dt.hour.between(9, 17)]
     found = fastml.Forecaster(24, random_state=0).fit(table).predict(table)
     np.testing.assert_allclose(found.prediction, 50 * found.ds.dt.hour.between(9, 17), atol=5)
+
+
+def test_a_season_that_has_grown_shorter_is_followed():
+    values = 20 + 5 * np.sin(np.r_[np.arange(480) / 24, 20 + np.arange(1, 250) / 21] * 2 * np.pi)
+    values += np.random.default_rng(0).normal(0, 0.05, len(values))
+    history = {"ds": range(len(values) - 24), "y": values[:-24]}
+    model = fastml.Forecaster(24, season=24, random_state=0).fit(history)
+    error = np.abs(model.predict(history)["prediction"].to_numpy() - values[-24:]).mean()
+    assert error < np.abs(values[-48:-24] - values[-24:]).mean() / 3
