@@ -55,10 +55,12 @@ class Asked:
 
 
 def draw_origins(panel: Panel, n_origins: int, rng: np.random.Generator) -> Array:
-    """Cells, of which some may repeat. Each series has about as many, if it can."""
+    """Cells, of which some may repeat. Each series has about as many, if it can. The later ones
+    are favoured, but less so where sales are rare, since a few recent ones would set the level."""
     series = rng.integers(len(panel.lengths), size=n_origins)
     n_choices = panel.lengths[series] - 1
-    back = (rng.random(n_origins) ** _RECENCY * n_choices).astype(np.int64)
+    powers = _RECENCY ** (panel.totals(panel.values != 0) / panel.lengths)[series]
+    back = (rng.random(n_origins) ** powers * n_choices).astype(np.int64)
     return (panel.starts[series] + n_choices - 1 - back)[n_choices > 0]
 
 
