@@ -17,9 +17,9 @@ _N_PASSES = 2
 _RATE = 2.5e-3
 _HALF_RATE_ROWS = 20_000  # so few rows are learnt from at half that rate
 # Simulated rows are mixed in, or the network would forget what the user's history does not show.
-_SIMULATED_SHARE = 0.15
+_SIMULATED_SHARE = 0.3
 _FEWEST_SIMULATED = 8192
-_SIMULATED_ORIGINS = 1200  # and one for each hundred real rows
+_SIMULATED_ORIGINS = 3000  # and one for each hundred real rows
 
 
 def _real_examples(
