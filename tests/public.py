@@ -5,7 +5,7 @@ import inspect
 import fastml
 from fastml._core import registry
 from fastml._linear.report import Report
-from fastml._model.explain.explanation import Explanation
+from fastml._model.explanation import Explanation
 
 ESTIMATORS = [registry.find(name) for name in registry.ESTIMATORS.values()]
 

@@ -11,8 +11,8 @@ from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._data.target import Target
-from fastml._model.prediction import find_leaves
-from fastml._model.trees import Trees
+from fastml._trees.prediction import find_leaves
+from fastml._trees.trees import Trees
 
 
 class Ensemble(TreeEstimator):

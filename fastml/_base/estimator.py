@@ -27,9 +27,9 @@ from fastml._data.target import Target
 from fastml._data.targets import read_weights
 from fastml._io import model_file
 from fastml._io.model_file import Saved
-from fastml._model.explain.explanation import Explanation
-from fastml._model.explain.players import SHOWN_BY
+from fastml._model.explanation import Explanation
 from fastml._model.model import Model
+from fastml._trees.players import SHOWN_BY
 
 
 @cache

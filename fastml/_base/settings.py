@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar, dataclass_transform
 
 from fastml._core.peers import with_hints
-from fastml._model.candidates import Groups, Windows
+from fastml._trees.candidates import Groups, Windows
 
 Class = TypeVar("Class", bound=type)
 

@@ -23,7 +23,9 @@ from fastml._data.source import Source, TrainingData
 from fastml._data.target import Target
 from fastml._io.model_file import Saved
 from fastml._model import importance
-from fastml._model.candidates import (
+from fastml._model.explain_trees import explain_trees
+from fastml._model.explanation import Explanation
+from fastml._trees.candidates import (
     Groups,
     Tests,
     Windows,
@@ -31,13 +33,11 @@ from fastml._model.candidates import (
     list_candidates,
     listed_columns,
 )
-from fastml._model.explain.explanation import Explanation
-from fastml._model.explain.nodes import node_table
-from fastml._model.explain.shapley import count_rows
-from fastml._model.explain.trees import explain_trees
-from fastml._model.kinds import PAIR_KINDS
-from fastml._model.rules import subject
-from fastml._model.trees import Trees
+from fastml._trees.kinds import PAIR_KINDS
+from fastml._trees.nodes import node_table
+from fastml._trees.shapley import count_rows
+from fastml._trees.trees import Trees
+from fastml._trees.wording import subject
 from fastml.kernels.splits.records import CANDIDATE
 
 

@@ -29,9 +29,9 @@ from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._model.candidates import Tests, join_candidates, merge_candidates
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import reading
+from fastml._trees.candidates import Tests, join_candidates, merge_candidates
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import reading
 
 _STAGES = 5  # the search for tests, and then a trial and a fit of each style
 _COST_OF_FOLDS = 4  # about how many times as long a fit takes if it is repeated on each

@@ -24,11 +24,11 @@ from fastml._data.target import Target
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model import links
-from fastml._model.candidates import Tests
 from fastml._model.model import Model
-from fastml._model.node_tests import reads_column
-from fastml._model.prediction import add_trees
-from fastml._model.trees import Trees
+from fastml._trees.candidates import Tests
+from fastml._trees.node_tests import reads_column
+from fastml._trees.prediction import add_trees
+from fastml._trees.trees import Trees
 from fastml.kernels.boosting.losses import Loss
 
 

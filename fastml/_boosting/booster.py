@@ -11,7 +11,7 @@ from fastml._boosting.plan import Penalty
 from fastml._boosting.rows import BinnedRows
 from fastml._core import threads
 from fastml._core.types import Array
-from fastml._model.trees import Trees
+from fastml._trees.trees import Trees
 from fastml.kernels.binning.records import Binning
 from fastml.kernels.boosting.losses import Leaves
 from fastml.kernels.boosting.records import ROOT

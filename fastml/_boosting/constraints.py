@@ -10,9 +10,9 @@ import numpy as np
 from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml._data.schema import Schema
-from fastml._model.candidates import listed_columns
-from fastml._model.kinds import kind_of
-from fastml._model.node_tests import members_of
+from fastml._trees.candidates import listed_columns
+from fastml._trees.kinds import kind_of
+from fastml._trees.node_tests import members_of
 from fastml.kernels.splits.records import Sums
 
 _MOST_BITS = 2**25  # columns x groups

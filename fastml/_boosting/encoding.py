@@ -19,9 +19,9 @@ from fastml._core.types import Array
 from fastml._data.folds import partition
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._model.binning import edges_between
-from fastml._model.candidates import join_candidates
-from fastml._model.trees import join_sums
+from fastml._trees.binning import edges_between
+from fastml._trees.candidates import join_candidates
+from fastml._trees.trees import join_sums
 from fastml.kernels.binning.records import BINS, Binning
 from fastml.kernels.splits.kinds import CATEGORY, ENCODING
 from fastml.kernels.splits.records import SUBSET, THRESHOLD, Sums

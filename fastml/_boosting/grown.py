@@ -10,8 +10,8 @@ import numpy as np
 
 from fastml._boosting.plan import Plan
 from fastml._core.types import Array
-from fastml._model.joining import point_at_joined
-from fastml._model.trees import Trees, Values
+from fastml._trees.joining import point_at_joined
+from fastml._trees.trees import Trees, Values
 from fastml.kernels.predict.structure import add_up
 from fastml.kernels.splits.records import NODE
 

@@ -12,7 +12,7 @@ from fastml._core.settings import rows_wanted
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
-from fastml._model.node_tests import reads_column
+from fastml._trees.node_tests import reads_column
 from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.splits.records import Sums
 

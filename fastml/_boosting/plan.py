@@ -12,8 +12,8 @@ from fastml._core.scales import tame_scale
 from fastml._core.settings import how_many, real_number
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import reading
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import reading
 from fastml.kernels.binning.records import FEATURE_BLOCK, Binning
 from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.boosting.records import STRIDE

@@ -12,8 +12,8 @@ from fastml._data.copies import mean_group_size
 from fastml._data.folds import group_numbers
 from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import reading
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import reading
 
 _SAMPLE = 20_000  # rows
 _MOST_CLASSES = 10

@@ -14,10 +14,10 @@ from fastml._boosting.sparse import NO_CELLS, apply_sparse_bins
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
-from fastml._model.binning import apply_bins
-from fastml._model.node_tests import cycles_of
-from fastml._model.prediction import add_trees
-from fastml._model.trees import Trees, are_equal
+from fastml._trees.binning import apply_bins
+from fastml._trees.node_tests import cycles_of
+from fastml._trees.prediction import add_trees
+from fastml._trees.trees import Trees, are_equal
 from fastml.kernels.binning.records import BINS, FEATURE_BLOCK, ROW_BLOCK
 from fastml.kernels.boosting import scheduler
 from fastml.kernels.boosting.quantiles import sum_exponents

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastml._base.settings import settings
-from fastml._model.candidates import Groups
+from fastml._trees.candidates import Groups
 
 
 @settings

@@ -9,7 +9,7 @@ from fastml._boosting.training import Training
 from fastml._boosting.validation import Validation
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
-from fastml._model.joining import interleave, of_output
+from fastml._trees.joining import interleave, of_output
 
 
 def joined(models: Sequence[BoostedTrees]) -> BoostedTrees:

@@ -6,7 +6,7 @@ from scipy.sparse import vstack
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.sparse import Sparse
-from fastml._model.binning import edges_between
+from fastml._trees.binning import edges_between
 from fastml.kernels.binning.records import BINS, Binning
 from fastml.kernels.boosting.records import SparseBins
 from fastml.kernels.boosting.sparse import bin_cells

@@ -24,9 +24,9 @@ from fastml._data.labelled import Labelled
 from fastml._data.outliers import tame_share
 from fastml._data.schema import Schema
 from fastml._data.sparse import Sparse
-from fastml._model.binning import bins_of
-from fastml._model.candidates import Tests
-from fastml._model.joining import join_trees
+from fastml._trees.binning import bins_of
+from fastml._trees.candidates import Tests
+from fastml._trees.joining import join_trees
 from fastml.kernels.binning.records import Binning
 from fastml.kernels.splits.records import CANDIDATE
 

@@ -9,8 +9,8 @@ from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._data.target import Target
 from fastml._exact.shrinkage import Shrinkage
-from fastml._model.one_tree import OneTree
-from fastml._model.rules import subject
+from fastml._trees.one_tree import OneTree
+from fastml._trees.wording import subject
 from fastml.kernels.splits.kinds import COLUMN
 
 _LEAF, _UNDEFINED = -1, -2  # scikit-learn's child of a leaf, and its column and threshold

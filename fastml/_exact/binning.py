@@ -5,7 +5,7 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._exact.coding import Coded, blank_bytes
-from fastml._model.binning import apply_bins, bins_of, find_bins
+from fastml._trees.binning import apply_bins, bins_of, find_bins
 from fastml.kernels.binning.records import Binning
 from fastml.kernels.exact.records import TOP
 from fastml.kernels.splits.records import Sums

@@ -9,7 +9,7 @@ from fastml._core.names import find_columns
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._exact.tree import TreeClassifier
-from fastml._model.candidates import ColumnLists
+from fastml._trees.candidates import ColumnLists
 
 
 class _GainingTree(TreeClassifier):

@@ -44,11 +44,11 @@ from fastml._exact.warm_up import warm_up
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model import links
-from fastml._model.candidates import Tests
-from fastml._model.joining import Joiner, join_trees
 from fastml._model.model import Model
-from fastml._model.prediction import add_trees, paths_to
-from fastml._model.trees import Trees
+from fastml._trees.candidates import Tests
+from fastml._trees.joining import Joiner, join_trees
+from fastml._trees.prediction import add_trees, paths_to
+from fastml._trees.trees import Trees
 from fastml.kernels.exact.records import Limits, Table
 
 _MOST_DRAWS = 2**62

@@ -11,11 +11,11 @@ from fastml._core.types import Array
 from fastml._exact.oblique import TERM_BYTES, room_for_sums, with_learnt
 from fastml._exact.scratch import new_scratch
 from fastml._exact.subtraction import FullHistograms, served_by_histograms
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import count_codes, has_subset, reading
-from fastml._model.one_tree import OneTree, list_levels
-from fastml._model.subsets import pack
-from fastml._model.trees import Values
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import count_codes, has_subset, reading
+from fastml._trees.one_tree import OneTree, list_levels
+from fastml._trees.subsets import pack
+from fastml._trees.trees import Values
 from fastml.kernels.exact import frontier, growth
 from fastml.kernels.exact.categories import list_codes
 from fastml.kernels.exact.fitted import Fitted, copy_nodes

@@ -10,9 +10,9 @@ from fastml._core.settings import how_many, one_of, real_number, rows_wanted
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._data.target import Target
-from fastml._model.candidates import Tests
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import reading
+from fastml._trees.candidates import Tests
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import reading
 from fastml.kernels.exact.criteria import CRITERIA, FOR_SEVERAL
 from fastml.kernels.exact.criteria.base import Criterion
 from fastml.kernels.exact.records import Limits

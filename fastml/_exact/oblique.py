@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import reading
-from fastml._model.subsets import indices_in_runs
-from fastml._model.trees import join_sums
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import reading
+from fastml._trees.subsets import indices_in_runs
+from fastml._trees.trees import join_sums
 from fastml.kernels.exact.oblique.records import (
     FIRST_CLASS,
     MOST_UNITS,

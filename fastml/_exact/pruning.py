@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from fastml._core.types import EPSILON, Array
-from fastml._model.one_tree import OneTree
+from fastml._trees.one_tree import OneTree
 
 
 def prune(tree: OneTree, alpha: float, scale: float) -> OneTree:

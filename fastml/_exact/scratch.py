@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastml._exact.oblique import new_learning
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import reading
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import reading
 from fastml.kernels.exact.records import (
     BIN_STRIDE,
     LANES,

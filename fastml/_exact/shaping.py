@@ -10,7 +10,7 @@ from fastml._core.settings import real_number, whole_number
 from fastml._core.types import Array
 from fastml._exact.grower import Grower
 from fastml._exact.pruning import prune
-from fastml._model.one_tree import OneTree
+from fastml._trees.one_tree import OneTree
 from fastml.kernels.predict.structure import least_on_path
 
 

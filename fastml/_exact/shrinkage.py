@@ -15,8 +15,8 @@ from fastml._data.labelled import Labelled
 from fastml._data.outliers import fences
 from fastml._data.target import Target
 from fastml._exact.bags import Bags
-from fastml._model.prediction import add_trees
-from fastml._model.trees import Trees
+from fastml._trees.prediction import add_trees
+from fastml._trees.trees import Trees
 
 _SAMPLE = 5000  # rows
 _MOST_CELLS = 10**6  # of the sample's rows times the outputs

@@ -9,9 +9,9 @@ from fastml._exact.binning import code_bins, code_rough_bins
 from fastml._exact.coding import WHOLE_BYTES, Coded, code_bytes
 from fastml._exact.layout import Layout
 from fastml._exact.ranking import rank_columns
-from fastml._model.candidates import Tests
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import cycles_of, key_forms, reading
+from fastml._trees.candidates import Tests
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import cycles_of, key_forms, reading
 from fastml.kernels.exact.oblique.records import Standard
 from fastml.kernels.exact.records import (
     BIN,

@@ -36,9 +36,9 @@ from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model import links
 from fastml._model.model import Model
-from fastml._model.one_tree import OneTree
-from fastml._model.prediction import descend, paths_to
 from fastml._model.rules import write_rules
+from fastml._trees.one_tree import OneTree
+from fastml._trees.prediction import descend, paths_to
 
 _MOST_TERMS = 1024
 

@@ -9,7 +9,7 @@ from fastml._data.quantities import read_numbers
 from fastml._forecast.long_table import Layout, LongTable
 from fastml._forecast.spacing import Spacing
 from fastml._forecast.times import DAY
-from fastml._model.subsets import indices_in_runs
+from fastml._trees.subsets import indices_in_runs
 from fastml.kernels.forecast.layout import LongRows, write_cells, write_spans
 
 _LARGEST = 1e100

@@ -11,7 +11,7 @@ import numpy as np
 from fastml._core.atomic import FilePath, replacing
 from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
-from fastml._model.trees import Values
+from fastml._trees.trees import Values
 from fastml.kernels.splits.records import NODE, Sums
 
 VERSION = 4

@@ -6,10 +6,10 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._data.schema import Schema
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import count_codes, has_subset, is_encoding, reading
-from fastml._model.subsets import indices_in_runs
-from fastml._model.trees import Trees, Values
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import count_codes, has_subset, is_encoding, reading
+from fastml._trees.subsets import indices_in_runs
+from fastml._trees.trees import Trees, Values
 from fastml.kernels.splits.kinds import COMPARISON
 from fastml.kernels.splits.records import Sums
 from fastml.kernels.splits.subsets import HEAD, LOW_CODES

@@ -18,7 +18,7 @@ from fastml._io.archive import SUM_PARTS, tree_parts
 from fastml._io.checks import check_found, check_trees, require
 from fastml._io.columns import read_schema, schema_entries
 from fastml._io.migration import Contents, migrate
-from fastml._model.trees import Trees, Values
+from fastml._trees.trees import Trees, Values
 from fastml.kernels.splits.records import CANDIDATE, THRESHOLD, Sums
 
 MAX_BYTES = 2**31

@@ -31,7 +31,7 @@ from fastml._linear.report import Report, report_of
 from fastml._linear.separation import review_categories
 from fastml._linear.shrinkage import shrink_likelihood
 from fastml._linear.tally import Tally
-from fastml._model.explain.explanation import Explanation
+from fastml._model.explanation import Explanation
 from fastml._model.model import Model
 from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.linalg.likelihood import CLASSES

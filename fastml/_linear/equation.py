@@ -18,7 +18,7 @@ from fastml._linear.summary import Summary, lengths, summarise
 from fastml._linear.tally import blocks, refuse_infinities, summarise_design
 from fastml._linear.terms import MISSING, NO_PAIRS, NO_TERMS, Terms
 from fastml._model.additive import Additive
-from fastml._model.explain.explanation import Explanation
+from fastml._model.explanation import Explanation
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._model.model import Model
-from fastml._model.node_tests import credits_of, subjects
-from fastml._model.rules import subject
+from fastml._trees.node_tests import credits_of, subjects
+from fastml._trees.wording import subject
 
 
 def _shares(model: Model) -> Iterator[tuple[list[int], float]]:

@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 
 from fastml._core.types import Array
 from fastml._data.target import Target, side_by_side
-from fastml._model.sql_text import added, double, literal
+from fastml._trees.sql_text import added, double, literal
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from fastml._data.schema import Schema
 from fastml._model.additive import Additive
 from fastml._model.links import Link
 from fastml._model.spread import Spread
-from fastml._model.trees import Trees
+from fastml._trees.trees import Trees
 from fastml.kernels.boosting.losses import Loss
 
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._model.prediction import add_trees
-from fastml._model.trees import Trees
+from fastml._trees.prediction import add_trees
+from fastml._trees.trees import Trees
 
 
 @dataclass(frozen=True)

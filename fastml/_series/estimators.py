@@ -28,7 +28,7 @@ from fastml._data.targets import read_weights
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model import links
-from fastml._model.explain.explanation import Explanation
+from fastml._model.explanation import Explanation
 from fastml._model.model import Model
 from fastml._series.bank import Slider
 from fastml._series.file import add_series, read_series_model

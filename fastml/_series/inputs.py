@@ -14,7 +14,7 @@ from fastml._core.warn import warn
 from fastml._data.frames import Frame, unmasked
 from fastml._data.inputs import Checked, RawTable, dense, read_like
 from fastml._data.schema import Schema
-from fastml._model.subsets import indices_in_runs
+from fastml._trees.subsets import indices_in_runs
 from fastml.kernels.series.records import Cases
 
 MAX_LENGTH = 2**24  # up to which float32 counts times exactly

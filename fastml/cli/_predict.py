@@ -17,7 +17,7 @@ from fastml._core.phrases import counting_rows
 from fastml._core.types import Array
 from fastml._data.csv.writer import write_csv
 from fastml._data.files import Table, cells_of, header_of, is_parquet, read_batches, select
-from fastml._model.explain.explanation import Explanation, reason_for
+from fastml._model.explanation import Explanation, reason_for
 from fastml._model.links import Link, Several, Shares
 from fastml._series.estimators import BaseSeries
 from fastml.cli import _words

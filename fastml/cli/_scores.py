@@ -13,7 +13,7 @@ from fastml._data.inputs import Checked
 from fastml._data.labelled import Labelled
 from fastml._model.links import Logit, Several
 from fastml._model.model import Model
-from fastml._model.trees import Trees
+from fastml._trees.trees import Trees
 from fastml.cli._words import amount
 from fastml.kernels.boosting.losses import Loss, Quantile, SquaredError
 from fastml.kernels.boosting.losses.residuals import AbsoluteError, Huber

@@ -20,7 +20,7 @@ from fastml._boosting.plan import Plan
 from fastml._boosting.rows import BinnedRows
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
-from fastml._model.trees import Trees
+from fastml._trees.trees import Trees
 from fastml.dask._partitions import threads_here
 from fastml.dask._quantiles import SortedResiduals, find_quantiles
 from fastml.kernels.boosting.records import NO_NODE, STRIDE

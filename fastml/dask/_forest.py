@@ -9,7 +9,7 @@ import numpy as np
 from fastml._core.progress import progress_bar
 from fastml._data.labelled import Labelled
 from fastml._exact.shrinkage import Votes
-from fastml._model.trees import Trees
+from fastml._trees.trees import Trees
 from fastml.dask._partitions import SpreadRows
 
 

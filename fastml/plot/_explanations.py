@@ -10,7 +10,7 @@ from fastml._core.docstrings import documented
 from fastml._core.names import find_columns
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
-from fastml._model.explain.explanation import Explanation, reason_for, type_of, word_for
+from fastml._model.explanation import Explanation, reason_for, type_of, word_for
 from fastml.plot._figures import BLUE, ORANGE, bars, finish, name_rows, new_figure, plain_text
 
 MAX_POINTS = 2000  # more rows are sampled

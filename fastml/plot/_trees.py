@@ -12,10 +12,11 @@ from fastml._core.docstrings import documented
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._exact.tree_base import BaseTree
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import reading
-from fastml._model.one_tree import OneTree
-from fastml._model.rules import class_shares, condition, outcomes_of
+from fastml._model.rules import class_shares, outcomes_of
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import reading
+from fastml._trees.one_tree import OneTree
+from fastml._trees.wording import condition
 from fastml.kernels.splits.records import Sums
 from fastml.plot._figures import BLUE, bars, finish, new_figure, plain_text
 

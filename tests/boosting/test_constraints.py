@@ -7,7 +7,7 @@ from generate import pick, table, weights_for
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import fastml
-from fastml._model.node_tests import members_of
+from fastml._trees.node_tests import members_of
 
 LOSSES = [
     {},

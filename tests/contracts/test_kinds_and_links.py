@@ -16,13 +16,13 @@ from fastml._data.schema import Schema
 from fastml._io.onnx.model import export
 from fastml._io.sql.model import write_sql
 from fastml._model import links
-from fastml._model.kinds import KINDS, Reads
 from fastml._model.model import Model
-from fastml._model.node_tests import members_of
-from fastml._model.prediction import add_trees
-from fastml._model.rules import subject
-from fastml._model.subsets import pack
-from fastml._model.trees import Trees, Values
+from fastml._trees.kinds import KINDS, Reads
+from fastml._trees.node_tests import members_of
+from fastml._trees.prediction import add_trees
+from fastml._trees.subsets import pack
+from fastml._trees.trees import Trees, Values
+from fastml._trees.wording import subject
 
 NAMES = "a", "b", "c", "code", "day"
 SCHEMA = Schema(5, NAMES, {3: [0, 1, 2]}, dates={4: Calendar("", "", 0.0, 2e9, True)})

@@ -12,8 +12,8 @@ from fastml.kernels.splits.records import CANDIDATE
 
 import fastml
 from fastml import Dataset, TreeRegressor
-from fastml._model.binning import kernels
-from fastml._model.candidates import means_of
+from fastml._trees.binning import kernels
+from fastml._trees.candidates import means_of
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 import fastml
 from fastml._exact import grower
-from fastml._model.node_tests import is_encoding
+from fastml._trees.node_tests import is_encoding
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore:max_.* has no effect")]
 

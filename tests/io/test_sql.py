@@ -14,8 +14,8 @@ from engines import in_duckdb, in_sqlite
 
 import fastml
 from fastml._io.sql import trees
-from fastml._model.kinds import KINDS
-from fastml._model.sql_text import double
+from fastml._trees.kinds import KINDS
+from fastml._trees.sql_text import double
 
 ENGINES = pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
 

@@ -55,7 +55,7 @@ def brute_force(tree, row, names, weights):
 
 def fails(trees, node, row):
     places = np.array([node], np.uint32)
-    fastml._model.prediction.descend(trees, row[None], places, 1, 1)
+    fastml._trees.prediction.descend(trees, row[None], places, 1, 1)
     return places[0] != trees.nodes["left"][node]
 
 

@@ -7,8 +7,8 @@ from fastml.kernels.binning.dense import read_features
 from fastml.kernels.splits.records import CANDIDATE
 
 import fastml
-from fastml._model import kinds, node_tests
-from fastml._model.candidates import means_of
+from fastml._trees import kinds, node_tests
+from fastml._trees.candidates import means_of
 
 
 @pytest.mark.kernels

@@ -23,8 +23,8 @@ from fastml._core.types import Array
 from fastml._data.folds import Fold, last_folds
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._model.candidates import Tests
-from fastml._model.joining import join_trees
+from fastml._trees.candidates import Tests
+from fastml._trees.joining import join_trees
 
 _MOST_FOLDS = 3
 _HELD_OUT_ROWS = 2500  # folds are tried until they hold out this many

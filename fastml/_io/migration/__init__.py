@@ -7,9 +7,9 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._io.archive import tree_parts
 from fastml._io.checks import check_structure, require
-from fastml._model.candidates import means_of
-from fastml._model.subsets import pack
-from fastml._model.trees import Values
+from fastml._trees.candidates import means_of
+from fastml._trees.subsets import pack
+from fastml._trees.trees import Values
 from fastml.kernels.boosting.losses import Logistic, Softmax, SquaredError
 from fastml.kernels.boosting.losses.residuals import AbsoluteError, Quantile
 from fastml.kernels.predict.structure import add_up

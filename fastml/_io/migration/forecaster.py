@@ -16,9 +16,9 @@ from fastml._data.schema import Schema
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._io.spreads import read_spread
-from fastml._model.prediction import add_trees
 from fastml._model.spread import Spread
-from fastml._model.trees import Trees
+from fastml._trees.prediction import add_trees
+from fastml._trees.trees import Trees
 from fastml.kernels.migration import features as kernels
 from fastml.kernels.migration.records import (
     INTERMITTENT,

@@ -9,7 +9,7 @@ from fastml._io.onnx.graph import ML, Graph, Inputs, look_up, read_inputs, refus
 from fastml._io.onnx.trees import sum_of_trees
 from fastml._model.additive import Additive
 from fastml._model.model import Model
-from fastml._model.trees import Trees
+from fastml._trees.trees import Trees
 
 with extra("onnx"):
     from onnx import helper

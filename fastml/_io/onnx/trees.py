@@ -7,9 +7,9 @@ import numpy as np
 from fastml._core.extras import extra
 from fastml._core.types import Array
 from fastml._io.onnx.graph import FIRST_CODE, ML, Graph, Inputs, look_up, refuse_large
-from fastml._model.kinds import Kind, Members, Reads, kind_of
-from fastml._model.node_tests import has_subset, subjects
-from fastml._model.trees import Trees
+from fastml._trees.kinds import Kind, Members, Reads, kind_of
+from fastml._trees.node_tests import has_subset, subjects
+from fastml._trees.trees import Trees
 from fastml.kernels.splits.kinds import CATEGORY, ENCODING
 from fastml.kernels.splits.records import Sums
 

@@ -7,7 +7,7 @@ cannot read as `predict` would ends it with an error.
 from dataclasses import dataclass
 
 from fastml._data.numerals import MISSING_WORDS, Style, numbers_among
-from fastml._model.sql_text import case, double, failure, identifier, listed, literal
+from fastml._trees.sql_text import case, double, failure, identifier, listed, literal
 
 _PUNCTUATION = " -?.*#"
 _LONGEST = 500  # times training's longest duration, past which a number is in a finer unit

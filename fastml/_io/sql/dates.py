@@ -11,7 +11,7 @@ import numpy as np
 from fastml._data.dates import CLOCK, DAY, EXCEL, SPELLINGS, Calendar, on_clock_of
 from fastml._io.sql.cells import Cell
 from fastml._io.sql.query import Query
-from fastml._model.sql_text import case, double, failure
+from fastml._trees.sql_text import case, double, failure
 
 # The zone of categories that show none. Those of a type with a zone are spelt in UTC, but DuckDB
 # sometimes also gives plain text the session's zone.

@@ -15,7 +15,7 @@ from fastml._io.sql.cells import Cell, number_of
 from fastml._io.sql.dates import ASSUMED_UTC, can_parse, may_be_misloaded, read_seconds
 from fastml._io.sql.query import Query
 from fastml._io.sql.words import word_of
-from fastml._model.sql_text import INFINITY, case, double, failure, literal
+from fastml._trees.sql_text import INFINITY, case, double, failure, literal
 
 _HUGE = 1e307
 

@@ -9,14 +9,14 @@ from fastml._io.sql.inputs import Inputs
 from fastml._io.sql.query import Query, refuse_wide
 from fastml._io.sql.trees import nested_case, sum_of_trees
 from fastml._model.additive import Additive
-from fastml._model.kinds import Reads
 from fastml._model.links import Several
 from fastml._model.model import Model
-from fastml._model.node_tests import reading
-from fastml._model.one_tree import OneTree
 from fastml._model.spread import Spread
-from fastml._model.sql_text import added, double, identifier, literal
-from fastml._model.trees import Trees
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import reading
+from fastml._trees.one_tree import OneTree
+from fastml._trees.sql_text import added, double, identifier, literal
+from fastml._trees.trees import Trees
 
 _READABLE_DEPTH = 10  # SQLite's parser holds about 15 nested CASEs
 _READABLE_NODES = 500

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fastml._model.sql_text import double, identifier
+from fastml._trees.sql_text import double, identifier
 
 MOST_COLUMNS = 2000  # in SQLite
 _OPERATORS = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}

@@ -13,10 +13,10 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._io.sql.inputs import Inputs
 from fastml._io.sql.query import MOST_COLUMNS, Query
-from fastml._model.kinds import Reads, kind_of
-from fastml._model.node_tests import members_of, reading
-from fastml._model.sql_text import added, double
-from fastml._model.trees import Trees
+from fastml._trees.kinds import Reads, kind_of
+from fastml._trees.node_tests import members_of, reading
+from fastml._trees.sql_text import added, double
+from fastml._trees.trees import Trees
 from fastml.kernels.splits import kinds as codes
 from fastml.kernels.splits.records import SUBSET, TRUTH
 

@@ -7,7 +7,7 @@ from typing import Any
 from fastml._data.categories import TRUTHS, as_number, loose_key
 from fastml._data.numerals import MISSING_WORDS
 from fastml._io.sql.cells import Cell
-from fastml._model.sql_text import case, double, listed, literal
+from fastml._trees.sql_text import case, double, listed, literal
 
 _SPACES = "\t\n\r\u00a0\u202f"  # which the query reads as plain ones
 _ODD_SPACES = [

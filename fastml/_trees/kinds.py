@@ -12,8 +12,8 @@ import numpy as np
 
 from fastml._core.names import number
 from fastml._core.types import Array
-from fastml._model.sql_text import INFINITY, added, double, without_nan
-from fastml._model.symbols import Symbol
+from fastml._trees.sql_text import INFINITY, added, double, without_nan
+from fastml._trees.symbols import Symbol
 from fastml.kernels.exact.records import BYTE, BYTE_DIFFERENCE, BYTE_SUM, NO_KEYS
 from fastml.kernels.splits import calendar
 from fastml.kernels.splits import kinds as codes

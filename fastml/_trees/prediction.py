@@ -8,7 +8,7 @@ from scipy.sparse import csr_matrix
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.sparse import Sparse
-from fastml._model.trees import Trees
+from fastml._trees.trees import Trees
 from fastml.kernels.predict import masks, traverse
 from fastml.kernels.runtime.bundle import aligned
 

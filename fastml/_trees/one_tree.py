@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fastml._core.types import EPSILON, Array
-from fastml._model.trees import Trees, Values
+from fastml._trees.trees import Trees, Values
 from fastml.kernels.predict.structure import level_order
 
 

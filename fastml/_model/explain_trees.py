@@ -5,10 +5,10 @@ from typing import Any
 
 from fastml._core.progress import progress_bar
 from fastml._core.types import Array
-from fastml._model.explain.explanation import Explanation
-from fastml._model.explain.players import Players
-from fastml._model.explain.shapley import Explainer
+from fastml._model.explanation import Explanation
 from fastml._model.model import Model
+from fastml._trees.players import Players
+from fastml._trees.shapley import Explainer
 
 
 def explain_trees(

@@ -8,9 +8,9 @@ from scipy.special import roots_legendre
 
 from fastml._core import threads
 from fastml._core.types import Array
-from fastml._model.explain.players import Players
-from fastml._model.prediction import find_leaves, new_block
-from fastml._model.trees import Trees
+from fastml._trees.players import Players
+from fastml._trees.prediction import find_leaves, new_block
+from fastml._trees.trees import Trees
 from fastml.kernels.predict import masks, shapley
 from fastml.kernels.predict.structure import add_up, multiply_down
 from fastml.kernels.runtime.bundle import aligned

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._model.subsets import codes_at
+from fastml._trees.subsets import codes_at
 from fastml.kernels.predict import records
 from fastml.kernels.predict.structure import add_up
 from fastml.kernels.predict.traverse import write_steps

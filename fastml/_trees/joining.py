@@ -6,10 +6,10 @@ from itertools import compress, pairwise
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._model.kinds import Reads
-from fastml._model.node_tests import has_subset, is_encoding, reading
-from fastml._model.subsets import check_size, indices_in_runs
-from fastml._model.trees import Trees, Values, are_equal, join_starts, join_sums
+from fastml._trees.kinds import Reads
+from fastml._trees.node_tests import has_subset, is_encoding, reading
+from fastml._trees.subsets import check_size, indices_in_runs
+from fastml._trees.trees import Trees, Values, are_equal, join_starts, join_sums
 from fastml.kernels.splits.records import NODE, Sums
 
 _MOST_GROWTH = 128  # at one time, lest a long fit ask at its start for memory that it never uses

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._model.kinds import KINDS, Kind, Members, Reads, kind_of
+from fastml._trees.kinds import KINDS, Kind, Members, Reads, kind_of
 from fastml.kernels.splits import kinds as codes
 from fastml.kernels.splits.records import SUBSET, Cycles, Sums
 

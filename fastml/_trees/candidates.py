@@ -10,8 +10,8 @@ from fastml._core.settings import real_number
 from fastml._core.types import Array
 from fastml._data.dates import DAY
 from fastml._data.schema import Schema
-from fastml._model.kinds import KINDS, PAIR_KINDS, Kind, Reads
-from fastml._model.trees import join_sums
+from fastml._trees.kinds import KINDS, PAIR_KINDS, Kind, Reads
+from fastml._trees.trees import join_sums
 from fastml.groups import _MAX_MEMBERS, _MAX_PAIRS
 from fastml.kernels.splits.kinds import CATEGORY, COLUMN, SUM
 from fastml.kernels.splits.records import CANDIDATE, THRESHOLD, Sums

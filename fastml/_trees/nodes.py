@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from fastml._core.types import Array
 from fastml._data.schema import Schema
-from fastml._model.rules import condition
-from fastml._model.trees import Trees
+from fastml._trees.trees import Trees
+from fastml._trees.wording import condition
 
 
 def _values(trees: Trees, is_boosted: bool) -> dict[str, Array | pa.Array]:

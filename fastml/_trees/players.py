@@ -6,10 +6,10 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._data.schema import Schema
-from fastml._model.kinds import Reads, kind_of
-from fastml._model.node_tests import credits_of, members_of, reading, subjects
-from fastml._model.rules import subject
-from fastml._model.trees import Trees
+from fastml._trees.kinds import Reads, kind_of
+from fastml._trees.node_tests import credits_of, members_of, reading, subjects
+from fastml._trees.trees import Trees
+from fastml._trees.wording import subject
 from fastml.kernels.binning.dense import read_features
 from fastml.kernels.splits.records import CANDIDATE, TRUTH, Sums
 

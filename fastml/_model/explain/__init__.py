@@ -1,1 +1,0 @@
-"""Shapley values, and the table of nodes."""
