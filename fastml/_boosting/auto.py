@@ -9,17 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._base.settings import RunSettings, TableSettings, settings
+from fastml._booster.booster import BoostedTrees
+from fastml._booster.plan import MAX_ROWS
+from fastml._booster.several import joined
+from fastml._booster.training import Training
+from fastml._booster.trials import Budget, learnable
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
-from fastml._boosting.booster import BoostedTrees
 from fastml._boosting.intervals import WithIntervals
-from fastml._boosting.plan import MAX_ROWS
 from fastml._boosting.quantile_shifts import needs_shifts
-from fastml._boosting.search.pairs import find_tests, search_rows
-from fastml._boosting.search.styles import Chooser, enough_folds, list_styles
-from fastml._boosting.search.trials import Budget, learnable
 from fastml._boosting.settings import AutoSettings, ClassLoss, ObjectiveSettings, RegressionLoss
-from fastml._boosting.several import joined
-from fastml._boosting.training import Training
+from fastml._boosting.styles import Chooser, enough_folds, list_styles
 from fastml._core.docstrings import documented
 from fastml._core.settings import real_number
 from fastml._core.types import Array
@@ -29,6 +28,7 @@ from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
+from fastml._pairs.search import find_tests, search_rows
 from fastml._trees.candidates import Tests, join_candidates, merge_candidates
 from fastml._trees.kinds import Reads
 from fastml._trees.node_tests import reading

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from fastml._base.calibration import held_out_predictions
 from fastml._base.ensemble import Ensemble
 from fastml._base.estimator import Classifier, Regressor
+from fastml._booster.booster import BoostedTrees
+from fastml._booster.parameters import Parameters
 from fastml._boosting import losses
-from fastml._boosting.booster import BoostedTrees
-from fastml._boosting.calibration import held_out_predictions
-from fastml._boosting.constraints import Constraints
-from fastml._boosting.parameters import Parameters
 from fastml._boosting.quantile_shifts import needs_shifts, quantile_shifts
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
@@ -24,6 +23,7 @@ from fastml._data.target import Target
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model import links
+from fastml._model.constraints import Constraints
 from fastml._model.model import Model
 from fastml._trees.candidates import Tests
 from fastml._trees.node_tests import reads_column

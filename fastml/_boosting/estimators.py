@@ -16,17 +16,16 @@ from fastml._base.settings import (
     TableSettings,
     settings,
 )
+from fastml._booster.booster import BoostedTrees
+from fastml._booster.parameters import MAX_LEAVES, Parameters
+from fastml._booster.plan import MAX_ROWS
+from fastml._booster.several import SeveralTrainings
+from fastml._booster.training import Training
+from fastml._booster.validation import Curve
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
-from fastml._boosting.booster import BoostedTrees
 from fastml._boosting.callbacks import Progress, read_callbacks, validation_loss
 from fastml._boosting.intervals import WithIntervals
-from fastml._boosting.parameters import MAX_LEAVES, Parameters
-from fastml._boosting.plan import MAX_ROWS
-from fastml._boosting.search.pairs import find_pairs
 from fastml._boosting.settings import BoostingSettings, ClassLoss, ObjectiveSettings, RegressionLoss
-from fastml._boosting.several import SeveralTrainings
-from fastml._boosting.training import Training
-from fastml._boosting.validation import Curve
 from fastml._core.docstrings import documented
 from fastml._core.peers import with_hints
 from fastml._core.scales import tame_weights
@@ -36,6 +35,7 @@ from fastml._data.inputs import read_like
 from fastml._data.labelled import Labelled
 from fastml._data.source import Source, TrainingData
 from fastml._data.targets import read_weights
+from fastml._pairs.search import find_pairs
 from fastml.kernels.binning.records import BINS
 
 _NO_ROWS = Source(None, None, None)

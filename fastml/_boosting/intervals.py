@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastml._base.calibration import calibrate
 from fastml._base.settings import settings
 from fastml._base.trees import TreeEstimator
-from fastml._boosting.calibration import calibrate
 from fastml._core.settings import flag, read_level
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array

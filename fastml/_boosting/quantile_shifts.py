@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastml._boosting.calibration import held_out_predictions
+from fastml._base.calibration import held_out_predictions
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.folds import Splitter, last_folds

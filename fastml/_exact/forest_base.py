@@ -14,7 +14,6 @@ from sklearn.base import clone
 from fastml._base.ensemble import Ensemble
 from fastml._base.estimator import Classifier
 from fastml._base.settings import EnsembleSettings, RunSettings, SplitSettings, TableSettings
-from fastml._boosting.search.pairs import find_pairs
 from fastml._core import threads
 from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.settings import flag, real_number, whole_number
@@ -45,6 +44,7 @@ from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model import links
 from fastml._model.model import Model
+from fastml._pairs.search import find_pairs
 from fastml._trees.candidates import Tests
 from fastml._trees.joining import Joiner, join_trees
 from fastml._trees.prediction import add_trees, paths_to

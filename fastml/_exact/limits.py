@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastml._boosting.constraints import Constraints
 from fastml._core.settings import how_many, one_of, real_number, rows_wanted
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._data.target import Target
+from fastml._model.constraints import Constraints
 from fastml._trees.candidates import Tests
 from fastml._trees.kinds import Reads
 from fastml._trees.node_tests import reading

@@ -11,7 +11,6 @@ from sklearn.utils import Bunch, check_random_state
 
 from fastml._base.settings import RunSettings, SplitSettings, TableSettings
 from fastml._base.trees import TreeEstimator
-from fastml._boosting.search.pairs import find_pairs
 from fastml._core.scales import tame_weights
 from fastml._core.settings import real_number, whole_number
 from fastml._core.snapshot import on_fitted
@@ -37,6 +36,7 @@ from fastml._io.model_file import Saved
 from fastml._model import links
 from fastml._model.model import Model
 from fastml._model.rules import write_rules
+from fastml._pairs.search import find_pairs
 from fastml._trees.one_tree import OneTree
 from fastml._trees.prediction import descend, paths_to
 

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from distributed import KilledWorker, get_client
 
-from fastml._boosting.booster import Booster
-from fastml._boosting.plan import Plan
-from fastml._boosting.rows import BinnedRows
+from fastml._booster.booster import Booster
+from fastml._booster.plan import Plan
+from fastml._booster.rows import BinnedRows
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._trees.trees import Trees

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 from typing import Any
 
-from fastml._boosting.plan import Plan
+from fastml._booster.plan import Plan
 from fastml.dask._actors import LOST, Actor, Channel, check_workers, reporting_lost_workers
 from fastml.dask._partitions import SpreadRows
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import fastml
-from fastml._boosting.search import trials
+from fastml._booster import trials
 from fastml.cli import main
 
 

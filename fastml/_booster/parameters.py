@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fastml._boosting.constraints import Constraints
 from fastml._boosting.losses import check_targets
 from fastml._core.scales import tame_scale
 from fastml._core.settings import rows_wanted
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
+from fastml._model.constraints import Constraints
 from fastml._trees.node_tests import reads_column
 from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.splits.records import Sums

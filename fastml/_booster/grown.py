@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastml._boosting.plan import Plan
+from fastml._booster.plan import Plan
 from fastml._core.types import Array
 from fastml._trees.joining import point_at_joined
 from fastml._trees.trees import Trees, Values

@@ -4,9 +4,9 @@ from collections.abc import Callable, Generator, Sequence
 
 import numpy as np
 
-from fastml._boosting.booster import BoostedTrees
-from fastml._boosting.training import Training
-from fastml._boosting.validation import Validation
+from fastml._booster.booster import BoostedTrees
+from fastml._booster.training import Training
+from fastml._booster.validation import Validation
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._trees.joining import interleave, of_output

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fastml._boosting.training import Training
-from fastml._boosting.validation import Curve
+from fastml._booster.training import Training
+from fastml._booster.validation import Curve
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.folds import Fold

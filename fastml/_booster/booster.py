@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._boosting.grown import GrownTree
-from fastml._boosting.plan import Penalty
-from fastml._boosting.rows import BinnedRows
+from fastml._booster.grown import GrownTree
+from fastml._booster.plan import Penalty
+from fastml._booster.rows import BinnedRows
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._trees.trees import Trees

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastml._boosting.plan import Plan
+from fastml._booster.plan import Plan
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled

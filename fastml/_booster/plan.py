@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fastml._boosting.encoding import Encoding
-from fastml._boosting.parameters import Parameters
+from fastml._booster.encoding import Encoding
+from fastml._booster.parameters import Parameters
 from fastml._core.scales import tame_scale
 from fastml._core.settings import how_many, real_number
 from fastml._core.types import Array

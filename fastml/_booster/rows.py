@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fastml._boosting.encoding import FOLDS, folds_of, slots_of, with_fold
-from fastml._boosting.plan import Penalty, Plan
-from fastml._boosting.sparse import NO_CELLS, apply_sparse_bins
+from fastml._booster.encoding import FOLDS, folds_of, slots_of, with_fold
+from fastml._booster.plan import Penalty, Plan
+from fastml._booster.sparse import NO_CELLS, apply_sparse_bins
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled

@@ -12,10 +12,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastml._boosting.parameters import Parameters
-from fastml._boosting.search.proposals import Columns
-from fastml._boosting.search.trials import Budget, learnable, try_out
-from fastml._boosting.training import Training
+from fastml._booster.parameters import Parameters
+from fastml._booster.training import Training
+from fastml._booster.trials import Budget, learnable, try_out
 from fastml._core import threads
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
@@ -24,6 +23,7 @@ from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import TrainingData
+from fastml._pairs.proposals import Columns
 from fastml._trees.binning import find_bins
 from fastml._trees.candidates import Tests, join_candidates, merge_candidates
 from fastml.kernels.binning.records import Binning

@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fastml._boosting.parameters import Parameters
+from fastml._booster.parameters import Parameters
 from fastml._core.types import Array
 from fastml._data.folds import partition
 from fastml._data.labelled import Labelled

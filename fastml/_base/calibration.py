@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastml._boosting.parameters import Parameters
-from fastml._boosting.search.trials import Budget, learnable, try_out
-from fastml._boosting.training import Training
+from fastml._booster.parameters import Parameters
+from fastml._booster.training import Training
+from fastml._booster.trials import Budget, learnable, try_out
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.folds import FOLDS, Fold, group_numbers, last_folds, leave_parts_out, partition

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from fastml._boosting.booster import BoostedTrees
-from fastml._boosting.parameters import Parameters
-from fastml._boosting.search.directions import ridge_sums
-from fastml._boosting.search.trials import Budget, Trial, try_out
-from fastml._boosting.training import Training
+from fastml._booster.booster import BoostedTrees
+from fastml._booster.parameters import Parameters
+from fastml._booster.training import Training
+from fastml._booster.trials import Budget, Trial, try_out
+from fastml._boosting.directions import ridge_sums
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.folds import Fold, last_folds

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from fastml._boosting.booster import BoostedTrees, Booster
-from fastml._boosting.encoding import Encoding
-from fastml._boosting.grown import GrownTree, as_fitted, gains_by_feature
-from fastml._boosting.parameters import Parameters
-from fastml._boosting.plan import Plan, RowSummary, check_size
-from fastml._boosting.relatedness import relatedness
-from fastml._boosting.rows import BinnedRows
-from fastml._boosting.sparse import sparse_bins, splittable
-from fastml._boosting.validation import Validation
-from fastml._boosting.warm_up import warm_up
+from fastml._booster.booster import BoostedTrees, Booster
+from fastml._booster.encoding import Encoding
+from fastml._booster.grown import GrownTree, as_fitted, gains_by_feature
+from fastml._booster.parameters import Parameters
+from fastml._booster.plan import Plan, RowSummary, check_size
+from fastml._booster.relatedness import relatedness
+from fastml._booster.rows import BinnedRows
+from fastml._booster.sparse import sparse_bins, splittable
+from fastml._booster.validation import Validation
+from fastml._booster.warm_up import warm_up
 from fastml._core.types import Array
 from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled

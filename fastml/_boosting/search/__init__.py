@@ -1,1 +1,0 @@
-"""Chooses pairs and settings by short runs of boosting on folds."""
