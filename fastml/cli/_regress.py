@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from click import echo
 
+from fastml._classic.regression import descend, least_squares, split_rows
 from fastml._core.names import printable
 from fastml._data.dataset import Dataset
 from fastml._data.files import select
-from fastml._linear.regression import descend, least_squares, split_rows
 from fastml.cli._words import amount, equation, names_in
 from fastml.kernels.runtime import jit
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastml._classic.matrix import Matrix
 from fastml._core import threads
 from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
@@ -15,7 +16,6 @@ from fastml._data.dataset import Dataset
 from fastml._data.inputs import require_finite
 from fastml._data.schema import Schema
 from fastml._linear.descent import Descent
-from fastml._linear.matrix import Matrix
 from fastml._linear.rounding import USUAL_PRECISION, without_rounding
 from fastml._linear.summary import Summary, solve, summarise
 

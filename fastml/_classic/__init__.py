@@ -1,0 +1,1 @@
+"""The first interface: `Matrix`, `regression` and `FeatureComparisonTree`."""
