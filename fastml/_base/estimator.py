@@ -24,7 +24,7 @@ from fastml._data.inputs import dense, read_like
 from fastml._data.schema import Schema
 from fastml._data.source import InputRules
 from fastml._data.target import Target
-from fastml._data.targets import read_weights
+from fastml._data.target_columns import read_weights
 from fastml._io import model_file
 from fastml._io.model_file import Saved
 from fastml._model.explanation import Explanation

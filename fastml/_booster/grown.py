@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastml._booster.plan import Plan
+from fastml._booster.plan import BoostingPlan
 from fastml._core.types import Array
 from fastml._trees.joining import point_at_joined
 from fastml._trees.trees import Trees, Values
@@ -41,7 +41,7 @@ def gains_by_feature(grown: list[GrownTree], n_features: int) -> Array:
     return np.bincount(features, gains, n_features)
 
 
-def as_fitted(grown: list[GrownTree], plan: Plan) -> Trees:
+def as_fitted(grown: list[GrownTree], plan: BoostingPlan) -> Trees:
     """The trees, in order. A node's cost is what all the splits from there on gain."""
     lengths = [len(tree.gains) for tree in grown]
     starts = np.cumsum([0, *lengths])

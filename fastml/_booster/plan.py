@@ -61,7 +61,7 @@ class Penalty:
 
 
 @dataclass(frozen=True)
-class Plan:
+class BoostingPlan:
     """The rows' targets and scores are in `target_unit`, and their weights in `weight_unit`."""
 
     binning: Binning

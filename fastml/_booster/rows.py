@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastml._booster.encoding import FOLDS, folds_of, slots_of, with_fold
-from fastml._booster.plan import Penalty, Plan
+from fastml._booster.plan import BoostingPlan, Penalty
 from fastml._booster.sparse import NO_CELLS, apply_sparse_bins
 from fastml._core import threads
 from fastml._core.types import Array
@@ -26,7 +26,7 @@ from fastml.kernels.boosting.records import (
     N_SUMS,
     REQUEST,
     SPLIT,
-    Fit,
+    BoostingFit,
     Shards,
     Tree,
 )
@@ -38,12 +38,12 @@ _SHARD = 4096  # the fewest rows whose histograms repay adding them to the other
 _CALL = 2**26  # rows x blocks of features x splits to a call, after which Ctrl-C is heard
 
 
-def _histograms(plan: Plan, count: int) -> Array:
+def _histograms(plan: BoostingPlan, count: int) -> Array:
     """Room for the histograms of `count` nodes. Pages that are never used cost no memory."""
     return aligned(count * int(plan.starts[-1]), np.int64).reshape(count, -1)
 
 
-def _new_tree(plan: Plan) -> Tree:
+def _new_tree(plan: BoostingPlan) -> Tree:
     n_nodes = 2 * plan.max_leaves
     candidates = plan.binning.candidates
     cycles = cycles_of(candidates)
@@ -87,7 +87,7 @@ def _bounds(size: int, n_shards: int) -> Array:
     return np.minimum(np.arange(n_shards + 1) * n_row_blocks // n_shards * ROW_BLOCK, size)
 
 
-def _workspace(plan: Plan, size: int, n_validation: int, n_threads: int) -> dict[str, Any]:
+def _workspace(plan: BoostingPlan, size: int, n_validation: int, n_threads: int) -> dict[str, Any]:
     """The fields of `Shards` that do not describe the rows themselves."""
     n_nodes = 2 * plan.max_leaves
     n_row_blocks = -(-size // ROW_BLOCK)
@@ -125,7 +125,7 @@ def _workspace(plan: Plan, size: int, n_validation: int, n_threads: int) -> dict
 
 
 def _new_shards(
-    plan: Plan,
+    plan: BoostingPlan,
     data: Labelled,
     tables: list[Any],
     identities: Array,
@@ -172,7 +172,7 @@ class BinnedRows:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: BoostingPlan,
         data: Labelled,
         n_threads: int,
         identities: Array | None = None,
@@ -187,7 +187,7 @@ class BinnedRows:
         self.shards = _new_shards(plan, data, self._tables, identities, n_threads, like)
         self.tree = _new_tree(plan)
         signals = aligned(scheduler.N_SIGNALS, np.int64)
-        self._fit = Fit(self.shards, plan.binning, self.tree, signals)
+        self._fit = BoostingFit(self.shards, plan.binning, self.tree, signals)
         self._n_threads = n_threads
         self._encodings: list[Array] = []
         self.largest_target = plan.summary.largest_target
@@ -202,7 +202,7 @@ class BinnedRows:
         twin.shards = replace(self.shards, **_workspace(self.plan, self._size, n_validation, 1))
         twin.tree = replace(_new_tree(self.plan), doubts=self.tree.doubts)
         signals = aligned(scheduler.N_SIGNALS, np.int64)
-        twin._fit = Fit(twin.shards, self.plan.binning, twin.tree, signals)
+        twin._fit = BoostingFit(twin.shards, self.plan.binning, twin.tree, signals)
         return twin
 
     def run(self, stages: int) -> bool:

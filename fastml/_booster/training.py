@@ -12,7 +12,7 @@ from fastml._booster.booster import BoostedTrees, Booster
 from fastml._booster.encoding import Encoding
 from fastml._booster.grown import GrownTree, as_fitted, gains_by_feature
 from fastml._booster.parameters import Parameters
-from fastml._booster.plan import Plan, RowSummary, check_size
+from fastml._booster.plan import BoostingPlan, RowSummary, check_size
 from fastml._booster.relatedness import relatedness
 from fastml._booster.rows import BinnedRows
 from fastml._booster.sparse import sparse_bins, splittable
@@ -40,7 +40,7 @@ class Training:
     `remote_booster(plan, rows)` starts the booster on the workers.
     """
 
-    _plan: Plan
+    _plan: BoostingPlan
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Training:
         earlier: BoostedTrees | None = None,
         known_bins: Binning | None = None,
         like: "Training | None" = None,
-        remote_booster: Callable[[Plan, Any], Any] | None = None,
+        remote_booster: Callable[[BoostingPlan, Any], Any] | None = None,
     ) -> None:
         # Summarise the rows, and see which columns need a target encoding.
         if rows.sparse and len(tests.candidates) > schema.n_columns:
@@ -90,7 +90,7 @@ class Training:
         else:
             binning = bins_of(rows, candidates, tests.sums, parameters.max_bins, n_threads)
         binning = encoding.added_to(binning)
-        plan = Plan(
+        plan = BoostingPlan(
             binning=binning,
             parameters=parameters,
             summary=summary,

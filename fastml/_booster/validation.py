@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastml._booster.plan import Plan
+from fastml._booster.plan import BoostingPlan
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
@@ -14,7 +14,7 @@ class Validation:
     """Held-out rows, with `scores` that follow a fit. Both are in the plan's unit of the
     targets."""
 
-    def __init__(self, rows: Labelled, scores: Array, plan: Plan) -> None:
+    def __init__(self, rows: Labelled, scores: Array, plan: BoostingPlan) -> None:
         self.rows = rows
         self.targets = rows.targets if plan.loss.n_classes else rows.targets / plan.target_unit
         self.weights = tame_weights(rows.weights)

@@ -34,7 +34,7 @@ from fastml._data.folds import Splitter, hold_out
 from fastml._data.inputs import read_like
 from fastml._data.labelled import Labelled
 from fastml._data.source import Source, TrainingData
-from fastml._data.targets import read_weights
+from fastml._data.target_columns import read_weights
 from fastml._pairs.search import find_pairs
 from fastml.kernels.binning.records import BINS
 

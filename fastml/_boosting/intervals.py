@@ -15,7 +15,7 @@ from fastml._data.folds import read_folds
 from fastml._data.inputs import Checked
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._data.targets import read_weights
+from fastml._data.target_columns import read_weights
 from fastml._io.model_file import Saved
 from fastml._io.spreads import add_spreads, read_spreads
 from fastml._model.model import Model

@@ -16,7 +16,7 @@ from fastml._core.types import Array
 from fastml._data.copies import find_copies, merge_groups
 from fastml._data.dataset import Dataset
 from fastml._data.labelled import Labelled
-from fastml._data.targets import read_groups
+from fastml._data.target_columns import read_groups
 
 Fold = tuple[Array, Array]  # the rows to train on, and those held out
 

@@ -12,7 +12,7 @@ from fastml._data.inputs import MAX_ROWS, dense, read_floats, read_like, read_tr
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.target import Target
-from fastml._data.targets import read_weights
+from fastml._data.target_columns import read_weights
 
 
 @dataclass(frozen=True)

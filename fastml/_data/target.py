@@ -13,7 +13,7 @@ import numpy as np
 from fastml._core.names import find_columns
 from fastml._core.types import Array
 from fastml._data.frames import Frame
-from fastml._data.targets import (
+from fastml._data.target_columns import (
     read_classes,
     read_labels,
     read_like_training,

@@ -14,7 +14,7 @@ from fastml._data.folds import read_folds
 from fastml._data.inputs import Checked, dense, read_training
 from fastml._data.labelled import Labelled
 from fastml._data.target import Target
-from fastml._data.targets import read_weights
+from fastml._data.target_columns import read_weights
 from fastml._exact.tree_base import BaseTree
 
 

@@ -30,7 +30,7 @@ from fastml._exact.as_sklearn import as_forest
 from fastml._exact.bags import Bags, balanced
 from fastml._exact.coding import has_few_values
 from fastml._exact.grower import Grower
-from fastml._exact.layout import Layout, forest_layout
+from fastml._exact.layout import TableLayout, forest_layout
 from fastml._exact.limits import constrained, criterion_of, most_terms, plan_draws, split_limits
 from fastml._exact.oblique import standardise
 from fastml._exact.settings import ExactSettings, ForestSettings
@@ -200,7 +200,7 @@ class BaseForest(
         rows: Labelled,
         tests: Tests,
         sampled: bool,
-        layout: Layout,
+        layout: TableLayout,
         directions: Array,
     ) -> Table:
         n_terms = most_terms(self.oblique, _MOST_TERMS)
@@ -247,8 +247,8 @@ class BaseForest(
         weights, limits = plan(0)
         targets = code_targets(criterion, self._target, training, weights)
         layout = forest_layout(targets, limits, len(numbers), depth)
-        if layout == Layout.RANKED and self._balances_bags:  # whose other trees have fractions
-            layout = Layout.BY_COLUMN
+        if layout == TableLayout.RANKED and self._balances_bags:  # whose other trees have fractions
+            layout = TableLayout.BY_COLUMN
         table = self._code(schema, training, tests, sampled, layout, directions)
         warm_up(table, criterion, len(training), self.splitter, sampled, self._n_threads)
         scale = cost_scale(criterion, training.targets)

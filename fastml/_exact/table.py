@@ -7,7 +7,7 @@ from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._exact.binning import code_bins, code_rough_bins
 from fastml._exact.coding import WHOLE_BYTES, Coded, code_bytes
-from fastml._exact.layout import Layout
+from fastml._exact.layout import TableLayout
 from fastml._exact.ranking import rank_columns
 from fastml._trees.candidates import Tests
 from fastml._trees.kinds import Reads
@@ -76,7 +76,7 @@ def code_table(
     standard: Standard,
     sampled: bool,
     n_threads: int,
-    layout: Layout,
+    layout: TableLayout,
     directions: Array,
     max_bins: int | None = None,
 ) -> Table:
@@ -101,11 +101,11 @@ def code_table(
         coded = code_bins(values, columns, sums, max_bins, n_threads)
         is_float[:] = True  # thresholds, pairs and sums still come from the values
         forms = _choose_key_forms(candidates, sums, coded, None)
-    elif not len(coded.bytes) and layout != Layout.BY_COLUMN:
+    elif not len(coded.bytes) and layout != TableLayout.BY_COLUMN:
         is_float[:] = False
         forms = _choose_key_forms(candidates, sums, coded, None)
         by_row = values.astype(np.result_type(values, np.float32), copy=False)
-        if layout == Layout.RANKED:
+        if layout == TableLayout.RANKED:
             forms[: len(columns)] = RANK
             ranks = rank_columns(by_row, n_threads)
     elif not len(coded.bytes) and len(columns) >= _WIDE and len(values) >= _TALL and not sampled:
@@ -125,7 +125,7 @@ def code_table(
     byte_columns = np.empty((0, 0), np.uint8)
     if sampled and len(coded.bytes):
         byte_columns = _by_column(coded.bytes, np.arange(n_columns), np.uint8, n_threads)
-    bytes_as_ranks = layout == Layout.RANKED and _are_dense(byte_columns)
+    bytes_as_ranks = layout == TableLayout.RANKED and _are_dense(byte_columns)
     byte_candidates = np.full(coded.bytes.shape[1], NOWHERE)
     byte_candidates[candidates["first"][forms == BYTE]] = np.flatnonzero(forms == BYTE)
     return Table(

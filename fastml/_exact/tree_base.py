@@ -19,10 +19,10 @@ from fastml._data.folds import Splitter
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
-from fastml._data.targets import read_weights
+from fastml._data.target_columns import read_weights
 from fastml._exact.as_sklearn import TreeArrays, arrays_of, as_tree, obstacle
 from fastml._exact.grower import Grower
-from fastml._exact.layout import Layout, tree_layout
+from fastml._exact.layout import TableLayout, tree_layout
 from fastml._exact.limits import constrained, criterion_of, most_terms, plan_draws, split_limits
 from fastml._exact.oblique import standardise
 from fastml._exact.pruning import prune, pruning_path
@@ -98,7 +98,9 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         standard = standardise(rows.values, weights, schema.numbers, n_terms)
         targets = code_targets(criterion, self._target, rows, weights)
         layout = tree_layout(targets, limits, rows.values)
-        values = rows.values if layout == Layout.BY_COLUMN else rows.values.copy()  # for add_depth
+        values = (
+            rows.values if layout == TableLayout.BY_COLUMN else rows.values.copy()
+        )  # for add_depth
         table = code_table(
             values, schema, tests, standard, sampled, self._n_threads, layout, directions
         )

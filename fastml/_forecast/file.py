@@ -13,7 +13,7 @@ from fastml._forecast.calendar import N_KINDS
 from fastml._forecast.curves import Curve
 from fastml._forecast.effects import Effects
 from fastml._forecast.known import KnownEffects
-from fastml._forecast.long_table import Layout
+from fastml._forecast.long_table import ColumnRoles
 from fastml._forecast.model import PanelModel
 from fastml._forecast.spacing import UNITS, Spacing
 from fastml._forecast.times import STEPS
@@ -30,7 +30,7 @@ MAX_SEASON = 10**7
 class Fitted:
     """All that `predict` needs."""
 
-    layout: Layout
+    roles: ColumnRoles
     spacing: Spacing
     spelling: str  # of the dates in training, if they were text
     absent: str | None  # what a period with no row means; None leaves that to each table
@@ -48,7 +48,7 @@ def as_saved(fitted: Fitted, settings: dict[str, Any]) -> Saved:
     schema = replace(model.known, n_columns=model.known.n_columns + 1, names=None, tags=None)
     saved = Saved("Forecaster", settings, schema, Target(), None)
     saved.numbers = {
-        "layout": asdict(fitted.layout),
+        "layout": asdict(fitted.roles),
         "spacing": asdict(fitted.spacing),
         "spelling": fitted.spelling,
         "absent": fitted.absent,
@@ -95,12 +95,14 @@ def _read_curve(saved: Saved, index: int) -> Curve:
     return curve
 
 
-def _read_model(saved: Saved, layout: Layout, spacing: Spacing, seasons: list[int]) -> PanelModel:
-    schema = replace(saved.schema, n_columns=len(layout.known), names=layout.known)
+def _read_model(
+    saved: Saved, roles: ColumnRoles, spacing: Spacing, seasons: list[int]
+) -> PanelModel:
+    schema = replace(saved.schema, n_columns=len(roles.known), names=roles.known)
     special = [*schema.categories, *schema.dates, *schema.styles, *schema.left_out]
     require(max(special, default=-1) < schema.n_columns == saved.schema.n_columns - 1, "columns")
     known = calendar = None
-    if layout.known:
+    if roles.known:
         known = KnownEffects(
             curves=tuple(_read_curve(saved, index) for index in range(schema.n_columns)),
             season=_read_seasons([saved.numbers["known_season"]])[0],
@@ -117,7 +119,7 @@ def _read_model(saved: Saved, layout: Layout, spacing: Spacing, seasons: list[in
 
 def read_fitted(saved: Saved) -> Fitted:
     """The inverse of `as_saved`, for a file that may hold anything."""
-    layout = Layout.read(**saved.numbers["layout"])
+    roles = ColumnRoles.read(**saved.numbers["layout"])
     spacing = Spacing(**saved.numbers["spacing"])
     require(spacing.unit in UNITS and type(spacing.size) is int, "spacings")
     require(0 < spacing.size < 2**62, "spacings")
@@ -127,12 +129,12 @@ def read_fitted(saved: Saved) -> Fitted:
     seasons = _read_seasons(saved.numbers["seasons"])
     require(len(seasons) > 0, "seasons")
     if "network" not in saved.vectors:
-        earlier = Version3Model.read(saved, layout.known, seasons)
+        earlier = Version3Model.read(saved, roles.known, seasons)
         spelling = STEPS if spacing.unit == "step" else spelling
-        return Fitted(layout, spacing, spelling, "unknown", horizon, seasons, None, earlier)
+        return Fitted(roles, spacing, spelling, "unknown", horizon, seasons, None, earlier)
     absent, seen = saved.numbers["absent"], _read_seasons(saved.numbers["seasons_seen"])
     require(absent is None or absent in MEANINGS, "numbers")
-    model = _read_model(saved, layout, spacing, seasons)
+    model = _read_model(saved, roles, spacing, seasons)
     return Fitted(
-        layout, spacing, spelling, absent, horizon, seen, saved.vectors.get("series"), model
+        roles, spacing, spelling, absent, horizon, seen, saved.vectors.get("series"), model
     )

@@ -26,7 +26,7 @@ from fastml._forecast.backtest import Backtest, TooShortError, last_period, run_
 from fastml._forecast.columns import Wanted, refuse_too_many
 from fastml._forecast.features import Asked
 from fastml._forecast.file import MAX_HORIZON, MAX_SEASON, Fitted, as_saved, read_fitted
-from fastml._forecast.long_table import Layout, LongTable
+from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml._forecast.model import PanelModel
 from fastml._forecast.moved import evenly_spaced
 from fastml._forecast.panel import Panel, lay_out, read_targets
@@ -51,10 +51,10 @@ def _read_known(table: LongTable, schema: Schema) -> Array:
 
 def _known_ahead(fitted: Fitted, future: Any, history: LongTable, times: Times) -> Array:
     """The known columns at those times."""
-    if not fitted.layout.known:
+    if not fitted.roles.known:
         return np.empty((len(times), 0))
     given = LongTable.read(
-        future, fitted.layout, "future", history.times.spelling or fitted.spelling
+        future, fitted.roles, "future", history.times.spelling or fitted.spelling
     )
     rows = rows_in_future(given, history, times, fitted.spacing)
     if fitted.checksums is not None:
@@ -74,7 +74,7 @@ def _read_seasons(season: Any, spacing: Spacing) -> list[int]:
 class _Training:
     """A table to learn from."""
 
-    layout: Layout
+    roles: ColumnRoles
     table: LongTable
     spacing: Spacing
     known: Schema
@@ -83,24 +83,24 @@ class _Training:
     panel: Panel
 
     @classmethod
-    def read(cls, given: Any, layout: Layout, season: Any, absent: Any) -> "_Training":
+    def read(cls, given: Any, roles: ColumnRoles, season: Any, absent: Any) -> "_Training":
         one_of("absent", absent, ("auto", *MEANINGS))
-        table = LongTable.read(given, layout, "table")
-        names = [layout.time, layout.target, *layout.series]
-        roles = find_columns(table.frame.labels, [*names[:2], *layout.known], "table")
-        if len(set(roles)) < len(roles) or layout.target in layout.series:
+        table = LongTable.read(given, roles, "table")
+        names = [roles.time, roles.target, *roles.series]
+        indices = find_columns(table.frame.labels, [*names[:2], *roles.known], "table")
+        if len(set(indices)) < len(indices) or roles.target in roles.series:
             raise ValueError("The time, the target and the known columns must all differ.")
         table, gaps = evenly_spaced(table)
         spacing = find_spacing(table.times, gaps, absent == "zero")
         seasons = _read_seasons(season, spacing)
         values, schema = np.empty((len(table.series), 0)), Schema(0, None, {})
-        if layout.known:
-            values, schema = read_training(table.select(layout.known), None, layout.date_format)
-        panel = lay_out(table, read_targets(table, layout), _finite(values), spacing)
+        if roles.known:
+            values, schema = read_training(table.select(roles.known), None, roles.date_format)
+        panel = lay_out(table, read_targets(table, roles), _finite(values), spacing)
         meaning = None if absent == "auto" else absent
         panel, meaning = fill_absent(panel, meaning, [*seasons, *spacing.usual_seasons], table.keys)
         return cls(
-            layout, table, spacing, replace(schema, names=layout.known), seasons, meaning, panel
+            roles, table, spacing, replace(schema, names=roles.known), seasons, meaning, panel
         )
 
     def seasons_within(self, length: int) -> list[int]:
@@ -173,8 +173,8 @@ class Forecaster(RunSettings, BaseEstimator):
     verbose: bool = False
 
     def _read(self, table: Any) -> _Training:
-        layout = Layout.read(self.time, self.target, self.series, self.known, self.date_format)
-        return _Training.read(table, layout, self.season, self.absent)
+        roles = ColumnRoles.read(self.time, self.target, self.series, self.known, self.date_format)
+        return _Training.read(table, roles, self.season, self.absent)
 
     def _horizon(self) -> int:
         return whole_number("horizon", self.horizon, 1, MAX_HORIZON)
@@ -206,13 +206,13 @@ class Forecaster(RunSettings, BaseEstimator):
             bar.update()
             model = self._fitter(training, bar.update)(training.panel)
         self._fitted = Fitted(
-            layout=training.layout,
+            roles=training.roles,
             spacing=training.spacing,
             spelling=training.table.times.spelling,
             absent=training.absent,
             horizon=horizon,
             seasons=training.seasons_within(training.panel.lengths.max()),
-            checksums=training.table.keys.checksums() if training.layout.known else None,
+            checksums=training.table.keys.checksums() if training.roles.known else None,
             model=model,
         )
         return self
@@ -267,18 +267,18 @@ class Forecaster(RunSettings, BaseEstimator):
             or polars frame if `history` is, and otherwise an Arrow table.
         """
         fitted = self._state()
-        layout, spacing, horizon = fitted.layout, fitted.spacing, fitted.horizon
+        roles, spacing, horizon = fitted.roles, fitted.spacing, fitted.horizon
         wanted = Wanted.read(level, quantiles)
-        if layout.known and future is None:
+        if roles.known and future is None:
             raise ValueError(
-                f"The model reads the known column {layout.known[0]!r}, so it needs future, a "
+                f"The model reads the known column {roles.known[0]!r}, so it needs future, a "
                 "table of the known columns for each series and each time that is forecast."
             )
-        table, gaps = evenly_spaced(LongTable.read(history, layout, "history", fitted.spelling))
+        table, gaps = evenly_spaced(LongTable.read(history, roles, "history", fitted.spelling))
         refuse_too_many(len(table.keys.names), horizon)
         check_spacing(spacing, table.times, gaps, fitted.absent == "zero")
         known = _read_known(table, fitted.model.known)
-        panel = lay_out(table, read_targets(table, layout), known, spacing)
+        panel = lay_out(table, read_targets(table, roles), known, spacing)
         panel, _ = fill_absent(
             panel, fitted.absent, [*fitted.model.seasons, *spacing.usual_seasons], table.keys
         )
@@ -288,8 +288,8 @@ class Forecaster(RunSettings, BaseEstimator):
         steps = spacing.periods(times) - panel.first_periods[asked.series] - asked.origins
         asked = replace(asked, steps=steps.clip(1))  # summer time skips or repeats an hour
         results = wanted.columns(fitted.model, panel, asked, known, threads.count(self.n_jobs))
-        time = table.select((layout.time,)).labels[0]
-        return as_table(history, table, layout, asked.series, {time: times} | results)
+        time = table.select((roles.time,)).labels[0]
+        return as_table(history, table, roles, asked.series, {time: times} | results)
 
     def backtest(
         self,
@@ -327,7 +327,7 @@ class Forecaster(RunSettings, BaseEstimator):
         n_windows = whole_number("n_windows", n_windows, 1)
         wanted = Wanted.read(level, quantiles)
         training = self._read(table)
-        panel, read, layout = training.panel, training.table, training.layout
+        panel, read, roles = training.panel, training.table, training.roles
         refuse_too_many(len(panel.lengths), n_windows * horizon)
         cuts = last_period(panel) + 1 - horizon * np.arange(n_windows, 0, -1)
         n_before = int(np.minimum(cuts[0] - panel.first_periods, panel.lengths).max())
@@ -351,14 +351,14 @@ class Forecaster(RunSettings, BaseEstimator):
         found = {
             name: np.concatenate([each[name] for each in windows])[order] for name in windows[0]
         }
-        time, target = read.select((layout.time, layout.target)).labels
+        time, target = read.select((roles.time, roles.target)).labels
         times, origins = (
             times_of_cells(read, panel, training.spacing, found[name])
             for name in ("time", "origin")
         )
         columns = {time: times} | {name: found[name] for name in wanted.names}
         columns |= {"origin": origins, target: found["target"]}
-        forecasts = as_table(table, read, layout, found["series"], columns)
+        forecasts = as_table(table, read, roles, found["series"], columns)
         scores = scores_of(found, seasons)
         return Backtest(forecasts, **scores, level=wanted.level, n_windows=n_windows)
 

@@ -28,7 +28,7 @@ def _names(argument: str, value: Any) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnRoles:
     """The names of the columns, by their roles."""
 
     time: str
@@ -38,7 +38,9 @@ class Layout:
     date_format: str | None = None
 
     @classmethod
-    def read(cls, time: Any, target: Any, series: Any, known: Any, date_format: Any) -> "Layout":
+    def read(
+        cls, time: Any, target: Any, series: Any, known: Any, date_format: Any
+    ) -> "ColumnRoles":
         """From the user's arguments."""
         for argument, value in ("time", time), ("target", target):
             if not isinstance(value, str):
@@ -47,13 +49,13 @@ class Layout:
             isinstance(date_format, str) and ("%" in date_format or date_format == EXCEL)
         ):
             raise ValueError(f"date_format must be such as '%d/%m/%Y', not {date_format!r}.")
-        layout = cls(time, target, _names("series", series), _names("known", known), date_format)
-        for name in *layout.series, time, target:
+        roles = cls(time, target, _names("series", series), _names("known", known), date_format)
+        for name in *roles.series, time, target:
             if name in RESULTS:
                 raise ValueError(
                     f"The forecasts have a column {name!r} of their own. Rename yours."
                 )
-        return layout
+        return roles
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class LongTable:
     codes: Array  # each row's index in `times`
 
     @classmethod
-    def read(cls, table: Any, layout: Layout, argument: str, spelling: str = "") -> "LongTable":
+    def read(cls, table: Any, roles: ColumnRoles, argument: str, spelling: str = "") -> "LongTable":
         """`spelling` is that of an earlier table's dates."""
         frame = Frame.of(table)
         if frame is None:
@@ -78,8 +80,8 @@ class LongTable:
             )
         if not 0 < len(frame) <= MAX_ROWS:
             raise ValueError(f"{argument} has {len(frame):,} rows, and needs 1 to {MAX_ROWS:,}.")
-        time, *others = find_columns(frame.labels, [layout.time, *layout.series], argument)
-        asked = layout.date_format and date_part(layout.date_format)
+        time, *others = find_columns(frame.labels, [roles.time, *roles.series], argument)
+        asked = roles.date_format and date_part(roles.date_format)
         frame, column = without_footer(frame, time, asked)
         times, codes = read_times(column, asked, spelling)
         keys, series = read_keys([frame.column(index, True) for index in others], codes)

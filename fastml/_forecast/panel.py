@@ -6,7 +6,7 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._data.quantities import read_numbers
-from fastml._forecast.long_table import Layout, LongTable
+from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml._forecast.spacing import Spacing
 from fastml._forecast.times import DAY
 from fastml._trees.subsets import indices_in_runs
@@ -85,9 +85,9 @@ class Panel:
         return Panel(values, known, codes, starts, self.first_periods)
 
 
-def read_targets(table: LongTable, layout: Layout) -> Array:
+def read_targets(table: LongTable, roles: ColumnRoles) -> Array:
     """Each row's, with NaN for the missing ones."""
-    column = table.select((layout.target,)).column(0)
+    column = table.select((roles.target,)).column(0)
     targets = np.require(read_numbers(column), np.float64, ["C", "W"])
     if (is_huge := np.abs(targets) > _LARGEST).any():
         row = int(is_huge.argmax())

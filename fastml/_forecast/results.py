@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fastml._core.types import Array
 from fastml._data.dates import EXCEL, EXCEL_EPOCH
-from fastml._forecast.long_table import Layout, LongTable
+from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml._forecast.times import DAY, Times
 
 _LAST_NS_YEAR = 2261  # that a time in nanoseconds can hold
@@ -41,12 +41,12 @@ def _names_as_arrow(names: tuple[Any, ...]) -> Any:
     return pa.array(map(str, names), pa.string())
 
 
-def _as_written(column: Array | Times, layout: Layout, is_polars: bool) -> Array | Times:
+def _as_written(column: Array | Times, roles: ColumnRoles, is_polars: bool) -> Array | Times:
     """Serial days stay numbers, since they may be steps after all. Polars has no zone for an
     offset such as +05:30."""
     if not isinstance(column, Times):
         return column
-    if column.spelling == EXCEL and not layout.date_format:
+    if column.spelling == EXCEL and not roles.date_format:
         if (column.instants % DAY).any():
             return column.instants / DAY + EXCEL_EPOCH
         return column.instants // DAY + EXCEL_EPOCH
@@ -66,14 +66,18 @@ def _without_views(frame: Any) -> Any:
 
 
 def as_table(
-    given: Any, table: LongTable, layout: Layout, series: Array, columns: dict[str, Array | Times]
+    given: Any,
+    table: LongTable,
+    roles: ColumnRoles,
+    series: Array,
+    columns: dict[str, Array | Times],
 ) -> Any:
     """The columns that name each of some series, and then others. Any table but a pandas or polars
     frame gives an Arrow table."""
     frame = nw.from_native(given, pass_through=True)
-    names = table.select(layout.series).header
+    names = table.select(roles.series).header
     is_polars = isinstance(frame, nw.DataFrame) and frame.implementation.is_polars()
-    columns = {name: _as_written(column, layout, is_polars) for name, column in columns.items()}
+    columns = {name: _as_written(column, roles, is_polars) for name, column in columns.items()}
     if not isinstance(frame, nw.DataFrame):
         parts = zip(*table.keys.names, strict=True)
         keys = {
@@ -84,7 +88,7 @@ def as_table(
         return pa.table(keys | others)
     arrays = {name: c.as_arrow() if isinstance(c, Times) else c for name, c in columns.items()}
     result = nw.from_arrow(pa.table(arrays), backend=frame.implementation)
-    given_times = frame.get_column(table.select((layout.time,)).header[0])
+    given_times = frame.get_column(table.select((roles.time,)).header[0])
     for name, column in columns.items():
         if isinstance(column, Times):
             result = result.with_columns(_as_given(result[name], given_times).alias(name))

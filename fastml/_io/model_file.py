@@ -12,7 +12,7 @@ from fastml._core.atomic import FilePath
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._data.target import Target
-from fastml._data.targets import label_array
+from fastml._data.target_columns import label_array
 from fastml._io import archive
 from fastml._io.archive import SUM_PARTS, tree_parts
 from fastml._io.checks import check_found, check_trees, require

@@ -26,7 +26,7 @@ from fastml._linear.file import add_equations, add_likelihood, read_equations, r
 from fastml._linear.likelihood import SEPARATED, Likelihood, fit_likelihood
 from fastml._linear.likelihood_report import report_of_likelihood, warn_of_faults
 from fastml._linear.passes import Family, Problem
-from fastml._linear.plan import Plan
+from fastml._linear.plan import TermPlan
 from fastml._linear.report import Report, report_of
 from fastml._linear.separation import review_categories
 from fastml._linear.shrinkage import shrink_likelihood
@@ -59,7 +59,7 @@ class TermSettings:
     shrink: bool = True
 
 
-class Fit(NamedTuple):
+class Solved(NamedTuple):
     """That of one output."""
 
     equation: Equation
@@ -87,7 +87,7 @@ class BaseLinear(TermSettings, Estimator):
     n_jobs: int | None
     coef_: Any
     intercept_: Any
-    _fits: list[Fit]
+    _fits: list[Solved]
     _likelihoods: list[Likelihood]  # for each target, unless the fit is by least squares
     _loss: Loss | None = None  # of a regressor with a log link
 
@@ -116,8 +116,8 @@ class BaseLinear(TermSettings, Estimator):
         return dense(values).astype(np.float64, copy=False)
 
     def _fit_likelihood(
-        self, rows: Labelled, plan: Plan, family: Family, clusters: Array | None
-    ) -> tuple[Plan, Likelihood, Array]:
+        self, rows: Labelled, plan: TermPlan, family: Family, clusters: Array | None
+    ) -> tuple[TermPlan, Likelihood, Array]:
         """The plan with what the fit adds to it, the likelihood, and the solution that predicts."""
         n_threads = rows.threads(threads.count(self.n_jobs))
         likelihood, dispersion, basis = fit_likelihood(
@@ -154,7 +154,7 @@ class BaseLinear(TermSettings, Estimator):
     def _shrinks(self) -> bool:
         return flag("shrink", self.shrink) and not self.l2
 
-    def _keep(self, fits: list[Fit], likelihoods: list[Likelihood]) -> None:
+    def _keep(self, fits: list[Solved], likelihoods: list[Likelihood]) -> None:
         self._fits = fits
         self._likelihoods = likelihoods
         self.coef_ = np.array([fit.equation.coefficients for fit in fits])
@@ -217,7 +217,7 @@ class BaseLinear(TermSettings, Estimator):
         shape = max(n_classes - 1, 1), len(equations[0].coefficients) + 1
         folders = [f"likelihood{index}" for index in range(saved.target.n_columns)]
         folders = folders if folders[0] in saved.numbers else []
-        fits = [Fit(equation, saved.vectors.get("loss_curve")) for equation in equations]
+        fits = [Solved(equation, saved.vectors.get("loss_curve")) for equation in equations]
         self._keep(fits, [read_likelihood(saved, folder, shape) for folder in folders])
         self.n_iter_ = saved.number("n_iter", int)
 
@@ -318,11 +318,11 @@ class BaseLinear(TermSettings, Estimator):
         )
 
 
-def fits_of(plan: Plan, solutions: Array) -> list[Fit]:
+def fits_of(plan: TermPlan, solutions: Array) -> list[Solved]:
     """For each row of coefficients that end with an intercept."""
     blank = replace(plan.equation, scatter=plan.summary.factor[:, :-1])
     return [
-        Fit(replace(blank, coefficients=row[:-1], intercept=float(row[-1]))) for row in solutions
+        Solved(replace(blank, coefficients=row[:-1], intercept=float(row[-1]))) for row in solutions
     ]
 
 

@@ -16,7 +16,7 @@ from fastml._core.types import Array
 from fastml._data.offset import Offset
 from fastml._data.source import Source
 from fastml._data.target import Target
-from fastml._data.targets import read_groups
+from fastml._data.target_columns import read_groups
 from fastml._linear.base import BaseLinear, fits_of
 from fastml._linear.passes import Family
 from fastml._linear.plan import make_plan

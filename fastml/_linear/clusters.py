@@ -11,7 +11,7 @@ from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._linear.equation import Equation
 from fastml._linear.passes import Basis, Family, Problem
-from fastml._linear.plan import Plan
+from fastml._linear.plan import TermPlan
 from fastml._linear.tally import blocks
 from fastml.kernels.linalg.likelihood import IDENTITY
 
@@ -55,7 +55,7 @@ def cluster_products(rows: Labelled, clusters: Array, problem: Problem, paramete
 
 
 def with_cluster_errors(
-    equation: Equation, plan: Plan, rows: Labelled, clusters: Array, n_threads: int
+    equation: Equation, plan: TermPlan, rows: Labelled, clusters: Array, n_threads: int
 ) -> Equation:
     """A least-squares fit, whose robust errors are those of the clusters."""
     n_clusters = count_clusters(clusters, rows.weights)

@@ -15,7 +15,7 @@ from fastml._data.labelled import Labelled
 from fastml._linear.clusters import cluster_sums
 from fastml._linear.errors import Support
 from fastml._linear.passes import Basis
-from fastml._linear.plan import Plan
+from fastml._linear.plan import TermPlan
 from fastml._linear.product import product
 from fastml._linear.summary import column_norms
 from fastml._linear.tally import blocks
@@ -24,7 +24,7 @@ _SAMPLE = 20_000  # rows, which stand for more unless they miss those that a ter
 _PLENTY = 500  # of the sample's rows, for each coefficient
 
 
-def _shares(rows: Labelled, plan: Plan, basis: Basis, n_threads: int) -> Array:
+def _shares(rows: Labelled, plan: TermPlan, basis: Basis, n_threads: int) -> Array:
     """Rows x coefficients: each row's share of the variance of each."""
     to_solution = basis.to_solution.T / column_norms(basis.to_solution.T)
     size = len(basis.root)
@@ -35,7 +35,7 @@ def _shares(rows: Labelled, plan: Plan, basis: Basis, n_threads: int) -> Array:
 
 
 def _sum_shares(
-    rows: Labelled, plan: Plan, basis: Basis, n_threads: int, stride: int
+    rows: Labelled, plan: TermPlan, basis: Basis, n_threads: int, stride: int
 ) -> list[Array]:
     rows = rows[::stride].with_weight()
     sums = np.zeros((2, len(basis.to_solution)))
@@ -47,7 +47,7 @@ def _sum_shares(
 
 @np.errstate(divide="ignore", invalid="ignore")  # for a term that is constant
 def _effective_rows(
-    rows: Labelled, plan: Plan, has_intercept: bool, clusters: Array | None, n_threads: int
+    rows: Labelled, plan: TermPlan, has_intercept: bool, clusters: Array | None, n_threads: int
 ) -> Array:
     """For each term and then the intercept."""
     basis = Basis.of(plan, has_intercept, 0.0)
@@ -65,7 +65,7 @@ def _effective_rows(
 
 
 def support_of(
-    rows: Labelled, plan: Plan, has_intercept: bool, clusters: Array | None, n_threads: int
+    rows: Labelled, plan: TermPlan, has_intercept: bool, clusters: Array | None, n_threads: int
 ) -> Support:
     """Clusters already allow for the copies within them."""
     copies = mean_group_size(find_copies(rows.with_weight())) if clusters is None else 1.0

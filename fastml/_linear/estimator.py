@@ -22,10 +22,10 @@ from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
 from fastml._data.source import Source
-from fastml._data.targets import read_groups, read_weights
+from fastml._data.target_columns import read_groups, read_weights
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._linear.base import BaseLinear, Fit, fits_of
+from fastml._linear.base import BaseLinear, Solved, fits_of
 from fastml._linear.clusters import with_cluster_errors
 from fastml._linear.descent import Descent
 from fastml._linear.effective_rows import support_of
@@ -33,7 +33,7 @@ from fastml._linear.equation import Equation
 from fastml._linear.errors import named
 from fastml._linear.inference import Inference
 from fastml._linear.passes import Family
-from fastml._linear.plan import Plan, make_plan
+from fastml._linear.plan import TermPlan, make_plan
 from fastml._linear.report import warn_of_collinear
 from fastml._linear.shrinkage import shrink_least_squares
 from fastml._linear.summary import solve
@@ -247,10 +247,10 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
 
     def _keep_tallies(self, tallies: list[Tally], schema: Schema) -> None:
         has_intercept = self._settings().fit_intercept
-        plans = [Plan.of(tally, schema, has_intercept) for tally in tallies]
+        plans = [TermPlan.of(tally, schema, has_intercept) for tally in tallies]
         self._keep(list(map(self._shrunk, map(self._solve, plans, tallies), plans)), [])
 
-    def _shrunk(self, fit: Fit, plan: Plan) -> Fit:
+    def _shrunk(self, fit: Solved, plan: TermPlan) -> Solved:
         if not self._shrinks or self.solver == "gd":
             return fit
         equation = fit.equation
@@ -258,7 +258,7 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
         equation = replace(equation, coefficients=solution[:-1], intercept=float(solution[-1]))
         return fit._replace(equation=equation)
 
-    def _descend_on_rows(self, rows: Labelled, schema: Schema) -> Fit | None:
+    def _descend_on_rows(self, rows: Labelled, schema: Schema) -> Solved | None:
         """Fit with no summary, if that is faster and the table is plain."""
         descent = self._settings()
         is_plain = not (schema.categories or schema.dates)
@@ -271,9 +271,9 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
                 raise
             return None
         equation = Equation(schema, Terms.possible(schema), solution[:-1], float(solution[-1]))
-        return Fit(equation, losses)
+        return Solved(equation, losses)
 
-    def _solve(self, plan: Plan, tally: Tally | None) -> Fit:
+    def _solve(self, plan: TermPlan, tally: Tally | None) -> Solved:
         descent = self._settings()
         summary = plan.summary
         losses = None
@@ -283,7 +283,7 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
             solution = solve(summary, descent.l2, descent.fit_intercept, descent.standardize)
         inference = Inference(summary, solution, descent.fit_intercept, descent.l2 > 0)
         equation = replace(plan.equation, coefficients=solution[:-1], intercept=float(solution[-1]))
-        return Fit(replace(equation, inference=inference), losses, tally)
+        return Solved(replace(equation, inference=inference), losses, tally)
 
     def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
         """Under a log link, the share of the deviance that is explained, as in scikit-learn."""
@@ -352,7 +352,7 @@ def _check_targets(rows: Labelled, loss: Loss) -> None:
 
 
 def _reviewed(
-    equation: Equation, plan: Plan, rows: Labelled, clusters: Array | None, n_threads: int
+    equation: Equation, plan: TermPlan, rows: Labelled, clusters: Array | None, n_threads: int
 ) -> Equation:
     """With all the rows at hand: warn of collinear terms, and take the pass for robust errors."""
     fit = equation.inference

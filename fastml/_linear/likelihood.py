@@ -15,7 +15,7 @@ from fastml._linear.clusters import cluster_products, count_clusters
 from fastml._linear.inference import Inference
 from fastml._linear.newton import Objective, Optimum, maximise
 from fastml._linear.passes import Basis, Family, Pass, Problem
-from fastml._linear.plan import Plan
+from fastml._linear.plan import TermPlan
 from fastml._linear.rounding import USUAL_PRECISION, without_rounding
 from fastml._linear.summary import Summary, lengths
 from fastml.kernels.linalg.likelihood import CLASSES, EXPECTED, GRADIENTS, NO_MATRIX
@@ -184,7 +184,7 @@ def _search(
 
 def fit_likelihood(
     rows: Labelled,
-    plan: Plan,
+    plan: TermPlan,
     family: Family,
     l2: float,
     has_intercept: bool,

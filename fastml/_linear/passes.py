@@ -18,7 +18,7 @@ from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._linear.inference import Inference
-from fastml._linear.plan import Plan
+from fastml._linear.plan import TermPlan
 from fastml._linear.product import product
 from fastml._linear.summary import Summary, lengths, summarise
 from fastml._linear.tally import blocks
@@ -60,7 +60,7 @@ class Basis:
     summary: Summary  # of the rows whose scale it has
 
     @classmethod
-    def of(cls, plan: Plan, has_intercept: bool, penalty: float) -> "Basis":
+    def of(cls, plan: TermPlan, has_intercept: bool, penalty: float) -> "Basis":
         """A `penalty` on each squared coefficient counts as further spread."""
         summary = plan.summary
         size = len(summary.means)
@@ -111,7 +111,7 @@ class Basis:
 class Problem:
     """All that a pass needs but the rows."""
 
-    plan: Plan
+    plan: TermPlan
     basis: Basis
     family: Family
     n_threads: int

@@ -17,7 +17,7 @@ from fastml._linear.terms import MISSING, Terms
 
 
 @dataclass(frozen=True)
-class Plan:
+class TermPlan:
     """An equation whose coefficients are all 0, and the summary of its terms."""
 
     equation: Equation
@@ -25,7 +25,7 @@ class Plan:
     is_own_design: bool  # the table's columns are the terms, with no missing value
 
     @classmethod
-    def of(cls, tally: Tally, schema: Schema, has_intercept: bool) -> "Plan":
+    def of(cls, tally: Tally, schema: Schema, has_intercept: bool) -> "TermPlan":
         """With no interaction and no offset."""
         fitted = tally.identified(schema, has_intercept)
         summary = without_rounding(fitted.summary, has_intercept, fitted.terms.precisions(schema))
@@ -66,7 +66,7 @@ def make_plan(
     offset: Offset,
     is_linear: bool,
     n_threads: int,
-) -> tuple[Plan, Tally | None]:
+) -> tuple[TermPlan, Tally | None]:
     """The plan, and any tally that more rows can be added to. If the link `is_linear`, the offset
     is taken from the summary's target."""
     (tally,) = rows.add_up(_tally, schema, offset, n_threads)
@@ -74,7 +74,7 @@ def make_plan(
         is_kept = ~np.isin(tally.terms.columns, offset.columns)
         summary = tally.summary.of_columns(np.append(is_kept, True))
         tally = Tally(Terms(tally.terms.keys[is_kept]), summary)
-    plan = Plan.of(tally, schema, has_intercept)
+    plan = TermPlan.of(tally, schema, has_intercept)
     pairs = read_interactions(interactions, plan.equation.terms, schema, has_intercept)
     if not offset and not len(pairs):
         return plan, tally
@@ -87,4 +87,4 @@ def make_plan(
     precisions = np.append(precisions, precisions[pairs].sum(axis=1))
     summary = without_rounding(summary, has_intercept, precisions)
     means = np.append(plan.summary.means[:-1], summary.means[len(equation.terms) : -1])
-    return Plan(replace(equation, means=means), summary, False), None
+    return TermPlan(replace(equation, means=means), summary, False), None

@@ -22,7 +22,7 @@ from fastml._linear.inference import Inference
 from fastml._linear.likelihood import SEPARATED, Likelihood, null_model
 from fastml._linear.newton import Objective, Optimum, maximise
 from fastml._linear.passes import Basis, Family, Problem
-from fastml._linear.plan import Plan
+from fastml._linear.plan import TermPlan
 from fastml._linear.summary import column_norms
 from fastml._linear.tally import blocks
 from fastml.kernels.linalg.likelihood import CLASSES
@@ -71,7 +71,7 @@ def _columns(equation: Equation, has_intercept: bool) -> list[_Column]:
     return found
 
 
-def _basis(plan: Plan, has_intercept: bool, columns: list[_Column]) -> Basis:
+def _basis(plan: TermPlan, has_intercept: bool, columns: list[_Column]) -> Basis:
     """It has the directions that only the penalties decide, as when towns lie within regions."""
     summary = plan.summary
     one_row = np.sqrt(summary.weight / summary.n_rows)
@@ -124,7 +124,7 @@ def _learn_penalties(
     return fixed + sum(map(np.multiply, penalties, squares)), float(taken.sum())
 
 
-def shrink_least_squares(plan: Plan, fit: Inference, copies: float) -> Array:
+def shrink_least_squares(plan: TermPlan, fit: Inference, copies: float) -> Array:
     """The coefficients, and then the intercept."""
     summary = plan.summary
     columns = _columns(plan.equation, fit.has_intercept)

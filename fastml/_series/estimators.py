@@ -24,7 +24,7 @@ from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._data.target import Target
-from fastml._data.targets import read_weights
+from fastml._data.target_columns import read_weights
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model import links

@@ -11,7 +11,7 @@ from fastml._data.folds import hold_out, with_copies_grouped
 from fastml._data.frames import only_column
 from fastml._data.labelled import Labelled
 from fastml._data.quantities import read_numbers
-from fastml._data.targets import read_groups, read_weights
+from fastml._data.target_columns import read_groups, read_weights
 
 
 def read_weight_column(table: Table, name: str | None, rows: Array) -> Array:

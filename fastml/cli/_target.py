@@ -14,7 +14,7 @@ from fastml._data.columns import Column, Words
 from fastml._data.files import Table, header_of, select, take
 from fastml._data.frames import Frame
 from fastml._data.quantities import read_numbers
-from fastml._data.targets import blank_labels, read_labels
+from fastml._data.target_columns import blank_labels, read_labels
 
 _MAX_NUMBERED_CLASSES = 20
 

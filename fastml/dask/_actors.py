@@ -16,7 +16,7 @@ import numpy as np
 from distributed import KilledWorker, get_client
 
 from fastml._booster.booster import Booster
-from fastml._booster.plan import Plan
+from fastml._booster.plan import BoostingPlan
 from fastml._booster.rows import BinnedRows
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
@@ -122,7 +122,12 @@ class _BranchRows(BinnedRows):
     """A worker's rows, whose sums include those of the actors below it."""
 
     def __init__(
-        self, plan: Plan, data: Labelled, n_threads: int, identities: Array, children: list[Channel]
+        self,
+        plan: BoostingPlan,
+        data: Labelled,
+        n_threads: int,
+        identities: Array,
+        children: list[Channel],
     ) -> None:
         self._children: list[Channel] = []  # which set their own first scores
         super().__init__(plan, data, n_threads, identities)
@@ -222,7 +227,7 @@ class Actor:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: BoostingPlan,
         parts: list[Labelled],
         starts: list[int],
         n_jobs: int | None,

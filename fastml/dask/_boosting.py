@@ -5,12 +5,12 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 from typing import Any
 
-from fastml._booster.plan import Plan
+from fastml._booster.plan import BoostingPlan
 from fastml.dask._actors import LOST, Actor, Channel, check_workers, reporting_lost_workers
 from fastml.dask._partitions import SpreadRows
 
 
-def _start_actors(rows: SpreadRows, plan: Plan, n_jobs: int | None) -> dict[str, Any]:
+def _start_actors(rows: SpreadRows, plan: BoostingPlan, n_jobs: int | None) -> dict[str, Any]:
     """An actor on each worker that holds any rows. Children come before their parents."""
     homes = defaultdict(list)
     holders = rows.partitions.client.who_has(rows.parts)
@@ -33,7 +33,9 @@ def _start_actors(rows: SpreadRows, plan: Plan, n_jobs: int | None) -> dict[str,
 class RemoteBooster:
     """Stands in for the `Booster` of the root actor. The actors last until the `stack` closes."""
 
-    def __init__(self, stack: ExitStack, n_jobs: int | None, plan: Plan, rows: SpreadRows) -> None:
+    def __init__(
+        self, stack: ExitStack, n_jobs: int | None, plan: BoostingPlan, rows: SpreadRows
+    ) -> None:
         client = rows.partitions.client
         self._futures = _start_actors(rows, plan, n_jobs)
         # By force: an actor holds its children, which would keep their rows until it is collected.

@@ -20,7 +20,7 @@ from fastml._data.schema import Schema
 from fastml._data.source import InputRules, TrainingData
 from fastml._data.survey import Survey, settle
 from fastml._data.target import Target
-from fastml._data.targets import read_classes, read_like_training, read_weights
+from fastml._data.target_columns import read_classes, read_like_training, read_weights
 
 _PATIENCE = 30  # seconds with no worker at all, after which a fit gives up
 

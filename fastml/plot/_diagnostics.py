@@ -11,7 +11,7 @@ from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
-from fastml._data.targets import read_quantities
+from fastml._data.target_columns import read_quantities
 from fastml._linear.base import equation_of, equations_of, likelihoods_of, reports_of
 from fastml._linear.estimator import LinearRegressor
 from fastml._linear.summary import lengths

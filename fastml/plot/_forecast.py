@@ -11,7 +11,7 @@ from fastml._core.types import Array
 from fastml._data.frames import Frame
 from fastml._data.quantities import read_numbers
 from fastml._data.survey import survey
-from fastml._forecast.long_table import Layout, LongTable
+from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml.plot._figures import BLUE, ORANGE, finish, new_figure, plain_text
 
 _PAST = 5  # times the length of the forecast
@@ -22,11 +22,11 @@ def _numbers(table: LongTable, name: str) -> Array:
     return read_numbers(table.select((name,)).column(0)).astype(np.float64)
 
 
-def _guess_target(past: LongTable, layout: Layout, predictions: Array) -> str:
+def _guess_target(past: LongTable, roles: ColumnRoles, predictions: Array) -> str:
     """The column of numbers whose mean is nearest to the predictions'."""
     distances = {}
     for index, name in enumerate(past.frame.labels):
-        if name not in (layout.time, *layout.series):
+        if name not in (roles.time, *roles.series):
             found = survey(past.frame.column(index))
             if found.style and not found.is_blank:
                 distances[name] = abs(np.nanmean(_numbers(past, name)) - predictions.mean())
@@ -86,11 +86,11 @@ def forecast(
     if frame is None or "prediction" not in frame.labels[1:]:
         raise ValueError("forecasts must be a table that Forecaster.predict gave.")
     *series, time = frame.labels[: frame.labels.index("prediction")]
-    ahead = LongTable.read(forecasts, Layout.read(time, "", series, (), None), "forecasts")
-    layout = Layout.read(time, "", series, (), date_format)
-    past = LongTable.read(history, layout, "history")
+    ahead = LongTable.read(forecasts, ColumnRoles.read(time, "", series, (), None), "forecasts")
+    roles = ColumnRoles.read(time, "", series, (), date_format)
+    past = LongTable.read(history, roles, "history")
     predictions = _numbers(ahead, "prediction")
-    target = target or _guess_target(past, layout, predictions)
+    target = target or _guess_target(past, roles, predictions)
     values = _numbers(past, target)
     bounds = [_numbers(ahead, name) for name in ("lower", "upper") if name in frame.labels]
     in_past = past.keys.find(ahead.keys)

@@ -14,7 +14,7 @@ from fastml._core.extras import extra
 from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._data.inputs import read_floats, require_finite
-from fastml._data.targets import read_quantities
+from fastml._data.target_columns import read_quantities
 from fastml._linear.base import BaseLinear, equation_of
 from fastml.plot._figures import BLUE, IMAGES, ORANGE, finish, new_figure, plain_text, suffix
 

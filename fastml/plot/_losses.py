@@ -11,7 +11,7 @@ from fastml._core import threads
 from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
 from fastml._core.types import Array
-from fastml._data.targets import read_like_training
+from fastml._data.target_columns import read_like_training
 from fastml.plot._figures import BLUE, ORANGE, finish, new_figure, plain_text
 
 

@@ -5,7 +5,7 @@ A split on a monotone feature puts a bound between its sides, which all the node
 
 from ..runtime.jit import inline
 from ..splits.kinds import COLUMN
-from .records import Fit, Tree
+from .records import BoostingFit, Tree
 
 REFUSED = -1e300  # a score that beats nothing
 
@@ -35,7 +35,7 @@ def bounded_score(tree: Tree, node: int, gradient: float, hessian: float) -> flo
 
 @inline
 def monotone_score(
-    fit: Fit, node: int, feature: int, parts_missing: bool, left: Side, right: Side
+    fit: BoostingFit, node: int, feature: int, parts_missing: bool, left: Side, right: Side
 ) -> tuple[float, int, float]:
     """A cut's score, direction and middle."""
     tree = fit.tree

@@ -9,7 +9,7 @@ from ..splits.kinds import CATEGORY
 from ..splits.records import SUBSET, TRUTH
 from .constraints import hand_down
 from .pruning import mark_small_leaves
-from .records import NO_NODE, ROOT, Fit, Tree, count_of, make_leaf, newest_nodes
+from .records import NO_NODE, ROOT, BoostingFit, Tree, count_of, make_leaf, newest_nodes
 from .splitting import NOISE, order_bins
 
 
@@ -22,7 +22,7 @@ def _blank(tree: Tree, number: int) -> None:
 
 
 @inline
-def _collect(fit: Fit) -> None:
+def _collect(fit: BoostingFit) -> None:
     """Give each of the newest nodes the best of its blocks' splits."""
     tree = fit.tree
     first, n_nodes = newest_nodes(fit)
@@ -48,7 +48,7 @@ def _best_leaf(tree: Tree) -> int:
 
 
 @inline
-def _has_rarer_left(fit: Fit, parent: int, n_ordered: int) -> bool:
+def _has_rarer_left(fit: BoostingFit, parent: int, n_ordered: int) -> bool:
     """By the sum of one over the rows of each side's categories, but for the blank."""
     split = fit.tree.splits[parent]
     feature = split["feature"]
@@ -63,7 +63,7 @@ def _has_rarer_left(fit: Fit, parent: int, n_ordered: int) -> bool:
 
 
 @part
-def _write_subset(fit: Fit, parent: int, n_ordered: int, rare_mass: int) -> None:
+def _write_subset(fit: BoostingFit, parent: int, n_ordered: int, rare_mass: int) -> None:
     """Unseen categories go with those that are too rare to be ordered, or else with the rarer."""
     tree = fit.tree
     split = tree.splits[parent]
@@ -86,7 +86,7 @@ def _write_subset(fit: Fit, parent: int, n_ordered: int, rare_mass: int) -> None
 
 
 @inline
-def _write_threshold(fit: Fit, parent: int, n_ordered: int) -> None:
+def _write_threshold(fit: BoostingFit, parent: int, n_ordered: int) -> None:
     split = fit.tree.splits[parent]
     feature = split["feature"]
     ordering = fit.tree.orderings[feature // FEATURE_BLOCK]
@@ -101,7 +101,7 @@ def _write_threshold(fit: Fit, parent: int, n_ordered: int) -> None:
 
 
 @inline
-def _write_test(fit: Fit, parent: int) -> None:
+def _write_test(fit: BoostingFit, parent: int) -> None:
     """Write a leaf's best split as the node's test, and as `shards.goes_left`."""
     tree = fit.tree
     split = tree.splits[parent]
@@ -123,7 +123,7 @@ def _write_test(fit: Fit, parent: int) -> None:
 
 
 @inline
-def _add_children(fit: Fit, parent: int) -> None:
+def _add_children(fit: BoostingFit, parent: int) -> None:
     """The smaller child's histograms are to be filled. The larger one takes over its parent's."""
     tree = fit.tree
     bits = fit.shards.count_bits
@@ -157,7 +157,7 @@ def _add_children(fit: Fit, parent: int) -> None:
 
 
 @part
-def choose(fit: Fit) -> bool:
+def choose(fit: BoostingFit) -> bool:
     """Split the best leaf, and request that the rows follow. Returns False if the tree is done."""
     tree = fit.tree
     if fit.shards.request[0]["to_fill"] != NO_NODE:

@@ -6,7 +6,7 @@ outlier in a small leaf gains much, and proves nothing.
 """
 
 from ..runtime.jit import inline, part
-from .records import ROOT, Fit, count_of, hessian_of, make_leaf
+from .records import ROOT, BoostingFit, count_of, hessian_of, make_leaf
 
 _SMALL_LEAF = 500  # rows, beyond which one outlier hardly moves a leaf's step
 _NOISIER = 2  # times the usual noise, which a real rise in a rare event brings with it
@@ -15,7 +15,7 @@ _NOISE, _SURPLUS = 0, 1  # in `tree.pruning`
 
 
 @inline
-def mark_small_leaves(fit: Fit) -> None:
+def mark_small_leaves(fit: BoostingFit) -> None:
     """Those whose own noise is to be measured."""
     tree = fit.tree
     for node in range(len(fit.shards.leaves)):
@@ -25,12 +25,12 @@ def mark_small_leaves(fit: Fit) -> None:
 
 
 @inline
-def _hessian(fit: Fit, node: int) -> float:
+def _hessian(fit: BoostingFit, node: int) -> float:
     return float(max(hessian_of(fit.tree.splits[node]["mass"], fit.shards.count_bits), 1))
 
 
 @inline
-def _measure_leaves(fit: Fit) -> None:
+def _measure_leaves(fit: BoostingFit) -> None:
     """Write the variance of each leaf's sum of gradients. The large ones share what the small ones
     leave of the whole."""
     tree = fit.tree
@@ -53,7 +53,7 @@ def _measure_leaves(fit: Fit) -> None:
 
 
 @inline
-def _bar(fit: Fit, node: int) -> float:
+def _bar(fit: BoostingFit, node: int) -> float:
     """What a node's split must gain, after its discount. The lighter side's noise counts most."""
     request = fit.shards.request[0]
     left = fit.tree.nodes[node]["left"]
@@ -68,7 +68,7 @@ def _bar(fit: Fit, node: int) -> float:
 
 
 @inline
-def _weigh_splits(fit: Fit) -> None:
+def _weigh_splits(fit: BoostingFit) -> None:
     """Write what each node's best subtree gains beyond its bars, from the leaves up."""
     tree = fit.tree
     for node in range(tree.size[0] - 1, -1, -1):
@@ -82,7 +82,7 @@ def _weigh_splits(fit: Fit) -> None:
 
 
 @part
-def prune(fit: Fit) -> None:
+def prune(fit: BoostingFit) -> None:
     """Move the nodes that stay to the front, in order, and write their old numbers in `kept`."""
     tree = fit.tree
     _measure_leaves(fit)

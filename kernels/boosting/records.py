@@ -159,7 +159,7 @@ class Tree(Bundle):
     subsets_end: Int64s  # one
 
 
-class Fit(Bundle):
+class BoostingFit(Bundle):
     """All that the threads share."""
 
     shards: Shards
@@ -181,7 +181,7 @@ def hessian_of(mass: int, count_bits: int) -> int:
 
 
 @inline
-def newest_nodes(fit: Fit) -> tuple[int, int]:
+def newest_nodes(fit: BoostingFit) -> tuple[int, int]:
     """The first of the nodes that have just been made, and their number: the root, or two."""
     if fit.shards.request[0]["to_fill"] == ROOT:
         return ROOT, 1

@@ -11,7 +11,7 @@ from . import sparse
 from .growth import choose
 from .pruning import prune
 from .quantiles import find_quantile
-from .records import NO_NODE, Fit, is_sparse
+from .records import NO_NODE, BoostingFit, is_sparse
 from .shards import differentiate, fill, partition, plant, sum_squares, update
 from .splitting import scan, span_dates
 
@@ -31,7 +31,7 @@ _PATIENCE = 4096  # looks at the signals, some microseconds, before letting anot
 
 
 @inline
-def _claim_task(fit: Fit) -> int:
+def _claim_task(fit: BoostingFit) -> int:
     ticket = peek(fit.signals, _TICKET)
     if ticket & low_bits(32) < ticket >> 32:  # only then is it worth taking the cache line
         ticket = claim(fit.signals[_TICKET:])
@@ -40,7 +40,7 @@ def _claim_task(fit: Fit) -> int:
 
 
 @helper
-def _take_tasks(fit: Fit, n_looks: int) -> None:
+def _take_tasks(fit: BoostingFit, n_looks: int) -> None:
     shards = fit.shards
     task = _claim_task(fit)
     while task != _NO_TASK:
@@ -71,7 +71,7 @@ def _take_tasks(fit: Fit, n_looks: int) -> None:
 
 
 @helper
-def _share(fit: Fit, stage: int, n_tasks: int) -> None:
+def _share(fit: BoostingFit, stage: int, n_tasks: int) -> None:
     post(fit.signals, _DONE, 0)
     post(fit.signals, _STAGE, stage)
     post(fit.signals, _TICKET, n_tasks << 32)
@@ -82,7 +82,7 @@ def _share(fit: Fit, stage: int, n_tasks: int) -> None:
 
 
 @inline
-def _serve(fit: Fit) -> None:
+def _serve(fit: BoostingFit) -> None:
     n_looks = 0
     while not peek(fit.signals, DISMISSED):
         n_looks += 1
@@ -90,7 +90,7 @@ def _serve(fit: Fit) -> None:
 
 
 @helper
-def _lead(fit: Fit, stages: int) -> bool:
+def _lead(fit: BoostingFit, stages: int) -> bool:
     n_shards = len(fit.shards.ranges)
     n_blocks = len(fit.shards.bins)
     if stages & DIFFERENTIATE:
@@ -119,7 +119,7 @@ def _lead(fit: Fit, stages: int) -> bool:
 
 
 @kernel
-def run(fit: Fit, stages: int, n_more: int) -> bool:
+def run(fit: BoostingFit, stages: int, n_more: int) -> bool:
     """Run some stages, and then up to `n_more` splits; or serve. Returns whether CHOOSE has
     requested a split that is still to be carried out."""
     if stages == SERVE:

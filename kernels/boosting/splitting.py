@@ -29,7 +29,7 @@ from ..runtime.simd import (
 )
 from ..splits.records import SUBSET
 from .constraints import bounded_score, may_test, monotone_score
-from .records import ROOT, STRIDE, Fit, Tree, count_of, hessian_of, newest_nodes
+from .records import ROOT, STRIDE, BoostingFit, Tree, count_of, hessian_of, newest_nodes
 
 # A category is ranked as if it also held this many rows of no gradient. With fewer rows of its
 # own, or fewer than a leaf needs, it goes with the unseen categories.
@@ -45,7 +45,7 @@ Sums = tuple[int, int]  # a gradient and a mass
 
 
 @part
-def _order_categories(fit: Fit, feature: int, histogram: Int64s) -> tuple[int, int, int]:
+def _order_categories(fit: BoostingFit, feature: int, histogram: Int64s) -> tuple[int, int, int]:
     ordering = fit.tree.orderings[feature // FEATURE_BLOCK]
     keys = fit.tree.keys[feature // FEATURE_BLOCK]
     bits = fit.shards.count_bits
@@ -72,7 +72,7 @@ def _order_categories(fit: Fit, feature: int, histogram: Int64s) -> tuple[int, i
 
 
 @helper
-def order_bins(fit: Fit, feature: int, histogram: Array) -> tuple[int, int, int]:
+def order_bins(fit: BoostingFit, feature: int, histogram: Array) -> tuple[int, int, int]:
     """List the bins that hold rows in the block's `orderings`, in the order that cuts follow.
 
     Returns their number, and the gradient and mass of the other rows, which count as missing
@@ -90,7 +90,7 @@ def order_bins(fit: Fit, feature: int, histogram: Array) -> tuple[int, int, int]
 
 
 @inline
-def _draw_cuts(fit: Fit, node: int, feature: int, size: int) -> tuple[int, int]:
+def _draw_cuts(fit: BoostingFit, node: int, feature: int, size: int) -> tuple[int, int]:
     """The first cut to evaluate among so many bins, and the step to the next. The cut after the
     last bin, which parts the missing values from the rest, is always evaluated."""
     if not fit.tree.n_cuts:
@@ -107,7 +107,9 @@ def _past_noise(score: float) -> float:
 
 
 @inline
-def _accumulate(fit: Fit, feature: int, histogram: Array, sums: Array) -> tuple[int, int, int]:
+def _accumulate(
+    fit: BoostingFit, feature: int, histogram: Array, sums: Array
+) -> tuple[int, int, int]:
     """As `order_bins`, but write the running sums of the bins in that order."""
     running = splat(0, 2)
     if fit.binning.candidates[feature]["cut"] == SUBSET:
@@ -127,7 +129,7 @@ def _accumulate(fit: Fit, feature: int, histogram: Array, sums: Array) -> tuple[
 
 
 @part
-def _score_cuts(fit: Fit, block: int, size: int, node: Sums, start: Sums) -> float:
+def _score_cuts(fit: BoostingFit, block: int, size: int, node: Sums, start: Sums) -> float:
     """Write the rough score of each cut in the block's running sums, or 0 if it is not allowed, and
     return the highest. The left side has the sums `start` before its first bin."""
     sums = fit.tree.running_sums[block]
@@ -173,7 +175,7 @@ def _next_cut(scores: Array, cut: int, size: int, least: float) -> int:
 
 
 @inline
-def _discount(fit: Fit, feature: int, size: int) -> tuple[float, float]:
+def _discount(fit: BoostingFit, feature: int, size: int) -> tuple[float, float]:
     """A factor and a toll. A gain counts as the larger of itself over the one, and itself less the
     other. The two agree at the gain that chance gives the feature, which has so many bins."""
     request = fit.shards.request[0]
@@ -187,7 +189,7 @@ def _discount(fit: Fit, feature: int, size: int) -> tuple[float, float]:
 
 
 @inline
-def _evaluate(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -> None:
+def _evaluate(fit: BoostingFit, node: int, feature: int, histogram: Array, split: Any) -> None:
     """Put the feature's best split in `split`, if it gains more than the one there."""
     tree = fit.tree
     block = feature // FEATURE_BLOCK
@@ -256,7 +258,7 @@ def _evaluate(fit: Fit, node: int, feature: int, histogram: Array, split: Any) -
 
 
 @inline
-def _merge(fit: Fit, feature: int) -> None:
+def _merge(fit: BoostingFit, feature: int) -> None:
     """Add up the shards' histograms for the node that was filled, and take that from its parent's,
     which its sibling holds. The root has no sibling but itself."""
     node = fit.shards.request[0]["to_fill"]
@@ -286,7 +288,7 @@ def _sum_bins(histogram: Array, n_bins: int, split: Any) -> None:
 
 
 @part
-def span_dates(fit: Fit) -> None:
+def span_dates(fit: BoostingFit) -> None:
     """Make the newest nodes' histograms of the dates, and write the time that each surely spans.
     This comes before `scan`, in which a date's parts may be another thread's."""
     tree = fit.tree
@@ -310,7 +312,7 @@ def _recurs(tree: Tree, feature: int, side: int) -> bool:
 
 
 @part
-def scan(fit: Fit, block: int) -> None:
+def scan(fit: BoostingFit, block: int) -> None:
     """Make the newest nodes' histograms for one block of features, and write their best splits."""
     tree = fit.tree
     filled = fit.shards.request[0]["to_fill"]

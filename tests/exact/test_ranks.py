@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 import fastml
 from fastml._exact import forest_base, layout
-from fastml._exact.layout import Layout
+from fastml._exact.layout import TableLayout
 from fastml._exact.ranking import rank_columns
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -45,7 +45,7 @@ def test_every_split_is_the_best_of_those_drawn(slow_case, monkeypatch):
     rng = np.random.default_rng([11, slow_case])
     model, X, y = problem(rng, pick(rng, 30, 200, 700))
     weights = pick(rng, None, rng.integers(1, 4, len(y)).astype(float))
-    use(monkeypatch, Layout.RANKED)
+    use(monkeypatch, TableLayout.RANKED)
     audit.check(model.set_params(max_depth=5).fit(X, y, weights), X, y, weights)
 
 
@@ -55,9 +55,9 @@ def test_the_layout_does_not_change_the_trees(slow_case, monkeypatch):
     is_random = rng.random() < 0.3 and model.categorical_features is None and not model.groups
     model.set_params(max_bins=pick(rng, None, None, 20, 255), max_depth=12)
     model.set_params(splitter="random" if is_random and not model.windows else "best")
-    use(monkeypatch, Layout.BY_ROW if model.splitter == "random" else Layout.RANKED)
+    use(monkeypatch, TableLayout.BY_ROW if model.splitter == "random" else TableLayout.RANKED)
     nodes = model.set_params(n_jobs=2).fit(X, y)._trees.nodes
-    use(monkeypatch, Layout.BY_COLUMN)
+    use(monkeypatch, TableLayout.BY_COLUMN)
     np.testing.assert_array_equal(nodes, model.set_params(n_jobs=1).fit(X, y)._trees.nodes)
 
 

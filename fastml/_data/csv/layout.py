@@ -53,7 +53,7 @@ class _Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     """How a file is laid out."""
 
     delimiter: str
@@ -276,7 +276,7 @@ def find_layout(
     skip_rows: int | None,
     missing: tuple[str, ...],
     has_header: bool | None,
-) -> Layout:
+) -> CsvLayout:
     """The layout of the file that starts with `lines`. Arguments that are None are worked out."""
     first = skip_rows or 0
     if not first and lines and (told := re.fullmatch(r"sep=(.)\s*", lines[0])):  # a hint for Excel
@@ -327,4 +327,4 @@ def find_layout(
     line = lines[header.start].rstrip()
     padded = line.count(f"{delimiter} ") == line.count(delimiter) >= len(header.cells) - 1 > 0
     notation = Notation(decimal, shown, delimiter == ",", missing=missing)
-    return Layout(delimiter, names, first_line, padded, header.ends_quoted, notation)
+    return CsvLayout(delimiter, names, first_line, padded, header.ends_quoted, notation)
