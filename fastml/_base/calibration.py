@@ -13,11 +13,11 @@ from fastml._core.types import Array
 from fastml._data.folds import FOLDS, Fold, group_numbers, last_folds, leave_parts_out, partition
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
+from fastml._model.losses import Tweedie
 from fastml._model.spread import Spread
 from fastml._trees.candidates import list_candidates
 from fastml._trees.joining import join_trees
 from fastml._trees.trees import Trees
-from fastml.kernels.boosting.losses.amounts import Tweedie
 
 _ENOUGH_ROWS = 50_000  # held out, after which no more folds are fitted
 _ROWS_PER_KNOT = 150

@@ -7,6 +7,7 @@ from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
 from fastml._io import model_file
 from fastml._io.checks import require
+from fastml._migration import migrate
 
 
 def _build(saved: model_file.Saved) -> Any:
@@ -39,4 +40,4 @@ def load(path: FilePath, *, max_bytes: int = model_file.MAX_BYTES) -> Any:
     >>> fastml.load("tree.fastml").predict([[2]])
     array([20.])
     """
-    return model_file.read(path, max_bytes, _build)
+    return model_file.read(path, max_bytes, migrate, _build)

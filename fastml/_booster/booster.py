@@ -11,9 +11,9 @@ from fastml._booster.plan import Penalty
 from fastml._booster.rows import BinnedRows
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._model.losses import Leaves
 from fastml._trees.trees import Trees
 from fastml.kernels.binning.records import Binning
-from fastml.kernels.boosting.losses import Leaves
 from fastml.kernels.boosting.records import ROOT
 from fastml.kernels.boosting.scheduler import UPDATE
 

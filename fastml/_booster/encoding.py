@@ -69,7 +69,7 @@ def _well_filled(rows: Labelled, parameters: Parameters) -> float:
     """Under a log link, only the targets above zero say much."""
     if parameters.loss.n_classes:
         return _ROWS_OF_EVENTS
-    if parameters.loss.link != "log":
+    if not parameters.loss.has_log_link:
         return _ROWS_OF_NUMBERS
     n_nonzero, n_targets = rows.add_up(_count_nonzero)
     return float(min(_ROWS_OF_NUMBERS * n_targets / max(n_nonzero, 1), _ROWS_OF_EVENTS))

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fastml._boosting.losses import check_targets
 from fastml._core.scales import tame_scale
 from fastml._core.settings import rows_wanted
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._model.constraints import Constraints
+from fastml._model.losses import Loss
 from fastml._trees.node_tests import reads_column
-from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.splits.records import Sums
 
 MAX_LEAVES = 4096
@@ -71,5 +70,5 @@ class Parameters:
     def check_rows(self, rows: Labelled) -> None:
         """Refuse targets and offsets that the objective cannot use."""
         for own in rows.by_target():
-            check_targets(self.loss, own.targets)
+            self.loss.check(own.targets)
         self.offset.parts(rows.values)

@@ -12,10 +12,10 @@ from fastml._core.scales import tame_scale
 from fastml._core.settings import how_many, real_number
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
+from fastml._model.losses import Loss
 from fastml._trees.kinds import Reads
 from fastml._trees.node_tests import reading
 from fastml.kernels.binning.records import FEATURE_BLOCK, Binning
-from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.boosting.records import STRIDE
 
 MAX_ROWS = 2**28  # beyond which a row's hessian would keep under 6 bits, on average

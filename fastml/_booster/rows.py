@@ -19,7 +19,7 @@ from fastml._trees.node_tests import cycles_of
 from fastml._trees.prediction import add_trees
 from fastml._trees.trees import Trees, are_equal
 from fastml.kernels.binning.records import BINS, FEATURE_BLOCK, ROW_BLOCK
-from fastml.kernels.boosting import scheduler
+from fastml.kernels.boosting import derivatives, scheduler
 from fastml.kernels.boosting.quantiles import sum_exponents
 from fastml.kernels.boosting.records import (
     FEWEST_COUNT_BITS,
@@ -101,7 +101,7 @@ def _workspace(plan: BoostingPlan, size: int, n_validation: int, n_threads: int)
         "bounds": bounds,
         "n_training": n_shards,
         "starts": plan.starts,
-        "loss": plan.loss.code,
+        "loss": derivatives.ALL.index(plan.loss.kernel),
         "loss_parameters": np.array(plan.loss.parameters, np.float64),
         "subsample": plan.parameters.subsample,
         "count_bits": max(plan.summary.n_rows.bit_length(), FEWEST_COUNT_BITS),

@@ -14,7 +14,7 @@ from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.folds import Fold
 from fastml._data.labelled import Labelled
-from fastml.kernels.boosting.losses import Loss
+from fastml._model.losses import Loss
 
 _TOLERANCE = 1e-4
 _SHARED_CELLS = 2**22  # from which threads do better within one run than on a run each
@@ -22,7 +22,7 @@ _SHARED_CELLS = 2**22  # from which threads do better within one run than on a r
 
 def learnable(folds: list[Fold], targets: Array, loss: Loss) -> list[Fold]:
     """Less those whose training rows have no baseline: under a log link, all zeros."""
-    return [fold for fold in folds if loss.link != "log" or targets[fold[0]].any()]
+    return [fold for fold in folds if not loss.has_log_link or targets[fold[0]].any()]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from fastml._base.ensemble import Ensemble
 from fastml._base.estimator import Classifier, Regressor
 from fastml._booster.booster import BoostedTrees
 from fastml._booster.parameters import Parameters
-from fastml._boosting import losses
 from fastml._boosting.quantile_shifts import needs_shifts, quantile_shifts
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
@@ -22,14 +21,14 @@ from fastml._data.schema import Schema
 from fastml._data.target import Target
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._model import links
+from fastml._model import links, losses
 from fastml._model.constraints import Constraints
+from fastml._model.losses import Loss
 from fastml._model.model import Model
 from fastml._trees.candidates import Tests
 from fastml._trees.node_tests import reads_column
 from fastml._trees.prediction import add_trees
 from fastml._trees.trees import Trees
-from fastml.kernels.boosting.losses import Loss
 
 
 def _check_objective(objective: Parameters, schema: Schema) -> None:
@@ -106,10 +105,8 @@ class BoostedEstimator(Ensemble):
     def _check_change(self) -> None:
         """Between the fitted model's objective and that of a warm start."""
         new, old = self._objective.loss.fitted, self._loss
-        meanings = [
-            (loss.link, np.argsort(loss.parameters).tolist() if loss.link == "sorted" else [])
-            for loss in (new, old)
-        ]
+        both = [loss.link(self._target.classes) for loss in (new, old)]
+        meanings = [(type(link), getattr(link, "ranks", None)) for link in both]
         if meanings[0] != meanings[1] or self._objective.offset != self._offset:
             raise ValueError(
                 "warm_start cannot change the link, the quantiles' order, the offset or the "
@@ -169,7 +166,7 @@ class BoostedEstimator(Ensemble):
 
     @property
     def _score_link(self) -> Any:
-        return links.for_target(self._target, losses.link_of(self._loss, self._target.classes))
+        return links.for_target(self._target, self._loss.link(self._target.classes))
 
     def _model(self) -> Model:
         start: dict[str, Any] = {"baseline": self._baseline, "offset": self._offset}

@@ -18,9 +18,9 @@ from fastml._data.schema import Schema
 from fastml._data.target_columns import read_weights
 from fastml._io.model_file import Saved
 from fastml._io.spreads import add_spreads, read_spreads
+from fastml._model.losses import Tweedie
 from fastml._model.model import Model
 from fastml._model.spread import Spread
-from fastml.kernels.boosting.losses.amounts import Tweedie
 
 
 @settings

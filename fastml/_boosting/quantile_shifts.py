@@ -13,7 +13,7 @@ from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.folds import Splitter, last_folds
 from fastml._data.labelled import Labelled
-from fastml.kernels.boosting.losses import Loss, Quantile
+from fastml._model.losses import Loss, Quantile
 
 _SAMPLE = 20_000  # rows, which stand for more
 _HELD_OUT = 4000  # rows, after which no more folds are fitted

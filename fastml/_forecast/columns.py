@@ -13,7 +13,7 @@ from fastml._core.types import Array
 from fastml._forecast.features import Asked
 from fastml._forecast.model import PanelModel
 from fastml._forecast.panel import Panel
-from fastml._io.migration.forecaster import Version3Model
+from fastml._migration.forecaster import Version3Model
 
 MAX_FORECASTS = 50_000_000
 MAX_QUANTILES = 100

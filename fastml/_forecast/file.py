@@ -18,8 +18,8 @@ from fastml._forecast.model import PanelModel
 from fastml._forecast.spacing import UNITS, Spacing
 from fastml._forecast.times import STEPS
 from fastml._io.checks import require
-from fastml._io.migration.forecaster import Version3Model
 from fastml._io.model_file import Saved
+from fastml._migration.forecaster import Version3Model
 from fastml.kernels.forecast.network import N_WEIGHTS
 
 MAX_HORIZON = 10_000

@@ -17,13 +17,14 @@ from fastml._io import archive
 from fastml._io.archive import SUM_PARTS, tree_parts
 from fastml._io.checks import check_found, check_trees, require
 from fastml._io.columns import read_schema, schema_entries
-from fastml._io.migration import Contents, migrate
 from fastml._trees.trees import Trees, Values
 from fastml.kernels.splits.records import CANDIDATE, THRESHOLD, Sums
 
 MAX_BYTES = 2**31
 _LABEL_TYPES = {"bool", "str", "bytes", "float16", "float32", "float64"}
 _LABEL_TYPES |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+
+Contents = tuple[dict[str, Any], dict[str, Array]]  # a document and its arrays
 
 _Number = TypeVar("_Number", bool, int, float)
 _Model = TypeVar("_Model")
@@ -196,7 +197,12 @@ def write(path: FilePath, saved: Saved, build: Callable[[Saved], Any]) -> None:
     archive.write(path, document, arrays)
 
 
-def read(path: FilePath, max_bytes: int, build: Callable[[Saved], _Model]) -> _Model:
+def read(
+    path: FilePath,
+    max_bytes: int,
+    migrate: Callable[..., Contents],
+    build: Callable[[Saved], _Model],
+) -> _Model:
     """The model that `build` makes of a file. Any fault in either is one kind of error."""
     with open(path, "rb") as file:
         try:

@@ -32,8 +32,8 @@ from fastml._linear.separation import review_categories
 from fastml._linear.shrinkage import shrink_likelihood
 from fastml._linear.tally import Tally
 from fastml._model.explanation import Explanation
+from fastml._model.losses import Loss
 from fastml._model.model import Model
-from fastml.kernels.boosting.losses import Loss
 from fastml.kernels.linalg.likelihood import CLASSES
 
 _MOST_STEPS = 200  # of Newton's method, which needs far fewer if it is to converge at all

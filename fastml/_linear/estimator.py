@@ -11,7 +11,6 @@ from sklearn.utils.metaestimators import available_if
 
 from fastml._base.estimator import Regressor
 from fastml._base.settings import TableSettings, settings
-from fastml._boosting.losses import check_targets, loss_of_numbers, read_loss
 from fastml._core import threads
 from fastml._core.docstrings import documented
 from fastml._core.settings import flag, one_of, read_level, real_number, whole_number
@@ -40,7 +39,7 @@ from fastml._linear.summary import solve
 from fastml._linear.tally import Tally
 from fastml._linear.terms import Terms
 from fastml._model.links import Link, Log, for_target
-from fastml.kernels.boosting.losses import Loss
+from fastml._model.losses import Loss, loss_of_numbers, read_loss
 from fastml.kernels.linalg.likelihood import LOG
 
 _LOSSES = "squared_error", "poisson", "gamma", "tweedie"
@@ -308,7 +307,7 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
     def _take_state(self, saved: Saved) -> None:
         super()._take_state(saved)
         self._loss = read_loss(saved, 0) if "loss" in saved.numbers else None
-        require(self._loss.link == "log" if self._loss else not self._likelihoods, "losses")
+        require(self._loss.has_log_link if self._loss else not self._likelihoods, "losses")
 
     @on_fitted
     def predict_interval(
@@ -348,7 +347,7 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
 
 
 def _check_targets(rows: Labelled, loss: Loss) -> None:
-    check_targets(loss, rows.targets)
+    loss.check(rows.targets)
 
 
 def _reviewed(

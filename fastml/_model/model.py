@@ -10,9 +10,9 @@ from fastml._data.offset import Offset
 from fastml._data.schema import Schema
 from fastml._model.additive import Additive
 from fastml._model.links import Link
+from fastml._model.losses import Loss
 from fastml._model.spread import Spread
 from fastml._trees.trees import Trees
-from fastml.kernels.boosting.losses import Loss
 
 
 @dataclass(frozen=True)

@@ -23,11 +23,11 @@ from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import TrainingData
+from fastml._model.losses import Logistic, Softmax, SquaredError
 from fastml._pairs.proposals import Columns
 from fastml._trees.binning import find_bins
 from fastml._trees.candidates import Tests, join_candidates, merge_candidates
 from fastml.kernels.binning.records import Binning
-from fastml.kernels.boosting.losses import Logistic, Softmax, SquaredError
 from fastml.kernels.splits.kinds import COLUMN
 
 _MOST_ROWS = 20_000  # a sample of which serves for more

@@ -7,16 +7,15 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from fastml._base.estimator import model_of, target_of
-from fastml._boosting.losses import check_targets
 from fastml._core.types import Array
 from fastml._data.inputs import Checked
 from fastml._data.labelled import Labelled
 from fastml._model.links import Logit, Several
+from fastml._model.losses import Loss, Quantile, SquaredError
+from fastml._model.losses.residuals import AbsoluteError, Huber
 from fastml._model.model import Model
 from fastml._trees.trees import Trees
 from fastml.cli._words import amount
-from fastml.kernels.boosting.losses import Loss, Quantile, SquaredError
-from fastml.kernels.boosting.losses.residuals import AbsoluteError, Huber
 
 _TITLES = {
     "accuracy": "Accuracy",
@@ -106,7 +105,7 @@ def _of_numbers(predictions: Array, central: Array, rows: Labelled, loss: Loss) 
     y = rows.targets
     roots = np.sqrt(rows.weights / rows.weights.sum())
     scores = {"rmse": float(np.hypot.reduce((central - y) * roots, initial=0))}
-    if loss.link == "log":
+    if loss.has_log_link:
         scores["deviance"] = _mean(loss.metric(np.log(predictions), y), rows)
     elif isinstance(loss, AbsoluteError | Huber):
         scores["mae"] = _mean(np.abs(central - y), rows)
@@ -142,7 +141,7 @@ def _plain_numbers(model: Model, rows: Labelled, usual: Labelled) -> tuple[Array
 
 def _score_numbers(model: Model, predictions: Array, rows: Labelled, usual: Labelled) -> Scores:
     loss = model.loss or SquaredError()
-    check_targets(loss, rows.targets)
+    loss.check(rows.targets)
     central = model.link.central(predictions)
     own = _of_numbers(predictions.reshape(len(central), -1), central, rows, loss)
     *plain, guess = _plain_numbers(model, rows, usual)

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from fastml._base.estimator import model_of
-from fastml._boosting.losses import check_targets
 from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
 from fastml._core.settings import whole_number
@@ -119,7 +118,7 @@ def residuals(model: LinearRegressor, X: Any, y: Any, path: FilePath | None = No
     errors = targets - predictions
     name = "residual"
     if loss := model_of(model).loss:
-        check_targets(loss, targets)
+        loss.check(targets)
         deviances = np.maximum(loss.metric(np.log(predictions)[:, None], targets), 0)
         errors = np.sign(errors) * np.sqrt(deviances)
         name = "deviance residual"

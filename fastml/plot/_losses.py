@@ -6,7 +6,6 @@ import numpy as np
 
 from fastml._base.estimator import Estimator, model_of, read_rows, target_of
 from fastml._boosting.base import BoostedEstimator, staged_scores
-from fastml._boosting.losses import check_targets
 from fastml._core import threads
 from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
@@ -22,7 +21,7 @@ def _of_boosting(model: BoostedEstimator, X: Any, y: Any) -> tuple[Array, str]:
     if X is not None and fitted.loss:
         table = read_rows(model, X)
         targets = read_like_training(y, len(table), fitted.classes, "This target")
-        check_targets(fitted.loss, targets)
+        fitted.loss.check(targets)
         stages = staged_scores(fitted, table, threads.count(model.n_jobs))
         return np.array([fitted.loss.metric(scores, targets).mean() for scores in stages]), "loss"
     if len(model.validation_loss_):

@@ -7,7 +7,7 @@ from ..runtime.jit import inline, part
 from ..runtime.levels import VECTOR
 from ..runtime.scalars import int64, load_word, prefetch, unsigned
 from ..runtime.simd import compress, count_ones, load, splat, store
-from .losses import derivatives
+from .derivatives import by_index
 from .records import N_SUMS, NO_NODE, ROOT, STRIDE, Shards, is_sparse
 from .sparse import bin_of
 
@@ -37,7 +37,7 @@ def differentiate(shards: Shards, shard: int) -> None:
     """Write each row's weighted gradient and hessian for each output, and their sums."""
     for start in range(shards.bounds[shard], shards.bounds[shard + 1], ROW_BLOCK):
         end = min(start + ROW_BLOCK, shards.bounds[shard + 1])
-        derivatives(shards.loss, shards, start, end)
+        by_index(shards.loss, shards, start, end)
         for output in range(len(shards.gradients)):
             _apply_weights(shards, output, start, end)
 

@@ -6,7 +6,7 @@ import version_3_features
 
 from fastml._forecast.features import Asked
 from fastml._forecast.panel import Panel
-from fastml._io.migration.forecaster import make_features
+from fastml._migration.forecaster import make_features
 
 pytestmark = pytest.mark.kernels
 

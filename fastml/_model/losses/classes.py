@@ -1,16 +1,15 @@
 """The log loss of classes."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from ...runtime.bundle import Array
-from ...runtime.exponential import exp
-from ...runtime.jit import part
-from ...runtime.scalars import unsigned
-from ..records import Shards
-from .base import Loss, RowSums, find_root
+from fastml._core.types import Array
+from fastml._model import links
+from fastml._model.losses.base import Loss, RowSums, find_root
+from fastml.kernels.boosting import derivatives
 
 
 def _class_weights(n_classes: int, targets: Array, scores: Array, weights: Array) -> Array:
@@ -31,15 +30,10 @@ class Logistic(Loss):
 
     name = "log_loss"
     code = 3
-    link = "logit"
+    kernel = derivatives.logistic
 
-    @staticmethod
-    @part
-    def derivatives(shards: Shards, start: int, end: int) -> None:
-        for row in range(unsigned(start), unsigned(end)):
-            chance = 1 / (1 + exp(-shards.scores[0, row]))
-            shards.gradients[0, row] = chance - shards.targets[row]
-            shards.hessians[0, row] = chance * (1 - chance)
+    def link(self, classes: Any) -> links.Link:
+        return links.Logit(classes)
 
     def baseline(self, rows: RowSums) -> Array:
         if rows.has_offsets:
@@ -61,38 +55,14 @@ class Softmax(Loss):
 
     name = "log_loss"
     code = 4
-    link = "softmax"
+    kernel = derivatives.softmax
 
     @property
     def n_outputs(self) -> int:
         return self.n_classes
 
-    @staticmethod
-    @part
-    def derivatives(shards: Shards, start: int, end: int) -> None:
-        n_classes = len(shards.scores)
-        rows = range(unsigned(start), unsigned(end))
-        highest = shards.hessians[0]  # these two are room until the last loop writes them
-        totals = shards.hessians[-1]
-        for row in rows:
-            highest[row] = -np.inf
-            totals[row] = 0.0
-        for label in range(n_classes):
-            for row in rows:
-                highest[row] = max(highest[row], shards.scores[label, row])
-        for label in range(n_classes):
-            for row in rows:
-                shards.gradients[label, row] = exp(shards.scores[label, row] - highest[row])
-                totals[row] += shards.gradients[label, row]
-        factor = n_classes / (n_classes - 1)
-        for label in range(n_classes):
-            for row in rows:
-                shards.gradients[label, row] /= totals[row]
-        for label in range(n_classes):
-            for row in rows:
-                chance = shards.gradients[label, row]
-                shards.gradients[label, row] = chance - (shards.targets[row] == label)
-                shards.hessians[label, row] = chance * (1 - chance) * factor
+    def link(self, classes: Any) -> links.Link:
+        return links.Softmax(classes)
 
     def baseline(self, rows: RowSums) -> Array:
         return _log_shares(rows, self.n_classes)

@@ -5,13 +5,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ...runtime.bundle import Array
-from ...runtime.jit import part
-from ...runtime.scalars import unsigned
-from ..records import ROOT, Shards
-from .base import Leaves, Loss, RowSums
+from fastml._core.types import Array
+from fastml._model import links
+from fastml._model.losses.base import Leaves, Loss, RowSums
+from fastml.kernels.boosting import derivatives
+from fastml.kernels.boosting.records import ROOT
 
-_HUBER_REACH = 1.8  # typical residuals, which is Huber's 1.345 deviations of normal noise
 _USUAL_STEP = 20  # typical residuals
 _STANDARD_ERRORS = 3
 _FEWEST_ROWS = 20  # of a leaf that takes more than a usual step
@@ -26,13 +25,7 @@ class SquaredError(Loss):
 
     name = "squared_error"
     code = 0
-
-    @staticmethod
-    @part
-    def derivatives(shards: Shards, start: int, end: int) -> None:
-        for row in range(unsigned(start), unsigned(end)):
-            shards.gradients[0, row] = shards.scores[0, row] - shards.targets[row]
-            shards.hessians[0, row] = 1.0
+    kernel = derivatives.squared_error
 
     def baseline(self, rows: RowSums) -> Array:
         weight, total = rows.total(_residual_sums)
@@ -53,18 +46,7 @@ class Huber(Loss):
     code = 8
     setting = "delta", 0, np.inf
     follows_residuals = True
-
-    @staticmethod
-    @part
-    def derivatives(shards: Shards, start: int, end: int) -> None:
-        delta = _HUBER_REACH * shards.typical_residuals[0]
-        if len(shards.loss_parameters):
-            delta = shards.loss_parameters[0]
-        for row in range(unsigned(start), unsigned(end)):
-            excess = shards.scores[0, row] - shards.targets[row]
-            share = delta / max(abs(excess), delta)
-            shards.gradients[0, row] = excess * share
-            shards.hessians[0, row] = share
+    kernel = derivatives.huber
 
     def in_unit(self, unit: float) -> Self:
         deltas = (min(max(delta / unit, 1e-100), 1e100) for delta in self.parameters)
@@ -110,19 +92,7 @@ class Quantile(Loss):
     code = 1
     setting: ClassVar[tuple[str, float, float] | None] = "quantile", 0, 1
     follows_residuals = True
-
-    @staticmethod
-    @part
-    def derivatives(shards: Shards, start: int, end: int) -> None:
-        for output in range(len(shards.loss_parameters)):
-            quantile = shards.loss_parameters[output]
-            typical = shards.typical_residuals[output]
-            for row in range(unsigned(start), unsigned(end)):
-                excess = shards.scores[output, row] - shards.targets[row]
-                gradient = (excess > 0) * (1 - quantile) - (excess < 0) * quantile
-                slope = abs(gradient) if gradient else 0.5
-                shards.gradients[output, row] = gradient
-                shards.hessians[output, row] = 2 * slope * typical / max(abs(excess), typical)
+    kernel = derivatives.quantile
 
     @property
     def n_outputs(self) -> int:
@@ -151,7 +121,9 @@ class Quantiles(Quantile):
     """Several, with a score for each."""
 
     code = 9
-    link = "sorted"
+
+    def link(self, classes: Array | None) -> links.Link:
+        return links.Sorted(self.parameters)
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,22 @@
-"""Which loss a model's settings ask for, and which one a file holds."""
+"""The losses, and which one a model's settings ask for or a file holds."""
 
 from typing import Any
 
 import numpy as np
 
-from fastml._core.phrases import at_row
 from fastml._core.settings import one_of, real_number
-from fastml._core.types import Array
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._model import links
-from fastml.kernels.boosting.losses import (
-    LOSSES,
-    REGRESSION_LOSSES,
-    Custom,
-    Logistic,
-    Loss,
-    Quantile,
-    Quantiles,
-    Softmax,
-    SquaredError,
-)
-from fastml.kernels.boosting.losses.residuals import Huber
+from fastml._model.losses.amounts import Tweedie
+from fastml._model.losses.base import BY_CODE, Leaves, Loss
+from fastml._model.losses.classes import Logistic, Softmax
+from fastml._model.losses.custom import Custom
+from fastml._model.losses.residuals import Huber, Quantile, Quantiles, SquaredError
 
-_BY_NAME = {loss.name: loss for loss in REGRESSION_LOSSES}
+__all__ = ["Leaves", "Logistic", "Loss", "Quantile", "Softmax", "SquaredError", "Tweedie"]
+
+_OTHERS = Logistic, Softmax, Custom, Quantiles
+_BY_NAME = {loss.name: loss for loss in BY_CODE.values() if loss not in _OTHERS}  # a regressor's
 
 
 def loss_of_classes(setting: Any, n_classes: int) -> Loss:
@@ -56,7 +49,7 @@ def loss_of_numbers(model: Any) -> Loss:
 
 def idle_settings(setting: Any) -> dict[str, str]:
     """Those of the other losses, each with the loss that it needs."""
-    others = (loss for loss in REGRESSION_LOSSES if loss.name != setting)
+    others = (loss for loss in _BY_NAME.values() if loss.name != setting)
     return {loss.setting[0]: f'loss="{loss.name}"' for loss in others if loss.setting}
 
 
@@ -70,7 +63,7 @@ def as_settings(loss: Loss) -> str:
 
 def read_loss(saved: Saved, n_classes: int) -> Loss:
     """From a file that may hold anything."""
-    kind = {loss.code: loss for loss in LOSSES}[saved.number("loss", int)]
+    kind = BY_CODE[saved.number("loss", int)]
     parameters = saved.numbers["loss_parameters"]
     require(type(parameters) is list and all(type(each) is float for each in parameters), "losses")
     if n_classes:
@@ -83,22 +76,3 @@ def read_loss(saved: Saved, n_classes: int) -> Loss:
     is_many = kind is Quantiles and len(parameters) > 1
     require(len(parameters) == 1 or is_many or (kind is Huber and not parameters), "losses")
     return kind(parameters=tuple(parameters))
-
-
-def check_targets(loss: Loss, targets: Array) -> None:
-    """Refuse those that the loss has no value for."""
-    is_bad, need = loss.unusable(targets)
-    if is_bad.any():
-        row = is_bad.argmax()
-        raise ValueError(
-            f'y is {targets[row]:g} {at_row(row)}, but loss="{loss.name}" needs {need}.'
-        )
-
-
-def link_of(loss: Loss, classes: Array | None) -> links.Link:
-    """The link that turns the loss's scores into predictions."""
-    if classes is not None:
-        return {"logit": links.Logit, "softmax": links.Softmax}[loss.link](classes)
-    if loss.link == "sorted":
-        return links.Sorted(loss.parameters)
-    return {"identity": links.Link, "log": links.Log}[loss.link]()

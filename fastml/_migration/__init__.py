@@ -7,15 +7,14 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._io.archive import tree_parts
 from fastml._io.checks import check_structure, require
+from fastml._io.model_file import Contents
+from fastml._model.losses import Logistic, Softmax, SquaredError
+from fastml._model.losses.residuals import AbsoluteError, Quantile
 from fastml._trees.candidates import means_of
 from fastml._trees.subsets import pack
 from fastml._trees.trees import Values
-from fastml.kernels.boosting.losses import Logistic, Softmax, SquaredError
-from fastml.kernels.boosting.losses.residuals import AbsoluteError, Quantile
 from fastml.kernels.predict.structure import add_up
 from fastml.kernels.splits.kinds import CATEGORY
-
-Contents = tuple[dict[str, Any], dict[str, Array]]
 
 
 def _tree_values(document: dict[str, Any], arrays: dict[str, Array]) -> Values:

@@ -7,9 +7,11 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 from scipy.optimize import brentq
 
-from ...runtime.bundle import Array
-from ..records import Shards
+from fastml._core.types import Array
+from fastml._model import links
+from fastml.kernels.boosting.records import Shards
 
+BY_CODE: dict[int, type["Loss"]] = {}
 _FARTHEST = 2.0**900
 
 
@@ -54,21 +56,27 @@ class Leaves:
 
 @dataclass(frozen=True)
 class Loss:
-    """What boosting minimises. The defaults suit a loss of numbers with a Newton step."""
+    """What a fit minimises. The defaults suit a loss of numbers with a Newton step."""
 
     n_classes: int = 0
     parameters: tuple[float, ...] = ()
 
     name: ClassVar[str]  # as the estimators' `loss`
-    code: ClassVar[int]  # in kernels and model files
-    link: ClassVar[str] = "identity"  # `_boosting/losses.py` finds the link by this name
+    code: ClassVar[int]  # in model files
+    kernel: ClassVar[Any]  # in `kernels/boosting/derivatives.py`
+    has_log_link: ClassVar[bool] = False
     # If it takes `parameters`: the estimator's setting for them, what each must exceed, and its
     # most.
     setting: ClassVar[tuple[str, float, float] | None] = None
     is_scaled: ClassVar[bool] = True  # its scores grow with the targets, so both may take any unit
-    follows_residuals: ClassVar[bool] = False  # `derivatives` reads `shards.typical_residuals`
-    # Writes `shards.gradients` and `shards.hessians` for a range of rows, without their weights.
-    derivatives: ClassVar[Any]
+    follows_residuals: ClassVar[bool] = False  # its kernel reads `shards.typical_residuals`
+
+    def __init_subclass__(cls) -> None:
+        BY_CODE[cls.code] = cls
+
+    def link(self, classes: Array | None) -> links.Link:
+        """What turns its scores into predictions."""
+        return links.Log() if self.has_log_link else links.Link()
 
     @property
     def n_outputs(self) -> int:
@@ -80,9 +88,8 @@ class Loss:
         """The loss that a fitted model predicts by, and is saved with."""
         return self
 
-    def unusable(self, targets: Array) -> tuple[Array, str]:
-        """Which targets it has no value for, and what it needs instead."""
-        return np.zeros(len(targets), np.bool_), ""
+    def check(self, targets: Array) -> None:
+        """Refuse the targets that it has no value for."""
 
     def in_unit(self, unit: float) -> Self:
         """The same loss, for targets and scores that are divided by `unit`."""
@@ -102,7 +109,7 @@ class Loss:
         raise NotImplementedError
 
     def prepare(self, shards: Shards) -> None:
-        """Whatever Python must do before `derivatives`."""
+        """Whatever Python must do before the kernel."""
 
     def steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
         """What each leaf adds to its rows' scores: a Newton step, cut short if that is safer."""

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, softmax
 
-from ...runtime.bundle import Array
-from ...runtime.jit import part
-from ..records import Shards
-from .base import Leaves, Loss, RowSums, find_root
+from fastml._core.types import Array
+from fastml._model.losses.base import Leaves, Loss, RowSums, find_root
+from fastml.kernels.boosting import derivatives
+from fastml.kernels.boosting.records import Shards
 
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 _MOST_HALVINGS = 30
@@ -53,11 +53,7 @@ class Custom(Loss):
     name = "custom"
     code = -1  # no file holds it
     is_scaled = False
-
-    @staticmethod
-    @part
-    def derivatives(shards: Shards, start: int, end: int) -> None:
-        """`prepare` has written them."""
+    kernel = derivatives.given
 
     @property
     def n_outputs(self) -> int:

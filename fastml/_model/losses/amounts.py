@@ -6,12 +6,10 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import xlogy
 
-from ...runtime.bundle import Array
-from ...runtime.exponential import exp
-from ...runtime.jit import part
-from ...runtime.scalars import unsigned
-from ..records import Shards
-from .base import Loss, RowSums
+from fastml._core.phrases import at_row
+from fastml._core.types import Array
+from fastml._model.losses.base import Loss, RowSums
+from fastml.kernels.boosting import derivatives
 
 _LARGEST = 1e100
 
@@ -29,29 +27,24 @@ class Tweedie(Loss):
 
     name = "tweedie"
     code = 7
-    link = "log"
+    has_log_link = True
     setting: ClassVar[tuple[str, float, float] | None] = "power", 1, 2
     is_scaled = False
-
-    @staticmethod
-    @part
-    def derivatives(shards: Shards, start: int, end: int) -> None:
-        power = shards.loss_parameters[0]
-        for row in range(unsigned(start), unsigned(end)):
-            seen = shards.targets[row] * exp((1 - power) * shards.scores[0, row])
-            expected = exp((2 - power) * shards.scores[0, row])
-            shards.gradients[0, row] = expected - seen
-            shards.hessians[0, row] = expected
+    kernel = derivatives.tweedie
 
     @property
     def power(self) -> float:
         """1 is Poisson's, and 2 is the gamma distribution's."""
         return self.parameters[0]
 
-    def unusable(self, targets: Array) -> tuple[Array, str]:
+    def check(self, targets: Array) -> None:
         is_low = targets <= 0 if self.power == 2 else targets < 0
         need = "above zero" if self.power == 2 else "that are not negative"
-        return is_low | (targets > _LARGEST), f"targets {need}, up to {_LARGEST:g}"
+        if (is_bad := is_low | (targets > _LARGEST)).any():
+            raise ValueError(
+                f'y is {targets[is_bad][0]:g} {at_row(is_bad.argmax())}, but loss="{self.name}" '
+                f"needs targets {need}, up to {_LARGEST:g}."
+            )
 
     def hessian_unit(self, rows: RowSums) -> float:
         return min(rows.largest_target, 1) ** (2 - self.power)
