@@ -1,6 +1,6 @@
 """The forecaster of a version 3 file. Its design differs too much to be rewritten as today's.
 
-It adds a linear model and boosted trees to a base forecast. This module and `kernels/migration` are
+It adds a linear model and boosted trees to a base forecast. This module and its features are
 all that is kept of it: enough to forecast as it did, and to be saved again.
 """
 
@@ -10,102 +10,19 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._io.spreads import read_spread
+from fastml._migration.features import INTERMITTENT, Features, count_features
 from fastml._model.spread import Spread
 from fastml._trees.prediction import add_trees
 from fastml._trees.trees import Trees
-from fastml.kernels.migration import features as kernels
-from fastml.kernels.migration.records import (
-    INTERMITTENT,
-    N_STATES,
-    Features,
-    History,
-    Questions,
-    States,
-)
-from fastml.kernels.migration.states import N_SMOOTHERS
 
 _KINDS = "steady", "intermittent", "young"
 _LARGEST_AMOUNT = 20  # that the linear model reads, in scales
 _NEW_SHOCKS = 1.05  # plus one over the number of seasons seen, it multiplies the bands' variance
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Where the features are in a row. The known columns come first."""
-
-    n_known: int
-    n_seasons: int
-
-    @property
-    def first_amount(self) -> int:
-        """Those before it show how large an error may be. The others suit a linear model."""
-        n_plain = (1 + kernels.PLAIN_PER_KNOWN) * self.n_known + kernels.PLAIN
-        return n_plain + kernels.PLAIN_PER_SEASON * self.n_seasons + kernels.SIZES
-
-    @property
-    def n_amounts(self) -> int:
-        """From the first on."""
-        further = kernels.AMOUNTS_PER_FURTHER_SEASON * (self.n_seasons - 1)
-        return kernels.AMOUNTS + kernels.AMOUNTS_PER_KNOWN * self.n_known + further
-
-    @property
-    def width(self) -> int:
-        """With a last column, for what the linear model gives."""
-        return self.first_amount + self.n_amounts + 1
-
-
-def make_features(
-    panel: Any, seasons: list[int], asked: Any, known: Array, n_threads: int
-) -> Features:
-    """Of the forecasts that are asked about a panel, with the known columns at the time of each."""
-    n_rows, n_known = known.shape
-    width = Columns(n_known, len(seasons)).width
-    history = History(
-        values=panel.values,
-        known=panel.known,
-        starts=panel.starts,
-        first_periods=panel.first_periods,
-        seasons=np.array(seasons),
-    )
-    questions = Questions(
-        starts=np.searchsorted(asked.series, np.arange(len(panel.starts))),
-        origins=asked.origins,
-        steps=asked.steps,
-        known=known,
-    )
-    features = Features(
-        values=np.zeros((n_rows, width), np.float32),
-        bases=np.empty(n_rows),
-        scales=np.empty(n_rows),
-        noises=np.empty(n_rows),
-        kinds=np.empty(n_rows, np.uint8),
-        has_negatives=np.empty(n_rows, np.bool_),
-    )
-    features.values[:, :n_known] = np.clip(known, -1e30, 1e30)
-    longest = panel.lengths.max()
-
-    def job(counter: Array, _: int) -> None:
-        levels, trends, seasonals, errors = np.empty((4, N_SMOOTHERS, longest))
-        states = States(
-            series=np.empty((N_STATES, longest)),
-            levels=levels,
-            trends=trends,
-            seasonals=seasonals,
-            errors=errors,
-            usual_known=np.empty((n_known, longest)),
-            slopes=np.empty((n_known, longest)),
-            row=np.empty(width - n_known - 1),
-        )
-        kernels.write_features(counter, states, history, questions, features)
-
-    threads.share(job, n_threads, 20 * len(panel.values) + features.values.size)
-    return features
 
 
 @dataclass(frozen=True)
@@ -148,13 +65,13 @@ class Version3Model:
     @classmethod
     def read(cls, saved: Saved, names: tuple[str, ...], seasons: list[int]) -> "Version3Model":
         """`names` are those of the known columns."""
-        columns = Columns(len(names), len(seasons))
+        n_amounts, width = count_features(len(names), len(seasons))
         known = replace(saved.schema, n_columns=len(names), names=names)
         special = [*known.categories, *known.dates, *known.styles, *known.left_out]
-        require(saved.schema.n_columns == columns.width, "columns")
+        require(saved.schema.n_columns == width, "columns")
         require(max(special, default=-1) < known.n_columns, "columns")
         learners = {
-            number: _Learner.read(saved, kind, columns.n_amounts)
+            number: _Learner.read(saved, kind, n_amounts)
             for number, kind in enumerate(_KINDS)
             if kind in saved.more_trees
         }
@@ -165,7 +82,7 @@ class Version3Model:
     ) -> tuple[Array, Array]:
         """The predictions, and their quantiles. Without a spread, those are a seasonal naive
         forecast's, with normal errors."""
-        features = make_features(panel, self.seasons, asked, known, n_threads)
+        features = Features(panel, self.seasons, asked, known, n_threads)
         predictions = features.bases.copy()
         n_seasons = np.where(features.kinds == INTERMITTENT, 1, -(-asked.steps // self.seasons[0]))
         margins = np.outer(features.noises * np.sqrt(np.pi / 2 * n_seasons), ndtri(chances))

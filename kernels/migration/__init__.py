@@ -1,1 +1,1 @@
-"""The features that a forecaster in a model file of version 3 reads. Nothing else uses them."""
+"""What only a forecaster in a model file of version 3 needs. It must never change."""

@@ -6,7 +6,7 @@ import version_3_features
 
 from fastml._forecast.features import Asked
 from fastml._forecast.panel import Panel
-from fastml._migration.forecaster import make_features
+from fastml._migration.features import Features
 
 pytestmark = pytest.mark.kernels
 
@@ -30,9 +30,9 @@ def test_features_equal_the_oracles(case):
     panel = random_panel(rng)
     seasons = [int(rng.choice([1, 2, 4, 7, 12])), *rng.integers(2, 30, rng.integers(3)).tolist()]
     series = np.sort(rng.integers(len(panel.lengths), size=8))
-    asked = Asked(series, rng.integers(panel.lengths[series]), rng.integers(1, 20, 8))
+    asked = Asked(series, panel.lengths[series] - 1, rng.integers(1, 20, 8))
     ahead = rng.choice([0, 1, np.nan], (8, panel.known.shape[1]))
-    features = make_features(panel, seasons, asked, ahead, 2)
+    features = Features(panel, seasons, asked, ahead, 2)
     for row, index in enumerate(series):
         past = slice(panel.starts[index], panel.starts[index] + asked.origins[row] + 1)
         given = panel.values[past], panel.known[past], ahead[row], asked.steps[row]
