@@ -11,7 +11,7 @@ from fastml._migration import migrate
 
 
 def _build(saved: model_file.Saved) -> Any:
-    require(saved.model in (*registry.ESTIMATORS.values(), "Forecaster"), "parts")
+    require(saved.model in registry.MODELS, "parts")
     return registry.find(saved.model)._from_saved(saved)
 
 

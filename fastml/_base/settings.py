@@ -102,9 +102,9 @@ class ClassSettings:
     Parameters
     ----------
     class_weight : dict or "balanced"
-        A factor for the weights of each class's rows, by label. "balanced" makes every class count
-        the same. A forest also takes "balanced_subsample", which does that within each tree's
-        sample. For several targets, give a list with a dict for each.
+        A factor for the weights of each class's rows, by label. "balanced" gives every class the
+        same total weight. A forest also takes "balanced_subsample", which does that within each
+        tree's sample. For several targets, give a list with a dict for each.
     """
 
     class_weight: dict[Any, float] | list[dict[Any, float]] | str | None = None

@@ -15,7 +15,6 @@ from fastml._booster.several import joined
 from fastml._booster.training import Training
 from fastml._booster.trials import Budget, learnable
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
-from fastml._boosting.intervals import WithIntervals
 from fastml._boosting.quantile_shifts import needs_shifts
 from fastml._boosting.settings import AutoSettings, ClassLoss, ObjectiveSettings, RegressionLoss
 from fastml._boosting.styles import Chooser, enough_folds, list_styles
@@ -59,10 +58,8 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
         such a dict under each one's name.
     """
 
-    pair_split = "difference"
     windows = None
     warm_start = False
-    class_weight = None
 
     def _fit(self, source: Source) -> None:
         deadline = np.inf
@@ -75,15 +72,14 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
         rows = rows.with_weight()
         parts = rows.by_target()
         folds = splitter.folds(rows, self._seed)
-        cost = _COST_OF_FOLDS if self._wants_intervals or needs_shifts(self._loss) else 1
+        cost = _COST_OF_FOLDS if self._wants_intervals or needs_shifts(self._objective.loss) else 1
         chosen = []
         with closing(self._progress(_STAGES * len(parts), "stage")) as progress:
             for index, part in enumerate(parts):
                 share = 1 / cost / (len(parts) - index)
                 own = part, schema, folds, splitter.given, budget.part(share)
                 chosen.append(self._choose(*own, progress.update))
-        self._keep_chosen(chosen)
-        self._remember(schema)
+        self._keep_chosen(schema, chosen)
         if folds or self._wants_intervals:
             self._calibrate_by_folds(rows, splitter, partial(self._fit_again, chosen))
 
@@ -97,7 +93,7 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
         tick: Callable[[], Any],
     ) -> _Chosen:
         """For one target."""
-        folds = learnable(folds, rows.targets, self._loss)
+        folds = learnable(folds, rows.targets, self._objective.loss)
         given = self._given_tests(schema)
         found = self._find(rows, schema, given, given_folds, budget.part(1 / 4))
         tick()
@@ -110,7 +106,7 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
         training.add_round()  # nothing can be held out, so there is little but a baseline to learn
         return _Chosen(training.result(), {"blend": []}, found.candidates, None)
 
-    def _keep_chosen(self, chosen: list[_Chosen]) -> None:
+    def _keep_chosen(self, schema: Schema, chosen: list[_Chosen]) -> None:
         model, self.settings_, self._found, _ = chosen[0]
         if self._target.is_several:
             model = joined([each.model for each in chosen])
@@ -119,7 +115,7 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
             )
             pairs = [each.found[reading(each.found, Reads.PAIR)] for each in chosen]
             self._found = merge_candidates(pairs)
-        self._keep(model, [])
+        self._keep_rounds(schema, model, [])
 
     def _fit_again(self, chosen: list[_Chosen], rows: Labelled) -> BoostedTrees:
         models = []
@@ -129,26 +125,23 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
             models.append(each.chooser.fit_again(part, Budget(self._n_threads)))
         return joined(models) if self._target.is_several else models[0]
 
-    def _idle_settings(self) -> dict[str, str]:
-        idle = super()._idle_settings()
-        return {name: need for name, need in idle.items() if name != "pair_split"}
-
     def _find(
         self, rows: Labelled, schema: Schema, given: Tests, folds: Sequence[Fold], budget: Budget
     ) -> Tests:
         if not self._finds_tests or rows.sparse:
             return Tests(given.candidates[:0], given.sums)
-        sample: Array = search_rows(len(rows), self._n_classes)
+        n_classes = self._objective.loss.n_classes
+        sample: Array = search_rows(len(rows), n_classes)
         own_folds = folds_within(folds, sample)
-        task = rows[sample], schema, given, self._n_classes
+        task = rows[sample], schema, given, n_classes
         return find_tests(*task, budget, self._objective, own_folds, with_sums=True)
 
-    def _add_state(self, saved: Saved) -> None:
-        super()._add_state(saved)
+    def _write_extras(self, saved: Saved) -> None:
+        super()._write_extras(saved)
         saved.numbers["chosen"] = self.settings_
 
-    def _take_state(self, saved: Saved) -> None:
-        super()._take_state(saved)
+    def _read_extras(self, saved: Saved) -> None:
+        super()._read_extras(saved)
         self.settings_ = saved.numbers["chosen"]
         require(type(self.settings_) is dict, "settings")
 
@@ -174,7 +167,7 @@ class AutoClassifier(BoostedClassifier, BaseAuto, ClassLoss):
 
 @documented
 @settings
-class AutoRegressor(WithIntervals, BoostedRegressor, BaseAuto, RegressionLoss):
+class AutoRegressor(BoostedRegressor, BaseAuto, RegressionLoss):
     """A boosted model that predicts numbers, and needs no tuning.
 
     It chooses its rounds, learning rate, tree size, penalties and tests by cross-validation on the

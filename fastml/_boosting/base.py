@@ -1,13 +1,15 @@
 """What every boosted model can do once it is fitted."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastml._base.calibration import held_out_predictions
 from fastml._base.ensemble import Ensemble
-from fastml._base.estimator import Classifier, Regressor
+from fastml._base.intervals import IntervalRegressor
+from fastml._base.settings import ClassSettings
+from fastml._base.tasks import OddsClassifier
 from fastml._booster.booster import BoostedTrees
 from fastml._booster.parameters import Parameters
 from fastml._boosting.quantile_shifts import needs_shifts, quantile_shifts
@@ -19,12 +21,13 @@ from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
 from fastml._data.target import Target
-from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._model import links, losses
+from fastml._model import losses
 from fastml._model.constraints import Constraints
 from fastml._model.losses import Loss
 from fastml._model.model import Model
+from fastml._model.part import Part
+from fastml._model.tree_parts import TreeSum
 from fastml._trees.candidates import Tests
 from fastml._trees.node_tests import reads_column
 from fastml._trees.prediction import add_trees
@@ -62,22 +65,16 @@ class BoostedEstimator(Ensemble):
     validation_score_ : array
         The validation score after each round, where higher is better. It is empty if the fit did
         not stop early by validation rows, which an Auto fit never does.
-    validation_loss_ : array
-        Its negative.
     """
 
-    _takes_sparse = True
+    _part_class = TreeSum
 
     loss: Any
-
     offset: Any
     exposure: Any
     monotonic_cst: Any
     interaction_cst: Any
-    _baseline: Array
     _shifts: Array  # the part of the baseline that calibrates quantiles
-    _loss: Loss
-    _offset: Offset
     _objective: Parameters  # during a fit: the loss, the offset and the constraints
 
     def _choose_loss(self) -> Loss:
@@ -91,23 +88,22 @@ class BoostedEstimator(Ensemble):
         earlier = super()._start(schema, target)
         loss = self._choose_loss()
         if target.is_several and loss.n_outputs > 1:
-            raise ValueError("Several quantiles need one target. Fit a model for each quantile.")
+            raise ValueError("Several quantiles need one target. Fit a model for each target.")
         offset = Offset.read(self.offset, self.exposure, schema)
         constraints = Constraints.read(self.monotonic_cst, self.interaction_cst, schema)
         self._objective = Parameters(loss, offset, constraints, seed=self._seed)
         _check_objective(self._objective, schema)
         if earlier:
             self._check_change()
-        self._loss = loss.fitted
-        self._offset = offset
         return earlier
 
     def _check_change(self) -> None:
         """Between the fitted model's objective and that of a warm start."""
-        new, old = self._objective.loss.fitted, self._loss
+        new, old = self._objective.loss.fitted, self._model.loss
+        assert old
         both = [loss.link(self._target.classes) for loss in (new, old)]
         meanings = [(type(link), getattr(link, "ranks", None)) for link in both]
-        if meanings[0] != meanings[1] or self._objective.offset != self._offset:
+        if meanings[0] != meanings[1] or self._objective.offset != self._model.offset:
             raise ValueError(
                 "warm_start cannot change the link, the quantiles' order, the offset or the "
                 "exposure, since the trees so far would mean something else. Fit anew."
@@ -128,91 +124,54 @@ class BoostedEstimator(Ensemble):
             )
         return tests
 
-    def _keep(self, model: BoostedTrees, validation_losses: list[float]) -> None:
+    def _as_model(self, schema: Schema, part: Part, baseline: Array | None = None) -> Model:
+        objective = self._objective
+        return Model(schema, self._target, part, objective.loss.fitted, baseline, objective.offset)
+
+    def _keep_rounds(self, schema: Schema, boosted: BoostedTrees, losses: list[float]) -> None:
+        """`losses` are those of any validation rows."""
+        self._keep(self._as_model(schema, TreeSum(boosted.trees), boosted.baseline))
         del self._objective  # which may hold the user's function
-        self._baseline = model.baseline
-        self._shifts = np.zeros(len(model.baseline))
-        self._trees = model.trees
-        self.n_iter_ = len(model.trees) // self._n_outputs()
-        self.validation_loss_ = np.array(validation_losses)
+        self._shifts = np.zeros(len(boosted.baseline))
+        self.n_iter_ = len(boosted.trees) // boosted.trees.n_outputs
+        self.validation_score_ = -np.array(losses)
 
-    def _n_outputs(self) -> int:
-        return self._loss.n_outputs * self._target.n_columns
-
-    def _add_state(self, saved: Saved) -> None:
-        super()._add_state(saved)
-        saved.numbers |= {
-            "n_iter": self.n_iter_,
-            "loss": self._loss.code,
-            "loss_parameters": list(self._loss.parameters),
-            "offset": self._offset.added,
-            "exposure": self._offset.logged,
-        }
-        saved.vectors |= {"baseline": self._baseline, "validation_loss": self.validation_loss_}
+    def _write_extras(self, saved: Saved) -> None:
+        super()._write_extras(saved)
+        saved.numbers["n_iter"] = self.n_iter_
+        saved.vectors["validation_loss"] = -self.validation_score_
         if self._shifts.any():
             saved.vectors["shifts"] = self._shifts
 
-    def _take_state(self, saved: Saved) -> None:
-        self._loss = losses.read_loss(saved, self._n_classes)
-        self._offset = Offset.read(saved.numbers["offset"], saved.numbers["exposure"], saved.schema)
-        require(self._loss.n_outputs == 1 or not saved.target.is_several, "losses")
-        super()._take_state(saved)
-        self._baseline = saved.vector("baseline", self._n_outputs())
-        self._shifts = np.zeros(self._n_outputs())
+    def _read_extras(self, saved: Saved) -> None:
+        super()._read_extras(saved)
+        self._shifts = np.zeros(len(saved.vectors["baseline"]))
         if "shifts" in saved.vectors:
-            self._shifts = saved.vector("shifts", self._n_outputs())
+            self._shifts = saved.vector("shifts", len(self._shifts))
         self.n_iter_ = saved.number("n_iter", int)
-        self.validation_loss_ = saved.vectors["validation_loss"]
-
-    @property
-    def _score_link(self) -> Any:
-        return links.for_target(self._target, self._loss.link(self._target.classes))
-
-    def _model(self) -> Model:
-        start: dict[str, Any] = {"baseline": self._baseline, "offset": self._offset}
-        return Model(self._schema, self._trees, self._score_link, loss=self._loss, **start)
-
-    def _scores(self, X: Any) -> Array:
-        table = self._read(X)
-        return add_trees(self._trees, table, self._model().first_scores(table), self._n_threads)
+        self.validation_score_ = -saved.vectors["validation_loss"]
 
     def _calibrate_by_folds(
         self, rows: Labelled, splitter: Splitter, fit_again: Callable[[Labelled], BoostedTrees]
     ) -> None:
         """Shift any quantiles, and calibrate any intervals. `fit_again` takes other rows."""
 
-        def scores_of(train: Labelled, held_out: Labelled) -> Array:
+        def model_of(train: Labelled) -> Model:
             baseline, trees = fit_again(train)
-            model = Model(
-                self._schema, trees, baseline=baseline + self._shifts, offset=self._offset
-            )
-            scores = model.first_scores(held_out.values)
-            return add_trees(trees, held_out.values, scores, self._n_threads)
+            return replace(self._model, part=TreeSum(trees), baseline=baseline + self._shifts)
 
-        if needs_shifts(self._loss):
-            self._shifts = quantile_shifts(rows, splitter, self._loss, scores_of)
-            self._baseline = self._baseline + self._shifts
+        def scores_of(train: Labelled, held_out: Labelled) -> Array:
+            return model_of(train).scores(held_out.values, self._n_threads)
+
+        model: Any = self._model
+        if needs_shifts(model.loss):
+            self._shifts = quantile_shifts(rows, splitter, model.loss, scores_of)
+            self._fitted = replace(model, baseline=model.baseline + self._shifts)
         if self._wants_intervals:
-            folds = splitter.folds(rows, self._seed)
-            held_out, scores = held_out_predictions(rows, folds, scores_of)
-            self._calibrate(held_out, self._score_link.central(self._score_link.predict(scores)))
+            self._calibrate_on_folds(rows, splitter.folds(rows, self._seed), model_of)
 
     def _staged_scores(self, X: Any) -> Iterator[Array]:
-        table = self._read(X)
-        return staged_scores(self._model(), table, self._n_threads)
-
-    @on_fitted
-    def predict(self, X: Any) -> Array:
-        """Predict each row.
-
-        Returns
-        -------
-        array of shape (n_rows,)
-            A class label or a number for each row. Several quantiles or targets give a column for
-            each.
-        """
-        scores = self._scores(X)
-        return self._score_link.predict(scores)
+        return staged_scores(self._model, self._read(X), self._n_threads)
 
     @on_fitted
     def apply(self, X: Any) -> Array:
@@ -225,15 +184,9 @@ class BoostedEstimator(Ensemble):
             quantile or target.
         """
         leaves = super().apply(X)
-        if self._n_outputs() == 1:
+        if self._trees.n_outputs == 1:
             return leaves
-        return leaves.reshape(len(leaves), -1, self._n_outputs())
-
-    @property
-    def validation_score_(self) -> Array:
-        """The validation score after each round, where higher is better."""
-        self._require_fit()
-        return -self.validation_loss_
+        return leaves.reshape(len(leaves), -1, self._trees.n_outputs)
 
     @on_fitted
     def staged_predict(self, X: Any) -> Iterator[Array]:
@@ -244,31 +197,16 @@ class BoostedEstimator(Ensemble):
         iterator of arrays
             What `predict` would give with that many rounds.
         """
-        stages = self._staged_scores(X)
-        return map(self._score_link.predict, stages)
+        return map(self._model.link.predict, self._staged_scores(X))
 
 
-class BoostedClassifier(Classifier, BoostedEstimator):
+class BoostedClassifier(ClassSettings, OddsClassifier, BoostedEstimator):
     """A boosted model that predicts classes."""
-
-    _takes_several = False
 
     def _choose_loss(self) -> Loss:
         if self.n_classes_ < 2:
             raise ValueError(f"y holds only one class, {self.classes_[0]}. Boosting needs two.")
         return losses.loss_of_classes(self.loss, self.n_classes_)
-
-    @on_fitted
-    def decision_function(self, X: Any) -> Array:
-        """Give each row's raw score.
-
-        Returns
-        -------
-        array of shape (n_rows,) or (n_rows, n_classes)
-            The log-odds of the second of two classes, or a score for each of more.
-        """
-        scores = self._scores(X)
-        return scores[:, 0] if self.n_classes_ == 2 else scores
 
     @on_fitted
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
@@ -283,18 +221,6 @@ class BoostedClassifier(Classifier, BoostedEstimator):
         return (scores[:, 0] if self.n_classes_ == 2 else scores for scores in stages)
 
     @on_fitted
-    def predict_proba(self, X: Any) -> Array:
-        """Predict each class's probability.
-
-        Returns
-        -------
-        array of shape (n_rows, n_classes)
-            The columns are in the order of `classes_`.
-        """
-        scores = self._scores(X)
-        return self._score_link.probabilities(scores)
-
-    @on_fitted
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """Predict the probabilities after each round.
 
@@ -303,10 +229,10 @@ class BoostedClassifier(Classifier, BoostedEstimator):
         iterator of arrays
             What `predict_proba` would give with that many rounds.
         """
-        return (self._score_link.probabilities(scores) for scores in self._staged_scores(X))
+        return map(self._model.link.probabilities, self._staged_scores(X))
 
 
-class BoostedRegressor(Regressor, BoostedEstimator):
+class BoostedRegressor(IntervalRegressor, BoostedEstimator):
     """A boosted model that predicts numbers."""
 
     def _idle_settings(self) -> dict[str, str]:
@@ -317,13 +243,14 @@ class BoostedRegressor(Regressor, BoostedEstimator):
 
     def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
         score = super()._scorer(y, weights)
-        return lambda predictions: score(self._score_link.central(predictions))
+        return lambda predictions: score(self._model.link.central(predictions))
 
 
 def staged_scores(model: Model, table: Any, n_threads: int) -> Iterator[Array]:
     """A boosted model's scores after each round."""
     scores = model.first_scores(table)
-    step = model.trees.n_outputs
-    for first in range(0, len(model.trees), step):
-        end = min(first + step, len(model.trees))
-        yield add_trees(model.trees, table, scores, n_threads, first, end).copy()
+    assert isinstance(model.part, TreeSum)
+    trees = model.part.trees
+    for first in range(0, len(trees), trees.n_outputs):
+        end = min(first + trees.n_outputs, len(trees))
+        yield add_trees(trees, table, scores, n_threads, first, end).copy()

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,9 @@ from sklearn.metrics import get_scorer
 
 from fastml._core.types import Array
 from fastml._core.warn import warn
+from fastml._data.offset import Offset
+from fastml._data.schema import Schema
+from fastml._model.part import Part
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,19 @@ def _takes_weights(score: Callable[..., float], weights: Array) -> bool:
     return True
 
 
-def validation_loss(model: Any, validation: Any) -> Callable[[], float]:
+@dataclass(frozen=True)
+class _KeptScores(Part):
+    """The validation rows' scores, which a fit keeps up to date."""
+
+    validation: Any
+
+    def scores(self, table: Any, start: Array, n_threads: int) -> Array:
+        if table is not self.validation.rows.values:
+            raise ValueError("scoring may ask the model only about the X that it is given, whole.")
+        return self.validation.scores * self.validation.unit
+
+
+def validation_loss(model: Any, schema: Schema, validation: Any) -> Callable[[], float]:
     """A function that gives the loss of the validation rows, or their negated `scoring`."""
     if model.scoring is None or model.scoring == "loss":
         return validation.loss
@@ -52,19 +67,13 @@ def validation_loss(model: Any, validation: Any) -> Callable[[], float]:
     rows = validation.rows
     y = model._target.decode(rows.targets)
 
-    def scores_of(X: Any) -> Array:
-        if X is not rows.values:
-            raise ValueError("scoring may ask the model only about the X that it is given, whole.")
-        return validation.scores * validation.unit
-
     # The scorer asks a model for predictions, and gets them from the scores that the fit keeps.
     stand_in = copy.copy(model)
-    stand_in._scores = scores_of
-    stand_in._require_fit = lambda: None
-    link = model._score_link
+    stand_in._keep(replace(model._as_model(schema, _KeptScores(validation)), offset=Offset()))
+    stand_in._read = lambda X: X
 
     def predict(X: Any) -> Array:
-        return link.central(link.predict(scores_of(X)))
+        return stand_in._model.best_guesses(X, 1)
 
     if isinstance(model.scoring, str):  # which wants one column
         stand_in.predict = predict

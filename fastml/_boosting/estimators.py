@@ -5,11 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
-
-from fastml._base.estimator import fit_to
+from fastml._base.predictor import fit_to
 from fastml._base.settings import (
-    ClassSettings,
     EnsembleSettings,
     RunSettings,
     SplitSettings,
@@ -24,18 +21,18 @@ from fastml._booster.training import Training
 from fastml._booster.validation import Curve
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.callbacks import Progress, read_callbacks, validation_loss
-from fastml._boosting.intervals import WithIntervals
 from fastml._boosting.settings import BoostingSettings, ClassLoss, ObjectiveSettings, RegressionLoss
 from fastml._core.docstrings import documented
 from fastml._core.peers import with_hints
 from fastml._core.scales import tame_weights
 from fastml._core.settings import flag, real_number, whole_number
+from fastml._core.types import Array
 from fastml._data.folds import Splitter, hold_out
 from fastml._data.inputs import read_like
 from fastml._data.labelled import Labelled
+from fastml._data.schema import Schema
 from fastml._data.source import Source, TrainingData
 from fastml._data.target_columns import read_weights
-from fastml._pairs.search import find_pairs
 from fastml.kernels.binning.records import BINS
 
 _NO_ROWS = Source(None, None, None)
@@ -88,21 +85,13 @@ class BaseBoosting(
         source = Source(X, y, sample_weight, groups)
         return fit_to(self, source, validation=validation, callbacks=callbacks)
 
-    def _fit(
-        self,
-        source: Source,
-        validation: Source = _NO_ROWS,
-        callbacks: Any = None,
-        remote_booster: Any = None,
-    ) -> None:
+    def _fit(self, source: Source, validation: Source = _NO_ROWS, callbacks: Any = None) -> None:
         data, splitter = self._read_related(source, max_rows=MAX_ROWS)
         earlier = self._start(data.schema, data.target)
         parameters = self._boosting_parameters()
         data.rows.each(parameters.check_rows)
         rows, held_out, splitter = self._hold_out(data, validation, splitter)
-        kept = data._replace(rows=rows)
-        search = partial(find_pairs, kept, splitter.given, self.n_jobs, objective=self._objective)
-        self._search(data.schema, search)
+        self._search(data._replace(rows=rows), splitter, self._objective)
         tests = self._tests(data.schema)
         start: Any = partial(
             Training,
@@ -113,10 +102,12 @@ class BaseBoosting(
         )
         if data.target.is_several:
             start = partial(SeveralTrainings, start)
-        so_far = BoostedTrees(self._baseline - self._shifts, earlier[0]) if earlier else None
-        remote = {"remote_booster": remote_booster} if remote_booster else {}
-        self._boost(start(rows, held_out=held_out, earlier=so_far, **remote), callbacks)
-        self._remember(data.schema)
+        given: dict[str, Any] = {"held_out": held_out}
+        if earlier:
+            given["earlier"] = BoostedTrees(self._model.baseline - self._shifts, earlier[0])
+        if source.cluster:
+            given["remote_booster"] = partial(source.cluster.booster, self.n_jobs)
+        self._boost(start(rows, **given), data.schema, callbacks)
 
         def fit_again(train: Labelled) -> BoostedTrees:
             training = start(train)
@@ -145,6 +136,10 @@ class BaseBoosting(
             max_memory=real_number("max_memory", self.max_memory, 0, above=True),
         )
 
+    def _class_factors(self, *arguments: Any) -> Array:
+        self._factors = super()._class_factors(*arguments)
+        return self._factors
+
     def _read_validation(self, validation: Source, data: TrainingData) -> Labelled:
         """A `class_weight` of "balanced" goes by the training rows."""
         if validation.X is None or validation.y is None:
@@ -153,9 +148,7 @@ class BaseBoosting(
         weights = tame_weights(read_weights(validation.sample_weight, len(values)))
         targets = data.target.read_more(validation.y, len(values), "y_val")
         if data.target.has_classes:
-            totals = np.bincount(targets, weights, self.n_classes_)
-            counts = np.bincount(data.rows.targets)
-            weights *= self._class_factors(data.target, 0, counts, totals)[targets]
+            weights *= self._factors[targets]
         return Labelled(values, targets, weights)
 
     def _hold_out(
@@ -180,7 +173,7 @@ class BaseBoosting(
         is_held = hold_out(rows, share, self._seed)
         return rows[~is_held], rows[is_held], splitter
 
-    def _boost(self, training: Training, callbacks: Any) -> None:
+    def _boost(self, training: Training, schema: Schema, callbacks: Any) -> None:
         """Add the rounds that are wanted, and keep the result."""
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         patience = whole_number("n_iter_no_change", self.n_iter_no_change, 1)
@@ -190,7 +183,7 @@ class BaseBoosting(
         self._refuse_shrinking(wanted, training.n_earlier)
         n_rounds = wanted - training.n_earlier
         listeners = read_callbacks(callbacks)
-        loss = validation_loss(self, validation) if validation else None
+        loss = validation_loss(self, schema, validation) if validation else None
         with (
             closing(training.rounds(n_rounds)) as rounds,
             closing(self._progress(n_rounds, "round")) as bar,
@@ -202,12 +195,13 @@ class BaseBoosting(
                 answers = [listener(state) for listener in listeners]
                 if waited >= patience or any(answers):
                     break
-        self._keep(training.result(curve.best_round + 1 if validation else None), curve.losses)
+        n_kept = curve.best_round + 1 if validation else None
+        self._keep_rounds(schema, training.result(n_kept), curve.losses)
 
 
 @documented
 @settings
-class BoostingClassifier(ClassSettings, BoostedClassifier, BaseBoosting, ClassLoss):
+class BoostingClassifier(BoostedClassifier, BaseBoosting, ClassLoss):
     """A boosted model that predicts classes.
 
     It is histogram gradient boosting, like LightGBM: each round adds a small tree that corrects the
@@ -228,7 +222,7 @@ class BoostingClassifier(ClassSettings, BoostedClassifier, BaseBoosting, ClassLo
 
 @documented
 @settings
-class BoostingRegressor(WithIntervals, BoostedRegressor, BaseBoosting, RegressionLoss):
+class BoostingRegressor(BoostedRegressor, BaseBoosting, RegressionLoss):
     """A boosted model that predicts numbers.
 
     It is histogram gradient boosting, like LightGBM: each round adds a small tree that corrects the

@@ -138,12 +138,15 @@ class AutoSettings:
         About how many seconds the fit may take. With None, the model depends only on
         `random_state`.
     groups : "auto", list of lists of columns, or None
-        "auto" finds pairs and weighted sums of columns. Lists offer the differences within each of
-        them. None offers single columns only.
+        "auto" finds pairs and weighted sums of columns. Lists offer the pairs within each of them.
+        None offers single columns only.
+    pair_split : {"difference", "compare", "ratio", "product"}
+        Whether each pair's test is ``a - b <= t``, ``a <= b``, ``a / b <= t`` or ``a * b <= t``.
     verbose : bool
         Whether to show a progress bar.
     """
 
     time_limit: float | None = None
     groups: Groups = "auto"
+    pair_split: str = "difference"
     verbose: bool = False

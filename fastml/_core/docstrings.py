@@ -23,7 +23,8 @@ class _Arguments:
     X : table
         The rows: an array, a list of lists or of dicts, a sparse matrix, a pandas or polars frame,
         an Arrow table or a `Dataset`. Columns may hold numbers, text, dates, money and missing
-        values. A fitted model matches named columns by name, and ignores any others.
+        values. A fitted model matches named columns by name, and ignores any others. A model of
+        series takes series, as in its `fit`.
     y : array, series or table
         Each row's target: a class label for a classifier, and a number for a regressor. Several
         columns are several targets.

@@ -26,6 +26,7 @@ ESTIMATORS = {
     for task, suffix in TASKS.items()
     if name.endswith(suffix)
 }
+MODELS = *ESTIMATORS.values(), "Forecaster"  # which a file may hold
 FAMILIES = sorted({family for family, _ in ESTIMATORS})
 
 

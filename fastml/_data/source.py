@@ -27,8 +27,8 @@ class InputRules:
     is_linear: bool = False
     keeps_sparse: bool = False
     # A classifier's factor for each class of one column of the target, given the target, the
-    # column's number, the classes' rows, their weights and the schema.
-    class_factors: Callable[[Target, int, Array, Array, Schema], Array] | None = None
+    # column's number, the classes' weights, the number of rows and the schema.
+    class_factors: Callable[[Target, int, Array, int, Schema], Array] | None = None
     target: Target | None = None  # of an earlier fit, if y must be like that one's
 
 
@@ -48,8 +48,10 @@ class Source:
     y: Any
     sample_weight: Any
     groups: Any = None
+    cluster: Any = None  # on Dask, what grows boosted rounds or spreads trees on the workers
 
-    def _read_table(self, rules: InputRules) -> tuple[Any, Schema]:
+    def read_table(self, rules: InputRules) -> tuple[Any, Schema]:
+        """X alone."""
         if rules.schema:
             values = read_like(self.X, rules.schema, rules.estimator_name, rules.date_format)
             return values, rules.schema
@@ -59,7 +61,7 @@ class Source:
 
     def read(self, rules: InputRules) -> TrainingData:
         """A classifier's targets become indices among its classes."""
-        values, schema = self._read_table(rules)
+        values, schema = self.read_table(rules)
         if not rules.keeps_sparse:
             values = dense(values)
         if rules.is_linear:
@@ -71,8 +73,8 @@ class Source:
         if rules.class_factors:
             given = tame_weights(weights)
             for column, codes in enumerate(target.split(targets)):
-                sums = np.bincount(codes), np.bincount(codes, given)
-                weights *= rules.class_factors(target, column, *sums, schema)[codes]
+                totals = np.bincount(codes, given)
+                weights *= rules.class_factors(target, column, totals, len(codes), schema)[codes]
             if not weights.any():
                 raise ValueError("class_weight is zero for every row that has any weight.")
         if not rules.schema and not rules.is_linear:

@@ -1,5 +1,6 @@
 """Exact trees and forests under scikit-learn's names, and as its own estimators."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._data.target import Target
-from fastml._exact.shrinkage import Shrinkage
 from fastml._trees.one_tree import OneTree
 from fastml._trees.wording import subject
 from fastml.kernels.splits.kinds import COLUMN
@@ -120,16 +120,16 @@ def as_tree(model: Any) -> Any:
     return peer
 
 
-def _shrink(tree: Any, shrinkage: Shrinkage) -> None:
+def _shrink(tree: Any, shrunk: Callable[[Array], Array]) -> None:
     """The values of one of scikit-learn's `Tree`s."""
     state = tree.__getstate__()
     values = state["values"].copy()
     is_output = np.arange(values.shape[2]) < tree.n_classes[:, None]
-    values[:, is_output] = shrinkage.apply(values[:, is_output])
+    values[:, is_output] = shrunk(values[:, is_output])
     tree.__setstate__(state | {"nodes": state["nodes"].copy(), "values": values})
 
 
-def as_forest(model: Any, shrinkage: Shrinkage) -> Any:
+def as_forest(model: Any, shrunk: Callable[[Array], Array]) -> Any:
     """scikit-learn's own, whose trees are shrunk and predict indices among the classes."""
     from sklearn import ensemble
 
@@ -140,7 +140,7 @@ def as_forest(model: Any, shrinkage: Shrinkage) -> Any:
     peer.estimators_ = [tree.to_sklearn() for tree in model.estimators_]
     peer.n_estimators = len(peer.estimators_)
     for tree in peer.estimators_:
-        _shrink(tree.tree_, shrinkage)
+        _shrink(tree.tree_, shrunk)
         vars(tree).pop("feature_names_in_", None)  # the forest checks them, and passes an array on
         if is_classifier:
             indices = [np.arange(float(count)) for count in tree.tree_.n_classes]

@@ -8,10 +8,12 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 
+from fastml._base.capabilities import can
+from fastml._base.predictor import check_rows
 from fastml._core.docstrings import documented
 from fastml._core.types import Array
 from fastml._data.folds import read_folds
-from fastml._data.inputs import Checked, dense, read_training
+from fastml._data.inputs import Checked, dense
 from fastml._data.labelled import Labelled
 from fastml._data.target import Target
 from fastml._data.target_columns import read_weights
@@ -56,8 +58,8 @@ def choose_depth(
     """
     if not isinstance(tree, BaseTree):
         raise ValueError(f"tree must be a TreeClassifier or a TreeRegressor, not {tree!r}.")
-    values, schema = read_training(X, tree.categorical_features, tree.date_format)
-    values = dense(values)
+    checked = check_rows(tree, X)
+    values, schema = dense(checked.values), checked.schema
     target, coded = Target.read(y, len(values), is_classifier(tree))
     rows = Labelled(values, coded, read_weights(sample_weight, len(values)))
     if isinstance(cv, Integral) and groups is None:
@@ -72,6 +74,8 @@ def choose_depth(
     values, targets, weights = rows.values, target.decode(rows.targets), rows.weights
 
     model = clone(tree).set_params(cv=None)
+    if can(model, "intervals"):
+        model.set_params(intervals=False)
     curves = []
     for train, test in folds:
         own_groups = None if rows.groups is None else rows.groups[train]

@@ -1,12 +1,9 @@
 """The two random forests."""
 
-from typing import Any
-
-from fastml._base.estimator import Classifier, Regressor
+from fastml._base.intervals import IntervalRegressor
 from fastml._base.settings import ClassSettings, settings
-from fastml._boosting.intervals import WithIntervals
+from fastml._base.tasks import Classifier
 from fastml._core.docstrings import documented
-from fastml._core.snapshot import on_fitted
 from fastml._exact.forest_base import BaseForest
 from fastml._exact.settings import Amount, RegressionCriterion
 from fastml._exact.tree import TreeClassifier, TreeRegressor
@@ -39,21 +36,10 @@ class ForestClassifier(ClassSettings, Classifier, BaseForest):
 
     _tree_class = TreeClassifier
 
-    @on_fitted
-    def predict_proba(self, X: Any) -> Any:
-        """Predict each class's probability, as its mean share of the row's leaves.
-
-        Returns
-        -------
-        array of shape (n_rows, n_classes)
-            The columns are in the order of `classes_`. Several targets give a list of such arrays.
-        """
-        return self._mean_link.probabilities(self._means(X))
-
 
 @documented
 @settings
-class ForestRegressor(WithIntervals, RegressionCriterion, Regressor, BaseForest):
+class ForestRegressor(IntervalRegressor, RegressionCriterion, BaseForest):
     """A random forest of exact trees that predicts numbers.
 
     It takes most of the parameters of scikit-learn's `RandomForestRegressor`. A node may also

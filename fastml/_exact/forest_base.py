@@ -1,6 +1,6 @@
 """What the two random forests share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
@@ -12,20 +12,19 @@ import numpy as np
 from sklearn.base import clone
 
 from fastml._base.ensemble import Ensemble
-from fastml._base.estimator import Classifier
 from fastml._base.settings import EnsembleSettings, RunSettings, SplitSettings, TableSettings
+from fastml._base.tasks import Classifier
 from fastml._core import threads
 from fastml._core.scales import tame_scale, tame_weights
 from fastml._core.settings import flag, real_number, whole_number
 from fastml._core.snapshot import on_fitted
-from fastml._core.types import EPSILON, Array
+from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.copies import find_copies, hashes_of, mean_group_size
 from fastml._data.folds import Fold
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
-from fastml._data.target import Target
 from fastml._exact.as_sklearn import as_forest
 from fastml._exact.bags import Bags, balanced
 from fastml._exact.coding import has_few_values
@@ -35,16 +34,15 @@ from fastml._exact.limits import constrained, criterion_of, most_terms, plan_dra
 from fastml._exact.oblique import standardise
 from fastml._exact.settings import ExactSettings, ForestSettings
 from fastml._exact.shaping import Shape
-from fastml._exact.shrinkage import Shrinkage, Votes, shrinkage_of
+from fastml._exact.shrinkage import Votes, shrinkage_of
 from fastml._exact.table import code_table
 from fastml._exact.targets import check_targets, code_targets, cost_scale, with_weights
 from fastml._exact.tree_base import BaseTree
 from fastml._exact.warm_up import warm_up
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._model import links
 from fastml._model.model import Model
-from fastml._pairs.search import find_pairs
+from fastml._model.tree_parts import TreeMean
 from fastml._trees.candidates import Tests
 from fastml._trees.joining import Joiner, join_trees
 from fastml._trees.prediction import add_trees, paths_to
@@ -94,34 +92,34 @@ class BaseForest(
     _tree_class: ClassVar[type[BaseTree]]
     _drawn_from = ""  # a digest of the rows and the settings of the latest fit
     _first_known_tree = 0  # that was drawn from those
-    _shrinkage = Shrinkage()
+    _part_class = TreeMean
 
-    def _fit(self, source: Source, spread: Callable[..., Any] | None = None) -> None:
-        """On Dask, `spread(rows, grow, numbers, seed)` shares the trees among the workers."""
+    def _fit(self, source: Source) -> None:
         wanted = whole_number("n_estimators", self.n_estimators, 1)
         data, splitter = self._read_related(source)
         earlier = self._start(data.schema, data.target)
-        self._search(data.schema, partial(find_pairs, data, splitter.given, self.n_jobs))
+        self._search(data, splitter)
         numbers = range(sum(map(len, earlier)), wanted)
         self._refuse_shrinking(wanted, numbers.start)
-        if spread is None:
+        if source.cluster is None:
             self._note_draws(data.rows, numbers.start)
-            self._trees, votes = self._grow(data.schema, data.rows, numbers, earlier)
+            trees, votes = self._grow(data.schema, data.rows, numbers, earlier)
         else:
             worker = clone(self).set_params(n_jobs=1, verbose=False)
             worker._seed = self._seed
             worker._found = self._found
             worker._keep_target(data.target)
             grow = partial(worker._grow, data.schema)
-            trees, votes = spread(data.rows, grow, numbers, self._seed)
-            self._trees = join_trees(earlier + trees)
-        if not votes:
-            self._shrinkage = Shrinkage()
-        elif self._first_known_tree < wanted:
-            self._shrinkage = shrinkage_of(votes, wanted)
+            parts, votes = source.cluster.spread(self.verbose, data.rows, grow, numbers, self._seed)
+            trees = join_trees(earlier + parts)
+        factor, baseline = 1.0, None
+        if votes and self._first_known_tree < wanted:
+            factor, baseline = shrinkage_of(votes, wanted)
+        elif votes:
+            factor, baseline = self._part.factor, self._model.baseline
+        self._keep(Model(data.schema, self._target, TreeMean(trees, factor), baseline=baseline))
         for name in ("oob_score_", "oob_prediction_", "oob_decision_function_", "estimators_"):
             self.__dict__.pop(name, None)
-        self._remember(data.schema)
         if self.oob_score or self._wants_intervals:
             self._use_out_of_bag(data.rows, splitter.given)
 
@@ -152,13 +150,6 @@ class BaseForest(
     @property
     def _balances_bags(self) -> bool:
         return isinstance(self, Classifier) and self.class_weight == "balanced_subsample"
-
-    def _class_factors(self, target: Target, column: int, counts: Array, totals: Array) -> Array:
-        if self._balances_bags:
-            return np.ones(len(counts))
-        return super()._class_factors(
-            target, column, totals, totals
-        )  # as scikit-learn's forests do
 
     def _n_drawn(self, weights: Array) -> int:
         """The size of a bootstrap sample. A share is one of the total weight, or of the rows if
@@ -297,39 +288,29 @@ class BaseForest(
     @on_fitted
     def shrinkage_(self) -> float:
         """0 for the plain mean of the trees, and nearly 1 where they found only noise."""
-        return 1 - self._shrinkage.factor
+        return 1 - self._part.factor
 
-    def _add_state(self, saved: Saved) -> None:
-        super()._add_state(saved)
+    def _write_extras(self, saved: Saved) -> None:
+        super()._write_extras(saved)
         saved.numbers["drawn_from"] = self._drawn_from
         saved.numbers["first_known_tree"] = self._first_known_tree
-        if self._shrinkage.baseline is not None:
-            saved.numbers["factor"] = self._shrinkage.factor
-            saved.vectors["baseline"] = self._shrinkage.baseline
         if "oob_score_" in vars(self):
             saved.numbers["oob_score"] = float(self.oob_score_)
 
-    def _take_state(self, saved: Saved) -> None:
-        super()._take_state(saved)
+    def _read_extras(self, saved: Saved) -> None:
+        super()._read_extras(saved)
         self._first_known_tree = len(self._trees)
         if "drawn_from" in saved.numbers:
             self._drawn_from = str(saved.numbers["drawn_from"])
             self._first_known_tree = saved.number("first_known_tree", int)
             require(0 <= self._first_known_tree <= len(self._trees), "numbers")
-        if "factor" in saved.numbers:
-            factor = saved.number("factor", float)
-            require(0 < factor < 1, "numbers")
-            self._shrinkage = Shrinkage(factor, saved.vector("baseline", self._trees.n_outputs))
         if "oob_score" in saved.numbers:
             self.oob_score_ = float(saved.numbers["oob_score"])
 
-    def _model(self) -> Model:
-        divisor = len(self._trees) / self._shrinkage.factor
-        return Model(self._schema, self._trees, self._mean_link, divisor, self._shrinkage.baseline)
-
-    @property
-    def _mean_link(self) -> Any:
-        return links.for_means(self._target, EPSILON * len(self._trees))
+    def _shrunk(self, means: Array) -> Array:
+        """Rows x outputs of the trees' mean, as the forest predicts them."""
+        baseline = self._model.baseline
+        return means if baseline is None else self._part.factor * means + baseline
 
     def _out_of_bag(self, rows: Labelled) -> Array:
         """Rows x outputs: the mean of the trees that did not draw each row, or NaN if all did."""
@@ -362,7 +343,7 @@ class BaseForest(
                 "may have drawn any of these. Call calibrate(X, y) on rows that it has not seen."
             )
         means = self._out_of_fold(rows, folds) if folds else self._out_of_bag(rows)
-        means = self._shrinkage.apply(means)
+        means = self._shrunk(means)
         is_seen = ~np.isnan(means[:, 0])
         if not is_seen.all() and not folds:
             warn(
@@ -371,7 +352,7 @@ class BaseForest(
                 "n_estimators."
             )
         is_used = is_seen & (rows.weights > 0)
-        predictions = self._mean_link.predict(means[is_used])
+        predictions = self._model.link.predict(means[is_used])
         if self.oob_score:
             self._keep_out_of_bag(means, self._target.decode(rows.targets[is_used]), predictions)
         if self._wants_intervals:
@@ -381,15 +362,15 @@ class BaseForest(
 
     def _keep_out_of_bag(self, means: Array, targets: Array, predictions: Array) -> None:
         if isinstance(self, Classifier):
-            self.oob_decision_function_ = self._mean_link.probabilities(means)
+            self.oob_decision_function_ = self._model.link.probabilities(means)
         else:
-            self.oob_prediction_ = self._mean_link.predict(means)
+            self.oob_prediction_ = self._model.link.predict(means)
         if not len(targets):
             self.oob_score_ = np.nan
         elif callable(self.oob_score):
             self.oob_score_ = self.oob_score(targets, predictions)
         else:  # the weights have had their say in the draws, so each row counts once
-            self.oob_score_ = self._scorer(targets, np.ones(len(targets)))(predictions)
+            self.oob_score_ = self._target.scorer(targets, np.ones(len(targets)))(predictions)
 
     @on_fitted
     def to_sklearn(self) -> Any:
@@ -403,7 +384,7 @@ class BaseForest(
         RandomForestClassifier or RandomForestRegressor
             A fitted one.
         """
-        return as_forest(self, self._shrinkage)
+        return as_forest(self, self._shrunk)
 
     @cached_property
     @on_fitted
@@ -424,21 +405,3 @@ class BaseForest(
         """
         leaves = self.apply(X)
         return paths_to(self._trees, leaves), self._trees.starts.copy()
-
-    def _means(self, X: Any) -> Array:
-        table = self._read(X)
-        sums = np.zeros((len(table), self._trees.n_outputs))
-        add_trees(self._trees, table, sums, self._n_threads)
-        return self._shrinkage.apply(sums / len(self._trees))
-
-    @on_fitted
-    def predict(self, X: Any) -> Array:
-        """Predict the trees' mean, or the class with the highest mean probability.
-
-        Returns
-        -------
-        array of shape (n_rows,)
-            A class label or a number for each row.
-        """
-        means = self._means(X)
-        return self._mean_link.predict(means)

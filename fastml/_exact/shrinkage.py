@@ -5,8 +5,6 @@ of the targets on the out-of-bag predictions is then below 1, and it is the fact
 The forest gets the benefit of the doubt, so a clear signal or a tiny table is left alone.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fastml._core.scales import tame_weights
@@ -23,18 +21,6 @@ _MOST_CELLS = 10**6  # of the sample's rows times the outputs
 _MOST_VOTERS = 40  # trees
 _FEW_ROWS = 20  # which are never enough to shrink by
 _LEAST_FACTOR = 1e-3  # so that the rows keep their order
-
-
-@dataclass(frozen=True)
-class Shrinkage:
-    """A prediction is the trees' mean times `factor`, plus `baseline`."""
-
-    factor: float = 1.0
-    baseline: Array | None = None
-
-    def apply(self, means: Array) -> Array:
-        """To rows x outputs."""
-        return means if self.baseline is None else self.factor * means + self.baseline
 
 
 def _distances(target: Target, rows: Labelled, mean: Array, units: Array) -> Array:
@@ -135,9 +121,10 @@ class Votes:
         )
 
 
-def shrinkage_of(votes: list[Votes], n_trees: int) -> Shrinkage:
-    """Each of the votes is on its own random share of the rows."""
+def shrinkage_of(votes: list[Votes], n_trees: int) -> tuple[float, Array | None]:
+    """The factor of the trees' mean, and any baseline to add. Each of the votes is on its own
+    random share of the rows."""
     factor = float(np.mean([each.factor(n_trees) for each in votes]))
     if not factor < 1:
-        return Shrinkage()
-    return Shrinkage(factor, (1 - factor) * np.mean([each.mean for each in votes], axis=0))
+        return 1.0, None
+    return factor, (1 - factor) * np.mean([each.mean for each in votes], axis=0)

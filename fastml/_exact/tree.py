@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from fastml._base.estimator import Classifier, Regressor
+from fastml._base.intervals import IntervalRegressor
 from fastml._base.settings import ClassSettings, settings
+from fastml._base.tasks import Classifier
 from fastml._core.docstrings import documented
 from fastml._core.snapshot import on_fitted
-from fastml._core.types import Array
 from fastml._exact.settings import RegressionCriterion
 from fastml._exact.tree_base import BaseTree
 
@@ -31,11 +31,6 @@ class TreeClassifier(ClassSettings, Classifier, BaseTree):
       predict wide  (2 rows)  wide: 100%
     """
 
-    def _predictions(self, indices: Array) -> Array:
-        if self._target.is_several:
-            return self._link.predict(self._trees.predictions[indices])
-        return self.classes_[self._trees.majorities[indices]]
-
     @on_fitted
     def predict_proba(self, X: Any, depth: int | None = None) -> Any:
         """Predict each class's probability, as its share of the weight in the row's leaf.
@@ -46,12 +41,12 @@ class TreeClassifier(ClassSettings, Classifier, BaseTree):
             The columns are in the order of `classes_`. Several targets give a list of such arrays.
         """
         indices = self.apply(X, depth)
-        return self._link.probabilities(self._trees.predictions[indices])
+        return self._model.link.probabilities(self._trees.predictions[indices])
 
 
 @documented
 @settings
-class TreeRegressor(RegressionCriterion, Regressor, BaseTree):
+class TreeRegressor(IntervalRegressor, RegressionCriterion, BaseTree):
     """An exact decision tree that predicts numbers.
 
     It finds the best split at every node, as scikit-learn's `DecisionTreeRegressor` does, and takes
@@ -66,6 +61,3 @@ class TreeRegressor(RegressionCriterion, Regressor, BaseTree):
     >>> tree.add_depth().predict([[1], [4]])
     array([10., 30.])
     """
-
-    def _predictions(self, indices: Array) -> Array:
-        return self._link.predict(self._trees.predictions[indices])

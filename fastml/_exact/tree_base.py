@@ -1,8 +1,7 @@
 """What the classification tree and the regression tree share."""
 
 import copy
-from abc import ABC, abstractmethod
-from functools import partial
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from fastml._base.trees import TreeEstimator
 from fastml._core.scales import tame_weights
 from fastml._core.settings import real_number, whole_number
 from fastml._core.snapshot import on_fitted
-from fastml._core.types import EPSILON, Array
+from fastml._core.types import Array
 from fastml._data.folds import Splitter
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
@@ -33,18 +32,17 @@ from fastml._exact.targets import check_targets, code_targets, cost_scale
 from fastml._exact.warm_up import warm_up
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._model import links
 from fastml._model.model import Model
 from fastml._model.rules import write_rules
-from fastml._pairs.search import find_pairs
+from fastml._model.tree_parts import LoneTree
 from fastml._trees.one_tree import OneTree
 from fastml._trees.prediction import descend, paths_to
 
 _MOST_TERMS = 1024
 
 
-class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEstimator, ABC):
-    """An exact decision tree; a subclass says what its targets and predictions are.
+class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEstimator):
+    """An exact decision tree.
 
     Attributes
     ----------
@@ -55,14 +53,16 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
 
     _splits_at_zero_gain = True
 
-    _trees: OneTree
+    _part_class = LoneTree
     _grower: Grower | None
     _finished: bool
     _pruned: bool
 
-    @abstractmethod
     def _predictions(self, indices: Array) -> Array:
-        """What those nodes predict."""
+        """Those of some nodes."""
+        if self._target.classes is not None:
+            return self._target.classes[self._trees.majorities[indices]]
+        return self._model.link.predict(self._trees.predictions[indices])
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -77,14 +77,16 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         self._seed = 0
         if self.max_features is not None or self.splitter != "best":
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        if self._finds_tests:
+        if self._finds_tests or self._wants_intervals:
             data, splitter = self._read_related(source)
         else:  # no row is held out
             data, splitter = self._read_training(source), Splitter()
         self._keep_target(data.target)
-        self._search(data.schema, partial(find_pairs, data, splitter.given, self.n_jobs))
-        self._grow(self._plant(data.rows, data.schema), depth)
-        self._remember(data.schema)
+        self._search(data, splitter)
+        self._grow(self._plant(data.rows, data.schema), depth, data.schema)
+        if self._wants_intervals:
+            rows = data.rows.with_weight()
+            self._calibrate_on_folds(rows, splitter.folds(rows, 0))
 
     def _plant(self, rows: Labelled, schema: Schema) -> Grower:
         criterion = criterion_of(self, self._target)
@@ -107,36 +109,25 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         warm_up(table, criterion, len(rows), self.splitter, sampled, self._n_threads)
         return Grower(table, targets, limits, self._n_threads)
 
-    def _grow(self, grower: Grower, depth: int | None) -> None:
+    def _grow(self, grower: Grower, depth: int | None, schema: Schema) -> None:
         shape = Shape.of(self)
         grown = shape.grow(grower, depth, self._scale)
-        self._trees = shape.pruned(grown, self._scale)
+        self._keep(Model(schema, self._target, LoneTree(shape.pruned(grown, self._scale))))
         self._finished = grower.finished or depth is None or grown.depth < depth
         self._pruned = len(self._trees.nodes) < len(grown.nodes)
         self._grower = None if self._finished or self._pruned else grower
 
-    def _add_state(self, saved: Saved) -> None:
-        super()._add_state(saved)
+    def _write_extras(self, saved: Saved) -> None:
+        super()._write_extras(saved)
         saved.numbers |= {"scale": self._scale, "finished": self._finished, "pruned": self._pruned}
 
-    def _take_state(self, saved: Saved) -> None:
-        super()._take_state(saved)
-        lefts = self._trees.nodes["left"][self._trees.splits]
-        require(len(self._trees) == 1 and (lefts == 1 + 2 * np.arange(len(lefts))).all(), "levels")
-        require((self._trees.weights > 0) & (self._trees.sizes > 0), "weights")
-        self._trees = OneTree.of(self._trees)
+    def _read_extras(self, saved: Saved) -> None:
+        super()._read_extras(saved)
         self._grower = None
         self._finished = saved.number("finished", bool)
         self._pruned = saved.number("pruned", bool)
         self._scale = saved.number("scale", float)
-        require(self._scale > 0, "numbers")
-
-    def _model(self) -> Model:
-        return Model(self._schema, self._trees, self._link)
-
-    @property
-    def _link(self) -> Any:
-        return links.for_means(self._target, EPSILON * float(self._trees.sizes[0]))
+        require(self._scale > 0 and self._model.baseline is None, "numbers")
 
     def add_depth(
         self, levels: int = 1, X: Any = None, y: Any = None, sample_weight: Any = None
@@ -144,7 +135,8 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         """Split the present leaves further, and raise `max_depth` by as much.
 
         The result is the tree that a fresh fit to that depth would give. A tree that was loaded,
-        unpickled, truncated or released holds no training rows, and needs them again.
+        unpickled, truncated or released holds no training rows, and needs them again. Like
+        `truncate` and `prune`, it drops any calibration of intervals.
 
         Parameters
         ----------
@@ -186,8 +178,9 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
                 "This tree holds no training rows. Pass them again: add_depth(levels, X=X, y=y)."
             )
         self._grower = None  # an interrupted level leaves the grower unusable
-        deeper = self._with(self._trees)
-        deeper._grow(grower, depth + levels)
+        deeper = copy.copy(self)
+        deeper._grow(grower, depth + levels, self._schema)
+        deeper._fitted = replace(deeper._fitted, target_name=self._fitted.target_name)
         deeper.max_depth = depth + levels
         self.__dict__ = deeper.__dict__
         return self
@@ -207,9 +200,8 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
     @classmethod
     def _within(cls, forest: Any, number: int) -> Self:
         """One of a forest's trees. It cannot deepen, since its sample of the rows is gone."""
-        shared = cls().get_params().keys() - {"class_weight"}
+        shared = cls().get_params().keys() - {"class_weight", "intervals"}
         tree = cls(**{name: getattr(forest, name) for name in shared})
-        tree._trees = OneTree.among(forest._trees, number)
         tree._found = forest._found
         tree._seed = forest._seed
         tree._scale = forest._scale
@@ -217,12 +209,13 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         tree._finished = True
         tree._pruned = False
         tree._keep_target(forest._target)
-        tree._remember(forest._schema)
+        part = LoneTree(OneTree.among(forest._trees, number))
+        tree._keep(Model(forest._schema, forest._target, part))
         return tree
 
     def _with(self, nodes: OneTree) -> Self:
         tree = copy.copy(self)
-        tree._trees = nodes
+        tree._fitted = replace(self._fitted, part=LoneTree(nodes), spreads=())
         return tree
 
     @on_fitted
@@ -326,7 +319,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
             What `score` would give at each depth from 0.
         """
         table = self._read(X)
-        score = self._scorer(y, read_weights(sample_weight, len(table)))
+        score = self._target.scorer(y, read_weights(sample_weight, len(table)))
         indices = np.zeros(len(table), np.uint32)
         scores = [score(self._predictions(indices))]
         for _ in range(self._trees.depth):
@@ -389,4 +382,4 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         str
             The tests, and each leaf's rows with its mean or its classes' shares.
         """
-        return write_rules(self._trees, self._schema, self._link)
+        return write_rules(self._trees, self._schema, self._model.link)

@@ -6,17 +6,15 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
+from fastml._base.estimator import Estimator
 from fastml._base.settings import RunSettings, settings
-from fastml._core import threads
-from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
 from fastml._core.names import find_columns
 from fastml._core.progress import progress_bar
 from fastml._core.settings import one_of, whole_number
+from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._data.inputs import read_like, read_training
 from fastml._data.schema import Schema
@@ -33,7 +31,6 @@ from fastml._forecast.panel import Panel, lay_out, read_targets
 from fastml._forecast.results import as_table
 from fastml._forecast.spacing import Spacing, check_spacing, find_spacing
 from fastml._forecast.times import Times
-from fastml._io import model_file
 from fastml._io.model_file import Saved
 
 
@@ -110,7 +107,7 @@ class _Training:
 
 @documented
 @settings
-class Forecaster(RunSettings, BaseEstimator):
+class Forecaster(RunSettings, Estimator):
     """One model that forecasts all the series of a long table.
 
     The table has a row for each series and time. The model has learnt from simulated series how
@@ -183,7 +180,7 @@ class Forecaster(RunSettings, BaseEstimator):
         self, training: _Training, tick: Callable[[], object]
     ) -> Callable[[Panel], PanelModel]:
         seed = int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
-        choices = training.seasons, self._horizon(), seed, threads.count(self.n_jobs)
+        choices = training.seasons, self._horizon(), seed, self._n_threads
         return lambda panel: PanelModel.fit(panel, training.spacing, training.known, *choices, tick)
 
     def fit(self, table: Any) -> Self:
@@ -205,7 +202,7 @@ class Forecaster(RunSettings, BaseEstimator):
             training = self._read(table)
             bar.update()
             model = self._fitter(training, bar.update)(training.panel)
-        self._fitted = Fitted(
+        fitted = Fitted(
             roles=training.roles,
             spacing=training.spacing,
             spelling=training.table.times.spelling,
@@ -215,26 +212,23 @@ class Forecaster(RunSettings, BaseEstimator):
             checksums=training.table.keys.checksums() if training.roles.known else None,
             model=model,
         )
+        with self._draft() as draft:
+            draft._fitted = fitted
         return self
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted")
-
-    def _state(self) -> Fitted:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError("This Forecaster is not fitted yet. Call fit first.")
-        return self._fitted
-
     @property
+    @on_fitted
     def spacing_(self) -> str:
         """The length of a step, such as "1 day"."""
-        return str(self._state().spacing)
+        return str(self._fitted.spacing)
 
     @property
+    @on_fitted
     def seasons_(self) -> list[int]:
         """The seasons that the history was long enough to use."""
-        return [season for season in self._state().seasons if season > 1]
+        return [season for season in self._fitted.seasons if season > 1]
 
+    @on_fitted
     def predict(
         self,
         history: Any,
@@ -266,7 +260,7 @@ class Forecaster(RunSettings, BaseEstimator):
             `lower` and `upper`, and any quantiles. It is sorted by series and time. It is a pandas
             or polars frame if `history` is, and otherwise an Arrow table.
         """
-        fitted = self._state()
+        fitted = self._fitted
         roles, spacing, horizon = fitted.roles, fitted.spacing, fitted.horizon
         wanted = Wanted.read(level, quantiles)
         if roles.known and future is None:
@@ -287,7 +281,7 @@ class Forecaster(RunSettings, BaseEstimator):
         asked = Asked.ahead(panel, horizon)
         steps = spacing.periods(times) - panel.first_periods[asked.series] - asked.origins
         asked = replace(asked, steps=steps.clip(1))  # summer time skips or repeats an hour
-        results = wanted.columns(fitted.model, panel, asked, known, threads.count(self.n_jobs))
+        results = wanted.columns(fitted.model, panel, asked, known, self._n_threads)
         time = table.select((roles.time,)).labels[0]
         return as_table(history, table, roles, asked.series, {time: times} | results)
 
@@ -339,7 +333,7 @@ class Forecaster(RunSettings, BaseEstimator):
             )
         seasons = [*training.seasons_within(n_before - 1), 1]
         with closing(progress_bar(self.verbose, "Backtesting", 2 * n_windows, "stage")) as bar:
-            fit, n_threads = self._fitter(training, bar.update), threads.count(self.n_jobs)
+            fit, n_threads = self._fitter(training, bar.update), self._n_threads
             windows = [
                 run_window(panel, cut, horizon, wanted, fit, seasons, n_threads)
                 for cut in cuts.tolist()
@@ -362,23 +356,8 @@ class Forecaster(RunSettings, BaseEstimator):
         scores = scores_of(found, seasons)
         return Backtest(forecasts, **scores, level=wanted.level, n_windows=n_windows)
 
-    def save(self, path: FilePath) -> None:
-        """Write the model to a file that `fastml.load` opens, in this release and every later one.
+    def _as_saved(self, name: str, settings: dict[str, Any]) -> Saved:
+        return as_saved(self._fitted, settings)
 
-        The file holds no code and no history, so `predict` still needs that.
-
-        Parameters
-        ----------
-        path : str or path
-            The file to write. It appears whole or not at all.
-        """
-        saved = as_saved(
-            self._state(), {n: getattr(self, n) for n in Forecaster._get_param_names()}
-        )
-        model_file.write(path, saved, Forecaster._from_saved)
-
-    @classmethod
-    def _from_saved(cls, saved: Saved) -> Self:
-        model = cls(**saved.settings)
-        model._fitted = read_fitted(saved)
-        return model
+    def _take_saved(self, saved: Saved) -> None:
+        self._fitted = read_fitted(saved)

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastml._core.atomic import FilePath
 from fastml._core.types import Array
+from fastml._data.offset import Offset
 from fastml._data.schema import Schema
 from fastml._data.target import Target
 from fastml._data.target_columns import label_array
@@ -56,6 +57,10 @@ class Saved:
         vector = self.vectors[name]
         require(len(vector) == length and np.isfinite(vector).all(), f"{name} values")
         return vector
+
+    def offset(self) -> Offset:
+        """That of a model with a loss."""
+        return Offset.read(self.numbers["offset"], self.numbers["exposure"], self.schema)
 
     def trees_for(self, n_outputs: int) -> Trees:
         """The trees, which must be there."""

@@ -1,11 +1,13 @@
 """What the linear estimators share."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from operator import is_
+from typing import Any, Self
 
 import numpy as np
 
-from fastml._base.estimator import Estimator, fit_to
+from fastml._base.capabilities import must
+from fastml._base.predictor import Predictor, fit_to
 from fastml._base.settings import settings
 from fastml._core import threads
 from fastml._core.peers import with_hints
@@ -14,7 +16,6 @@ from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.counts import are_counts
-from fastml._data.inputs import dense
 from fastml._data.labelled import Labelled
 from fastml._data.source import Source
 from fastml._io.checks import require
@@ -22,17 +23,16 @@ from fastml._io.model_file import Saved
 from fastml._linear.effective_rows import support_of
 from fastml._linear.equation import Equation
 from fastml._linear.errors import read_robust
-from fastml._linear.file import add_equations, add_likelihood, read_equations, read_likelihood
+from fastml._linear.file import add_likelihood, read_likelihood
 from fastml._linear.likelihood import SEPARATED, Likelihood, fit_likelihood
 from fastml._linear.likelihood_report import report_of_likelihood, warn_of_faults
+from fastml._linear.part import Equations
 from fastml._linear.passes import Family, Problem
 from fastml._linear.plan import TermPlan
 from fastml._linear.report import Report, report_of
 from fastml._linear.separation import review_categories
 from fastml._linear.shrinkage import shrink_likelihood
-from fastml._linear.tally import Tally
-from fastml._model.explanation import Explanation
-from fastml._model.losses import Loss
+from fastml._model.losses import Loss, SquaredError, read_loss
 from fastml._model.model import Model
 from fastml.kernels.linalg.likelihood import CLASSES
 
@@ -59,15 +59,12 @@ class TermSettings:
     shrink: bool = True
 
 
-class Solved(NamedTuple):
-    """That of one output."""
-
-    equation: Equation
-    losses: Array | None = None  # after each step of descent
-    tally: Tally | None = None  # of all the rows so far, for `partial_fit`
+def _equations_in(model: Model) -> tuple[Equation, ...]:
+    assert isinstance(model.part, Equations)
+    return model.part.each
 
 
-class BaseLinear(TermSettings, Estimator):
+class BaseLinear(TermSettings, Predictor):
     """An equation for each output.
 
     Attributes
@@ -84,15 +81,15 @@ class BaseLinear(TermSettings, Estimator):
     l2: float
     fit_intercept: bool
     max_iter: int
-    n_jobs: int | None
     coef_: Any
     intercept_: Any
-    _fits: list[Solved]
+    _part_class = Equations
+    _reads_floats = True
+    _tallies: tuple[Any, ...] = ()  # of all the rows so far, for `partial_fit`
     _likelihoods: list[Likelihood]  # for each target, unless the fit is by least squares
-    _loss: Loss | None = None  # of a regressor with a log link
 
     @with_hints
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:  # type: ignore[override]
         """Learn from the rows of a table.
 
         Parameters
@@ -106,14 +103,7 @@ class BaseLinear(TermSettings, Estimator):
         self
             The fitted model.
         """
-        return fit_to(self, Source(X, y, sample_weight), clusters=clusters)
-
-    @property
-    def _link(self) -> Any:
-        raise NotImplementedError
-
-    def _usable(self, values: Any) -> Array:
-        return dense(values).astype(np.float64, copy=False)
+        return fit_to(self, Source(X, y, sample_weight, clusters))
 
     def _fit_likelihood(
         self, rows: Labelled, plan: TermPlan, family: Family, clusters: Array | None
@@ -154,45 +144,48 @@ class BaseLinear(TermSettings, Estimator):
     def _shrinks(self) -> bool:
         return flag("shrink", self.shrink) and not self.l2
 
-    def _keep(self, fits: list[Solved], likelihoods: list[Likelihood]) -> None:
-        self._fits = fits
+    def _keep(self, model: Model) -> None:
+        super()._keep(model)
+        equations = _equations_in(model)
+        self.coef_ = np.array([each.coefficients for each in equations])
+        self.intercept_ = np.array([each.intercept for each in equations])
+        if len(equations) == 1 and not self._target.has_classes:
+            self.coef_, self.intercept_ = self.coef_[0], equations[0].intercept
+
+    def _keep_equations(
+        self, equations: list[Equation], loss: Loss, likelihoods: list[Likelihood]
+    ) -> None:
+        schema, offset = equations[0].schema, equations[0].offset
+        self._keep(Model(schema, self._target, Equations(tuple(equations)), loss, offset=offset))
         self._likelihoods = likelihoods
-        self.coef_ = np.array([fit.equation.coefficients for fit in fits])
-        self.intercept_ = np.array([fit.equation.intercept for fit in fits])
-        if len(fits) == 1 and not self._target.has_classes:
-            self.coef_, self.intercept_ = self.coef_[0], fits[0].equation.intercept
-        curves = [fit.losses for fit in fits if fit.losses is not None]
-        counts = [*map(len, curves), *(likelihood.n_steps for likelihood in likelihoods)]
-        self.n_iter_ = max(counts, default=1)
-        self.__dict__.pop("loss_curve_", None)
-        if curves:
-            self.loss_curve_ = max(curves, key=len)
-        self._remember(fits[0].equation.schema)
+        self.n_iter_ = max((each.n_steps for each in likelihoods), default=1)
 
     @property
-    def _equations(self) -> list[Equation]:
+    def _model(self) -> Model:
         """With `coef_` and `intercept_` as they stand, since a program may set them."""
+        fitted = _equations_in(self._fitted)
+        solutions = zip(fitted, np.atleast_2d(self.coef_), np.ravel(self.intercept_), strict=True)
+        equations = tuple(equation.with_solution(*solution) for equation, *solution in solutions)
+        if all(map(is_, equations, fitted)):
+            return self._fitted
+        return replace(self._fitted, part=Equations(equations), spreads=())
+
+    @property
+    def _equations(self) -> tuple[Equation, ...]:
         self._require_fit()
-        if np.ndim(self.coef_) == 1:
-            return [self._fits[0].equation.with_solution(self.coef_, self.intercept_)]
-        solutions = zip(self._fits, self.coef_, self.intercept_, strict=True)
-        return [fit.equation.with_solution(*solution) for fit, *solution in solutions]
+        return _equations_in(self._model)
 
     @property
     def _current_likelihoods(self) -> list[Likelihood]:
         """None holds once a program has set the coefficients."""
-        pairs = zip(self._equations, self._fits, strict=True)
-        return self._likelihoods if all(own is fit.equation for own, fit in pairs) else []
-
-    def _by_output(self, results: list[Any]) -> Any:
-        """The one output's result, or several along a last axis."""
-        return np.stack(results, axis=-1) if len(results) > 1 else results[0]
+        self._require_fit()
+        return self._likelihoods if self._model is self._fitted else []
 
     @property
     @on_fitted
     def terms_(self) -> list[str]:
         """The name of each coefficient."""
-        return self._fits[0].equation.names
+        return self._equations[0].names
 
     @property
     @on_fitted
@@ -202,51 +195,24 @@ class BaseLinear(TermSettings, Estimator):
             raise AttributeError("feature_importances_ needs a summary of the training rows.")
         return np.mean([equation.importances() for equation in self._equations], axis=0)
 
-    def _add_state(self, saved: Saved) -> None:
-        add_equations(self._equations, saved)
+    def _write_extras(self, saved: Saved) -> None:
         for index, likelihood in enumerate(self._current_likelihoods):
             add_likelihood(likelihood, saved, f"likelihood{index}")
         saved.numbers["n_iter"] = int(self.n_iter_)
         if "loss_curve_" in vars(self):
             saved.vectors["loss_curve"] = self.loss_curve_
 
-    def _take_state(self, saved: Saved) -> None:
-        n_classes = len(saved.target.classes) if saved.target.classes is not None else 0
-        require(n_classes > 1 or not saved.target.has_classes, "classes")
-        equations = read_equations(saved, n_classes if n_classes > 2 else saved.target.n_columns)
-        shape = max(n_classes - 1, 1), len(equations[0].coefficients) + 1
+    def _read_extras(self, saved: Saved) -> None:
+        loss = read_loss(saved)
+        shape = max(loss.n_classes - 1, 1), self.coef_.shape[-1] + 1
         folders = [f"likelihood{index}" for index in range(saved.target.n_columns)]
         folders = folders if folders[0] in saved.numbers else []
-        fits = [Solved(equation, saved.vectors.get("loss_curve")) for equation in equations]
-        self._keep(fits, [read_likelihood(saved, folder, shape) for folder in folders])
+        is_least_squares = isinstance(loss, SquaredError) and not folders
+        require(loss.n_classes or loss.has_log_link or is_least_squares, "losses")
+        self._likelihoods = [read_likelihood(saved, folder, shape) for folder in folders]
         self.n_iter_ = saved.number("n_iter", int)
-
-    def _model(self) -> Model:
-        equations = self._equations
-        terms = tuple(equation.additive for equation in equations)
-        baseline = np.atleast_1d(self.intercept_)
-        offset = equations[0].offset
-        return Model(
-            self._schema, terms, self._link, baseline=baseline, offset=offset, loss=self._loss
-        )
-
-    def _scores(self, X: Any) -> Array:
-        """Rows x outputs."""
-        table = self._read(X)
-        n_threads = threads.count(self.n_jobs)
-        return np.column_stack([equation.predict(table, n_threads) for equation in self._equations])
-
-    @on_fitted
-    def predict(self, X: Any) -> Array:
-        """Predict each row by the equation.
-
-        Returns
-        -------
-        array of shape (n_rows,)
-            A class label or a number for each row. Several targets give a column for each.
-        """
-        scores = self._scores(X)
-        return self._link.predict(scores)
+        if "loss_curve" in saved.vectors:
+            self.loss_curve_ = saved.vectors["loss_curve"]
 
     def _reports(self, robust: bool | str | None, level: float) -> list[Report]:
         equations = self._equations
@@ -299,55 +265,28 @@ class BaseLinear(TermSettings, Estimator):
             return dict(zip(self._target.names, reports, strict=True))
         return reports[0]
 
-    def _explain(
-        self, table: Array, by: str, background: Array | None, verbose: Any
-    ) -> Explanation:
-        equations = self._equations
-        if background is None and equations[0].means is None:
-            warn(
-                "This model holds no means of its training rows, so the rows of X are set against "
-                "their own. Pass background= to choose others."
-            )
-            background = table
-        parts = [equation.explain(table, background) for equation in equations]
-        return replace(
-            parts[0],
-            values=self._by_output([part.values for part in parts]),
-            base_values=self._by_output([part.base_values for part in parts]),
-            output_names=self._link.outputs,
-        )
 
-
-def fits_of(plan: TermPlan, solutions: Array) -> list[Solved]:
+def equations_from(plan: TermPlan, solutions: Array) -> list[Equation]:
     """For each row of coefficients that end with an intercept."""
     blank = replace(plan.equation, scatter=plan.summary.factor[:, :-1])
-    return [
-        Solved(replace(blank, coefficients=row[:-1], intercept=float(row[-1]))) for row in solutions
-    ]
+    return [replace(blank, coefficients=row[:-1], intercept=float(row[-1])) for row in solutions]
 
 
-def _linear(estimator: Any) -> BaseLinear:
-    if not isinstance(estimator, BaseLinear):
-        raise ValueError(
-            "model must be a LinearRegressor or a LinearClassifier, not a "
-            f"{type(estimator).__name__}."
-        )
-    return estimator
-
-
-def equations_of(estimator: Any) -> list[Equation]:
+def equations_of(estimator: Any) -> tuple[Equation, ...]:
     """Those of a fitted linear model, with its coefficients as they stand."""
-    return _linear(estimator)._equations
+    must(estimator, "summary")
+    return estimator._equations
 
 
-def likelihoods_of(estimator: Any) -> list[Likelihood]:
+def likelihoods_of(estimator: BaseLinear) -> list[Likelihood]:
     """Those of its targets, if it has any that still hold."""
-    return _linear(estimator)._current_likelihoods
+    must(estimator, "summary")
+    return estimator._current_likelihoods
 
 
-def reports_of(estimator: Any, robust: bool | None = None) -> list[Report]:
+def reports_of(estimator: BaseLinear, robust: bool | None = None) -> list[Report]:
     """Those of its targets, with no warning."""
-    return _linear(estimator)._reports(robust, 0.95)
+    return estimator._reports(robust, 0.95)
 
 
 def equation_of(estimator: Any) -> Equation:

@@ -9,6 +9,8 @@ import numpy as np
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
+from fastml._data.source import Source
+from fastml._data.target_columns import read_groups
 from fastml._linear.equation import Equation
 from fastml._linear.passes import Basis, Family, Problem
 from fastml._linear.plan import TermPlan
@@ -62,9 +64,14 @@ def with_cluster_errors(
     has_intercept = equation.known_inference.has_intercept
     basis = Basis.of(plan, has_intercept, 0.0)
     problem = Problem(plan, basis, Family(IDENTITY), n_threads)
-    fitted = equation.predict(rows.values, n_threads) - equation.offset.of(rows.values)
+    fitted = equation.sums(rows.values, n_threads) + equation.intercept
     rest = replace(rows, targets=rows.targets - fitted)
     products = cluster_products(rest, clusters, problem, np.zeros(problem.shape))
     influence = basis.to_solution / plan.summary.weight
     errors = np.sqrt(np.maximum((influence @ products * influence).sum(axis=1), 0))
     return replace(equation, robust_errors=errors, n_clusters=n_clusters)
+
+
+def read_clusters(source: Source, n_rows: int) -> Array | None:
+    """A number for each row's cluster, if `fit` was given any."""
+    return None if source.groups is None else read_groups(source.groups, n_rows, "clusters")

@@ -11,14 +11,13 @@ from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
 from fastml._linear.errors import Support
-from fastml._linear.inference import Inference, reach
+from fastml._linear.inference import Inference
 from fastml._linear.interactions import shapley_values
 from fastml._linear.product import product
 from fastml._linear.summary import Summary, lengths, summarise
 from fastml._linear.tally import blocks, refuse_infinities, summarise_design
 from fastml._linear.terms import MISSING, NO_PAIRS, NO_TERMS, Terms
 from fastml._model.additive import Additive
-from fastml._model.explanation import Explanation
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,9 @@ class Equation:
         return self.means[: len(self.terms)]
 
     def _by_column(self, coefficients: Array) -> Additive:
-        additive = self.terms.additive(coefficients, self._typical, self.schema)
+        return self._with_absent(self.terms.additive(coefficients, self._typical, self.schema))
+
+    def _with_absent(self, additive: Additive) -> Additive:
         for column, code in zip(self.absent.columns, self.absent.codes, strict=True):
             additive.amounts[column][code + 1] = additive.missing[column]
         return additive
@@ -119,7 +120,8 @@ class Equation:
             require_finite(table, self.schema)
         refuse_infinities(table, self.schema)
 
-    def _sums(self, table: Array, n_threads: int) -> Array:
+    def sums(self, table: Array, n_threads: int) -> Array:
+        """Of the terms, for rows of float64."""
         if not self.schema.categories and not len(self.pairs):
             sums = product(table, self.additive.slopes[:, None], n_threads)[:, 0]
             if np.isfinite(sums).all():
@@ -135,10 +137,10 @@ class Equation:
                 sums[rows] = self.additive.parts(table[rows]).sum(axis=1)
         return sums
 
-    def predict(self, table: Array, n_threads: int) -> Array:
-        """The scores of rows of float64."""
-        scores = self._sums(table, n_threads) + self.intercept
-        return scores + self.offset.of(table) if self.offset else scores
+    def residuals(self, rows: Labelled, n_threads: int) -> Array:
+        """The targets less the scores."""
+        scores = self.sums(rows.values, n_threads) + self.intercept
+        return rows.targets - (scores + self.offset.of(rows.values) if self.offset else scores)
 
     def with_solution(self, coefficients: Array, intercept: float) -> "Equation":
         """The inference holds only for the fitted one."""
@@ -162,9 +164,9 @@ class Equation:
             np.add.at(values[rows].T, columns, shares.transpose(1, 2, 0))
         return float((means * self.coefficients)[len(self.terms) :].sum())
 
-    def explain(self, table: Array, background: Array | None) -> Explanation:
-        """What each column adds, less its mean in the background or in training. An offset's mean
-        in training counts as 0."""
+    def explain(self, table: Array, background: Array | None) -> tuple[Array, float]:
+        """What each column adds, less its mean in the background or in training; and the base. An
+        offset is a column too, whose mean in training counts as 0."""
         if background is None:
             amounts = (self.coefficients * self.means)[: len(self.terms)]
             means = self.terms.by_column(amounts, self.schema).astype(np.float64)
@@ -179,11 +181,10 @@ class Equation:
             values[rows] = self.additive.parts(table[rows]) - means
         for column, amounts in self.offset.parts(table):
             values[:, column] += amounts
-        bases = np.full(len(table), self.intercept + means.sum())
+        base = self.intercept + means.sum()
         if len(self.pairs):
-            bases += self._explain_products(table, background, values)
-        data = table.astype(np.float64)
-        return Explanation(values, bases, self.schema.all_names, data, None, self.schema)
+            base += self._explain_products(table, background, values)
+        return values, base
 
     def _known(self, table: Array) -> Array:
         """With missing values for the absent categories."""
@@ -200,32 +201,19 @@ class Equation:
         fills = self.terms.fills(self._typical)
         return self.terms.design(self._known(table), self.schema, fills, self.pairs, n_threads)
 
-    def doubts(self, table: Array) -> Array:
-        """For each row, the most that the deviation can be of what its unmarked missing values
-        would add."""
-        assert self.inference is not None
-        summary = self.inference.summary
-        is_missing = np.isnan(self._known(table))
-        is_missing[:, self.terms.columns[self.terms.codes == MISSING]] = False
-        doubts = np.zeros(len(table))
-        for column in np.flatnonzero(is_missing.any(axis=0)).tolist():
-            scatter = lengths(self._part_of(column))
-            doubts += is_missing[:, column] * (scatter / np.sqrt(summary.weight))
-        return doubts
-
-    def interval(self, table: Array, weights: Array, level: float, n_threads: int) -> list[Array]:
-        """The lower and the upper bounds of some rows' targets."""
-        fit = self.known_inference
-        if fit.obstacle:
-            raise ValueError(f"There are no intervals, since {fit.obstacle}.")
-        predictions = self.predict(table, n_threads)
-        with np.errstate(divide="ignore"):
-            spreads = 1 / np.sqrt(weights)
-        for rows in blocks(len(table), len(self.coefficients)):
-            spreads[rows] = np.hypot(spreads[rows], fit.spreads(self.design(table[rows])))
-        deviations = np.hypot(fit.residual_error * spreads, self.doubts(table))
-        margins = reach(fit.freedom, level) * deviations
-        return [predictions - margins, predictions + margins]
+    @cached_property
+    def doubts(self) -> Additive:
+        """The most that the deviation can be of what a row's unmarked missing values would add."""
+        is_unmarked = ~np.isin(self.terms.columns, self.terms.columns[self.terms.codes == MISSING])
+        doubts = np.zeros(self.schema.n_columns)
+        for column in np.unique(self.terms.columns[is_unmarked]):
+            doubts[column] = lengths(self._part_of(column))
+        doubts /= np.sqrt(self.known_inference.summary.weight)
+        amounts = {
+            column: np.append(doubts[column], np.zeros(len(words)))
+            for column, words in self.schema.categories.items()
+        }
+        return self._with_absent(Additive(np.zeros(len(doubts)), doubts, amounts))
 
     def importances(self) -> Array:
         """Each column's share of the spread that the columns add to the predictions."""
@@ -236,7 +224,7 @@ class Equation:
 
     def scores(self, rows: Labelled, unit: float, n_threads: int) -> list[Summary]:
         """The second pass of `Inference.robust_errors`, or nothing if the rows fit exactly."""
-        residuals = rows.targets - self.predict(rows.values, n_threads)
+        residuals = self.residuals(rows, n_threads)
         weights = np.square(rows.weights / unit * residuals)
         if not weights.any():
             return []

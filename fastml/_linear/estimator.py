@@ -2,35 +2,35 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import KW_ONLY, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from fastml._base.estimator import Regressor
+from fastml._base.intervals import IntervalRegressor
 from fastml._base.settings import TableSettings, settings
 from fastml._core import threads
 from fastml._core.docstrings import documented
 from fastml._core.settings import flag, one_of, read_level, real_number, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
+from fastml._data.folds import FOLDS, make_folds, read_folds
 from fastml._data.inputs import with_new_categories
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
 from fastml._data.source import Source
-from fastml._data.target_columns import read_groups, read_weights
-from fastml._io.checks import require
-from fastml._io.model_file import Saved
-from fastml._linear.base import BaseLinear, Solved, fits_of
-from fastml._linear.clusters import with_cluster_errors
+from fastml._data.target_columns import read_weights
+from fastml._linear.base import BaseLinear, equations_from
+from fastml._linear.clusters import read_clusters, with_cluster_errors
 from fastml._linear.descent import Descent
 from fastml._linear.effective_rows import support_of
 from fastml._linear.equation import Equation
 from fastml._linear.errors import named
 from fastml._linear.inference import Inference
+from fastml._linear.likelihood import Likelihood
 from fastml._linear.passes import Family
 from fastml._linear.plan import TermPlan, make_plan
 from fastml._linear.report import warn_of_collinear
@@ -38,11 +38,18 @@ from fastml._linear.shrinkage import shrink_least_squares
 from fastml._linear.summary import solve
 from fastml._linear.tally import Tally
 from fastml._linear.terms import Terms
-from fastml._model.links import Link, Log, for_target
-from fastml._model.losses import Loss, loss_of_numbers, read_loss
+from fastml._model.losses import Loss, SquaredError, loss_of_numbers
 from fastml.kernels.linalg.likelihood import LOG
 
 _LOSSES = "squared_error", "poisson", "gamma", "tweedie"
+
+
+class _Solved(NamedTuple):
+    """Least squares for one target."""
+
+    equation: Equation
+    losses: Array | None = None  # after each step of descent
+    tally: Tally | None = None  # of all the rows so far, for `partial_fit`
 
 
 @settings
@@ -80,7 +87,6 @@ class LinearSettings:
     max_iter: int = 10_000
     tol: float = 1e-9
     n_jobs: int | None = None
-    _: KW_ONLY
 
 
 @settings
@@ -109,7 +115,7 @@ class LinkSettings:
 
 @documented
 @settings
-class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, BaseLinear):
+class LinearRegressor(TableSettings, LinkSettings, LinearSettings, IntervalRegressor, BaseLinear):
     """Least squares, ridge, Poisson, gamma or Tweedie regression, with standard errors.
 
     It takes a raw table: categories, dates and missing values become terms of the equation.
@@ -154,40 +160,35 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
         idle = {} if self.solver == "gd" else {"learning_rate": 'solver="gd"'}
         return idle if self.loss == "tweedie" else idle | {"power": 'loss="tweedie"'}
 
-    @property
-    def _link(self) -> Any:
-        return for_target(self._target, Log() if self._loss else Link())
-
-    def _log_loss(self) -> Loss | None:
-        """None for least squares."""
+    def _choose_loss(self) -> Loss:
         if one_of("loss", self.loss, _LOSSES) == "squared_error":
             if self.exposure is not None:
                 raise ValueError('exposure needs loss="poisson", "gamma" or "tweedie".')
-            return None
-        if self.solver == "gd":
+        elif self.solver == "gd":
             raise ValueError(f'solver="gd" is for least squares, and not for loss={self.loss!r}.')
         return loss_of_numbers(self)
 
-    def _fit(self, source: Source, clusters: Any = None) -> None:
-        descent = self._settings()
-        self._loss = self._log_loss()
-        rows, schema, target = source.read(self._input_rules(is_linear=True))
+    def _fit(self, source: Source) -> None:
+        descent, loss = self._settings(), self._choose_loss()
+        rows, schema, target = self._read_training(source)
         self._keep_target(target)
         offset = Offset.read(self.offset, self.exposure, schema)
-        groups = None if clusters is None else read_groups(clusters, len(rows), "clusters")
-        is_plain = isinstance(source, Source) and source.sample_weight is None and groups is None
+        groups = read_clusters(source, len(rows))
+        is_plain = not source.cluster and source.sample_weight is None and groups is None
         is_plain = is_plain and not offset and self.interactions is None
         n_threads = rows.threads(descent.n_threads)
-        terms = schema, descent.fit_intercept, self.interactions, offset, not self._loss, n_threads
-        fits, likelihoods = [], []
+        is_linear = not loss.has_log_link
+        terms = schema, descent.fit_intercept, self.interactions, offset, is_linear, n_threads
+        fits: list[_Solved] = []
+        likelihoods = []
         for own in rows.by_target() if target.is_several else [rows]:
-            if self._loss:
-                own.each(_check_targets, self._loss)
+            if loss.has_log_link:
+                own.each(_check_targets, loss)
                 plan, _ = make_plan(own, *terms)
-                family = Family(LOG, power=self._loss.parameters[0])
+                family = Family(LOG, power=loss.parameters[0])
                 plan, likelihood, solution = self._fit_likelihood(own, plan, family, groups)
                 likelihoods.append(likelihood)
-                fits += fits_of(plan, solution)
+                fits += map(_Solved, equations_from(plan, solution))
             elif is_plain and (fit := self._descend_on_rows(own, schema)):
                 fits.append(fit)
             else:
@@ -195,13 +196,24 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
                 fit = self._solve(plan, tally)
                 equation = _reviewed(fit.equation, plan, own, groups, n_threads)
                 fits.append(self._shrunk(fit._replace(equation=equation), plan))
-        self._keep(fits, likelihoods)
+        self._keep_solved(fits, loss, likelihoods)
+        if self._wants_intervals:
+            rows = read_folds(rows, groups, None)[0].with_weight()
+            self._calibrate_on_folds(rows, make_folds(rows, FOLDS, 0))
+
+    def _keep_solved(self, fits: list[_Solved], loss: Loss, likelihoods: list[Likelihood]) -> None:
+        self._keep_equations([fit.equation for fit in fits], loss, likelihoods)
+        self._tallies = tuple(fit.tally for fit in fits if fit.tally)
+        self.__dict__.pop("loss_curve_", None)
+        if curves := [fit.losses for fit in fits if fit.losses is not None]:
+            self.loss_curve_ = max(curves, key=len)
+            self.n_iter_ = len(self.loss_curve_)
 
     @available_if(lambda model: model.loss == "squared_error")
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add more rows. The model becomes what one `fit` to all the rows so far would give.
 
-        It is for least squares with no offset and no interactions.
+        It is for least squares with no offset, no interactions and no `intervals=True`.
 
         Returns
         -------
@@ -214,42 +226,40 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
 
     def _add_rows(self, source: Source) -> None:
         n_threads = self._settings().n_threads
-        if self._log_loss() or self.offset is not None or self.interactions:
+        self._choose_loss()
+        if self.offset is not None or self.interactions or self._wants_intervals:
             raise ValueError(
-                "partial_fit is for least squares with no offset and no interactions. Use fit, or "
-                "fastml.dask.fit."
+                "partial_fit is for least squares with no offset, no interactions and no "
+                "calibration. Use fit, or fastml.dask.fit."
             )
         if not self.__sklearn_is_fitted__():
-            rows, schema, target = source.read(self._input_rules(is_linear=True))
+            rows, schema, target = self._read_training(source)
             self._keep_target(target)
-            self._loss = None
             tallies = [Tally.of(own, schema, n_threads) for own in rows.by_target()]
             self._keep_tallies(tallies, schema)
             return
-        earlier = [fit.tally for fit in self._fits if fit.tally]
-        if not earlier:
+        if not self._tallies:
             raise ValueError(
                 "This model keeps no summary of its earlier rows: it was loaded, or fitted by "
                 "plain descent on the rows. Give every chunk to partial_fit of a new model."
             )
         schema = with_new_categories(source.X, self._schema)
-        rows, _, target = source.read(
-            self._input_rules(is_linear=True, schema=schema, target=self._target)
-        )
+        rows, _, target = self._read_training(source, schema=schema, target=self._target)
         if not target.equals(self._target):
             raise ValueError(f"partial_fit needs {self._target}, but y has {target}.")
         tallies = [
             tally.recoded(self._schema, schema) + Tally.of(own, schema, n_threads)
-            for tally, own in zip(earlier, rows.by_target(), strict=True)
+            for tally, own in zip(self._tallies, rows.by_target(), strict=True)
         ]
         self._keep_tallies(tallies, schema)
 
     def _keep_tallies(self, tallies: list[Tally], schema: Schema) -> None:
         has_intercept = self._settings().fit_intercept
         plans = [TermPlan.of(tally, schema, has_intercept) for tally in tallies]
-        self._keep(list(map(self._shrunk, map(self._solve, plans, tallies), plans)), [])
+        fits = map(self._shrunk, map(self._solve, plans, tallies), plans)
+        self._keep_solved(list(fits), SquaredError(), [])
 
-    def _shrunk(self, fit: Solved, plan: TermPlan) -> Solved:
+    def _shrunk(self, fit: _Solved, plan: TermPlan) -> _Solved:
         if not self._shrinks or self.solver == "gd":
             return fit
         equation = fit.equation
@@ -257,7 +267,7 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
         equation = replace(equation, coefficients=solution[:-1], intercept=float(solution[-1]))
         return fit._replace(equation=equation)
 
-    def _descend_on_rows(self, rows: Labelled, schema: Schema) -> Solved | None:
+    def _descend_on_rows(self, rows: Labelled, schema: Schema) -> _Solved | None:
         """Fit with no summary, if that is faster and the table is plain."""
         descent = self._settings()
         is_plain = not (schema.categories or schema.dates)
@@ -270,9 +280,9 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
                 raise
             return None
         equation = Equation(schema, Terms.possible(schema), solution[:-1], float(solution[-1]))
-        return Solved(equation, losses)
+        return _Solved(equation, losses)
 
-    def _solve(self, plan: TermPlan, tally: Tally | None) -> Solved:
+    def _solve(self, plan: TermPlan, tally: Tally | None) -> _Solved:
         descent = self._settings()
         summary = plan.summary
         losses = None
@@ -282,32 +292,20 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
             solution = solve(summary, descent.l2, descent.fit_intercept, descent.standardize)
         inference = Inference(summary, solution, descent.fit_intercept, descent.l2 > 0)
         equation = replace(plan.equation, coefficients=solution[:-1], intercept=float(solution[-1]))
-        return Solved(replace(equation, inference=inference), losses, tally)
+        return _Solved(replace(equation, inference=inference), losses, tally)
 
     def _scorer(self, y: Any, weights: Array) -> Callable[[Array], float]:
         """Under a log link, the share of the deviance that is explained, as in scikit-learn."""
-        if not self._loss:
+        loss: Any = self._fitted.loss
+        if not loss.has_log_link:
             return super()._scorer(y, weights)
         from sklearn.metrics import d2_tweedie_score  # which a fit need not wait for
 
         columns = self._target.split(self._target.read_more(y, len(weights)))
-        score = partial(d2_tweedie_score, sample_weight=weights, power=self._loss.parameters[0])
+        score = partial(d2_tweedie_score, sample_weight=weights, power=loss.power)
         return lambda predictions: float(
             np.mean(list(map(score, columns, self._target.split(predictions))))
         )
-
-    def _add_state(self, saved: Saved) -> None:
-        super()._add_state(saved)
-        if self._loss:
-            saved.numbers |= {
-                "loss": self._loss.code,
-                "loss_parameters": list(self._loss.parameters),
-            }
-
-    def _take_state(self, saved: Saved) -> None:
-        super()._take_state(saved)
-        self._loss = read_loss(saved, 0) if "loss" in saved.numbers else None
-        require(self._loss.has_log_link if self._loss else not self._likelihoods, "losses")
 
     @on_fitted
     def predict_interval(
@@ -315,35 +313,31 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, Regressor, Ba
     ) -> tuple[Array, Array]:
         """Give the bounds within which each new row's target is likely to fall.
 
-        A missing value that training never met widens the interval by the spread of what its column
-        adds.
+        Least squares takes its noise to be normal, and a missing value that training never met
+        widens the interval by the spread of what its column adds. `intervals=True` or `calibrate`
+        learns the widths from held-out rows instead, and a log link needs one of those.
 
         Parameters
         ----------
         level : float
             The chance that the target falls within the bounds.
         sample_weight : array of shape (n_rows,)
-            The inverse of each new row's variance, on the scale of the training weights. None gives
-            each row a weight of 1.
+            For least squares with no calibration, the inverse of each new row's variance, on the
+            scale of the training weights. None gives each row a weight of 1.
 
         Returns
         -------
         lower, upper : arrays of shape (n_rows,)
             The bounds.
         """
-        if self._loss:
-            raise ValueError(
-                f"A linear model with loss={self._loss.name!r} has no prediction intervals. "
-                "Boosting with intervals=True does."
-            )
-        table = self._read(X)
-        options = (
-            read_weights(sample_weight, len(table)),
-            read_level(level),
-            threads.count(self.n_jobs),
-        )
-        lower, upper = self._by_output([each.interval(table, *options) for each in self._equations])
-        return lower, upper
+        model, table = self._model, self._read(X)
+        spreads = model.known_spreads
+        if sample_weight is not None:
+            if model.spreads:
+                raise ValueError("sample_weight is for least squares with no calibration.")
+            weights = read_weights(sample_weight, len(table))
+            spreads = tuple(replace(each, weights=weights) for each in spreads)
+        return model.bounds(table, read_level(level), self._n_threads, spreads)
 
 
 def _check_targets(rows: Labelled, loss: Loss) -> None:

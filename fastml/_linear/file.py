@@ -38,8 +38,6 @@ def _add_equation(equation: Equation, saved: Saved) -> None:
         saved.numbers["overdispersion"] = equation.support.overdispersion
     if len(equation.pairs):
         saved.vectors["term_pairs"] = equation.pairs.ravel()
-    if equation.offset:
-        saved.numbers |= {"offset": equation.offset.added, "exposure": equation.offset.logged}
     if equation.scatter is not None and len(equation.scatter) > len(equation.coefficients):
         saved.vectors["scatter"] = equation.scatter.ravel()
     fit = equation.inference
@@ -59,7 +57,7 @@ def _add_equation(equation: Equation, saved: Saved) -> None:
         saved.numbers["n_clusters"] = equation.n_clusters
 
 
-def _read_equation(saved: Saved) -> Equation:
+def _read_equation(saved: Saved, offset: Offset) -> Equation:
     schema = saved.schema
     intercept = saved.number("intercept", float)
     if "term_means" not in saved.vectors:
@@ -67,7 +65,6 @@ def _read_equation(saved: Saved) -> Equation:
         coefficients = saved.vector("coefficients", schema.n_columns)
         return Equation(schema, Terms.possible(schema), coefficients, intercept)
     terms = _read_terms(saved, "term")
-    offset = Offset.read(saved.numbers.get("offset"), saved.numbers.get("exposure"), schema)
     n_numbers = schema.n_columns - len(schema.categories) - len(set(offset.columns))
     require(np.count_nonzero(terms.codes == NUMBER) == n_numbers, "terms")
     absent = _read_terms(saved, "absent")
@@ -123,7 +120,7 @@ def _read_inference(saved: Saved, solution: Array, means: Array) -> Inference:
     return Inference(summary, solution, has_intercept, saved.number("is_ridge", bool))
 
 
-def add_equations(equations: list[Equation], saved: Saved) -> None:
+def add_equations(equations: tuple[Equation, ...], saved: Saved) -> None:
     """Several each go in a folder of their own."""
     if len(equations) == 1:
         _add_equation(equations[0], saved)
@@ -138,15 +135,14 @@ def add_equations(equations: list[Equation], saved: Saved) -> None:
 def read_equations(saved: Saved, count: int) -> list[Equation]:
     """The inverse of `add_equations`, for a file that may hold anything."""
     if count == 1:
-        return [_read_equation(saved)]
+        return [_read_equation(saved, saved.offset())]
     folders: dict[str, dict[str, Array]] = {}
     for path, array in saved.vectors.items():
         folder, _, name = path.rpartition("/")
         folders.setdefault(folder, {})[name] = array
     names = (f"equation{index}" for index in range(count))
-    equations = [
-        _read_equation(replace(saved, numbers=saved.numbers[n], vectors=folders[n])) for n in names
-    ]
+    parts = (replace(saved, numbers=saved.numbers[n], vectors=folders[n]) for n in names)
+    equations = [_read_equation(part, saved.offset()) for part in parts]
     require(
         [np.array_equal(each.terms.keys, equations[0].terms.keys) for each in equations], "terms"
     )

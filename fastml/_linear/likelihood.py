@@ -6,6 +6,7 @@ from itertools import chain
 from operator import add
 
 import numpy as np
+from scipy.special import expit
 
 from fastml._core import threads
 from fastml._core.types import Array
@@ -18,6 +19,7 @@ from fastml._linear.passes import Basis, Family, Pass, Problem
 from fastml._linear.plan import TermPlan
 from fastml._linear.rounding import USUAL_PRECISION, without_rounding
 from fastml._linear.summary import Summary, lengths
+from fastml._model.losses.base import find_root
 from fastml.kernels.linalg.likelihood import CLASSES, EXPECTED, GRADIENTS, NO_MATRIX
 
 MAX_PARAMETERS = 5000
@@ -72,6 +74,10 @@ def _null_sums(rows: Labelled, family: Family, offset: Offset) -> list[Array]:
         return [np.array([seen, (rows.weights * np.exp((2 - family.power) * offsets)).sum()])]
 
 
+def _null_slope(rows: Labelled, offset: Offset, intercept: float) -> list[float]:
+    return [rows.weights @ (expit(offset.of(rows.values) + intercept) - rows.targets)]
+
+
 def null_model(rows: Labelled, family: Family, offset: Offset) -> tuple[Array, float]:
     """The intercepts of a model with no terms, and its curvature."""
     (sums,) = rows.add_up(_null_sums, family, offset)
@@ -79,7 +85,10 @@ def null_model(rows: Labelled, family: Family, offset: Offset) -> tuple[Array, f
         if np.count_nonzero(sums) < 2:
             raise ValueError("y holds only one class of any weight, and a classifier needs two.")
         logs = np.log(np.maximum(sums / sums.sum(), 1e-30))
-        return logs[1:] - logs[0], float(sums[sums > 0].min() / 2)
+        intercepts = logs[1:] - logs[0]
+        if offset:
+            intercepts[0] = find_root(lambda each: rows.add_up(_null_slope, offset, each)[0])
+        return intercepts, float(sums[sums > 0].min() / 2)
     if not np.isfinite(sums).all() or not sums[1]:
         raise ValueError("The offset is too large for a log link. Is it an exposure?")
     if not sums[0]:

@@ -62,10 +62,10 @@ def _ensemble_values(arrays: dict[str, Array]) -> Values:
 
 
 def _loss(document: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 held a boosted model's loss only among its settings."""
+    """That of a model whose file held it only among its settings, or not at all."""
     if "classes" in document:
-        loss = Logistic if len(document["classes"]) == 2 else Softmax
-        return {"loss": loss.code, "loss_parameters": []}
+        of_classes = Logistic if len(document["classes"]) == 2 else Softmax
+        return {"loss": of_classes.code, "loss_parameters": []}
     settings = document["settings"]
     named = [loss for loss in (AbsoluteError, Quantile) if loss.name == settings.get("loss")]
     loss = named[0] if named else SquaredError
@@ -96,8 +96,6 @@ def _subsets(nodes: Array, bits: Array, categories: dict[int, list[Any]]) -> Arr
 
 def _from_version_1(document: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     document |= {"tags": None, "styles": [], "dates": [], "left_out": [], "found": []}
-    if "baseline" in arrays:
-        document["numbers"] |= _loss(document) | {"offset": None, "exposure": None}
     if "nodes" not in arrays:
         return document, arrays
     if "values" in arrays:
@@ -121,6 +119,19 @@ def _from_version_2(document: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _from_version_3(document: dict[str, Any]) -> None:
+    """Up to version 3, a linear model held its offset in each equation, and most models that have
+    a loss did not name it. A model of series had `n_trees`."""
+    numbers, settings = document["numbers"], document["settings"]
+    if document["model"].startswith(("Boosting", "Linear", "Series")):
+        if "loss" not in numbers:
+            numbers |= _loss(document)
+        for name in "offset", "exposure":
+            numbers[name] = numbers.get("equation0", numbers).get(name)
+    if "n_trees" in settings:
+        settings["n_estimators"] = settings.pop("n_trees")
+
+
 @np.errstate(all="ignore")  # what is not finite is refused later
 def migrate(document: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     """The contents as the present version would hold them. They are still to be checked."""
@@ -128,4 +139,6 @@ def migrate(document: dict[str, Any], arrays: dict[str, Array]) -> Contents:
         document, arrays = _from_version_1(document, arrays)
     if document["version"] <= 2:
         document = _from_version_2(document)
+    if document["version"] <= 3:
+        _from_version_3(document)
     return document, arrays

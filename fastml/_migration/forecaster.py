@@ -14,7 +14,6 @@ from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._io.spreads import read_spread
 from fastml._migration.features import INTERMITTENT, Features, count_features
 from fastml._model.spread import Spread
 from fastml._trees.prediction import add_trees
@@ -41,7 +40,7 @@ class _Learner:
             coefficients=saved.vector(f"{kind}/coefficients", n_amounts),
             baseline=saved.number(f"{kind}/baseline", float),
             trees=saved.more_trees[kind],
-            spread=read_spread(saved, f"{kind}_spread") if has_spread else None,
+            spread=Spread.read(saved, f"{kind}_spread") if has_spread else None,
         )
 
     def predict(self, values: Array, n_threads: int) -> Array:

@@ -4,6 +4,7 @@
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ class Link:
     def outputs(self) -> list[Any] | None:
         """The class or the quantile of each score, if there are several scores."""
         return None
+
+    @cached_property
+    def n_scores(self) -> int:
+        """Of a row."""
+        return len(self.outputs or [0])
 
     def column_names(self, with_probabilities: bool) -> list[str]:
         """Those of a table of predictions."""
@@ -207,7 +213,7 @@ class Several(Link):
 
     def each(self) -> list[tuple[str, Any, slice]]:
         """Each target's name, its link, and which scores are its own."""
-        ends = np.cumsum([0, *(len(part.outputs or [0]) for part in self.parts)]).tolist()
+        ends = np.cumsum([0, *(part.n_scores for part in self.parts)]).tolist()
         return list(zip(self.names, self.parts, map(slice, ends, ends[1:]), strict=True))
 
     @property

@@ -12,8 +12,20 @@ from typing import Any
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._io.checks import require
+from fastml._io.model_file import Saved
+from fastml._model.tree_parts import TreeSum
 from fastml._trees.prediction import add_trees
+from fastml._trees.sql_text import added, double
 from fastml._trees.trees import Trees
+
+_VECTORS = "knots", "heights", "ratios", "shares", "limits"
+
+
+def _clipped(value: str, lowest: float, highest: float) -> str:
+    arms = [f"WHEN {value} < {double(lowest)} THEN {double(lowest)}"] if lowest > -np.inf else []
+    arms += [f"WHEN {value} > {double(highest)} THEN {double(highest)}"] if highest < np.inf else []
+    return f"CASE {' '.join(arms)} ELSE {value} END" if arms else value
 
 
 @dataclass(frozen=True)
@@ -60,7 +72,43 @@ class Spread:
         scales = self.scales(table, predictions if along is None else along, n_threads)
         return [np.clip(predictions + end * scales, *self.limits) for end in ends]
 
-    def segments(self) -> tuple[Array, Array, Array]:
+    def _segments(self) -> tuple[Array, Array, Array]:
         """The broken line is its first height, plus each of these slopes times the prediction,
         clipped to a start and an end and less that start."""
         return np.diff(self.heights) / np.diff(self.knots), self.knots[:-1], self.knots[1:]
+
+    def sql(self, inputs: Any, prediction: str, level: float) -> list[str]:
+        """The two ends of a named prediction's interval."""
+        terms = [*TreeSum(self.trees).sql(inputs), double(self.heights[0])]
+        for slope, start, end in zip(*self._segments(), strict=True):
+            run = f"{_clipped(prediction, start, end)} - {double(start)}"
+            terms.append(f"{double(slope)} * ({run})")
+        (scale,) = inputs.query.after_all([f"EXP({added(terms)})"])
+        ends = [f"{prediction} + {double(end)} * {scale}" for end in self.reach(level)]
+        return [_clipped(bound, *self.limits) for bound in inputs.query.after_all(ends)]
+
+    def onnx(self, graph: Any, inputs: Any, prediction: str, level: float) -> str:
+        """Likewise, as two columns."""
+        logs = graph("Add", TreeSum(self.trees).onnx(graph, inputs), self.heights[0])
+        slopes, starts, ends = self._segments()
+        if len(slopes):
+            runs = graph("Sub", graph("Min", graph("Max", prediction, starts), ends), starts)
+            logs = graph("Add", logs, graph("MatMul", runs, slopes[:, None]))
+        both = graph("Add", prediction, graph("Mul", graph("Exp", logs), list(self.reach(level))))
+        return graph("Min", graph("Max", both, self.limits[0]), self.limits[1])
+
+    def write(self, saved: Saved, folder: str) -> None:
+        """In a folder of its own."""
+        saved.more_trees[folder] = self.trees
+        saved.vectors |= {f"{folder}/{name}": getattr(self, name) for name in _VECTORS}
+
+    @classmethod
+    def read(cls, saved: Saved, folder: str) -> "Spread":
+        """The inverse of `write`, for a file that may hold anything."""
+        knots, heights, ratios, shares, limits = (saved.vectors[f"{folder}/{n}"] for n in _VECTORS)
+        require(len(knots) == len(heights) > 0 and len(ratios) == len(shares) > 0, "intervals")
+        require(np.isfinite(np.concatenate([knots, heights, ratios, shares])), "intervals")
+        require(len(limits) == 2 and limits[0] <= limits[1], "intervals")
+        require(np.diff(knots) > 0, "intervals")
+        require(np.diff([ratios, shares]) >= 0, "intervals")
+        return cls(knots, heights, saved.more_trees[folder], ratios, shares, limits)

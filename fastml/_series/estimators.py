@@ -1,38 +1,31 @@
 """The classifier and the regressor of whole series."""
 
 from contextlib import closing
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.utils import Tags
 
-from fastml._base.classes import class_factors
-from fastml._base.estimator import Classifier, Estimator, Regressor, fit_to
+from fastml._base.predictor import Predictor, fit_to
 from fastml._base.settings import ClassSettings, FoldSettings, settings
-from fastml._core import threads
+from fastml._base.tasks import Classifier, OddsClassifier, Regressor
 from fastml._core.docstrings import documented
 from fastml._core.peers import with_hints
 from fastml._core.progress import progress_bar
 from fastml._core.scales import tame_weights
-from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._data.copies import mean_group_size
 from fastml._data.folds import group_numbers, read_folds
 from fastml._data.labelled import Labelled
-from fastml._data.schema import Schema
 from fastml._data.source import Source
 from fastml._data.target import Target
 from fastml._data.target_columns import read_weights
-from fastml._io.checks import require
-from fastml._io.model_file import Saved
-from fastml._model import links
-from fastml._model.explanation import Explanation
+from fastml._model.losses import Loss, SquaredError, loss_of_classes
 from fastml._model.model import Model
-from fastml._series.bank import Slider
-from fastml._series.file import add_series, read_series_model
 from fastml._series.inputs import Series, read_series
+from fastml._series.part import SlidingTrees
 from fastml._series.ridge import Ridge, deal_blocks, fit_ridge
 from fastml._series.settings import SeriesSettings
 
@@ -41,13 +34,10 @@ _SHARPEST = 6  # the logarithm of the most that the scores are multiplied by
 _EVIDENCE = 1  # standard errors, by which a regressor must beat a constant
 
 
-class BaseSeries(FoldSettings, SeriesSettings, Estimator):
+class BaseSeries(FoldSettings, SeriesSettings, Predictor):
     """Random trees that slide along each series, under a ridge regression."""
 
-    _takes_several = False
-
-    _slider: Slider
-    _ridge: Ridge
+    _part_class = SlidingTrees
 
     def _goals(self, coded: Array, weights: Array) -> tuple[Array, Array]:
         """What the ridge is to predict, as cases x outputs; and the weights to do so with."""
@@ -55,10 +45,6 @@ class BaseSeries(FoldSettings, SeriesSettings, Estimator):
 
     def _finish(self, ridge: Ridge, left_out: Array, goals: Array, cases: Labelled) -> Ridge:
         """The final model, given some cases' scores from fits that left each of them out."""
-        raise NotImplementedError
-
-    @property
-    def _link(self) -> Any:
         raise NotImplementedError
 
     @with_hints
@@ -84,37 +70,36 @@ class BaseSeries(FoldSettings, SeriesSettings, Estimator):
     def _fit(self, source: Source) -> None:
         series, schema = read_series(source.X, type(self).__name__)
         target, coded = Target.read(source.y, len(series), isinstance(self, Classifier))
-        if target.is_several:
-            raise ValueError(
-                f"A model of series predicts one target, and y has {target.n_columns}."
-            )
         self._keep_target(target)
         given = tame_weights(read_weights(source.sample_weight, len(series)))
         goals, weights = self._goals(coded, given)
         kept = np.flatnonzero(weights)
-        self._slider = self._draw(series if len(kept) == len(series) else series[kept])
+        slider = self._draw(series if len(kept) == len(series) else series[kept])
         cases, splitter = read_folds(
             Labelled(series.outline(), coded, weights), source.groups, self.cv
         )
         cases, goals = cases[kept], goals[kept]
         blocks = deal_blocks(cases)
         n_blocks = len(blocks)
-        n_threads = threads.count(self.n_jobs)
+        n_threads = self._n_threads
         with closing(
             progress_bar(self.verbose, "Fitting", n_blocks + (n_blocks > 1), "block")
         ) as bar:
 
             def features_of(block: Array) -> Array:
                 bar.update()
-                return self._slider.features(series[kept[block]], n_threads)
+                return slider.features(series[kept[block]], n_threads)
 
             ridge, left_out = fit_ridge(
                 features_of, goals, cases, splitter.given, blocks, n_threads
             )
         is_scored = ~np.isnan(left_out[:, 0])
         scored = blocks[0][is_scored]
-        self._ridge = self._finish(ridge, left_out[is_scored], goals[scored], cases[scored])
-        self._remember(schema)
+        ridge = self._finish(ridge, left_out[is_scored], goals[scored], cases[scored])
+        loss: Loss = SquaredError()
+        if target.has_classes:
+            loss = loss_of_classes("log_loss", self.n_classes_)
+        self._keep(Model(schema, target, SlidingTrees(slider, ridge), loss))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -123,115 +108,7 @@ class BaseSeries(FoldSettings, SeriesSettings, Estimator):
         return tags
 
     def _read(self, X: Any) -> Series:
-        self._require_fit()
         return read_series(X, type(self).__name__, self._schema)[0]
-
-    def _scores(self, X: Any) -> Array:
-        series = self._read(X)
-        n_threads = threads.count(self.n_jobs)
-        parts = (series[block] for block in self._slider.blocks(len(series)))
-        return np.vstack(
-            [self._ridge.scores(self._slider.features(part, n_threads)) for part in parts]
-        )
-
-    @on_fitted
-    def predict(self, X: Any) -> Array:
-        """Predict each series.
-
-        Parameters
-        ----------
-        X : series
-            With the channels of training, and of any lengths. A table needs the columns of
-            training.
-
-        Returns
-        -------
-        array of shape (n_cases,)
-            A class label or a number for each.
-        """
-        return self._link.predict(self._scores(X))
-
-    @on_fitted
-    def explain(self, X: Any) -> Explanation:  # type: ignore[override]
-        """Say how much each time of each series adds to its raw output.
-
-        Parameters
-        ----------
-        X : series
-            As in `predict`.
-
-        Returns
-        -------
-        Explanation
-            Its `values` are cases x time, and x classes if there are more than two. With the
-            `base_values` they add up to `decision_function`, or to a regressor's prediction. Its
-            `data` is the first channel. `fastml.plot.series` draws one case.
-        """
-        series = self._read(X)
-        ridge = self._ridge
-        values = self._slider.credit(series, ridge.means, ridge.weights, threads.count(self.n_jobs))
-        bases = np.tile(ridge.intercepts, (len(series), 1))
-        longest = values.shape[1]
-        data = np.full(values.shape[:2], np.nan)
-        data[np.arange(longest) < series.lengths[:, None]] = series.values[0]
-        names = [f"time {time}" for time in range(longest)]
-        if self._schema.names and longest <= len(self._schema.kept):
-            names = [self._schema.name(column) for column in self._schema.kept[:longest]]
-        outputs = self._link.outputs
-        if not outputs:
-            values, bases = values[:, :, 0], bases[:, 0]
-        return Explanation(values, bases, names, data, outputs, Schema(longest, None, {}))
-
-    def _refuse_export(self, language: str) -> NoReturn:
-        self._require_fit()
-        raise ValueError(
-            f"A {type(self).__name__} cannot be exported to {language}, since its trees slide "
-            "along series of any length. Save it, and predict with fastml."
-        )
-
-    def to_sql(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        """Refuse: a model of series has no SQL.
-
-        Parameters
-        ----------
-        *arguments : any
-            They are ignored.
-        **keywords : any
-            They are ignored.
-
-        Returns
-        -------
-        never
-            It raises a `ValueError`.
-        """
-        self._refuse_export("SQL")
-
-    def to_onnx(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        """Refuse: a model of series has no ONNX graph.
-
-        Parameters
-        ----------
-        *arguments : any
-            They are ignored.
-        **keywords : any
-            They are ignored.
-
-        Returns
-        -------
-        never
-            It raises a `ValueError`.
-        """
-        self._refuse_export("ONNX")
-
-    def _model(self) -> Model:
-        return Model(self._schema, (), self._link)
-
-    def _add_state(self, saved: Saved) -> None:
-        add_series(self._slider, self._ridge, saved)
-
-    def _take_state(self, saved: Saved) -> None:
-        require(saved.target.n_outputs > saved.target.has_classes, "classes")
-        self._slider, self._ridge = read_series_model(saved, len(self._link.outputs or [0]))
 
 
 def _sharpness(scores: Array, goals: Array, cases: Labelled) -> float:
@@ -251,17 +128,11 @@ def _sharpness(scores: Array, goals: Array, cases: Labelled) -> float:
 
 @documented
 @settings
-class SeriesClassifier(ClassSettings, Classifier, BaseSeries):
+class SeriesClassifier(ClassSettings, OddsClassifier, BaseSeries):
     """A model that predicts the class of a whole series, wherever in it the evidence lies.
 
     Small random trees that compare smoothed values slide along the series, and a ridge regression
     reads how often each leaf is reached. It needs no tuning, and its probabilities are calibrated.
-
-    Parameters
-    ----------
-    class_weight : dict or "balanced"
-        A factor for the weights of each class's cases, by label. "balanced" makes every class count
-        the same.
 
     Examples
     --------
@@ -274,10 +145,6 @@ class SeriesClassifier(ClassSettings, Classifier, BaseSeries):
     1.0
     """
 
-    @property
-    def _link(self) -> Any:
-        return (links.Logit if self.n_classes_ == 2 else links.Softmax)(self.classes_)
-
     def _goals(self, coded: Array, weights: Array) -> tuple[Array, Array]:
         if self.n_classes_ > MAX_CLASSES:
             raise ValueError(
@@ -285,7 +152,7 @@ class SeriesClassifier(ClassSettings, Classifier, BaseSeries):
                 "a quantity, use SeriesRegressor."
             )
         totals = np.bincount(coded, weights)
-        weights = weights * class_factors(self.class_weight, self.classes_, totals)[coded]
+        weights = weights * self._class_factors(self._target, 0, totals)[coded]
         if len(present := np.unique(coded[weights > 0])) < 2:
             raise ValueError(
                 f"y holds only one class of any weight, {self.classes_[present]}. A classifier "
@@ -306,39 +173,6 @@ class SeriesClassifier(ClassSettings, Classifier, BaseSeries):
             return ridge
         return Ridge(ridge.means, np.diff(ridge.weights), np.diff(ridge.intercepts))
 
-    @on_fitted
-    def decision_function(self, X: Any) -> Array:
-        """Give each series' raw score.
-
-        Parameters
-        ----------
-        X : series
-            As in `predict`.
-
-        Returns
-        -------
-        array of shape (n_cases,) or (n_cases, n_classes)
-            The log-odds of the second of two classes, or a score for each of more.
-        """
-        scores = self._scores(X)
-        return scores[:, 0] if self.n_classes_ == 2 else scores
-
-    @on_fitted
-    def predict_proba(self, X: Any) -> Array:
-        """Predict each class's probability.
-
-        Parameters
-        ----------
-        X : series
-            As in `predict`.
-
-        Returns
-        -------
-        array of shape (n_cases, n_classes)
-            The columns are in the order of `classes_`.
-        """
-        return self._link.probabilities(self._scores(X))
-
 
 @documented
 @settings
@@ -358,10 +192,6 @@ class SeriesRegressor(Regressor, BaseSeries):
     >>> model.score(X[40:], speeds[40:]) > 0.95
     True
     """
-
-    @property
-    def _link(self) -> Any:
-        return links.Link()
 
     def _goals(self, coded: Array, weights: Array) -> tuple[Array, Array]:
         """They are centred and scaled, since the products are in float32."""

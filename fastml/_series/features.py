@@ -76,7 +76,7 @@ class SeriesFeatures(SeriesSettings, TransformerMixin, BaseEstimator):
 
         Returns
         -------
-        array of shape (n_cases, 64 * n_trees)
+        array of shape (n_cases, 64 * n_estimators)
             As float32.
         """
         check_is_fitted(self)

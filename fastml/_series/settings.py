@@ -19,17 +19,17 @@ class SeriesSettings(RunSettings):
 
     Parameters
     ----------
-    n_trees : int
+    n_estimators : int
         The number of random trees, up to 4,096. Each has 64 leaves, and each leaf is one feature.
     verbose : bool
         Whether to show a progress bar.
     """
 
-    n_trees: int = 256
+    n_estimators: int = 256
     _: KW_ONLY
     verbose: bool = False
 
     def _draw(self, series: Series) -> Slider:
-        n_trees = whole_number("n_trees", self.n_trees, 1, MAX_TREES)
+        n_estimators = whole_number("n_estimators", self.n_estimators, 1, MAX_TREES)
         seed = int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
-        return Slider.draw(series, n_trees, seed)
+        return Slider.draw(series, n_estimators, seed)

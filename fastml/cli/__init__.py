@@ -32,8 +32,6 @@ _FILE = click.Path(exists=True, dir_okay=False)
 _TABLE = click.Path(exists=True)  # or a folder of Parquet parts
 _OUTPUT = click.Path(dir_okay=False, writable=True)
 _SHARE = click.FloatRange(0, 0.5, min_open=True)
-_LOSSES = ["squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie"]
-_LOSSES += ["log_loss"]
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, for a program to read.")
 _DATE_FORMAT = click.option(
@@ -97,7 +95,9 @@ def _file_options(run: Callable[..., None]) -> Callable[..., None]:
 class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         """Run the command, unless it would write over a file that it reads."""
-        for output, source in itertools.product(("out", "plot"), ("file", "model_file", "future")):
+        for output, source in itertools.product(
+            ("out", "plot", "save"), ("file", "model_file", "future")
+        ):
             paths = [ctx.params.get(output) or "", ctx.params.get(source) or ""]
             if all(map(os.path.isfile, paths)) and os.path.samefile(*paths):
                 raise ValueError(f"--{output} would overwrite {paths[1]}. Give it another name.")
@@ -184,7 +184,6 @@ def regress(**options: Any) -> None:
 @click.option(
     "--pair-split",
     type=click.Choice(["compare", "difference", "ratio", "product"]),
-    default="compare",
     help="Whether a pair's test is a <= b, a - b <= t, a / b <= t or a * b <= t.",
 )
 @click.option(
@@ -193,9 +192,7 @@ def regress(**options: Any) -> None:
     multiple=True,
     help="Let a split test the mean of these columns, or a sum like a=1,b=-0.5. May be repeated.",
 )
-@click.option(
-    "--loss", type=click.Choice(_LOSSES), help="What boosting or a linear model minimises."
-)
+@click.option("--loss", help="What boosting or a linear model minimises, such as huber or poisson.")
 @click.option(
     "--quantile", metavar="NUMBERS", help="Predict these quantiles, such as 0.05,0.5,0.95."
 )
@@ -208,14 +205,12 @@ def regress(**options: Any) -> None:
 )
 @click.option(
     "--monotonic-cst",
-    "--monotone",
     metavar="PATTERN=SIGN",
     multiple=True,
     help="The prediction may only rise (1) or fall (-1) with these columns. May be repeated.",
 )
 @click.option(
     "--interaction-cst",
-    "--interaction",
     metavar="PATTERNS",
     multiple=True,
     help="These columns may interact with each other, and with no others. May be repeated.",
@@ -368,12 +363,12 @@ def export(**options: Any) -> None:
 @click.option("--horizon", required=True, type=click.IntRange(1), help="How many steps ahead.")
 @click.option("--out", required=True, type=_OUTPUT, help="The CSV file of forecasts to write.")
 @click.option("--plot", type=_OUTPUT, help="Also draw the largest series, to a .png, .svg or .pdf.")
+@click.option("--save", type=_OUTPUT, help="Also write the fitted model, for fastml.load.")
 @click.option("--season", default="auto", help="Its length in steps, or several, such as 24,168.")
 @click.option("--known", metavar="NAMES", multiple=True, help="Columns whose future is known.")
 @click.option("--future", type=_TABLE, help="A file of the known columns at the times to forecast.")
 @click.option(
     "--interval",
-    "--level",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     default=0.8,
     help="The chance with which a band is to hold the target.",

@@ -2,9 +2,10 @@
 
 from click import echo
 
+from fastml._base.capabilities import must
+from fastml._base.load import load
 from fastml._core.atomic import replacing
 from fastml._core.names import printable
-from fastml.cli._model import open_model
 from fastml.cli._words import names_in
 
 
@@ -12,7 +13,8 @@ def export(
     model_file: str, out: str, table: str, keep: str | None, interval: float | None, max_bytes: int
 ) -> None:
     """Write the format that the name's ending asks for, and say which."""
-    model = open_model(model_file, max_bytes)
+    model = load(model_file, max_bytes=max_bytes)
+    must(model, "export")
     if out.lower().endswith(".sql"):
         query = model.to_sql(table, keep=names_in(keep or ""), level=interval)
         with replacing(out) as file:

@@ -6,7 +6,8 @@ from typing import Any
 from click import echo
 
 import fastml
-from fastml._base.estimator import name_target
+from fastml._base.capabilities import can
+from fastml._base.predictor import check_rows, name_target
 from fastml._core.names import printable
 from fastml._core.phrases import counting_rows
 from fastml._core.types import Array
@@ -14,7 +15,7 @@ from fastml._core.warn import warn
 from fastml._data.dataset import Dataset
 from fastml._data.files import Table, header_of, read_table, select
 from fastml._data.frames import Frame
-from fastml._data.inputs import Checked, read_floats, read_training
+from fastml._data.inputs import Checked
 from fastml._data.labelled import Labelled
 from fastml._data.target import Target
 from fastml._linear.base import reports_of
@@ -45,13 +46,12 @@ def _choose_columns(table: Table, targets: list[str], options: dict[str, Any]) -
     return names
 
 
-def _read(estimator: Any, table: Table, rows: Array, is_linear: bool) -> Any:
+def _read(estimator: Any, table: Table, rows: Array) -> Any:
     """The rows, through input validation once for all the fits."""
     if not isinstance(table, Dataset):
         table = table.replace_schema_metadata()  # which would mark an index that was asked for
-    read = read_floats if is_linear else read_training
-    values, schema = read(table, estimator.categorical_features, estimator.date_format)
-    return Checked(values[rows], schema)
+    checked = check_rows(estimator, table)
+    return Checked(checked.values[rows], checked.schema)
 
 
 def _fit_rows(estimator: Any, X: Checked, y: Any, weights: Array, labels: dict[str, Any]) -> None:
@@ -74,8 +74,6 @@ def fit(
 
     if not os.path.isdir(os.path.dirname(out) or "."):
         raise ValueError(f"--out: there is no folder {os.path.dirname(out)}.")
-    if options["cluster"] and model != "linear":
-        raise ValueError("--cluster is for the standard errors of --model linear. See --split-by.")
     table = read_table(file, **reading)
     if len(table) < 2:
         raise ValueError(f"{file} has {len(table)} data row(s), and a fit needs at least two.")
@@ -97,7 +95,7 @@ def fit(
     estimator = build(model, goal.task, settings, options)
     reason = "" if task else f", as {goal.why} (--task overrides this)"
     say(f"Task: {goal.task} of {', '.join(targets)}{reason}")
-    X = _read(estimator, select(table, names, file), goal.rows, model == "linear")
+    X = _read(estimator, select(table, names, file), goal.rows)
 
     with counting_rows(goal.rows.item):
         weights = read_weight_column(table, options["weight"], goal.rows)
@@ -107,10 +105,10 @@ def fit(
     rows = Labelled(X.values, coded, weights, groups, options["test_last"])
     held = rows_to_score(rows, options["test"], options["seed"])
     labels = {"groups": groups}
-    if model == "linear":  # which holds no rows out, and whose errors allow for the groups
+    if can(estimator, "summary"):  # whose errors allow for the groups
         clusters = groups if clusters is None else clusters
         labels = {}
-    if model == "tree" and estimator.max_depth is None and (~held).sum() >= 50:
+    if can(estimator, "rules") and estimator.max_depth is None and (~held).sum() >= 50:
         choice = fastml.choose_depth(
             estimator, X, y, estimator.cv, sample_weight=weights * ~held, groups=groups
         )
@@ -136,11 +134,8 @@ def fit(
             for line in lines:
                 say(line)
         _fit_rows(estimator, X, y, weights, labels if clusters is None else {"clusters": clusters})
-    if (
-        model == "linear"
-        and len(targets) == 1
-        and (goal.task == "classification" or clusters is not None)
-    ):
+    wants_summary = goal.task == "classification" or clusters is not None
+    if can(estimator, "summary") and len(targets) == 1 and wants_summary:
         (summary,) = reports_of(estimator)
         report["summary"] = as_plain(summary)
         for line in ["", *str(summary).splitlines(), ""]:

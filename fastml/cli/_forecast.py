@@ -59,7 +59,7 @@ def forecast(
     """Report a backtest, fit on all the rows, and write the forecasts."""
     if is_parquet(out) or out.lower().endswith((".gz", ".xlsx")):
         raise ValueError("--out is written as plain text. Give it a name that ends in .csv.")
-    for path in filter(None, (out, plot)):
+    for path in filter(None, (out, plot, options["save"])):
         if not os.path.isdir(os.path.dirname(path) or "."):
             raise ValueError(f"There is no folder {os.path.dirname(path)}.")
     if bool(options["known"]) != bool(future):
@@ -84,6 +84,8 @@ def forecast(
     echo(f"{n_series:,} series, in steps of {model.spacing_}. Seasons: {seasons}")
     with replacing(out) as output:
         write_csv(output, forecasts.column_names, list(map(_writable, forecasts.columns)))
+    if options["save"]:
+        model.save(options["save"])
     if options["windows"]:
         echo(_backtest(model, table, options["windows"], options["interval"]))
     echo(printable(f"Wrote {len(forecasts):,} forecasts to {out}"))

@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
-from fastml._base.estimator import model_of, target_of
+from fastml._base.capabilities import must
+from fastml._base.load import load
+from fastml._base.predictor import model_of
 from fastml._core.atomic import replacing
 from fastml._core.names import printable
 from fastml._core.phrases import counting_rows
@@ -19,9 +21,7 @@ from fastml._data.csv.writer import write_csv
 from fastml._data.files import Table, cells_of, header_of, is_parquet, read_batches, select
 from fastml._model.explanation import Explanation, reason_for
 from fastml._model.links import Link, Several, Shares
-from fastml._series.estimators import BaseSeries
 from fastml.cli import _words
-from fastml.cli._model import open_model
 
 
 def _writable(cells: Any) -> Any:
@@ -47,7 +47,7 @@ def _effects(link: Link, values: Array, predictions: Array) -> Array:
 
 def _reasons(model: Any, table: Table, predictions: Array, count: int, by: str) -> list[Any]:
     """For each target and rank, the reasons and their effects."""
-    explained = model.explain(table) if isinstance(model, BaseSeries) else model.explain(table, by)
+    explained = model.explain(table, by)
     link = model_of(model).link
     if not isinstance(link, Several):
         return _largest(explained, _effects(link, explained.values, predictions), count)
@@ -85,7 +85,7 @@ def _results(
     kept = select(table, keep, "--keep") if keep else None
     names, columns = ([], []) if kept is None else (header_of(kept), cells_of(kept))
     link = model_of(model).link
-    target = target_of(model)
+    target = model_of(model).target
     names += link.column_names(proba)
     names += link.bound_names() if level else []
     for suffix in [f"_{name}" for name in target.names] or [""]:
@@ -148,18 +148,15 @@ def predict(
     reading: dict[str, Any],
 ) -> None:
     """Write a prediction for each row, a batch at a time."""
-    model = open_model(model_file, max_bytes)
+    model = load(model_file, max_bytes=max_bytes)
     model.date_format = date_format or model.date_format
     schema = model_of(model).schema
     kept = _words.names_in(keep or "")
     done = 0
-    if proba and not hasattr(model, "predict_proba"):
-        raise ValueError("--proba needs a model of classes, and this one predicts numbers.")
-    if interval and not hasattr(model, "predict_interval"):
-        raise ValueError(
-            f"--interval needs a linear model, or a forest, boosting or Auto model of numbers, and "
-            f"this is a {type(model).__name__}."
-        )
+    if proba:
+        must(model, "probabilities")
+    if interval:
+        must(model, "intervals")
     if out and (is_parquet(out) or out.lower().endswith((".gz", ".xlsx"))):
         raise ValueError("--out is written as plain text. Give it a name that ends in .csv.")
     target: Any = replacing(out) if out else nullcontext(sys.stdout.buffer)

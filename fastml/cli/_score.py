@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from click import echo
 
-from fastml._base.estimator import model_of, target_of
+from fastml._base.load import load
+from fastml._base.predictor import model_of
 from fastml._core.names import printable
 from fastml._core.phrases import counting_rows
 from fastml._core.types import Array
@@ -14,7 +15,6 @@ from fastml._data.categories import CodeBook
 from fastml._data.files import Table, header_of, read_table, select, take
 from fastml._data.frames import Frame
 from fastml._data.inputs import Checked, dense, read_like
-from fastml.cli._model import open_model
 from fastml.cli._roles import read_weight_column
 from fastml.cli._scores import describe_scores, score_rows
 from fastml.cli._target import read_targets
@@ -46,9 +46,10 @@ def score(
     **options: Any,
 ) -> None:
     """Score a saved model on the rows of a file that have a target."""
-    model = open_model(model_file, max_bytes)
-    fitted, known = model_of(model), target_of(model)
-    names = list(target or known.names or filter(None, [fitted.target]))
+    model = load(model_file, max_bytes=max_bytes)
+    fitted = model_of(model)
+    known = fitted.target
+    names = list(target or known.names or filter(None, [fitted.target_name]))
     if sorted(names) == sorted(known.names):
         names = list(known.names)
     if len(names) != known.n_columns:

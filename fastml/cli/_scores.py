@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from fastml._base.estimator import model_of, target_of
+from fastml._base.predictor import model_of
 from fastml._core.types import Array
 from fastml._data.inputs import Checked
 from fastml._data.labelled import Labelled
-from fastml._model.links import Logit, Several
+from fastml._model.links import Logit
 from fastml._model.losses import Loss, Quantile, SquaredError
 from fastml._model.losses.residuals import AbsoluteError, Huber
 from fastml._model.model import Model
-from fastml._trees.trees import Trees
 from fastml.cli._words import amount
 
 _TITLES = {
@@ -83,7 +82,7 @@ def _of_chances(chances: Array, is_true: Array, rows: Labelled) -> dict[str, flo
 def _score_classes(
     model: Model, predicted: Array, chances: Array, rows: Labelled, usual: Labelled
 ) -> Scores:
-    classes = model.classes
+    classes = model.target.classes
     assert classes is not None
     is_true = rows.targets[:, None] == classes
     counts = np.bincount(np.searchsorted(classes, usual.targets), usual.weights, len(classes))
@@ -119,24 +118,19 @@ def _of_numbers(predictions: Array, central: Array, rows: Labelled, loss: Loss) 
 def _plain_numbers(model: Model, rows: Labelled, usual: Labelled) -> tuple[Array, Array, str]:
     """The baseline's outputs for the rows, its one best guess, and what that is."""
     mean = np.full(len(rows), _mean(usual.targets, usual))
-    if model.loss is None and model.offset:
-        return (
-            model.offset.of(rows.values)[:, None],
-            model.offset.of(rows.values),
-            "the offset alone",
-        )
-    if model.loss is None:
-        return mean[:, None], mean, "always guessing the mean"
-    if not isinstance(model.terms, Trees):  # an intercept is no baseline
-        rate = mean[:1] / _mean(np.exp(model.offset.of(usual.values)), usual)
-        model = replace(model, baseline=np.log(np.maximum(rate, 1e-300)))
-    scores = model.first_scores(rows.values)
-    guess = "the exposure at one rate" if model.offset else "always guessing the mean"
-    if model.offset and model.offset.logged is None:
-        scores = np.tile(model.offset.of(rows.values)[:, None], scores.shape[1])
-        guess = "the offset alone"
-    outputs = model.link.predict(scores).reshape(len(mean), -1)
-    return outputs, outputs[:, 0] if model.offset else mean, guess
+    if not model.offset:
+        outputs = mean[:, None]
+        if model.loss and model.baseline is not None:  # such as each quantile
+            outputs = model.link.predict(model.first_scores(rows.values)).reshape(len(rows), -1)
+        return outputs, mean, "always guessing the mean"
+    scores = np.tile(model.offset.of(rows.values)[:, None], model.link.n_scores)
+    guess = "the offset alone"
+    if model.offset.logged is not None:
+        rate = mean[0] / _mean(np.exp(model.offset.of(usual.values)), usual)
+        scores += np.log(max(rate, 1e-300)) if model.baseline is None else model.baseline
+        guess = "the exposure at one rate"
+    outputs = model.link.predict(scores).reshape(len(rows), -1)
+    return outputs, outputs[:, 0], guess
 
 
 def _score_numbers(model: Model, predictions: Array, rows: Labelled, usual: Labelled) -> Scores:
@@ -153,13 +147,14 @@ def _score_numbers(model: Model, predictions: Array, rows: Labelled, usual: Labe
 
 
 def _for_each_target(model: Model) -> list[Model]:
-    """With each one's own link and baseline."""
-    if not isinstance(model.link, Several):
+    """With each one's own target and baseline."""
+    if not model.target.is_several:
         return [model]
-    return [
-        replace(model, link=link, baseline=None if model.baseline is None else model.baseline[own])
-        for _, link, own in model.link.each()
-    ]
+    baselines = [None] * model.target.n_columns
+    if model.loss and model.baseline is not None:
+        baselines = list(model.baseline[:, None])
+    pairs = enumerate(baselines)
+    return [replace(model, target=model.target.part(i), baseline=own) for i, own in pairs]
 
 
 def score_rows(
@@ -169,8 +164,8 @@ def score_rows(
     held = held & (weights > 0)
     if not held.any():
         raise ValueError("The held-out rows all have a weight of 0. Try another --seed or --test.")
-    target = target_of(estimator)
     model = model_of(estimator)
+    target = model.target
     fresh = Checked(table.values[held], table.schema)
     others = table.values[usual] if model.offset else np.empty((usual.sum(), 0))
     rows = [Labelled(fresh.values, y[held], weights[held]) for y in truths]

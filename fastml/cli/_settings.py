@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn.model_selection import TimeSeriesSplit
 
+from fastml._base.capabilities import must
 from fastml._core import registry
 from fastml._core.names import find_columns
 from fastml._core.peers import hint_for
@@ -64,7 +65,7 @@ def _window(names: list[str], terms: str) -> list[str] | dict[str, float]:
 
 def _objective(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     """The parameters that say what boosting is to fit."""
-    plain = "loss", "power", "offset", "exposure", "scoring"
+    plain = "loss", "power", "offset", "exposure", "scoring", "pair_split"
     settings = {name: options[name] for name in plain if options[name] is not None}
     if options["quantile"]:
         settings = {"loss": "quantile", "quantile": _value(options["quantile"])} | settings
@@ -87,8 +88,6 @@ def _objective(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
 def asked(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     """The parameters that the user has given."""
     settings = _objective(names, options)
-    if options["pair_split"] != "compare":
-        settings["pair_split"] = options["pair_split"]
     if options["group"]:
         settings["groups"] = _groups(names, options["group"])
     if options["window"]:
@@ -118,8 +117,6 @@ def task_of(settings: dict[str, Any]) -> str | None:
 
 def build(kind: str, task: str, settings: dict[str, Any], options: dict[str, Any]) -> Any:
     """An estimator of that kind, with the settings that were `asked` for."""
-    if kind == "linear" and (options["group"] or options["window"]):
-        raise ValueError("--group and --window need a tree, a forest or boosting.")
     model = registry.find(registry.ESTIMATORS[kind, task])()
     known = model.get_params()
     usual = {
@@ -127,9 +124,10 @@ def build(kind: str, task: str, settings: dict[str, Any], options: dict[str, Any
         "verbose": sys.stderr.isatty(),
         "cv": TimeSeriesSplit() if options["test_last"] else None,
     }
-    if kind == "linear":
-        settings.pop("pair_split", None)
-        settings.pop("intervals", None)  # which it always has
+    if options["group"] or options["window"]:
+        must(model, "pairs")
+    if options["cluster"]:
+        must(model, "summary")
     if unknown := [name for name in settings if name not in known]:
         raise ValueError(
             f"--model {kind} has no setting {unknown[0]}. {hint_for(unknown[0], known)}"

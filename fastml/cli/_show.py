@@ -6,15 +6,14 @@ import numpy as np
 from click import echo
 
 from fastml import plot as pictures
-from fastml._base.estimator import model_of, target_of
+from fastml._base.capabilities import can
+from fastml._base.load import load
+from fastml._base.predictor import model_of
 from fastml._core.names import printable
-from fastml._exact.tree_base import BaseTree
-from fastml._linear.base import BaseLinear, equations_of, likelihoods_of, reports_of
+from fastml._linear.base import equations_of, likelihoods_of, reports_of
 from fastml._linear.equation import Equation
 from fastml._linear.report import Report
-from fastml._series.estimators import BaseSeries
 from fastml.cli import _words
-from fastml.cli._model import open_model
 
 
 def as_plain(summary: Report) -> dict[str, Any]:
@@ -38,14 +37,14 @@ def _linear(equation: Equation, summary: Report | None, target: str, report: dic
     return f"{text}\n\n{summary}" if equation.is_plain and equation.inference else str(summary)
 
 
-def _equations(model: BaseLinear, robust: bool, report: dict[str, Any]) -> str:
+def _equations(model: Any, robust: bool, report: dict[str, Any]) -> str:
     equations = equations_of(model)
     has_summary = robust or likelihoods_of(model) or equations[0].inference
     summaries: Any = reports_of(model, robust or None) if has_summary else [None] * len(equations)
-    names = target_of(model).names
+    names = model_of(model).target.names
     if not names:
         text = _linear(equations[0], summaries[0], report["target"] or "y", report)
-        if target_of(model).has_classes:
+        if model_of(model).target.has_classes:
             report |= {"coefficients": model.coef_.tolist(), "intercept": model.intercept_.tolist()}
         return text
     report["targets"] = {name: {} for name in names}
@@ -67,31 +66,29 @@ def show(
     max_bytes: int,
 ) -> None:
     """Print a tree's rules, an ensemble's importances or an equation, and draw them if asked."""
-    model = open_model(model_file, max_bytes)
+    model = load(model_file, max_bytes=max_bytes)
     fitted = model_of(model)
-    target = target_of(model)
+    target = fitted.target
     names = fitted.schema.all_names
     report: dict[str, Any] = {
         "model": type(model).__name__,
-        "target": list(target.names) or fitted.target,
+        "target": list(target.names) or fitted.target_name,
         "columns": names,
         "column_types": fitted.schema.types(),
     }
     if target.has_classes:
         lists = [classes.tolist() for classes in target.labels]
         report["classes"] = lists if target.is_several else lists[0]
-    if isinstance(model, BaseLinear):
+    if can(model, "summary"):
         text = _equations(model, robust, report)
         if plot:
             pictures.coefficients(model, plot, top=top)
-    elif isinstance(model, BaseSeries):
+    elif not can(model, "importances"):
         if plot:
             raise ValueError("A model of series is drawn for one case, by fastml.plot.series.")
-        report["n_trees"] = model.n_trees
-        text = (
-            f"{model.n_trees} trees slide along each row. `predict --reasons` says where they look."
-        )
-    elif isinstance(model, BaseTree) and not importances:
+        report["n_estimators"] = model.n_estimators
+        text = f"{model.n_estimators} trees slide along each row. `predict --reasons` shows where."
+    elif can(model, "rules") and not importances:
         text = report["rules"] = (model if depth is None else model.truncate(depth)).rules()
         if plot:
             pictures.tree(model, plot, depth=3 if depth is None else depth, shape=shape)
@@ -105,7 +102,7 @@ def show(
     if as_json:
         echo(_words.as_json(report))
     else:
-        subject = ", ".join(target.names) or fitted.target
+        subject = ", ".join(target.names) or fitted.target_name
         subject = f" of {printable(subject)}" if subject else ""
         echo(f"{report['model']}{subject}, on {len(names):,} column(s)")
         echo(_words.column_types(report["column_types"]) + "\n")

@@ -1,11 +1,13 @@
 """Fits and predicts on a Dask cluster, through the current `distributed.Client`."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._base.capabilities import must
 from fastml._core.docstrings import documented
 from fastml._core.extras import extra
 from fastml._model.links import Shares
@@ -15,19 +17,20 @@ with extra("dask"):
     import dask.array as da
     import distributed
 
-from fastml._base.estimator import fit_to, model_of
-from fastml._boosting.auto import BaseAuto
-from fastml._boosting.estimators import BaseBoosting
+from fastml._base.predictor import fit_to, model_of
 from fastml._core.settings import whole_number
-from fastml._exact.forest_base import BaseForest
-from fastml._exact.tree_base import BaseTree
-from fastml._linear.base import BaseLinear
-from fastml._series.estimators import BaseSeries
 from fastml.dask._boosting import RemoteBooster
 from fastml.dask._forest import spread_trees
 from fastml.dask._partitions import Partitions, pieces
 
 __all__ = ["fit", "predict"]
+
+
+class _Cluster(NamedTuple):
+    """What a fit may ask of the workers, beyond passes over its rows."""
+
+    booster: Callable[..., RemoteBooster]
+    spread: Callable[..., Any]
 
 
 @documented
@@ -47,7 +50,7 @@ def fit(
     Parameters
     ----------
     estimator : estimator
-        The model to fit. A single tree and the Auto estimators are refused.
+        The model to fit. A single tree, Auto and the models of series are refused.
     X : Dask array or frame
         The rows.
     y : Dask array or series
@@ -76,21 +79,7 @@ def fit(
     >>> line.coef_.round(6)
     array([1., 2.])
     """
-    if isinstance(estimator, BaseTree):
-        raise ValueError(
-            "A single exact tree cannot be fitted on Dask: each split needs every row's values in "
-            "sorted order, which no summary of a partition can give. Use a forest or boosting, or "
-            "fit the tree on a sample."
-        )
-    if isinstance(estimator, BaseAuto):
-        raise ValueError(
-            "An Auto model cannot be fitted on Dask: it judges its choices on held-out rows, which "
-            'Dask fits do not score. Use boosting with groups="auto", or fit it on a sample.'
-        )
-    if isinstance(estimator, BaseSeries):
-        raise ValueError("A model of series cannot be fitted on Dask. Fit it on one machine.")
-    if not isinstance(estimator, BaseLinear | BaseForest | BaseBoosting):
-        raise ValueError(f"estimator must be a fastml model, not {estimator!r}.")
+    must(estimator, "dask")
     for name in ("warm_start", "oob_score", "early_stopping", "intervals"):
         if getattr(estimator, name, False):
             raise ValueError(f"{name} is not available on Dask. Set it to False.")
@@ -98,21 +87,17 @@ def fit(
         raise ValueError("cv is not available on Dask. Set it to None.")
     if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
         raise ValueError("Several targets are not available on Dask. Fit a model for each column.")
-    if callbacks is not None and not isinstance(estimator, BaseBoosting):
-        raise ValueError("callbacks follow the rounds of boosting, and this model has none.")
+    if callbacks is not None:
+        must(estimator, "callbacks")
     whole_number("max_tree_rows", max_tree_rows, 1)
     try:
         client = distributed.get_client()
     except ValueError:
         raise ValueError("There is no Dask cluster. Start one with distributed.Client().") from None
     with ExitStack() as stack:
-        options: dict[str, Any] = {}
-        if isinstance(estimator, BaseBoosting):
-            booster = partial(RemoteBooster, stack, estimator.n_jobs)
-            options = {"callbacks": callbacks, "remote_booster": booster}
-        elif isinstance(estimator, BaseForest):
-            options = {"spread": partial(spread_trees, max_tree_rows, estimator.verbose)}
-        return fit_to(estimator, Partitions(client, X, y, sample_weight), **options)
+        cluster = _Cluster(partial(RemoteBooster, stack), partial(spread_trees, max_tree_rows))
+        options = {} if callbacks is None else {"callbacks": callbacks}
+        return fit_to(estimator, Partitions(client, cluster, X, y, sample_weight), **options)
 
 
 def _predict(model: Any, method: str, rows: Any, empty: np.ndarray) -> np.ndarray:
@@ -150,7 +135,7 @@ def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
     link: Any = model_of(model).link
     if proba and not isinstance(link, Shares):
         raise ValueError("proba=True needs a classifier of one target.")
-    no_scores = np.empty((0, len(link.outputs or [0])))
+    no_scores = np.empty((0, link.n_scores))
     empty = link.probabilities(no_scores) if proba else link.predict(no_scores)
     method = "predict_proba" if proba else "predict"
     shared = dask.delayed(model, traverse=False)

@@ -168,7 +168,8 @@ class Partitions:
 
     groups = None
 
-    def __init__(self, client: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(self, client: Any, cluster: Any, X: Any, y: Any, sample_weight: Any) -> None:
+        self.cluster = cluster
         self.client = client
         columns = [pieces(X, "X")]
         for name, other in ("y", y), ("sample_weight", sample_weight):
@@ -252,8 +253,10 @@ class Partitions:
             sums = self.each(_class_sums, self.filled)
             labels, counts, totals = map(np.concatenate, zip(*sums, strict=True))
             classes, indices = read_classes(labels, len(labels))
-            counts, totals = np.bincount(indices, counts), np.bincount(indices, totals)
-            factors = rules.class_factors(Target((), (classes,)), 0, counts, totals, schema)
+            totals = np.bincount(indices, totals)
+            factors = rules.class_factors(
+                Target((), (classes,)), 0, totals, int(counts.sum()), schema
+            )
         rules = replace(rules, schema=schema, class_factors=None)
         coded = [self.submit(_code, part, rules, classes, factors) for part in self.parts]
         rows: Any = SpreadRows(self, coded)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from fastml._base.estimator import model_of
+from fastml._base.predictor import model_of
 from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
 from fastml._core.settings import whole_number
@@ -117,7 +117,7 @@ def residuals(model: LinearRegressor, X: Any, y: Any, path: FilePath | None = No
     targets = read_quantities(y, len(predictions))
     errors = targets - predictions
     name = "residual"
-    if loss := model_of(model).loss:
+    if (loss := model_of(model).loss) and loss.has_log_link:
         loss.check(targets)
         deviances = np.maximum(loss.metric(np.log(predictions)[:, None], targets), 0)
         errors = np.sign(errors) * np.sqrt(deviances)

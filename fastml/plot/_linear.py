@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastml._base.estimator import model_of, read_rows
+from fastml._base.capabilities import can
+from fastml._base.predictor import model_of, read_rows
 from fastml._core.atomic import FilePath, replacing
 from fastml._core.docstrings import documented
 from fastml._core.extras import extra
@@ -15,7 +16,7 @@ from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._data.inputs import read_floats, require_finite
 from fastml._data.target_columns import read_quantities
-from fastml._linear.base import BaseLinear, equation_of
+from fastml._linear.base import equation_of
 from fastml.plot._figures import BLUE, IMAGES, ORANGE, finish, new_figure, plain_text, suffix
 
 _SCRIPTS = (".gp", ".gnuplot", ".plt")
@@ -125,12 +126,12 @@ def regression(
     >>> figure = fastml.plot.regression(fastml.LinearRegressor().fit(X, y), X, y, "line.png")
     """
     ending = None if path is None else suffix(path, FORMATS)
-    if isinstance(model, BaseLinear):
-        if equation_of(model).offset or len(equation_of(model).pairs) or model_of(model).loss:
+    if can(model, "save"):
+        equation, loss = equation_of(model), model_of(model).loss
+        if equation.offset or len(equation.pairs) or (loss and loss.has_log_link):
             raise ValueError("This plot draws a line or a plane, with no link, offset or product.")
-        table = read_rows(model, X)
-        schema = equation_of(model).schema
-        coefficients = np.append(equation_of(model).additive.slopes, model.intercept_)
+        table, schema = read_rows(model, X), equation.schema
+        coefficients = np.append(equation.additive.slopes, equation.intercept)
     else:
         table, schema = read_floats(X)
         coefficients = np.asarray(model, float).ravel()

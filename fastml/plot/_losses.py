@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fastml._base.estimator import Estimator, model_of, read_rows, target_of
-from fastml._boosting.base import BoostedEstimator, staged_scores
+from fastml._base.capabilities import can
+from fastml._base.predictor import model_of, read_rows
+from fastml._boosting.base import staged_scores
 from fastml._core import threads
 from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
@@ -14,23 +15,23 @@ from fastml._data.target_columns import read_like_training
 from fastml.plot._figures import BLUE, ORANGE, finish, new_figure, plain_text
 
 
-def _of_boosting(model: BoostedEstimator, X: Any, y: Any) -> tuple[Array, str]:
-    fitted = model_of(model)
-    if X is not None and target_of(model).is_several:
+def _of_boosting(model: Any, X: Any, y: Any) -> tuple[Array, str]:
+    fitted: Any = model_of(model)
+    if X is not None and fitted.target.is_several:
         raise ValueError("Several targets have no one loss. Leave X out, or draw a model of one.")
     if X is not None and fitted.loss:
         table = read_rows(model, X)
-        targets = read_like_training(y, len(table), fitted.classes, "This target")
+        targets = read_like_training(y, len(table), fitted.target.classes, "This target")
         fitted.loss.check(targets)
         stages = staged_scores(fitted, table, threads.count(model.n_jobs))
         return np.array([fitted.loss.metric(scores, targets).mean() for scores in stages]), "loss"
-    if len(model.validation_loss_):
+    if len(model.validation_score_):
         scoring = getattr(model, "scoring", "loss")
         if scoring not in (None, "loss"):
             name = scoring if isinstance(scoring, str) else "score"
             return model.validation_score_, f"validation {name}"
-        return model.validation_loss_, "validation loss"
-    trees = fitted.trees
+        return -model.validation_score_, "validation loss"
+    trees = fitted.part.trees
     gains = trees.costs[trees.starts[:-1]].reshape(-1, trees.n_outputs).sum(axis=1)
     return gains / (gains.max() or 1), "training gain of the round, over the largest"
 
@@ -62,22 +63,22 @@ def loss_curve(model: Any, path: FilePath | None = None, *, X: Any = None, y: An
     >>> model = fastml.BoostingRegressor(early_stopping=True).fit(X, y)
     >>> figure = fastml.plot.loss_curve(model, "loss.png")
     """
-    if isinstance(model, BoostedEstimator):
+    if can(model, "rounds"):
         losses, label = _of_boosting(model, X, y)
-    elif isinstance(model, Estimator) and not hasattr(model, "loss_curve_"):
+    elif can(model, "save") and not hasattr(model, "loss_curve_"):
         raise ValueError(
             'Only boosting, or a linear model fitted with solver="gd", has a loss curve.'
         )
     else:
         losses, label = np.asarray(getattr(model, "loss_curve_", model), float), "training loss"
     figure = new_figure(path)
-    unit = "round" if isinstance(model, BoostedEstimator) else "step"
+    unit = "round" if can(model, "rounds") else "step"
     axes = figure.add_subplot(xlabel=unit, ylabel=plain_text(label))
     marker = "." if len(losses) < 50 else ""
     axes.plot(np.arange(1, len(losses) + 1), losses, color=BLUE, marker=marker)
     axes.xaxis.get_major_locator().set_params(integer=True)
     if label.startswith("validation"):
-        axes.axvline(np.argmin(model.validation_loss_) + 1, color=ORANGE, linestyle=":")
+        axes.axvline(np.argmax(model.validation_score_) + 1, color=ORANGE, linestyle=":")
     if len(losses) and 0 < 10 * losses.min() < losses.max():
         axes.set_yscale("log")
     return finish(figure, path)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._base.estimator import read_rows
+from fastml._base.predictor import read_rows
 from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
 from fastml._data.frames import Frame

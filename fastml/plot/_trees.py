@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastml._base.estimator import model_of
+from fastml._base.capabilities import must
+from fastml._base.predictor import model_of
 from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
-from fastml._exact.tree_base import BaseTree
 from fastml._model.rules import class_shares, outcomes_of
 from fastml._trees.kinds import Reads
 from fastml._trees.node_tests import reading
@@ -67,7 +67,7 @@ def _draw_sum(axes: Any, position: Array, sums: Sums, number: int, shape: Sequen
 
 @documented
 def tree(
-    model: BaseTree,
+    model: Any,
     path: FilePath | None = None,
     *,
     depth: int = 3,
@@ -101,10 +101,9 @@ def tree(
     >>> tree = fastml.TreeClassifier().fit(X, y)
     >>> figure = fastml.plot.tree(tree, "tree.png", depth=2)
     """
-    if not isinstance(model, BaseTree):
-        raise ValueError(f"Only a single tree can be drawn, not a {type(model).__name__}.")
-    fitted = model_of(model)
-    nodes = OneTree.of(fitted.trees).truncate(whole_number("depth", depth, 0))
+    must(model, "rules")
+    fitted: Any = model_of(model)
+    nodes = fitted.part.trees.truncate(whole_number("depth", depth, 0))
     n_leaves = len(nodes.splits) + 1
     if n_leaves > MAX_LEAVES:
         raise ValueError(
@@ -116,11 +115,13 @@ def tree(
     tests = {node: condition(nodes, node, fitted.schema) for node in nodes.splits.tolist()}
     positions = _lay_out(nodes, tests)
     figure = new_figure(path, max(4, 1.3 * n_leaves), 1.3 * (nodes.depth + 1))
-    fills = _fills(nodes, fitted.classes is not None)
+    fills = _fills(nodes, fitted.target.classes is not None)
     axes = figure.add_subplot(xlim=(0, n_leaves), ylim=(-nodes.depth - 0.5, 0.5))
     axes.set_axis_off()
     is_sum = reading(nodes.nodes, Reads.WINDOW)
-    goes_on = fitted.trees.nodes["left"][: len(positions)] > 0  # the top is a prefix of the nodes
+    goes_on = (
+        fitted.part.trees.nodes["left"][: len(positions)] > 0
+    )  # the top is a prefix of the nodes
     for node, position in enumerate(positions):
         text, *children = tests.get(node, (outcomes[node],))
         for child, answer in zip(children, ("yes", "no"), strict=False):
@@ -135,8 +136,8 @@ def tree(
             continue
         lines = textwrap.wrap(text, 28 if children else 14, max_lines=3, placeholder=" ...")
         lines.append(f"{nodes.sizes[node]:,} rows")
-        if fitted.classes is not None and not children:
-            lines += class_shares(nodes.predictions[node], fitted.classes.astype("U12"))
+        if fitted.target.classes is not None and not children:
+            lines += class_shares(nodes.predictions[node], fitted.target.classes.astype("U12"))
         is_cut = goes_on[node] and not children
         if is_cut:
             lines.append("(...)")
@@ -218,8 +219,7 @@ def importances(
     >>> tree = fastml.TreeClassifier().fit(X, y)
     >>> figure = fastml.plot.importances(tree, "importances.png")
     """
-    if not hasattr(type(model), "test_importances_"):
-        raise ValueError(f"A {type(model).__name__} has no importances to draw.")
+    must(model, "importances")
     if shape is None:
         shares = list(model.test_importances_.items())[: whole_number("top", top, 1)]
         return bars(shares, "share of the gain", path)

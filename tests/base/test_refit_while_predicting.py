@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fastml
-from fastml._base import estimator as base
+from fastml._base import predictor as base
 
 OLD = pd.DataFrame({"a": np.arange(100.0), "b": np.arange(100.0) % 7})
 NEW = pd.DataFrame({"c": np.arange(100.0) % 3, "b": OLD.a, "a": OLD.b})

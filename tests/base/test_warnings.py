@@ -13,7 +13,7 @@ CALLS = {
     "odd cell in fit": lambda: fastml.BoostingRegressor(1).fit(ODD, X.a),
     "odd cell in score": lambda: fastml.ForestRegressor(1).fit(X, X.a).score(ODD, X.a),
     "collinear": lambda: fastml.LinearRegressor().fit(X, X.a),
-    "descent": lambda: fastml.LinearRegressor("gd", max_iter=1).fit(X.assign(b=X.a**2), X.a),
+    "descent": lambda: fastml.LinearRegressor(solver="gd", max_iter=1).fit(X.assign(b=X.a**2), X.a),
     "out of bag": lambda: fastml.ForestRegressor(1, oob_score=True).fit(X, X.a),
 }
 

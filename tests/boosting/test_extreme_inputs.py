@@ -72,7 +72,7 @@ def test_class_weights_reach_the_validation_rows(rng, class_weight):
     by_row = BoostingClassifier().fit(
         **data, sample_weight=factors[y[:2000]], sample_weight_val=factors[y[2000:]]
     )
-    np.testing.assert_allclose(by_class.validation_loss_, by_row.validation_loss_)
+    np.testing.assert_allclose((-by_class.validation_score_), (-by_row.validation_score_))
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -100,7 +100,7 @@ def test_any_scale_gives_the_ordinary_model(rng, loss, weight, unit, tmp_path):
 
 def test_a_model_that_would_not_load_is_not_saved(rng, tmp_path):
     model = BoostingRegressor(1).fit(rng.random((50, 1)), rng.random(50))
-    model._baseline[0] = np.nan
+    model._model.baseline[0] = np.nan
     with pytest.raises(ValueError, match="cannot be saved"):
         model.save(tmp_path / "model")
     assert not list(tmp_path.iterdir())

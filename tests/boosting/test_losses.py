@@ -32,7 +32,7 @@ def test_log_links_learn_the_mean_and_watch_the_deviance(loss):
     found = model.fit(X, y, X_val=fresh, y_val=truth).predict(fresh)
     assert np.abs(found / mean - 1).mean() < 0.1
     deviance = mean_tweedie_deviance(truth, found, power=POWERS[loss])
-    assert model.validation_loss_.min() == pytest.approx(deviance)
+    assert (-model.validation_score_).min() == pytest.approx(deviance)
 
 
 @pytest.mark.parametrize("loss", POWERS)

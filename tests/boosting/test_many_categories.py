@@ -138,4 +138,4 @@ def test_validation_rows_get_the_models_own_scores():
     X_val, y_val = shops(700, 400, seed=1)
     model = BoostingRegressor(5).fit(X, y, X_val=X_val, y_val=y_val)
     errors = [np.mean((guess - y_val) ** 2) for guess in model.staged_predict(X_val)]
-    assert model.validation_loss_ == pytest.approx(errors)
+    assert (-model.validation_score_) == pytest.approx(errors)

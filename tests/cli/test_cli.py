@@ -210,12 +210,12 @@ def test_a_label_of_na_is_a_class_with_a_warning(run, saved, tmp_path):
     [
         ("--target GarageCars --loss poisson --exposure GrLivArea", ["rmse", "deviance"]),
         (
-            "--target SalePrice --quantile 0.1,0.9 --monotone Overall*=1",
+            "--target SalePrice --quantile 0.1,0.9 --monotonic-cst Overall*=1",
             ["rmse", "pinball_loss", "coverage"],
         ),
         ("--target YearRemodAdd --loss huber --offset YearBuilt", ["rmse", "mae"]),
         (
-            "--target CentralAir --scoring roc_auc --interaction Year*",
+            "--target CentralAir --scoring roc_auc --interaction-cst Year*",
             ["accuracy", "auc", "log_loss"],
         ),
     ],

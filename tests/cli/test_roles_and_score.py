@@ -80,7 +80,7 @@ def test_split_by_shows_that_a_model_only_knows_its_groups(run, model):
             "--weight 'age' is -0.132105 in data row 2",
         ),
         ("fit loans.csv --target bad --out n --split-by nobody", "no column 'nobody'"),
-        ("fit loans.csv --target bad --out n --cluster bank", "--model linear"),
+        ("fit loans.csv --target bad --out n --cluster bank", "standard errors"),
         ("score m loans.csv --target claims", "not among the model's classes"),
         ("score m loans.csv --target bad --target w", "predicts 1 column"),
     ],

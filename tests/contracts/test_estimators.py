@@ -11,7 +11,7 @@ WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{form}_data" for form in (
 WIDTH_CHECKS = ["check_n_features_in_after_fitting", "check_classifiers_train"]
 QUICK = {
     "Forest": {"n_estimators": 10},
-    "Series": {"n_trees": 128, "random_state": 0},
+    "Series": {"n_estimators": 128, "random_state": 0},
     "Boosting": {"n_estimators": 30, "min_samples_leaf": 5},
 }
 
@@ -42,7 +42,7 @@ def expected_failures(model):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
-    [*map(quick, ESTIMATORS), fastml.LinearRegressor("gd"), *OF_COUNTS],
+    [*map(quick, ESTIMATORS), fastml.LinearRegressor(solver="gd"), *OF_COUNTS],
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check):

@@ -13,10 +13,10 @@ from fastml.kernels.splits.records import CANDIDATE, NODE, SUBSET, TRUTH, Sums
 
 from fastml._data.dates import Calendar
 from fastml._data.schema import Schema
-from fastml._io.onnx.model import export
-from fastml._io.sql.model import write_sql
+from fastml._data.target import Target
 from fastml._model import links
 from fastml._model.model import Model
+from fastml._model.tree_parts import TreeSum
 from fastml._trees.kinds import KINDS, Reads
 from fastml._trees.node_tests import members_of
 from fastml._trees.prediction import add_trees
@@ -88,27 +88,29 @@ def stumps(kind, table, n_outputs=1):
     )
 
 
-def assert_exports_agree(model, table, path):
-    scores = add_trees(model.trees, table, np.zeros((len(table), model.trees.n_outputs)), 1)
+def assert_exports_agree(trees, link, table, path):
+    model = Model(SCHEMA, Target(), TreeSum(trees))
+    vars(model)["link"] = link
+    scores = add_trees(trees, table, np.zeros((len(table), trees.n_outputs)), 1)
     expected = [model.link.predict(scores)]
-    if model.classes is not None:
+    if isinstance(link, links.Shares):
         expected.append(model.link.probabilities(scores))
     assert len(np.unique(expected[-1])) > 1
-    export(path, "model", model)
+    model.to_onnx(path, "model", None)
     exported = onnxruntime.InferenceSession(path).run(None, {"X": table})
     for found, wanted in zip(exported, expected, strict=True):
         assert found.ravel().tolist() == pytest.approx(wanted.ravel().tolist())
     cells = np.column_stack([each.astype(object) for each in expected])
     assert cells.shape[1] == len(model.link.column_names(with_probabilities=True))
     for run in in_sqlite, in_duckdb:
-        found = run(pd.DataFrame(table, columns=NAMES), write_sql(model, "data", []))
+        found = run(pd.DataFrame(table, columns=NAMES), model.to_sql("data", [], None))
         assert np.array(found, object).ravel().tolist() == pytest.approx(cells.ravel().tolist())
 
 
 @EVERY_KIND
 def test_a_kinds_exports_read_the_kernels_number(kind, tmp_path):
     table = rows(odd=[np.nan, np.inf, -np.inf])
-    assert_exports_agree(Model(SCHEMA, stumps(kind, table)), table, tmp_path / "onnx")
+    assert_exports_agree(stumps(kind, table), links.Link(), table, tmp_path / "onnx")
 
 
 @EVERY_KIND
@@ -137,4 +139,4 @@ def test_a_links_exports_give_its_predictions(link, tmp_path):
     link = link(**fields)
     column = next(kind for kind in KINDS if kind.code == COLUMN)
     trees = stumps(column, rows(), len(link.outputs or [0]))
-    assert_exports_agree(Model(SCHEMA, trees, link), rows(), tmp_path / "onnx")
+    assert_exports_agree(trees, link, rows(), tmp_path / "onnx")

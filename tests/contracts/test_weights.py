@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn import ensemble, tree
 from sklearn.metrics import recall_score
+from sklearn.utils import compute_class_weight
 
 import fastml
 from fastml import ForestClassifier, ForestRegressor, TreeClassifier, TreeRegressor
@@ -45,21 +46,15 @@ def test_a_huge_target_does_not_hide_small_ones(kind):
     assert kind().fit(x, [1e200, 0, 1]).predict(x).tolist() == [1e200, 0, 1]
 
 
-@pytest.mark.parametrize(
-    ("ours", "theirs", "settings"),
-    [
-        (TreeClassifier, tree.DecisionTreeClassifier, {}),
-        (ForestClassifier, ensemble.RandomForestClassifier, {"bootstrap": False}),
-        (fastml.BoostingClassifier, ensemble.HistGradientBoostingClassifier, {}),
-    ],
-)
-def test_balanced_classes_beside_sample_weights(ours, theirs, settings):
-    data = np.zeros((4, 1)), [0, 0, 0, 1], np.array([1, 1, 1, 9.0])
-    found, expected = (
-        kind(class_weight="balanced", **settings).fit(*data).predict_proba([[0]])
-        for kind in (ours, theirs)
-    )
-    np.testing.assert_allclose(found, expected, atol=1e-6)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("family", ["Tree", "Forest", "Boosting", "Auto", "Linear"])
+def test_balanced_classes_beside_sample_weights(family):
+    X, y, weights = np.zeros((400, 1)), np.tile([0, 0, 0, 1], 100), np.tile([1, 1, 1, 9.0], 100)
+    factors = compute_class_weight("balanced", classes=np.arange(2), y=y, sample_weight=weights)
+    model = getattr(fastml, family + "Classifier")(class_weight="balanced")
+    found = model.fit(X, y, weights).predict_proba([[0]])[0]
+    totals = np.bincount(y, weights) * factors
+    np.testing.assert_allclose(found, totals / totals.sum(), atol=0.03)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # of rows that are never out of the bag

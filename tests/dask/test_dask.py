@@ -39,7 +39,7 @@ def spread(array):
     ("model", "y"),
     [
         (fastml.LinearRegressor(l2=3), Y),
-        (fastml.LinearRegressor("gd"), Y),
+        (fastml.LinearRegressor(solver="gd"), Y),
         (fastml.LinearRegressor(interactions=[(0, 1)], offset=2), Y),
         (fastml.LinearRegressor(loss="tweedie", interactions=[(0, 1)], offset=2), Y**2),
         (fastml.LinearClassifier(class_weight="balanced"), LABELS),

@@ -159,7 +159,7 @@ def test_it_saves_and_loads(tmp_path, capsys):
         )
     with pytest.raises(SystemExit):
         main(["show", str(path)])
-    assert "holds a Forecaster" in capsys.readouterr().err
+    assert "Forecaster cannot" in capsys.readouterr().err
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -133,8 +133,8 @@ def test_early_stopping_keeps_the_best_round():
         data[:300], target[:300], X_val=data[300:], y_val=target[300:]
     )
     errors = [np.mean((stage - target[300:]) ** 2) for stage in model.staged_predict(data[300:])]
-    np.testing.assert_allclose(model.validation_loss_[:-5], errors)
-    assert model.validation_loss_.argmin() + 1 == model.n_iter_ < 100
+    np.testing.assert_allclose((-model.validation_score_)[:-5], errors)
+    assert (-model.validation_score_).argmin() + 1 == model.n_iter_ < 100
     assert (
         BoostingClassifier(500, early_stopping=True, random_state=0).fit(data, target > 140).n_iter_
         < 100

@@ -86,8 +86,8 @@ def test_a_fit_forgets_the_last_calibration_and_bad_levels_are_refused():
         model.fit(X, y).predict_interval(X)
     with pytest.raises(ValueError, match="bootstrap=True"):
         fastml.ForestRegressor(bootstrap=False, intervals=True).fit(X, y)
-    with pytest.raises(ValueError, match="have no intervals"):
-        fastml.LinearRegressor().fit(X, y).to_sql(level=0.9)
+    with pytest.raises(ValueError, match="cannot give prediction intervals"):
+        fastml.TreeClassifier().fit(X, y > 0).to_sql(level=0.9)
 
 
 def test_widths_grow_with_an_exposure_beyond_the_calibration():

@@ -131,7 +131,7 @@ def test_forests_score_out_of_bag_and_balance_each_target():
 @pytest.mark.parametrize(
     ("model", "y", "message"),
     [
-        (fastml.BoostingClassifier(), CLASSES, "predicts one target"),
+        (fastml.BoostingClassifier(), CLASSES, "cannot predict several targets"),
         (fastml.TreeRegressor(oblique=True), NUMBERS, "oblique"),
         (fastml.BoostingRegressor(loss="quantile", quantile=[0.1, 0.9]), NUMBERS, "one target"),
         (fastml.TreeClassifier(class_weight={"plus": 2}), CLASSES, "a dict for each"),

@@ -72,6 +72,6 @@ def test_a_graph_past_the_formats_limit_is_refused(tmp_path, monkeypatch):
 
 
 def test_a_missing_extra_gives_the_install_command():
-    script = "import sys; sys.modules['onnx'] = None; import fastml._io.onnx.model"
+    script = "import sys; sys.modules['onnx'] = None; import fastml._io.onnx.graph"
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert 'pip install ".[onnx]"' in error

@@ -80,7 +80,10 @@ def test_weighted_ridge_whole_and_in_chunks(solver, shape, l2, fit_intercept):
     weights[:3] = 1
     expected = Ridge(l2, fit_intercept=fit_intercept, solver="svd").fit(X, y, weights)
     whole, chunked = (
-        LinearRegressor(solver, l2, fit_intercept, tol=1e-12, max_iter=10**5) for _ in range(2)
+        LinearRegressor(
+            solver=solver, l2=l2, fit_intercept=fit_intercept, tol=1e-12, max_iter=10**5
+        )
+        for _ in range(2)
     )
     for rows in (slice(0, 1), slice(1, 5), slice(5, None)):
         chunked.partial_fit(X[rows], y[rows], weights[rows])
@@ -99,7 +102,7 @@ def test_as_accurate_as_lstsq_when_ill_conditioned():
 @pytest.mark.parametrize("scale", [1e7, 1e200, 1e-200])
 def test_columns_of_any_scale(solver, scale):
     X = problem(200, 2)[0] * [scale, 1]
-    model = LinearRegressor(solver).fit(X, X @ [1 / scale, 1])
+    model = LinearRegressor(solver=solver).fit(X, X @ [1 / scale, 1])
     np.testing.assert_allclose(model.coef_, [1 / scale, 1], rtol=1e-7)
 
 
@@ -110,14 +113,14 @@ def test_a_word_is_no_flag():
 
 def test_default_descent_just_works():
     x = np.arange(1000, 2501)
-    np.testing.assert_allclose(LinearRegressor("gd").fit(x[:, None], 100 * x).coef_, [100])
+    np.testing.assert_allclose(LinearRegressor(solver="gd").fit(x[:, None], 100 * x).coef_, [100])
 
 
 @SOLVERS
 def test_duplicated_and_constant_columns(solver):
     X, y, _ = problem(500, 2)
     X = np.column_stack([X, X[:, 0], np.full(500, 0.1)])
-    model = LinearRegressor(solver).fit(X, y)
+    model = LinearRegressor(solver=solver).fit(X, y)
     np.testing.assert_allclose(
         model.predict(X), with_ones(X) @ np.linalg.lstsq(with_ones(X), y)[0], atol=1e-6
     )

@@ -113,7 +113,7 @@ def test_files_and_exports_agree(kind, tmp_path):
 
 def test_what_a_link_cannot_do_is_refused():
     model, table = fitted("poisson")
-    with pytest.raises(ValueError, match="no prediction intervals"):
+    with pytest.raises(ValueError, match="no intervals yet"):
         model.predict_interval(table)
     assert not hasattr(model, "partial_fit")
     model.coef_ = 0 * model.coef_

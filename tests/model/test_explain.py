@@ -100,7 +100,7 @@ def test_values_add_up(name, by, tmp_path):
     for background in None, X[:3]:
         e = model.explain(X, by, background)
         total = e.base_values + e.values.sum(axis=1)
-        total = model._score_link.predict(total) if name == "quantiles" else total
+        total = model._model.link.predict(total) if name == "quantiles" else total
         np.testing.assert_allclose(total, raw_output(model, X), atol=1e-10, strict=True)
     assert e.data.shape == e.values.shape[:2] == (150, len(set(e.feature_names)))
     for options in {}, {"row": 3}:
@@ -155,5 +155,5 @@ def test_nodes_and_rules():
     nodes = boosted.nodes().to_pandas().set_index(["tree", "node"])
     row = mixed.rows("classes", 1, 1)
     leaves = nodes.loc[list(enumerate(boosted.apply(row).ravel()))]
-    expected = boosted.decision_function(row)[0] - boosted._baseline
+    expected = boosted.decision_function(row)[0] - boosted._model.baseline
     np.testing.assert_allclose(leaves.groupby("output").value.sum(), expected)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastml._base.estimator import read_rows
+from fastml._base.predictor import read_rows
 from fastml._data.folds import with_copies_grouped
 from fastml._data.labelled import Labelled
 
@@ -214,7 +214,7 @@ def check(model, X, y, weights):
             means.append(
                 check_tree(model, trees.nodes[root:], trees.subsets, candidates, y, bag, seed)
             )
-        expected = model._shrinkage.apply(np.mean(means, axis=0))
+        expected = model._shrunk(np.mean(means, axis=0))
     else:
         nodes = model._trees
         expected = check_tree(

@@ -14,7 +14,7 @@ from fastml import BoostingRegressor, LinearRegressor, Matrix, TreeClassifier, c
 HOSTILE = ["</script><script>a\"b'", "`touch ran` $x^$", "=1+1\n!touch ran"]
 X = pd.DataFrame(np.random.default_rng(0).random((60, 2)), columns=HOSTILE[:2])
 y = pd.Series(X.to_numpy() @ [2, 3] + 1, name=HOSTILE[2])
-MODEL = LinearRegressor("gd").fit(X, y)
+MODEL = LinearRegressor(solver="gd").fit(X, y)
 
 
 def test_the_line_is_the_equation():

@@ -143,7 +143,7 @@ def test_ensembles():
     assert forest.oob_prediction_.shape == (300,)
     model = fastml.BoostingClassifier(n_estimators=3)
     model.fit(X, LABELS, WEIGHTS, X_val=X, y_val=LABELS, sample_weight_val=WEIGHTS)
-    assert (model.n_iter_, len(model.validation_loss_)) == (3, 3)
+    assert (model.n_iter_, len(-model.validation_score_)) == (3, 3)
     assert (list(model.staged_predict(X=X))[-1] == model.predict(X)).all()
     assert (list(model.staged_predict_proba(X=X))[-1] == model.predict_proba(X)).all()
     assert ((model.decision_function(X=X) > 0) == (model.predict(X) == "yes")).all()
@@ -205,7 +205,7 @@ def test_groups():
 
 def test_plots():
     tree = fitted("TreeRegressor")[0]
-    line = fastml.LinearRegressor("gd").fit(X[["a"]], NUMBERS)
+    line = fastml.LinearRegressor(solver="gd").fit(X[["a"]], NUMBERS)
     fastml.plot.regression(model=line, X=X, y=NUMBERS, path="0.html", names=["a", "y"])
     fastml.plot.loss_curve(model=line, path="1.png")
     fastml.plot.coefficients(model=line, path="2.svg", top=1)

@@ -26,7 +26,7 @@ def planted(n_cases, seed, size=1.0):
 
 
 def classifier(**settings):
-    return fastml.SeriesClassifier(**{"n_trees": 64, "random_state": 0} | settings)
+    return fastml.SeriesClassifier(**{"n_estimators": 64, "random_state": 0} | settings)
 
 
 def test_explain_adds_up_and_points_to_the_planted_shape():

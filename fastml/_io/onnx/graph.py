@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from fastml import __version__
+from fastml._core.atomic import FilePath, replacing
 from fastml._core.extras import extra
 from fastml._data.categories import words_of
 from fastml._data.numerals import MISSING_WORDS, numbers_among
@@ -75,6 +77,26 @@ class Graph:
         self.nodes.append(helper.make_node("Identity", [tensor], [name]))
         self.outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
 
+    def look_up(self, codes: str, amounts: Any, starts: Any) -> str:
+        """For each column of codes, its run of `amounts`: that of a missing value, and then of each
+        category."""
+        indices = self("Max", self("Sub", codes, FIRST_CODE - 1.0), 0.0)
+        positions = self("Add", self.as_integers(indices, TensorProto.INT64), starts)
+        return self("Gather", amounts, positions)
+
+    def save(self, path: FilePath, name: str) -> None:
+        """Write the file atomically."""
+        refuse_large(2**20 + sum(part.ByteSize() for part in (*self.nodes, *self.constants)))
+        proto = helper.make_model(
+            helper.make_graph(self.nodes, name, self.inputs, self.outputs, self.constants),
+            opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid(ML, 5)],
+            ir_version=10,
+            producer_name="fastml",
+            producer_version=__version__,
+        )
+        with replacing(path) as file:
+            file.write(proto.SerializeToString())
+
 
 def refuse_large(size: int) -> None:
     """Refuse a graph that would take at least so many bytes, if that is too many."""
@@ -83,14 +105,6 @@ def refuse_large(size: int) -> None:
             f"The ONNX graph would take at least {size / 1e9:.1f} GB, and the format's limit is "
             f"{_MAX_BYTES / 1e9:.1f} GB. Export a model with fewer or smaller trees."
         )
-
-
-def look_up(graph: Graph, codes: str, amounts: Any, starts: Any) -> str:
-    """For each column of codes, its run of `amounts`: that of a missing value, and then of each
-    category."""
-    indices = graph("Max", graph("Sub", codes, FIRST_CODE - 1.0), 0.0)
-    positions = graph("Add", graph.as_integers(indices, TensorProto.INT64), starts)
-    return graph("Gather", amounts, positions)
 
 
 def _codes_by_cell(schema: Schema, column: int) -> dict[Any, int]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastml._core.extras import extra
 from fastml._core.types import Array
-from fastml._io.onnx.graph import FIRST_CODE, ML, Graph, Inputs, look_up, refuse_large
+from fastml._io.onnx.graph import FIRST_CODE, ML, Graph, Inputs, refuse_large
 from fastml._trees.kinds import Kind, Members, Reads, kind_of
 from fastml._trees.node_tests import has_subset, subjects
 from fastml._trees.trees import Trees
@@ -47,7 +47,7 @@ def _numbers_of(graph: Graph, kind: Kind, tests: Array, sums: Sums, table: Input
         columns = [first, second] if kind.reads is Reads.PAIR else [first]
         values = [graph.columns(matrix, each) for each in columns]
     if kind.code == ENCODING:
-        values = [look_up(graph, values[0], sums.weights, sums.starts[second])]
+        values = [graph.look_up(values[0], sums.weights, sums.starts[second])]
     numbers = kind.onnx(graph, Members(values, None, None, None))
     return graph("Add", numbers, float(FIRST_CODE)) if kind.labels else numbers
 

@@ -21,8 +21,18 @@ def refuse_wide(n_columns: int) -> None:
 class Query:
     """Named values, each of which is computed once, in the first layer where that is possible."""
 
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, table: str | Sequence[str], keep: Sequence[str], results: list[str]) -> None:
+        """Its columns are those of the table to `keep`, and then the `results`."""
+        parts = [table] if isinstance(table, str) else table
+        self._keep = [keep] if isinstance(keep, str) else keep
+        is_listed = isinstance(parts, Sequence) and parts
+        if not is_listed or not all(isinstance(n, str) and n for n in [*parts, *self._keep]):
+            raise ValueError(f"table and keep must be names, not {table!r} and {keep!r}.")
+        self._columns = [*self._keep, *results]
+        refuse_wide(len(self._columns))
+        if len(set(self._columns)) < len(self._columns):
+            raise ValueError(f"keep would give two columns the same name: {self._columns}.")
+        self._source = ".".join(map(identifier, parts))
         self._layers: list[list[str]] = [[]]
         self._names: dict[str, str] = {}  # by expression
         self._levels: dict[str, int] = {}  # by name
@@ -90,10 +100,12 @@ class Query:
             self._constants.add(text)
         return text if text in self._constants else f"COALESCE({text}, {beside})"
 
-    def select(self, results: dict[str, str]) -> str:
+    def select(self, results: list[str]) -> str:
         """The whole text. With several layers, each is materialised, or SQLite would copy it into
         each of its uses. DuckDB may then reorder its rows, so they are numbered."""
-        columns = ",\n  ".join(f"{text} AS {identifier(name)}" for name, text in results.items())
+        kept = [self.read(f"t.{identifier(name)}", name) for name in self._keep]
+        named = zip(kept + results, map(identifier, self._columns), strict=True)
+        columns = ",\n  ".join(f"{text} AS {name}" for text, name in named)
         source = f"{self._source} AS t"
         if len(self._layers) == 1:
             inputs = ",\n    ".join(self._layers[0] or ["1"])

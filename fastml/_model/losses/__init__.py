@@ -61,14 +61,15 @@ def as_settings(loss: Loss) -> str:
     return f"loss={loss.name!r}, {loss.setting[0]}={value}"
 
 
-def read_loss(saved: Saved, n_classes: int) -> Loss:
+def read_loss(saved: Saved) -> Loss:
     """From a file that may hold anything."""
     kind = BY_CODE[saved.number("loss", int)]
     parameters = saved.numbers["loss_parameters"]
     require(type(parameters) is list and all(type(each) is float for each in parameters), "losses")
-    if n_classes:
-        loss = loss_of_classes(Logistic.name, n_classes)
-        require(n_classes > 1 and type(loss) is kind, "losses")
+    if saved.target.has_classes:
+        (classes,) = saved.target.labels
+        loss = loss_of_classes(Logistic.name, len(classes))
+        require(len(classes) > 1 and type(loss) is kind, "losses")
         return loss
     require(kind.name in _BY_NAME, "losses")
     if kind.setting is None:

@@ -1,0 +1,79 @@
+"""The one table of what each estimator can do.
+
+It drives the refusals, `tests/contracts/test_capabilities.py`, which tries every cell, and the
+table in docs/guide.md.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+from fastml._core import registry
+
+
+class Capability(NamedTuple):
+    """Its `holders` are words, each of which starts or ends the names of some estimators."""
+
+    wording: str
+    holders: str
+    advice: str = ""  # for the others
+
+
+_TREES = "Tree Forest Boosting Auto"
+_REGRESSORS = "BoostingRegressor AutoRegressor LinearRegressor"
+CAPABILITIES = {
+    "rows": Capability(
+        "predict and explain each row of a table",
+        "Classifier Regressor",
+        "Open it in Python, with fastml.load.",
+    ),
+    "probabilities": Capability("predict probabilities", "Classifier"),
+    "intervals": Capability(
+        "give prediction intervals", f"TreeRegressor ForestRegressor {_REGRESSORS}"
+    ),
+    "several_targets": Capability("predict several targets", f"Tree Forest {_REGRESSORS}"),
+    "class_weight": Capability("weigh the classes", "Classifier"),
+    "offset": Capability("take an offset", "Boosting Auto Linear"),
+    "monotonic_cst": Capability("keep a column's effect monotonic", _TREES),
+    "pairs": Capability("test pairs of columns", _TREES),
+    "sparse": Capability("keep a sparse matrix sparse", "Boosting Auto"),
+    "warm_start": Capability("add trees by a warm start", "Forest Boosting"),
+    "callbacks": Capability("run callbacks", "Boosting"),
+    "rounds": Capability("predict round by round", "Boosting Auto"),
+    "rules": Capability("print its rules", "Tree"),
+    "importances": Capability("rank its tests by their gain", _TREES),
+    "summary": Capability("give standard errors", "Linear"),
+    "export": Capability(
+        "be exported to SQL or ONNX", f"{_TREES} Linear", "Save it, and predict with fastml."
+    ),
+    "dask": Capability(
+        "be fitted on Dask", "Forest Boosting Linear", "Fit it on one machine, or on a sample."
+    ),
+    "save": Capability("be saved and loaded", "Classifier Regressor Forecaster"),
+}
+
+
+def public_class(estimator: Any) -> Any:
+    """The one that an estimator is of, or that its own derives from; or None."""
+    classes = type(estimator).__mro__
+    return next((c for c in classes if registry.HOMES.get(c.__name__) == c.__module__), None)
+
+
+@cache
+def holders_of(capability: str) -> list[str]:
+    """The names of the estimators that have one."""
+    words = tuple(CAPABILITIES[capability].holders.split())
+    return [name for name in registry.MODELS if name.startswith(words) or name.endswith(words)]
+
+
+def can(estimator: Any, capability: str) -> bool:
+    """Whether it has one."""
+    return getattr(public_class(estimator), "__name__", "") in holders_of(capability)
+
+
+def must(estimator: Any, capability: str) -> None:
+    """Refuse an estimator that lacks one."""
+    if not can(estimator, capability):
+        wording, holders, advice = CAPABILITIES[capability]
+        others = ", ".join(holders.split())
+        message = f"{type(estimator).__name__} cannot {wording}. These can: {others}. {advice}"
+        raise ValueError(message.strip())
