@@ -13,27 +13,34 @@ from fastml._core.types import Array
 _BENDS = 0.1, 0.35, 0.65, 0.9  # the quantiles at which a line may bend
 _FEW_VALUES = 8  # so many distinct ones each get a bend
 _MOST_CATEGORIES = 30
+_CONFIRMING = 4.0  # standard errors, by which the target stands out at far values that count
 _FURTHEST_EFFECT = 2.0  # that a line adds beyond its ends
 _SURE = 2.5  # standard errors, at which half of a slope goes on beyond the ends
 # Standard deviations, as shares of an effect.
 _DOUBT_BEYOND = 0.2
 _DOUBT_OF_ONE_RUN = 0.4
+_DOUBT_OF_CONSTANT = 0.3  # of the effect of a column that never changed in the fit
 
 
-def _line_knots(present: Array) -> Array:
-    """A few far values do not stretch a line. A common lowest value, such as no stock, may have a
-    step after it."""
+def _line_knots(present: Array, surprises: Array) -> Array:
+    """A few far values do not stretch a line, unless the target stands out there too. A common
+    lowest value, such as no stock, may have a step after it."""
     distinct, counts = np.unique(present, return_counts=True)
     if not len(distinct):
         return distinct
     low, *bends, high = np.quantile(present, [0.01, *_BENDS, 0.99], method="nearest")
     reach = 3 * (high - low) or np.inf
     near = distinct[(distinct >= low - reach) & (distinct <= high + reach)]
+    far = [
+        np.quantile(present[is_far], 0.5, method="nearest")
+        for is_far in (present < near[0], present > near[-1])
+        if abs(surprises[is_far].sum()) > _CONFIRMING * surprises.std() * np.sqrt(is_far.sum())
+    ]
     if len(near) <= _FEW_VALUES:
-        return near
+        return np.union1d(near, far)
     if counts[0] > 0.02 * len(present) and near[0] == distinct[0]:
         bends.append(near[1])
-    return np.unique([near[0], *bends, near[-1]])
+    return np.unique([near[0], *bends, near[-1], *far])
 
 
 def _table_knots(present: Array, surprises: Array) -> Array:
@@ -67,7 +74,7 @@ class Curve:
         """With knots that suit some cells. `surprises` is how far the target stands out at each."""
         is_present = ~np.isnan(cells)
         present = cells[is_present]
-        knots = _table_knots(present, surprises[is_present]) if is_table else _line_knots(present)
+        knots = (_table_knots if is_table else _line_knots)(present, surprises[is_present])
         zeros = np.zeros(len(knots) + 1)
         curve = cls(is_table, knots, np.nan, zeros, zeros, np.zeros(4))
         indices = curve._nearest(cells)
@@ -167,4 +174,6 @@ class Curve:
         of_rare = _DOUBT_OF_ONE_RUN * change / np.sqrt(np.minimum(*runs).clip(1))
         of_far = self._beyond(after, self.slopes[2:]) - self._beyond(before, self.slopes[2:])
         spread = self.runs @ np.abs(self.heights) / (self.runs.sum() + 1e-9) / 2
+        if np.count_nonzero(self.runs) < 2:
+            spread = _DOUBT_OF_CONSTANT
         return np.linalg.norm([of_rare, of_far, spread * (runs[1] == 0)], axis=0)

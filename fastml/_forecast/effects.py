@@ -131,5 +131,6 @@ class Effects:
         doubts = _CALENDAR_DOUBT * sizes / (1 + sizes)
         if not self.known:
             return doubts
-        known = adjusted.panel.known
+        known, present = adjusted.panel.known, np.flatnonzero(~np.isnan(adjusted.panel.values))
+        origins = present[np.searchsorted(present, origins, side="right") - 1]  # as a window ends
         return np.hypot(doubts, self.known.doubts(known[origins], known[cells]))

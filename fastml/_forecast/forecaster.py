@@ -16,6 +16,7 @@ from fastml._core.progress import progress_bar
 from fastml._core.settings import one_of, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.inputs import read_like, read_training
 from fastml._data.schema import Schema
 from fastml._forecast.absent import MEANINGS, fill_absent
@@ -93,6 +94,9 @@ class _Training:
         values, schema = np.empty((len(table.series), 0)), Schema(0, None, {})
         if roles.known:
             values, schema = read_training(table.select(roles.known), None, roles.date_format)
+            for name, cells in zip(roles.known, values.T, strict=True):
+                if (cells == cells[0]).all():
+                    warn(f"The known column {name!r} never changes, so it has no effect to learn.")
         panel = lay_out(table, read_targets(table, roles), _finite(values), spacing)
         meaning = None if absent == "auto" else absent
         panel, meaning = fill_absent(panel, meaning, [*seasons, *spacing.usual_seasons], table.keys)

@@ -251,3 +251,40 @@ def test_a_season_that_has_grown_shorter_is_followed():
     model = fastml.Forecaster(24, season=24, random_state=0).fit(history)
     error = np.abs(model.predict(history)["prediction"].to_numpy() - values[-24:]).mean()
     assert error < np.abs(values[-48:-24] - values[-24:]).mean() / 3
+
+
+def daily(y, **known):
+    return pd.DataFrame({"ds": pd.date_range("2023-01-02", periods=len(y)), "y": y, **known})
+
+
+def next_week(table):
+    model = fastml.Forecaster(7, known=list(table)[2:], random_state=0).fit(table[:-7])
+    return model.predict(table[:-7], table, level=0.8)
+
+
+def test_a_rare_deep_discount_keeps_its_effect_among_small_ones():
+    rng = np.random.default_rng(0)
+    discounts = 5 * (rng.random(364) < 0.2)
+    discounts[[50, 120, 359]] = 50
+    forecasts = next_week(daily(rng.poisson(np.where(discounts == 50, 800, 200)), off=discounts))
+    np.testing.assert_allclose(forecasts.prediction, [200, 200, 800, *[200] * 4], rtol=0.2)
+
+
+def test_a_flagged_closure_on_the_last_day_leaves_the_bands_alone():
+    is_shut = np.isin(range(357), [20, 170, 349])
+    forecasts = next_week(daily(np.random.default_rng(0).poisson(200 * ~is_shut), shut=is_shut))
+    assert forecasts.lower.min() > 165 and forecasts.upper.max() < 235
+
+
+@pytest.mark.parametrize(("usual", "new"), [(10, 5), (False, True), ("none", "tv"), (10, np.nan)])
+def test_the_first_change_of_a_known_column_has_a_wide_band(usual, new):
+    table = daily(np.random.default_rng(0).poisson(200, 200), x=[usual] * 199 + [new])
+    with pytest.warns(UserWarning, match="'x' never changes"):
+        forecasts = next_week(table)
+    widths = (forecasts.upper - forecasts.lower).to_numpy()
+    assert widths[-1] > 3 * widths[-2]
+
+
+def test_a_time_in_the_index_is_named():
+    with pytest.raises(ValueError, match="'ds' in its index"):
+        fastml.Forecaster(7).fit(daily(range(30)).set_index("ds"))
