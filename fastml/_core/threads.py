@@ -1,13 +1,13 @@
 """Shares kernels' work among threads.
 
 Numba's own threading layers are not used: OpenMP kills a forked child, the work queue aborts under
-two Python n_threads, and both hold off Ctrl-C.
+two Python threads, and both hold off Ctrl-C.
 """
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import wait
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from numbers import Integral
 from threading import Lock, RLock
@@ -68,12 +68,19 @@ def pays(work: float) -> bool:
     return work >= _INLINE_WORK
 
 
+def _wait(future: Future[None]) -> None:
+    """In short spells, because on Windows Ctrl-C cannot break a wait that has no time limit."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(timeout=0.1)
+
+
 def share(
     job: Callable[[Array, int], Any], n_threads: int, work: float, halt: Array | None = None
 ) -> None:
     """Call `job(counter, thread)` on each thread; the calls claim task numbers from the counter.
 
-    `work` is roughly the number of inner steps. A small job, or one with no n_threads, runs in the
+    `work` is roughly the number of inner steps. A small job, or one with no threads, runs in the
     caller. Otherwise the caller only waits, so Ctrl-C reaches it and ends the job after the tasks
     in hand; a long task can watch `halt`, which is stopped too.
     """
@@ -86,12 +93,14 @@ def share(
         for thread in range(n_threads):
             futures.append(pool.submit(partial(job, counter, thread)))
         for future in futures:
+            _wait(future)
             future.result()
     except BaseException:
         counter[0] = STOP
         if halt is not None:
             halt[0] = STOP
-        wait(futures)
+        for future in futures:
+            _wait(future)
         raise
 
 
@@ -124,7 +133,9 @@ def beside(job: Callable[[], Any], n_threads: int, dismissed: Array) -> Iterator
         yield
     finally:
         dismissed[0] = 1
-        wait([future for future in futures if not future.cancel()])
+        for future in futures:
+            if not future.cancel():
+                _wait(future)
 
 
 def run(kernel: Callable[..., Any], n_threads: int, work: float, *arguments: Any) -> None:
