@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -42,8 +43,8 @@ def _start(claims: str) -> subprocess.Popen[bytes]:
     settings = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     settings["NUMBA_CACHE_DIR"] = str(numba.config.CACHE_DIR)
     command = [sys.executable, "-P", "-m", __name__, claims]
-    silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    return subprocess.Popen(command, env=os.environ | settings, **silent)
+    silent: dict[str, Any] = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    return subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | settings, **silent)
 
 
 def _can_start_python() -> bool:
@@ -96,16 +97,18 @@ def expect(
     _expected.update((each, variant) for each in new)
 
 
+def _end_with_parent(claims: Path) -> None:
+    """The pipe from the first process closes when that ends, on every system."""
+    os.read(sys.stdin.fileno(), 1)
+    shutil.rmtree(claims, ignore_errors=True)
+    os._exit(0)
+
+
 def _serve(claims: Path) -> None:
-    parent = os.getppid()
-
-    def end_if_orphaned(_: int) -> None:
-        if os.getppid() != parent:
-            shutil.rmtree(claims, ignore_errors=True)
-            sys.exit()
-
     names = (claims / "jobs").read_text(encoding="utf-8").splitlines()
-    _work(list(map(Job.named, names)), claims, end_if_orphaned)
+    jobs = list(map(Job.named, names))  # first: on Windows, a pending read can stall an import
+    threading.Thread(target=_end_with_parent, args=[claims], daemon=True).start()
+    _work(jobs, claims, lambda _: None)
     os._exit(0)  # tearing the compiler down would keep the first process waiting
 
 
