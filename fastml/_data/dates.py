@@ -43,7 +43,8 @@ _STAMP = (
     r" ?(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?$"
 )
 # Arrow's strptime takes 24 for a whole year and 30 February for a day in March. These do not.
-_FIELDS = {"%Y": r"\d{4}", "%y": r"\d\d", "%m": r"\d\d?", "%d": r"(?P<day>\d\d?)", "%b": r"\pL+"}
+_FIELDS = {"%Y": r"\d{4}", "%y": r"\d\d", "%m": r"\d\d?", "%d": r"(?P<day>\d\d?)"}
+_MONTHS = "january february march april may june july august september october november december"
 _OFFSET = re.compile(r"(?i)z|utc|gmt|([-+])(\d\d):?(\d\d)?")
 
 # Parts of a format: a time that `_STAMP` reads; any time; any date; a week or a day of the year.
@@ -215,6 +216,14 @@ def _quarters(dates: Any, spelling: str) -> Array:
     return np.where(np.isnan(years), np.nan, seconds)
 
 
+def _with_marked_months(dates: Any) -> Any:
+    """With <1> for January or Jan, and so on; and null for a cell that has no letters."""
+    dates = pc.if_else(pc.match_substring_regex(dates, "(?i)[a-z]{3}"), dates, None)
+    for number, name in enumerate(_MONTHS.split() if dates.null_count < len(dates) else (), 1):
+        dates = pc.replace_substring_regex(dates, f"(?i){name}|{name[:3]}", f"<{number}>")
+    return dates
+
+
 def _midnights(dates: Any, spelling: str) -> Array:
     """The start of each date in Arrow text, or NaN if it is not spelt so."""
     if spelling == CLOCK:
@@ -225,6 +234,9 @@ def _midnights(dates: Any, spelling: str) -> Array:
         return _quarters(dates, spelling)
     if _COUNTED_DAYS.search(spelling):  # which Arrow's strptime accepts, and then ignores
         return _by_strptime(dates, spelling)[0]
+    if re.search("%[bB]", spelling):  # Arrow's names of months depend on the system and the locale
+        dates = _with_marked_months(dates)
+        spelling = re.sub("%[bB]", "<%m>", spelling)
     pieces = [
         _FIELDS.get(piece, ".+" if piece[0] == "%" else rf"\Q{piece}\E")
         for piece in re.findall("%.|[^%]+", spelling)
