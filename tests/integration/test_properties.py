@@ -14,8 +14,6 @@ pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore:max_.* has
 
 
 def test_every_split_is_the_best_that_was_drawn(case, monkeypatch):
-    if np.finfo(np.longdouble).maxexp <= 1024:
-        pytest.skip("the oracle needs long doubles")
     rng = np.random.default_rng([1, case])
     size, depth = pick(rng, (8, None), (40, None), (40, None), (150, 5), (700, 3), (2500, 3))
     width = pick(rng, 4, 4, 9)
@@ -30,6 +28,9 @@ def test_every_split_is_the_best_that_was_drawn(case, monkeypatch):
         ("Regressor", numbers_for) if criterion == "squared_error" else ("Classifier", classes_for)
     )
     y = targets(rng, signal(rng, X))
+    if np.finfo(audit.WIDE).maxexp <= 1024:  # the oracle then has a double's range and digits
+        y = np.tanh(y) if task == "Regressor" else y
+        weights = None if weights is None else weights.clip(0.01 * (weights > 0), 100)
     settings |= {
         "criterion": criterion,
         "max_depth": depth,
