@@ -25,8 +25,6 @@ RESULTS = {"Explanation": Explanation, "Report": Report}  # which users get, and
 
 def methods_of(cls):
     """The public ones that fastml defines, by name."""
-    if cls is Report:  # its one method makes it from private parts
-        return {}
     members = inspect.getmembers(cls, inspect.isroutine) if inspect.isclass(cls) else []
     return {
         name: member

@@ -82,9 +82,7 @@ class LongTable:
             raise ValueError(f"{argument} has {len(frame):,} rows, and needs 1 to {MAX_ROWS:,}.")
         in_index = set(getattr(getattr(table, "index", None), "names", ())) - set(frame.header)
         if hidden := in_index & {roles.time, *roles.series}:
-            raise ValueError(
-                f"{argument} has {min(hidden)!r} in its index. Use reset_index()."
-            )
+            raise ValueError(f"{argument} has {min(hidden)!r} in its index. Use reset_index().")
         time, *others = find_columns(frame.labels, [roles.time, *roles.series], argument)
         asked = roles.date_format and date_part(roles.date_format)
         frame, column = without_footer(frame, time, asked)

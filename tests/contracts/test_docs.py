@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from public import CALLABLES, methods_of
 
 from fastml.cli import main
 
@@ -56,3 +57,11 @@ def test_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists()
         assert not anchor or anchor in anchors(target), (name, anchor)
+
+
+def test_the_manual_builds_with_a_page_for_each_public_name():
+    shutil.copytree(ROOT / "docs", "docs", ignore=shutil.ignore_patterns("generated"))
+    subprocess.run([sys.executable, "-m", "sphinx", "-qW", "docs", "site"], check=True)
+    for name, thing in CALLABLES.items():
+        page = Path(f"site/generated/fastml.{name}.html").read_text(encoding="utf-8")
+        assert all(f'id="fastml.{name}.{method}"' in page for method in methods_of(thing)), name

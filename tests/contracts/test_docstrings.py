@@ -1,12 +1,8 @@
-"""Every public class and function has a whole docstring, and docs/api.md is made from them.
-
-After changing one, run `python tests/api_page.py` to write that page again.
-"""
+"""Every public class and function has a whole docstring."""
 
 import doctest
 import inspect
 
-import api_page
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,7 +56,3 @@ def test_each_fitted_attribute_is_described(cls):
     model.set_params(**{key: extras[key] for key in extras.keys() & vars(model).keys()})
     names = {name for name in dir(model.fit(X, X.a > X.b)) if name.endswith("_") and name[0] != "_"}
     assert entries_of(sections_of(cls.__doc__)["Attributes"]).keys() == names
-
-
-def test_the_api_page_is_up_to_date():
-    assert api_page.PATH.read_text(encoding="utf-8") == api_page.text()
