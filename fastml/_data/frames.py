@@ -1,14 +1,15 @@
 """Takes the columns out of frames, Datasets and lists."""
 
-import sys
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from narwhals import dependencies as libraries
 from scipy.sparse import issparse
 
 from fastml._core.phrases import at_row
@@ -40,51 +41,58 @@ def from_lists(lists: Sequence[Any]) -> Array:
     return cells if may_be_rounded(numbers) else numbers
 
 
-def _is_a(thing: Any, library: str, name: str) -> bool:
-    """A library that has not been imported has made nothing."""
-    return library in sys.modules and isinstance(thing, getattr(sys.modules[library], name))
-
-
 def _from_pandas(series: Any, label: str) -> Column:
-    dtype = series.dtype
-    if _is_a(dtype, "pandas", "CategoricalDtype"):
+    pandas, dtype = libraries.get_pandas(), series.dtype
+    if isinstance(dtype, pandas.CategoricalDtype):
         words = np.asarray(series.array.categories.array, object).tolist()
         codes = series.array.codes
         is_ordered = bool(dtype.ordered)
         return Words(codes, label, words, declared=True, is_listed=True, is_ordered=is_ordered)
     if dtype.kind in "biuf" and isinstance(dtype, np.dtype):
         return Numbers(series.to_numpy(), label)
-    if _is_a(dtype, "pandas", "PeriodDtype"):
+    if isinstance(dtype, pandas.PeriodDtype):
         return from_cells(series.dt.to_timestamp().to_numpy(), label)
-    if _is_a(dtype, "pandas", "ArrowDtype") or _is_a(dtype, "pandas", "DatetimeTZDtype"):
+    if isinstance(dtype, pandas.ArrowDtype | pandas.DatetimeTZDtype):
         return from_arrow(pa.array(series), label)
     if dtype.kind in "iu" and series.hasnans:
         return from_arrow(pa.array(series), label)
     if dtype.kind in "biuf":
         cells = series.to_numpy(float, na_value=np.nan) if series.hasnans else series.to_numpy()
         return Numbers(cells, label)
-    if sys.modules["pandas"].api.types.is_string_dtype(series):
+    if pandas.api.types.is_string_dtype(series):
         codes, words = series.factorize()
         return Words(codes, label, words.tolist())
     return from_cells(series.to_numpy(), label)
 
 
-def _from_polars(series: Any, label: str) -> Column:
+def _from_narwhals(series: nw.Series[Any], label: str) -> Column:
+    """Of any library but pandas, whose mixed objects and periods Arrow cannot hold."""
     # Arrow would get the addresses of objects, and has no integers of 128 bits.
-    if str(series.dtype) in ("Object", "Int128", "UInt128"):
+    if series.dtype in (nw.Object, nw.Int128, nw.UInt128):
         return from_cells(np.fromiter(series.to_list(), object, len(series)), label)
     column = from_arrow(series.to_arrow(), label)
-    if series.dtype == sys.modules["polars"].Categorical:  # whose order is that of first sight
+    if series.dtype == nw.Categorical:  # whose order is that of first sight
         return replace(column.as_words(), is_listed=False)
     return column
 
 
 def _native(table: Any) -> Any:
-    """The table that narwhals wraps, if it does. One that is not computed yet is refused."""
-    if type(table).__module__.startswith("narwhals") and hasattr(table, "to_native"):
-        table = table.to_native()
-    if _is_a(table, "polars", "LazyFrame"):
+    """What the user has wrapped in narwhals, or else the table itself."""
+    return nw.to_native(table, pass_through=True)
+
+
+def _wrapped(table: Any) -> Any:
+    """A frame or a series in narwhals, unless it is of pandas or Arrow. One that is not computed
+    yet is refused."""
+    table = _native(table)
+    if libraries.is_polars_lazyframe(table):
         raise ValueError("This is a polars LazyFrame, which holds no rows yet. Pass its collect().")
+    if libraries.is_pandas_dataframe(table) or libraries.is_pandas_series(table):
+        return table
+    if libraries.is_polars_dataframe(table) or libraries.is_pandas_like_dataframe(table):
+        return nw.from_native(table)
+    if libraries.is_polars_series(table) or libraries.is_pandas_like_series(table):
+        return nw.from_native(table, series_only=True)
     return table
 
 
@@ -123,17 +131,17 @@ class Frame:
     @classmethod
     def of(cls, table: Any) -> "Frame | None":
         """None if the table is of no such type."""
-        table = _native(table)
+        table = _wrapped(table)
         if isinstance(table, Frame):
             return table
         if isinstance(table, Mapping) and not issparse(table):
             return _ColumnDict(table, list(table))
         if isinstance(table, list | tuple) and table and isinstance(table[0], Mapping):
             return _RowDicts.of_rows(table)
-        if _is_a(table, "pandas", "DataFrame"):
-            return cls(table, table.columns.tolist())
-        if _is_a(table, "polars", "DataFrame"):
+        if isinstance(table, nw.DataFrame):
             return cls(table, table.columns)
+        if not isinstance(table, nw.Series) and libraries.is_pandas_dataframe(table):
+            return cls(table, table.columns.tolist())
         if isinstance(table, pa.Table | pa.RecordBatch):
             return cls(table, table.column_names)
         return cls(table, table.header) if isinstance(table, Dataset) else None
@@ -179,8 +187,8 @@ class Frame:
             return _from_text(table._table[index], table._notation, label, as_text)
         if isinstance(table, pa.Table | pa.RecordBatch):
             return from_arrow(table.column(index), label)
-        if _is_a(table, "polars", "DataFrame"):
-            return _from_polars(table.to_series(index), label)
+        if isinstance(table, nw.DataFrame):
+            return _from_narwhals(table.get_column(self.header[index]), label)
         return _from_pandas(self._series[index], label)
 
 
@@ -283,10 +291,11 @@ class _RowDicts(Frame):
 def as_dicts(table: Any, names: Sequence[str]) -> Any:
     """A row of a frame, or a list of such rows or of named tuples, as dicts if they have those
     names among their labels. Any other table comes back as it is."""
-    rows = [table] if _is_a(table, "pandas", "Series") else table
+    table = _native(table)
+    rows = [table] if libraries.is_pandas_series(table) else table
     if not isinstance(rows, list) or not rows:
         return table
-    if _is_a(rows[0], "pandas", "Series") and set(names) <= set(rows[0].index):
+    if libraries.is_pandas_series(rows[0]) and set(names) <= set(rows[0].index):
         return [dict(row) for row in rows]
     if set(names) <= set(getattr(rows[0], "_fields", ())):
         return [row._asdict() for row in rows]
@@ -295,11 +304,11 @@ def as_dicts(table: Any, names: Sequence[str]) -> Any:
 
 def only_column(table: Any, label: str, as_text: bool = False) -> Column | None:
     """That of a series, or of a frame which must have just one; or None for anything else."""
-    table = _native(table)
-    if _is_a(table, "pandas", "Series"):
+    table = _wrapped(table)
+    if isinstance(table, nw.Series):
+        return _from_narwhals(table, label)
+    if libraries.is_pandas_series(table):
         return _from_pandas(table, label)
-    if _is_a(table, "polars", "Series"):
-        return _from_polars(table, label)
     if isinstance(table, pa.Array | pa.ChunkedArray):
         return from_arrow(table, label)
     if (frame := Frame.of(table)) is None:
