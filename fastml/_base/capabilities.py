@@ -1,7 +1,7 @@
 """The one table of what each estimator can do.
 
 It drives the refusals, `tests/contracts/test_capabilities.py`, which tries every cell, and the
-table in docs/guide.md.
+table in docs/reference.md.
 """
 
 from functools import cache
