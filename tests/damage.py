@@ -43,4 +43,4 @@ def table_of(model):
     if isinstance(model, fastml.Forecaster):
         fitted = model._fitted
         return fitted.roles, fitted.spacing, fitted.horizon, fitted.spelling, fitted.model.known
-    return model._schema, getattr(model, "_offset", None)
+    return model._schema, model._fitted.offset

@@ -138,7 +138,7 @@ def test_a_forest_on_sorted_rows_that_no_tree_sees_all_of():
 @pytest.mark.parametrize(
     ("model", "data", "message"),
     [
-        (fastml.TreeRegressor(), (spread(X), spread(Y)), "single exact tree"),
+        (fastml.TreeRegressor(), (spread(X), spread(Y)), "cannot be fitted on Dask"),
         (fastml.ForestRegressor(oob_score=True), (spread(X), spread(Y)), "oob_score"),
         (fastml.LinearRegressor(), (X, Y), "X must be a Dask"),
         (fastml.LinearRegressor(), (spread(X), da.ones(10, chunks=2)), "Partition them alike"),

@@ -108,12 +108,14 @@ def test_a_file_gives_what_a_frame_gives(spelling, options, tmp_path, capsys):
     table.to_csv(tmp_path / "in.csv", index=False, date_format=spelling, **options)
     out, plot = tmp_path / "out.csv", tmp_path / "out.png"
     flags = f"--series shop,item --horizon 14 --out {out} --plot {plot}".split()
-    main(["forecast", str(tmp_path / "in.csv"), *flags])
+    main(["forecast", str(tmp_path / "in.csv"), *flags, "--save", str(tmp_path / "model")])
     assert "in 2 window(s)" in capsys.readouterr().out
     assert plot.stat().st_size > 1000
     written = pd.read_csv(out, parse_dates=["ds"])
     expected = forecast(table, 14, series=["shop", "item"])
     pd.testing.assert_frame_equal(written[list(expected)], expected, check_dtype=False)
+    again = fastml.load(tmp_path / "model").predict(table)
+    assert again.prediction.to_numpy() == pytest.approx(written.prediction.to_numpy())
 
 
 def test_whole_numbers_go_on():

@@ -33,7 +33,7 @@ def test_a_loaded_model_is_the_same(name, path):
     loaded = fastml.load(path)
     assert zoo.outputs(loaded, X) == zoo.outputs(model, X)
     assert loaded.get_params() == model.get_params()
-    assert vars(loaded).keys() == vars(model).keys()
+    assert vars(loaded).keys() == vars(model).keys() - {"_tallies", "_factors"}  # only for fitting
     assert getattr(loaded, "test_importances_", None) == getattr(model, "test_importances_", None)
 
 

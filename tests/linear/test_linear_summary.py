@@ -61,7 +61,7 @@ def test_categories_dates_and_missing_values(weighted, way, tmp_path):
     area = X.area.fillna(np.average(X.area[is_there], weights=weights[is_there]))
     days = (X.sold - pd.Timestamp("1970")).dt.days
     design = np.column_stack([area, ~is_there, X.town == "b", X.town == "c", days])
-    model = LinearRegressor("gd" if way == "gd" else "exact", tol=1e-13)
+    model = LinearRegressor(solver="gd" if way == "gd" else "exact", tol=1e-13)
     if (
         way == "chunks"
     ):  # the later ones bring new towns, a new reference and the first missing values

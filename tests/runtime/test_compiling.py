@@ -1,6 +1,8 @@
 """What is compiled, when, and by which compiler."""
 
 import shutil
+import subprocess
+import sys
 
 import pytest
 from fastml.kernels.everything import all_jobs
@@ -152,3 +154,19 @@ if os.fork() == 0:
 print(os.waitstatus_to_exitcode(os.wait()[1]))
 """
     assert run(WHILE_COMPILING.format("started.set()") + script) == "15"
+
+
+def test_a_compiling_process_ends_and_cleans_up_when_its_parent_does(tmp_path):
+    claims = tmp_path / "claims"
+    claims.mkdir()
+    script = (
+        "import pathlib, sys; from fastml.kernels.runtime import ahead; "
+        "print('ready', flush=True); ahead._end_with_parent(pathlib.Path(sys.argv[1]))"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script, claims], **pipes) as child:
+        assert child.stdout.readline().strip() == b"ready"
+        assert claims.exists()
+        child.stdin.close()  # as the system does when the parent ends
+        assert child.wait(60) == 0
+    assert not claims.exists()
