@@ -129,7 +129,7 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, IntervalRegre
         The constant term, or an array with each target's.
     n_iter_ : int
         The steps that gradient descent or Newton's method took, or 1.
-    loss_curve_ : array of shape (n_iter_,)
+    loss_curve_ : array of shape (n_steps,)
         For `solver="gd"`, the penalised mean squared error after each step. With several targets,
         it is that of the one that took the most steps.
 
