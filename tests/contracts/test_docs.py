@@ -39,7 +39,7 @@ def test_python(page):
 
 @pytest.mark.parametrize("name", ["README.md", "docs/command-line.md"])
 def test_commands(name):
-    commands = re.findall(r"^(?:\.venv/bin/)?fastml (.*)", blocks(ROOT / name, "sh"), re.M)
+    commands = re.findall(r"(?:^|\.venv/bin/)fastml (.*)", blocks(ROOT / name, "sh"), re.M)
     for command in commands:
         main(shlex.split(command))  # exits on an error
     assert Path("prices.csv").read_text().count("\n") == 1461
