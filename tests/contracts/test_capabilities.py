@@ -64,7 +64,7 @@ def offset(name):
     model = fitted(name, offset=2)
     score = getattr(model, "decision_function", model.predict)
     step = np.eye(12)[2]
-    return np.allclose(score(X + 3 * step) - score(X + 2 * step), 1)
+    return np.allclose(score(X + 11 * step) - score(X + 10 * step), 1)
 
 
 def monotonic_cst(name):
