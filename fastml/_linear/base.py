@@ -29,7 +29,7 @@ from fastml._linear.likelihood_report import report_of_likelihood, warn_of_fault
 from fastml._linear.part import Equations
 from fastml._linear.passes import Family, Problem
 from fastml._linear.plan import TermPlan
-from fastml._linear.report import Report, report_of
+from fastml._linear.report import Report, report_of_least_squares
 from fastml._linear.separation import review_categories
 from fastml._linear.shrinkage import shrink_likelihood
 from fastml._model.losses import Loss, SquaredError, read_loss
@@ -222,7 +222,7 @@ class BaseLinear(TermSettings, Predictor):
             reports = [report_of_likelihood(fit, own, classes, robust, level) for fit, own in pairs]
             solutions = [likelihood.solution for likelihood in likelihoods]
         else:
-            reports = [report_of(equation, robust, level) for equation in equations]
+            reports = [report_of_least_squares(each, robust, level) for each in equations]
             solutions = [each.known_inference.solution[None] for each in equations]
         slopes = np.array([equation.coefficients for equation in equations])
         if len(equations) > len(reports):  # the classes, each against the first

@@ -90,6 +90,11 @@ class Inference:
         return float((lengths(self._residuals) / whole) ** 2) if whole else np.nan
 
     @property
+    def null_freedom(self) -> int:
+        """That of a model with no terms."""
+        return self.summary.n_rows - self.spans_constant
+
+    @property
     def deviances(self) -> tuple[float, float]:
         """The sum of the squared residuals, and the same for a model with no terms."""
         whole = lengths(self.summary.rows(centred=self.spans_constant)[:, -1])

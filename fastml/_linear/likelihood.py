@@ -55,6 +55,27 @@ class Likelihood:
         return self.n_rows * len(self.solution) - self.n_parameters
 
     @property
+    def null_freedom(self) -> int:
+        """That of a model with no terms."""
+        return (self.n_rows - self.has_intercept) * len(self.solution)
+
+    @property
+    def deviances(self) -> tuple[float, float]:
+        """Its own, and that of a model with no terms."""
+        return self.deviance, self.null_deviance
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the null deviance that is left."""
+        with np.errstate(all="ignore"):
+            return float(np.float64(self.deviance) / self.null_deviance)
+
+    @property
+    def residual_error(self) -> float:
+        """The root of the dispersion."""
+        return self.dispersion**0.5
+
+    @property
     def obstacle(self) -> str | None:
         """Why there are no standard errors at all, if that is so."""
         if (self.faults == UNSETTLED).any():

@@ -1,14 +1,16 @@
 """The summary and the warnings of a generalised linear model."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._linear.equation import Equation
-from fastml._linear.errors import Choices, Errors, named
+from fastml._linear.errors import Choices, named
 from fastml._linear.likelihood import COLLINEAR, SEPARATED, SOUND, UNSETTLED, Likelihood
-from fastml._linear.report import Report, warn_of_collinear
+from fastml._linear.report import Report, report_of, warn_of_collinear
 
 _FAULTS = {COLLINEAR: "Collinear", SEPARATED: "Separated", UNSETTLED: "Still moving"}
 
@@ -72,49 +74,26 @@ def report_of_likelihood(
 ) -> Report:
     """The report of a model with a log link, or of classes."""
     names, is_shown = _coefficient_names(likelihood, equation, classes)
-    shown = np.array(names, object)[is_shown].tolist()
-    if likelihood.obstacle:
-        note = f"There are no standard errors, since {likelihood.obstacle}."
-        errors = Errors(np.full(len(shown), np.nan), 1, [note])
-    else:
-        errors = Choices(
-            names=shown,
-            plain=likelihood.errors.ravel()[is_shown],
-            robust=likelihood.robust_errors.ravel()[is_shown],
-            robust_kind="HC0",
-            freedom=np.inf,
-            robust_freedom=np.inf,
-            n_rows=likelihood.n_rows,
-            n_clusters=likelihood.n_clusters,
-            support=equation.support.shown(is_shown),
-        ).choose(robust)
-    notes = errors.notes
+    choices = Choices(
+        names=np.array(names, object)[is_shown].tolist(),
+        plain=likelihood.errors.ravel()[is_shown],
+        robust=likelihood.robust_errors.ravel()[is_shown],
+        robust_kind="HC0",
+        freedom=np.inf,
+        robust_freedom=np.inf,
+        n_rows=likelihood.n_rows,
+        n_clusters=likelihood.n_clusters,
+        support=equation.support.shown(is_shown),
+    )
+    report = report_of(likelihood, choices, likelihood.solution.ravel()[is_shown], robust, level)
     for fault, terms in _by_faults(likelihood, names, is_shown).items():
-        notes.append(f"{_FAULTS[fault]}, and so with no standard errors: {terms}.")
+        report.notes.append(f"{_FAULTS[fault]}, and so with no standard errors: {terms}.")
     if classes is not None:
         first, *others = classes.tolist()
         subject = repr(others[0]) if len(others) == 1 else "each class"
-        notes.append(f"The odds are those of {subject} against {first!r}.")
-    coefficients = likelihood.solution.ravel()[is_shown]
-    figures = errors.figures(coefficients, level)
+        report.notes.append(f"The odds are those of {subject} against {first!r}.")
     with np.errstate(all="ignore"):
-        ratios = np.exp(coefficients)
-        unexplained = np.float64(likelihood.deviance) / likelihood.null_deviance
-    n_outputs = len(likelihood.solution)
-    freedom = np.nan if likelihood.is_ridge or likelihood.freedom < 1 else likelihood.freedom
-    null_freedom = (likelihood.n_rows - likelihood.has_intercept) * n_outputs
-    return Report(
-        terms=shown,
-        **figures,
-        r_squared=float(1 - unexplained),
-        adjusted_r_squared=float(1 - unexplained * null_freedom / freedom),
-        residual_error=likelihood.dispersion**0.5,
-        n_rows=likelihood.n_rows,
-        degrees_of_freedom=likelihood.freedom,
-        notes=notes,
-        deviance=likelihood.deviance,
-        null_deviance=likelihood.null_deviance,
-        z_values=figures["t_values"],
-        odds_ratios=None if classes is None else ratios,
-        rate_ratios=ratios if classes is None else None,
-    )
+        ratios = np.exp(report.coefficients)
+    if classes is None:
+        return replace(report, z_values=report.t_values, rate_ratios=ratios)
+    return replace(report, z_values=report.t_values, odds_ratios=ratios)

@@ -1,6 +1,6 @@
 """What the `summary` of a linear model returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,8 @@ from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._linear.equation import Equation
 from fastml._linear.errors import Choices, Errors, named
+from fastml._linear.inference import Inference
+from fastml._linear.likelihood import Likelihood
 
 
 def warn_of_collinear(terms: str) -> None:
@@ -146,47 +148,57 @@ class Report:
         return "\n".join([*lines, "", fit, *map(printable, self.notes)])
 
 
-def report_of(equation: Equation, robust: bool | str | None, level: float) -> Report:
-    """The report of a least-squares fit."""
+def report_of(
+    fit: Inference | Likelihood,
+    choices: Choices,
+    coefficients: Array,
+    robust: bool | str | None,
+    level: float,
+) -> Report:
+    """What least squares and a likelihood report alike, for the terms that `choices` names."""
+    if fit.obstacle:
+        note = f"There are no standard errors, since {fit.obstacle}."
+        errors = Errors(np.full(len(coefficients), np.nan), 1, [note])
+    else:
+        errors = choices.choose(robust)
+    freedom = np.nan if fit.is_ridge or fit.freedom < 1 else fit.freedom
+    return Report(
+        terms=choices.names,
+        **errors.figures(coefficients, level),
+        r_squared=1 - fit.unexplained,
+        adjusted_r_squared=1 - fit.unexplained * fit.null_freedom / freedom,
+        residual_error=fit.residual_error,
+        n_rows=choices.n_rows,
+        degrees_of_freedom=fit.freedom,
+        notes=errors.notes,
+        deviance=fit.deviances[0],
+        null_deviance=fit.deviances[1],
+    )
+
+
+def report_of_least_squares(equation: Equation, robust: bool | str | None, level: float) -> Report:
+    """Its collinear terms have no errors."""
     fit = equation.known_inference
     is_shown = np.append(equation.is_in_use, fit.has_intercept)
     names = np.array([*equation.names, "intercept"], object)[is_shown]
     is_collinear = np.append(fit.is_collinear, not fit.is_intercept_determined)[is_shown]
-    if fit.obstacle:
-        note = f"There are no standard errors, since {fit.obstacle}."
-        errors = Errors(np.full(len(names), np.nan), 1, [note])
-    else:
-        plain, robust_errors = (
-            None if each is None else np.where(is_collinear, np.nan, each[is_shown])
-            for each in (fit.errors(), equation.robust_errors)
-        )
-        assert plain is not None
-        errors = Choices(
-            names=names.tolist(),
-            plain=plain,
-            robust=robust_errors,
-            robust_kind="HC1",
-            freedom=fit.freedom,
-            robust_freedom=equation.n_clusters - 1 if equation.n_clusters else fit.freedom,
-            n_rows=fit.summary.n_rows,
-            n_clusters=equation.n_clusters,
-            support=equation.support.shown(is_shown),
-        ).choose(robust)
-    notes = errors.notes
+
+    def shown(errors: Array) -> Array:
+        return np.where(is_collinear, np.nan, errors[is_shown])
+
+    choices = Choices(
+        names=names.tolist(),
+        plain=shown(fit.errors()),
+        robust=None if equation.robust_errors is None else shown(equation.robust_errors),
+        robust_kind="HC1",
+        freedom=fit.freedom,
+        robust_freedom=equation.n_clusters - 1 if equation.n_clusters else fit.freedom,
+        n_rows=fit.summary.n_rows,
+        n_clusters=equation.n_clusters,
+        support=equation.support.shown(is_shown),
+    )
+    report = report_of(fit, choices, fit.solution[is_shown], robust, level)
     if is_collinear.any() and not fit.obstacle:
         terms = named(names[is_collinear].tolist())
-        notes.append(f"Collinear, and so with no standard errors: {terms}.")
-    freedom = np.nan if fit.is_ridge or fit.freedom < 1 else fit.freedom
-    adjustment = (fit.summary.n_rows - fit.spans_constant) / freedom
-    return Report(
-        terms=names.tolist(),
-        **errors.figures(fit.solution[is_shown], level),
-        r_squared=1 - fit.unexplained,
-        adjusted_r_squared=1 - fit.unexplained * adjustment,
-        residual_error=np.nan if fit.is_ridge else fit.residual_error,
-        n_rows=fit.summary.n_rows,
-        degrees_of_freedom=fit.freedom,
-        notes=notes,
-        deviance=fit.deviances[0],
-        null_deviance=fit.deviances[1],
-    )
+        report.notes.append(f"Collinear, and so with no standard errors: {terms}.")
+    return replace(report, residual_error=np.nan) if fit.is_ridge else report
