@@ -12,6 +12,7 @@ from fastml._base.tasks import Regressor
 from fastml._core.settings import flag, read_level
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
+from fastml._core.warn import quietly
 from fastml._data.folds import Fold, read_folds
 from fastml._data.inputs import Checked
 from fastml._data.labelled import Labelled
@@ -50,7 +51,8 @@ class IntervalRegressor(Regressor):
     def _fit_twin(self, rows: Labelled) -> Model:
         twin = clone(self).set_params(intervals=False)
         twin.cv = None  # whose folds are of all the rows
-        twin._fit(Source(Checked(rows.values, self._schema), rows.targets, rows.weights))
+        with quietly():  # the fit to all the rows has said what holds of them
+            twin._fit(Source(Checked(rows.values, self._schema), rows.targets, rows.weights))
         return twin._model
 
     def _calibrate_on_folds(
