@@ -24,7 +24,7 @@ CAPABILITIES = {
     "rows": Capability(
         "predict and explain each row of a table",
         "Classifier Regressor",
-        "Open it in Python, with fastml.load.",
+        "To forecast, run fastml forecast, or open the model in Python with fastml.load.",
     ),
     "probabilities": Capability("predict probabilities", "Classifier"),
     "intervals": Capability(
@@ -73,7 +73,6 @@ def can(estimator: Any, capability: str) -> bool:
 def must(estimator: Any, capability: str) -> None:
     """Refuse an estimator that lacks one."""
     if not can(estimator, capability):
-        wording, holders, advice = CAPABILITIES[capability]
-        others = ", ".join(holders.split())
-        message = f"{type(estimator).__name__} cannot {wording}. These can: {others}. {advice}"
-        raise ValueError(message.strip())
+        wording, _, advice = CAPABILITIES[capability]
+        advice = advice or f"These can: {', '.join(holders_of(capability))}."
+        raise ValueError(f"{type(estimator).__name__} cannot {wording}. {advice}")

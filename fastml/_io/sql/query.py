@@ -13,8 +13,9 @@ def refuse_wide(n_columns: int) -> None:
     """Refuse a step of the query with so many."""
     if n_columns > MOST_COLUMNS:
         raise ValueError(
-            f"The query would need {n_columns:,} columns, and SQLite's limit is {MOST_COLUMNS:,}. "
-            "Export a model with fewer columns or classes, or use to_onnx."
+            f"The query would need more columns than SQLite's limit of {MOST_COLUMNS:,}. Export a "
+            "model with fewer columns or classes, or use to_onnx. For the intervals of least "
+            "squares, fit with intervals=True, which calibrates smaller ones."
         )
 
 
