@@ -227,7 +227,8 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, IntervalRegre
     def _add_rows(self, source: Source) -> None:
         n_threads = self._settings().n_threads
         self._choose_loss()
-        if self.offset is not None or self.interactions or self._wants_intervals:
+        is_calibrated = self.__sklearn_is_fitted__() and bool(self._fitted.spreads)
+        if self.offset is not None or self.interactions or self._wants_intervals or is_calibrated:
             raise ValueError(
                 "partial_fit is for least squares with no offset, no interactions and no "
                 "calibration. Use fit, or fastml.dask.fit."
@@ -323,7 +324,7 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, IntervalRegre
             The chance that the target falls within the bounds.
         sample_weight : array of shape (n_rows,)
             For least squares with no calibration, the inverse of each new row's variance, on the
-            scale of the training weights. None gives each row a weight of 1.
+            scale of the training weights. None gives each row the mean of those.
 
         Returns
         -------

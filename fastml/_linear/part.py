@@ -25,19 +25,28 @@ class NormalSpread:
     """As a `Spread`, from the noise of a least-squares fit and the errors of its coefficients."""
 
     equation: Equation
-    weights: Array | float = 1.0  # of the new rows
+    weights: Array | None = None  # of the new rows
+
+    @property
+    def _usual_weight(self) -> float:
+        summary = self.equation.known_inference.summary
+        return summary.weight / summary.n_rows
 
     def _reach(self, level: float) -> float:
         fit = self.equation.known_inference
         if fit.obstacle:
-            raise ValueError(f"There are no intervals, since {fit.obstacle}.")
+            raise ValueError(
+                f"There are no intervals, since {fit.obstacle}. Fit with intervals=True, which "
+                "learns them from held-out rows."
+            )
         return reach(fit.freedom, level)
 
     def bounds(self, table: Array, predictions: Array, level: float, _: int) -> list[Array]:
         """The lower and the upper ends of some rows' intervals."""
         factor, equation, fit = self._reach(level), self.equation, self.equation.known_inference
+        weights = self._usual_weight if self.weights is None else self.weights
         with np.errstate(divide="ignore"):
-            deviations = np.ones(len(table)) / np.sqrt(self.weights)
+            deviations = np.ones(len(table)) / np.sqrt(weights)
         for rows in blocks(len(table), len(equation.coefficients)):
             spreads = np.hypot(deviations[rows], fit.spreads(equation.design(table[rows])))
             doubts = equation.doubts.parts(table[rows]).sum(axis=1)
@@ -52,7 +61,8 @@ class NormalSpread:
                 f"The intervals of over {_MOST_EXPORTED_TERMS} terms are too large to export. Fit "
                 "with intervals=True, which calibrates smaller ones."
             )
-        constant = fit.residual_error**2 * (1 + fit.has_intercept / fit.summary.weight)
+        variance = 1 / self._usual_weight + fit.has_intercept / fit.summary.weight
+        constant = fit.residual_error**2 * variance
         sums = [
             (replace(self.equation, coefficients=row).additive, float(row @ fit.centre))
             for row in fit.residual_error * fit.root

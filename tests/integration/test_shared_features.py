@@ -95,3 +95,25 @@ def test_a_model_of_series_explains_from_a_background():
     assert reasons.base_values == pytest.approx(model.predict(series[40:50]).mean(), abs=1e-4)
     totals = reasons.base_values + reasons.values.sum(axis=1)
     assert totals == pytest.approx(model.predict(series[:5]), abs=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e3])
+def test_the_scale_of_the_weights_does_not_set_the_width_of_an_interval(scale):
+    weights = 1 + np.arange(5000) % 3
+    expected = fastml.LinearRegressor().fit(X, NUMBERS, weights).predict_interval(X[:9], 0.9)
+    model = fastml.LinearRegressor().fit(X, NUMBERS, scale * weights)
+    assert np.array(model.predict_interval(X[:9], 0.9)) == pytest.approx(np.array(expected))
+    exported = np.array(in_duckdb(X[:9], model.to_sql("data", level=0.9)))
+    assert pytest.approx(np.array(expected)) == exported[:, 1:].T
+
+
+def test_partial_fit_does_not_drop_a_calibration():
+    model = fastml.LinearRegressor().fit(X[OLD], NUMBERS[OLD]).calibrate(X[NEW], NUMBERS[NEW])
+    with pytest.raises(ValueError, match="no calibration"):
+        model.partial_fit(X[:5], NUMBERS[:5])
+
+
+def test_the_folds_of_a_calibration_repeat_no_warning():
+    with pytest.warns(UserWarning, match="collinear") as caught:
+        fastml.LinearRegressor(intervals=True).fit(X.assign(d=X.a + X.b), NUMBERS)
+    assert len(caught) == 1

@@ -28,7 +28,8 @@ def assert_equal_to(model, X, design, y, weights=None, robust=(False, "textbook"
         for name, value in expected.items():
             np.testing.assert_allclose(getattr(ours, name), value, rtol=1e-8)
         np.testing.assert_allclose(ours.p_values, theirs.pvalues, atol=1e-7)
-    bounds = oracle.fit().get_prediction(design).conf_int(obs=True, alpha=0.2)
+    usual = np.full(len(design), np.mean(oracle.weights))
+    bounds = oracle.fit().get_prediction(design, weights=usual).conf_int(obs=True, alpha=0.2)
     np.testing.assert_allclose(np.transpose(model.predict_interval(X, 0.8)), bounds, rtol=1e-7)
 
 
