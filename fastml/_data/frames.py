@@ -65,34 +65,22 @@ def _from_pandas(series: Any, label: str) -> Column:
     return from_cells(series.to_numpy(), label)
 
 
-def _from_narwhals(series: nw.Series[Any], label: str) -> Column:
-    """Of any library but pandas, whose mixed objects and periods Arrow cannot hold."""
+def _from_polars(series: Any, label: str) -> Column:
+    """A narwhals series around each column would double the time to predict one row."""
     # Arrow would get the addresses of objects, and has no integers of 128 bits.
-    if series.dtype in (nw.Object, nw.Int128, nw.UInt128):
+    if str(series.dtype) in ("Object", "Int128", "UInt128"):
         return from_cells(np.fromiter(series.to_list(), object, len(series)), label)
     column = from_arrow(series.to_arrow(), label)
-    if series.dtype == nw.Categorical:  # whose order is that of first sight
+    if series.dtype == libraries.get_polars().Categorical:  # whose order is that of first sight
         return replace(column.as_words(), is_listed=False)
     return column
 
 
 def _native(table: Any) -> Any:
-    """What the user has wrapped in narwhals, or else the table itself."""
-    return nw.to_native(table, pass_through=True)
-
-
-def _wrapped(table: Any) -> Any:
-    """A frame or a series in narwhals, unless it is of pandas or Arrow. One that is not computed
-    yet is refused."""
-    table = _native(table)
+    """The table that narwhals wraps, if it does. One that is not computed yet is refused."""
+    table = nw.to_native(table, pass_through=True)
     if libraries.is_polars_lazyframe(table):
         raise ValueError("This is a polars LazyFrame, which holds no rows yet. Pass its collect().")
-    if libraries.is_pandas_dataframe(table) or libraries.is_pandas_series(table):
-        return table
-    if libraries.is_polars_dataframe(table) or libraries.is_pandas_like_dataframe(table):
-        return nw.from_native(table)
-    if libraries.is_polars_series(table) or libraries.is_pandas_like_series(table):
-        return nw.from_native(table, series_only=True)
     return table
 
 
@@ -131,16 +119,18 @@ class Frame:
     @classmethod
     def of(cls, table: Any) -> "Frame | None":
         """None if the table is of no such type."""
-        table = _wrapped(table)
+        if isinstance(table, np.ndarray):
+            return None
+        table = _native(table)
         if isinstance(table, Frame):
             return table
         if isinstance(table, Mapping) and not issparse(table):
             return _ColumnDict(table, list(table))
         if isinstance(table, list | tuple) and table and isinstance(table[0], Mapping):
             return _RowDicts.of_rows(table)
-        if isinstance(table, nw.DataFrame):
+        if libraries.is_polars_dataframe(table):
             return cls(table, table.columns)
-        if not isinstance(table, nw.Series) and libraries.is_pandas_dataframe(table):
+        if libraries.is_pandas_dataframe(table):
             return cls(table, table.columns.tolist())
         if isinstance(table, pa.Table | pa.RecordBatch):
             return cls(table, table.column_names)
@@ -175,6 +165,10 @@ class Frame:
         return _Head(self, n_rows)
 
     @cached_property
+    def _is_polars(self) -> bool:
+        return libraries.is_polars_dataframe(self._table)
+
+    @cached_property
     def _series(self) -> list[Any]:
         """Of pandas, which is twice as fast at giving them all as at picking them one by one."""
         return [series for _, series in self._table.items()]
@@ -187,8 +181,8 @@ class Frame:
             return _from_text(table._table[index], table._notation, label, as_text)
         if isinstance(table, pa.Table | pa.RecordBatch):
             return from_arrow(table.column(index), label)
-        if isinstance(table, nw.DataFrame):
-            return _from_narwhals(table.get_column(self.header[index]), label)
+        if self._is_polars:
+            return _from_polars(table.to_series(index), label)
         return _from_pandas(self._series[index], label)
 
 
@@ -291,6 +285,8 @@ class _RowDicts(Frame):
 def as_dicts(table: Any, names: Sequence[str]) -> Any:
     """A row of a frame, or a list of such rows or of named tuples, as dicts if they have those
     names among their labels. Any other table comes back as it is."""
+    if isinstance(table, np.ndarray):
+        return table
     table = _native(table)
     rows = [table] if libraries.is_pandas_series(table) else table
     if not isinstance(rows, list) or not rows:
@@ -304,9 +300,9 @@ def as_dicts(table: Any, names: Sequence[str]) -> Any:
 
 def only_column(table: Any, label: str, as_text: bool = False) -> Column | None:
     """That of a series, or of a frame which must have just one; or None for anything else."""
-    table = _wrapped(table)
-    if isinstance(table, nw.Series):
-        return _from_narwhals(table, label)
+    table = _native(table)
+    if libraries.is_polars_series(table):
+        return _from_polars(table, label)
     if libraries.is_pandas_series(table):
         return _from_pandas(table, label)
     if isinstance(table, pa.Array | pa.ChunkedArray):

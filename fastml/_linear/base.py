@@ -164,8 +164,9 @@ class BaseLinear(TermSettings, Predictor):
     def _model(self) -> Model:
         """With `coef_` and `intercept_` as they stand, since a program may set them."""
         fitted = _equations_in(self._fitted)
-        solutions = zip(fitted, np.atleast_2d(self.coef_), np.ravel(self.intercept_), strict=True)
-        equations = tuple(equation.with_solution(*solution) for equation, *solution in solutions)
+        slopes = np.asarray(self.coef_).reshape(len(fitted), -1)
+        intercepts = np.asarray(self.intercept_).reshape(len(fitted)).tolist()
+        equations = tuple(map(Equation.with_solution, fitted, slopes, intercepts))
         if all(map(is_, equations, fitted)):
             return self._fitted
         return replace(self._fitted, part=Equations(equations), spreads=())

@@ -144,9 +144,9 @@ class Equation:
 
     def with_solution(self, coefficients: Array, intercept: float) -> "Equation":
         """The inference holds only for the fitted one."""
-        if intercept == self.intercept and np.array_equal(coefficients, self.coefficients):
-            return self
         coefficients = np.asarray(coefficients, np.float64)
+        if intercept == self.intercept and coefficients.tobytes() == self.coefficients.tobytes():
+            return self
         changed = replace(self, coefficients=coefficients, intercept=intercept)
         return replace(changed, inference=None, robust_errors=None, n_clusters=0)
 
