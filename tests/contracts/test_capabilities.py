@@ -60,11 +60,12 @@ def class_weight(name):
 
 
 def offset(name):
-    """Beyond the training range, where no tree tells the column's values apart."""
+    """So far beyond the training range that no tree, even by a sum, tells the column's values apart."""
     model = fitted(name, offset=2)
     score = getattr(model, "decision_function", model.predict)
     step = np.eye(12)[2]
-    return np.allclose(score(X + 11 * step) - score(X + 10 * step), 1)
+    far = X + 1e6 * step
+    return np.allclose(score(far + step) - score(far), 1)
 
 
 def monotonic_cst(name):
