@@ -60,7 +60,7 @@ def class_weight(name):
 
 
 def offset(name):
-    """So far beyond the training range that no tree, even by a sum, tells the column's values apart."""
+    """So far beyond the training range that no test tells the column's values apart."""
     model = fitted(name, offset=2)
     score = getattr(model, "decision_function", model.predict)
     step = np.eye(12)[2]
