@@ -1,7 +1,7 @@
 """Trains the network on simulated series alone, which gives the weights that every fit starts from.
 
 `python -m fastml._forecast.pretraining` writes them again. That is needed after any change to the
-features, the network or the simulation. It takes some minutes, and 7 GB of memory.
+features, the network or the simulation. It takes some minutes, and 10 GB of memory.
 """
 
 from functools import cache
@@ -23,9 +23,10 @@ from fastml.kernels.forecast.records import Rows
 _PATH = Path(__file__).with_name("weights.npy")
 _USUAL_SEASONS = [1], [4], [12], [12], [7], [7, 364], [5, 260], [52], [24, 168], [48, 336]
 _RATE = 2e-3
-_N_STAGES, _N_PANELS, _N_PASSES = 15, 500, 2  # each stage has panels of its own
+_N_STAGES, _N_PANELS, _N_PASSES = 18, 500, 2  # each stage has panels of its own
 _N_ORIGINS, _N_STEPS = 800, 5  # of each panel
 _RARE_SHARE = 0.2
+_YOUNG_SHARE = 0.06  # of the panels have about one season of history, or less
 
 
 @cache
@@ -79,6 +80,9 @@ def _draw_panel(seed: int) -> Rows:
     horizon = _draw_size(rng, max(main / 2, 4), max(3 * main, 24))
     longest = 1.2 * longest_window(seasons) if main not in (1, 4, 12) else 130 * main**0.4
     length = horizon + _draw_size(rng, max(1.5 * main, 12), longest)
+    if rng.random() < _YOUNG_SHARE:
+        horizon = min(horizon, _draw_size(rng, 4, max(main, 6)))
+        length = horizon // 2 + _draw_size(rng, max(main, 4), max(1.5 * main, 8))
     return simulated_examples(rng, seasons, length, horizon, _N_ORIGINS).rows(seasons, 1.0, rng, 1)
 
 

@@ -82,6 +82,15 @@ def test_a_line_goes_on(frequency, length, horizon):
     )
 
 
+@pytest.mark.parametrize(("frequency", "season"), [("MS", 12), ("W", 52)])
+@pytest.mark.parametrize("beyond", [-1, 0, 1])
+def test_one_season_of_a_steep_trend_does_not_start_again(frequency, season, beyond, rng):
+    y = 100 + 20 * np.arange(season + beyond + 4)
+    found = forecast(y[:-4] + rng.normal(0, 5, len(y) - 4), 4, frequency)
+    assert found.prediction[0] == pytest.approx(y[-4], rel=0.1)
+    assert found.prediction.mean() == pytest.approx(y[-4:].mean(), rel=0.05)
+
+
 @pytest.mark.parametrize("length", [13, 17, 23, 30])
 def test_a_peak_in_december_comes_back(length, rng):
     y = rng.normal(100, 3, (5, length))
