@@ -109,7 +109,8 @@ def _read_label_column(target: Any, n_rows: int) -> Column:
 
 
 def _classes(column: Column) -> tuple[Array, Array]:
-    used, codes = np.unique(column.cells, return_inverse=True)
+    used = np.unique(column.cells)
+    codes = np.searchsorted(used, column.cells)  # `return_inverse` would sort all the rows
     if not isinstance(column, Words):
         return used, codes
     words = [column.words[code] for code in used]
