@@ -26,13 +26,15 @@ _V2 = "cx16", "popcnt", "sahf", "sse3", "ssse3", "sse4.1", "sse4.2"
 _V3 = *_V2, "avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave"
 _V4 = *_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"
 _BITS = "avx512vbmi", "avx512vbmi2", "avx512vpopcntdq", "avx512bitalg"  # from Ice Lake and Zen 4
+# These processors keep their speed with 512-bit vectors, so plain loops may use those too.
+_WIDE_BITS = ",".join([*(f"+{each}" for each in _BITS), "-prefer-256-bit"])
 
 # From the lowest up.
 X86_LEVELS = (
     Level("x86-64", "x86-64"),
     Level("x86-64-v3", "x86-64-v3", _V3),
     Level("x86-64-v4", "x86-64-v4", _V4),
-    Level("x86-64-v4-vbmi2", "x86-64-v4", _V4 + _BITS, ",".join(f"+{each}" for each in _BITS)),
+    Level("x86-64-v4-vbmi2", "x86-64-v4", _V4 + _BITS, _WIDE_BITS),
 )
 _MACHINE = platform.machine().lower()
 LEVELS = X86_LEVELS if _MACHINE in ("x86_64", "amd64") else (Level(_MACHINE, "generic"),)
