@@ -29,7 +29,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(INT32, len(lanes))(lanes))
 
 
@@ -93,7 +93,7 @@ def every_other(typing, vector, first):
     lanes = list(range(first.literal_value, vector.lanes, 2))
 
     def generate(context, builder, signature, args):
-        return _shuffle(builder, args[0], args[0], lanes)
+        return shuffle(builder, args[0], args[0], lanes)
 
     return Vector(vector.dtype, len(lanes))(vector, first), generate
 
@@ -102,7 +102,7 @@ def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
     """A mask of the lanes before `count`."""
     indices = ir.VectorType(INT64, lanes)(list(range(lanes)))
     single = builder.insert_element(indices, count, INT32(0))
-    return builder.icmp_signed("<", indices, _shuffle(builder, single, single, [0] * lanes))
+    return builder.icmp_signed("<", indices, shuffle(builder, single, single, [0] * lanes))
 
 
 @operation
@@ -140,7 +140,7 @@ def splat(typing, value, lanes):
 
     def generate(context, builder, signature, args):
         single = builder.insert_element(context.get_value_type(vector)(None), args[0], INT32(0))
-        return _shuffle(builder, single, single, [0] * vector.lanes)
+        return shuffle(builder, single, single, [0] * vector.lanes)
 
     return vector(vector.dtype, lanes), generate
 
@@ -195,7 +195,7 @@ def total(typing, vector):
         sums = args[0]
         half = vector.lanes // 2
         while half:
-            parts = (_shuffle(builder, sums, sums, list(range(i, i + half))) for i in (0, half))
+            parts = (shuffle(builder, sums, sums, list(range(i, i + half))) for i in (0, half))
             sums = add(*parts)
             half = half // 2
         return builder.extract_element(sums, INT32(0))
@@ -274,7 +274,7 @@ def swap_lanes(typing, vector, mask):
     lanes = [lane ^ mask.literal_value for lane in range(vector.lanes)]
 
     def generate(context, builder, signature, args):
-        return _shuffle(builder, args[0], args[0], lanes)
+        return shuffle(builder, args[0], args[0], lanes)
 
     return vector(vector, mask), generate
 
@@ -287,7 +287,7 @@ def order_lanes(typing, vector, mask):
     chosen = [lane + vector.lanes * (lane > partner) for lane, partner in enumerate(partners)]
 
     def generate(context, builder, signature, args):
-        pair = args[0], _shuffle(builder, args[0], args[0], partners)
+        pair = args[0], shuffle(builder, args[0], args[0], partners)
         # LLVM would merge two selects and the shuffle into one slow select.
         lows, highs = (
             call(builder, f"llvm.{name}.v{vector.lanes}f64", args[0].type, *pair)
@@ -295,7 +295,7 @@ def order_lanes(typing, vector, mask):
         )
         lows.fastmath.add("nnan")
         highs.fastmath.add("nnan")
-        return _shuffle(builder, lows, highs, chosen)
+        return shuffle(builder, lows, highs, chosen)
 
     return vector(vector, mask), generate
 
@@ -330,12 +330,19 @@ minimum, smallest = _define_extreme("umin")
 maximum, largest = _define_extreme("umax")
 
 
+def _compare(builder: Any, vector: Vector, sign: str, left: Any, right: Any) -> Any:
+    if isinstance(vector.dtype, types.Float):
+        return builder.fcmp_ordered(sign, left, right)
+    return builder.icmp_unsigned(sign, left, right)
+
+
 @operation
 def where_less(typing, left, right, chosen, otherwise):
-    """For float vectors: `chosen` in the lanes where `left < right`, and `otherwise` elsewhere."""
+    """For unsigned or float vectors: `chosen` in the lanes where `left < right`, and `otherwise`
+    elsewhere."""
 
     def generate(context, builder, signature, args):
-        return builder.select(builder.fcmp_ordered("<", *args[:2]), *args[2:])
+        return builder.select(_compare(builder, left, "<", *args[:2]), *args[2:])
 
     return left(left, left, left, left), generate
 
@@ -364,83 +371,29 @@ def running_sum(typing, vector):
         step = 1
         while step < lanes:
             moved = [lane - step if lane >= step else lanes for lane in range(lanes)]
-            total = add(total, _shuffle(builder, total, total.type(None), moved))
+            total = add(total, shuffle(builder, total, total.type(None), moved))
             step *= 2
         return total
 
     return vector(vector), generate
 
 
-@operation
-def at_most(typing, left, right):
-    """A word whose bit i says `left[i] <= right[i]`, for up to 64 unsigned or float lanes."""
+def _define_comparison(sign: str) -> Any:
+    @operation
+    def compare(typing, left, right):
+        def generate(context, builder, signature, args):
+            bits = builder.bitcast(_compare(builder, left, sign, *args), ir.IntType(left.lanes))
+            return builder.zext(bits, INT64)
 
-    def generate(context, builder, signature, args):
-        compare = (
-            builder.fcmp_ordered if isinstance(left.dtype, types.Float) else builder.icmp_unsigned
-        )
-        bits = builder.bitcast(compare("<=", *args), ir.IntType(left.lanes))
-        return builder.zext(bits, INT64)
+        return types.int64(left, left), generate
 
-    return types.int64(left, left), generate
+    return compare
 
 
-@operation
-def equal(typing, left, right):
-    """A word whose bit i says `left[i] == right[i]`."""
-
-    def generate(context, builder, signature, args):
-        floats = isinstance(left.dtype, types.Float)
-        lanes = (builder.fcmp_ordered if floats else builder.icmp_unsigned)("==", *args)
-        return builder.zext(builder.bitcast(lanes, ir.IntType(left.lanes)), INT64)
-
-    return types.int64(left, left), generate
-
-
-def _interleave(width: int, half: int) -> list[int]:
-    """Alternate runs of `width` bytes from one half of each 16-byte lane of two 32-byte vectors."""
-    return [
-        32 * source + lane + 8 * half + run + byte
-        for lane in (0, 16)
-        for run in range(0, 8, width)
-        for source in (0, 1)
-        for byte in range(width)
-    ]
-
-
-@operation
-def transpose_bytes(typing, source, offset, starts, target, index, stride):
-    """Turn a block of 32 rows of 16 bytes: row r, at `source[offset + starts[r]]`, becomes column r
-    of the block whose rows lie at `target[index + stride * c]`."""
-
-    def generate(context, builder, signature, args):
-        origin = address_of(context, builder, signature, args)
-        row_starts = context.make_array(starts)(context, builder, args[2]).data
-        output = context.make_array(target)(context, builder, args[3]).data
-
-        def read(row):
-            address = builder.gep(origin, [builder.load(builder.gep(row_starts, [INT64(row)]))])
-            pointer = ir.VectorType(ir.IntType(8), 16).as_pointer()
-            return builder.load(builder.bitcast(address, pointer), align=1)
-
-        # Each round merges neighbouring vectors, and doubles the run of bytes from one column.
-        parts = [[_shuffle(builder, read(r), read(r + 16), list(range(32))) for r in range(16)]]
-        for width in (1, 2, 4, 8):
-            parts = [
-                [
-                    _shuffle(builder, one, other, _interleave(width, half))
-                    for one, other in zip(part[::2], part[1::2], strict=True)
-                ]
-                for part in parts
-                for half in (0, 1)
-            ]
-        for column, (vector,) in enumerate(parts):
-            pointer = builder.gep(
-                output, [builder.add(args[4], builder.mul(args[5], INT64(column)))]
-            )
-            builder.store(vector, builder.bitcast(pointer, vector.type.as_pointer()), align=1)
-
-    return types.void(source, types.intp, starts, target, types.intp, types.intp), generate
+# For up to 64 unsigned or float lanes: a word whose bit i compares `left[i]` with `right[i]`.
+less = _define_comparison("<")
+at_most = _define_comparison("<=")
+equal = _define_comparison("==")
 
 
 @operation

@@ -7,7 +7,8 @@ of them. Where they draw a few columns, each is gathered alone.
 from ...runtime.bundle import Array, UInt32s
 from ...runtime.jit import inline, part
 from ...runtime.scalars import int64, prefetch, unsigned
-from ...runtime.simd import splat, store, transpose_bytes
+from ...runtime.simd import splat, store
+from ...runtime.transposing import transpose_bytes
 from ..records import LANES, STRIP, Scratch, Table
 
 # A subtree of up to this many bytes is read by row: its rows then stay in the level-2 cache, where
