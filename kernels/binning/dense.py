@@ -1,14 +1,19 @@
 """Turns each candidate's number into one byte a row."""
 
+from typing import Any
+
 import numpy as np
 
 from ..runtime.atomics import claim_blocks
 from ..runtime.bundle import Array, Bytes2D, Cells, Counter, Floats, Floats2D, Int64s
-from ..runtime.jit import helper, kernel
+from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import unsigned
+from ..runtime.simd import count_ones, gather, less, load, running_sum, splat
 from ..splits.kinds import array_cell, read_number
 from ..splits.records import SUBSET, Candidates, Sums
-from .records import BINS, FEATURE_BLOCK, ROW_BLOCK, Binning
+from .records import FEATURE_BLOCK, ROW_BLOCK, Binning
+
+_RUN = 16  # edges that are compared at once. A feature has as many runs of them.
 
 
 @kernel
@@ -21,6 +26,12 @@ def read_features(table: Cells, candidates: Candidates, sums: Sums, numbers: Flo
                 numbers[feature, unsigned(row)] = number
 
 
+@inline
+def _count_below(edges: Any, number: float) -> int:
+    """Of a vector of them. None is below NaN."""
+    return count_ones(less(edges, splat(number, _RUN)))
+
+
 @helper
 def _search(rows: Array, binning: Binning, feature: int, numbers: Array, found: Array) -> None:
     """Write a feature's numbers for some rows, and how many edges lie below each."""
@@ -28,14 +39,15 @@ def _search(rows: Array, binning: Binning, feature: int, numbers: Array, found: 
     edges = binning.edges[feature]
     for i in range(len(rows)):
         numbers[i] = read_number(test, binning.sums, array_cell, rows, i)
-        found[i] = 0
-    step = BINS // 2
-    while step > binning.n_bins[feature]:
-        step //= 2
-    while step:  # one binary search for all the rows, with no branch to mispredict
+    if binning.n_bins[feature] < _RUN:
         for i in range(len(rows)):
-            found[i] += step * (edges[unsigned(found[i] + step - 1)] < numbers[i])
-        step //= 2
+            found[i] = _count_below(load(edges, 0, _RUN), numbers[i])
+        return
+    run_ends = gather(edges, running_sum(splat(_RUN, _RUN)) - splat(1, _RUN))
+    for i in range(len(rows)):
+        found[i] = _RUN * _count_below(run_ends, numbers[i])
+    for i in range(len(rows)):
+        found[i] += _count_below(load(edges, found[i], _RUN), numbers[i])
 
 
 @kernel
