@@ -9,16 +9,17 @@ import numpy as np
 from fastml._booster.grown import GrownTree
 from fastml._booster.plan import Penalty
 from fastml._booster.rows import BinnedRows
+from fastml._booster.sampling import GRADIENT_SHARE, bin_rarities, first_rate, next_rate
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._model.losses import Leaves
 from fastml._trees.trees import Trees
 from fastml.kernels.binning.records import Binning
 from fastml.kernels.boosting.records import ROOT
-from fastml.kernels.boosting.scheduler import UPDATE
 
 _SMALL_TABLE = 2**22  # rows x blocks of features, up to which a tree takes well under a second
 _TWINS_BYTES = 2**29
+_COPIED_RATE = 1.0  # under which a sample is quicker to read from a copy
 
 
 def _scale(total: float, bits: int) -> float:
@@ -31,6 +32,7 @@ class BoostedTrees(NamedTuple):
 
     baseline: Array
     trees: Trees
+    rates: Array = np.empty(0)  # of each output's next sample, if the rows were sampled
 
 
 class Booster:
@@ -62,8 +64,13 @@ class Booster:
             rows.tree.doubts[:] = plan.encoding.doubts(tally, plan.binning.candidates)
             if plan.encoding.targets:
                 rows.encode(plan.encoding.tables(tally))
+        if plan.samples:
+            rows.mark_rare_rows(bin_rarities(plan, rows.count_bins()))
+        rows.rates[:] = first_rate(plan)
         if earlier:
             rows.start_from(baseline, [earlier.trees])
+            if plan.samples and len(earlier.rates):
+                rows.rates[:] = np.maximum(earlier.rates, plan.least_rate)
         return baseline, plan.binning
 
     def helped(self) -> AbstractContextManager[None]:
@@ -75,6 +82,9 @@ class Booster:
         rows = self.rows
         rng = np.random.default_rng([self.plan.parameters.seed, number])
         sample_seed = int(rng.integers(2**62))
+        if self.plan.parameters.subsample == 1 and not self.plan.parameters.n_cuts:
+            # A fit that asks for nothing random is the same for every seed.
+            sample_seed = int(np.random.default_rng(number).integers(2**62))
         with rows.helped() if self._twins else nullcontext():
             all_sums = rows.differentiate()
         sums = all_sums.tolist()
@@ -99,7 +109,7 @@ class Booster:
                 own.shards.active[own.tree.cycles.dates] = True  # which their parts are judged by
                 scales = _request_tree(own, output, sample_seed, sums[output], penalty)
                 own.shards.request["strictness"] = strictness[output] * self.plan.tame_share
-                trees[output] = _grow_tree(own, output, scales, penalty)
+                trees[output] = _grow_tree(own, output, scales, penalty, sums[output][1])
 
         threads.share(job, len(self._twins), np.inf)
         return [trees[output] for output in range(len(sums))]
@@ -124,8 +134,8 @@ def _request_tree(
 ) -> tuple[float, float]:
     """`sums` are as `differentiate` gives them. Returns the scales of the first two."""
     gradients, hessians, squares = sums
-    small_row = rows.plan.parameters.small_row
-    spare_bits = 2 if small_row else 0  # for the sums of a lucky sample
+    rate = min(rows.rates[output], rows.plan.parameters.most_rate)
+    spare_bits = 2 if rate < math.inf else 0  # for the sums of a lucky sample
     scales = (
         _scale(gradients, 61 - spare_bits),
         _scale(hessians, 62 - spare_bits - rows.shards.count_bits),
@@ -133,6 +143,7 @@ def _request_tree(
     request = rows.shards.request[0]
     request["output"] = output
     request["seed"] = seed
+    request["subsample"] = rows.plan.parameters.subsample
     request["to_fill"] = ROOT
     request["gradient_scale"], request["hessian_scale"] = scales
     request["l2"] = penalty.l2
@@ -140,28 +151,34 @@ def _request_tree(
     dispersion = squares * scales[0] * scales[0] / (hessians * scales[1] or 1)
     request["dispersion"] = dispersion if penalty.l2 and dispersion < np.inf else 0
     request["chance_gain"] = rows.plan.chance_gain
-    if small_row and gradients and hessians:
-        per_share = rows.plan.summary.n_rows / small_row / 2
-        request["chance_per_gradient"] = per_share / (gradients * scales[0])
-        request["chance_per_hessian"] = per_share / (hessians * scales[1])
-    else:
-        request["chance_per_gradient"] = 0.0
+    request["square_scale"] = _scale(squares * scales[0] * scales[0], 61)
+    request["chance_per_gradient"] = 0.0
+    if rate < math.inf and gradients and hessians:
+        size = rate * rows.plan.summary.n_rows
+        request["chance_per_gradient"] = np.float32(GRADIENT_SHARE * size / (gradients * scales[0]))
+        request["chance_per_hessian"] = np.float32(
+            (1 - GRADIENT_SHARE) * size / (hessians * scales[1])
+        )
+    request["copies"] = rows.plan.samples and rate < _COPIED_RATE
     return scales
 
 
 @np.errstate(over="ignore")  # of a step that is then cut short, or refused
 def _grow_tree(
-    rows: BinnedRows, output: int, scales: tuple[float, float], penalty: Penalty
+    rows: BinnedRows, output: int, scales: tuple[float, float], penalty: Penalty, hessian: float
 ) -> GrownTree:
     plan = rows.plan
     tree = rows.tree
     shards = rows.shards
+    request = shards.request[0]
+    noise = rows.plant() / (hessian * scales[1] * plan.parameters.subsample or 1)
+    request["sampling_noise"] = noise / request["dispersion"] if request["dispersion"] else 0
     rows.grow()
-    if shards.request[0]["strictness"]:
-        rows.prune()
-        kept = tree.kept[: tree.size[0]]
-    else:
-        kept = np.arange(tree.size[0])
+    rows.prune()
+    if plan.samples:
+        gains = tree.splits["gain"][: request["n_nodes"]]
+        rows.rates[output] = next_rate(plan, rows.rates[output], gains, noise)
+    kept = tree.kept[: tree.size[0]]
     nodes = tree.nodes[: len(kept)]
     splits = tree.splits
     leaves = kept[nodes["left"] == 0]
@@ -170,7 +187,6 @@ def _grow_tree(
     hessians = (splits["mass"][leaves] >> shards.count_bits) / hessian_scale
     sums = Leaves(
         output=output,
-        nodes=leaves,
         gradients=gradients,
         hessians=np.maximum(hessians, penalty.min_hessian),
         sizes=splits["mass"][leaves] & (1 << shards.count_bits) - 1,
@@ -185,20 +201,17 @@ def _grow_tree(
     amounts = steps * plan.target_unit
     if not np.isfinite(amounts).all():
         raise ValueError("Boosting overflowed: y spans more than a float can hold. Rescale it.")
-    shards.leaves[:] = False
-    shards.leaves[leaves] = True
-    shards.steps[leaves] = steps
-    rows.run(UPDATE)
+    rows.add_steps(steps)
     if shift := plan.loss.imbalance(rows) if penalty.l2 else 0:
-        shards.steps[leaves] = shift
-        rows.run(UPDATE)
+        rows.add_steps(np.full(len(steps), shift))
         amounts += shift
     return GrownTree(
         output=output,
         nodes=nodes.tobytes(),
         gains=splits["gain"][kept] * (hessian_scale / gradient_scale / gradient_scale),
         features=splits["feature"][kept],
-        counts=shards.leaf_sums.sum(axis=0).reshape(-1, 2)[kept].ravel(),
+        counts=tree.counts[: len(leaves)].copy(),
+        next_rate=rows.rates[output],
         amounts=amounts,
         subsets=tree.subsets[: tree.subsets_end[0]].copy(),
     )

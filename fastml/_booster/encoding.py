@@ -50,7 +50,7 @@ def folds_of(rows: Labelled, row_numbers: Array) -> Array:
 
 def slots_of(codes: Array) -> Array:
     """Each row's index in a table by category, which starts with the missing values."""
-    return np.nan_to_num(codes.astype(np.float64), nan=-1).astype(np.int64) + 1
+    return np.fmax(codes, -1.0).astype(np.int64) + 1
 
 
 def _count_categories(rows: Labelled, schema: Schema) -> list[Array]:

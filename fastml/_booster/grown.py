@@ -22,9 +22,10 @@ class GrownTree:
 
     output: int
     nodes: bytes
-    gains: Array  # of each node's best split, whether or not it was made
+    gains: Array  # of each node's split, even if it was pruned
     features: Array  # of those splits
-    counts: Array  # nodes x 2: for a leaf, its rows and their whole weight
+    counts: Array  # of each leaf: its rows and their whole weight
+    next_rate: float  # of the sample for the output's next tree
     amounts: Array  # of each leaf
     subsets: Array
 
@@ -47,13 +48,12 @@ def as_fitted(grown: list[GrownTree], plan: BoostingPlan) -> Trees:
     starts = np.cumsum([0, *lengths])
     nodes = _nodes(grown)
     is_leaf = nodes["left"] == 0
-    counts = np.concatenate([tree.counts for tree in grown])
-    sizes = counts[::2] * is_leaf
+    sizes, whole_weights = np.zeros((2, len(nodes)), np.int64)
+    sizes[is_leaf], whole_weights[is_leaf] = np.concatenate([tree.counts for tree in grown]).T
     add_up(nodes, starts, sizes)
     if plan.summary.equal_weights:
         weights = sizes * (plan.summary.mean_weight / plan.weight_unit)
     else:
-        whole_weights = counts[1::2] * is_leaf
         add_up(nodes, starts, whole_weights)
         weights = whole_weights * plan.whole_weight
     costs = np.where(is_leaf, 0.0, np.concatenate([tree.gains for tree in grown]))

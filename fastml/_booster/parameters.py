@@ -37,9 +37,8 @@ class Parameters:
     most_categories: int = 255  # of a column that is not target-encoded
     cuts_subsets: bool = True  # of an encoded column's well-filled categories
     subsample: float = 1.0
-    # With a subsample, a row whose gradient and hessian are under this share of the means is drawn
-    # that much less often. It is at most 1, and suits only losses whose steps come from those sums.
-    small_row: float = 0.0
+    samples: bool = True  # a large table's rows, to find each tree's shape
+    most_rate: float = np.inf  # of that sample. If it is finite, a small table is sampled too.
     max_features: Any = None
     n_cuts: int = 0  # that a node draws for each feature; 0 evaluates them all
     max_memory: float = 8.0

@@ -19,6 +19,9 @@ from fastml.kernels.binning.records import FEATURE_BLOCK, Binning
 from fastml.kernels.boosting.records import STRIDE
 
 MAX_ROWS = 2**28  # beyond which a row's hessian would keep under 6 bits, on average
+_SMALLEST_SAMPLE = 25_000
+_SPARE = 4 / 3  # the leaves that grow on a sample, over those that are kept
+_SAMPLED_LEAVES = 20  # a sample has at least so many times the rows that a tree's leaves need
 _MIN_HESSIAN = 1e-3  # of a leaf, in the hessians of a usual row
 _OVERWHELMING = 1e100  # an l2, in that unit, that stops all learning and overflows nothing
 
@@ -121,6 +124,23 @@ class BoostingPlan:
         if self.is_sparse:
             return np.append(0, np.cumsum((2 * self.binning.n_bins + 2 + 7) & -8))
         return np.arange(self.n_blocks * FEATURE_BLOCK + 1) * STRIDE
+
+    @cached_property
+    def least_rate(self) -> float:
+        """The smallest sample, as a share of the rows in the bag."""
+        n_rows = self.summary.n_rows
+        filling = _SAMPLED_LEAVES * self.parameters.min_leaf(n_rows) * self.max_leaves
+        return max(_SMALLEST_SAMPLE, filling) / (n_rows * self.parameters.subsample)
+
+    @cached_property
+    def samples(self) -> bool:
+        """Whether the trees take their shape from samples, which must be able to halve the work."""
+        return self.parameters.samples and not self.is_sparse and self.least_rate < 0.5
+
+    @cached_property
+    def most_grown(self) -> int:
+        """A tree grows spare leaves on a sample, and keeps those that gain most on all the rows."""
+        return math.ceil(_SPARE * self.max_leaves) if self.samples else self.max_leaves
 
     @property
     def whole_weight(self) -> float:

@@ -4,161 +4,28 @@ import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastml._booster.encoding import FOLDS, folds_of, slots_of, with_fold
 from fastml._booster.plan import BoostingPlan, Penalty
-from fastml._booster.sparse import NO_CELLS, apply_sparse_bins
+from fastml._booster.workspace import new_fit, new_shards, new_tree, tree_fields
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
-from fastml._trees.binning import apply_bins
-from fastml._trees.node_tests import cycles_of
 from fastml._trees.prediction import add_trees
 from fastml._trees.trees import Trees, are_equal
-from fastml.kernels.binning.records import BINS, FEATURE_BLOCK, ROW_BLOCK
-from fastml.kernels.boosting import derivatives, scheduler
-from fastml.kernels.boosting.quantiles import sum_exponents
-from fastml.kernels.boosting.records import (
-    FEWEST_COUNT_BITS,
-    N_SUMS,
-    REQUEST,
-    SPLIT,
-    BoostingFit,
-    Shards,
-    Tree,
-)
-from fastml.kernels.runtime.bundle import aligned
-from fastml.kernels.splits.records import NODE
-from fastml.kernels.splits.subsets import HEAD
+from fastml.kernels.binning.records import BINS, FEATURE_BLOCK
+from fastml.kernels.boosting import sampling, scheduler
+from fastml.kernels.boosting.records import N_SUMS, Shards
 
-_SHARD = 4096  # the fewest rows whose histograms repay adding them to the others'
 _CALL = 2**26  # rows x blocks of features x splits to a call, after which Ctrl-C is heard
 
 
-def _histograms(plan: BoostingPlan, count: int) -> Array:
-    """Room for the histograms of `count` nodes. Pages that are never used cost no memory."""
-    return aligned(count * int(plan.starts[-1]), np.int64).reshape(count, -1)
-
-
-def _new_tree(plan: BoostingPlan) -> Tree:
-    n_nodes = 2 * plan.max_leaves
-    candidates = plan.binning.candidates
-    cycles = cycles_of(candidates)
-    directions = np.empty(0, np.int64)
-    groups = np.empty((len(candidates), 0), np.int64)
-    if plan.parameters.constraints:
-        directions, groups = plan.parameters.constraints.for_kernels(candidates, plan.binning.sums)
-    return Tree(
-        directions=directions,
-        bounds=np.tile([-np.inf, np.inf], (n_nodes, 1)),
-        feature_groups=groups,
-        node_groups=np.full((n_nodes, groups.shape[1]), -1),
-        max_leaves=plan.max_leaves,
-        max_depth=plan.parameters.max_depth,
-        n_cuts=plan.parameters.n_cuts,
-        min_leaf=plan.parameters.min_leaf(plan.summary.n_rows),
-        cycles=cycles,
-        blank_codes=plan.blank_codes,
-        spans=np.zeros((len(cycles.date_of), 2)),
-        relatedness=plan.usable_relatedness,
-        doubts=np.zeros(len(candidates)),
-        size=np.ones(1, np.int64),
-        kept=np.arange(n_nodes),
-        pruning=np.zeros((n_nodes, 2)),
-        nodes=np.zeros(n_nodes, NODE),
-        splits=np.zeros(n_nodes, SPLIT),
-        depths=np.zeros(n_nodes, np.int64),
-        slots=np.zeros(n_nodes, np.int64),
-        histograms=_histograms(plan, plan.max_leaves),
-        block_splits=np.zeros(2 * plan.n_blocks, SPLIT),
-        orderings=np.zeros((plan.n_blocks, BINS), np.int64),
-        keys=np.zeros((plan.n_blocks, BINS + 8)),
-        running_sums=np.zeros((plan.n_blocks, 2 * (BINS + 8)), np.int64),
-        subsets=np.empty(plan.max_leaves * (HEAD + BINS), np.uint32),
-        subsets_end=np.zeros(1, np.int64),
-    )
-
-
-def _bounds(size: int, n_shards: int) -> Array:
-    n_row_blocks = -(-size // ROW_BLOCK)
-    return np.minimum(np.arange(n_shards + 1) * n_row_blocks // n_shards * ROW_BLOCK, size)
-
-
-def _workspace(plan: BoostingPlan, size: int, n_validation: int, n_threads: int) -> dict[str, Any]:
-    """The fields of `Shards` that do not describe the rows themselves."""
-    n_nodes = 2 * plan.max_leaves
-    n_row_blocks = -(-size // ROW_BLOCK)
-    n_shards = max(1, min(n_threads, size // _SHARD))
-    bounds = _bounds(size, n_shards)
-    if n_validation:
-        bounds = np.append(bounds, size + _bounds(n_validation, n_shards)[1:])
-    ranges = np.zeros((len(bounds) - 1, 2 * n_nodes + 8), np.int64)  # so threads share no line
-    ranges[:, 0], ranges[:, 1] = bounds[:-1], bounds[1:]
-    return {
-        "bounds": bounds,
-        "n_training": n_shards,
-        "starts": plan.starts,
-        "loss": derivatives.ALL.index(plan.loss.kernel),
-        "loss_parameters": np.array(plan.loss.parameters, np.float64),
-        "subsample": plan.parameters.subsample,
-        "count_bits": max(plan.summary.n_rows.bit_length(), FEWEST_COUNT_BITS),
-        "rounded": np.ones(2 * size, np.int64),
-        "rows": np.arange(bounds[-1], dtype=np.uint32),
-        "ranges": ranges,
-        "picked": np.empty(bounds[-1], np.uint32),
-        "picked_rounded": np.empty(2 * size, np.int64),
-        "n_picked": np.zeros(n_shards, np.int64),
-        "residuals": np.empty((2, size)),
-        "request": np.zeros(1, REQUEST),
-        "goes_left": np.zeros(BINS, np.uint8),
-        "active": np.ones(len(plan.binning.candidates), np.uint8),
-        "leaves": np.zeros(n_nodes, np.uint8),
-        "steps": np.zeros(n_nodes),
-        "block_sums": np.zeros((max(n_row_blocks, 1), N_SUMS * plan.loss.n_outputs)),
-        "histograms": _histograms(plan, n_shards),
-        "leaf_sums": np.zeros((n_shards, 2 * n_nodes), np.int64),
-        "squares": np.zeros((n_shards, n_nodes)),
-    }
-
-
-def _new_shards(
-    plan: BoostingPlan,
-    data: Labelled,
-    tables: list[Any],
-    identities: Array,
-    n_threads: int,
-    like: Shards | None,
-) -> Shards:
-    size = len(data)
-    n_validation = sum(map(len, tables)) - size
-    if like:
-        bins, sparse = like.bins, like.sparse
-    elif plan.is_sparse:
-        bins = np.empty((plan.n_blocks, 0), np.uint8)
-        sparse = apply_sparse_bins(tables, plan.binning, n_threads)
-    else:
-        parts = [apply_bins(values, plan.binning, n_threads) for values in tables]
-        bins = np.hstack(parts) if n_validation else parts[0]
-        sparse = NO_CELLS
-    n_outputs = plan.loss.n_outputs
-    weights = data.weights / plan.weight_unit
-    uneven = weights[:0] if plan.summary.equal_weights else weights
-    return Shards(
-        identities=identities.astype(np.uint32),
-        bins=bins,
-        sparse=sparse,
-        targets=data.targets / plan.target_unit,
-        weights=weights,
-        whole_weights=np.ceil(uneven / plan.whole_weight).astype(np.int64),
-        scores=np.zeros((n_outputs, size + n_validation)),
-        gradients=np.empty((n_outputs, size)),
-        hessians=np.empty((n_outputs, size)),
-        typical_residuals=np.ones(n_outputs),
-        **_workspace(plan, size, n_validation, n_threads),
-    )
+def _weighted_targets(targets: Array, scores: Array, weights: Array) -> float:
+    return float((weights * targets).sum())
 
 
 class BinnedRows:
@@ -179,15 +46,15 @@ class BinnedRows:
         validation: Labelled | None = None,
         like: Shards | None = None,
     ) -> None:
-        identities = np.arange(len(data)) if identities is None else identities
+        identities = np.arange(len(data), dtype=np.uint32) if identities is None else identities
         self.plan = plan
         self._folds = folds_of(data, identities) if plan.encoding.counts else identities[:0]
         self._size = len(data)
         self._tables = [data.values] if validation is None else [data.values, validation.values]
-        self.shards = _new_shards(plan, data, self._tables, identities, n_threads, like)
-        self.tree = _new_tree(plan)
-        signals = aligned(scheduler.N_SIGNALS, np.int64)
-        self._fit = BoostingFit(self.shards, plan.binning, self.tree, signals)
+        self.shards = new_shards(plan, data, self._tables, identities, n_threads, like)
+        self.tree = new_tree(plan)
+        self._fit = new_fit(plan, self.shards, self.tree)
+        self.rates = np.zeros(plan.loss.n_outputs)  # of each output's next sample
         self._n_threads = n_threads
         self._encodings: list[Array] = []
         self.largest_target = plan.summary.largest_target
@@ -198,11 +65,10 @@ class BinnedRows:
     def twin(self) -> "BinnedRows":
         """The same rows, gradients and scores, on which one thread can grow a tree of its own."""
         twin = copy.copy(self)
-        n_validation = len(self.shards.rows) - self._size
-        twin.shards = replace(self.shards, **_workspace(self.plan, self._size, n_validation, 1))
-        twin.tree = replace(_new_tree(self.plan), doubts=self.tree.doubts)
-        signals = aligned(scheduler.N_SIGNALS, np.int64)
-        twin._fit = BoostingFit(twin.shards, self.plan.binning, twin.tree, signals)
+        n_validation = len(self.validation_scores)
+        twin.shards = replace(self.shards, **tree_fields(self.plan, self._size, n_validation, 1))
+        twin.tree = replace(new_tree(self.plan), doubts=self.tree.doubts)
+        twin._fit = new_fit(self.plan, twin.shards, twin.tree)
         return twin
 
     def run(self, stages: int) -> bool:
@@ -211,8 +77,13 @@ class BinnedRows:
             self.plan.loss.prepare(self.shards)
         return scheduler.run(self._fit, stages, 0)
 
+    def plant(self) -> float:
+        """Draw the requested sample. Returns the variance that this adds to its gradient."""
+        scheduler.run(self._fit, scheduler.PLANT, 0)
+        return float(self.shards.sample.block_noise.sum())
+
     def grow(self) -> None:
-        """Grow `tree` from its root."""
+        """Grow `tree` on that sample."""
         n_blocks = 1 if self.plan.is_sparse else self.plan.n_blocks
         n_more = _CALL // (self.plan.summary.n_rows * n_blocks + int(self.plan.starts[-1]) // 8)
         growing = scheduler.run(self._fit, scheduler.FIRST_SPLIT, n_more)
@@ -220,8 +91,19 @@ class BinnedRows:
             growing = scheduler.run(self._fit, scheduler.NEXT_SPLIT, n_more)
 
     def prune(self) -> None:
-        """Take the splits that the request's bar refuses out of `tree`."""
-        self.run(scheduler.SQUARES | scheduler.PRUNE)
+        """Send all the rows down `tree`, and take out the splits that the bar refuses."""
+        self.run(scheduler.ROUTE | scheduler.PRUNE)
+
+    @property
+    def owners(self) -> Array:
+        """For each leaf of the grown tree, the leaf of the pruned one that has its rows."""
+        return self.tree.owners[: self.shards.request[0]["n_nodes"] // 2 + 1]
+
+    def add_steps(self, steps: Array) -> None:
+        """Add one for each of the latest tree's leaves to its rows' scores."""
+        owners = self.owners
+        self.shards.steps[: len(owners)] = steps[owners]
+        self.run(scheduler.UPDATE)
 
     @contextmanager
     def helped(self) -> Iterator[None]:
@@ -238,7 +120,7 @@ class BinnedRows:
 
     def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
         """Set the scores to those of a model."""
-        scores = np.tile(baseline, (len(self.shards.rows), 1))
+        scores = np.tile(baseline, (len(self.shards.row_leaves), 1))
         if self.has_offsets:
             offsets = [self.plan.parameters.offset.of(table) for table in self._tables]
             scores += np.concatenate(offsets)[:, None]
@@ -271,7 +153,7 @@ class BinnedRows:
         encoding = self.plan.encoding
         binning = self.plan.binning
         encoding.write(tables, binning)
-        folds = np.full(len(self.shards.rows), FOLDS)
+        folds = np.full(len(self.shards.row_leaves), FOLDS)
         folds[: self._size] = self._folds
         for feature, table in zip(encoding.features(binning), tables, strict=True):
             column = binning.candidates["first"][feature]
@@ -279,6 +161,18 @@ class BinnedRows:
             bins = np.searchsorted(binning.edges[feature], table).astype(np.uint8)
             block, member = divmod(feature, FEATURE_BLOCK)
             self.shards.bins[block, member::FEATURE_BLOCK] = bins[folds, slots]
+
+    def count_bins(self) -> Array:
+        """The training rows in each bin, as features, in whole blocks, x BINS."""
+        counts = np.zeros((self.plan.n_blocks * FEATURE_BLOCK, BINS), np.int64)
+        work = self.shards.bins.size
+        threads.run(sampling.count_bins, self._n_threads, work, self.shards, counts)
+        return counts
+
+    def mark_rare_rows(self, rarities: Array) -> None:
+        """Given those of the bins, which are laid out as their counts."""
+        work = self.shards.bins.size
+        threads.run(sampling.mark_rare_rows, self._n_threads, work, self.shards, rarities)
 
     @property
     def validation_scores(self) -> Array:
@@ -290,27 +184,38 @@ class BinnedRows:
         shards = self.shards
         return measure(shards.targets, shards.scores[0, : self._size], shards.weights)
 
-    def total_by_leaf(
-        self, measure: Callable[[Array, Array], Array], nodes: Array, steps: Array
-    ) -> Array:
+    def total_by_leaf(self, measure: Callable[[Array, Array], Array], steps: Array) -> Array:
         """For each of the latest tree's leaves, the weighted sum of `measure(targets, first
-        scores)` over its sampled rows, if it took that step."""
+        scores)` over its rows in the bag, if it took that step."""
+        return np.bincount(self.owners, self.total_by_grown_leaf(measure, steps[self.owners]))
+
+    def total_by_grown_leaf(self, measure: Callable[[Array, Array], Array], steps: Array) -> Array:
+        """The same, for the leaves before pruning."""
         shards = self.shards
-        leaves = np.empty(self._size, np.intp)
-        for leaf, node in enumerate(nodes):
-            for start, end in shards.ranges[: shards.n_training, 2 * node : 2 * node + 2]:
-                leaves[shards.rows[start:end]] = leaf
-        amounts = measure(shards.targets, shards.scores[0, : self._size] + steps[leaves])
-        is_sampled = shards.rounded[1::2] != 0
-        return np.bincount(leaves, np.where(is_sampled, amounts * shards.weights, 0), len(nodes))
+        row_leaves = shards.row_leaves[: self._size]
+        amounts = measure(shards.targets, shards.scores[0, : self._size] + steps[row_leaves // 2])
+        return np.bincount(row_leaves, amounts * shards.weights, 2 * len(steps))[::2]
+
+    def _sum_blocks(self, stage: int) -> Array:
+        """Outputs x N_SUMS."""
+        self.run(stage)
+        return np.einsum("ij->j", self.shards.block_sums).reshape(-1, N_SUMS)
+
+    def total_of_means(self) -> float:
+        """Under a log link, the weighted sum of the predictions."""
+        return float(self._sum_blocks(scheduler.MEANS)[0, 0])
+
+    @cached_property
+    def total_of_targets(self) -> float:
+        """Likewise for the targets."""
+        return float(self.total(_weighted_targets))
 
     def differentiate(self) -> Array:
         """Write the gradients and hessians. Returns, for each output, the sums of the gradients'
         sizes, of the hessians and of the squared gradients."""
         if self.plan.loss.follows_residuals:
             self.shards.typical_residuals[:] = self.typical_residuals()
-        self.run(scheduler.DIFFERENTIATE)
-        return self.shards.block_sums.sum(axis=0).reshape(-1, N_SUMS)
+        return self._sum_blocks(scheduler.DIFFERENTIATE)
 
     def mean_hessian(self) -> float:
         """The weighted mean over the rows and the outputs."""
@@ -318,21 +223,25 @@ class BinnedRows:
         weight = summary.mean_weight / self.plan.weight_unit * summary.n_rows
         return float(self.differentiate()[:, 1].mean() / weight)
 
-    def exponent_sums(self) -> Array:
-        """As `sum_exponents` writes them."""
-        sums = np.empty((self.plan.loss.n_outputs, 2), np.int64)
-        sum_exponents(self.shards, sums)
-        return sums
-
     def typical_residuals(self) -> Array:
         """For each output, about the residuals' geometric mean."""
-        exponents, counts = self.exponent_sums().T
+        exponents, counts, _ = self._sum_blocks(scheduler.EXPONENTS).T
         return 2.0 ** np.minimum(exponents / np.maximum(counts, 1), 1000)
 
-    def residual_quantiles(self, nodes: Array, quantile: float) -> Array:
-        """Each node's least residual with that share of its sampled rows' weight at or below it."""
-        self.shards.leaves[:] = False
-        self.shards.leaves[nodes] = True
+    def residual_quantile(self, quantile: float) -> float:
+        """Before the first tree: the least residual with that share of the weight up to it."""
+        self.run(scheduler.ROUTE)
+        return float(self.leaf_quantiles(np.zeros(1, np.intp), quantile)[0])
+
+    def leaf_quantiles(self, leaves: Array, quantile: float) -> Array:
+        """The same for the rows in the bag of some of the latest tree's leaves."""
+        groups = np.full(len(self.owners), -1)
+        groups[leaves] = np.arange(len(leaves))
+        return self.group_quantiles(groups[self.owners], quantile)
+
+    def group_quantiles(self, groups: Array, quantile: float) -> Array:
+        """The same for groups of the leaves before pruning, given each one's group or -1."""
+        self._fit.quantiles.groups[: len(groups)] = groups
         self.shards.request["quantile"] = quantile
-        self.run(scheduler.QUANTILES)
-        return self.shards.steps[nodes]
+        self.run(scheduler.GATHER | scheduler.QUANTILES)
+        return self._fit.quantiles.found[: groups.max() + 1].copy()

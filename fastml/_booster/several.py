@@ -15,7 +15,8 @@ from fastml._trees.joining import interleave, of_output
 def joined(models: Sequence[BoostedTrees]) -> BoostedTrees:
     """One model with an output for each of some models of one output."""
     baseline = np.concatenate([model.baseline for model in models])
-    return BoostedTrees(baseline, interleave([model.trees for model in models]))
+    rates = np.concatenate([model.rates for model in models])
+    return BoostedTrees(baseline, interleave([model.trees for model in models]), rates)
 
 
 class SeveralValidations:
@@ -58,7 +59,8 @@ class SeveralTrainings:
             own_earlier = None
             if earlier:
                 baseline = earlier.baseline[index : index + 1]
-                own_earlier = BoostedTrees(baseline, of_output(earlier.trees, index))
+                rates = earlier.rates[index : index + 1]
+                own_earlier = BoostedTrees(baseline, of_output(earlier.trees, index), rates)
             own_held_out = None if held_out is None else held_out.for_target(index)
             like = self._runs[0] if self._runs else None
             self._runs.append(

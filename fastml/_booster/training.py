@@ -125,6 +125,7 @@ class Training:
         self._baseline, binning = self.booster.start(earlier)
         self._plan = replace(plan, binning=binning)
         self._earlier = [earlier.trees] if earlier else []
+        self._earlier_rates = earlier.rates if earlier else np.empty(0)
         self.n_earlier = sum(map(len, self._earlier)) // plan.loss.n_outputs
         self._rounds: list[list[GrownTree]] = []
 
@@ -146,7 +147,10 @@ class Training:
         """The model with that many of the new rounds, or all."""
         grown = self._grown(n_rounds)
         newer = [as_fitted(grown, self._plan)] if grown else []
-        return BoostedTrees(self._baseline, join_trees(self._earlier + newer))
+        rates = self._earlier_rates
+        if grown and self._plan.samples:
+            rates = np.array([tree.next_rate for tree in grown[-self._plan.loss.n_outputs :]])
+        return BoostedTrees(self._baseline, join_trees(self._earlier + newer), rates)
 
     def gains(self, n_rounds: int) -> Array:
         """What the splits on each of the tests gained in so many rounds, for dense rows."""

@@ -75,6 +75,7 @@ class BoostedEstimator(Ensemble):
     monotonic_cst: Any
     interaction_cst: Any
     _shifts: Array  # the part of the baseline that calibrates quantiles
+    _rates: Array  # as in `BoostedTrees`, for a warm start
     _objective: Parameters  # during a fit: the loss, the offset and the constraints
 
     def _choose_loss(self) -> Loss:
@@ -133,6 +134,7 @@ class BoostedEstimator(Ensemble):
         self._keep(self._as_model(schema, TreeSum(boosted.trees), boosted.baseline))
         del self._objective  # which may hold the user's function
         self._shifts = np.zeros(len(boosted.baseline))
+        self._rates = boosted.rates
         self.n_iter_ = len(boosted.trees) // boosted.trees.n_outputs
         self.validation_score_ = -np.array(losses)
 
@@ -142,12 +144,17 @@ class BoostedEstimator(Ensemble):
         saved.vectors["validation_loss"] = -self.validation_score_
         if self._shifts.any():
             saved.vectors["shifts"] = self._shifts
+        if len(self._rates):
+            saved.vectors["sample_rates"] = self._rates
 
     def _read_extras(self, saved: Saved) -> None:
         super()._read_extras(saved)
         self._shifts = np.zeros(len(saved.vectors["baseline"]))
         if "shifts" in saved.vectors:
             self._shifts = saved.vector("shifts", len(self._shifts))
+        self._rates = np.empty(0)
+        if "sample_rates" in saved.vectors:
+            self._rates = saved.vector("sample_rates", len(self._shifts))
         self.n_iter_ = saved.number("n_iter", int)
         self.validation_score_ = -saved.vectors["validation_loss"]
 
@@ -157,7 +164,7 @@ class BoostedEstimator(Ensemble):
         """Shift any quantiles, and calibrate any intervals. `fit_again` takes other rows."""
 
         def model_of(train: Labelled) -> Model:
-            baseline, trees = fit_again(train)
+            baseline, trees, _ = fit_again(train)
             return replace(self._model, part=TreeSum(trees), baseline=baseline + self._shifts)
 
         def scores_of(train: Labelled, held_out: Labelled) -> Array:

@@ -104,7 +104,8 @@ class BaseBoosting(
             start = partial(SeveralTrainings, start)
         given: dict[str, Any] = {"held_out": held_out}
         if earlier:
-            given["earlier"] = BoostedTrees(self._model.baseline - self._shifts, earlier[0])
+            baseline = self._model.baseline - self._shifts
+            given["earlier"] = BoostedTrees(baseline, earlier[0], self._rates)
         if source.cluster:
             given["remote_booster"] = partial(source.cluster.booster, self.n_jobs)
         self._boost(start(rows, **given), data.schema, callbacks)
@@ -132,6 +133,7 @@ class BaseBoosting(
             max_bins=max_bins,
             most_categories=max_bins,
             subsample=real_number("subsample", self.subsample, 0, 1, above=True),
+            samples=flag("adaptive_sampling", self.adaptive_sampling),
             max_features=self.max_features,
             max_memory=real_number("max_memory", self.max_memory, 0, above=True),
         )

@@ -93,6 +93,9 @@ class BoostingSettings:
         The most bins for a column, up to 255. A column with more categories is target-encoded.
     subsample : float
         The chance that a row takes part in a round.
+    adaptive_sampling : bool
+        Whether each tree of a table of over 50,000 rows finds its splits on a sample, whose size
+        follows the signal. Its leaves' values always come from all the rows.
     max_features : int, float, "sqrt" or "log2"
         How many of all the columns, pairs and windows each tree draws. None uses them all.
     early_stopping : bool
@@ -119,6 +122,7 @@ class BoostingSettings:
     l2: float | str = "auto"
     max_bins: int = 255
     subsample: float = 1.0
+    adaptive_sampling: bool = True
     max_features: int | float | str | None = None
     early_stopping: bool = False
     validation_fraction: float = 0.1

@@ -62,7 +62,7 @@ def list_styles(
         max_bins=255 if n_rows > 8000 else 127,
         most_categories=32,
         subsample=0.8,
-        small_row=0.5 if base.loss.n_classes > 2 else 0.0,  # most rows are far from most classes
+        most_rate=2.0 if base.loss.n_classes > 2 else np.inf,  # most rows are far from most classes
         max_features=0.8,
     )
     leaves = int(np.clip(n_rows // 100, 24, 128 if base.loss.n_classes <= 2 else 48))

@@ -23,18 +23,17 @@ from fastml._data.labelled import Labelled
 from fastml._trees.trees import Trees
 from fastml.dask._partitions import threads_here
 from fastml.dask._quantiles import SortedResiduals, find_quantiles
-from fastml.kernels.boosting.records import NO_NODE, STRIDE
+from fastml.kernels.boosting.records import N_AMOUNTS, NO_NODE, STRIDE, Shards
 from fastml.kernels.boosting.scheduler import (
     CHOOSE,
-    DIFFERENTIATE,
     FILL,
     FIRST_SPLIT,
     NEXT_SPLIT,
     PARTITION,
     PLANT,
     PRUNE,
+    ROUTE,
     SCAN,
-    SQUARES,
     UPDATE,
 )
 
@@ -44,14 +43,24 @@ LOST = (
     "maximum=n)."
 )
 
-# The fields of Shards that a stage reads, of those that the tree writes.
-_READS = {
-    DIFFERENTIATE: ("typical_residuals",),
-    PLANT: ("request", "active"),
-    PARTITION: ("request", "goes_left"),
-    SQUARES: ("leaves",),
-    UPDATE: ("leaves", "steps"),
-}
+
+def _read_by(stages: int, shards: Shards) -> Iterator[Array]:
+    """What some stages read, of all that the tree writes. The request says what follows it."""
+    yield shards.request
+    request = shards.request[0]
+    routes = shards.routes
+    if stages & PLANT:
+        yield shards.active
+    elif stages & PARTITION:
+        yield routes.nodes[request["node"] :][:1]
+        yield routes.goes_left[request["node"]]
+    elif stages & ROUTE:
+        yield from (each[: request["n_nodes"]] for each in (routes.nodes, routes.goes_left))
+        yield from (routes.turns[: request["n_nodes"]], routes.is_tested)
+    elif stages & UPDATE:
+        yield shards.steps
+    elif not stages & FILL:
+        yield shards.typical_residuals
 
 
 @contextmanager
@@ -145,47 +154,51 @@ class _BranchRows(BinnedRows):
         answers = [own(*arguments), *map(Channel.receive, self._children, replies)]
         return None if answers[0] is None else sum(answers)
 
-    def _run_here(self, stages: int, fields: dict[str, bytes]) -> Array | None:
+    def _run_here(self, stages: int, fields: list[bytes]) -> Array | None:
         shards = self.shards
-        for name, value in fields.items():
-            getattr(shards, name).view(np.uint8)[:] = np.frombuffer(value, np.uint8)
+        for field, value in zip(_read_by(stages, shards), fields, strict=True):
+            field.reshape(-1).view(np.uint8)[:] = np.frombuffer(value, np.uint8)
         super().run(stages)
-        if stages & DIFFERENTIATE:
-            return shards.block_sums.sum(axis=0)
-        if stages & SQUARES:
-            return shards.squares.sum(axis=0)
-        if stages & UPDATE:
-            return shards.leaf_sums.sum(axis=0)
-        if shards.request[0]["to_fill"] == NO_NODE:
-            return None
-        return shards.histograms.sum(axis=0)[self._in_use]
+        if stages & PLANT:
+            return shards.sample.block_noise.sum(keepdims=True)
+        if stages & FILL:
+            return shards.sample.histograms.sum(axis=0)[self._in_use]
+        if stages & ROUTE:
+            return shards.leaf_totals[: 2 * len(self.owners) * N_AMOUNTS]
+        return None if stages & UPDATE else shards.block_sums.sum(axis=0)
 
-    def run_below(self, stages: int, fields: dict[str, bytes]) -> Array | None:
+    def run_below(self, stages: int, fields: list[bytes]) -> Array | None:
         """Run stages that concern the rows, here and below, and return the sums that they make."""
         return self._add_up(self._run_here, "run_below", stages, fields)
 
+    def _run_everywhere(self, stages: int) -> Any:
+        return self.run_below(stages, [field.tobytes() for field in _read_by(stages, self.shards)])
+
+    def _sum_blocks(self, stage: int) -> Array:
+        return self._run_everywhere(stage).reshape(self.plan.loss.n_outputs, -1)
+
     def run(self, stages: int) -> bool:
-        shards = self.shards
-        names = next(names for stage, names in _READS.items() if stages & stage)
-        fields = {name: getattr(shards, name).tobytes() for name in names}
-        sums = self.run_below(stages & ~(SCAN | CHOOSE), fields)
-        if sums is not None and stages & FILL:
-            shards.histograms[1:] = 0
-            shards.histograms[0, self._in_use] = sums
-        elif sums is not None:
-            answers = shards.block_sums if stages & DIFFERENTIATE else shards.leaf_sums
-            answers = shards.squares if stages & SQUARES else answers
-            answers[1:] = 0
-            answers[0] = sums
-        return bool(stages & CHOOSE) and super().run(SCAN | CHOOSE)
+        self._run_everywhere(stages)
+        return False
+
+    def plant(self) -> float:
+        return float(self._run_everywhere(PLANT)[0])
+
+    def _split(self, stages: int) -> bool:
+        if self.shards.request[0]["to_fill"] != NO_NODE:
+            sums = self._run_everywhere(stages & ~(SCAN | CHOOSE))
+            self.shards.sample.histograms[1:] = 0
+            self.shards.sample.histograms[0, self._in_use] = sums
+        return super().run(SCAN | CHOOSE)
 
     def grow(self) -> None:
-        growing = self.run(FIRST_SPLIT)
+        growing = self._split(FIRST_SPLIT)
         while growing:
-            growing = self.run(NEXT_SPLIT)
+            growing = self._split(NEXT_SPLIT)
 
     def prune(self) -> None:
-        self.run(SQUARES)
+        totals = self._run_everywhere(ROUTE)
+        self.shards.leaf_totals[: len(totals)] = totals
         super().run(PRUNE)
 
     def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
@@ -194,10 +207,8 @@ class _BranchRows(BinnedRows):
     def total(self, measure: Callable[[Array, Array, Array], Any]) -> Any:
         return self._add_up(super().total, "total", measure)
 
-    def total_by_leaf(
-        self, measure: Callable[[Array, Array], Array], nodes: Array, steps: Array
-    ) -> Array:
-        return self._add_up(super().total_by_leaf, "total_by_leaf", measure, nodes, steps)
+    def total_by_grown_leaf(self, measure: Callable[[Array, Array], Array], steps: Array) -> Array:
+        return self._add_up(super().total_by_grown_leaf, "total_by_grown_leaf", measure, steps)
 
     def tally_categories(self) -> Array:
         return self._add_up(super().tally_categories, "tally_categories")
@@ -205,21 +216,24 @@ class _BranchRows(BinnedRows):
     def encode(self, tables: list[Array]) -> None:
         self._add_up(super().encode, "encode", tables)
 
-    def exponent_sums(self) -> Array:
-        return self._add_up(super().exponent_sums, "exponent_sums")
+    def count_bins(self) -> Array:
+        return self._add_up(super().count_bins, "count_bins")
 
-    def _sort_here(self, nodes: Array) -> None:
-        self._sorted = SortedResiduals(self.shards, nodes)
+    def mark_rare_rows(self, rarities: Array) -> None:
+        self._add_up(super().mark_rare_rows, "mark_rare_rows", rarities)
 
-    def sort_residuals(self, nodes: Array) -> None:
-        self._add_up(self._sort_here, "sort_residuals", nodes)
+    def _sort_here(self, groups: Array) -> None:
+        self._sorted = SortedResiduals(self.shards, groups)
+
+    def sort_residuals(self, groups: Array) -> None:
+        self._add_up(self._sort_here, "sort_residuals", groups)
 
     def weight_up_to(self, probes: Array) -> Array:
         return self._add_up(self._sorted.weight_up_to, "weight_up_to", probes)
 
-    def residual_quantiles(self, nodes: Array, quantile: float) -> Array:
-        self.sort_residuals(nodes)
-        return find_quantiles(self.weight_up_to, len(nodes), quantile)
+    def group_quantiles(self, groups: Array, quantile: float) -> Array:
+        self.sort_residuals(groups)
+        return find_quantiles(self.weight_up_to, groups.max() + 1, quantile)
 
 
 class Actor:

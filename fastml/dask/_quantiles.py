@@ -12,24 +12,25 @@ _SIGN = np.uint64(2**63)
 
 
 class SortedResiduals:
-    """Those of one worker's sampled rows, in some nodes of the latest tree."""
+    """Those of one worker's rows in the bag, in some groups of the latest tree's leaves."""
 
-    def __init__(self, shards: Shards, nodes: Array) -> None:
+    def __init__(self, shards: Shards, groups: Array) -> None:
         scores = shards.scores[shards.request[0]["output"]]
-        self._nodes = []
-        for node in nodes:
-            ranges = shards.ranges[: shards.n_training, 2 * node : 2 * node + 2]
-            rows = np.concatenate([shards.rows[start:end] for start, end in ranges])
-            rows = rows[shards.rounded[1::2][rows] != 0]
+        leaves, is_out_of_bag = np.divmod(shards.row_leaves, 2)
+        row_groups = np.where(is_out_of_bag, -1, groups[leaves]).astype(np.int16)
+        by_group = np.argsort(row_groups, kind="stable")
+        starts = np.searchsorted(row_groups[by_group], np.arange(groups.max() + 1))
+        self._groups = []
+        for rows in np.split(by_group, starts)[1:]:
             residuals = shards.targets[rows] - scores[rows]
             order = np.argsort(residuals)
             weights_below = np.append(0, np.cumsum(shards.weights[rows[order]]))
-            self._nodes.append((residuals[order], weights_below))
+            self._groups.append((residuals[order], weights_below))
 
     def weight_up_to(self, probes: Array) -> Array:
-        """For each node, the weight of the residuals at or below each of its probes."""
+        """For each group, the weight of the residuals at or below each of its probes."""
         found = []
-        for (residuals, weights_below), own_probes in zip(self._nodes, probes, strict=True):
+        for (residuals, weights_below), own_probes in zip(self._groups, probes, strict=True):
             found.append(weights_below[residuals.searchsorted(own_probes, "right")])
         return np.array(found)
 
@@ -40,10 +41,10 @@ def _as_floats(keys: Array) -> Array:
     return np.where(np.isnan(floats), np.where(keys >= _SIGN, np.inf, -np.inf), floats)
 
 
-def find_quantiles(weight_up_to: Callable[[Array], Array], n_nodes: int, quantile: float) -> Array:
-    """Each node's least residual with that share of the weight at or below it, a byte at a time."""
-    needed = weight_up_to(np.full((n_nodes, 1), np.inf)) * quantile * SLACK
-    keys = np.zeros((n_nodes, 1), np.uint64)
+def find_quantiles(weight_up_to: Callable[[Array], Array], n_groups: int, quantile: float) -> Array:
+    """Each group's least residual with that share of the weight up to it, a byte at a time."""
+    needed = weight_up_to(np.full((n_groups, 1), np.inf)) * quantile * SLACK
+    keys = np.zeros((n_groups, 1), np.uint64)
     for shift in range(56, -1, -8):
         ends = keys + (np.arange(256, dtype=np.uint64) << shift) + (2**shift - 1)
         byte = np.argmax(weight_up_to(_as_floats(ends)) >= needed, axis=1, keepdims=True)

@@ -4,21 +4,23 @@ import numpy as np
 
 from ..binning.records import BINS, FEATURE_BLOCK
 from ..runtime.jit import inline, part
+from ..runtime.scalars import unsigned
 from ..splits import subsets
 from ..splits.kinds import CATEGORY
 from ..splits.records import SUBSET, TRUTH
 from .constraints import hand_down
-from .pruning import mark_small_leaves
 from .records import NO_NODE, ROOT, BoostingFit, Tree, count_of, make_leaf, newest_nodes
 from .splitting import NOISE, order_bins
 
 
 @inline
-def _blank(tree: Tree, number: int) -> None:
-    """Make a node a leaf with no split in view."""
-    make_leaf(tree.nodes[number])
-    tree.splits[number]["gain"] = 0.0
-    tree.splits[number]["mass"] = 0
+def _blank(fit: BoostingFit, node: int, leaf: int) -> None:
+    """Make a node the leaf with that number, and with no split in view."""
+    make_leaf(fit.tree.nodes[node])
+    fit.tree.splits[node]["gain"] = 0.0
+    fit.tree.splits[node]["mass"] = 0
+    fit.shards.routes.nodes[node]["left"] = 0
+    fit.shards.routes.nodes[node]["leaf"] = leaf
 
 
 @inline
@@ -29,7 +31,9 @@ def _collect(fit: BoostingFit) -> None:
     if first == ROOT:
         tree.size[0] = 1
         tree.subsets_end[0] = 0
-        _blank(tree, ROOT)
+        _blank(fit, ROOT, 0)
+        for block in range(len(fit.shards.bins)):
+            fit.shards.routes.is_tested[block] = False
     for side in range(n_nodes):
         for index in range(side, len(tree.block_splits), 2):
             split = tree.block_splits[index]
@@ -68,7 +72,7 @@ def _write_subset(fit: BoostingFit, parent: int, n_ordered: int, rare_mass: int)
     tree = fit.tree
     split = tree.splits[parent]
     feature = split["feature"]
-    goes_left = fit.shards.goes_left
+    goes_left = fit.shards.routes.goes_left[parent]
     if not rare_mass and fit.binning.candidates[feature]["kind"] == CATEGORY:
         split["missing_left"] = _has_rarer_left(fit, parent, n_ordered)
         tree.nodes[parent]["missing_left"] = split["missing_left"]
@@ -94,7 +98,7 @@ def _write_threshold(fit: BoostingFit, parent: int, n_ordered: int) -> None:
     if split["n_left"] < n_ordered:  # in the middle of any empty bins between the sides
         last = (ordering[split["n_left"] - 1] + ordering[split["n_left"]] - 1) // 2
     for index in range(fit.binning.n_bins[feature]):
-        fit.shards.goes_left[index] = index <= last
+        fit.shards.routes.goes_left[parent, index] = index <= last
     edge = fit.binning.edges[feature, last]
     is_truth = fit.binning.candidates[feature]["cut"] == TRUTH and edge < np.inf
     fit.tree.nodes[parent]["threshold"] = 0.0 if is_truth else edge
@@ -102,7 +106,7 @@ def _write_threshold(fit: BoostingFit, parent: int, n_ordered: int) -> None:
 
 @inline
 def _write_test(fit: BoostingFit, parent: int) -> None:
-    """Write a leaf's best split as the node's test, and as `shards.goes_left`."""
+    """Write a leaf's best split as the node's test, and as the bins that go left."""
     tree = fit.tree
     split = tree.splits[parent]
     feature = split["feature"]
@@ -113,13 +117,29 @@ def _write_test(fit: BoostingFit, parent: int) -> None:
     node["second"] = chosen["second"]
     node["missing_left"] = split["missing_left"]
     for index in range(BINS):
-        fit.shards.goes_left[index] = split["missing_left"]
+        fit.shards.routes.goes_left[parent, index] = split["missing_left"]
     histogram = tree.histograms[tree.slots[parent]][fit.shards.starts[feature] :]
     n_ordered, _, rare_mass = order_bins(fit, feature, histogram)
     if chosen["cut"] == SUBSET:
         _write_subset(fit, parent, n_ordered, rare_mass)
     else:
         _write_threshold(fit, parent, n_ordered)
+
+
+@inline
+def _write_route(fit: BoostingFit, parent: int) -> None:
+    routes = fit.shards.routes
+    feature = fit.tree.splits[parent]["feature"]
+    goes_left = routes.goes_left[parent]
+    turns = routes.turns[parent]
+    n_turns = 0
+    for index in range(fit.binning.n_bins[feature]):
+        turns[unsigned(n_turns)] = index
+        n_turns += goes_left[index] != goes_left[index + 1]
+    routes.nodes[parent]["left"] = fit.tree.size[0]
+    routes.nodes[parent]["feature"] = feature
+    routes.nodes[parent]["n_turns"] = n_turns
+    routes.is_tested[feature // FEATURE_BLOCK] = True
 
 
 @inline
@@ -131,8 +151,8 @@ def _add_children(fit: BoostingFit, parent: int) -> None:
     left = tree.size[0]
     tree.size[0] = left + 2
     tree.nodes[parent]["left"] = left
-    _blank(tree, left)
-    _blank(tree, left + 1)
+    _blank(fit, left, fit.shards.routes.nodes[parent]["leaf"])
+    _blank(fit, left + 1, left // 2 + 1)
     hand_down(tree, parent, left)
     tree.splits[left]["gradient"] = split["left_gradient"]
     tree.splits[left]["mass"] = split["left_mass"]
@@ -147,12 +167,10 @@ def _add_children(fit: BoostingFit, parent: int) -> None:
     tree.slots[smaller] = n_leaves - 1
     tree.slots[larger] = tree.slots[parent]
     may_split = count_of(tree.splits[larger]["mass"], bits) >= 2 * tree.min_leaf
-    may_split &= tree.depths[left] < tree.max_depth and n_leaves < tree.max_leaves
+    may_split &= tree.depths[left] < tree.max_depth and n_leaves < tree.most_grown
 
     request = fit.shards.request[0]
     request["node"] = parent
-    request["feature"] = split["feature"]
-    request["left"] = left
     request["to_fill"] = smaller if may_split else NO_NODE
 
 
@@ -163,9 +181,10 @@ def choose(fit: BoostingFit) -> bool:
     if fit.shards.request[0]["to_fill"] != NO_NODE:
         _collect(fit)
     parent = _best_leaf(tree)
-    if parent == NO_NODE or tree.size[0] // 2 + 1 >= tree.max_leaves:
-        mark_small_leaves(fit)
+    if parent == NO_NODE or tree.size[0] // 2 + 1 >= tree.most_grown:
+        fit.shards.request[0]["n_nodes"] = tree.size[0]
         return False
     _write_test(fit, parent)
+    _write_route(fit, parent)
     _add_children(fit, parent)
     return True

@@ -1,27 +1,35 @@
-"""Takes the splits that gain no more than noise would out of a finished tree.
+"""Judges a grown tree's splits by all the rows, and takes out those that gain no more than noise.
 
 A split stays if it and those below it gain enough together, so a weak split that leads to strong
 ones is kept. Its bar follows the noise of its own rows where that is far above the usual: one
 outlier in a small leaf gains much, and proves nothing.
 """
 
+import numpy as np
+
 from ..runtime.jit import inline, part
-from .records import ROOT, BoostingFit, count_of, hessian_of, make_leaf
+from .constraints import bounded_score
+from .records import (
+    GRADIENT,
+    MASS,
+    N_AMOUNTS,
+    ROOT,
+    SQUARE,
+    WEIGHT,
+    BoostingFit,
+    Tree,
+    count_leaves,
+    count_of,
+    hessian_of,
+    make_leaf,
+)
+from .splitting import discount
 
 _SMALL_LEAF = 500  # rows, beyond which one outlier hardly moves a leaf's step
 _NOISIER = 2  # times the usual noise, which a real rise in a rare event brings with it
 _PRIOR_ROWS = 5  # that shrink a leaf's mean, or a leaf of one row would have no noise
+_TRIMMED = -np.inf  # the gain of a split that is one too many
 _NOISE, _SURPLUS = 0, 1  # in `tree.pruning`
-
-
-@inline
-def mark_small_leaves(fit: BoostingFit) -> None:
-    """Those whose own noise is to be measured."""
-    tree = fit.tree
-    for node in range(len(fit.shards.leaves)):
-        is_leaf = node < tree.size[0] and not tree.nodes[node]["left"]
-        n_rows = count_of(tree.splits[node]["mass"], fit.shards.count_bits)
-        fit.shards.leaves[node] = is_leaf and n_rows <= _SMALL_LEAF
 
 
 @inline
@@ -30,26 +38,76 @@ def _hessian(fit: BoostingFit, node: int) -> float:
 
 
 @inline
+def _leaf_total(fit: BoostingFit, node: int, amount: int) -> int:
+    """Over a leaf's rows in the bag."""
+    return fit.shards.leaf_totals[2 * fit.shards.routes.nodes[node]["leaf"] * N_AMOUNTS + amount]
+
+
+@inline
+def _score(fit: BoostingFit, node: int, bounded_as: int) -> float:
+    request = fit.shards.request[0]
+    hessian = _hessian(fit, node) + request["l2"] * request["hessian_scale"]
+    return bounded_score(fit.tree, bounded_as, float(fit.tree.splits[node]["gradient"]), hessian)
+
+
+@inline
+def _restate(fit: BoostingFit) -> None:
+    """Put the sums and gains of all the rows in place of the sample's. A leaf gains nothing."""
+    splits = fit.tree.splits
+    for node in range(fit.tree.size[0] - 1, -1, -1):
+        split = splits[node]
+        left = fit.tree.nodes[node]["left"]
+        if not left:
+            split["gradient"] = _leaf_total(fit, node, GRADIENT)
+            split["mass"] = _leaf_total(fit, node, MASS)
+            split["gain"] = 0.0
+            continue
+        split["gradient"] = splits[left]["gradient"] + splits[left + 1]["gradient"]
+        split["mass"] = splits[left]["mass"] + splits[left + 1]["mass"]
+        gain = _score(fit, left, node) + _score(fit, left + 1, node) - _score(fit, node, node)
+        factor, toll = discount(fit, split["feature"], split["n_ordered"], 0.0)
+        split["gain"] = max(gain / factor, gain - toll, 0.0)
+
+
+@inline
+def _is_split(tree: Tree, node: int) -> bool:
+    return tree.nodes[node]["left"] != 0 and tree.splits[node]["gain"] != _TRIMMED
+
+
+@inline
+def _trim(tree: Tree) -> None:
+    """While there are too many leaves, join the two whose split gains least."""
+    for _ in range(tree.size[0] // 2 + 1 - tree.max_leaves):
+        weakest, least = ROOT, np.inf
+        for node in range(tree.size[0]):
+            left = tree.nodes[node]["left"]
+            is_last = _is_split(tree, node) and not (
+                _is_split(tree, left) or _is_split(tree, left + 1)
+            )
+            if is_last and tree.splits[node]["gain"] < least:
+                weakest, least = node, tree.splits[node]["gain"]
+        tree.splits[weakest]["gain"] = _TRIMMED
+
+
+@inline
 def _measure_leaves(fit: BoostingFit) -> None:
-    """Write the variance of each leaf's sum of gradients. The large ones share what the small ones
-    leave of the whole."""
+    """Write the variance of each leaf's sum of gradients. The large ones share theirs."""
     tree = fit.tree
-    other_squares = fit.shards.request[0]["dispersion"] * _hessian(fit, ROOT)
-    other_hessian = _hessian(fit, ROOT)
+    large_squares = large_hessian = 0.0
     for node in range(tree.size[0]):
-        if fit.shards.leaves[node]:
-            squares = 0.0
-            for shard in range(fit.shards.n_training):
-                squares += fit.shards.squares[shard, node]
-            gradient = float(tree.splits[node]["gradient"])
-            n_rows = count_of(tree.splits[node]["mass"], fit.shards.count_bits)
-            tree.pruning[node, _NOISE] = squares - gradient * gradient / (n_rows + _PRIOR_ROWS)
-            other_squares -= squares
-            other_hessian -= _hessian(fit, node)
+        if tree.nodes[node]["left"]:
+            continue
+        squares = _leaf_total(fit, node, SQUARE) / fit.shards.request[0]["square_scale"]
+        gradient = float(tree.splits[node]["gradient"])
+        n_rows = count_of(tree.splits[node]["mass"], fit.shards.count_bits)
+        tree.pruning[node, _NOISE] = squares - gradient * gradient / (n_rows + _PRIOR_ROWS)
+        if n_rows > _SMALL_LEAF:
+            large_squares += squares
+            large_hessian += _hessian(fit, node)
     for node in range(tree.size[0]):
-        if not fit.shards.leaves[node]:
-            share = _hessian(fit, node) / max(other_hessian, 1.0)
-            tree.pruning[node, _NOISE] = max(other_squares, 0.0) * share
+        if count_of(tree.splits[node]["mass"], fit.shards.count_bits) > _SMALL_LEAF:
+            share = _hessian(fit, node) / max(large_hessian, 1.0)
+            tree.pruning[node, _NOISE] = large_squares * share
 
 
 @inline
@@ -81,28 +139,58 @@ def _weigh_splits(fit: BoostingFit) -> None:
             tree.pruning[node, _NOISE] = tree.pruning[left, _NOISE] + tree.pruning[left + 1, _NOISE]
 
 
-@part
-def prune(fit: BoostingFit) -> None:
-    """Move the nodes that stay to the front, in order, and write their old numbers in `kept`."""
+@inline
+def _keep_splits(fit: BoostingFit) -> None:
+    """Move the nodes that stay to the front, in order, and write `kept` and `owners`."""
     tree = fit.tree
-    _measure_leaves(fit)
-    _weigh_splits(fit)
+    routes = fit.shards.routes.nodes
     parents = tree.depths  # which growth no longer needs: each node's new parent, or -1
     for node in range(tree.size[0]):
         parents[node] = -1
-    size = 0
+    size = n_leaves = 0
     for node in range(tree.size[0]):
-        if node != ROOT and parents[node] < 0:
-            continue
-        if node % 2:  # a left child
-            tree.nodes[parents[node]]["left"] = size
-        tree.nodes[size] = tree.nodes[node]
-        test = tree.nodes[size]
-        if tree.pruning[node, _SURPLUS] > 0:
-            parents[test["left"]] = parents[test["left"] + 1] = size
-        else:
-            make_leaf(test)
-        tree.kept[size] = node
-        size += 1
+        leaf = routes[node]["leaf"]
+        left = routes[node]["left"]
+        if node == ROOT or parents[node] >= 0:
+            if node % 2:  # a left child
+                tree.nodes[parents[node]]["left"] = size
+            tree.nodes[size] = tree.nodes[node]
+            if tree.pruning[node, _SURPLUS] > 0:
+                parents[left] = parents[left + 1] = size
+            else:
+                make_leaf(tree.nodes[size])
+                tree.owners[leaf] = n_leaves
+                n_leaves += 1
+            tree.kept[size] = node
+            size += 1
+        if left:  # which stands if the split goes
+            tree.owners[routes[left + 1]["leaf"]] = tree.owners[leaf]
     tree.size[0] = size
     tree.depths[ROOT] = 0
+
+
+@inline
+def _count_rows(fit: BoostingFit) -> None:
+    counts = fit.tree.counts
+    for leaf in range(count_leaves(fit.shards)):
+        counts[leaf, 0] = counts[leaf, 1] = 0
+    for index in range(2 * count_leaves(fit.shards)):
+        totals = fit.shards.leaf_totals[index * N_AMOUNTS :]
+        owner = fit.tree.owners[index // 2]
+        counts[owner, 0] += count_of(totals[MASS], fit.shards.count_bits)
+        counts[owner, 1] += totals[WEIGHT]
+
+
+@part
+def prune(fit: BoostingFit) -> None:
+    """Given `leaf_totals`. With no strictness, every split stays."""
+    _restate(fit)
+    _trim(fit.tree)
+    if fit.shards.request[0]["strictness"]:
+        _measure_leaves(fit)
+        _weigh_splits(fit)
+    else:
+        for node in range(fit.tree.size[0]):
+            fit.tree.pruning[node, _SURPLUS] = _is_split(fit.tree, node)
+    _keep_splits(fit)
+    _count_rows(fit)

@@ -1,28 +1,53 @@
 """The residuals' quantile in a leaf, and their typical size."""
 
-from ..runtime.bundle import Array, Int64s2D
+from ..binning.records import ROW_BLOCK
+from ..runtime.bundle import Array
 from ..runtime.chance import random_below
-from ..runtime.jit import inline, kernel, part
+from ..runtime.jit import inline, part
 from ..runtime.scalars import exponent, int64, unsigned
-from .records import Shards
+from .records import MASS, N_AMOUNTS, N_SUMS, BoostingFit, Shards, count_leaves, count_of
+from .routing import N_COPIES
 
 SLACK = 1 - 1e-12  # so that rounding cannot pass over a residual that just reaches the quantile
 
 
-@inline
-def _gather(shards: Shards, node: int) -> slice:
-    """Write the residuals and weights of a node's sampled rows, where no other leaf's go."""
+@part
+def place_groups(fit: BoostingFit) -> None:
+    """Settle where the residuals of each group's rows in the bag go, shard after shard."""
+    shards = fit.shards
+    cursors = fit.quantiles.cursors
+    n_leaves = count_leaves(shards)
+    for shard in range(shards.n_training):
+        for group in range(n_leaves):
+            cursors[shard, group] = 0
+        for leaf, group in enumerate(fit.quantiles.groups[:n_leaves]):
+            if group >= 0:
+                for copy in range(2 * leaf * N_COPIES, (2 * leaf + 1) * N_COPIES):
+                    mass = shards.leaf_sums[shard, copy * N_AMOUNTS + MASS]
+                    cursors[shard, group] += count_of(mass, shards.count_bits)
+    end = 0
+    for group in range(n_leaves):
+        for shard in range(shards.n_training):
+            count = cursors[shard, group]
+            cursors[shard, group] = end
+            end += count
+        fit.quantiles.starts[group + 1] = end
+
+
+@part
+def gather(fit: BoostingFit, shard: int) -> None:
+    """Write those residuals, and their weights."""
+    shards = fit.shards
     scores = shards.scores[shards.request[0]["output"]]
-    start = 0
-    for shard in range(shards.n_training):
-        start += shards.ranges[shard, 2 * node] - shards.bounds[shard]
-    end = start
-    for shard in range(shards.n_training):
-        for row in shards.rows[shards.ranges[shard, 2 * node] : shards.ranges[shard, 2 * node + 1]]:
-            shards.residuals[0, unsigned(end)] = shards.targets[row] - scores[row]
-            shards.residuals[1, unsigned(end)] = shards.weights[row]
-            end += shards.rounded[unsigned(2 * int64(row) + 1)] & 1
-    return slice(start, end)
+    cursors = fit.quantiles.cursors[shard]
+    for row in range(unsigned(shards.bounds[shard]), unsigned(shards.bounds[shard + 1])):
+        leaf, is_out_of_bag = divmod(unsigned(int64(shards.row_leaves[row])), unsigned(2))
+        group = fit.quantiles.groups[leaf]
+        if group >= 0 and not is_out_of_bag:
+            index = unsigned(cursors[unsigned(group)])
+            cursors[unsigned(group)] += 1
+            shards.residuals[0, index] = shards.targets[row] - scores[row]
+            shards.residuals[1, index] = shards.weights[row]
 
 
 @inline
@@ -60,23 +85,25 @@ def _select(values: Array, weights: Array, quantile: float) -> float:
 
 
 @part
-def find_quantile(shards: Shards, node: int) -> None:
-    """If the node is a leaf, write the requested quantile as its step."""
-    if shards.leaves[node]:
-        span = _gather(shards, node)
-        quantile = shards.request[0]["quantile"]
-        shards.steps[node] = _select(shards.residuals[0][span], shards.residuals[1][span], quantile)
+def find_quantile(fit: BoostingFit, group: int) -> None:
+    """Write the requested one of a group's gathered residuals."""
+    start, end = fit.quantiles.starts[group], fit.quantiles.starts[group + 1]
+    residuals = fit.shards.residuals[0][start:end]
+    weights = fit.shards.residuals[1][start:end]
+    fit.quantiles.found[group] = _select(residuals, weights, fit.shards.request[0]["quantile"])
 
 
-@kernel
-def sum_exponents(shards: Shards, sums: Int64s2D) -> None:
-    """For each output: the sum of the binary exponents of the residuals but zeros, and their
-    number."""
-    for output in range(len(sums)):
-        total = count = 0
-        for row in range(len(shards.targets)):
-            residual = shards.targets[row] - shards.scores[output, row]
-            total += (exponent(residual) + 1) * (residual != 0)
-            count += residual != 0
-        sums[output, 0] = total
-        sums[output, 1] = count
+@part
+def sum_exponents(shards: Shards, shard: int) -> None:
+    """Write as each block's first two sums for each output: that of the binary exponents of the
+    residuals but zeros, and their number."""
+    for start in range(shards.bounds[shard], shards.bounds[shard + 1], ROW_BLOCK):
+        end = min(start + ROW_BLOCK, shards.bounds[shard + 1])
+        for output in range(len(shards.scores)):
+            total = count = 0
+            for row in range(unsigned(start), unsigned(end)):
+                residual = shards.targets[row] - shards.scores[output, row]
+                total += (exponent(residual) + 1) * (residual != 0)
+                count += residual != 0
+            shards.block_sums[start // ROW_BLOCK, N_SUMS * output] = total
+            shards.block_sums[start // ROW_BLOCK, N_SUMS * output + 1] = count

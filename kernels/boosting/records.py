@@ -9,7 +9,7 @@ below it. There are at least `FEWEST_COUNT_BITS`, so that a float holds any hess
 from typing import Annotated, Any
 
 import numpy as np
-from numba import from_dtype
+from numba import from_dtype, uint16
 
 from ..binning.records import BINS, Binning
 from ..runtime.bundle import (
@@ -22,6 +22,7 @@ from ..runtime.bundle import (
     Int32s,
     Int64s,
     Int64s2D,
+    UInt16s,
     UInt32s,
 )
 from ..runtime.jit import inline
@@ -34,6 +35,11 @@ FEWEST_COUNT_BITS = 11
 
 N_SUMS = 3  # of an output: of the gradients' sizes, of the hessians, and of the squared gradients
 
+# The whole numbers that are summed for each leaf, over all its rows.
+GRADIENT, MASS, SQUARE, WEIGHT, N_AMOUNTS = range(5)
+
+MOST_RARITY = 255  # of a row, which is then in every sample
+
 ROOT = 0
 NO_NODE = -1
 
@@ -43,19 +49,32 @@ REQUEST = np.dtype(
         ("quantile", "f8"),  # of the residuals, that is wanted for each leaf
         ("output", "i8"),  # that a new tree is for
         ("seed", "i8"),  # of its sample of the rows, and of any cuts that it draws
+        ("subsample", "f8"),  # the chance that a row is in the bag
         ("gradient_scale", "f8"),  # which make its sums whole numbers
         ("hessian_scale", "f8"),
+        ("square_scale", "f8"),  # of the squares of those whole gradients
         ("chance_per_gradient", "f8"),  # in those units, if rows are drawn by their size; or 0
         ("chance_per_hessian", "f8"),
+        ("copies", "i8"),  # whether the sample's bins are copied, to lie side by side
         ("l2", "f8"),
         ("min_hessian", "f8"),  # of a leaf
         ("dispersion", "f8"),  # what a random cut gains, in the units of those whole numbers
-        ("chance_gain", "f8"),  # and the best of a node's cuts, in dispersions
+        ("sampling_noise", "f8"),  # and what more it gains in the sample, in dispersions
+        ("chance_gain", "f8"),  # and the best of a node's cuts
         ("strictness", "f8"),  # the share of that which a split must gain, to be kept
-        ("node", "i8"),  # to part,
-        ("feature", "i8"),  # by this feature's bins,
-        ("left", "i8"),  # into this node and the next
+        ("n_nodes", "i8"),  # of the grown tree
+        ("node", "i8"),  # to part
         ("to_fill", "i8"),  # the node whose histograms are wanted then, or NO_NODE
+    ]
+)
+
+# How rows pass a node.
+ROUTE = np.dtype(
+    [
+        ("left", "i8"),  # its first child, or 0
+        ("leaf", "i8"),  # the number of the leaf that lies furthest left below it
+        ("feature", "i8"),
+        ("n_turns", "i8"),
     ]
 )
 
@@ -66,7 +85,8 @@ SPLIT = np.dtype(
         ("mass", "i8"),
         ("gain", "f8"),
         ("feature", "i8"),
-        ("n_left", "i8"),  # how many of the bins that hold rows go left, in the feature's order
+        ("n_ordered", "i8"),  # its bins that hold rows
+        ("n_left", "i8"),  # how many of those go left, in the feature's order
         ("missing_left", "i8"),
         ("left_gradient", "i8"),
         ("left_mass", "i8"),
@@ -86,9 +106,36 @@ class SparseBins(Bundle):
     zero_bins: Bytes  # for each feature
 
 
+class Sample(Bundle):
+    """The rows that give the growing tree its shape. Each shard's lie from that shard's start. If
+    their bins are copied, a row's number here is that of its copy."""
+
+    bins: Bytes2D  # room for that copy
+    rounded: Int64s  # rows x (gradient, mass), each over the row's chance to be drawn
+    rows: UInt32s  # in node order
+    ranges: Int64s2D  # shards x (nodes x 2): where each node starts and ends in `rows`
+    picked: UInt32s  # the rows of the node to fill
+    picked_rounded: Int64s
+    n_picked: Int64s
+    block_noise: Floats  # for each block of rows: the variance that the draw adds to its gradient
+    histograms: Int64s2D  # shards x all the features' sums
+
+
+class Routes(Bundle):
+    """The grown tree, as rows of bins follow it. Its leaves are numbered as they came to be."""
+
+    nodes: Annotated[Array, from_dtype(ROUTE)[::1]]
+    goes_left: Bytes2D  # nodes x BINS
+    turns: Bytes2D  # likewise: the bins that go another way than the next
+    is_tested: Bytes  # for each block of features, whether a node tests any
+
+
 class Shards(Bundle):
     """The rows, in runs that one thread at a time works on. Any after the first `n_training` hold
-    validation rows, which follow the splits and get scores, but are in no sum."""
+    validation rows, which get scores, but are in no sum.
+
+    A row is *in the bag* unless a subsample leaves it out of the round.
+    """
 
     bounds: Int64s  # where each shard starts, then the number of rows
     n_training: int
@@ -98,39 +145,49 @@ class Shards(Bundle):
     starts: Int64s  # of each feature in a node's histograms: STRIDE apart, unless rows are sparse
     loss: int
     loss_parameters: Floats
-    subsample: float
     count_bits: int
     targets: Floats
     weights: Floats
-    whole_weights: Int64s  # the weights as whole numbers; empty if they are all equal
+    equal_weights: bool
+    weight_scale: float  # which makes their sums whole numbers
+    rarities: Bytes  # each row's least chance to be drawn, times MOST_RARITY
     scores: Floats2D  # outputs x rows
     gradients: Floats2D  # outputs x training rows
     hessians: Floats2D
-    rounded: Int64s  # rows x (gradient, mass); no mass for a row that the tree's sample leaves out
-    rows: UInt32s  # each shard's, in node order
-    ranges: Int64s2D  # shards x (nodes x 2): where each node starts and ends in `rows`
-    picked: UInt32s  # the rows of the node to fill, from each shard's start
-    picked_rounded: Int64s
-    n_picked: Int64s
-    residuals: Floats2D  # room for the training rows' residuals, and for their weights
+    sample: Sample
+    row_leaves: UInt16s  # twice each row's leaf in the latest tree, plus 1 if it is not in the bag
+    # Room to work:
+    tiles: Bytes2D  # shards x (features x ROW_BLOCK): the bins of a block of rows, by column
+    block_leaves: Annotated[Array, uint16[:, ::1]]  # shards x ROW_BLOCK
+    margins: Floats2D  # shards x ROW_BLOCK
+    amounts: Int64s2D  # shards x (ROW_BLOCK x N_AMOUNTS)
+    leaf_sums: Int64s2D  # training shards x several copies of `leaf_totals`
+    residuals: Floats2D  # the training rows' residuals, and their weights
     # From the tree:
     request: Annotated[Array, from_dtype(REQUEST)[::1]]  # one
     typical_residuals: Floats  # for each output, if the loss follows them
-    goes_left: Bytes  # for each bin
     active: Bytes  # for each feature, whether this tree may use it
-    leaves: Bytes  # for each node, whether it is a leaf of the finished tree
-    steps: Floats  # and what to add to its rows' scores
+    routes: Routes
+    steps: Floats  # for each leaf, what to add to its rows' scores
     # To the tree:
     block_sums: Floats2D  # blocks of rows x (outputs x N_SUMS)
-    histograms: Int64s2D  # training shards x all the features' sums
-    leaf_sums: Int64s2D  # training shards x (nodes x 2): the number of rows, and their whole weight
-    squares: Floats2D  # training shards x nodes: the sum of a leaf's squared gradients
+    leaf_totals: Int64s  # leaves x (rows in the bag, the others) x N_AMOUNTS
+
+
+class Quantiles(Bundle):
+    """Room to find a quantile of the residuals in each of some groups of leaves."""
+
+    groups: Int64s  # for each leaf, its group or -1
+    cursors: Int64s2D  # training shards x groups: where the next residual goes
+    starts: Int64s  # of each group's residuals, and their end
+    found: Floats  # for each group
 
 
 class Tree(Bundle):
     """The tree that is growing."""
 
-    max_leaves: int
+    most_grown: int  # leaves
+    max_leaves: int  # that are kept
     max_depth: int
     n_cuts: int  # that a node draws for each feature; 0 evaluates them all
     min_leaf: int
@@ -145,6 +202,8 @@ class Tree(Bundle):
     doubts: Floats  # and the share of the differences between its categories that is noise
     size: Int64s  # one: the number of nodes
     kept: Int64s  # after pruning, the number that each node had before
+    owners: Int64s  # and which of the leaves that are left, in order, has each grown leaf's rows
+    counts: Int64s2D  # for each of those: all its rows, and their whole weight
     pruning: Floats2D  # scratch, for each node
     nodes: Nodes
     splits: Splits
@@ -165,6 +224,7 @@ class BoostingFit(Bundle):
     shards: Shards
     binning: Binning
     tree: Tree
+    quantiles: Quantiles
     signals: Int64s  # see scheduler.py
 
 
@@ -199,3 +259,21 @@ def make_leaf(node: Any) -> None:
     """Clear a node's test."""
     node["threshold"] = 0.0
     node["left"] = node["first"] = node["second"] = node["kind"] = node["missing_left"] = 0
+
+
+@inline
+def count_leaves(shards: Shards) -> int:
+    """Of the grown tree."""
+    return shards.request[0]["n_nodes"] // 2 + 1
+
+
+@inline
+def first_weight(shards: Shards, start: int) -> int:
+    """Where to read a block's weights. Equal ones all come from the first, which is at hand."""
+    return 0 if shards.equal_weights else start
+
+
+@inline
+def whole_mass(hessian: float, count_bits: int) -> int:
+    """That of one row, whose hessian is scaled."""
+    return max(int(hessian + 0.5), 1) << count_bits | 1

@@ -8,19 +8,22 @@ from ..runtime.atomics import claim, give_way, peek, post
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import low_bits
 from . import sparse
+from .derivatives import differentiate, sum_means
 from .growth import choose
+from .histograms import fill, partition
 from .pruning import prune
-from .quantiles import find_quantile
-from .records import NO_NODE, BoostingFit, is_sparse
-from .shards import differentiate, fill, partition, plant, sum_squares, update
+from .quantiles import find_quantile, gather, place_groups, sum_exponents
+from .records import NO_NODE, BoostingFit, count_leaves, is_sparse
+from .routing import route, total_leaves, update
+from .sampling import plant
 from .splitting import scan, span_dates
 
 # The stages, in the order that they run. They are bits, so that a call can ask for several.
-DIFFERENTIATE, PLANT, PARTITION, FILL, SCAN, CHOOSE, SQUARES, PRUNE, QUANTILES, UPDATE = (
-    2**bit for bit in range(10)
-)
-FIRST_SPLIT = PLANT | FILL | SCAN | CHOOSE
-NEXT_SPLIT = PARTITION | FILL | SCAN | CHOOSE
+EXPONENTS, MEANS, DIFFERENTIATE, PLANT = (2**bit for bit in range(4))
+PARTITION, FILL, SCAN, CHOOSE = (2**bit for bit in range(4, 8))
+ROUTE, PRUNE, GATHER, QUANTILES, UPDATE = (2**bit for bit in range(8, 13))
+FIRST_SPLIT = FILL | SCAN | CHOOSE
+NEXT_SPLIT = PARTITION | FIRST_SPLIT
 SERVE = 2 * UPDATE  # no stage: help with the leader's until dismissed
 
 # Indices in `fit.signals`, a cache line apart. The ticket is `tasks << 32 | the next task`, so that
@@ -45,7 +48,11 @@ def _take_tasks(fit: BoostingFit, n_looks: int) -> None:
     task = _claim_task(fit)
     while task != _NO_TASK:
         stage = peek(fit.signals, _STAGE)
-        if stage == DIFFERENTIATE:
+        if stage == EXPONENTS:
+            sum_exponents(shards, task)
+        elif stage == MEANS:
+            sum_means(shards, task)
+        elif stage == DIFFERENTIATE:
             differentiate(shards, task)
         elif stage == PLANT:
             plant(shards, task)
@@ -58,10 +65,12 @@ def _take_tasks(fit: BoostingFit, n_looks: int) -> None:
             fill(shards, fit.binning, shard, block)
         elif stage == SCAN:
             scan(fit, task)
-        elif stage == SQUARES:
-            sum_squares(shards, task)
+        elif stage == ROUTE:
+            route(shards, task)
+        elif stage == GATHER:
+            gather(fit, task)
         elif stage == QUANTILES:
-            find_quantile(shards, task)
+            find_quantile(fit, task)
         else:
             update(shards, task)
         claim(fit.signals[_DONE:])
@@ -91,28 +100,33 @@ def _serve(fit: BoostingFit) -> None:
 
 @helper
 def _lead(fit: BoostingFit, stages: int) -> bool:
-    n_shards = len(fit.shards.ranges)
-    n_blocks = len(fit.shards.bins)
-    if stages & DIFFERENTIATE:
-        _share(fit, DIFFERENTIATE, fit.shards.n_training)
-    for stage in (PLANT, PARTITION):
+    shards = fit.shards
+    n_shards = len(shards.bounds) - 1
+    n_blocks = len(shards.bins)
+    for stage in (EXPONENTS, MEANS, DIFFERENTIATE, PLANT):
         if stages & stage:
-            _share(fit, stage, n_shards)
-    if fit.shards.request[0]["to_fill"] != NO_NODE:
+            _share(fit, stage, shards.n_training)
+    if shards.request[0]["to_fill"] != NO_NODE:
+        if stages & PARTITION:
+            _share(fit, PARTITION, shards.n_training)
         if stages & FILL:
-            _share(fit, FILL, fit.shards.n_training * (1 if is_sparse(fit.shards) else n_blocks))
+            _share(fit, FILL, shards.n_training * (1 if is_sparse(shards) else n_blocks))
         if stages & SCAN:
             if len(fit.tree.cycles.dates):
                 span_dates(fit)
             _share(fit, SCAN, n_blocks)
     if stages & CHOOSE:
         return choose(fit)
-    if stages & SQUARES:
-        _share(fit, SQUARES, fit.shards.n_training)
+    if stages & ROUTE:
+        _share(fit, ROUTE, n_shards)
+        total_leaves(shards)
     if stages & PRUNE:
         prune(fit)
+    if stages & GATHER:
+        place_groups(fit)
+        _share(fit, GATHER, shards.n_training)
     if stages & QUANTILES:
-        _share(fit, QUANTILES, len(fit.shards.leaves))
+        _share(fit, QUANTILES, count_leaves(shards))
     if stages & UPDATE:
         _share(fit, UPDATE, n_shards)
     return False

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..binning.records import ROW_BLOCK, Binning
+from ..binning.records import FEATURE_BLOCK, ROW_BLOCK, Binning
 from ..runtime.atomics import claim_blocks
 from ..runtime.bundle import Array, Counter, Floats
 from ..runtime.jit import inline, kernel, part
@@ -47,21 +47,39 @@ def fill(shards: Shards, shard: int) -> None:
     """Sum the picked rows by bin, for all the features. Every row starts in the bins of zero, and
     each of its cells moves it to another."""
     cells = shards.sparse
-    histograms = shards.histograms[shard]
-    picks = range(shards.bounds[shard], shards.bounds[shard] + shards.n_picked[shard])
+    sample = shards.sample
+    histograms = sample.histograms[shard]
+    picks = range(shards.bounds[shard], shards.bounds[shard] + sample.n_picked[shard])
     total = splat(0, 2)
     for i in picks:
-        total = total + load(shards.picked_rounded, 2 * i, 2)
+        total = total + load(sample.picked_rounded, 2 * i, 2)
     for index in range(len(histograms)):
         histograms[index] = 0
     for feature, zero_bin in enumerate(cells.zero_bins):
         store(histograms, shards.starts[feature] + 2 * int64(zero_bin), total)
     for i in picks:
-        amounts = load(shards.picked_rounded, 2 * i, 2)
-        row = int64(shards.picked[i])
+        amounts = load(sample.picked_rounded, 2 * i, 2)
+        row = int64(sample.picked[i])
         for cell in range(cells.row_starts[row], cells.row_starts[row + 1]):
             feature = unsigned(cells.features[unsigned(cell)])
             index = shards.starts[feature] + 2 * int64(cells.bins[unsigned(cell)])
             store(histograms, index, load(histograms, index, 2) + amounts)
             index = shards.starts[feature] + 2 * int64(cells.zero_bins[feature])
             store(histograms, index, load(histograms, index, 2) - amounts)
+
+
+@part
+def fill_tile(shards: Shards, shard: int, start: int, size: int) -> None:
+    """Lay out some rows' bins by column, for the features that the tree tests."""
+    cells = shards.sparse
+    routes = shards.routes
+    tile = shards.tiles[shard]
+    for route in routes.nodes[: shards.request[0]["n_nodes"]]:
+        if route["left"]:
+            zeros = splat(cells.zero_bins[route["feature"]], ROW_BLOCK)
+            store(tile, route["feature"] * ROW_BLOCK, zeros)
+    for i in range(size):
+        for cell in range(cells.row_starts[start + i], cells.row_starts[start + i + 1]):
+            feature = int64(cells.features[unsigned(cell)])
+            if routes.is_tested[unsigned(feature // FEATURE_BLOCK)]:
+                tile[unsigned(feature * ROW_BLOCK + i)] = cells.bins[unsigned(cell)]

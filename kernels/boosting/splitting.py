@@ -175,17 +175,22 @@ def _next_cut(scores: Array, cut: int, size: int, least: float) -> int:
 
 
 @inline
-def _discount(fit: BoostingFit, feature: int, size: int) -> tuple[float, float]:
+def discount(fit: BoostingFit, feature: int, size: int, sampling: float) -> tuple[float, float]:
     """A factor and a toll. A gain counts as the larger of itself over the one, and itself less the
-    other. The two agree at the gain that chance gives the feature, which has so many bins."""
+    other. The two agree at the gain that chance gives the feature, which has so many bins.
+
+    `sampling` is the noise of the draw, in dispersions, which only categories gain more from.
+    """
     request = fit.shards.request[0]
     if not request["dispersion"]:
         return 1.0, 0.0
     excess = _EXCESS_OF_ENCODING
+    of_sampling = 0.0
     if fit.binning.candidates[feature]["cut"] == SUBSET:
         excess = _GAIN_PER_CATEGORY * max(size - 2, 0) / request["chance_gain"]
-    factor = fit.tree.relatedness[feature] * (1 + fit.tree.doubts[feature] * excess)
-    return factor, (factor - 1) * request["chance_gain"] * request["dispersion"]
+        of_sampling = sampling * excess
+    more = fit.tree.relatedness[feature] * (1 + fit.tree.doubts[feature] * excess) - 1 + of_sampling
+    return 1 + more / (1 + sampling), more * request["chance_gain"] * request["dispersion"]
 
 
 @inline
@@ -204,7 +209,7 @@ def _evaluate(fit: BoostingFit, node: int, feature: int, histogram: Array, split
         own_score = bounded_score(tree, node, float(gradient), hessian_of(mass, bits) + l2)
     sums = tree.running_sums[block]
     size, missing_gradient, missing_mass = _accumulate(fit, feature, histogram, sums)
-    factor, toll = _discount(fit, feature, size)
+    factor, toll = discount(fit, feature, size, request["sampling_noise"])
     to_beat = _past_noise(own_score + min(split["gain"] * factor, split["gain"] + toll))
     first_cut, cut_step = _draw_cuts(fit, node, feature, size)
     is_screened = cut_step == 1 and size >= _FEW_CUTS
@@ -249,6 +254,7 @@ def _evaluate(fit: BoostingFit, node: int, feature: int, histogram: Array, split
                 split["middle"] = middle
                 split["gain"] = max((score - own_score) / factor, score - own_score - toll)
                 split["feature"] = feature
+                split["n_ordered"] = size
                 split["n_left"] = i + 1
                 split["missing_left"] = (
                     missing_left if missing_mass else left_hessian >= right_hessian
@@ -265,7 +271,7 @@ def _merge(fit: BoostingFit, feature: int) -> None:
     first, n_nodes = newest_nodes(fit)
     filled = fit.tree.histograms[fit.tree.slots[node]]
     sibling = fit.tree.histograms[fit.tree.slots[first + n_nodes - 1 if node == first else first]]
-    histograms = fit.shards.histograms
+    histograms = fit.shards.sample.histograms
     start = fit.shards.starts[feature]
     for index in range(start, start + 2 * fit.binning.n_bins[feature] + 2, 8):
         prefetch(sibling, index + STRIDE)  # the next feature's, as a large tree's leave the cache

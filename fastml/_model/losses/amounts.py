@@ -14,10 +14,6 @@ from fastml.kernels.boosting import derivatives
 _LARGEST = 1e100
 
 
-def _totals(targets: Array, scores: Array, weights: Array) -> Array:
-    return np.array([(weights * targets).sum(), (weights * np.exp(scores)).sum()])
-
-
 class Tweedie(Loss):
     """Half the deviance of a variance that grows as the mean to a `power` from 1 to 2.
 
@@ -53,8 +49,7 @@ class Tweedie(Loss):
         """A tree pushes the logarithm far down where it finds zeros, and only a little up
         elsewhere. So the total would come out low, and more so at a higher power."""
         with np.errstate(all="ignore"):
-            seen, expected = rows.total(_totals)
-            shift = np.log(seen / expected)
+            shift = np.log(np.divide(rows.total_of_targets, rows.total_of_means()))
         return float(shift) if np.isfinite(shift) else 0.0
 
     def _sums(self, targets: Array, scores: Array, weights: Array) -> Array:

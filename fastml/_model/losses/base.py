@@ -25,11 +25,16 @@ class RowSums(Protocol):
     def total(self, measure: Callable[[Array, Array, Array], Any]) -> Any:
         """The sum of `measure(targets, first scores, weights)` over all the parts of the rows."""
 
-    def total_by_leaf(
-        self, measure: Callable[[Array, Array], Array], nodes: Array, steps: Array
-    ) -> Array:
+    def total_by_leaf(self, measure: Callable[[Array, Array], Array], steps: Array) -> Array:
         """For each of the latest tree's leaves, the weighted sum of `measure(targets, first
-        scores)` over its sampled rows, if it took that step."""
+        scores)` over its rows in the bag, if it took that step."""
+
+    def total_of_means(self) -> float:
+        """Under a log link, the weighted sum of the predictions."""
+
+    @property
+    def total_of_targets(self) -> float:
+        """Likewise for the targets."""
 
     def mean_hessian(self) -> float:
         """The weighted mean over the rows and the outputs."""
@@ -37,8 +42,11 @@ class RowSums(Protocol):
     def typical_residuals(self) -> Array:
         """For each output, about the residuals' geometric mean, which no outlier moves far."""
 
-    def residual_quantiles(self, nodes: Array, quantile: float) -> Array:
-        """That weighted quantile of the residuals in each of some nodes of the latest tree."""
+    def residual_quantile(self, quantile: float) -> float:
+        """Before the first tree: that weighted quantile of the residuals."""
+
+    def leaf_quantiles(self, leaves: Array, quantile: float) -> Array:
+        """The same for some of the latest tree's leaves, by their order."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +54,9 @@ class Leaves:
     """A finished tree's leaves, with the sums of their rows' gradients and hessians."""
 
     output: int
-    nodes: Array
     gradients: Array
     hessians: Array
-    sizes: Array  # their sampled rows
+    sizes: Array  # their rows in the bag
     l2: float
     typical_residual: float  # if the loss follows the residuals
 

@@ -127,7 +127,7 @@ class Custom(Loss):
         steps = super().steps(rows, leaves, rate)
         if self.n_outputs > 1:  # where `safe_step` bounds the steps
             return steps
-        slopes_after = partial(rows.total_by_leaf, self._gradients, leaves.nodes)
+        slopes_after = partial(rows.total_by_leaf, self._gradients)
         slopes = slopes_after(steps)
         is_timid = np.abs(slopes - leaves.gradients) < _TIMID * np.abs(steps) * leaves.hessians
         if is_timid.any() and not self.n_classes:

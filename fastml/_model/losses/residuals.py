@@ -9,7 +9,6 @@ from fastml._core.types import Array
 from fastml._model import links
 from fastml._model.losses.base import Leaves, Loss, RowSums
 from fastml.kernels.boosting import derivatives
-from fastml.kernels.boosting.records import ROOT
 
 _USUAL_STEP = 20  # typical residuals
 _STANDARD_ERRORS = 3
@@ -53,7 +52,7 @@ class Huber(Loss):
         return replace(self, parameters=tuple(deltas))
 
     def baseline(self, rows: RowSums) -> Array:
-        return rows.residual_quantiles(np.array([ROOT]), 0.5)
+        return np.array([rows.residual_quantile(0.5)])
 
     def metric(self, scores: Array, targets: Array) -> Array:
         sizes = np.abs(targets - scores[:, 0])
@@ -75,7 +74,7 @@ def _supported(steps: Array, quantile: float, rows: RowSums, leaves: Leaves) -> 
     levels[leaves.sizes[far] < _FEWEST_ROWS] = 0
     bounds = signs * usual
     for level in np.unique(levels[(levels > 0) & (levels < 1)]):
-        bounds[levels == level] = rows.residual_quantiles(leaves.nodes[far[levels == level]], level)
+        bounds[levels == level] = rows.leaf_quantiles(far[levels == level], level)
     steps = steps.copy()
     steps[far] = signs * np.maximum(signs * bounds, 0)
     return steps
@@ -99,12 +98,11 @@ class Quantile(Loss):
         return len(self.parameters)
 
     def baseline(self, rows: RowSums) -> Array:
-        root = np.array([ROOT])
-        return np.concatenate([rows.residual_quantiles(root, each) for each in self.parameters])
+        return np.array([rows.residual_quantile(each) for each in self.parameters])
 
     def steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
         quantile = self.parameters[leaves.output]
-        steps = rows.residual_quantiles(leaves.nodes, quantile)
+        steps = rows.leaf_quantiles(np.arange(len(leaves.sizes)), quantile)
         if leaves.l2:
             steps = _supported(steps, quantile, rows, leaves)
         return min(rate, 1) * steps
