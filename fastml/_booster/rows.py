@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastml._booster.encoding import FOLDS, folds_of, slots_of, with_fold
-from fastml._booster.plan import BoostingPlan, Penalty
+from fastml._booster.plan import BoostingPlan
 from fastml._booster.workspace import new_fit, new_shards, new_tree, tree_fields
 from fastml._core import threads
 from fastml._core.types import Array
@@ -19,7 +19,7 @@ from fastml._trees.prediction import add_trees
 from fastml._trees.trees import Trees, are_equal
 from fastml.kernels.binning.records import BINS, FEATURE_BLOCK
 from fastml.kernels.boosting import sampling, scheduler
-from fastml.kernels.boosting.records import N_SUMS, Shards
+from fastml.kernels.boosting.records import N_SUMS, OUTPUT, Shards
 
 _CALL = 2**26  # rows x blocks of features x splits to a call, after which Ctrl-C is heard
 
@@ -33,9 +33,6 @@ class BinnedRows:
 
     The `validation` rows are only scored. `like` has the bins of the same rows, if any does.
     """
-
-    penalty: Penalty
-    first_noise: Array  # of each output, at the baseline
 
     def __init__(
         self,
@@ -53,8 +50,10 @@ class BinnedRows:
         self._tables = [data.values] if validation is None else [data.values, validation.values]
         self.shards = new_shards(plan, data, self._tables, identities, n_threads, like)
         self.tree = new_tree(plan)
-        self._fit = new_fit(plan, self.shards, self.tree)
-        self.rates = np.zeros(plan.loss.n_outputs)  # of each output's next sample
+        self.outputs = np.zeros(plan.loss.n_outputs, OUTPUT)
+        self._fit = new_fit(plan, self.shards, self.outputs, self.tree)
+        n_blocks = 1 if plan.is_sparse else plan.n_blocks
+        self._n_splits = _CALL // (plan.summary.n_rows * n_blocks + int(plan.starts[-1]) // 8)
         self._n_threads = n_threads
         self._encodings: list[Array] = []
         self.largest_target = plan.summary.largest_target
@@ -68,42 +67,22 @@ class BinnedRows:
         n_validation = len(self.validation_scores)
         twin.shards = replace(self.shards, **tree_fields(self.plan, self._size, n_validation, 1))
         twin.tree = replace(new_tree(self.plan), doubts=self.tree.doubts)
-        twin._fit = new_fit(self.plan, twin.shards, twin.tree)
+        twin._fit = new_fit(self.plan, twin.shards, self.outputs, twin.tree)
         return twin
 
-    def run(self, stages: int) -> bool:
-        """Run some of the scheduler's stages. Returns whether another split is requested."""
+    def run(self, stages: int) -> None:
+        """Run some of the scheduler's stages. A tree that they begin is grown to its end."""
         if stages & scheduler.DIFFERENTIATE:
+            if self.plan.loss.follows_residuals:
+                self.shards.typical_residuals[:] = self.typical_residuals()
             self.plan.loss.prepare(self.shards)
-        return scheduler.run(self._fit, stages, 0)
-
-    def plant(self) -> float:
-        """Draw the requested sample. Returns the variance that this adds to its gradient."""
-        scheduler.run(self._fit, scheduler.PLANT, 0)
-        return float(self.shards.sample.block_noise.sum())
-
-    def grow(self) -> None:
-        """Grow `tree` on that sample."""
-        n_blocks = 1 if self.plan.is_sparse else self.plan.n_blocks
-        n_more = _CALL // (self.plan.summary.n_rows * n_blocks + int(self.plan.starts[-1]) // 8)
-        growing = scheduler.run(self._fit, scheduler.FIRST_SPLIT, n_more)
-        while growing:
-            growing = scheduler.run(self._fit, scheduler.NEXT_SPLIT, n_more)
-
-    def prune(self) -> None:
-        """Send all the rows down `tree`, and take out the splits that the bar refuses."""
-        self.run(scheduler.ROUTE | scheduler.PRUNE)
+        while scheduler.run(self._fit, stages, self._n_splits):
+            stages = scheduler.NEXT_SPLIT | stages & -scheduler.ROUTE
 
     @property
     def owners(self) -> Array:
         """For each leaf of the grown tree, the leaf of the pruned one that has its rows."""
         return self.tree.owners[: self.shards.request[0]["n_nodes"] // 2 + 1]
-
-    def add_steps(self, steps: Array) -> None:
-        """Add one for each of the latest tree's leaves to its rows' scores."""
-        owners = self.owners
-        self.shards.steps[: len(owners)] = steps[owners]
-        self.run(scheduler.UPDATE)
 
     @contextmanager
     def helped(self) -> Iterator[None]:
@@ -199,7 +178,7 @@ class BinnedRows:
     def _sum_blocks(self, stage: int) -> Array:
         """Outputs x N_SUMS."""
         self.run(stage)
-        return np.einsum("ij->j", self.shards.block_sums).reshape(-1, N_SUMS)
+        return self.shards.totals.reshape(-1, N_SUMS)
 
     def total_of_means(self) -> float:
         """Under a log link, the weighted sum of the predictions."""
@@ -213,8 +192,6 @@ class BinnedRows:
     def differentiate(self) -> Array:
         """Write the gradients and hessians. Returns, for each output, the sums of the gradients'
         sizes, of the hessians and of the squared gradients."""
-        if self.plan.loss.follows_residuals:
-            self.shards.typical_residuals[:] = self.typical_residuals()
         return self._sum_blocks(scheduler.DIFFERENTIATE)
 
     def mean_hessian(self) -> float:

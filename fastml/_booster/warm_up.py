@@ -9,10 +9,12 @@ from fastml.kernels.boosting import (
     growth,
     histograms,
     pruning,
+    requests,
     routing,
     sampling,
     scheduler,
     splitting,
+    steps,
 )
 from fastml.kernels.runtime.ahead import expect
 
@@ -21,5 +23,6 @@ def warm_up(loss: Loss, dtype: Any, n_threads: int) -> None:
     """For a dense table of that type."""
     parts = [splitting.scan, growth.choose, scheduler.run, bin_rows, read_features]
     parts += routing.route, pruning.prune, histograms.fill, histograms.partition, sampling.plant
-    parts += derivatives.differentiate, loss.kernel, routing.update
+    parts += derivatives.differentiate, loss.kernel, routing.update, requests.request_tree
+    parts += steps.settle_steps, steps.propose_steps
     expect(parts, n_threads, dtype=dtype)

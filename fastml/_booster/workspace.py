@@ -16,12 +16,14 @@ from fastml.kernels.boosting.records import (
     FEWEST_COUNT_BITS,
     N_AMOUNTS,
     N_SUMS,
+    OUTCOME,
     REQUEST,
     ROUTE,
     SPLIT,
     BoostingFit,
     Quantiles,
     Routes,
+    Rules,
     Sample,
     Shards,
     Tree,
@@ -71,7 +73,8 @@ def new_tree(plan: BoostingPlan) -> Tree:
         size=np.ones(1, np.int64),
         kept=np.arange(n_nodes),
         owners=np.zeros(plan.most_grown, np.int64),
-        counts=np.zeros((plan.most_grown, 2), np.int64),
+        leaves=np.zeros((4, plan.max_leaves)),
+        outcomes=np.zeros(n_nodes, OUTCOME),
         pruning=np.zeros((n_nodes, 2)),
         nodes=np.zeros(n_nodes, NODE),
         splits=np.zeros(n_nodes, SPLIT),
@@ -87,7 +90,22 @@ def new_tree(plan: BoostingPlan) -> Tree:
     )
 
 
-def new_fit(plan: BoostingPlan, shards: Shards, tree: Tree) -> BoostingFit:
+def _rules(plan: BoostingPlan) -> Rules:
+    parameters = plan.parameters
+    return Rules(
+        n_rows=plan.summary.n_rows,
+        n_features=plan.n_features,
+        least_rate=plan.least_rate if plan.samples else np.inf,
+        most_rate=parameters.most_rate,
+        strictness=plan.tame_share if parameters.prunes else 0.0,
+        learning_rate=parameters.rate,
+        step_limit=np.array(plan.loss.step_limit, np.float64),
+        steps_by_residuals=plan.loss.steps_by_residuals,
+        target_unit=plan.target_unit,
+    )
+
+
+def new_fit(plan: BoostingPlan, shards: Shards, outputs: Array, tree: Tree) -> BoostingFit:
     """All that the threads share."""
     quantiles = Quantiles(
         groups=np.zeros(plan.most_grown, np.int64),
@@ -96,7 +114,7 @@ def new_fit(plan: BoostingPlan, shards: Shards, tree: Tree) -> BoostingFit:
         found=np.zeros(plan.most_grown),
     )
     signals = aligned(scheduler.N_SIGNALS, np.int64)
-    return BoostingFit(shards, plan.binning, tree, quantiles, signals)
+    return BoostingFit(shards, plan.binning, _rules(plan), outputs, tree, quantiles, signals)
 
 
 def _bounds(size: int, n_shards: int) -> Array:
@@ -138,6 +156,7 @@ def tree_fields(plan: BoostingPlan, size: int, n_validation: int, n_threads: int
     n_shards = len(bounds) - 1
     request = np.zeros(1, REQUEST)
     request["subsample"] = request["n_nodes"] = 1
+    request["chance_gain"] = plan.chance_gain
     n_totals = 2 * plan.most_grown * N_AMOUNTS
     return {
         "bounds": bounds,
@@ -201,6 +220,7 @@ def new_shards(
         scores=np.zeros((n_outputs, size + n_validation)),
         gradients=np.zeros((n_outputs, size)),
         hessians=np.zeros((n_outputs, size)),
+        totals=np.zeros(N_SUMS * n_outputs),
         typical_residuals=np.ones(n_outputs),
         **tree_fields(plan, size, n_validation, n_threads),
     )

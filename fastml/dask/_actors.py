@@ -23,18 +23,23 @@ from fastml._data.labelled import Labelled
 from fastml._trees.trees import Trees
 from fastml.dask._partitions import threads_here
 from fastml.dask._quantiles import SortedResiduals, find_quantiles
+from fastml.kernels.boosting import scheduler
 from fastml.kernels.boosting.records import N_AMOUNTS, NO_NODE, STRIDE, Shards
 from fastml.kernels.boosting.scheduler import (
     CHOOSE,
+    DIFFERENTIATE,
+    EXPONENTS,
     FILL,
-    FIRST_SPLIT,
-    NEXT_SPLIT,
+    MEANS,
     PARTITION,
     PLANT,
     PRUNE,
+    REQUEST,
     ROUTE,
     SCAN,
+    SETTLE,
     UPDATE,
+    WEIGH_NOISE,
 )
 
 LOST = (
@@ -154,18 +159,23 @@ class _BranchRows(BinnedRows):
         answers = [own(*arguments), *map(Channel.receive, self._children, replies)]
         return None if answers[0] is None else sum(answers)
 
+    def _run_alone(self, stages: int) -> bool:
+        return scheduler.run(self._fit, stages, 0)
+
     def _run_here(self, stages: int, fields: list[bytes]) -> Array | None:
         shards = self.shards
         for field, value in zip(_read_by(stages, shards), fields, strict=True):
             field.reshape(-1).view(np.uint8)[:] = np.frombuffer(value, np.uint8)
-        super().run(stages)
+        if stages & DIFFERENTIATE:
+            self.plan.loss.prepare(shards)
+        self._run_alone(stages)
         if stages & PLANT:
             return shards.sample.block_noise.sum(keepdims=True)
         if stages & FILL:
             return shards.sample.histograms.sum(axis=0)[self._in_use]
         if stages & ROUTE:
             return shards.leaf_totals[: 2 * len(self.owners) * N_AMOUNTS]
-        return None if stages & UPDATE else shards.block_sums.sum(axis=0)
+        return None if stages & UPDATE else shards.totals
 
     def run_below(self, stages: int, fields: list[bytes]) -> Array | None:
         """Run stages that concern the rows, here and below, and return the sums that they make."""
@@ -174,32 +184,38 @@ class _BranchRows(BinnedRows):
     def _run_everywhere(self, stages: int) -> Any:
         return self.run_below(stages, [field.tobytes() for field in _read_by(stages, self.shards)])
 
-    def _sum_blocks(self, stage: int) -> Array:
-        return self._run_everywhere(stage).reshape(self.plan.loss.n_outputs, -1)
-
-    def run(self, stages: int) -> bool:
-        self._run_everywhere(stages)
-        return False
-
-    def plant(self) -> float:
-        return float(self._run_everywhere(PLANT)[0])
-
     def _split(self, stages: int) -> bool:
         if self.shards.request[0]["to_fill"] != NO_NODE:
-            sums = self._run_everywhere(stages & ~(SCAN | CHOOSE))
+            sums = self._run_everywhere(stages)
             self.shards.sample.histograms[1:] = 0
             self.shards.sample.histograms[0, self._in_use] = sums
-        return super().run(SCAN | CHOOSE)
+        return self._run_alone(SCAN | CHOOSE)
 
-    def grow(self) -> None:
-        growing = self._split(FIRST_SPLIT)
+    def _grow(self) -> None:
+        self._run_alone(REQUEST)
+        noise = self._run_everywhere(PLANT)
+        self.shards.sample.block_noise[:] = 0
+        self.shards.sample.block_noise[:1] = noise
+        self._run_alone(WEIGH_NOISE)
+        growing = self._split(FILL)
         while growing:
-            growing = self._split(NEXT_SPLIT)
+            growing = self._split(PARTITION | FILL)
 
-    def prune(self) -> None:
-        totals = self._run_everywhere(ROUTE)
-        self.shards.leaf_totals[: len(totals)] = totals
-        super().run(PRUNE)
+    def run(self, stages: int) -> None:
+        shards = self.shards
+        if stages & DIFFERENTIATE and self.plan.loss.follows_residuals:
+            shards.typical_residuals[:] = self.typical_residuals()
+        for stage in EXPONENTS, MEANS, DIFFERENTIATE:
+            if stages & stage:
+                shards.totals[:] = self._run_everywhere(stage)
+        if stages & REQUEST:
+            self._grow()
+        if stages & ROUTE:
+            totals = self._run_everywhere(ROUTE)
+            shards.leaf_totals[: len(totals)] = totals
+        self._run_alone(stages & (PRUNE | SETTLE))
+        if stages & UPDATE:
+            self._run_everywhere(UPDATE)
 
     def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
         self._add_up(super().start_from, "start_from", baseline, earlier)

@@ -9,16 +9,15 @@ import numpy as np
 
 from ..runtime.jit import inline, part
 from .constraints import bounded_score
+from .rates import adapt_rate
 from .records import (
     GRADIENT,
     MASS,
     N_AMOUNTS,
     ROOT,
     SQUARE,
-    WEIGHT,
     BoostingFit,
     Tree,
-    count_leaves,
     count_of,
     hessian_of,
     make_leaf,
@@ -169,23 +168,13 @@ def _keep_splits(fit: BoostingFit) -> None:
     tree.depths[ROOT] = 0
 
 
-@inline
-def _count_rows(fit: BoostingFit) -> None:
-    counts = fit.tree.counts
-    for leaf in range(count_leaves(fit.shards)):
-        counts[leaf, 0] = counts[leaf, 1] = 0
-    for index in range(2 * count_leaves(fit.shards)):
-        totals = fit.shards.leaf_totals[index * N_AMOUNTS :]
-        owner = fit.tree.owners[index // 2]
-        counts[owner, 0] += count_of(totals[MASS], fit.shards.count_bits)
-        counts[owner, 1] += totals[WEIGHT]
-
-
 @part
 def prune(fit: BoostingFit) -> None:
     """Given `leaf_totals`. With no strictness, every split stays."""
     _restate(fit)
     _trim(fit.tree)
+    if fit.rules.least_rate < np.inf:
+        adapt_rate(fit)
     if fit.shards.request[0]["strictness"]:
         _measure_leaves(fit)
         _weigh_splits(fit)
@@ -193,4 +182,3 @@ def prune(fit: BoostingFit) -> None:
         for node in range(fit.tree.size[0]):
             fit.tree.pruning[node, _SURPLUS] = _is_split(fit.tree, node)
     _keep_splits(fit)
-    _count_rows(fit)

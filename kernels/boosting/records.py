@@ -38,6 +38,8 @@ N_SUMS = 3  # of an output: of the gradients' sizes, of the hessians, and of the
 # The whole numbers that are summed for each leaf, over all its rows.
 GRADIENT, MASS, SQUARE, WEIGHT, N_AMOUNTS = range(5)
 
+GRADIENTS, HESSIANS, SIZES, STEPS = range(4)  # the rows of `Tree.leaves`
+
 MOST_RARITY = 255  # of a row, which is then in every sample
 
 ROOT = 0
@@ -49,6 +51,7 @@ REQUEST = np.dtype(
         ("quantile", "f8"),  # of the residuals, that is wanted for each leaf
         ("output", "i8"),  # that a new tree is for
         ("seed", "i8"),  # of its sample of the rows, and of any cuts that it draws
+        ("feature_seed", "i8"),
         ("subsample", "f8"),  # the chance that a row is in the bag
         ("gradient_scale", "f8"),  # which make its sums whole numbers
         ("hessian_scale", "f8"),
@@ -59,12 +62,32 @@ REQUEST = np.dtype(
         ("l2", "f8"),
         ("min_hessian", "f8"),  # of a leaf
         ("dispersion", "f8"),  # what a random cut gains, in the units of those whole numbers
-        ("sampling_noise", "f8"),  # and what more it gains in the sample, in dispersions
-        ("chance_gain", "f8"),  # and the best of a node's cuts
+        ("sampling_noise", "f8"),  # and what more it gains in the sample
+        ("chance_gain", "f8"),  # what the best of a node's cuts gains, in dispersions
         ("strictness", "f8"),  # the share of that which a split must gain, to be kept
         ("n_nodes", "i8"),  # of the grown tree
+        ("overflows", "i8"),  # whether any of its steps is beyond a float
         ("node", "i8"),  # to part
         ("to_fill", "i8"),  # the node whose histograms are wanted then, or NO_NODE
+    ]
+)
+
+# What a fit knows of an output.
+OUTPUT = np.dtype(
+    [
+        ("first_error", "f8"),  # a measure of all that there was to explain
+        ("rate", "f8"),  # of its next sample; see rates.py
+    ]
+)
+
+# What is kept of a finished tree's node, beside its test. The first two are for splits.
+OUTCOME = np.dtype(
+    [
+        ("gain", "f8"),
+        ("feature", "i8"),
+        ("n_rows", "i8"),
+        ("weight", "i8"),  # as a whole number
+        ("amount", "f8"),  # that it adds to a score, in the targets' own unit
     ]
 )
 
@@ -171,6 +194,7 @@ class Shards(Bundle):
     steps: Floats  # for each leaf, what to add to its rows' scores
     # To the tree:
     block_sums: Floats2D  # blocks of rows x (outputs x N_SUMS)
+    totals: Floats  # the same for all the blocks
     leaf_totals: Int64s  # leaves x (rows in the bag, the others) x N_AMOUNTS
 
 
@@ -181,6 +205,20 @@ class Quantiles(Bundle):
     cursors: Int64s2D  # training shards x groups: where the next residual goes
     starts: Int64s  # of each group's residuals, and their end
     found: Floats  # for each group
+
+
+class Rules(Bundle):
+    """What holds for all the trees of a fit."""
+
+    n_rows: int  # on all machines
+    n_features: int  # that a tree draws
+    least_rate: float  # of a sample, or infinity if its size is not to follow the signal
+    most_rate: float
+    strictness: float  # of the pruning, while nothing is explained
+    learning_rate: float
+    step_limit: Floats  # as the loss's
+    steps_by_residuals: bool  # likewise
+    target_unit: float
 
 
 class Tree(Bundle):
@@ -203,7 +241,8 @@ class Tree(Bundle):
     size: Int64s  # one: the number of nodes
     kept: Int64s  # after pruning, the number that each node had before
     owners: Int64s  # and which of the leaves that are left, in order, has each grown leaf's rows
-    counts: Int64s2D  # for each of those: all its rows, and their whole weight
+    leaves: Floats2D  # for those: rows of their gradients, hessians, rows in the bag and steps
+    outcomes: Annotated[Array, from_dtype(OUTCOME)[::1]]  # for each node that is left
     pruning: Floats2D  # scratch, for each node
     nodes: Nodes
     splits: Splits
@@ -223,6 +262,8 @@ class BoostingFit(Bundle):
 
     shards: Shards
     binning: Binning
+    rules: Rules
+    outputs: Annotated[Array, from_dtype(OUTPUT)[::1]]
     tree: Tree
     quantiles: Quantiles
     signals: Int64s  # see scheduler.py

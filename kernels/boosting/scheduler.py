@@ -14,16 +14,18 @@ from .histograms import fill, partition
 from .pruning import prune
 from .quantiles import find_quantile, gather, place_groups, sum_exponents
 from .records import NO_NODE, BoostingFit, count_leaves, is_sparse
+from .requests import request_tree, total_blocks, weigh_noise
 from .routing import route, total_leaves, update
 from .sampling import plant
 from .splitting import scan, span_dates
+from .steps import propose_steps, settle_steps
 
 # The stages, in the order that they run. They are bits, so that a call can ask for several.
-EXPONENTS, MEANS, DIFFERENTIATE, PLANT = (2**bit for bit in range(4))
-PARTITION, FILL, SCAN, CHOOSE = (2**bit for bit in range(4, 8))
-ROUTE, PRUNE, GATHER, QUANTILES, UPDATE = (2**bit for bit in range(8, 13))
-FIRST_SPLIT = FILL | SCAN | CHOOSE
-NEXT_SPLIT = PARTITION | FIRST_SPLIT
+EXPONENTS, MEANS, DIFFERENTIATE, REQUEST, PLANT = (2**bit for bit in range(5))
+WEIGH_NOISE, PARTITION, FILL, SCAN, CHOOSE = (2**bit for bit in range(5, 10))
+ROUTE, PRUNE, GATHER, QUANTILES, SETTLE, UPDATE = (2**bit for bit in range(10, 16))
+FIRST_SPLIT = REQUEST | PLANT | WEIGH_NOISE | FILL | SCAN | CHOOSE
+NEXT_SPLIT = PARTITION | FILL | SCAN | CHOOSE
 SERVE = 2 * UPDATE  # no stage: help with the leader's until dismissed
 
 # Indices in `fit.signals`, a cache line apart. The ticket is `tasks << 32 | the next task`, so that
@@ -98,14 +100,24 @@ def _serve(fit: BoostingFit) -> None:
         _take_tasks(fit, n_looks)
 
 
-@helper
-def _lead(fit: BoostingFit, stages: int) -> bool:
-    shards = fit.shards
-    n_shards = len(shards.bounds) - 1
-    n_blocks = len(shards.bins)
-    for stage in (EXPONENTS, MEANS, DIFFERENTIATE, PLANT):
+@inline
+def _begin(fit: BoostingFit, stages: int) -> None:
+    for stage in (EXPONENTS, MEANS, DIFFERENTIATE):
         if stages & stage:
-            _share(fit, stage, shards.n_training)
+            _share(fit, stage, fit.shards.n_training)
+            total_blocks(fit.shards)
+    if stages & REQUEST:
+        request_tree(fit)
+    if stages & PLANT:
+        _share(fit, PLANT, fit.shards.n_training)
+    if stages & WEIGH_NOISE:
+        weigh_noise(fit.shards)
+
+
+@helper
+def _split(fit: BoostingFit, stages: int) -> bool:
+    shards = fit.shards
+    n_blocks = len(shards.bins)
     if shards.request[0]["to_fill"] != NO_NODE:
         if stages & PARTITION:
             _share(fit, PARTITION, shards.n_training)
@@ -117,30 +129,44 @@ def _lead(fit: BoostingFit, stages: int) -> bool:
             _share(fit, SCAN, n_blocks)
     if stages & CHOOSE:
         return choose(fit)
+    return False
+
+
+@inline
+def _finish(fit: BoostingFit, stages: int) -> None:
+    shards = fit.shards
+    n_shards = len(shards.bounds) - 1
     if stages & ROUTE:
         _share(fit, ROUTE, n_shards)
         total_leaves(shards)
     if stages & PRUNE:
         prune(fit)
+        propose_steps(fit)
     if stages & GATHER:
         place_groups(fit)
         _share(fit, GATHER, shards.n_training)
     if stages & QUANTILES:
         _share(fit, QUANTILES, count_leaves(shards))
+    if stages & SETTLE:
+        settle_steps(fit)
     if stages & UPDATE:
         _share(fit, UPDATE, n_shards)
-    return False
 
 
 @kernel
 def run(fit: BoostingFit, stages: int, n_more: int) -> bool:
-    """Run some stages, and then up to `n_more` splits; or serve. Returns whether CHOOSE has
-    requested a split that is still to be carried out."""
+    """Run some stages, with up to `n_more` further splits after CHOOSE; or serve.
+
+    Returns whether a split is still to be carried out, in which case the later stages have not run.
+    """
     if stages == SERVE:
         _serve(fit)
         return False
-    growing = _lead(fit, stages)
+    _begin(fit, stages)
+    growing = _split(fit, stages)
     while growing and n_more:
-        growing = _lead(fit, NEXT_SPLIT)
+        growing = _split(fit, NEXT_SPLIT)
         n_more -= 1
+    if not growing:
+        _finish(fit, stages)
     return growing

@@ -179,11 +179,12 @@ def discount(fit: BoostingFit, feature: int, size: int, sampling: float) -> tupl
     """A factor and a toll. A gain counts as the larger of itself over the one, and itself less the
     other. The two agree at the gain that chance gives the feature, which has so many bins.
 
-    `sampling` is the noise of the draw, in dispersions, which only categories gain more from.
+    `sampling` is the noise of the draw, which only categories gain more from.
     """
     request = fit.shards.request[0]
     if not request["dispersion"]:
         return 1.0, 0.0
+    sampling /= request["dispersion"]
     excess = _EXCESS_OF_ENCODING
     of_sampling = 0.0
     if fit.binning.candidates[feature]["cut"] == SUBSET:

@@ -67,9 +67,10 @@ class Tweedie(Loss):
             )
         return baseline
 
-    def safe_step(self, newton: Array) -> Array:
+    @property
+    def step_limit(self) -> tuple[float, ...]:
         """Upwards, that is the very minimum. Downwards, the minimum lies further."""
-        return np.log1p(newton)
+        return 1, 1
 
     def metric(self, scores: Array, targets: Array) -> Array:
         """The deviance."""

@@ -57,6 +57,7 @@ class Leaves:
     gradients: Array
     hessians: Array
     sizes: Array  # their rows in the bag
+    steps: Array  # by Newton's method, and within the loss's limit
     l2: float
     typical_residual: float  # if the loss follows the residuals
 
@@ -77,6 +78,9 @@ class Loss:
     setting: ClassVar[tuple[str, float, float] | None] = None
     is_scaled: ClassVar[bool] = True  # its scores grow with the targets, so both may take any unit
     follows_residuals: ClassVar[bool] = False  # its kernel reads `shards.typical_residuals`
+    revises_steps: ClassVar[bool] = False
+    # A gradient as large as its hessian stands for a step of two typical residuals, and not 1.
+    steps_by_residuals: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         BY_CODE[cls.code] = cls
@@ -118,19 +122,15 @@ class Loss:
     def prepare(self, shards: Shards) -> None:
         """Whatever Python must do before the kernel."""
 
-    def steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
-        """What each leaf adds to its rows' scores: a Newton step, cut short if that is safer."""
-        steps = -rate * (leaves.gradients / (leaves.hessians + leaves.l2))
-        bound = self.safe_step(np.abs(leaves.gradients) / leaves.hessians)
-        return np.minimum(np.maximum(steps, -bound), bound)
+    @property
+    def step_limit(self) -> tuple[float, ...]:
+        """How far the loss is sure to fall, if an unpenalised Newton step has the size n. Two
+        numbers a and b stand for `a * log1p(b * n)`, and none for n itself."""
+        return ()
 
-    def safe_step(self, newton: Array) -> Array:
-        """How far the loss is sure to fall, given the size of an unpenalised Newton step."""
-        return newton
-
-    def step_unit(self, typical_residual: Any) -> Any:
-        """The step that a gradient as large as its hessian stands for."""
-        return 1.0
+    def revise_steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
+        """If it `revises_steps`: what each leaf adds to its rows' scores."""
+        raise NotImplementedError
 
     def metric(self, scores: Array, targets: Array) -> Array:
         """Each row's loss."""

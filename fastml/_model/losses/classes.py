@@ -40,9 +40,10 @@ class Logistic(Loss):
             return np.array([find_root(lambda shift: rows.total(partial(_slope, shift)))])
         return np.diff(_log_shares(rows, 2))
 
-    def safe_step(self, newton: Array) -> Array:
+    @property
+    def step_limit(self) -> tuple[float, ...]:
         """The hessian grows as a step goes on, but by no more than exp(step)."""
-        return np.log1p(newton)
+        return 1, 1
 
     def metric(self, scores: Array, targets: Array) -> Array:
         wrong = scores[:, 0] * (1 - 2 * targets)
@@ -67,9 +68,10 @@ class Softmax(Loss):
     def baseline(self, rows: RowSums) -> Array:
         return _log_shares(rows, self.n_classes)
 
-    def safe_step(self, newton: Array) -> Array:
+    @property
+    def step_limit(self) -> tuple[float, ...]:
         """Half that of two classes, since the trees of all the classes step at once."""
-        return np.log1p(newton * self.n_classes / (self.n_classes - 1)) / 2
+        return 1 / 2, self.n_classes / (self.n_classes - 1)
 
     def metric(self, scores: Array, targets: Array) -> Array:
         below = scores - scores.max(axis=1, keepdims=True)

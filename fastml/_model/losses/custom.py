@@ -53,6 +53,7 @@ class Custom(Loss):
     name = "custom"
     code = -1  # no file holds it
     is_scaled = False
+    revises_steps = True
     kernel = derivatives.given
 
     @property
@@ -118,14 +119,14 @@ class Custom(Loss):
         with np.errstate(all="ignore"):  # a step that overflows is then shortened
             return self._raw_call(targets, scores[:, None])[0, :, 0]
 
-    def steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
+    def revise_steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
         """Nothing is known of how the hessian changes along a step. So a step is halved until its
         leaf's gradient has kept its sign, which shows that a convex loss has fallen all the way.
 
         A step that hardly changes the gradient is lengthened first: its hessians only stand in.
         """
-        steps = super().steps(rows, leaves, rate)
-        if self.n_outputs > 1:  # where `safe_step` bounds the steps
+        steps = leaves.steps
+        if self.n_outputs > 1:  # where `step_limit` bounds the steps
             return steps
         slopes_after = partial(rows.total_by_leaf, self._gradients)
         slopes = slopes_after(steps)
@@ -142,8 +143,9 @@ class Custom(Loss):
             slopes = slopes_after(steps)
         return steps * is_safe
 
-    def safe_step(self, newton: Array) -> Array:
-        return self.like.safe_step(newton)
+    @property
+    def step_limit(self) -> tuple[float, ...]:
+        return self.like.step_limit
 
     def metric(self, scores: Array, targets: Array) -> Array:
         """Less that of a constant score: the gradient, integrated along the way from there."""

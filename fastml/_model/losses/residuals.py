@@ -1,7 +1,7 @@
 """The losses of a residual: the target less the score."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -91,6 +91,8 @@ class Quantile(Loss):
     code = 1
     setting: ClassVar[tuple[str, float, float] | None] = "quantile", 0, 1
     follows_residuals = True
+    revises_steps = True
+    steps_by_residuals = True
     kernel = derivatives.quantile
 
     @property
@@ -100,15 +102,12 @@ class Quantile(Loss):
     def baseline(self, rows: RowSums) -> Array:
         return np.array([rows.residual_quantile(each) for each in self.parameters])
 
-    def steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
+    def revise_steps(self, rows: RowSums, leaves: Leaves, rate: float) -> Array:
         quantile = self.parameters[leaves.output]
         steps = rows.leaf_quantiles(np.arange(len(leaves.sizes)), quantile)
         if leaves.l2:
             steps = _supported(steps, quantile, rows, leaves)
         return min(rate, 1) * steps
-
-    def step_unit(self, typical_residual: Any) -> Any:
-        return 2 * typical_residual
 
     def metric(self, scores: Array, targets: Array) -> Array:
         residuals = targets[:, None] - scores
