@@ -15,7 +15,7 @@ from fastml._data.labelled import Labelled
 from fastml._model.losses import Loss
 from fastml._trees.kinds import Reads
 from fastml._trees.node_tests import reading
-from fastml.kernels.binning.records import FEATURE_BLOCK, Binning
+from fastml.kernels.binning.records import BINS, FEATURE_BLOCK, Binning
 from fastml.kernels.boosting.records import STRIDE
 
 MAX_ROWS = 2**28  # beyond which a row's hessian would keep under 6 bits, on average
@@ -119,10 +119,17 @@ class BoostingPlan:
         return -(-len(self.binning.candidates) // FEATURE_BLOCK)
 
     @cached_property
-    def starts(self) -> Array:
+    def packed_starts(self) -> Array:
         """Where each feature's sums start in a node's histograms, and where they all end."""
+        n_bins = self.binning.n_bins.copy()
+        n_bins[self.encoding.features(self.binning)] = BINS - 1  # which are yet to be found
+        return np.append(0, np.cumsum((2 * n_bins + 2 + 7) & -8))
+
+    @cached_property
+    def starts(self) -> Array:
+        """Likewise in a shard's, which dense rows fill at fixed distances."""
         if self.is_sparse:
-            return np.append(0, np.cumsum((2 * self.binning.n_bins + 2 + 7) & -8))
+            return self.packed_starts
         return np.arange(self.n_blocks * FEATURE_BLOCK + 1) * STRIDE
 
     @cached_property

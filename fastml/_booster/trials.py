@@ -17,7 +17,9 @@ from fastml._data.labelled import Labelled
 from fastml._model.losses import Loss
 
 _TOLERANCE = 1e-4
-_SHARED_CELLS = 2**22  # from which threads do better within one run than on a run each
+# From which threads do better within one run than on a run each:
+_SHARED_CELLS = 2**22
+_SHARED_OUTPUTS = 5  # for each thread
 
 
 def learnable(folds: list[Fold], targets: Array, loss: Loss) -> list[Fold]:
@@ -45,10 +47,11 @@ class Budget:
         return Budget(self.n_threads, now + share * (self.deadline - now), self.counter)
 
     def each(
-        self, job: Callable[[Any, "Budget"], Any], items: Sequence[Any], rows: Labelled
+        self, job: Callable[[Any, "Budget"], Any], items: Sequence[Any], rows: Labelled, loss: Loss
     ) -> list[Any]:
-        """The result of a job for each item, side by side if the rows are few."""
+        """The result of a job for each item, side by side unless one job can use the threads."""
         is_large = rows.values.shape[0] * rows.values.shape[1] >= _SHARED_CELLS
+        is_large |= loss.n_outputs >= _SHARED_OUTPUTS * self.n_threads
         if is_large or len(items) == 1 or self.n_threads <= 1 or self.deadline < np.inf:
             return [job(item, self.part(1 / (len(items) - i))) for i, item in enumerate(items)]
         return threads.each(

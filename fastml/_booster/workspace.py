@@ -38,13 +38,9 @@ _SHARD = 4096  # the fewest rows whose histograms repay adding them to the other
 
 def _rows_apart(count: int, length: int, dtype: Any) -> Array:
     """Zeros, in rows that are at least so long, and that share no cache line."""
-    length = -(-length // 64) * 64
+    per_line = 64 // np.dtype(dtype).itemsize
+    length = -(-length // per_line) * per_line
     return aligned(count * length, dtype).reshape(count, length)
-
-
-def _histograms(plan: BoostingPlan, count: int) -> Array:
-    """Room for the histograms of `count` nodes."""
-    return aligned(count * int(plan.starts[-1]), np.int64).reshape(count, -1)
 
 
 def new_tree(plan: BoostingPlan) -> Tree:
@@ -80,7 +76,8 @@ def new_tree(plan: BoostingPlan) -> Tree:
         splits=np.zeros(n_nodes, SPLIT),
         depths=np.zeros(n_nodes, np.int64),
         slots=np.zeros(n_nodes, np.int64),
-        histograms=_histograms(plan, plan.most_grown),
+        starts=plan.packed_starts,
+        histograms=_rows_apart(plan.most_grown, int(plan.packed_starts[-1]), np.int64),
         block_splits=np.zeros(2 * plan.n_blocks, SPLIT),
         orderings=np.zeros((plan.n_blocks, BINS), np.int64),
         keys=np.zeros((plan.n_blocks, BINS + 8)),
@@ -133,7 +130,7 @@ def _new_sample(plan: BoostingPlan, size: int, n_shards: int) -> Sample:
         picked_rounded=np.empty(2 * size, np.int64),
         n_picked=np.zeros(n_shards, np.int64),
         block_noise=np.zeros(-(-size // ROW_BLOCK)),
-        histograms=_histograms(plan, n_shards),
+        histograms=_rows_apart(n_shards, int(plan.starts[-1]), np.int64),
     )
 
 

@@ -174,11 +174,12 @@ class Chooser:
         self, styles: list[BoostingStyle], budget: Budget
     ) -> tuple[BoostedTrees, dict[str, Any]]:
         """The model, and an account of what was chosen."""
-        tried = budget.part(1 / 2).each(self._try, styles, self._rows)
+        work = self._rows, styles[0].parameters.loss
+        tried = budget.part(1 / 2).each(self._try, styles, *work)
         weights, loss = self._blend(tried)
         kept = [each for each, weight in zip(tried, weights, strict=True) if weight]
         weights = weights[weights > 0].tolist()
-        models, all_parameters = zip(*budget.each(self._refit, kept, self._rows), strict=True)
+        models, all_parameters = zip(*budget.each(self._refit, kept, *work), strict=True)
         for each, parameters, weight, model in zip(
             kept, all_parameters, weights, models, strict=True
         ):
@@ -194,7 +195,8 @@ class Chooser:
         def boost(chosen: tuple[float, BoostingStyle, int], own: Budget) -> BoostedTrees:
             return self._boost(chosen[1], rows, chosen[2], own)
 
-        return _mixed([each[0] for each in self._blended], budget.each(boost, self._blended, rows))
+        models = budget.each(boost, self._blended, rows, self._blended[0][1].parameters.loss)
+        return _mixed([each[0] for each in self._blended], models)
 
 
 def _mixed(weights: Sequence[float], models: Sequence[BoostedTrees]) -> BoostedTrees:

@@ -167,7 +167,8 @@ def find_tests(
         return nothing
     search = _Search(rows, schema, given, parameters)
     quarter = budget.part(1 / 4)
-    plain = quarter.each(lambda fold, own: search.run(fold, search.plain, own), folds, rows)
+    work = rows, parameters.loss
+    plain = quarter.each(lambda fold, own: search.run(fold, search.plain, own), folds, *work)
 
     offered = search.binning.candidates
     is_number = (offered["kind"] == COLUMN) & np.isin(offered["first"], schema.numbers)
@@ -187,7 +188,7 @@ def find_tests(
         gains = search.run(fold, np.r_[search.plain, guessed], own.part(1 / 2), n_drawn)[1]
         return search.run(fold, np.r_[search.plain, _best(guessed, gains, n_kept)], own)
 
-    narrow = budget.each(with_guesses, folds, rows)
+    narrow = budget.each(with_guesses, folds, *work)
     savings = [old[0] - new[0] for old, new in zip(plain, narrow, strict=True)]
     held = np.concatenate([held for _, held in folds])
     if not _are_supported(savings, group_numbers(rows.groups, len(rows))[held]):

@@ -56,7 +56,7 @@ def _has_rarer_left(fit: BoostingFit, parent: int, n_ordered: int) -> bool:
     """By the sum of one over the rows of each side's categories, but for the blank."""
     split = fit.tree.splits[parent]
     feature = split["feature"]
-    histogram = fit.tree.histograms[fit.tree.slots[parent]][fit.shards.starts[feature] :]
+    histogram = fit.tree.histograms[fit.tree.slots[parent]][fit.tree.starts[feature] :]
     blank = fit.tree.blank_codes[fit.binning.candidates[feature]["first"]]
     lead = 0.0
     for i, index in enumerate(fit.tree.orderings[feature // FEATURE_BLOCK][:n_ordered]):
@@ -118,7 +118,7 @@ def _write_test(fit: BoostingFit, parent: int) -> None:
     node["missing_left"] = split["missing_left"]
     for index in range(BINS):
         fit.shards.routes.goes_left[parent, index] = split["missing_left"]
-    histogram = tree.histograms[tree.slots[parent]][fit.shards.starts[feature] :]
+    histogram = tree.histograms[tree.slots[parent]][fit.tree.starts[feature] :]
     n_ordered, _, rare_mass = order_bins(fit, feature, histogram)
     if chosen["cut"] == SUBSET:
         _write_subset(fit, parent, n_ordered, rare_mass)

@@ -165,7 +165,7 @@ class Shards(Bundle):
     identities: UInt32s  # each row's number among the rows of all machines
     bins: Bytes2D  # blocks of features x (rows x FEATURE_BLOCK); no rows if they are sparse
     sparse: SparseBins
-    starts: Int64s  # of each feature in a node's histograms: STRIDE apart, unless rows are sparse
+    starts: Int64s  # of each feature in a shard's histograms: STRIDE apart, if rows are dense
     loss: int
     loss_parameters: Floats
     count_bits: int
@@ -248,6 +248,7 @@ class Tree(Bundle):
     splits: Splits
     depths: Int64s
     slots: Int64s  # where in `histograms` each leaf's are
+    starts: Int64s  # of each feature there
     histograms: Int64s2D
     block_splits: Splits  # blocks of features x the two newest nodes
     orderings: Int64s2D  # blocks of features x BINS, scratch

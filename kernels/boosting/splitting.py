@@ -15,12 +15,17 @@ from ..runtime.levels import VECTOR
 from ..runtime.scalars import int64, low_bits, lowest_one, prefetch, unsigned
 from ..runtime.simd import (
     at_most,
+    compress,
+    count_ones,
     every_other,
     fma,
     largest,
+    last_pair,
+    less,
     load,
     maximum,
     minimum,
+    running_pair_sum,
     small_to_floats,
     splat,
     store,
@@ -29,7 +34,7 @@ from ..runtime.simd import (
 )
 from ..splits.records import SUBSET
 from .constraints import bounded_score, may_test, monotone_score
-from .records import ROOT, STRIDE, BoostingFit, Tree, count_of, hessian_of, newest_nodes
+from .records import ROOT, BoostingFit, Tree, count_of, hessian_of, newest_nodes
 
 # A category is ranked as if it also held this many rows of no gradient. With fewer rows of its
 # own, or fewer than a leaf needs, it goes with the unseen categories.
@@ -40,6 +45,7 @@ _FEW_CUTS = 8  # fewer are evaluated faster one by one
 _GAIN_PER_CATEGORY = 0.8  # dispersions, by chance: 2 / pi on average, and a margin
 _EXCESS_OF_ENCODING = 2.0  # over a plain column, since each fold's noise is in the others' rows
 _PAIRS = 2 * VECTOR
+_AHEAD = 384  # int64s of the histograms that are on their way from memory
 
 Sums = tuple[int, int]  # a gradient and a mass
 
@@ -107,6 +113,24 @@ def _past_noise(score: float) -> float:
 
 
 @inline
+def _accumulate_in_vectors(histogram: Array, n_bins: int, sums: Array) -> int:
+    """As the last loop in `_accumulate`, four bins at a time."""
+    before = zero = splat(0, 8)
+    end = 0
+    for index in range(0, 2 * n_bins, 8):
+        pairs = load(histogram, index, 8)
+        running = running_pair_sum(pairs)
+        has_mass = less(zero, pairs) & 0b10101010
+        kept = has_mass | has_mass >> 1
+        store(sums, end, compress(running + before, kept))
+        end += count_ones(kept)
+        before = before + last_pair(running)
+    for index in range(2 * n_bins + 1, (2 * n_bins + 7) & -8, 2):  # which are past the last bin
+        end -= 2 * (histogram[unsigned(index)] != 0)
+    return end // 2
+
+
+@inline
 def _accumulate(
     fit: BoostingFit, feature: int, histogram: Array, sums: Array
 ) -> tuple[int, int, int]:
@@ -121,10 +145,13 @@ def _accumulate(
         return size, missing_gradient, missing_mass
     n_bins = fit.binning.n_bins[feature]
     size = 0
-    for index in range(n_bins):
-        running = running + load(histogram, 2 * index, 2)
-        store(sums, 2 * size, running)
-        size += histogram[unsigned(2 * index + 1)] != 0
+    if VECTOR == 8:
+        size = _accumulate_in_vectors(histogram, n_bins, sums)
+    else:
+        for index in range(n_bins):
+            running = running + load(histogram, 2 * index, 2)
+            store(sums, 2 * size, running)
+            size += histogram[unsigned(2 * index + 1)] != 0
     return size, histogram[2 * n_bins], histogram[2 * n_bins + 1]
 
 
@@ -273,13 +300,14 @@ def _merge(fit: BoostingFit, feature: int) -> None:
     filled = fit.tree.histograms[fit.tree.slots[node]]
     sibling = fit.tree.histograms[fit.tree.slots[first + n_nodes - 1 if node == first else first]]
     histograms = fit.shards.sample.histograms
-    start = fit.shards.starts[feature]
+    start = fit.tree.starts[feature]
+    shift = fit.shards.starts[feature] - start
     for index in range(start, start + 2 * fit.binning.n_bins[feature] + 2, 8):
-        prefetch(sibling, index + STRIDE)  # the next feature's, as a large tree's leave the cache
-        prefetch(filled, index + STRIDE)
-        sums = load(histograms[0], index, 8)
+        prefetch(sibling, index + _AHEAD)  # as a large tree's leave the cache
+        prefetch(filled, index + _AHEAD)
+        sums = load(histograms[0], index + shift, 8)
         for shard in range(1, len(histograms)):
-            sums = sums + load(histograms[shard], index, 8)
+            sums = sums + load(histograms[shard], index + shift, 8)
         store(sibling, index, load(sibling, index, 8) - sums)
         store(filled, index, sums)
 
@@ -304,7 +332,7 @@ def span_dates(fit: BoostingFit) -> None:
         _merge(fit, date)
         edges = fit.binning.edges[date]
         for side in range(n_nodes):
-            histogram = tree.histograms[tree.slots[first + side]][fit.shards.starts[date] :]
+            histogram = tree.histograms[tree.slots[first + side]][fit.tree.starts[date] :]
             size, _, _ = order_bins(fit, date, histogram)
             bins = tree.orderings[date // FEATURE_BLOCK]
             tree.spans[date, side] = edges[bins[size - 1] - 1] - edges[bins[0]] if size > 1 else 0.0
@@ -336,7 +364,7 @@ def scan(fit: BoostingFit, block: int) -> None:
         if not len(tree.cycles.dates) or tree.cycles.date_of[feature] != feature:
             _merge(fit, feature)
         for side in range(n_nodes):
-            histogram = tree.histograms[tree.slots[first + side]][fit.shards.starts[feature] :]
+            histogram = tree.histograms[tree.slots[first + side]][fit.tree.starts[feature] :]
             if filled == ROOT:
                 _sum_bins(histogram, fit.binning.n_bins[feature], splits[side])
             is_large = count_of(splits[side]["mass"], fit.shards.count_bits) >= 2 * tree.min_leaf

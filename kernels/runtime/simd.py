@@ -360,22 +360,35 @@ def where_set(typing, word, chosen, otherwise):
     return chosen(types.int64, chosen, chosen), generate
 
 
+def _define_running_sum(first_step: int) -> Any:
+    @operation
+    def running(typing, vector):
+        lanes = vector.lanes
+
+        def generate(context, builder, signature, args):
+            add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
+            total = args[0]
+            step = first_step
+            while step < lanes:
+                moved = [lane - step if lane >= step else lanes for lane in range(lanes)]
+                total = add(total, shuffle(builder, total, total.type(None), moved))
+                step *= 2
+            return total
+
+        return vector(vector), generate
+
+    return running
+
+
+running_sum = _define_running_sum(1)  # each lane plus the lanes before it
+running_pair_sum = _define_running_sum(2)  # the same for pairs of lanes
+
+
 @operation
-def running_sum(typing, vector):
-    """Each lane plus the lanes before it."""
-    lanes = vector.lanes
-
-    def generate(context, builder, signature, args):
-        add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
-        total = args[0]
-        step = 1
-        while step < lanes:
-            moved = [lane - step if lane >= step else lanes for lane in range(lanes)]
-            total = add(total, shuffle(builder, total, total.type(None), moved))
-            step *= 2
-        return total
-
-    return vector(vector), generate
+def last_pair(typing, vector):
+    """The last two lanes, in every pair of lanes."""
+    lanes = [vector.lanes - 2, vector.lanes - 1] * (vector.lanes // 2)
+    return vector(vector), lambda _, builder, __, args: shuffle(builder, args[0], args[0], lanes)
 
 
 def _define_comparison(sign: str) -> Any:
