@@ -104,6 +104,18 @@ def test_targets_in_another_order_are_refused():
         fastml.dask.fit(fastml.LinearRegressor(), remote[["a"]], remote.y.sample(frac=1))
 
 
+def test_a_large_table_draws_the_same_samples():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(60_000, 3))
+    values[::1000, 2] = np.nan
+    y = values[:, 0] * values[:, 1] + 3 * np.isnan(values[:, 2]) + rng.normal(size=60_000)
+    model = fastml.BoostingRegressor(4, max_leaf_nodes=6, monotonic_cst={0: 1})
+    local = clone(model).fit(values, y)
+    fastml.dask.fit(model, da.from_array(values, (17_001, 3)), da.from_array(y, 17_001))
+    assert len(local._rates)
+    np.testing.assert_allclose(model.predict(values), local.predict(values), atol=1e-9)
+
+
 def test_values_that_the_sample_misses_keep_their_bins():
     x = np.r_[np.arange(1.0, 9), np.zeros(200_000), np.arange(9.0, 17)]
     model = fastml.BoostingRegressor(1, learning_rate=1, min_samples_leaf=1, l2=0)
