@@ -127,7 +127,7 @@ class BoostingPlan:
 
     @cached_property
     def starts(self) -> Array:
-        """Likewise in a shard's, which dense rows fill at fixed distances."""
+        """Likewise in a part of them, which dense rows fill at fixed distances."""
         if self.is_sparse:
             return self.packed_starts
         return np.arange(self.n_blocks * FEATURE_BLOCK + 1) * STRIDE

@@ -172,7 +172,9 @@ class _BranchRows(BinnedRows):
         if stages & PLANT:
             return shards.sample.block_noise.sum(keepdims=True)
         if stages & FILL:
-            return shards.sample.histograms.sum(axis=0)[self._in_use]
+            return shards.sample.histograms[: shards.request[0]["n_parts"]].sum(axis=0)[
+                self._in_use
+            ]
         if stages & ROUTE:
             return shards.leaf_totals[: 2 * len(self.owners) * N_AMOUNTS]
         return None if stages & UPDATE else shards.totals
@@ -187,7 +189,7 @@ class _BranchRows(BinnedRows):
     def _split(self, stages: int) -> bool:
         if self.shards.request[0]["to_fill"] != NO_NODE:
             sums = self._run_everywhere(stages)
-            self.shards.sample.histograms[1:] = 0
+            self.shards.request["n_parts"] = 1
             self.shards.sample.histograms[0, self._in_use] = sums
         return self._run_alone(SCAN | CHOOSE)
 

@@ -10,6 +10,7 @@ from .records import STRIDE, Shards, is_sparse
 from .sparse import bin_of
 
 _ALL_MEMBERS = 2**FEATURE_BLOCK - 1
+_PART_ROWS = 1024  # the fewest that repay histograms of their own
 _AHEAD = 24  # rows whose bins are on their way from memory while one is added
 
 
@@ -75,10 +76,10 @@ def partition(shards: Shards, shard: int) -> None:
 
 
 @inline
-def _add_rows(shards: Shards, shard: int, block: int, members: int) -> None:
+def _add_rows(shards: Shards, index: int, shard: int, block: int, members: int) -> None:
     """`members` has a bit for each feature of the block that is wanted."""
     sample = shards.sample
-    histograms = sample.histograms[shard][block * FEATURE_BLOCK * STRIDE :]
+    histograms = sample.histograms[index][block * FEATURE_BLOCK * STRIDE :]
     bins = (sample.bins if shards.request[0]["copies"] else shards.bins)[block]
     picked = sample.picked
     start = shards.bounds[shard]
@@ -89,21 +90,31 @@ def _add_rows(shards: Shards, shard: int, block: int, members: int) -> None:
         own_bins = load_word(bins, int64(picked[unsigned(i)]) * FEATURE_BLOCK)
         for member in range(FEATURE_BLOCK):  # a fixed count, so that it unrolls
             if members >> member & 1:
-                index = member * STRIDE + 2 * (own_bins >> 8 * member & 255)
-                store(histograms, index, load(histograms, index, 2) + amounts)
+                cell = member * STRIDE + 2 * (own_bins >> 8 * member & 255)
+                store(histograms, cell, load(histograms, cell, 2) + amounts)
+
+
+@inline
+def count_parts(shards: Shards) -> int:
+    """For the picked rows. Each part's histograms must be cleared, and added to the others'."""
+    n_picked = 0
+    for count in shards.sample.n_picked:
+        n_picked += count
+    return max(min(n_picked // _PART_ROWS, shards.n_training), 1)
 
 
 @part
-def fill(shards: Shards, binning: Binning, shard: int, block: int) -> None:
-    """Sum the picked rows by bin, for one block of features."""
+def fill(shards: Shards, binning: Binning, index: int, block: int) -> None:
+    """Sum the picked rows of one part by bin, for one block of features."""
     first = block * FEATURE_BLOCK
     members = 0
     for feature in range(first, min(first + FEATURE_BLOCK, len(binning.n_bins))):
         if shards.active[feature]:
             members |= 1 << (feature - first)
-            for index in range(0, 2 * binning.n_bins[feature] + 2, 8):
-                store(shards.sample.histograms[shard], feature * STRIDE + index, splat(0, 8))
-    if members == _ALL_MEMBERS:  # as a constant, it spares the loop its tests
-        _add_rows(shards, shard, block, _ALL_MEMBERS)
-    elif members:
-        _add_rows(shards, shard, block, members)
+            for cell in range(0, 2 * binning.n_bins[feature] + 2, 8):
+                store(shards.sample.histograms[index], feature * STRIDE + cell, splat(0, 8))
+    for shard in range(index, shards.n_training, shards.request[0]["n_parts"]):
+        if members == _ALL_MEMBERS:  # as a constant, it spares the loop its tests
+            _add_rows(shards, index, shard, block, _ALL_MEMBERS)
+        elif members:
+            _add_rows(shards, index, shard, block, members)

@@ -69,6 +69,7 @@ REQUEST = np.dtype(
         ("overflows", "i8"),  # whether any of its steps is beyond a float
         ("node", "i8"),  # to part
         ("to_fill", "i8"),  # the node whose histograms are wanted then, or NO_NODE
+        ("n_parts", "i8"),  # that they are made in, each from some of the shards
     ]
 )
 
@@ -141,7 +142,7 @@ class Sample(Bundle):
     picked_rounded: Int64s
     n_picked: Int64s
     block_noise: Floats  # for each block of rows: the variance that the draw adds to its gradient
-    histograms: Int64s2D  # shards x all the features' sums
+    histograms: Int64s2D  # parts x all the features' sums
 
 
 class Routes(Bundle):
@@ -165,7 +166,7 @@ class Shards(Bundle):
     identities: UInt32s  # each row's number among the rows of all machines
     bins: Bytes2D  # blocks of features x (rows x FEATURE_BLOCK); no rows if they are sparse
     sparse: SparseBins
-    starts: Int64s  # of each feature in a shard's histograms: STRIDE apart, if rows are dense
+    starts: Int64s  # of each feature in a part's histograms: STRIDE apart, if rows are dense
     loss: int
     loss_parameters: Floats
     count_bits: int

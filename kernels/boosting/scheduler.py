@@ -10,7 +10,7 @@ from ..runtime.scalars import low_bits
 from . import sparse
 from .derivatives import differentiate, sum_means
 from .growth import choose
-from .histograms import fill, partition
+from .histograms import count_parts, fill, partition
 from .pruning import prune
 from .quantiles import find_quantile, gather, place_groups, sum_exponents
 from .records import NO_NODE, BoostingFit, count_leaves, is_sparse
@@ -63,8 +63,8 @@ def _take_tasks(fit: BoostingFit, n_looks: int) -> None:
         elif stage == FILL and is_sparse(shards):
             sparse.fill(shards, task)
         elif stage == FILL:
-            block, shard = divmod(task, shards.n_training)
-            fill(shards, fit.binning, shard, block)
+            block, index = divmod(task, shards.request[0]["n_parts"])
+            fill(shards, fit.binning, index, block)
         elif stage == SCAN:
             scan(fit, task)
         elif stage == ROUTE:
@@ -122,7 +122,8 @@ def _split(fit: BoostingFit, stages: int) -> bool:
         if stages & PARTITION:
             _share(fit, PARTITION, shards.n_training)
         if stages & FILL:
-            _share(fit, FILL, shards.n_training * (1 if is_sparse(shards) else n_blocks))
+            n_parts = shards.request[0]["n_parts"] = count_parts(shards)
+            _share(fit, FILL, n_parts * (1 if is_sparse(shards) else n_blocks))
         if stages & SCAN:
             if len(fit.tree.cycles.dates):
                 span_dates(fit)

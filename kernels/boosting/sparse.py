@@ -42,22 +42,11 @@ def bin_of(cells: SparseBins, row: int, feature: int) -> int:
     return int64(cells.zero_bins[unsigned(feature)])
 
 
-@part
-def fill(shards: Shards, shard: int) -> None:
-    """Sum the picked rows by bin, for all the features. Every row starts in the bins of zero, and
-    each of its cells moves it to another."""
+@inline
+def _move_rows(shards: Shards, shard: int, histograms: Array) -> None:
     cells = shards.sparse
     sample = shards.sample
-    histograms = sample.histograms[shard]
-    picks = range(shards.bounds[shard], shards.bounds[shard] + sample.n_picked[shard])
-    total = splat(0, 2)
-    for i in picks:
-        total = total + load(sample.picked_rounded, 2 * i, 2)
-    for index in range(len(histograms)):
-        histograms[index] = 0
-    for feature, zero_bin in enumerate(cells.zero_bins):
-        store(histograms, shards.starts[feature] + 2 * int64(zero_bin), total)
-    for i in picks:
+    for i in range(shards.bounds[shard], shards.bounds[shard] + sample.n_picked[shard]):
         amounts = load(sample.picked_rounded, 2 * i, 2)
         row = int64(sample.picked[i])
         for cell in range(cells.row_starts[row], cells.row_starts[row + 1]):
@@ -66,6 +55,25 @@ def fill(shards: Shards, shard: int) -> None:
             store(histograms, index, load(histograms, index, 2) + amounts)
             index = shards.starts[feature] + 2 * int64(cells.zero_bins[feature])
             store(histograms, index, load(histograms, index, 2) - amounts)
+
+
+@part
+def fill(shards: Shards, index: int) -> None:
+    """Sum the picked rows of one part by bin, for all the features. Every row starts in the bins of
+    zero, and each of its cells moves it to another."""
+    sample = shards.sample
+    histograms = sample.histograms[index]
+    own_shards = range(index, shards.n_training, shards.request[0]["n_parts"])
+    total = splat(0, 2)
+    for shard in own_shards:
+        for i in range(shards.bounds[shard], shards.bounds[shard] + sample.n_picked[shard]):
+            total = total + load(sample.picked_rounded, 2 * i, 2)
+    for cell in range(len(histograms)):
+        histograms[cell] = 0
+    for feature, zero_bin in enumerate(shards.sparse.zero_bins):
+        store(histograms, shards.starts[feature] + 2 * int64(zero_bin), total)
+    for shard in own_shards:
+        _move_rows(shards, shard, histograms)
 
 
 @part

@@ -293,21 +293,22 @@ def _evaluate(fit: BoostingFit, node: int, feature: int, histogram: Array, split
 
 @inline
 def _merge(fit: BoostingFit, feature: int) -> None:
-    """Add up the shards' histograms for the node that was filled, and take that from its parent's,
+    """Add up the parts' histograms for the node that was filled, and take that from its parent's,
     which its sibling holds. The root has no sibling but itself."""
     node = fit.shards.request[0]["to_fill"]
     first, n_nodes = newest_nodes(fit)
     filled = fit.tree.histograms[fit.tree.slots[node]]
     sibling = fit.tree.histograms[fit.tree.slots[first + n_nodes - 1 if node == first else first]]
     histograms = fit.shards.sample.histograms
+    n_parts = fit.shards.request[0]["n_parts"]
     start = fit.tree.starts[feature]
     shift = fit.shards.starts[feature] - start
     for index in range(start, start + 2 * fit.binning.n_bins[feature] + 2, 8):
         prefetch(sibling, index + _AHEAD)  # as a large tree's leave the cache
         prefetch(filled, index + _AHEAD)
         sums = load(histograms[0], index + shift, 8)
-        for shard in range(1, len(histograms)):
-            sums = sums + load(histograms[shard], index + shift, 8)
+        for other in range(1, n_parts):
+            sums = sums + load(histograms[other], index + shift, 8)
         store(sibling, index, load(sibling, index, 8) - sums)
         store(filled, index, sums)
 
