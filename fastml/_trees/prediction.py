@@ -29,7 +29,7 @@ def descend(
     steps = tree.steps
 
     def job(counter: Array, _: int) -> None:
-        moving = np.empty(traverse.GROUP, np.int64)
+        moving = np.empty(2 * traverse.GROUP, np.int64)
         traverse.descend(counter, moving, table, tree.for_kernels, steps, root, levels, indices)
 
     threads.share(job, n_threads, 5 * len(table) * min(levels, 20))
@@ -88,9 +88,10 @@ def add_trees(
     for_kernels = trees.for_kernels
 
     def walk(counter: Array, _: int) -> None:
-        scratch = np.empty((2, _block_height(table, n_threads)), np.int64)
+        indices = np.empty(_block_height(table, n_threads), np.int64)
+        moving = np.empty(2 * traverse.GROUP, np.int64)
         starts = trees.starts[first:end]
-        traverse.add_trees(counter, scratch, table, for_kernels, steps, starts, totals)
+        traverse.add_trees(counter, indices, moving, table, for_kernels, steps, starts, totals)
 
     def mask(counter: Array, _: int) -> None:
         masks.add_trees(counter, new_block(width), table, for_kernels, first, end, totals)

@@ -7,14 +7,15 @@ move. They are few enough to stay in the level-1 cache, and the tree stays in th
 import numpy as np
 
 from ..runtime.atomics import claim_blocks
-from ..runtime.bundle import Array, Cells, Counter, Floats2D, Int64s, Int64s2D, UInt32s
+from ..runtime.bundle import Array, Cells, Counter, Floats2D, Int64s, UInt32s
 from ..runtime.jit import helper, inline, kernel
 from ..runtime.scalars import int64, low_bits, prefetch, unsigned
 from ..splits.kinds import COLUMN, goes_right
 from .records import SEVERAL, Steps, Trees
 
-GROUP = 128  # rows that move together
+GROUP = 256  # rows that move together
 _TO_THE_LEAVES = 2**62  # levels
+_SHORT_ROW = 256  # bytes, of which a walk reads most cache lines, so they are fetched ahead
 _LEAF = 0  # a step's word
 
 
@@ -49,7 +50,8 @@ def _full_step(trees: Trees, root: int, index: int, rows: Array, row: int) -> in
 def _descend(
     trees: Trees, steps: Steps, root: int, rows: Array, levels: int, indices: Array, moving: Array
 ) -> None:
-    """`moving` holds `index << 32 | row` for the rows that are not yet known to be at a leaf.
+    """`moving` holds `index << 32 | row` for the rows that are not yet known to be at a leaf, and
+    after a GROUP of those, for the ones that need a full node.
 
     No store's address depends on a load, which some processors would make the next load wait for.
     """
@@ -60,7 +62,7 @@ def _descend(
     for row in range(n_moving):
         moving[row] = int64(indices[row]) << 32 | row
     while n_moving and levels:
-        n_kept = 0
+        n_kept = n_undecided = 0
         for i in range(n_moving):
             index = moving[i] >> 32
             row = moving[i] & low_bits(32)
@@ -72,10 +74,17 @@ def _descend(
                 continue
             threshold = own_steps[unsigned(index)]["threshold"]
             value = np.float32(rows[unsigned(row), unsigned(word >> offset_bits)])
-            if (value < threshold) | (value > threshold):
-                child = index + (word & offset_mask) + (value > threshold)
-            else:
-                child = _full_step(trees, root, index, rows, row)
+            if not (value < threshold) | (value > threshold):
+                moving[unsigned(GROUP + n_undecided)] = moving[i]
+                n_undecided += 1
+                continue
+            child = index + (word & offset_mask) + (value > threshold)
+            prefetch(own_steps, child)
+            moving[unsigned(n_kept)] = child << 32 | row
+            n_kept += 1
+        for entry in moving[GROUP : GROUP + n_undecided]:  # apart, to leave that loop its registers
+            row = entry & low_bits(32)
+            child = _full_step(trees, root, entry >> 32, rows, row)
             prefetch(own_steps, child)
             moving[unsigned(n_kept)] = child << 32 | row
             n_kept += 1
@@ -115,7 +124,8 @@ def _add_leaf(trees: Trees, steps: Steps, leaf: int, totals: Array, row: int) ->
 @kernel
 def add_trees(
     counter: Counter,
-    scratch: Int64s2D,
+    indices: Int64s,
+    moving: Int64s,
     table: Cells,
     trees: Trees,
     steps: Steps,
@@ -123,8 +133,6 @@ def add_trees(
     totals: Floats2D,
 ) -> None:
     """Add the leaves of the trees with those roots to each row's totals, in that order."""
-    indices = scratch[0]
-    moving = scratch[1]
     for start in claim_blocks(counter, len(table), len(indices)):
         block = table[start : start + len(indices)]
         for root in roots:
@@ -132,6 +140,9 @@ def add_trees(
                 indices[row] = 0
             for top in range(0, len(block), GROUP):
                 rows = block[top : top + GROUP]
+                if rows.shape[1] * rows.itemsize <= _SHORT_ROW:
+                    for cell in range(rows.size, 2 * rows.size, 64 // rows.itemsize):
+                        prefetch(rows, cell)
                 _descend(trees, steps, root, rows, _TO_THE_LEAVES, indices[top:], moving)
             for row in range(len(block)):
                 _add_leaf(trees, steps, root + int64(indices[row]), totals, start + row)
