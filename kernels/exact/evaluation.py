@@ -19,7 +19,7 @@ from .bytes.keys import find_missing, read_keys
 from .categories import average_categories, trust_in_categories
 from .comparisons import evaluate_truths
 from .monotone import is_constrained, order_for
-from .numbers import CONSTANT, KEYED, list_missing, numbers_to_keys, read_candidate
+from .numbers import CONSTANT, KEYED, fetch, list_missing, numbers_to_keys, read_candidate
 from .records import (
     BIN,
     BYTE,
@@ -85,7 +85,9 @@ def evaluate_sorted(
     if rank_of(entries[cut + 1]) == MISSING_RANK:  # only the missing values go right
         below = np.inf
     elif fit.tree.list_of[candidate] != NOWHERE:
-        below = _number_at(fit, node, candidate, entries[cut] & INDEX_MASK, scratch)
+        below = float(rank_of(entries[cut]))
+        for entry in entries[cut : cut + 2]:  # whose values the threshold will need
+            fetch(fit.table, candidate, fit.tree.rows[node["start"] + (entry & INDEX_MASK) :][:1])
     else:
         below = scratch.numbers[cut]
     record_split(search, candidate, cost, below, missing_left)

@@ -117,8 +117,9 @@ def _grow_subtree(fit: Fit, search: Any, max_depth: int, scratch: Scratch) -> bo
             continue
         left = _take_children(scratch)
         split(fit, search, left, scratch)
-        for which in range(len(tree.lists)):
-            split_list(tree, which, left, scratch)
+        if tree.open[left] or tree.open[left + 1]:
+            for which in range(len(tree.lists)):
+                split_list(tree, which, left, scratch)
         # The smaller child goes on top, so that no more than log2(rows) ever wait.
         smaller, larger = left + 1, left
         if tree.summaries[left]["size"] < tree.summaries[left + 1]["size"]:

@@ -21,7 +21,7 @@ from ..runtime.simd import (
     compress,
     count_ones,
     equal,
-    gather,
+    gather_eight,
     largest,
     load,
     maximum,
@@ -39,6 +39,7 @@ from .monotone import hand_down
 from .numbers import extremes, read_candidate, read_sums
 from .records import (
     INDEX_MASK,
+    MISSING_RANK,
     NO_RANK,
     NOWHERE,
     Fit,
@@ -47,6 +48,7 @@ from .records import (
     Table,
     Tree,
     has_ranks,
+    rank_of,
     span_of,
 )
 from .summary import summarise
@@ -60,9 +62,14 @@ def midpoint(low: float, high: float) -> float:
 
 
 @inline
+def _is_listed(fit: Fit, search: Any) -> bool:
+    return fit.tree.list_of[search["candidate"]] != NOWHERE
+
+
+@inline
 def _is_ranked(fit: Fit, search: Any) -> bool:
     is_learnt = search["candidate"] == len(fit.table.candidates)
-    return not is_learnt and has_ranks(fit.table, search["candidate"])
+    return _is_listed(fit, search) or (not is_learnt and has_ranks(fit.table, search["candidate"]))
 
 
 @inline
@@ -126,30 +133,35 @@ def _choose_sides(search: Any, size: int, moves: Array, scratch: Scratch) -> tup
 
 
 @inline
-def _partition(tree: Tree, node: Any, n_left: int, scratch: Scratch) -> None:
-    """Part the rows, with their targets and weights, by their `moves`."""
-    rows = tree.rows[span_of(node)]
-    targets = tree.targets[span_of(node)]
-    weights = tree.weights[span_of(node)]
+def _part(values: Array, moves: Array, rights: Array) -> None:
+    """Part one array by its rows' `moves`."""
+    n_done = n_left = 0
+    if VECTOR == 8:
+        n_done = len(values) & -8
+        for i in range(0, n_done, 8):
+            lefts = moves[unsigned(i >> 5)] >> (i & 31) & 255
+            block = load(values, i, 8)
+            store(values, n_left, compress(block, lefts))
+            store(rights, i - n_left, compress(block, ~lefts))
+            n_left += count_ones(lefts)
+    for i in range(n_done, len(values)):  # writes both sides, and keeps one, to avoid a branch
+        value = values[unsigned(i)]
+        values[unsigned(n_left)] = value
+        rights[unsigned(i - n_left)] = value
+        n_left += moves[unsigned(i >> 5)] >> (i & 31) & 1
+    for i in range(len(values) - n_left):
+        values[unsigned(n_left + i)] = rights[i]
+
+
+@inline
+def _partition(fit: Fit, node: Any, scratch: Scratch) -> None:
+    """Part the rows, with their targets and weights."""
+    tree = fit.tree
     moves = tree.moves[span_of(node)]
-    left, right = 0, n_left
-    for start in range(0, len(rows), 32):
-        word = moves[unsigned(start >> 5)]
-        for i in range(unsigned(start), unsigned(min(start + 32, len(rows)))):
-            goes_left = word & 1
-            word >>= 1
-            index = unsigned(right + (left - right) * goes_left)
-            scratch.buckets[index] = rows[i]
-            scratch.centred[index] = targets[i]
-            scratch.weights[index] = weights[i]
-            left += goes_left
-            right += 1 - goes_left
-    for i in range(len(rows)):
-        rows[i] = scratch.buckets[i]
-    for i in range(len(rows)):
-        targets[i] = scratch.centred[i]
-    for i in range(len(rows)):
-        weights[i] = scratch.weights[i]
+    _part(tree.rows[span_of(node)], moves, scratch.buckets)
+    _part(tree.targets[span_of(node)], moves, scratch.centred)
+    if not fit.targets.unit:
+        _part(tree.weights[span_of(node)], moves, scratch.weights)
 
 
 @part
@@ -161,6 +173,16 @@ def _ranks_as_numbers(fit: Fit, search: Search, rows: UInt32s, scratch: Scratch)
     ranks = scratch.batch_ranks[start_of(search["member"], len(rows)) :]
     for i in range(len(rows)):
         scratch.numbers[i] = np.nan if ranks[i] == NO_RANK else np.int32(ranks[i])
+
+
+@inline
+def _list_as_numbers(fit: Fit, search: Any, scratch: Scratch) -> None:
+    """Its ranks are in the cache, where the column's values are far apart."""
+    tree = fit.tree
+    entries = tree.lists[tree.list_of[search["candidate"]]]
+    for entry in entries[span_of(tree.summaries[search["node"]])]:
+        rank = rank_of(entry)
+        scratch.numbers[unsigned(entry & INDEX_MASK)] = np.nan if rank == MISSING_RANK else rank
 
 
 @inline
@@ -176,7 +198,9 @@ def _write_test(fit: Fit, search: Any, rows: Array, scratch: Scratch) -> int:
     test["kind"] = chosen["kind"]
     test["first"] = chosen["first"]
     test["second"] = chosen["second"]
-    if _is_ranked(fit, search):
+    if _is_listed(fit, search):
+        _list_as_numbers(fit, search, scratch)
+    elif _is_ranked(fit, search):
         _ranks_as_numbers(fit, search, rows, scratch)
     elif fit.limits.random_cuts and search["member"] != NOWHERE:
         numbers = scratch.batch_numbers[start_of(search["member"], len(rows)) :]
@@ -213,7 +237,7 @@ def split(fit: Fit, search: Search, left: int, scratch: Scratch) -> None:
     else:
         test["threshold"] = _threshold(fit, search, rows, scratch)
 
-    _partition(tree, node, n_left, scratch)
+    _partition(fit, node, scratch)
     summarise(fit, left, node["start"], n_left, node["depth"] + 1, scratch)
     summarise(fit, left + 1, node["start"] + n_left, len(rows) - n_left, node["depth"] + 1, scratch)
     if len(tree.bounds):
@@ -230,7 +254,7 @@ def _part_in_vectors(entries: Array, size: int, moves: Array, rights: Array) -> 
     for i in range(0, size, 8):
         block = load(entries, i, 8)
         indices = block & splat(INDEX_MASK, 8)
-        words = gather(moves, indices >> splat(5, 8))
+        words = gather_eight(moves, entries, i, 5)
         up_to_row = words << (splat(63, 8) - (indices & splat(31, 8)))
         lefts_so_far = (words >> splat(32, 8)) + count_ones(up_to_row)
         go_right = at_most(up_to_row, splat(2**63 - 1, 8))

@@ -63,10 +63,7 @@ SEARCH = np.dtype(
         ("candidate", "i8"),  # or NO_SPLIT
         ("member", "i8"),  # its place in the batch that the scratch holds, or NOWHERE
         ("cost", "f8"),
-        (
-            "below",
-            "f8",
-        ),  # rows go left up to this number, or this rank if the candidate `has_ranks`
+        ("below", "f8"),  # rows go left up to this number; or rank, if it has ranks or a list
         ("missing_left", "i8"),
         ("ordering", "i8"),  # the class or the target that ranked the categories
     ],

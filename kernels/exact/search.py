@@ -199,6 +199,13 @@ def _evaluate_one(
         evaluate_random_cut(fit, node, search, candidate, _seed_of(fit, node) - candidate, scratch)
 
 
+@inline
+def _is_settled(node: Any, search: Any, candidate: int) -> bool:
+    """Whether an earlier candidate has a perfect split, as the first does for any two rows."""
+    is_earlier = NO_SPLIT < search["candidate"] <= candidate
+    return is_earlier and search["cost"] <= node["tolerance"]
+
+
 @helper
 def _evaluate_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratch: Scratch) -> None:
     """Evaluate the candidates from `begin` to `end`."""
@@ -215,6 +222,8 @@ def _evaluate_run(fit: Fit, node: Any, search: Any, begin: int, end: int, scratc
         else:
             if _may_win(fit, node, search, candidate, scratch):
                 _evaluate_one(fit, node, search, candidate, method, scratch)
+            elif _is_settled(node, search, candidate):
+                return
             candidate += 1
 
 

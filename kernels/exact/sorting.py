@@ -5,6 +5,7 @@ import numpy as np
 from ..runtime.bundle import Array, Int64s
 from ..runtime.jit import inline, part
 from ..runtime.scalars import int64, unsigned
+from ..runtime.simd import equal, largest, load, maximum, minimum, smallest, splat, where_less
 from .records import HIDE, MISSING_RANK, Scratch
 
 ALL_KEYS = -1, 2**16  # a range of keys that sets no row aside
@@ -50,13 +51,18 @@ def _set_aside(entries: Array, key_range: tuple[int, int], scratch: Scratch) -> 
 
 @inline
 def _finite_range(numbers: Array) -> tuple[float, float, bool]:
-    """The lowest and highest finite numbers, and whether all the numbers are equal."""
-    low, high = np.inf, -np.inf
-    constant = True
-    for number in numbers:
-        low = number if -np.inf < number < low else low
-        high = number if high < number < np.inf else high
-        constant &= number == numbers[0]
+    """The lowest and highest finite numbers, and whether all are equal. There are at least 8."""
+    lowest = splat(-np.inf, 8)
+    highest = splat(np.inf, 8)
+    lows, highs = highest, lowest
+    first = splat(numbers[0], 8)
+    differing = 0
+    for start in range(0, len(numbers), 8):
+        block = load(numbers, min(start, len(numbers) - 8), 8)
+        lows = minimum(where_less(lowest, block, block, highest), lows)
+        highs = maximum(where_less(block, highest, block, lowest), highs)
+        differing |= equal(block, first) ^ 255
+    low, high, constant = smallest(lows), largest(highs), differing == 0
     if low > high:
         return 0.0, 0.0, constant
     return low, high, constant

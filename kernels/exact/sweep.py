@@ -13,7 +13,17 @@ import numpy as np
 from ..runtime.bundle import Array, Int64s
 from ..runtime.jit import inline, part
 from ..runtime.scalars import unsigned
-from ..runtime.simd import at_most, convert, gather, load, running_sum, splat, total, where_less
+from ..runtime.simd import (
+    convert,
+    first_lane,
+    gather_eight,
+    last_lane,
+    less,
+    load,
+    running_sum,
+    splat,
+    where_less,
+)
 from .criteria.squared_error import explained
 from .monotone import Order, keeps
 from .records import INDEX_MASK, MISSING_RANK, Fit, Scratch, Summary, Targets, rank_of
@@ -60,15 +70,41 @@ def surplus(total: Any, left: Any, right: Any, needed: Any) -> Any:
 
 
 @inline
-def _centred(targets: Targets, node: Any, block: Any, scratch: Scratch) -> Any:
+def _centred(targets: Targets, node: Any, entries: Array, start: int, scratch: Scratch) -> Any:
     """The centred targets of eight entries. With two classes, a row's index tells its class."""
-    indices = block & splat(INDEX_MASK, 8)
     if not targets.criterion.has_classes:
-        return gather(scratch.centred, indices)
+        return gather_eight(scratch.centred, entries, start, 0)
+    indices = load(entries, start, 8) & splat(INDEX_MASK, 8)
     boundary = splat(np.float64(scratch.class_ends[0]), 8)
     zeros = splat(-node["mean"], 8)
     ones = splat(1 - node["mean"], 8)
     return where_less(convert(indices, np.float64), boundary, zeros, ones)
+
+
+@inline
+def _pass_cuts(
+    targets: Targets,
+    node: Any,
+    entries: Array,
+    left: tuple[float, float],
+    needed: float,
+    scratch: Scratch,
+) -> tuple[int, float]:
+    """Pass eight cuts at once, while none gains enough. `left` is the weight and the total before
+    the entries, whose weights are 1. Returns how many were passed, and the total after them."""
+    lefts = splat(left[0], 8) + load(_ONE_TO_EIGHT, 0, 8)
+    before = splat(left[1], 8)
+    whole = splat(node["weight"], 8)
+    start = 0
+    while start + 8 < len(entries):
+        running = running_sum(_centred(targets, node, entries, start, scratch))
+        surpluses = surplus(before + running, lefts, whole - lefts, splat(needed, 8))
+        if less(splat(0.0, 8), surpluses):
+            break
+        before = before + last_lane(running)
+        lefts = lefts + splat(8.0, 8)
+        start += 8
+    return start, first_lane(before)
 
 
 @part
@@ -91,16 +127,14 @@ def sweep_from_the_left(
         left_total += scratch.weights[entry & INDEX_MASK] * scratch.centred[entry & INDEX_MASK]
     best_cost, best_cut = to_beat, NO_CUT
     needed = (node["cost"] - to_beat) / (factor * whole)
-    for start in range(0, end - 1, 8):
-        if targets.unit and start + 8 < end:  # pass eight cuts at once, if none gains enough
-            steps = _centred(targets, node, load(entries, start, 8), scratch)
-            totals = splat(left_total, 8) + running_sum(steps)
-            lefts = splat(left, 8) + load(_ONE_TO_EIGHT, 0, 8)
-            surpluses = surplus(totals, lefts, splat(whole, 8) - lefts, splat(needed, 8))
-            if not at_most(splat(0.0, 8), surpluses):
-                left += 8
-                left_total += total(steps)
-                continue
+    start = 0
+    while start < end - 1:
+        if targets.unit and start + 8 < end:
+            passed, left_total = _pass_cuts(
+                targets, node, entries[start:end], (left, left_total), needed, scratch
+            )
+            start += passed
+            left += passed
         for cut in range(start, min(start + 8, end - 1)):
             index = unsigned(entries[unsigned(cut)] & INDEX_MASK)
             weight = 1.0 if targets.unit else scratch.weights[index]
@@ -113,6 +147,7 @@ def sweep_from_the_left(
                 gain = factor * (explained(left, left_total) + explained(right, left_total))
                 best_cost, best_cut = node["cost"] - gain, cut
                 needed = (gain + node["tolerance"]) / (factor * whole)
+        start += 8
     return best_cost, best_cut
 
 

@@ -74,14 +74,35 @@ def gather(typing, array, indices):
 
 
 @operation
+def gather_eight(typing, array, entries, start, shift):
+    """`array[index >> shift]`, where each index is the low half of one of eight int64 `entries`.
+    Reading those one by one is quicker than taking them out of a vector."""
+    vector = Vector(array.dtype, 8)
+
+    def generate(context, builder, signature, args):
+        data = context.make_array(array)(context, builder, args[0]).data
+        first = builder.gep(context.make_array(entries)(context, builder, args[1]).data, [args[2]])
+        result = context.get_value_type(vector)(None)
+        for lane in range(8):
+            entry = builder.load(builder.gep(first, [INT64(lane)]))
+            index = builder.lshr(builder.and_(entry, INT64(2**32 - 1)), args[3])
+            value = builder.load(builder.gep(data, [index]))
+            result = builder.insert_element(result, value, INT32(lane))
+        return result
+
+    return vector(array, entries, types.intp, types.int64), generate
+
+
+@operation
 def compress(typing, vector, word):
-    """The integer lanes whose bits are set in a word, moved to the front. Slow without AVX-512."""
+    """The lanes whose bits are set in a word, moved to the front. Slow without AVX-512."""
     lanes = vector.lanes
 
     def generate(context, builder, signature, args):
         bits = builder.trunc(args[1], ir.IntType(lanes))
         mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes))
-        name = f"llvm.experimental.vector.compress.v{lanes}i{vector.dtype.bitwidth}"
+        kind = "f" if isinstance(vector.dtype, types.Float) else "i"
+        name = f"llvm.experimental.vector.compress.v{lanes}{kind}{vector.dtype.bitwidth}"
         return call(builder, name, args[0].type, args[0], mask, args[0])
 
     return vector(vector, types.int64), generate
@@ -382,6 +403,21 @@ def _define_running_sum(first_step: int) -> Any:
 
 running_sum = _define_running_sum(1)  # each lane plus the lanes before it
 running_pair_sum = _define_running_sum(2)  # the same for pairs of lanes
+
+
+@operation
+def first_lane(typing, vector):
+    """As a number."""
+    return vector.dtype(vector), lambda _, builder, __, args: builder.extract_element(
+        args[0], INT32(0)
+    )
+
+
+@operation
+def last_lane(typing, vector):
+    """In every lane."""
+    lanes = [vector.lanes - 1] * vector.lanes
+    return vector(vector), lambda _, builder, __, args: shuffle(builder, args[0], args[0], lanes)
 
 
 @operation
