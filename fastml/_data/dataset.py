@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from fastml._core.atomic import FilePath, replacing
 from fastml._core.docstrings import documented
 from fastml._core.names import find_columns
+from fastml._data.csv.numeric import NumericFile, read_numeric
 from fastml._data.csv.reader import open_csv
 from fastml._data.csv.totals import without_totals
 from fastml._data.csv.writer import write_csv
@@ -51,8 +52,8 @@ class Dataset:
     """
 
     _header: tuple[str, ...]
-    _table: pa.Table
     _notation: Notation
+    _numeric: NumericFile | None = None  # if it holds only numbers, whose text is made on demand
 
     def __init__(self, rows: Iterable[Sequence[str]]) -> None:
         listed = [] if rows is None or isinstance(rows, str | os.PathLike) else list(rows)
@@ -75,11 +76,19 @@ class Dataset:
         sample = listed[1 : 2 + SAMPLED_CELLS // len(self._header)]
         self._notation = Notation(shown=shown_mark(cell for row in sample for cell in row))
 
+    @cached_property
+    def _table(self) -> pa.Table:
+        assert self._numeric
+        return self._numeric.text()
+
     @classmethod
-    def _of(cls, header: Iterable[str], table: pa.Table, notation: Notation) -> Self:
+    def _of(cls, header: Iterable[str], table: pa.Table | NumericFile, notation: Notation) -> Self:
         dataset = cls.__new__(cls)
         dataset._header = tuple(header)
-        dataset._table = table
+        if isinstance(table, NumericFile):
+            dataset._numeric = table
+        else:
+            dataset._table = table
         dataset._notation = notation
         return dataset
 
@@ -123,6 +132,8 @@ class Dataset:
             The file's header and rows.
         """
         with open_csv(path, delimiter, decimal, encoding, skip_rows, missing, header) as reader:
+            if numeric := read_numeric(os.fspath(path), reader.layout, reader.first_lines):
+                return cls._of(reader.header, numeric, reader.layout.notation)
             table = pa.concat_tables(reader)
             names = reader.header
         width = len(names)  # less what trailing delimiters make
@@ -163,7 +174,7 @@ class Dataset:
         return _Rows(self._table)
 
     def __len__(self) -> int:
-        return len(self._table)
+        return len(self._numeric.column(0) if self._numeric else self._table)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Dataset):
@@ -208,7 +219,7 @@ class Dataset:
         if not indices:
             raise ValueError(f"names must be a list of at least one column, not {names!r}.")
         header = (self._header[index] for index in indices)
-        return self._of(header, self._table.select(indices), self._notation)
+        return self._of(header, (self._numeric or self._table).select(indices), self._notation)
 
     def _take(self, rows: np.ndarray) -> Self:
         return self._of(self._header, self._table.take(rows), self._notation)
@@ -260,9 +271,14 @@ class Dataset:
     def _numbers(self) -> np.ndarray:
         """All the cells as float64, none of them missing."""
         from fastml._core import threads  # which loads Numba
+        from fastml._data.by_column import by_row
 
-        values = np.empty(self._table.shape)
         width = len(self._header)
+        if self._numeric:
+            values = by_row(list(map(self._numeric.column, range(width))), len(self))
+            if not np.isnan(values.min()):
+                return values
+        values = np.empty(self._table.shape)
         batches = self._table.to_batches(max(_BATCH_CELLS // width, 256))
 
         def convert(batch: pa.RecordBatch, start: int) -> bool:

@@ -177,6 +177,8 @@ class Frame:
         """With `as_text`, a Dataset's cells stay text even if they read as numbers."""
         table = self._table
         label = label or f"column {self.header[index]!r}"
+        if isinstance(table, Dataset) and table._numeric and not as_text:
+            return Numbers(table._numeric.column(index), label, table._notation.plain_style)
         if isinstance(table, Dataset):
             return _from_text(table._table[index], table._notation, label, as_text)
         if isinstance(table, pa.Table | pa.RecordBatch):

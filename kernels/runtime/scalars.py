@@ -31,6 +31,28 @@ def lowest_one(typing, word):
 
 
 @operation
+def leading_zeros(typing, word):
+    """Of a uint64 that is not zero."""
+
+    def generate(context, builder, signature, args):
+        return builder.ctlz(args[0], cgutils.true_bit)
+
+    return types.int64(types.uint64), generate
+
+
+@operation
+def high_product(typing, left, right):
+    """The upper 64 bits of the product of two uint64s."""
+
+    def generate(context, builder, signature, args):
+        wide = ir.IntType(128)
+        product = builder.mul(builder.zext(args[0], wide), builder.zext(args[1], wide))
+        return builder.trunc(builder.lshr(product, wide(64)), INT64)
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+@operation
 def low_bits(typing, count):
     """A word whose lowest `count` bits are set, or all of them if `count` is 64 or more."""
 

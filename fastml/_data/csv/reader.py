@@ -112,7 +112,7 @@ class CsvReader:
                 f"{name} has {len(self.header):,} columns, and the limit is {MAX_COLUMNS:,}."
             )
         self._characters_before = 0  # the present chunk, and after the header
-        self._unread = "".join(head[self.layout.first_line :])
+        self.first_lines = "".join(head[self.layout.first_line :])  # of the data
 
     def _read_line(self) -> str:
         line = self._text.readline(MAX_LINE + 1)
@@ -134,7 +134,7 @@ class CsvReader:
         return lines
 
     def __iter__(self) -> Iterator[pa.Table]:
-        chunk = self._unread + self._text.read(_CHUNK) + self._read_line() or "\n"
+        chunk = self.first_lines + self._text.read(_CHUNK) + self._read_line() or "\n"
         while chunk:
             if '"' in chunk and (self.layout.padded or not self._quotes_close(chunk)):
                 chunk += self._walk(chunk)
@@ -197,7 +197,7 @@ class CsvReader:
             block_size += 1  # Arrow would drop a line feed that came next, even inside quotes
         if not self.layout.padded:
             with suppress(pa.ArrowInvalid):
-                return _arrow_read(data, names, delimiter, block_size, '"' in chunk)
+                return arrow_read(data, names, delimiter, block_size, '"' in chunk)
         self._walk(chunk)
         # No fault, but what Arrow cannot read: spaces after the delimiters, a blank row of another
         # width, or a row that is longer than a block.
@@ -247,9 +247,8 @@ def _has_long_cell(cells: Any) -> bool:
     return is_large and pc.max(pc.binary_length(cells)).as_py() > MAX_CELL
 
 
-def _arrow_read(
-    data: bytes, names: list[str], delimiter: str, block: int, quoted: bool
-) -> pa.Table:
+def arrow_read(data: Any, names: list[str], delimiter: str, block: int, quoted: bool) -> pa.Table:
+    """Some bytes as text, with null for the cells that are empty and not quoted."""
     return pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(column_names=names, block_size=block),

@@ -79,6 +79,14 @@ def _ends_in_sums(columns: list[pa.ChunkedArray], notation: Notation, is_whole: 
     return is_no_chance and n_sums > 0 and 2 * n_sums >= n_numbers
 
 
+def may_end_in_sums(columns: Array) -> bool:
+    """For the numbers of a whole file with no labels. If not, it has no totals."""
+    large = [
+        each for each in columns[:_CHECKED_COLUMNS] if _exceeds(each[-1], each[:-1][:_SAMPLED_ROWS])
+    ]
+    return any(_is_sum(values[-1], values[:-1]) for values in large)
+
+
 def without_totals(
     name: str, table: pa.Table, notation: Notation, is_whole: bool = True
 ) -> pa.Table:
