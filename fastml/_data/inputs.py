@@ -13,6 +13,7 @@ from fastml._core.names import find_columns
 from fastml._core.phrases import ARGUMENT, at_row
 from fastml._core.types import Array
 from fastml._core.warn import warn
+from fastml._data.by_column import KERNEL_DTYPES, ByColumn, by_row
 from fastml._data.categories import Vocabulary, with_blank, with_more, words_of
 from fastml._data.columns import Column, Numbers, from_cells
 from fastml._data.dates import EXCEL, date_part
@@ -22,13 +23,12 @@ from fastml._data.quantities import read_dates, read_numbers
 from fastml._data.schema import Schema
 from fastml._data.sparse import Sparse
 from fastml._data.survey import Survey, settle, survey
-from fastml.kernels.linalg.transpose import mark_missing, transpose
+from fastml.kernels.linalg.transpose import mark_missing
 
 MAX_ROWS = 2**31 - 1
-_KERNEL_DTYPES = (np.uint8, np.float32, np.float64)
 _PLAIN = Style()
 _FEW_ROWS = 32  # up to which looking each category up is faster than sorting the column
-_BLOCK_BYTES = 2**28  # smaller blocks save more memory, but are slower
+_MOST_COPIED = 2**25  # cells of a frame, for a linear fit
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _column(table: Array | Frame, index: int, as_text: bool) -> Column:
 
 
 def _for_kernels(array: Array) -> Array:
-    if array.dtype not in _KERNEL_DTYPES:
+    if array.dtype not in KERNEL_DTYPES:
         array = array.astype(np.uint8 if array.dtype == np.bool_ else np.float64)
     return np.require(array, requirements=["C", "A", "W", "E"])
 
@@ -123,36 +123,14 @@ def _date_formats(wanted: Any, schema: Schema) -> dict[int | None, str]:
     return dict(zip(indices, map(date_part, formats), strict=True))
 
 
-def _narrowest(columns: list[Array]) -> type:
-    """The kernels' smallest type that holds all the columns."""
-    kinds = {column.dtype for column in columns}
-    for dtype in _KERNEL_DTYPES:
-        if all(np.can_cast(kind, dtype) for kind in kinds):
-            return dtype
-    return np.float64
-
-
-def _by_row(columns: list[Array], n_rows: int) -> Array:
-    """The columns side by side, turned a block at a time so that a large table is held once."""
-    dtype = _narrowest(columns)
-    if not threads.pays(n_rows * len(columns)):
-        return np.ascontiguousarray(np.array(columns, dtype).T)
-    values: Array = np.empty((n_rows, len(columns)), dtype)
-    height = 1 + _BLOCK_BYTES // values[0].nbytes
-    for top in range(0, n_rows, height):
-        rows = slice(top, top + height)
-        block: Array = np.array([column[rows] for column in columns], dtype)
-        threads.run(transpose, threads.count(None), block.size, block, values[rows])
-        del block  # before the next is made
-    return values
-
-
 def _marked(cells: Column, schema: Schema, column: int) -> Column:
     return cells.with_marks(schema.strays[column]) if column in schema.strays else cells
 
 
-def _stack(columns: dict[int, Column], n_rows: int, schema: Schema, date_format: Any) -> Array:
-    """Numbers, codes and seconds as one array of rows."""
+def _as_numbers(
+    columns: dict[int, Column], n_rows: int, schema: Schema, date_format: Any
+) -> list[Array]:
+    """Each column's numbers, codes or seconds."""
     formats = _date_formats(date_format, schema) if schema.dates else {}
     arrays = []
     for i in range(schema.n_columns):
@@ -169,13 +147,15 @@ def _stack(columns: dict[int, Column], n_rows: int, schema: Schema, date_format:
             arrays.append(
                 read_numbers(_marked(columns[i], schema, i), schema.styles.get(i, _PLAIN))
             )
-    return _by_row(arrays, n_rows)
+    return arrays
 
 
-def incomplete_columns(values: Array | Sparse) -> frozenset[int]:
+def incomplete_columns(values: Array | Sparse | ByColumn) -> frozenset[int]:
     """The columns that hold a NaN."""
     if isinstance(values, Sparse):
         return frozenset(values.matrix.indices[np.isnan(values.matrix.data)].tolist())
+    if isinstance(values, ByColumn):
+        return frozenset(i for i, column in enumerate(values.columns) if np.isnan(column.min()))
     if values.dtype.kind != "f":
         return frozenset()
     has_missing = np.zeros(values.shape[1], np.bool_)
@@ -273,6 +253,7 @@ class RawTable:
     def read(self) -> tuple[Any, Schema]:
         """All the rows, as an array or Sparse, and what they show of their columns."""
         schema = self.plain
+        values: Any
         if self._is_plain:
             values = self._table if isinstance(self._table, Sparse) else _for_kernels(self._table)
             if self._is_linear and self._is_float32:
@@ -280,7 +261,10 @@ class RawTable:
         else:
             formats = self.formats.values()
             schema = settle(schema, self.surveys(), self.named, formats, self.vocabularies)
-            values = _stack(self._columns, len(self._table), schema, self._date_format)
+            n_rows = len(self._table)
+            arrays = _as_numbers(self._columns, n_rows, schema, self._date_format)
+            is_large = self._is_linear and n_rows * len(arrays) > _MOST_COPIED
+            values = ByColumn(arrays) if is_large else by_row(arrays, n_rows)
         return values, schema
 
 
@@ -302,13 +286,15 @@ def read_training(
 
 def read_floats(
     X: Any, categorical_features: Any = None, date_format: Any = None
-) -> tuple[Array, Schema]:
+) -> tuple[Any, Schema]:
     """As `read_training`, for a linear model: in float64, rounded if need be, with no search for
-    missing values."""
+    missing values. A large frame stays `ByColumn`."""
     if isinstance(X, Checked):
         values, schema = X.values, X.schema
     else:
         values, schema = RawTable(X, categorical_features, date_format, is_linear=True).read()
+    if isinstance(values, ByColumn):
+        return values, schema
     return dense(values).astype(np.float64, copy=False), schema
 
 
@@ -396,4 +382,4 @@ def read_like(X: Any, schema: Schema, model: str, date_format: Any = None) -> An
     columns = {column: _column(table, i, column in schema.as_text) for column, i in sources}
     if schema.missing_marks:
         columns = {i: cells.with_marks(schema.missing_marks) for i, cells in columns.items()}
-    return _stack(columns, len(table), schema, date_format)
+    return by_row(_as_numbers(columns, len(table), schema, date_format), len(table))

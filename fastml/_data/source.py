@@ -64,7 +64,7 @@ class Source:
         values, schema = self.read_table(rules)
         if not rules.keeps_sparse:
             values = dense(values)
-        if rules.is_linear:
+        if rules.is_linear and rules.schema:
             values = values.astype(np.float64, copy=False)
         weights = read_weights(self.sample_weight, len(values))
         target, targets = Target.read(self.y, len(values), rules.class_factors is not None)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._data.by_column import ByColumn
 from fastml._data.inputs import require_finite
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
@@ -14,8 +15,8 @@ from fastml._linear.errors import Support
 from fastml._linear.inference import Inference
 from fastml._linear.interactions import shapley_values
 from fastml._linear.product import product
-from fastml._linear.summary import Summary, lengths, summarise
-from fastml._linear.tally import blocks, refuse_infinities, summarise_design
+from fastml._linear.summary import Summary, lengths
+from fastml._linear.tally import blocks, refuse_infinities, summarise_design, summarise_table
 from fastml._linear.terms import MISSING, NO_PAIRS, NO_TERMS, Terms
 from fastml._model.additive import Additive
 
@@ -122,6 +123,9 @@ class Equation:
 
     def sums(self, table: Array, n_threads: int) -> Array:
         """Of the terms, for rows of float64."""
+        if isinstance(table, ByColumn):
+            parts = (np.asarray(table[rows]) for rows in blocks(*table.shape))
+            return np.concatenate([self.sums(part, n_threads) for part in parts])
         if not self.schema.categories and not len(self.pairs):
             sums = product(table, self.additive.slopes[:, None], n_threads)[:, 0]
             if np.isfinite(sums).all():
@@ -189,7 +193,7 @@ class Equation:
     def _known(self, table: Array) -> Array:
         """With missing values for the absent categories."""
         if len(self.absent):
-            table = table.copy()
+            table = np.array(table)
         for column in np.unique(self.absent.columns):
             is_absent = np.isin(table[:, column], self.absent.codes[self.absent.columns == column])
             table[is_absent, column] = np.nan
@@ -229,7 +233,7 @@ class Equation:
         if not weights.any():
             return []
         if self.is_plain and np.isfinite(residuals).all():
-            summary = summarise(rows.values, rows.targets, weights, n_threads)
+            summary = summarise_table(replace(rows, weights=weights), n_threads)
             if np.isfinite(summary.factor).all():  # or a row of no weight has a missing value
                 return [summary]
         weighted = Labelled(rows.values, rows.targets, weights)

@@ -275,7 +275,7 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, IntervalRegre
         if not (self.solver == "gd" and is_plain and descent.prefers_rows(*rows.values.shape)):
             return None
         try:
-            solution, losses = descent.on_rows(rows.values, rows.targets)
+            solution, losses = descent.on_rows(np.asarray(rows.values), rows.targets)
         except ValueError:
             if np.isfinite(rows.values).all():
                 raise

@@ -168,12 +168,16 @@ class Problem:
         if (
             self.plan.is_own_design
             and not self.basis.combines_rows
+            and isinstance(rows.values, np.ndarray)
             and rows.values.flags.c_contiguous
         ):
             yield rows, rows.values
             return
         for block in blocks(len(rows), len(self.basis.centre)):
-            yield rows[block], self.plan.equation.design(rows.values[block], self.n_threads)
+            table = np.ascontiguousarray(rows.values[block])
+            if not self.plan.is_own_design:
+                table = self.plan.equation.design(table, self.n_threads)
+            yield rows[block], table
 
     def _as_matrix(self, triangles: Array) -> Array:
         """Parameters x parameters, from the kernel's triangle for each two outputs."""

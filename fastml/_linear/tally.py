@@ -11,6 +11,7 @@ import numpy as np
 from fastml._core.phrases import at_row
 from fastml._core.scales import tame_weights
 from fastml._core.types import Array
+from fastml._data.by_column import ByColumn
 from fastml._data.inputs import incomplete_columns
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
@@ -22,12 +23,13 @@ _BLOCK_CELLS = 2**21
 
 def refuse_infinities(table: Array, schema: Schema) -> None:
     """A linear model has no use for them."""
-    if (is_infinite := np.isinf(table)).any():
-        row, column = divmod(int(is_infinite.argmax()), table.shape[1])
-        raise ValueError(
-            f"{schema.label(column)} is infinite {at_row(row)}, and a linear model cannot use "
-            "that. Correct or empty the cell, or use a tree model."
-        )
+    for rows in blocks(*table.shape):
+        if (is_infinite := np.isinf(table[rows])).any():
+            row, column = divmod(int(is_infinite.argmax()), table.shape[1])
+            raise ValueError(
+                f"{schema.label(column)} is infinite {at_row(rows.start + row)}, and a linear "
+                "model cannot use that. Correct or empty the cell, or use a tree model."
+            )
 
 
 def blocks(n_rows: int, n_terms: int) -> Iterator[slice]:
@@ -44,6 +46,13 @@ def summarise_design(
     parts = (part for part in parts if part.weights.any())
     summaries = (summarise(design(p.values), p.targets, p.weights, n_threads) for p in parts)
     return reduce(add, summaries)
+
+
+def summarise_table(rows: Labelled, n_threads: int) -> Summary:
+    """That of the rows' columns as they are."""
+    if isinstance(rows.values, ByColumn):
+        return summarise_design(rows, np.asarray, rows.values.shape[1], n_threads)
+    return summarise(rows.values, rows.targets, rows.weights, n_threads)
 
 
 def _present_means(rows: Labelled, columns: frozenset[int], schema: Schema) -> Array:
@@ -73,7 +82,7 @@ class Tally:
     def of(cls, rows: Labelled, schema: Schema, n_threads: int) -> "Tally":
         """That of some rows."""
         if not schema.categories and not schema.dates:  # the table may be its own design
-            summary = summarise(rows.values, rows.targets, rows.weights, n_threads)
+            summary = summarise_table(rows, n_threads)
             if np.isfinite(summary.factor).all():
                 return cls(Terms.possible(schema), summary)
         refuse_infinities(rows.values, schema)

@@ -134,6 +134,7 @@ def regression(
         coefficients = np.append(equation.additive.slopes, equation.intercept)
     else:
         table, schema = read_floats(X)
+        table = np.asarray(table)
         coefficients = np.asarray(model, float).ravel()
     if schema.categories:
         raise ValueError(

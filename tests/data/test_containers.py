@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import fastml
-from fastml._data import inputs
+from fastml._data import by_column
 
 X = pd.DataFrame(
     {
@@ -101,10 +101,11 @@ def test_a_moment_does_not_depend_on_its_batch(zone):
 @pytest.mark.parametrize("block_bytes", [1, 50_000, 2**28])
 @pytest.mark.parametrize("dtypes", [["u1"], ["u1", "f4"], ["i8", "f4", "f8"]])
 def test_a_large_frame_keeps_every_cell_in_its_place(dtypes, block_bytes, monkeypatch):
-    monkeypatch.setattr(inputs, "_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(by_column, "_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(by_column, "_FEWEST_ROWS", 1)
     cells = np.random.default_rng(0).integers(0, 256, (3001, 60))
     columns = [column.astype(dtypes[i % len(dtypes)]) for i, column in enumerate(cells.T)]
-    values = inputs._by_row(columns, len(cells))
+    values = by_column.by_row(columns, len(cells))
     np.testing.assert_array_equal(values, cells)
     assert values.dtype == dtypes[-1]
     assert values.flags.c_contiguous
