@@ -23,6 +23,7 @@ def pytest_addoption(parser):
         "--fashion", type=Path, default=workloads.FASHION, help="Fashion-MNIST's folder"
     )
     parser.addoption("--suite", type=Path, help="another such folder, which holds `letter`")
+    parser.addoption("--flights", type=Path, help="the Parquet file of flights")
     parser.addoption("--machine", default=platform.machine(), help="the processor's short name")
     parser.addoption("--results", type=Path, help="a JSON file to record the results in")
 

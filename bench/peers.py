@@ -5,6 +5,7 @@ from typing import Any
 
 import lightgbm
 import xgboost
+from hessboost.sklearn import HessboostClassifier, HessboostRegressor
 
 
 def light(classify: bool, threads: int | None = None) -> Any:
@@ -23,6 +24,18 @@ def extreme(classify: bool, threads: int | None = None) -> Any:
         max_leaves=31,
         max_depth=0,
         enable_categorical=True,
+        n_jobs=threads,
+    )
+
+
+def hess(classify: bool, threads: int | None = None) -> Any:
+    """hessboost, likewise. It needs a limit on the depth."""
+    return (HessboostClassifier if classify else HessboostRegressor)(
+        n_estimators=100,
+        learning_rate=0.1,
+        grow_policy="lossguide",
+        max_leaves=31,
+        max_depth=30,
         n_jobs=threads,
     )
 

@@ -98,6 +98,15 @@ def test_csv(race, figure, apart, tmp_path, megabytes):
         threads=[ALL],
     )
     assert total == pytest.approx(expected, rel=1e-12)
+    X = pd.read_csv(path, nrows=1000)
+    ours, theirs = (kind().fit(X, X.sum(axis=1)) for kind in (LinearRegressor, LinearRegression))
+    race(
+        f"CSV to predictions: {megabytes} MB",
+        lambda _: ours.predict(Dataset.from_csv(path)),
+        {"pandas": lambda _: theirs.predict(pd.read_csv(path))},
+        np.linalg.norm,
+        threads=[ALL],
+    )
     reading = f"Matrix(Dataset.from_csv({str(path)!r}))"
     peak = apart("from fastml import Dataset, Matrix", reading)[1]
     figure(

@@ -1,10 +1,10 @@
-"""Each loss and the constraints beside LightGBM's, and extra trees beside scikit-learn's."""
+"""Each loss and the constraints beside the peers', and extra trees beside scikit-learn's."""
 
 import numpy as np
 import pytest
 import workloads
 from conftest import ALL, best_time
-from peers import light
+from peers import hess, light
 from sklearn import metrics
 from sklearn.ensemble import ExtraTreesClassifier
 from test_many_trees import race_fits
@@ -29,6 +29,14 @@ LOSSES = {  # our settings, LightGBM's, and the measure
     ),
     "absolute_error": ({}, {"objective": "l1"}, metrics.mean_absolute_error),
 }
+OF_HESSBOOST = {
+    "poisson": {"objective": "count:poisson"},
+    "gamma": {"objective": "reg:gamma"},
+    "tweedie": {"objective": "reg:tweedie"},
+    "huber": {"objective": "reg:pseudohubererror"},
+    "quantile": {"objective": "reg:quantileerror", "params": {"quantile_alpha": 0.9}},
+    "absolute_error": {"objective": "reg:absoluteerror"},
+}
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -41,7 +49,8 @@ def test_loss(race, loss):
         {
             "LightGBM": lambda n: (
                 light(False, n).set_params(**{"objective": loss} | theirs).fit(X, y)
-            )
+            ),
+            "hessboost": lambda n: hess(False, n).set_params(**OF_HESSBOOST[loss]).fit(X, y),
         },
         lambda model: measure(y_test, model.predict(X_test)),
         threads=[ALL],

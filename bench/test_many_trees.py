@@ -6,9 +6,10 @@ import pickle
 import numpy as np
 import pytest
 import workloads
-from conftest import ALL
-from peers import Compiled, extreme, light
+from conftest import ALL, best_time
+from peers import Compiled, extreme, hess, light
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.metrics import log_loss
 from workloads import by_hand
 
 import fastml
@@ -19,7 +20,11 @@ with contextlib.suppress(ImportError):
     from sklearnex.ensemble import RandomForestClassifier as IntelForest
 
     FORESTS["scikit-learn-intelex"] = lambda n: IntelForest(n_jobs=n, random_state=0)
-BOOSTERS = {"LightGBM": lambda n: light(True, n), "XGBoost": lambda n: extreme(True, n)}
+BOOSTERS = {
+    "LightGBM": lambda n: light(True, n),
+    "XGBoost": lambda n: extreme(True, n),
+    "hessboost": lambda n: hess(True, n),
+}
 
 
 def race_fits(race, title, data, ours, peers, threads=(ALL,)):
@@ -137,14 +142,49 @@ def test_boosting(race, request, name, tmp_path):
     race_predictions(race, title, data, fitted)
 
 
-@pytest.mark.parametrize("name", ["letter", "2,000,000 x 28"])
-def test_boosting_fits(race, request, name):
-    if name == "letter":
-        suite = request.config.getoption("--suite") or pytest.skip("needs --suite")
-        data = workloads.table(suite, name)[0]
+def test_boosting_letter(race, request):
+    suite = request.config.getoption("--suite") or pytest.skip("needs --suite")
+    data = workloads.table(suite, "letter")[0]
+    race_fits(race, "Boosting: letter", data, lambda n: BoostingClassifier(n_jobs=n), BOOSTERS)
+
+
+@pytest.mark.parametrize("name", ["flights", "2,000,000 x 28"])
+def test_boosting_on_large_tables(race, figure, request, name):
+    if name == "flights":
+        path = request.config.getoption("--flights") or pytest.skip("needs --flights")
+        data, threads = workloads.flights(path), [1, ALL]
     else:
-        data = workloads.tall_floats()
-    race_fits(race, f"Boosting: {name}", data, lambda n: BoostingClassifier(n_jobs=n), BOOSTERS)
+        data, threads = workloads.tall_floats(), [ALL]
+    losses = {}
+
+    def judge(model):
+        losses[type(model)] = log_loss(data.y_test, model.predict_proba(data.X_test))
+        return losses[type(model)]
+
+    def fitting(make):
+        return lambda n: make(n).fit(data.X, data.y)
+
+    ours = fitting(lambda n: BoostingClassifier(n_jobs=n))
+    peers = {peer: fitting(make) for peer, make in BOOSTERS.items()}
+    race(f"Boosting: {name} (log loss), fit", ours, peers, judge, threads=threads)
+    assert losses.pop(BoostingClassifier) < 1.002 * np.mean(list(losses.values()))
+
+    whole = fitting(lambda n: BoostingClassifier(adaptive_sampling=False, n_jobs=n))
+    (seconds, _), (longer, model) = (best_time(lambda job=job: job(ALL)) for job in (ours, whole))
+    title = f"Boosting on {name} with `adaptive_sampling=False`: time over plain, log loss"
+    figure(title, f"{longer / seconds:.1f}x, {judge(model):.4f}")
+
+
+def test_boosting_at_scale(figure, apart):
+    X, y, *_ = workloads.tall_floats(10_000_000)
+    fit = BoostingClassifier().fit
+    small, large = (best_time(lambda n=n: fit(X[:n], y[:n]))[0] for n in (2_000_000, len(y)))
+    figure("Boosting on 10,000,000 x 28, over 2,000,000 of those rows", f"{large / small:.1f}x")
+    setup = "import peers; X, y, *_ = workloads.tall_floats(); {0}.fit(X[:99_000], y[:99_000])"
+    models = "fastml.BoostingClassifier()", "peers.light(True)"
+    peaks = (apart(setup.format(model), f"{model}.fit(X, y)")[1] for model in models)
+    title = "Peak memory added by boosting on 2,000,000 x 28: ours, LightGBM's"
+    figure(title, "{:.0f} MB, {:.0f} MB".format(*peaks))
 
 
 def test_one_row_with_categories(race):
@@ -161,14 +201,17 @@ def test_one_row_with_categories(race):
 def test_boosting_with_differences(race, figure, apart):
     X, y, X_test, y_test = workloads.lags()
     tests = {"groups": [list(range(24))], "pair_split": "difference"}
-    peer = (
-        lambda n: light(True, n).fit(by_hand(X, **tests), y),
-        lambda model: model.score(by_hand(X_test, **tests), y_test),
-    )
+    peers = {
+        name: (
+            lambda n, name=name: BOOSTERS[name](n).fit(by_hand(X, **tests), y),
+            lambda model: model.score(by_hand(X_test, **tests), y_test),
+        )
+        for name in ("LightGBM", "hessboost")
+    }
     race(
         "Boosting: 24 lags with 276 differences, fit",
         lambda n: BoostingClassifier(n_jobs=n, **tests).fit(X, y),
-        {"LightGBM": peer},
+        peers,
         lambda model: model.score(X_test, y_test),
         threads=[ALL],
     )

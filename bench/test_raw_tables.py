@@ -1,21 +1,21 @@
-"""Boosting on many categories and on a sparse table, beside LightGBM."""
+"""Boosting on many categories and on a sparse table, beside LightGBM and hessboost."""
 
 import numpy as np
 import pytest
 import workloads
 from conftest import ALL
-from peers import light
+from peers import hess, light
 from sklearn.metrics import log_loss
 
 from fastml import BoostingClassifier, BoostingRegressor
 
 
-def race_fit(race, title, data, kind, score):
+def race_fit(race, title, data, kind, score, peers=(("LightGBM", light), ("hessboost", hess))):
     classify = kind is BoostingClassifier
     return race(
         f"Boosting: {title}, fit",
         lambda n: kind(n_jobs=n).fit(data.X, data.y),
-        {"LightGBM": lambda n: light(classify, n).fit(data.X, data.y)},
+        {name: lambda n, make=make: make(classify, n).fit(data.X, data.y) for name, make in peers},
         score,
         threads=[ALL],
     )
@@ -54,6 +54,7 @@ def test_sparse(race, figure, apart):
         data,
         BoostingRegressor,
         lambda model: model.score(data.X_test, data.y_test),
+        [("LightGBM", light)],  # hessboost takes over 10 s for each tree
     )
     assert ours > theirs - 2 / np.sqrt(len(data.y_test))
     setup = "X, y, *_ = workloads.sparse(); fastml.BoostingRegressor(1).fit(X[:999], y[:999])"

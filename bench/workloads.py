@@ -155,11 +155,20 @@ MNIST_FORMS = (
 )
 
 
-def tall_floats() -> Split:
-    """2,000,000 training rows, made as FLOATS is."""
+def flights(path: Path) -> Split:
+    """270,000 training rows of 21 columns, with missing values and three of categories. Was the
+    flight over 15 minutes late?"""
+    import pandas as pd
+
+    X = pd.read_parquet(path).astype(dict.fromkeys(["carrier", "origin", "dest"], "category"))
+    return cut(X, (X.pop("arr_delay").to_numpy() > 15).astype(int), 270_000)
+
+
+def tall_floats(n_rows: int = 2_000_000) -> Split:
+    """So many training rows, made as FLOATS is."""
     settings = {"n_informative": 14, "n_redundant": 6, "n_clusters_per_class": 8, "flip_y": 0.05}
-    X, y = make_classification(2_050_000, 28, random_state=0, **settings)
-    return cut(X.astype(np.float32), y, 2_000_000)
+    X, y = make_classification(n_rows + 50_000, 28, random_state=0, **settings)
+    return cut(X.astype(np.float32), y, n_rows)
 
 
 def coded(X: Any) -> np.ndarray:
