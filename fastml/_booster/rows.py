@@ -99,6 +99,9 @@ class BinnedRows:
 
     def start_from(self, baseline: Array, earlier: list[Trees]) -> None:
         """Set the scores to those of a model."""
+        if not earlier and not self.has_offsets:
+            self.shards.scores[:] = baseline[:, None] / self.plan.target_unit
+            return
         scores = np.tile(baseline, (len(self.shards.row_leaves), 1))
         if self.has_offsets:
             offsets = [self.plan.parameters.offset.of(table) for table in self._tables]

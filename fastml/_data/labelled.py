@@ -43,8 +43,12 @@ class Labelled:
 
     def __getitem__(self, rows: Array | slice) -> "Labelled":
         groups = None if self.groups is None else self.groups[rows]
-        fields = self.values[rows], self.targets[rows], self.weights[rows]
-        return Labelled(*fields, groups, self.in_time_order)
+        is_by_number = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+        if is_by_number and isinstance(self.values, np.ndarray) and self.values.flags.c_contiguous:
+            values = self.values.take(rows, axis=0)  # several times as fast as indexing
+        else:
+            values = self.values[rows]
+        return Labelled(values, self.targets[rows], self.weights[rows], groups, self.in_time_order)
 
     def with_groups(self, groups: Array) -> "Labelled":
         """The same rows, in those groups."""

@@ -19,6 +19,8 @@ from fastml._data.numerals import flags, is_word
 
 _LONG_LABEL = 100  # characters
 
+_SAMPLED_LABELS = 10_000
+
 
 def label_array(labels: list[Any]) -> Array:
     """As objects if any is long, or NumPy would pad every row's prediction to that length."""
@@ -108,9 +110,19 @@ def _read_label_column(target: Any, n_rows: int) -> Column:
     return column
 
 
+def _distinct(cells: Array) -> tuple[Array, Array]:
+    """As `np.unique` with `return_inverse`, which would sort all the rows."""
+    used = np.unique(cells[:: 1 + len(cells) // _SAMPLED_LABELS])
+    codes = np.searchsorted(used, cells)
+    is_new = used.take(codes, mode="clip") != cells
+    if not is_new.any():
+        return used, codes
+    used = np.union1d(used, cells[is_new])
+    return used, np.searchsorted(used, cells)
+
+
 def _classes(column: Column) -> tuple[Array, Array]:
-    used = np.unique(column.cells)
-    codes = np.searchsorted(used, column.cells)  # `return_inverse` would sort all the rows
+    used, codes = _distinct(column.cells)
     if not isinstance(column, Words):
         return used, codes
     words = [column.words[code] for code in used]

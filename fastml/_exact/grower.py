@@ -139,7 +139,9 @@ class Grower:
         self._n_threads = n_threads if threads.pays(work) else 0
         n_workers = max(self._n_threads, 1)
         if earlier is None:
-            self._scratch = [new_scratch(targets, table) for _ in range(n_workers)]
+            self._scratch = threads.each(
+                lambda *_: new_scratch(targets, table), range(n_workers), self._n_threads
+            )
             room = _new_room(table, targets)
         else:
             self._scratch, room = earlier._give_up_memory()
