@@ -18,7 +18,6 @@ from fastml._data.frames import Frame, from_lists, only_column, unmasked
 from fastml._data.numerals import flags, is_word
 
 _LONG_LABEL = 100  # characters
-
 _SAMPLED_LABELS = 10_000
 
 
