@@ -71,8 +71,9 @@ def test_any_file_reads_as_by_its_text(case, saved, read):
         sums = list(map(str, 1000 + values.sum(axis=0)))
         rows[150] = ["1000"] * 3
         rows += pick(rng, [], [[""]], [["", "", ""]], [["1"]], [sums], [[""], ["1", "2", "3"]])
+    header = pick(rng, [*"abc"], [*"abc"], ["", "b", "c"], ["a", "b", ""])
     delimiter = pick(rng, ",", ",", ";", "\t")
-    lines = pick(rng, [], ["A title", ""]) + [delimiter.join(row) for row in [[*"abc"], *rows]]
+    lines = pick(rng, [], ["A title", ""]) + [delimiter.join(row) for row in [header, *rows]]
     end = pick(rng, "\n", "\n", "\r\n", "\r")
     text = pick(rng, "", "\ufeff") + end.join(lines) + pick(rng, "", end)
     settings = pick(rng, {}, {}, {"missing": [rows[5][1]]}, {"header": False})

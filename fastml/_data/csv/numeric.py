@@ -16,7 +16,7 @@ from fastml._data.csv.reader import MAX_LINE, arrow_read
 from fastml._data.csv.totals import may_end_in_sums
 from fastml._data.numerals import numbers_among
 
-_SMALLEST = 2**22  # bytes of a file that repays loading the kernels
+_SMALLEST = 4_000_000  # bytes of a file that repays loading the kernels
 _PIECE = 2**20  # bytes
 _FEED = re.compile(rb"\n")
 _LINE = rb"(?:[^\r\n]*(?:\r\n|\r|\n))"
@@ -51,7 +51,7 @@ class NumericFile:
 def _may_suit(path: str, layout: CsvLayout) -> bool:
     notation = layout.notation
     is_plain = notation.points_are_decimal and not numbers_among(notation.missing)
-    is_plain &= layout.delimiter in ",;\t|" and all(layout.header)
+    is_plain &= layout.delimiter in ",;\t|" and bool(layout.header[-1])
     is_large = os.path.isfile(path) and os.path.getsize(path) >= _SMALLEST
     return is_plain and is_large and not path.lower().endswith(".gz")
 
