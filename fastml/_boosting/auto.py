@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from fastml._boosting.quantile_shifts import needs_shifts
 from fastml._boosting.settings import AutoSettings, ClassLoss, ObjectiveSettings, RegressionLoss
 from fastml._boosting.styles import Chooser, enough_folds, list_styles
 from fastml._core.docstrings import documented
-from fastml._core.settings import real_number
+from fastml._core.settings import flag, real_number
 from fastml._core.types import Array
 from fastml._data.folds import Fold, folds_within
 from fastml._data.labelled import Labelled
@@ -68,6 +69,8 @@ class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, Boos
         budget = Budget(self._n_threads, deadline)
         (rows, schema, target), splitter = self._read_related(source, max_rows=MAX_ROWS)
         self._start(schema, target)
+        samples = flag("adaptive_sampling", self.adaptive_sampling)
+        self._objective = replace(self._objective, samples=samples)
         self._objective.check_rows(rows)
         rows = rows.with_weight()
         parts = rows.by_target()

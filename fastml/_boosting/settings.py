@@ -94,7 +94,7 @@ class BoostingSettings:
     subsample : float
         The chance that a row takes part in a round.
     adaptive_sampling : bool
-        Whether each tree of a table of over 50,000 rows finds its splits on a sample, whose size
+        Whether each tree of a large table finds its splits on a sample, whose size
         follows the signal. Its leaves' values always come from all the rows.
     max_features : int, float, "sqrt" or "log2"
         How many of all the columns, pairs and windows each tree draws. None uses them all.
@@ -148,9 +148,12 @@ class AutoSettings:
         Whether each pair's test is ``a - b <= t``, ``a <= b``, ``a / b <= t`` or ``a * b <= t``.
     verbose : bool
         Whether to show a progress bar.
+    adaptive_sampling : bool
+        Whether each tree of a large table finds its splits on a sample, as in boosting.
     """
 
     time_limit: float | None = None
     groups: Groups = "auto"
     pair_split: str = "difference"
     verbose: bool = False
+    adaptive_sampling: bool = True
