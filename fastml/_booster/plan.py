@@ -19,7 +19,9 @@ from fastml.kernels.binning.records import BINS, FEATURE_BLOCK, Binning
 from fastml.kernels.boosting.records import STRIDE
 
 MAX_ROWS = 2**28  # beyond which a row's hessian would keep under 6 bits, on average
-_SMALLEST_SAMPLE = 25_000
+# Rows x blocks of features, counting up to four. A narrow table gains less from a small sample, and
+# its trees cut each column more finely.
+_SMALLEST_SAMPLE = 100_000
 _SPARE = 4 / 3  # the leaves that grow on a sample, over those that are kept
 _SAMPLED_LEAVES = 20  # a sample has at least so many times the rows that a tree's leaves need
 _MIN_HESSIAN = 1e-3  # of a leaf, in the hessians of a usual row
@@ -137,7 +139,8 @@ class BoostingPlan:
         """The smallest sample, as a share of the rows in the bag."""
         n_rows = self.summary.n_rows
         filling = _SAMPLED_LEAVES * self.parameters.min_leaf(n_rows) * self.max_leaves
-        return max(_SMALLEST_SAMPLE, filling) / (n_rows * self.parameters.subsample)
+        smallest = _SMALLEST_SAMPLE / min(self.n_blocks, 4)
+        return max(smallest, filling) / (n_rows * self.parameters.subsample)
 
     @cached_property
     def samples(self) -> bool:

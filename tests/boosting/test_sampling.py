@@ -13,7 +13,7 @@ from fastml._booster import plan
 
 @pytest.fixture
 def small_samples(monkeypatch):
-    monkeypatch.setattr(plan, "_SMALLEST_SAMPLE", 150)
+    monkeypatch.setattr(plan, "_SMALLEST_SAMPLE", 300)
     monkeypatch.setattr(plan, "_SAMPLED_LEAVES", 1)
 
 
@@ -94,9 +94,10 @@ def test_a_monotone_column_stays_so(small_samples):
     assert rises.min() >= 0 < rises.max()
 
 
-@pytest.fixture(scope="module")
-def large():
-    """A strong signal, which keeps the samples small."""
+@pytest.fixture
+def large(monkeypatch):
+    """A strong signal, which keeps the samples as small as a wide table's."""
+    monkeypatch.setattr(plan, "_SMALLEST_SAMPLE", 25_000)
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(250_000, 3)), columns=[*"abc"])
     return X, 5 * np.sin(X.a) + 3 * X.b * X.c
 
@@ -145,7 +146,19 @@ def test_samples_grow_as_the_signal_fades(large):
     assert strong._rates[0] < 0.15 < 0.7 < weak._rates[0]
 
 
-def test_a_small_table_uses_all_its_rows(large):
-    X, y = (each[:50_000] for each in large)
+@pytest.mark.parametrize(("n_rows", "is_sampled"), [(50_000, False), (51_000, True)])
+def test_a_small_table_uses_all_its_rows(n_rows, is_sampled):
+    X = np.random.default_rng(0).normal(size=(n_rows, 25))
+    y = np.sin(X).sum(axis=1)
     models = [fastml.BoostingRegressor(3, adaptive_sampling=each) for each in (True, False)]
-    assert np.array_equal(*(model.fit(X, y).predict(X) for model in models))
+    assert np.array_equal(*(model.fit(X, y).predict(X) for model in models)) != is_sampled
+
+
+def test_auto_can_use_all_the_rows(monkeypatch):
+    X, y = rough_table(np.random.default_rng(0), 1500)
+    model = fastml.AutoRegressor(groups=None, random_state=0)
+    expected = clone(model).fit(X, y).predict(X)
+    monkeypatch.setattr(plan, "_SMALLEST_SAMPLE", 300)
+    monkeypatch.setattr(plan, "_SAMPLED_LEAVES", 1)
+    assert not np.array_equal(clone(model).fit(X, y).predict(X), expected)
+    assert np.array_equal(model.set_params(adaptive_sampling=False).fit(X, y).predict(X), expected)

@@ -106,12 +106,12 @@ def test_targets_in_another_order_are_refused():
 
 def test_a_large_table_draws_the_same_samples():
     rng = np.random.default_rng(0)
-    values = rng.normal(size=(60_000, 3))
+    values = rng.normal(size=(60_000, 25))
     values[::1000, 2] = np.nan
     y = values[:, 0] * values[:, 1] + 3 * np.isnan(values[:, 2]) + rng.normal(size=60_000)
     model = fastml.BoostingRegressor(4, max_leaf_nodes=6, monotonic_cst={0: 1})
     local = clone(model).fit(values, y)
-    fastml.dask.fit(model, da.from_array(values, (17_001, 3)), da.from_array(y, 17_001))
+    fastml.dask.fit(model, da.from_array(values, (17_001, 25)), da.from_array(y, 17_001))
     assert len(local._rates)
     np.testing.assert_allclose(model.predict(values), local.predict(values), atol=1e-9)
 
