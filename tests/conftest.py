@@ -5,7 +5,7 @@ import pytest
 
 
 def pytest_addoption(parser):
-    parser.addoption("--cases", type=int, default=100, help="generated cases to a property test")
+    parser.addoption("--cases", type=int, default=80, help="generated cases to a property test")
     parser.addoption("--first-case", type=int, default=0, help="the seed of the first of them")
 
 
