@@ -43,9 +43,10 @@ class BinnedRows:
         validation: Labelled | None = None,
         like: Shards | None = None,
     ) -> None:
-        identities = np.arange(len(data), dtype=np.uint32) if identities is None else identities
         self.plan = plan
-        self._folds = folds_of(data, identities) if plan.encoding.counts else identities[:0]
+        self._folds = np.empty(0, np.int64)
+        if plan.encoding.counts:
+            self._folds = folds_of(data, np.arange(len(data)) if identities is None else identities)
         self._size = len(data)
         self._tables = [data.values] if validation is None else [data.values, validation.values]
         self.shards = new_shards(plan, data, self._tables, identities, n_threads, like)

@@ -1,5 +1,6 @@
 """Makes the arrays that boosting's kernels share. Pages that are never used cost no memory."""
 
+import mmap
 from typing import Any
 
 import numpy as np
@@ -119,15 +120,26 @@ def _bounds(size: int, n_shards: int) -> Array:
     return np.minimum(np.arange(n_shards + 1) * n_row_blocks // n_shards * ROW_BLOCK, size)
 
 
+def _by_small_pages(length: int, dtype: Any) -> Array:
+    """For room of which only some short stretches are used. NumPy would ask for pages of 2 MB."""
+    return np.frombuffer(
+        mmap.mmap(-1, max(length, 1) * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY),
+        dtype,
+        length,
+    )
+
+
 def _new_sample(plan: BoostingPlan, size: int, n_shards: int) -> Sample:
     n_copied = size if plan.samples else 0
+    empty: Any = _by_small_pages if plan.samples else np.empty
+    bins = empty(plan.n_blocks * n_copied * FEATURE_BLOCK, np.uint8)
     return Sample(
-        bins=np.empty((plan.n_blocks, n_copied * FEATURE_BLOCK), np.uint8),
-        rounded=np.empty(2 * size, np.int64),
-        rows=np.empty(size, np.uint32),
+        bins=bins.reshape(plan.n_blocks, n_copied * FEATURE_BLOCK),
+        rounded=empty(2 * size, np.int64),
+        rows=empty(size, np.uint32),
         ranges=_rows_apart(n_shards, 4 * plan.most_grown, np.int64),
-        picked=np.empty(size, np.uint32),
-        picked_rounded=np.empty(2 * size, np.int64),
+        picked=empty(size, np.uint32),
+        picked_rounded=empty(2 * size, np.int64),
         n_picked=np.zeros(n_shards, np.int64),
         block_noise=np.zeros(-(-size // ROW_BLOCK)),
         histograms=_rows_apart(n_shards, int(plan.starts[-1]), np.int64),
@@ -184,7 +196,7 @@ def new_shards(
     plan: BoostingPlan,
     data: Labelled,
     tables: list[Any],
-    identities: Array,
+    identities: Array | None,
     n_threads: int,
     like: Shards | None,
 ) -> Shards:
@@ -201,8 +213,11 @@ def new_shards(
         bins = np.hstack(parts) if n_validation else parts[0]
         sparse = NO_CELLS
     n_outputs = plan.loss.n_outputs
+    shifts = np.zeros(size, np.uint32)  # which takes no memory until it is written
+    if identities is not None:
+        shifts[:] = identities - np.arange(size)
     return Shards(
-        identities=identities.astype(np.uint32, copy=False),
+        shifts=shifts,
         bins=bins,
         sparse=sparse,
         starts=plan.starts,

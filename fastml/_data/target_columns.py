@@ -115,9 +115,9 @@ def _distinct(cells: Array) -> tuple[Array, Array]:
     codes = np.searchsorted(used, cells)
     is_new = used.take(codes, mode="clip") != cells
     if not is_new.any():
-        return used, codes
+        return used, codes.astype(np.int32)
     used = np.union1d(used, cells[is_new])
-    return used, np.searchsorted(used, cells)
+    return used, np.searchsorted(used, cells).astype(np.int32)
 
 
 def _classes(column: Column) -> tuple[Array, Array]:

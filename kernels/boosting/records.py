@@ -25,8 +25,9 @@ from ..runtime.bundle import (
     UInt16s,
     UInt32s,
 )
+from ..runtime.chance import random_share
 from ..runtime.jit import inline
-from ..runtime.scalars import low_bits
+from ..runtime.scalars import low_bits, unsigned
 from ..splits.records import Cycles, Nodes
 
 STRIDE = 2 * (BINS + 4)  # int64s to a histogram; the extra keeps equal bins in other cache sets
@@ -163,7 +164,7 @@ class Shards(Bundle):
 
     bounds: Int64s  # where each shard starts, then the number of rows
     n_training: int
-    identities: UInt32s  # each row's number among the rows of all machines
+    shifts: UInt32s  # what to add to each row's number, for its number among all machines' rows
     bins: Bytes2D  # blocks of features x (rows x FEATURE_BLOCK); no rows if they are sparse
     sparse: SparseBins
     starts: Int64s  # of each feature in a part's histograms: STRIDE apart, if rows are dense
@@ -314,6 +315,12 @@ def count_leaves(shards: Shards) -> int:
 def first_weight(shards: Shards, start: int) -> int:
     """Where to read a block's weights. Equal ones all come from the first, which is at hand."""
     return 0 if shards.equal_weights else start
+
+
+@inline
+def draw_of(shards: Shards, row: int, seed: int) -> float:
+    """A row's random number from 0 to under 1, which is the same on any machine."""
+    return random_share(row + shards.shifts[unsigned(row)], seed)
 
 
 @inline

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..binning.records import FEATURE_BLOCK, ROW_BLOCK
 from ..runtime.bundle import Array
-from ..runtime.chance import random_share
 from ..runtime.jit import inline, part
 from ..runtime.levels import VECTOR
 from ..runtime.scalars import int64, prefetch, unsigned
@@ -23,6 +22,7 @@ from .records import (
     WEIGHT,
     Shards,
     count_leaves,
+    draw_of,
     first_weight,
     is_sparse,
     whole_mass,
@@ -129,9 +129,8 @@ def _add_rows(shards: Shards, shard: int, start: int, size: int) -> None:
     subsample = request["subsample"]
     if subsample < 1:
         seed = request["seed"]
-        identities = shards.identities[start:]
         for i in range(size):
-            leaves[i] |= random_share(identities[i], seed) >= subsample
+            leaves[i] |= draw_of(shards, start + i, seed) >= subsample
     sums = shards.leaf_sums[shard]
     for i in range(size):
         index = (int64(leaves[i]) * N_COPIES + (i & N_COPIES - 1)) * N_AMOUNTS

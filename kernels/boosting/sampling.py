@@ -7,12 +7,11 @@ its chance. Rows in rare bins have a least chance, so that enough of them are al
 from ..binning.records import BINS, FEATURE_BLOCK, ROW_BLOCK
 from ..runtime.atomics import claim_blocks, claim_tasks
 from ..runtime.bundle import Bytes2D, Counter, Int64s2D
-from ..runtime.chance import random_share
 from ..runtime.jit import inline, kernel, part
 from ..runtime.scalars import int64, load_word, low_bits, lowest_one, unsigned
 from ..runtime.simd import less, load, splat, store
 from .histograms import pick
-from .records import MOST_RARITY, ROOT, Shards, whole_mass
+from .records import MOST_RARITY, ROOT, Shards, draw_of, whole_mass
 
 _LEAST_CHANCE = 2.0**-20
 
@@ -86,10 +85,9 @@ def _draw(shards: Shards, shard: int) -> int:
         gradients = shards.gradients[request["output"]][start:]
         hessians = shards.hessians[request["output"]][start:]
         rarities = shards.rarities[start:]
-        identities = shards.identities[start:]
         for i in range(size):
             chance = _chance(gradients[i], hessians[i], rarities[i], factors)
-            margins[i] = subsample * chance - random_share(identities[i], seed)
+            margins[i] = subsample * chance - draw_of(shards, start + i, seed)
         noise = 0.0
         for first in range(0, size, 64):
             drawn = less(splat(0.0, 64), load(margins, first, 64)) & low_bits(size - first)
