@@ -61,9 +61,10 @@ def update(page: str, name: str, rows: list[Row], n_keys: int) -> tuple[str, lis
 
 def draw(rows: list[Row], machine: str) -> None:
     """The ratios of one machine's fits, each on the most threads that it ran on."""
+    last_rows = {row[0]: row for row in rows}.values()
     fits = {
         f"{work.removesuffix(', fit')}  (vs {peer})": float(ratio[:-1])
-        for work, _, peer, ratio, *_, processor in rows
+        for work, _, peer, ratio, *_, processor in last_rows
         if processor == machine and work.startswith(CHARTED) and "predict" not in work
     }
     if not fits:
