@@ -45,7 +45,7 @@ class Labelled:
         groups = None if self.groups is None else self.groups[rows]
         is_by_number = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
         if is_by_number and isinstance(self.values, np.ndarray) and self.values.flags.c_contiguous:
-            values = self.values.take(rows, axis=0)  # several times as fast as indexing
+            values = self.values.take(np.asarray(rows), axis=0)  # much faster than indexing
         else:
             values = self.values[rows]
         return Labelled(values, self.targets[rows], self.weights[rows], groups, self.in_time_order)
