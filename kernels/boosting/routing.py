@@ -104,7 +104,9 @@ def _fetch_ahead(shards: Shards, row: int) -> None:
     output = unsigned(shards.request[0]["output"])
     prefetch(shards.gradients[output], row)
     prefetch(shards.hessians[output], row)
-    for block in range(0 if is_sparse(shards) else len(shards.bins)):
+    if is_sparse(shards):
+        return
+    for block in range(len(shards.bins)):
         if shards.routes.is_tested[block]:
             prefetch(shards.bins[block], row * FEATURE_BLOCK)
 
