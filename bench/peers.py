@@ -7,6 +7,13 @@ import lightgbm
 import xgboost
 from hessboost.sklearn import HessboostClassifier, HessboostRegressor
 
+_LIKE_OURS = {
+    "n_estimators": 100,
+    "learning_rate": 0.1,
+    "grow_policy": "lossguide",
+    "max_leaves": 31,
+}
+
 
 def light(classify: bool, threads: int | None = None) -> Any:
     """LightGBM, whose defaults are ours but for the penalty."""
@@ -18,10 +25,7 @@ def light(classify: bool, threads: int | None = None) -> Any:
 def extreme(classify: bool, threads: int | None = None) -> Any:
     """XGBoost, growing 31 leaves best first."""
     return (xgboost.XGBClassifier if classify else xgboost.XGBRegressor)(
-        n_estimators=100,
-        learning_rate=0.1,
-        grow_policy="lossguide",
-        max_leaves=31,
+        **_LIKE_OURS,
         max_depth=0,
         enable_categorical=True,
         n_jobs=threads,
@@ -31,10 +35,7 @@ def extreme(classify: bool, threads: int | None = None) -> Any:
 def hess(classify: bool, threads: int | None = None) -> Any:
     """hessboost, likewise. It needs a limit on the depth."""
     return (HessboostClassifier if classify else HessboostRegressor)(
-        n_estimators=100,
-        learning_rate=0.1,
-        grow_policy="lossguide",
-        max_leaves=31,
+        **_LIKE_OURS,
         max_depth=30,
         n_jobs=threads,
     )
