@@ -71,7 +71,7 @@ class Booster:
         rows.outputs["first_error"] = rows.differentiate()[:, 0]
         if plan.loss.steps_by_residuals:
             with np.errstate(over="ignore"):
-                rows.outputs["first_error"] *= 2 * rows.shards.typical_residuals
+                rows.outputs["first_error"] *= 2 * rows.shards.derivatives.typical_residuals
         if plan.encoding.counts:
             tally = rows.tally_categories()
             rows.tree.doubts[:] = plan.encoding.doubts(tally, plan.binning.candidates)
@@ -120,7 +120,7 @@ def _revise_steps(rows: BinnedRows, output: int) -> None:
     leaves = rows.tree.leaves[:, : rows.tree.size[0] // 2 + 1]
     l2 = rows.shards.request[0]["l2"]
     gradients, hessians, sizes, steps = leaves
-    typical = rows.shards.typical_residuals[output]
+    typical = rows.shards.derivatives.typical_residuals[output]
     sums = Leaves(output, gradients, hessians, sizes, steps, l2, typical)
     with np.errstate(over="ignore"):  # of a step that is then cut short, or refused
         steps[:] = rows.plan.loss.revise_steps(rows, sums, rows.plan.parameters.rate)

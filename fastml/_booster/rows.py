@@ -75,8 +75,8 @@ class BinnedRows:
         """Run some of the scheduler's stages. A tree that they begin is grown to its end."""
         if stages & scheduler.DIFFERENTIATE:
             if self.plan.loss.follows_residuals:
-                self.shards.typical_residuals[:] = self.typical_residuals()
-            self.plan.loss.prepare(self.shards)
+                self.shards.derivatives.typical_residuals[:] = self.typical_residuals()
+            self.plan.loss.prepare(self.shards.derivatives)
         while scheduler.run(self._fit, stages, self._n_splits):
             stages = scheduler.NEXT_SPLIT | stages & -scheduler.ROUTE
 

@@ -12,7 +12,7 @@ from fastml._data.labelled import Labelled
 from fastml._trees.binning import apply_bins
 from fastml._trees.node_tests import cycles_of
 from fastml.kernels.binning.records import BINS, FEATURE_BLOCK, ROW_BLOCK
-from fastml.kernels.boosting import derivatives, scheduler
+from fastml.kernels.boosting import scheduler
 from fastml.kernels.boosting.records import (
     FEWEST_COUNT_BITS,
     N_AMOUNTS,
@@ -212,7 +212,8 @@ def new_shards(
         parts = [apply_bins(values, plan.binning, n_threads) for values in tables]
         bins = np.hstack(parts) if n_validation else parts[0]
         sparse = NO_CELLS
-    n_outputs = plan.loss.n_outputs
+    targets = _in_unit(data.targets, plan.target_unit)
+    derivatives = plan.loss.new_derivatives(targets, size + n_validation)
     shifts = np.zeros(size, np.uint32)  # which takes no memory until it is written
     if identities is not None:
         shifts[:] = identities - np.arange(size)
@@ -221,18 +222,16 @@ def new_shards(
         bins=bins,
         sparse=sparse,
         starts=plan.starts,
-        loss=derivatives.ALL.index(plan.loss.kernel),
-        loss_parameters=np.array(plan.loss.parameters, np.float64),
+        derivatives=derivatives,
         count_bits=max(plan.summary.n_rows.bit_length(), FEWEST_COUNT_BITS),
-        targets=_in_unit(data.targets, plan.target_unit),
+        targets=derivatives.targets,
         weights=_in_unit(data.weights, plan.weight_unit),
         equal_weights=plan.summary.equal_weights,
         weight_scale=1 / plan.whole_weight,
         rarities=np.zeros(size, np.uint8),
-        scores=np.zeros((n_outputs, size + n_validation)),
-        gradients=np.zeros((n_outputs, size)),
-        hessians=np.zeros((n_outputs, size)),
-        totals=np.zeros(N_SUMS * n_outputs),
-        typical_residuals=np.ones(n_outputs),
+        scores=derivatives.scores,
+        gradients=derivatives.gradients,
+        hessians=derivatives.hessians,
+        totals=np.zeros(N_SUMS * plan.loss.n_outputs),
         **tree_fields(plan, size, n_validation, n_threads),
     )

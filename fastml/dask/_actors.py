@@ -65,7 +65,7 @@ def _read_by(stages: int, shards: Shards) -> Iterator[Array]:
     elif stages & UPDATE:
         yield shards.steps
     elif not stages & FILL:
-        yield shards.typical_residuals
+        yield shards.derivatives.typical_residuals
 
 
 @contextmanager
@@ -167,7 +167,7 @@ class _BranchRows(BinnedRows):
         for field, value in zip(_read_by(stages, shards), fields, strict=True):
             field.reshape(-1).view(np.uint8)[:] = np.frombuffer(value, np.uint8)
         if stages & DIFFERENTIATE:
-            self.plan.loss.prepare(shards)
+            self.plan.loss.prepare(shards.derivatives)
         self._run_alone(stages)
         if stages & PLANT:
             return shards.sample.block_noise.sum(keepdims=True)
@@ -206,7 +206,7 @@ class _BranchRows(BinnedRows):
     def run(self, stages: int) -> None:
         shards = self.shards
         if stages & DIFFERENTIATE and self.plan.loss.follows_residuals:
-            shards.typical_residuals[:] = self.typical_residuals()
+            shards.derivatives.typical_residuals[:] = self.typical_residuals()
         for stage in EXPONENTS, MEANS, DIFFERENTIATE:
             if stages & stage:
                 shards.totals[:] = self._run_everywhere(stage)

@@ -12,6 +12,7 @@ import numpy as np
 from numba import from_dtype, uint16
 
 from ..binning.records import BINS, Binning
+from ..losses.derivatives import Derivatives
 from ..runtime.bundle import (
     Array,
     Bundle,
@@ -168,8 +169,7 @@ class Shards(Bundle):
     bins: Bytes2D  # blocks of features x (rows x FEATURE_BLOCK); no rows if they are sparse
     sparse: SparseBins
     starts: Int64s  # of each feature in a part's histograms: STRIDE apart, if rows are dense
-    loss: int
-    loss_parameters: Floats
+    derivatives: Derivatives  # which shares the targets, scores, gradients and hessians below
     count_bits: int
     targets: Floats
     weights: Floats
@@ -190,7 +190,6 @@ class Shards(Bundle):
     residuals: Floats2D  # the training rows' residuals, and their weights
     # From the tree:
     request: Annotated[Array, from_dtype(REQUEST)[::1]]  # one
-    typical_residuals: Floats  # for each output, if the loss follows them
     active: Bytes  # for each feature, whether this tree may use it
     routes: Routes
     steps: Floats  # for each leaf, what to add to its rows' scores

@@ -23,7 +23,7 @@ def total_blocks(shards: Shards) -> None:
 def step_unit(fit: BoostingFit) -> float:
     """The step that a gradient as large as its hessian stands for."""
     if fit.rules.steps_by_residuals:
-        return 2 * fit.shards.typical_residuals[fit.shards.request[0]["output"]]
+        return 2 * fit.shards.derivatives.typical_residuals[fit.shards.request[0]["output"]]
     return 1.0
 
 

@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[2]
 # A part may import only itself, and the parts of earlier layers.
 LAYERS = [
     ["kernels.runtime"],
-    ["kernels.splits", "kernels.linalg", "kernels.text"],
+    ["kernels.splits", "kernels.linalg", "kernels.text", "kernels.losses"],
     ["kernels.binning"],
     ["kernels.exact", "kernels.boosting", "kernels.predict", "kernels.series"],
     ["kernels.forecast", "kernels.migration"],

@@ -9,7 +9,7 @@ from scipy.special import xlogy
 from fastml._core.phrases import at_row
 from fastml._core.types import Array
 from fastml._model.losses.base import Loss, RowSums
-from fastml.kernels.boosting import derivatives
+from fastml.kernels.losses import derivatives
 
 _LARGEST = 1e100
 

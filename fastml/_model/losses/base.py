@@ -1,4 +1,4 @@
-"""What boosting asks of a loss, and what a loss may ask of the rows."""
+"""What a fit asks of a loss, and what a loss may ask of the rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 from fastml._core.types import Array
 from fastml._model import links
-from fastml.kernels.boosting.records import Shards
+from fastml.kernels.losses.derivatives import ALL, Derivatives
 
 BY_CODE: dict[int, type["Loss"]] = {}
 _FARTHEST = 2.0**900
@@ -71,13 +71,13 @@ class Loss:
 
     name: ClassVar[str]  # as the estimators' `loss`
     code: ClassVar[int]  # in model files
-    kernel: ClassVar[Any]  # in `kernels/boosting/derivatives.py`
+    kernel: ClassVar[Any]  # in `kernels/losses/derivatives.py`
     has_log_link: ClassVar[bool] = False
     # If it takes `parameters`: the estimator's setting for them, what each must exceed, and its
     # most.
     setting: ClassVar[tuple[str, float, float] | None] = None
     is_scaled: ClassVar[bool] = True  # its scores grow with the targets, so both may take any unit
-    follows_residuals: ClassVar[bool] = False  # its kernel reads `shards.typical_residuals`
+    follows_residuals: ClassVar[bool] = False  # its kernel reads `typical_residuals`
     revises_steps: ClassVar[bool] = False
     # A gradient as large as its hessian stands for a step of two typical residuals, and not 1.
     steps_by_residuals: ClassVar[bool] = False
@@ -119,7 +119,19 @@ class Loss:
         """The best constant scores, which the trees then correct."""
         raise NotImplementedError
 
-    def prepare(self, shards: Shards) -> None:
+    def new_derivatives(self, targets: Array, n_scored: int) -> Derivatives:
+        """Room for its kernel, with scores for those rows and any after them."""
+        return Derivatives(
+            loss=ALL.index(self.kernel),
+            parameters=np.array(self.parameters, np.float64),
+            typical_residuals=np.ones(self.n_outputs),
+            targets=targets,
+            scores=np.zeros((self.n_outputs, n_scored)),
+            gradients=np.zeros((self.n_outputs, len(targets))),
+            hessians=np.zeros((self.n_outputs, len(targets))),
+        )
+
+    def prepare(self, batch: Derivatives) -> None:
         """Whatever Python must do before the kernel."""
 
     @property

@@ -9,7 +9,7 @@ from scipy.special import expit
 from fastml._core.types import Array
 from fastml._model import links
 from fastml._model.losses.base import Loss, RowSums, find_root
-from fastml.kernels.boosting import derivatives
+from fastml.kernels.losses import derivatives
 
 
 def _class_weights(n_classes: int, targets: Array, scores: Array, weights: Array) -> Array:

@@ -10,8 +10,7 @@ from scipy.special import expit, softmax
 
 from fastml._core.types import Array
 from fastml._model.losses.base import Leaves, Loss, RowSums, find_root
-from fastml.kernels.boosting import derivatives
-from fastml.kernels.boosting.records import Shards
+from fastml.kernels.losses import derivatives
 
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 _MOST_HALVINGS = 30
@@ -108,12 +107,12 @@ class Custom(Loss):
             usual = spread / weight
         return rows.mean_hessian() / max(usual, 1e-300)
 
-    def prepare(self, shards: Shards) -> None:
-        gradients, hessians = self._call(shards.targets, shards.scores[:, : len(shards.targets)].T)
+    def prepare(self, batch: derivatives.Derivatives) -> None:
+        gradients, hessians = self._call(batch.targets, batch.scores[:, : len(batch.targets)].T)
         if not (hessians > 0).any():
             raise ValueError("loss returned no hessian above zero. If it has none, return ones.")
-        shards.gradients[:] = gradients.T
-        shards.hessians[:] = np.maximum(hessians.T, 0)
+        batch.gradients[:] = gradients.T
+        batch.hessians[:] = np.maximum(hessians.T, 0)
 
     def _gradients(self, targets: Array, scores: Array) -> Array:
         with np.errstate(all="ignore"):  # a step that overflows is then shortened

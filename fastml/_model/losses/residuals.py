@@ -8,7 +8,7 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._model import links
 from fastml._model.losses.base import Leaves, Loss, RowSums
-from fastml.kernels.boosting import derivatives
+from fastml.kernels.losses import derivatives
 
 _USUAL_STEP = 20  # typical residuals
 _STANDARD_ERRORS = 3

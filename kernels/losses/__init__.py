@@ -1,0 +1,1 @@
+"""The derivatives of the losses, for boosted trees and additive models alike."""
