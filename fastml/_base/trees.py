@@ -1,20 +1,17 @@
 """What every model made of trees shares."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from fastml._base.classes import refuse_many_classes
-from fastml._base.predictor import Predictor
-from fastml._base.settings import FoldSettings
+from fastml._base.related import FoldedPredictor
 from fastml._booster.parameters import Parameters
 from fastml._core.settings import one_of, rows_wanted, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
-from fastml._data.counts import are_counts, as_cases
-from fastml._data.folds import Splitter, count_folds, read_folds
+from fastml._data.folds import Splitter
 from fastml._data.schema import Schema
 from fastml._data.source import Source, TrainingData
 from fastml._data.target import Target
@@ -34,7 +31,7 @@ from fastml._trees.wording import subject
 from fastml.kernels.splits.records import CANDIDATE
 
 
-class TreeEstimator(FoldSettings, Predictor):
+class TreeEstimator(FoldedPredictor):
     """What a tree, a forest and boosting share: their tests, targets and importances.
 
     Attributes
@@ -97,21 +94,6 @@ class TreeEstimator(FoldSettings, Predictor):
     @property
     def _balances_bags(self) -> bool:
         return False
-
-    @property
-    def _expands_counts(self) -> bool:
-        """Whether it learns from a table of counts as from the cases that those stand for."""
-        return True
-
-    def _read_related(self, source: Source, **rules: Any) -> tuple[TrainingData, Splitter]:
-        """The training rows with their groups and copies, and the way to split them."""
-        data = self._read_training(source, **rules)
-        needs_rows = source.groups is not None or not isinstance(self.cv, Integral | None)
-        may_expand = self._expands_counts and data.target.has_classes and not needs_rows
-        if may_expand and are_counts(data.rows):
-            return data._replace(rows=as_cases(data.rows)), Splitter(count_folds(self.cv))
-        rows, splitter = read_folds(data.rows, source.groups, self.cv)
-        return data._replace(rows=rows), splitter
 
     def _max_depth(self) -> int | None:
         return None if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)
