@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._base.objective import ClassLoss, RegressionLoss
 from fastml._base.settings import RunSettings, TableSettings, settings
 from fastml._booster.booster import BoostedTrees
 from fastml._booster.plan import MAX_ROWS
@@ -17,7 +18,7 @@ from fastml._booster.training import Training
 from fastml._booster.trials import Budget, learnable
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.quantile_shifts import needs_shifts
-from fastml._boosting.settings import AutoSettings, ClassLoss, ObjectiveSettings, RegressionLoss
+from fastml._boosting.settings import AutoSettings, ConstraintSettings
 from fastml._boosting.styles import Chooser, enough_folds, list_styles
 from fastml._core.docstrings import documented
 from fastml._core.settings import flag, real_number
@@ -46,7 +47,7 @@ class _Chosen(NamedTuple):
     chooser: Chooser | None
 
 
-class BaseAuto(RunSettings, TableSettings, ObjectiveSettings, AutoSettings, BoostedEstimator):
+class BaseAuto(RunSettings, TableSettings, ConstraintSettings, AutoSettings, BoostedEstimator):
     """What the two Auto estimators share.
 
     Attributes

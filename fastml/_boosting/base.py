@@ -8,6 +8,7 @@ import numpy as np
 
 from fastml._base.ensemble import Ensemble
 from fastml._base.intervals import IntervalRegressor
+from fastml._base.objective import check_objective
 from fastml._base.settings import ClassSettings
 from fastml._base.tasks import OddsClassifier
 from fastml._booster.booster import BoostedTrees
@@ -32,27 +33,6 @@ from fastml._trees.candidates import Tests
 from fastml._trees.node_tests import reads_column
 from fastml._trees.prediction import add_trees
 from fastml._trees.trees import Trees
-
-
-def _check_objective(objective: Parameters, schema: Schema) -> None:
-    signs = objective.constraints.signs if objective.constraints else np.zeros(schema.n_columns)
-    if objective.loss.n_classes > 2 and (objective.offset or signs.any()):
-        raise ValueError(
-            "monotonic_cst, offset and exposure are for one raw score, so they need a regressor or "
-            f"two classes, and y has {objective.loss.n_classes}."
-        )
-    for column in objective.offset.added, objective.offset.logged:
-        if column is not None and signs[column] < 0:
-            raise ValueError(
-                f"monotonic_cst asks for a fall with {schema.label(column)}, but as the offset or "
-                "exposure it raises the score."
-            )
-    has_no_link = objective.loss.is_scaled and not objective.loss.n_classes
-    if objective.offset.logged is not None and has_no_link:
-        raise ValueError(
-            'exposure needs loss="poisson", "gamma" or "tweedie", under which the prediction is in '
-            f'proportion to it. With loss="{objective.loss.name}", give a known amount as offset.'
-        )
 
 
 class BoostedEstimator(Ensemble):
@@ -93,7 +73,7 @@ class BoostedEstimator(Ensemble):
         offset = Offset.read(self.offset, self.exposure, schema)
         constraints = Constraints.read(self.monotonic_cst, self.interaction_cst, schema)
         self._objective = Parameters(loss, offset, constraints, seed=self._seed)
-        _check_objective(self._objective, schema)
+        check_objective(self._objective, schema)
         if earlier:
             self._check_change()
         return earlier

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+from fastml._base.objective import ClassLoss, RegressionLoss
 from fastml._base.predictor import fit_to
 from fastml._base.settings import (
     EnsembleSettings,
@@ -21,7 +22,7 @@ from fastml._booster.training import Training
 from fastml._booster.validation import Curve
 from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRegressor
 from fastml._boosting.callbacks import Progress, read_callbacks, validation_loss
-from fastml._boosting.settings import BoostingSettings, ClassLoss, ObjectiveSettings, RegressionLoss
+from fastml._boosting.settings import BoostingSettings, ConstraintSettings
 from fastml._core.docstrings import documented
 from fastml._core.peers import with_hints
 from fastml._core.scales import tame_weights
@@ -42,7 +43,7 @@ class BaseBoosting(
     RunSettings,
     TableSettings,
     SplitSettings,
-    ObjectiveSettings,
+    ConstraintSettings,
     BoostingSettings,
     EnsembleSettings,
     BoostedEstimator,

@@ -1,74 +1,23 @@
 """The parameters of the boosting and Auto estimators."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
+from fastml._base.objective import ObjectiveSettings
 from fastml._base.settings import settings
 from fastml._trees.candidates import Groups
 
 
 @settings
-class ClassLoss:
-    """The loss of a classifier.
+class ConstraintSettings(ObjectiveSettings):
+    """Which columns may act together.
 
     Parameters
     ----------
-    loss : "log_loss" or function
-        What the fit minimises. A function `loss(y, raw)` returns each row's gradient and hessian,
-        where `y` holds each row's index in `classes_`.
-    """
-
-    loss: str | Callable[..., Any] = "log_loss"
-
-
-@settings
-class RegressionLoss:
-    """The loss of a regressor.
-
-    Parameters
-    ----------
-    loss : str or function
-        What the fit minimises: "squared_error", "absolute_error", "huber" or "quantile"; or, for
-        counts and amounts, with a log link, "poisson", "gamma" or "tweedie". A function `loss(y,
-        raw)` returns each row's gradient and hessian.
-    quantile : float or list of float
-        For `loss="quantile"`, the quantile to predict, between 0 and 1. A list gives a column for
-        each, and they never cross.
-    power : float
-        For `loss="tweedie"`, the power of the mean that the variance follows: above 1, and up to 2.
-    delta : float
-        For `loss="huber"`, the residual at which the loss turns from squared to absolute. None
-        follows the size of the residuals.
-    """
-
-    loss: str | Callable[..., Any] = "squared_error"
-    quantile: float | Sequence[float] | None = None
-    power: float = 1.5
-    delta: float | None = None
-
-
-@settings
-class ObjectiveSettings:
-    """What is known of the answer beforehand.
-
-    Parameters
-    ----------
-    offset : str or int
-        A column of X that is added to the raw score, in `fit` and in `predict`.
-    exposure : str or int
-        A column of X, such as years insured, whose logarithm is added to the raw score. No node
-        tests it, so under a log link the prediction is in proportion to it.
-    monotonic_cst : dict by column, or list
-        1 for a column with which the prediction may only rise, -1 if it may only fall, and 0 for no
-        constraint.
     interaction_cst : list of lists of columns, "pairwise" or "no_interactions"
         The tests on a path may read only the columns of one group. The columns that are in no group
         make one more.
     """
 
-    offset: int | str | None = None
-    exposure: int | str | None = None
-    monotonic_cst: Any = None
     interaction_cst: Any = None
 
 
