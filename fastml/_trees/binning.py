@@ -24,7 +24,7 @@ def sample_rows(n_rows: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(n_rows, SAMPLE, replace=False))
 
 
-def _choose_starts(counts: Array, max_bins: int) -> Array:
+def choose_starts(counts: Array, max_bins: int) -> Array:
     """Which of many distinct values, with these counts, start a bin.
 
     A value that would fill a bin gets one to itself. The others make runs of about equal size.
@@ -46,7 +46,7 @@ def _choose_starts(counts: Array, max_bins: int) -> Array:
 def edges_between(distinct: Array, counts: Array, max_bins: int) -> Array:
     """Thresholds between all of some sorted values or, if there are too many, between some."""
     if len(distinct) > max_bins:
-        starts = _choose_starts(counts, max_bins)
+        starts = choose_starts(counts, max_bins)
     else:
         starts = np.arange(1, len(distinct))
     low, high = distinct[starts - 1], distinct[starts]
@@ -69,7 +69,7 @@ def _commonest(codes: Array, max_bins: int) -> Array:
     return np.sort(distinct[np.argsort(-counts, kind="stable")[:max_bins]])
 
 
-def _each_feature(
+def each_feature(
     visit: Callable[[int, Array], None],
     rows: Array,
     candidates: Array,
@@ -102,7 +102,7 @@ def _few_values(sample: Labelled, candidates: Array, sums: Sums, n_threads: int)
             if len(distinct) < BINS and candidates["cut"][feature] != TRUTH:
                 found[feature] = distinct
 
-    _each_feature(visit, sample.values, candidates, sums, n_threads)
+    each_feature(visit, sample.values, candidates, sums, n_threads)
     return found
 
 
@@ -163,7 +163,7 @@ def find_bins(
         edges[feature, : len(found)] = found
         n_bins[feature] = len(found) + (cut != SUBSET)
 
-    _each_feature(visit, sample, candidates, sums, n_threads)
+    each_feature(visit, sample, candidates, sums, n_threads)
     return Binning(candidates, sums, edges, n_bins)
 
 

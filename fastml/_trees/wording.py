@@ -21,7 +21,8 @@ def subject(code: int, first: int, second: int, schema: Schema, sums: Sums) -> s
     return kind_of(code).wording(members._replace(values=list(map(schema.name, members.values))))
 
 
-def _threshold(code: int, first: int, second: int, threshold: float, schema: Schema) -> str:
+def threshold_text(code: int, first: int, second: int, threshold: float, schema: Schema) -> str:
+    """A test's threshold: a number, a date, a number of days, or an ordered category."""
     if code == COLUMN and first in schema.dates:
         return schema.dates[first].write(threshold)
     if code == COLUMN and first in schema.ordered:
@@ -68,7 +69,7 @@ def condition(trees: Trees, node: int, schema: Schema) -> tuple[str, int, int]:
     elif threshold == np.inf:
         return f"{text} is missing", left + 1, left
     elif cut == THRESHOLD:
-        text += f" <= {_threshold(code, first, second, threshold, schema)}"
+        text += f" <= {threshold_text(code, first, second, threshold, schema)}"
     columns = members_of(code, first, second, trees.sums).values
     if missing_left and not schema.incomplete.isdisjoint(columns):
         text += " or missing"
