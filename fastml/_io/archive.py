@@ -25,6 +25,7 @@ _DTYPES |= dict.fromkeys(["starts", "sizes", "value_starts", "sum_starts", "sum_
 _DTYPES |= dict.fromkeys(["term_columns", "term_codes", "absent_columns", "absent_codes"], "<i8")
 _DTYPES |= dict.fromkeys(["signals", "lags", "other_signals", "other_lags", "margins"], "<i8")
 _DTYPES |= dict.fromkeys(["term_pairs", "window_starts", "window_columns"], "<i8")
+_DTYPES |= dict.fromkeys(["code_bins", "cell_rows"], "<i8")
 
 
 class RefusedError(ValueError):

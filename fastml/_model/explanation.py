@@ -25,7 +25,7 @@ class Explanation:
         The columns, and then any pairs, windows and sums that have values of their own.
     data : array of shape (n_rows, n_features)
         Each feature's number: its value, a category's code, a date's seconds, or 1 where a
-        comparison holds.
+        comparison holds. A grid of an additive model has none, and so has NaN.
     output_names : list
         The classes or quantiles, or None if the model has one output.
 
@@ -45,6 +45,7 @@ class Explanation:
     output_names: list[Any] | None
     _schema: Schema = field(repr=False)
     _truths: frozenset[int] = field(default=frozenset(), repr=False)  # the comparisons
+    _grids: dict[int, tuple[int, ...]] = field(default_factory=dict, repr=False)  # their columns
 
     def to_shap(self) -> Any:
         """Convert it for the plots of the `shap` library, which must be installed.
@@ -105,6 +106,8 @@ def word_for(explanation: Explanation, feature: int, number: float) -> str:
 
 def reason_for(explanation: Explanation, row: int, feature: int) -> str:
     """A feature's name, with what one row holds there."""
+    if feature in explanation._grids:
+        return " and ".join(reason_for(explanation, row, i) for i in explanation._grids[feature])
     joint = " is " if feature in explanation._truths else " = "
     word = word_for(explanation, feature, explanation.data[row, feature])
     return explanation.feature_names[feature] + joint + word

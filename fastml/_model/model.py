@@ -115,7 +115,7 @@ class Model:
 
         names = self.link.column_names(with_probabilities=True)
         names += [] if level is None else self.link.bound_names()
-        query = Query(table, keep, names)
+        query = Query(table, keep, [*names, *self.part.sql_columns])
         inputs = Inputs(query, self.schema)
         results = None
         if len(self.target.labels) < 2:
@@ -125,6 +125,7 @@ class Model:
             predictions = query.after_all([results[centre] for centre in self.link.centres])
             for spread, prediction in zip(self.known_spreads, predictions, strict=True):
                 results = [*results, *spread.sql(inputs, prediction, level)]
+        results = [*results, *self.part.more_sql(inputs)]
         inputs.check()
         return query.select(results)
 

@@ -22,12 +22,13 @@ class Question:
 
 
 class Part:
-    """Trees, equations or a bank of series. It gives each row a score for each output.
+    """Trees, terms, equations or a bank of series. It gives each row a score for each output.
 
     A part need not export itself if `_base/capabilities.py` says that its estimators cannot.
     """
 
     holds_means: ClassVar[bool] = False  # its scores are predictions, and no loss gives it a link
+    sql_columns: ClassVar[tuple[str, ...]] = ()  # that a query gives after the predictions
 
     def scores(self, table: Any, start: Array, n_threads: int) -> Array:
         """Rows x outputs: `start`, which it may change, plus its own scores."""
@@ -62,6 +63,10 @@ class Part:
     def readable_sql(self, inputs: Any, classes: Array | None) -> list[str] | None:
         """The whole prediction, if it has a form that is easier to read than scores and a link."""
         return None
+
+    def more_sql(self, inputs: Any) -> list[str]:
+        """An expression for each of its `sql_columns`."""
+        return []
 
     def own_spreads(self) -> tuple[Any, ...]:
         """For each target, if it has intervals with no calibration."""

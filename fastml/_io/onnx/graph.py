@@ -16,6 +16,7 @@ with extra("onnx"):
 
 ML = "ai.onnx.ml"
 DOUBLE = TensorProto.DOUBLE
+INT64 = TensorProto.INT64
 _MAX_BYTES = 2**31 - 1  # of a protocol buffer
 # onnx.reference takes a code of 0 for the end of a set, and onnxruntime before 1.24 folds sets of
 # codes up to 64 into bit masks, wrongly.

@@ -35,7 +35,7 @@ def _windows(graph: Graph, kind: Kind, matrix: str, sums: Sums, wanted: Array) -
     return graph.columns(graph("Concat", *blocks, axis=1), np.argsort(by_length))
 
 
-def _numbers_of(graph: Graph, kind: Kind, tests: Array, sums: Sums, table: Inputs) -> str:
+def numbers_of(graph: Graph, kind: Kind, tests: Array, sums: Sums, table: Inputs) -> str:
     """A column for each of some tests of one kind, which are rows of its `subjects`."""
     matrix, codes = table
     _, first, second = tests.T
@@ -56,7 +56,7 @@ def _numbers(graph: Graph, tests: Array, sums: Sums, table: Inputs) -> tuple[str
     """A matrix of the numbers that the tests read, and each test's column in it."""
     used, indices = np.unique(subjects(tests), axis=0, return_inverse=True)
     blocks = [
-        _numbers_of(graph, kind_of(code), used[used[:, 0] == code], sums, table)
+        numbers_of(graph, kind_of(code), used[used[:, 0] == code], sums, table)
         for code in np.unique(used[:, 0]).tolist()
     ]
     return graph("Concat", *blocks, axis=1), indices.ravel()

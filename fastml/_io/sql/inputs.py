@@ -42,11 +42,11 @@ class Inputs:
 
     def __init__(self, query: Query, schema: Schema) -> None:
         self.query = query
-        self._schema = schema
+        self.schema = schema
         self._values: dict[int, str] = {}
 
     def _name(self, column: int) -> str:
-        return self._schema.tags[column] if self._schema.tags else self._schema.name(column)
+        return self.schema.tags[column] if self.schema.tags else self.schema.name(column)
 
     def _translated(self, value: str, keys: list[str], results: list[str], otherwise: str) -> str:
         constants = [self.query.constant(key, value) for key in keys]
@@ -55,10 +55,10 @@ class Inputs:
 
     def _blank(self, column: int) -> Any:
         """A value that is no category of a column, to stand for its blank; if it has one."""
-        if self._schema.blank_codes[column] < 0:
+        if self.schema.blank_codes[column] < 0:
             return None
-        categories = self._schema.categories[column]
-        if column not in self._schema.exported_as_text:
+        categories = self.schema.categories[column]
+        if column not in self.schema.exported_as_text:
             return -_HUGE
         blank = ""
         while blank in categories:
@@ -66,7 +66,7 @@ class Inputs:
         return blank
 
     def _read_text(self, cell: Cell, column: int) -> str:
-        words = words_of(self._schema.categories[column])
+        words = words_of(self.schema.categories[column])
         blank = self._blank(column)
         dates = _as_dates(words)
         if dates is None:
@@ -84,7 +84,7 @@ class Inputs:
         return self.query.read(f"ROUND(({days}) * {DAY})", cell.name)
 
     def _read(self, column: int) -> str:
-        schema = self._schema
+        schema = self.schema
         cell = Cell(self._name(column), schema.missing_marks + schema.strays.get(column, ()))
         if column in schema.left_out:
             return self.query.read("0e0")
@@ -123,21 +123,21 @@ class Inputs:
 
     def number(self, column: int) -> str:
         """What a threshold cuts: the value, or an ordered category's rank."""
-        if column not in self._schema.ordered:
+        if column not in self.schema.ordered:
             return self.value(column)
-        return self.look_up(column, [np.nan, *range(len(self._schema.categories[column]))])
+        return self.look_up(column, [np.nan, *range(len(self.schema.categories[column]))])
 
     def categories(self, column: int, codes: Any) -> list[str]:
         """As literals."""
-        words = [self._schema.categories[column][code] for code in codes]
+        words = [self.schema.categories[column][code] for code in codes]
         words = [self._blank(column) if word is BLANK else word for word in words]
-        if column in self._schema.exported_as_text:
+        if column in self.schema.exported_as_text:
             return [literal(str(word)) for word in words]
         return list(map(double, words))
 
     def look_up(self, column: int, amounts: Any) -> str:
         """The amount of a row's category. The first is that of an unknown one."""
-        words = self.categories(column, range(len(self._schema.categories[column])))
+        words = self.categories(column, range(len(self.schema.categories[column])))
         results = list(map(double, amounts[1 : 1 + len(words)]))
         otherwise = "NULL" if np.isnan(amounts[0]) else double(amounts[0])
         return self._translated(self.value(column), words, results, otherwise)
@@ -150,8 +150,8 @@ class Inputs:
             raise ValueError(
                 "Two columns' names differ only in case, which SQL ignores. Rename one."
             )
-        styles = {i: self._schema.styles[i] for i in self._values if i in self._schema.styles}
-        dates = {i: self._schema.dates[i] for i in self._values if i in self._schema.dates}
+        styles = {i: self.schema.styles[i] for i in self._values if i in self.schema.styles}
+        dates = {i: self.schema.dates[i] for i in self._values if i in self.schema.dates}
         parsed = [i for i, style in styles.items() if not style.longest]
         parsed += [i for i, calendar in dates.items() if not can_parse(calendar.spelling)]
         self._warn(

@@ -71,6 +71,10 @@ class Query:
         level = len(self._layers)
         return [self._put(expression, level) for expression in expressions]
 
+    def named(self, value: str) -> str:
+        """A name as it is; or else a name for an expression of any values so far."""
+        return value if value in self._levels else self.after_all([value])[0]
+
     def highest(self, values: list[str]) -> str:
         """Name the highest of some named values, by a knockout: the engines share no function."""
         while len(values) > 1:

@@ -6,7 +6,7 @@ that nests too deep, the top conditions are joined by AND instead.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -18,11 +18,23 @@ from fastml._trees.node_tests import members_of, reading
 from fastml._trees.sql_text import added, double
 from fastml._trees.trees import Trees
 from fastml.kernels.splits import kinds as codes
-from fastml.kernels.splits.records import SUBSET, TRUTH
+from fastml.kernels.splits.records import SUBSET, TRUTH, Sums
 
 _MOST_NESTED = 6
 _TREES_IN_A_RUN = 6  # DuckDB's time to plan a query grows with each test's depth in the sum
 _MOST_TERMS = 2**21  # tests, categories and members of sums in all, which is some 100 MB of text
+
+
+def number_of_test(code: int, first: int, second: int, sums: Sums, inputs: Inputs) -> str:
+    """What a test reads from a row."""
+    members = members_of(code, first, second, sums)
+    if code == codes.ENCODING:
+        values = [inputs.look_up(first, sums.weights[sums.starts[second] :])]
+    elif code == codes.CATEGORY:
+        values = [inputs.value(first)]
+    else:
+        values = list(map(inputs.number, members.values))
+    return kind_of(code).sql(inputs.query, members._replace(values=values))
 
 
 class _Conditions:
@@ -31,18 +43,7 @@ class _Conditions:
     def __init__(self, trees: Trees, inputs: Inputs) -> None:
         self._trees = trees
         self._inputs = inputs
-        self._number = cache(self._write_number)
-
-    def _write_number(self, code: int, first: int, second: int) -> str:
-        sums = self._trees.sums
-        members = members_of(code, first, second, sums)
-        if code == codes.ENCODING:
-            values = [self._inputs.look_up(first, sums.weights[sums.starts[second] :])]
-        elif code == codes.CATEGORY:
-            values = [self._inputs.value(first)]
-        else:
-            values = list(map(self._inputs.number, members.values))
-        return kind_of(code).sql(self._inputs.query, members._replace(values=values))
+        self._number = cache(partial(number_of_test, sums=trees.sums, inputs=inputs))
 
     def _listed(self, node: int, code: int, first: int) -> str:
         listed = self._trees.listed_codes(node)
