@@ -4,6 +4,9 @@
 from fastml import dask as dask
 from fastml import groups as groups
 from fastml import plot as plot
+from fastml._additive.estimators import AdditiveClassifier as AdditiveClassifier
+from fastml._additive.estimators import AdditiveRegressor as AdditiveRegressor
+from fastml._additive.scorecard.estimator import Scorecard as Scorecard
 from fastml._base.load import load as load
 from fastml._boosting.auto import AutoClassifier as AutoClassifier
 from fastml._boosting.auto import AutoRegressor as AutoRegressor

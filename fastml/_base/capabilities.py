@@ -18,37 +18,43 @@ class Capability(NamedTuple):
     advice: str = ""  # for the others
 
 
+_CLASSIFIERS = "Classifier Scorecard"
 _TREES = "Tree Forest Boosting Auto"
 _REGRESSORS = "BoostingRegressor AutoRegressor LinearRegressor"
 CAPABILITIES = {
     "rows": Capability(
         "predict and explain each row of a table",
-        "Classifier Regressor",
+        f"{_CLASSIFIERS} Regressor",
         "To forecast, run fastml forecast, or open the model in Python with fastml.load.",
     ),
-    "probabilities": Capability("predict probabilities", "Classifier"),
+    "probabilities": Capability("predict probabilities", _CLASSIFIERS),
     "intervals": Capability(
-        "give prediction intervals", f"TreeRegressor ForestRegressor {_REGRESSORS}"
+        "give prediction intervals",
+        f"TreeRegressor ForestRegressor AdditiveRegressor {_REGRESSORS}",
     ),
     "several_targets": Capability("predict several targets", f"Tree Forest {_REGRESSORS}"),
-    "class_weight": Capability("weigh the classes", "Classifier"),
-    "offset": Capability("take an offset", "Boosting Auto Linear"),
-    "monotonic_cst": Capability("keep a column's effect monotonic", _TREES),
-    "pairs": Capability("test pairs of columns", _TREES),
+    "class_weight": Capability("weigh the classes", _CLASSIFIERS),
+    "offset": Capability("take an offset", "Boosting Auto Additive Linear"),
+    "monotonic_cst": Capability("keep a column's effect monotonic", f"{_TREES} Additive Scorecard"),
+    "pairs": Capability("test pairs of columns", f"{_TREES} Additive"),
     "sparse": Capability("keep a sparse matrix sparse", "Boosting Auto"),
     "warm_start": Capability("add trees by a warm start", "Forest Boosting"),
     "callbacks": Capability("run callbacks", "Boosting"),
     "rounds": Capability("predict round by round", "Boosting Auto"),
     "rules": Capability("print its rules", "Tree"),
+    "terms": Capability("draw a curve or a table for each column", "Additive Scorecard"),
+    "points": Capability("give whole points", "Scorecard"),
     "importances": Capability("rank its tests by their gain", _TREES),
     "summary": Capability("give standard errors", "Linear"),
     "export": Capability(
-        "be exported to SQL or ONNX", f"{_TREES} Linear", "Save it, and predict with fastml."
+        "be exported to SQL or ONNX",
+        f"{_TREES} Additive Scorecard Linear",
+        "Save it, and predict with fastml.",
     ),
     "dask": Capability(
         "be fitted on Dask", "Forest Boosting Linear", "Fit it on one machine, or on a sample."
     ),
-    "save": Capability("be saved and loaded", "Classifier Regressor Forecaster"),
+    "save": Capability("be saved and loaded", f"{_CLASSIFIERS} Regressor Forecaster"),
 }
 
 

@@ -111,7 +111,7 @@ class Estimator(BaseEstimator):
         """
         base = public_class(self)
         names = _parameters(base.__init__).keys() & vars(self).keys()
-        settings = {name: getattr(self, name) for name in sorted(names)}
+        settings = {name: vars(self)[name] for name in sorted(names)}
         if not isinstance(settings.get("cv"), Integral | None):
             settings["cv"] = None  # whose folds are of the training rows
         model_file.write(path, self._as_saved(base.__name__, settings), base._from_saved)

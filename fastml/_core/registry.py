@@ -18,7 +18,7 @@ HOMES = {
     for alias in line.names
 }
 
-# An estimator's name is its family, such as "Forest", and then its task.
+# An estimator's name is its family, such as "Forest", and then its task. A scorecard has one.
 TASKS = {"classification": "Classifier", "regression": "Regressor"}
 ESTIMATORS = {
     (name.removesuffix(suffix).lower(), task): name
@@ -26,6 +26,7 @@ ESTIMATORS = {
     for task, suffix in TASKS.items()
     if name.endswith(suffix)
 }
+ESTIMATORS["scorecard", "classification"] = "Scorecard"
 MODELS = *ESTIMATORS.values(), "Forecaster"  # which a file may hold
 FAMILIES = sorted({family for family, _ in ESTIMATORS})
 

@@ -16,7 +16,8 @@ from fastml._data.sparse import Sparse
 RNG = np.random.default_rng(0)
 X = RNG.random((120, 12))
 SIGNAL = X[:, 0] - X[:, 1] + RNG.normal(0, 0.1, 120)
-FAMILIES = ["Tree", "Forest", "Boosting", "Auto", "Linear", "Series", "Forecaster"]
+FAMILIES = ["Tree", "Forest", "Boosting", "Auto", "Additive", "Scorecard", "Linear"]
+FAMILIES += ["Series", "Forecaster"]
 
 
 def make(name, **settings):
@@ -26,7 +27,7 @@ def make(name, **settings):
 
 
 def target(name):
-    return (SIGNAL > 0).astype(int) if name.endswith("Classifier") else SIGNAL
+    return (SIGNAL > 0).astype(int) if name.endswith(("Classifier", "Scorecard")) else SIGNAL
 
 
 def fitted(name, **settings):
@@ -74,6 +75,10 @@ def monotonic_cst(name):
 
 
 def pairs(name):
+    if name.startswith("Additive"):  # whose curves would leave the difference nothing to add
+        y = np.abs(X[:, 0] - X[:, 1])
+        model = make(name, groups=[[0, 1]], pairs=0).fit(X, y > 0.3 if "Class" in name else y)
+        return "x[0] - x[1]" in model.term_importances_
     tests = fitted(name, groups=[[0, 1]]).test_importances_
     return any("x[0]" in test and "x[1]" in test for test in tests)
 
@@ -106,6 +111,14 @@ def rounds(name):
 
 def rules(name):
     return "<=" in fitted(name).rules()
+
+
+def terms(name):
+    return len(fastml.plot.terms(fitted(name), top=2).axes) == 2
+
+
+def points(name):
+    return fitted(name).points(X).dtype == np.int64
 
 
 def importances(name):
@@ -152,7 +165,7 @@ def test_a_cell_works_or_is_refused(capability, name, tmp_path, monkeypatch):
 
 def cell(capability, family):
     holders = [name for name in holders_of(capability) if name.startswith(family)]
-    if len(holders) == 1 and family != "Forecaster":
+    if len(holders) == 1 and holders != [family]:
         return holders[0].removeprefix(family).lower()
     return "yes" if holders else ""
 

@@ -32,7 +32,7 @@ def quick(cls):
 
 
 def expected_failures(model):
-    if family(type(model)) in ("Forest", "Boosting", "Auto"):
+    if family(type(model)) in ("Forest", "Boosting", "Auto", "Additive", "Scorecard"):
         return dict.fromkeys(WEIGHT_CHECKS, "draws, folds and leaves count rows, and not weight")
     if family(type(model)) == "Series":
         failures = dict.fromkeys(WEIGHT_CHECKS, "thresholds are drawn from cases, and not weight")

@@ -1,0 +1,1 @@
+"""The scorecard: a few bins for each column, and whole points."""
