@@ -6,6 +6,7 @@ from fastml.plot._forecast import forecast
 from fastml.plot._linear import regression
 from fastml.plot._losses import loss_curve
 from fastml.plot._series import series
+from fastml.plot._terms import terms
 from fastml.plot._trees import depth_scores, importances, tree
 
 __all__ = [
@@ -19,5 +20,6 @@ __all__ = [
     "regression",
     "residuals",
     "series",
+    "terms",
     "tree",
 ]
