@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
-from fastml._base.capabilities import must
+from fastml._base.capabilities import can, must
 from fastml._base.load import load
 from fastml._base.predictor import model_of
 from fastml._core.atomic import replacing
@@ -88,9 +88,11 @@ def _results(
     target = model_of(model).target
     names += link.column_names(proba)
     names += link.bound_names() if level else []
+    is_card = can(model, "points")
+    names += ["points"] if is_card else []
+    words = ("reason", "bin", "points_lost") if is_card else ("reason", "effect")
     for suffix in [f"_{name}" for name in target.names] or [""]:
-        ranks = range(1, n_reasons + 1)
-        names += [f"{word}{suffix}_{rank}" for rank in ranks for word in ("reason", "effect")]
+        names += [f"{word}{suffix}_{rank}" for rank in range(1, n_reasons + 1) for word in words]
     if len(set(names)) < len(names):
         raise ValueError(f"--keep would give two columns the same name: {names}.")
     for name, cells in zip(names, columns, strict=False):
@@ -106,7 +108,10 @@ def _results(
     if level:
         bounds = np.stack(model.predict_interval(table, level), axis=-1)
         columns += list(bounds.reshape(len(table), -1).T)
-    if n_reasons:
+    if is_card:
+        columns.append(model.points(table))
+        columns += model.reasons(table, n_reasons).columns if n_reasons else []
+    elif n_reasons:
         columns += _reasons(model, table, predictions, n_reasons, by)
     columns = [
         cells if isinstance(cells, pa.ChunkedArray | pa.Array) else pa.array(cells)

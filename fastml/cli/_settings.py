@@ -117,6 +117,11 @@ def task_of(settings: dict[str, Any]) -> str | None:
 
 def build(kind: str, task: str, settings: dict[str, Any], options: dict[str, Any]) -> Any:
     """An estimator of that kind, with the settings that were `asked` for."""
+    if (kind, task) not in registry.ESTIMATORS:
+        raise ValueError(
+            f"--model {kind} is not for {task}. If the target holds classes, pass --task "
+            "classification."
+        )
     model = registry.find(registry.ESTIMATORS[kind, task])()
     known = model.get_params()
     usual = {

@@ -1,5 +1,7 @@
 """`fastml show`."""
 
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -54,6 +56,37 @@ def _equations(model: Any, robust: bool, report: dict[str, Any]) -> str:
     )
 
 
+def _terms(model: Any, top: int, report: dict[str, Any]) -> str:
+    """The most important terms. The report gets every bin."""
+    sizes = report["importances"] = model.term_importances_
+    report |= {
+        "intercept": np.asarray(model.intercept_).tolist(),
+        "terms": model.terms().to_pylist(),
+    }
+    lines = [f"{size:10.4g}  {printable(name)}" for name, size in list(sizes.items())[:top]]
+    return "\n".join([f"Mean size of the effect ({len(lines)} of {len(sizes):,} terms)", *lines])
+
+
+def _card(model: Any, report: dict[str, Any]) -> str:
+    """The columns that give any points. The report gets the others too."""
+    bins = report["card"] = model.table().to_pylist()
+    report["bad_class"] = np.asarray(model.bad_class_).tolist()
+    lines = [f"More points mean a lower chance of {printable(str(model.bad_class_))}.", ""]
+    lines.append(f"{'points':>8}{'rows':>11}{'bad rate':>10}  bin")
+    for name, group in groupby(bins, itemgetter("column")):
+        own = list(group)
+        if not any(each["points"] for each in own):
+            continue
+        value = sum(each["information_value"] for each in own)
+        lines.append(f"{printable(name)} (information value {value:.3f})")
+        for each in own:
+            rate = "" if each["bad_rate"] is None else f"{each['bad_rate']:.1%}"
+            lines.append(
+                f"{each['points']:8}{each['rows']:11,}{rate:>10}  {printable(each['bin'])}"
+            )
+    return "\n".join(lines)
+
+
 def show(
     model_file: str,
     plot: str | None,
@@ -65,7 +98,7 @@ def show(
     as_json: bool,
     max_bytes: int,
 ) -> None:
-    """Print a tree's rules, an ensemble's importances or an equation, and draw them if asked."""
+    """Print a model's rules, importances, card or equation, and draw them if asked."""
     model = load(model_file, max_bytes=max_bytes)
     fitted = model_of(model)
     target = fitted.target
@@ -83,6 +116,10 @@ def show(
         text = _equations(model, robust, report)
         if plot:
             pictures.coefficients(model, plot, top=top)
+    elif can(model, "terms"):
+        text = _card(model, report) if can(model, "points") else _terms(model, top, report)
+        if plot:
+            pictures.terms(model, plot, top=top)
     elif not can(model, "importances"):
         if plot:
             raise ValueError("A model of series is drawn for one case, by fastml.plot.series.")

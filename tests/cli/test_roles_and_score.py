@@ -106,3 +106,25 @@ def test_an_exposure_makes_a_model_of_counts(run, family):
     loans().eval("w = w + 1").to_csv("loans.csv", index=False)
     run(f"fit loans.csv --target claims --model {family} --exposure w --out m")
     assert fastml.load("m").loss == "poisson"
+
+
+def test_a_scorecard_gives_its_card_points_and_reasons(run):
+    table = loans()
+    run("fit loans.csv --target bad --model scorecard --columns age --set bad_class=yes --out m")
+    card = fastml.load("m")
+    assert "lower chance of yes" in run("show m")
+    assert [each["points"] for each in run("show m --json")["card"]] == card.table()[
+        "points"
+    ].to_pylist()
+    run("predict m loans.csv --reasons 1 --out scored.csv")
+    scored = pd.read_csv("scored.csv")
+    assert list(scored) == ["prediction", "points", "reason_1", "bin_1", "points_lost_1"]
+    assert scored.points.tolist() == card.points(table).tolist()
+
+
+def test_an_additive_model_shows_its_terms(run):
+    loans()
+    run("fit loans.csv --target claims --model additive --loss poisson --ignore bad --out m")
+    assert run("show m").split("terms)")[1].split()[1] == "age"
+    assert len(run("show m --json")["terms"]) == len(fastml.load("m").terms())
+    assert "age = " in run("predict m loans.csv --reasons 1")
