@@ -13,6 +13,7 @@ PAIRS = {
     "windows": [["c", "d"], {QUOTED: 1, "d": -0.3}],
 }
 SMALL = {"n_estimators": 5, "min_samples_leaf": 5}
+GRIDS = {"pairs": [["c", "d"], ["word", "c"], ["code", "start"]]}
 MODELS = {
     "linear": ("LinearRegressor", {}, 0),
     "tree": ("TreeClassifier", PAIRS, 3),
@@ -41,6 +42,17 @@ MODELS = {
     ),
     "auto": ("AutoClassifier", {}, 2),
 }
+WITH_TERMS = {
+    "additive": ("AdditiveClassifier", GRIDS | {"groups": PAIRS["groups"]}, 3),
+    "additive counts": (
+        "AdditiveRegressor",
+        GRIDS
+        | {"loss": "poisson", "exposure": "years", "groups": [["c", "d"]], "pair_split": "compare"},
+        0,
+    ),
+    "card": ("Scorecard", {"bins": {"c": {"special": [0, 0.1]}}}, 2),
+}
+EVERY = MODELS | WITH_TERMS
 
 
 def rows(name, seed, size=400):
@@ -63,10 +75,10 @@ def rows(name, seed, size=400):
 
 @cache
 def fitted(name):
-    kind, settings, n_classes = MODELS[name]
+    kind, settings, n_classes = EVERY[name]
     X = rows(name, 0)
     y = np.random.default_rng(1).random(len(X)) + 0.5 * (X.c > X.d) + 0.3 * (X.code % 2 == 0)
     if n_classes:
         y = np.array(["it's", "no", "ça"])[np.digitize(y, [0.8, 1.1][: n_classes - 1])]
     model = getattr(fastml, kind)(categorical_features=["code"], **settings)
-    return model.set_params(**{} if name == "linear" else {"random_state": 0}).fit(X, y)
+    return model.set_params(**{} if name in ("linear", "card") else {"random_state": 0}).fit(X, y)

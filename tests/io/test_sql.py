@@ -24,12 +24,14 @@ def assert_agrees(run, model, X):
     found = pd.DataFrame(run(X, model.to_sql()))
     if hasattr(model, "classes_"):
         assert found.pop(0).tolist() == model.predict(X).tolist()
+    if isinstance(model, fastml.Scorecard):
+        assert found.pop(3).tolist() == model.points(X).tolist()
     expected = getattr(model, "predict_proba", model.predict)(X).reshape(len(X), -1)
     np.testing.assert_allclose(found.to_numpy(float), expected, rtol=1e-11, atol=1e-11)
 
 
 @ENGINES
-@pytest.mark.parametrize("name", mixed.MODELS)
+@pytest.mark.parametrize("name", mixed.EVERY)
 def test_every_model(run, name, tmp_path):
     mixed.fitted(name).save(tmp_path / "model")
     assert_agrees(run, fastml.load(tmp_path / "model"), mixed.rows(name, 1))

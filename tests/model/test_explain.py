@@ -91,7 +91,7 @@ def test_the_same_as_shap():
     np.testing.assert_allclose(found.base_values, expected.base_values.ravel())
 
 
-@pytest.mark.parametrize("name", mixed.MODELS)
+@pytest.mark.parametrize("name", mixed.EVERY)
 @pytest.mark.parametrize("by", ["column", "test"])
 def test_values_add_up(name, by, tmp_path):
     X = mixed.rows(name, 1, 150)
