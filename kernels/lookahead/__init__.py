@@ -1,0 +1,1 @@
+"""Rates splits by what the best splits below them would gain."""
