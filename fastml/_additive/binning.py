@@ -88,7 +88,7 @@ def coarser(axis: Axis, counts: Array, most: int) -> Array:
     would pass their noise on to the axis's curve."""
     fewest = min(_FEWEST_ROWS, counts.sum() / most / 2)
     if axis.has_categories:
-        return commonest_apart(counts, min(most, 1 + np.count_nonzero(counts[:-1] >= fewest)))
+        return commonest_apart(counts, min(most, 1 + int(np.sum(counts[:-1] >= fewest))))
     below = np.append(0, np.cumsum(counts[:-1]))
     starts = [0]
     for start in run_starts(counts[:-1], most).tolist():

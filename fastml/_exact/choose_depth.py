@@ -17,7 +17,10 @@ from fastml._data.inputs import Checked, dense
 from fastml._data.labelled import Labelled
 from fastml._data.target import Target
 from fastml._data.target_columns import read_weights
+from fastml._exact.lookahead.grower import check_depth
 from fastml._exact.tree_base import BaseTree
+
+_USUAL_LOOKAHEAD = 4
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ def choose_depth(
     Parameters
     ----------
     tree : TreeClassifier or TreeRegressor
-        The settings to use. Every depth up to its `max_depth` is scored. It is not changed.
+        The settings to use. Every depth up to its `max_depth` is scored. It is not changed. A
+        lookahead tree is fitted at each depth, and with no `max_depth` up to 4.
     cv : int, splitter, or list of (train, held-out) indices
         The folds, as in scikit-learn. None means five random ones. For rows in time order, give
         `TimeSeriesSplit()`.
@@ -79,9 +83,15 @@ def choose_depth(
     curves = []
     for train, test in folds:
         own_groups = None if rows.groups is None else rows.groups[train]
-        model.fit(Checked(values[train], schema), targets[train], weights[train], groups=own_groups)
-        held_out = Checked(values[test], schema)
-        curves.append(model.score_by_depth(held_out, targets[test], weights[test]))
+        training = Checked(values[train], schema), targets[train], weights[train]
+        held_out = Checked(values[test], schema), targets[test], weights[test]
+        if tree.splitter != "lookahead":
+            curves.append(model.fit(*training, groups=own_groups).score_by_depth(*held_out))
+            continue
+        # A lookahead tree's top is not the best tree of that depth, so each depth has its own fit.
+        deepest = check_depth(_USUAL_LOOKAHEAD if tree.max_depth is None else tree.max_depth)
+        trees = (model.set_params(max_depth=depth) for depth in range(deepest + 1))
+        curves.append([each.fit(*training, groups=own_groups).score(*held_out) for each in trees])
 
     depths = max(map(len, curves))
     scores = np.array([np.pad(curve, (0, depths - len(curve)), mode="edge") for curve in curves])

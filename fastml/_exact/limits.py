@@ -17,12 +17,14 @@ from fastml.kernels.exact.criteria import CRITERIA, FOR_SEVERAL
 from fastml.kernels.exact.criteria.base import Criterion
 from fastml.kernels.exact.records import Limits
 
+NO_DRAWS = np.empty((0, 2), np.int64), np.empty(0, np.int64)
 
-def criterion_of(model: Any, target: Target) -> type[Criterion]:
-    """The one that a model's settings name."""
+
+def criterion_of(model: Any, target: Target, name: str | None = None) -> type[Criterion]:
+    """The one that a model's settings name, or else that of another name."""
     suitable = [each for each in CRITERIA if each.has_classes == target.has_classes]
     named = {name: criterion for criterion in suitable for name in criterion.names}
-    criterion = named[one_of("criterion", model.criterion, named)]
+    criterion = named[one_of("criterion", name or model.criterion, named)]
     if not target.is_several:
         return criterion
     if model.oblique:
@@ -54,10 +56,6 @@ def most_terms(oblique: Any, default: int) -> int:
     return int(oblique)
 
 
-def _has_random_cuts(model: Any) -> bool:
-    return one_of("splitter", model.splitter, ("best", "random")) == "random"
-
-
 def plan_draws(
     model: Any, candidates: Array, max_pairs: Any = None, max_windows: Any = None
 ) -> tuple[Array, Array]:
@@ -72,8 +70,9 @@ def plan_draws(
     for reads, (name, value) in settings.items():
         pools.append(np.flatnonzero(reading(candidates, reads)))
         draws.append((len(pools[-1]), how_many(name, value, len(pools[-1]))))
-    if all(size == drawn for size, drawn in draws) and not _has_random_cuts(model):
-        return np.empty((0, 2), np.int64), np.empty(0, np.int64)
+    splitter = one_of("splitter", model.splitter, ("best", "random"))
+    if all(size == drawn for size, drawn in draws) and splitter == "best":
+        return NO_DRAWS
     return np.array(draws, np.int64), np.concatenate(pools).astype(np.int64)
 
 
@@ -91,7 +90,7 @@ def split_limits(
         min_weight=share * total,
         min_gain=decrease * total,
         split_at_zero_gain=model._splits_at_zero_gain,
-        random_cuts=_has_random_cuts(model),
+        random_cuts=model.splitter == "random",
         copies=copies,
         seed=seed,
         draws=draws[0],

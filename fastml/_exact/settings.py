@@ -59,6 +59,24 @@ class ExactSettings:
 
 
 @settings
+class LookaheadSettings(ExactSettings):
+    """How a single tree may be chosen as a whole.
+
+    Parameters
+    ----------
+    splitter : {"best", "random", "lookahead"}
+        "best" takes each node's best split, and "random" draws each candidate's threshold.
+        "lookahead" searches for the best tree as a whole, and needs a `max_depth` of up to 6.
+    leaf_price : float
+        For `splitter="lookahead"`, what each leaf must gain, in multiples of the variance of one
+        row's noise. The default keeps out the leaves that chance would make, and 0 fits the
+        training rows best.
+    """
+
+    leaf_price: float = 13
+
+
+@settings
 class RegressionCriterion:
     """The criterion of a regressor.
 

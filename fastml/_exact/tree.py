@@ -19,6 +19,13 @@ class TreeClassifier(ClassSettings, Classifier, BaseTree):
     It finds the best split at every node, as scikit-learn's `DecisionTreeClassifier` does, and
     takes most of its parameters. A node may also compare two columns, or average several.
 
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "log_loss", "misclassification"}
+        The impurity that a split minimises. "log_loss" is another name for "entropy". A lookahead
+        tree takes "gini", which gives the better probabilities, or "misclassification", which only
+        it can minimise.
+
     Examples
     --------
     >>> import fastml

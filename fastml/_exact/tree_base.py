@@ -11,7 +11,7 @@ from sklearn.utils import Bunch, check_random_state
 from fastml._base.settings import RunSettings, SplitSettings, TableSettings
 from fastml._base.trees import TreeEstimator
 from fastml._core.scales import tame_weights
-from fastml._core.settings import real_number, whole_number
+from fastml._core.settings import one_of, real_number, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._data.folds import Splitter
@@ -22,10 +22,19 @@ from fastml._data.target_columns import read_weights
 from fastml._exact.as_sklearn import TreeArrays, arrays_of, as_tree, obstacle
 from fastml._exact.grower import Grower
 from fastml._exact.layout import TableLayout, tree_layout
-from fastml._exact.limits import constrained, criterion_of, most_terms, plan_draws, split_limits
+from fastml._exact.limits import (
+    NO_DRAWS,
+    constrained,
+    criterion_of,
+    most_terms,
+    plan_draws,
+    split_limits,
+)
+from fastml._exact.lookahead.goals import Goals
+from fastml._exact.lookahead.grower import COUNTING_ERRORS, Lookahead, check_depth, check_settings
 from fastml._exact.oblique import standardise
 from fastml._exact.pruning import prune, pruning_path
-from fastml._exact.settings import ExactSettings
+from fastml._exact.settings import LookaheadSettings
 from fastml._exact.shaping import Shape
 from fastml._exact.table import code_table
 from fastml._exact.targets import check_targets, code_targets, cost_scale
@@ -41,7 +50,7 @@ from fastml._trees.prediction import descend, paths_to
 _MOST_TERMS = 1024
 
 
-class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEstimator):
+class BaseTree(RunSettings, TableSettings, SplitSettings, LookaheadSettings, TreeEstimator):
     """An exact decision tree.
 
     Attributes
@@ -54,7 +63,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
     _splits_at_zero_gain = True
 
     _part_class = LoneTree
-    _grower: Grower | None
+    _grower: Grower | Lookahead | None
     _finished: bool
     _pruned: bool
 
@@ -70,14 +79,24 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
 
     @property
     def _expands_counts(self) -> bool:
-        return False  # an exact split is the same either way
+        return self._looks_ahead  # whose price follows the noise; an exact split is the same
+
+    @property
+    def _looks_ahead(self) -> bool:
+        return one_of("splitter", self.splitter, ("best", "random", "lookahead")) == "lookahead"
+
+    def _idle_settings(self) -> dict[str, str]:
+        idle = {} if self._looks_ahead else {"leaf_price": 'splitter="lookahead"'}
+        return super()._idle_settings() | idle
 
     def _fit(self, source: Source) -> None:
         depth = self._max_depth()
+        if self._looks_ahead:
+            check_depth(depth)
         self._seed = 0
-        if self.max_features is not None or self.splitter != "best":
+        if self.max_features is not None or self.splitter == "random":
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        if self._finds_tests or self._wants_intervals:
+        if self._finds_tests or self._wants_intervals or self._looks_ahead:
             data, splitter = self._read_related(source)
         else:  # no row is held out
             data, splitter = self._read_training(source), Splitter()
@@ -88,7 +107,27 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
             rows = data.rows.with_weight()
             self._calibrate_on_folds(rows, splitter.folds(rows, 0))
 
-    def _plant(self, rows: Labelled, schema: Schema) -> Grower:
+    def _plan_lookahead(self, rows: Labelled, schema: Schema) -> Lookahead:
+        check_settings(self, self._target)
+        counts_errors = self.criterion == COUNTING_ERRORS
+        criterion = criterion_of(self, self._target, "gini" if counts_errors else None)
+        self._scale = cost_scale(criterion, rows.targets[rows.weights > 0])
+        weights = tame_weights(rows.weights)
+        targets = code_targets(criterion, self._target, rows, weights)
+        goals = Goals.of(self._target, rows.targets, targets, self._scale)
+        return Lookahead(
+            rows.with_weight(),
+            replace(goals, counts_errors=counts_errors),
+            schema,
+            self._tests(schema),
+            split_limits(self, weights, NO_DRAWS, self._seed),
+            self.leaf_price,
+            self._n_threads,
+        )
+
+    def _plant(self, rows: Labelled, schema: Schema) -> Grower | Lookahead:
+        if self._looks_ahead:
+            return self._plan_lookahead(rows, schema)
         criterion = criterion_of(self, self._target)
         check_targets(criterion, self._target, rows)
         tests, directions = constrained(self, self._target, schema, self._tests(schema))
@@ -109,11 +148,18 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
         warm_up(table, criterion, len(rows), self.splitter, sampled, self._n_threads)
         return Grower(table, targets, limits, self._n_threads)
 
-    def _grow(self, grower: Grower, depth: int | None, schema: Schema) -> None:
-        shape = Shape.of(self)
-        grown = shape.grow(grower, depth, self._scale)
-        self._keep(Model(schema, self._target, LoneTree(shape.pruned(grown, self._scale))))
-        self._finished = grower.finished or depth is None or grown.depth < depth
+    def _grown(self, grower: Grower | Lookahead, depth: int | None) -> OneTree:
+        """Before any pruning."""
+        if isinstance(grower, Lookahead):
+            return grower.tree(depth, Shape.of(self), self._scale)
+        return Shape.of(self).grow(grower, depth, self._scale)
+
+    def _grow(self, grower: Grower | Lookahead, depth: int | None, schema: Schema) -> None:
+        grown = self._grown(grower, depth)
+        self._keep(Model(schema, self._target, LoneTree(Shape.of(self).pruned(grown, self._scale))))
+        self._finished = False  # a deeper search may find what a shallow one could not
+        if isinstance(grower, Grower):
+            self._finished = grower.finished or depth is None or grown.depth < depth
         self._pruned = len(self._trees.nodes) < len(grown.nodes)
         self._grower = None if self._finished or self._pruned else grower
 
@@ -134,9 +180,10 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
     ) -> Self:
         """Split the present leaves further, and raise `max_depth` by as much.
 
-        The result is the tree that a fresh fit to that depth would give. A tree that was loaded,
-        unpickled, truncated or released holds no training rows, and needs them again. Like
-        `truncate` and `prune`, it drops any calibration of intervals.
+        The result is the tree that a fresh fit to that depth would give, so a lookahead tree may
+        change from its root down. A tree that was loaded, unpickled, truncated or released holds no
+        training rows, and needs them again. Like `truncate` and `prune`, it drops any calibration
+        of intervals.
 
         Parameters
         ----------
@@ -162,13 +209,20 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
             return self
         grower = self._grower
         depth = self._trees.depth
+        if self._looks_ahead:
+            depth = check_depth(self._max_depth())
+            check_depth(depth + levels)
         if X is not None or y is not None:
             source = Source(X, y, sample_weight)
-            rows, _, target = self._read_training(source, schema=self._schema, target=self._target)
+            like: dict[str, Any] = {"schema": self._schema, "target": self._target}
+            if self._looks_ahead:
+                rows, _, target = self._read_related(source, **like)[0]
+            else:
+                rows, _, target = self._read_training(source, **like)
             twin = copy.copy(self)
             twin._keep_target(target)
             grower = twin._plant(rows, self._schema)
-            if not Shape.of(self).grow(grower, depth, self._scale).same_as(self._trees):
+            if not self._grown(grower, depth).same_as(self._trees):
                 raise ValueError(
                     "X, y and sample_weight do not give this tree with its present settings. "
                     "Pass the rows that it was fitted on, or call fit."
@@ -200,7 +254,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, ExactSettings, TreeEst
     @classmethod
     def _within(cls, forest: Any, number: int) -> Self:
         """One of a forest's trees. It cannot deepen, since its sample of the rows is gone."""
-        shared = cls().get_params().keys() - {"class_weight", "intervals"}
+        shared = cls().get_params().keys() - {"class_weight", "intervals", "leaf_price"}
         tree = cls(**{name: getattr(forest, name) for name in shared})
         tree._found = forest._found
         tree._seed = forest._seed

@@ -1,0 +1,1 @@
+"""Small trees that are chosen as a whole."""
