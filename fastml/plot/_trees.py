@@ -21,6 +21,9 @@ from fastml.kernels.splits.records import Sums
 from fastml.plot._figures import BLUE, bars, finish, new_figure, plain_text
 
 MAX_LEAVES = 128
+_MOST_UPRIGHT = 10  # leaves
+_SMALL = 4  # the depth up to which a tree is drawn whole
+_USUAL_DEPTH = 3
 
 
 def _check_shape(shape: Sequence[int], n_columns: int) -> None:
@@ -65,25 +68,36 @@ def _draw_sum(axes: Any, position: Array, sums: Sums, number: int, shape: Sequen
     inset.imshow(pixels.reshape(shape), cmap="RdBu_r", vmin=-reach, vmax=reach)
 
 
+def _leaf_lines(text: str, size: str, shares: list[str], is_cut: bool, is_flat: bool) -> list[str]:
+    """A flat box has two lines."""
+    ending = ["(...)"] if is_cut else []
+    if not is_flat:
+        return [*textwrap.wrap(text, 14, max_lines=3, placeholder=" ..."), size, *shares, *ending]
+    outcome = text if len(text) <= 22 else f"{text[:19]}..."
+    lines = f"{outcome}  ({size})", "  ".join([*shares[:2], *ending])
+    return list(filter(None, lines))
+
+
 @documented
 def tree(
     model: Any,
     path: FilePath | None = None,
     *,
-    depth: int = 3,
+    depth: int | None = None,
     shape: Sequence[int] | None = None,
 ) -> Any:
     """Draw the top levels of a tree, up to 128 leaves.
 
-    A row goes down to the left where the test holds. A branch that goes on below the picture has a
-    dashed box that ends in "(...)".
+    A row follows "yes" where the test holds. A branch that goes on below the picture has a dashed
+    box that ends in "(...)". More than 10 leaves are drawn from left to right, so that a tree of
+    depth 4 fits a slide.
 
     Parameters
     ----------
     model : TreeClassifier or TreeRegressor
         A fitted tree.
     depth : int
-        How many levels of tests to draw.
+        How many levels of tests to draw. None draws a tree of up to 4 whole, and 3 of any other.
     shape : (int, int)
         If the columns are the pixels of an image, its height and width. Each window or sum is then
         drawn as an image.
@@ -103,6 +117,8 @@ def tree(
     """
     must(model, "rules")
     fitted: Any = model_of(model)
+    if depth is None:
+        depth = _SMALL if fitted.part.trees.depth <= _SMALL else _USUAL_DEPTH
     nodes = fitted.part.trees.truncate(whole_number("depth", depth, 0))
     n_leaves = len(nodes.splits) + 1
     if n_leaves > MAX_LEAVES:
@@ -114,9 +130,15 @@ def tree(
     outcomes = outcomes_of(nodes, fitted.link)
     tests = {node: condition(nodes, node, fitted.schema) for node in nodes.splits.tolist()}
     positions = _lay_out(nodes, tests)
-    figure = new_figure(path, max(4, 1.3 * n_leaves), 1.3 * (nodes.depth + 1))
+    is_sideways = n_leaves > _MOST_UPRIGHT and shape is None
+    if is_sideways:
+        positions = -positions[:, ::-1]
+        figure = new_figure(path, 2.6 * (nodes.depth + 1), 0.45 * n_leaves)
+        axes = figure.add_subplot(xlim=(-0.45, nodes.depth + 0.55), ylim=(-n_leaves, 0))
+    else:
+        figure = new_figure(path, max(4, 1.3 * n_leaves), 1.3 * (nodes.depth + 1))
+        axes = figure.add_subplot(xlim=(0, n_leaves), ylim=(-nodes.depth - 0.5, 0.5))
     fills = _fills(nodes, fitted.target.classes is not None)
-    axes = figure.add_subplot(xlim=(0, n_leaves), ylim=(-nodes.depth - 0.5, 0.5))
     axes.set_axis_off()
     is_sum = reading(nodes.nodes, Reads.WINDOW)
     goes_on = (
@@ -134,13 +156,15 @@ def tree(
             caption = f"sum <= {nodes.nodes['threshold'][node]:.4g}\n{nodes.sizes[node]:,} rows"
             axes.text(position[0] + 0.33, position[1], caption, size=7, va="center")
             continue
-        lines = textwrap.wrap(text, 28 if children else 14, max_lines=3, placeholder=" ...")
-        lines.append(f"{nodes.sizes[node]:,} rows")
-        if fitted.target.classes is not None and not children:
-            lines += class_shares(nodes.predictions[node], fitted.target.classes.astype("U12"))
         is_cut = goes_on[node] and not children
-        if is_cut:
-            lines.append("(...)")
+        size = f"{nodes.sizes[node]:,} rows"
+        if children:
+            lines = [*textwrap.wrap(text, 28, max_lines=3, placeholder=" ..."), size]
+        else:
+            shares = []
+            if fitted.target.classes is not None:
+                shares = class_shares(nodes.predictions[node], fitted.target.classes.astype("U12"))
+            lines = _leaf_lines(text, size, shares, is_cut, is_sideways)
         box = {
             "linestyle": "--" if is_cut else "-",
             "boxstyle": "round",
