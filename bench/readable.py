@@ -91,9 +91,8 @@ def additive(options: argparse.Namespace) -> None:
     if beside_ebm:
         ratios, seconds, theirs = np.transpose(beside_ebm)
         print(f"Error over EBM's: {geometric_mean(ratios):.3f}, on {len(ratios)} tables")
-        print(
-            f"Speed: {geometric_mean(theirs / seconds):.0f}x, {theirs.sum() / seconds.sum():.0f}x in all"
-        )
+        print(f"Speed: {geometric_mean(theirs / seconds):.0f}x as a geometric mean")
+        print(f"Speed: {theirs.sum() / seconds.sum():.0f}x in all")
 
 
 def _with_peak(job: Callable[[], float]) -> tuple[float, float]:

@@ -9,31 +9,12 @@ from fastml._core.types import Array
 from fastml._data.schema import Schema
 from fastml._trees.binning import choose_starts, each_feature
 from fastml._trees.kinds import kind_of
+from fastml._trees.rounding import round_between
 from fastml.kernels.splits.records import SUBSET
 
 MOST_BINS = 2**16
 _AT_ONCE = 2**24  # positions
 _FEWEST_ROWS = 20
-
-
-@np.errstate(all="ignore")
-def roundest(low: Array, high: Array) -> Array:
-    """For each pair, a number with few digits from `low` to `high`; or NaN, if none was found."""
-    found = np.full(len(low), np.nan)
-    middle = low / 2 + high / 2
-    finest = np.floor(np.log10(high - low))
-    for power in finest, finest + 1:
-        unit = 10.0 ** np.abs(power)  # which is exact, where its inverse is not
-        near = np.where(power < 0, np.rint(middle * unit) / unit, np.rint(middle / unit) * unit)
-        found = np.where((low <= near) & (near <= high), near + 0.0, found)
-    return found
-
-
-@np.errstate(all="ignore")
-def edges_between(low: Array, high: Array) -> Array:
-    """For each pair of neighbouring values, a round number near their middle."""
-    edges = roundest(0.75 * low + 0.25 * high, 0.25 * low + 0.75 * high)
-    return np.where((low <= edges) & (edges < high), edges, low)
 
 
 def distinct_numbers(numbers: Array) -> tuple[Array, Array]:
@@ -76,7 +57,7 @@ def fine_axes(
             axes[index] = Axis.of_categories(test, commonest_apart(by_code, MOST_BINS))
         else:
             starts = run_starts(counts, most)
-            edges = edges_between(distinct[starts - 1], distinct[starts])
+            edges = round_between(distinct[starts - 1], distinct[starts])
             axes[index] = Axis.of_ranges(test, edges)
 
     each_feature(visit, table, candidates_of(tests), NO_SUMS, n_threads)

@@ -38,7 +38,8 @@ from fastml.kernels.splits.kinds import CATEGORY, COLUMN
 
 _PAIRS_PER_COLUMN = 5
 _MOST_AUTO_PAIRS = 300
-_MOST_PAIRS = 10_000
+_MOST_AUTO_GRIDS = 2500  # pairs x outputs, each of which takes about 0.4 MB during the fit
+_MOST_GRIDS = 10_000
 _MOST_SCORES = 2**27  # rows x outputs, each of which takes about 100 bytes
 
 
@@ -95,7 +96,7 @@ def _given_grids(
                     "monotonic_cst. Drop one or the other."
                 )
         grids[frozenset(columns)] = index_of[columns[0]], index_of[columns[1]]
-    whole_number("The number of pairs", len(grids), 0, _MOST_PAIRS)
+    whole_number("The number of pairs", len(grids), 0, _MOST_GRIDS // objective.loss.n_outputs)
     return list(grids.values())
 
 
@@ -133,6 +134,7 @@ class BaseAdditive(
         is_pair = reading(candidates, Reads.PAIR)
         singles, given = tests[~is_pair].tolist(), tests[is_pair].tolist()
         n_usual = min(_PAIRS_PER_COLUMN * len(singles), _MOST_AUTO_PAIRS)
+        n_usual = min(n_usual, _MOST_AUTO_GRIDS // objective.loss.n_outputs)
         if _is_auto(self.pairs):
             return Wanted(singles, [], None if _is_auto(self.groups) else given, True, n_usual)
         if not isinstance(self.pairs, Integral):
@@ -142,7 +144,7 @@ class BaseAdditive(
                 )
             grids = _given_grids(self.pairs, singles, schema, objective)
             return Wanted(singles, grids, given, False, n_usual if given else 0)
-        if count := whole_number("pairs", self.pairs, 0, _MOST_PAIRS):
+        if count := whole_number("pairs", self.pairs, 0, _MOST_GRIDS // objective.loss.n_outputs):
             return Wanted(singles, [], None if _is_auto(self.groups) else given, True, count)
         return Wanted(singles, [], given, False, n_usual if given else 0)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from fastml._additive.axes import Axis
 from fastml._additive.term import Term
@@ -14,7 +15,7 @@ from fastml._base.capabilities import can, must
 from fastml._base.predictor import model_of
 from fastml._core.atomic import FilePath
 from fastml._core.docstrings import documented
-from fastml._core.names import find_columns
+from fastml._core.names import find_columns, number
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
 from fastml._data.schema import Schema
@@ -43,7 +44,11 @@ def _has_words(axis: Axis, schema: Schema) -> bool:
 def _cut_words(axis: Axis, cuts: Array, schema: Schema) -> list[str]:
     if axis.test[1] in schema.dates:
         return [threshold_text(*axis.test, cut, schema) for cut in cuts]
-    return [f"{cut:.6g}" for cut in cuts]
+    for digits in range(3, 18):
+        words = [number(float(f"{cut:.{digits}g}")) for cut in cuts]
+        if len(set(words)) == len(words):
+            break
+    return words
 
 
 def _draw_bars(axes: Any, term: Term, schema: Schema, unit: str) -> None:
@@ -126,10 +131,11 @@ def _name_bins(ticks: Any, axis: Axis, shown: Array, schema: Schema) -> None:
 
 
 def _draw_grid(axes: Any, term: Term, schema: Schema, unit: str) -> None:
-    """Every bin is equally wide, and cells with no training rows are pale."""
+    """Every bin is equally wide, and the parts with no training rows are pale."""
     across, up = np.flatnonzero(term.rows.sum(axis=1)), np.flatnonzero(term.rows.sum(axis=0))
     effects = term.effects[across][:, up, 0].T
-    has_rows = term.rows[across][:, up].T > 0
+    near = [3 if axis.n_ordered > _FEW_RANGES else 1 for axis in term.axes]
+    has_rows = maximum_filter(term.rows[across][:, up], near).T > 0
     reach = np.abs(effects[has_rows]).max()
     colours = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach, "origin": "lower", "aspect": "auto"}
     extent = 0, len(across), 0, len(up)

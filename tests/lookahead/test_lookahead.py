@@ -97,7 +97,7 @@ def test_one_level_is_the_ordinary_tree(task):
     ours, greedy = (
         tree.fit(X, y, weights) for tree in (ahead(kind, 1, leaf_price=0), kind(max_depth=1))
     )
-    np.testing.assert_allclose(ours.predict(X), greedy.predict(X))
+    np.testing.assert_allclose(ours.predict(X[weights > 0]), greedy.predict(X[weights > 0]))
     for name in "weights", "costs", "sizes":
         np.testing.assert_allclose(
             np.sort(getattr(ours._trees, name)), np.sort(getattr(greedy._trees, name))

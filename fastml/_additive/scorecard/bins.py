@@ -11,10 +11,11 @@ from scipy.optimize import isotonic_regression
 from scipy.special import xlogy
 
 from fastml._additive.axes import Axis
-from fastml._additive.binning import distinct_numbers, edges_between, roundest, run_starts
+from fastml._additive.binning import distinct_numbers, run_starts
 from fastml._additive.scorecard.given import Given
 from fastml._core.types import Array
 from fastml._data.schema import Schema
+from fastml._trees.rounding import round_between, roundest
 from fastml.kernels.additive.runs import Runs, best_runs
 from fastml.kernels.splits.kinds import CATEGORY, COLUMN
 
@@ -72,7 +73,7 @@ def _round_cuts(distinct: Array, counts: Array) -> Array:
     """Round numbers near the quantiles."""
     starts = run_starts(counts, _FIRST_BINS)
     low, high = distinct[starts - 1], distinct[starts]
-    cuts = np.where((low == np.floor(low)) & (low + 1 == high), low, edges_between(low, high))
+    cuts = np.where((low == np.floor(low)) & (low + 1 == high), low, round_between(low, high))
     below = np.cumsum(counts)
     slack = 0.4 * counts.sum() / _FIRST_BINS
     lowest = np.minimum(np.searchsorted(below, below[starts - 1] - slack), starts - 1)

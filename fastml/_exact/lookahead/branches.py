@@ -9,7 +9,7 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._exact.lookahead.goals import Goals
 from fastml._exact.lookahead.search import Split
-from fastml._trees.binning import edges_between
+from fastml._trees.rounding import round_between
 from fastml.kernels.binning.dense import read_features
 from fastml.kernels.binning.records import Binning
 from fastml.kernels.exact.records import Limits
@@ -101,7 +101,7 @@ class Branches:
         return Branch(feature, missing_left=missing_left, codes=codes[missing_left])
 
     def _parting(self, feature: int, rows: Array, is_left: Array, children: list[Branch]) -> Branch:
-        """The test that parts some rows in that way. A threshold lies midway between its sides."""
+        """The test that parts some rows in that way. A threshold is a round number."""
         cut = self.binning.candidates["cut"][feature]
         if cut == SUBSET:
             return replace(self._of_categories(feature, rows, is_left), children=children)
@@ -110,7 +110,7 @@ class Branches:
         lows, highs = numbers[is_left & ~is_missing], numbers[~is_left & ~is_missing]
         if not len(lows) or not len(highs):
             return Branch(feature, np.inf, children=children if len(lows) else children[::-1])
-        threshold = edges_between(np.array([lows.max(), highs.min()]), np.ones(2), 2)[0]
+        threshold = round_between(lows.max(keepdims=True), highs.min(keepdims=True))[0]
         weights = self.goals.weights[rows]
         missing_left = weights[is_left].sum() >= weights[~is_left].sum()
         if is_missing.any():
