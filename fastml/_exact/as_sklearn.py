@@ -86,6 +86,8 @@ def _unfitted(kind: Any, model: Any) -> Any:
     apart = {"monotonic_cst", "categorical_features", "n_jobs", "verbose", "warm_start"}
     shared = (kind().get_params().keys() & model.get_params().keys()) - apart
     peer = kind(**{name: getattr(model, name) for name in shared})
+    if model.splitter == "lookahead":  # whose nodes hold Gini impurity or the squared error
+        peer.set_params(splitter="best", criterion=kind().criterion)
     stand_in = kind(**({"n_estimators": 1} if "n_estimators" in shared else {}))
     fitted = vars(stand_in.fit(np.zeros((1, model.n_features_in_)), [0]))
     vars(peer).update({name: fitted[name] for name in fitted.keys() - vars(peer).keys()})

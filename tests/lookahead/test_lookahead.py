@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from engines import in_duckdb
+from sklearn.base import clone
 from whole_trees import least_cost
 
 import fastml
@@ -84,6 +85,22 @@ def test_the_price_keeps_noise_out(copies):
     assert ahead(TreeRegressor, leaf_price=0).fit(X, y).get_n_leaves() == 8
 
 
+@pytest.mark.parametrize("glitch", [999, 1e9])
+def test_one_glitch_does_not_pass_for_noise(glitch):
+    X, _ = hidden_pattern(2000)
+    y = 2 * X.b + np.random.default_rng(1).normal(size=2000)
+    y[5] = glitch
+    trees = ahead(TreeRegressor, 4), TreeRegressor(max_depth=4)
+    ours, greedy = ((tree.fit(X, y).predict(X) - y).abs().quantile(0.9) for tree in trees)
+    assert ours < 1.1 * greedy
+
+
+def test_scikit_learn_can_fit_its_copy_again():
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    copy = ahead(TreeClassifier, 2, criterion="misclassification").fit(X, X[:, 0] > 0).to_sklearn()
+    assert copy.score(X, X[:, 0] > 0) == clone(copy).fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0) == 1
+
+
 @pytest.mark.parametrize("task", ["classes", "numbers", "huge", "several"])
 def test_one_level_is_the_ordinary_tree(task):
     X, _ = hidden_pattern(200)
@@ -148,7 +165,7 @@ def test_its_depth_can_be_chosen():
 def test_a_picture_of_depth_4_fits_a_slide():
     X, y = hidden_pattern(600)
     tree = ahead(TreeRegressor, 4, leaf_price=0).fit(X, X.b + X.c + y)
-    figure = fastml.plot.tree(tree)
+    figure = fastml.plot.tree(tree, depth=4)
     figure.draw_without_rendering()
     boxes = [text.get_window_extent() for text in figure.axes[0].texts if "rows" in text.get_text()]
     assert len(boxes) == 31

@@ -146,14 +146,15 @@ class Branches:
         is_left[is_missing] = left[is_missing].sum() < right[is_missing].sum()
         return is_left
 
-    def squared_errors(self, branch: Branch, rows: Array) -> Array:
+    def squared_errors(self, branch: Branch, rows: Array, goals: Goals) -> Array:
         """Each row's, with its weight. A small node may owe its fit to chance, so its rows keep
         much of their errors from the node above."""
-        errors = self.goals.squared_errors(rows, self.goals.means(rows))
+        errors = goals.squared_errors(rows, goals.means(rows))
         for child, own in self.parted(branch, rows):
             places = np.searchsorted(rows, own)
             doubt = _DOUBTED_ROWS / (len(own) + _DOUBTED_ROWS)
-            errors[places] = doubt * errors[places] + (1 - doubt) * self.squared_errors(child, own)
+            below = self.squared_errors(child, own, goals)
+            errors[places] = doubt * errors[places] + (1 - doubt) * below
         return errors
 
     def polished(self, branch: Branch, rows: Array) -> Branch:

@@ -1,6 +1,6 @@
 """The targets of a lookahead tree, as numbers whose squared error is its cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,13 +46,19 @@ class Goals:
         units = targets.units if len(targets.units) else ones
         size = tame_scale(coded / units)
         amounts = coded / units / size
-        centres = np.average(amounts, axis=0, weights=weights)
+        centres = np.median(amounts, axis=0)
         indices = np.broadcast_to(np.arange(target.n_outputs), coded.shape)
         units = units * size
         cost_unit *= (size / scale) ** 2
         return cls(
             indices, amounts - centres, weights, centres * units, units, cost_unit, weight_unit
         )
+
+    def tamed(self) -> "Goals":
+        """With the few farthest targets drawn in, lest a glitch pass for noise in every row."""
+        n_far = min(2 + len(self.amounts) // 1000, len(self.amounts) // 10)
+        reach = 2 * np.sort(np.abs(self.amounts), axis=0)[-1 - n_far]
+        return replace(self, amounts=np.clip(self.amounts, -reach, reach))
 
     def means(self, rows: Array) -> Array:
         """Of each output."""

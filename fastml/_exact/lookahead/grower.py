@@ -158,7 +158,7 @@ class Lookahead:
     def _noise(self, tree: Branch) -> Array:
         """What each row's noise costs, as a tree shows it. Half is the row's own error, so a leaf
         that picks out a few wild rows is dear."""
-        errors = self._branches.squared_errors(tree, self._rows)
+        errors = self._branches.squared_errors(tree, self._rows, self._branches.goals.tamed())
         return (errors + errors.mean()) / 2
 
     def _within(self, depth: int, prices: Array, most: int) -> Iterator[tuple[float, Branch]]:
