@@ -129,12 +129,28 @@ def test_given_bins_are_kept_and_a_direction_holds():
 )
 def test_the_bad_class_costs_points_however_it_is_spelt(labels, settings):
     X, y, _ = applicants()
-    model = clone(card()).set_params(**settings).fit(X, np.array(labels)[y])
+    model = (
+        clone(card()).set_params(monotonic_cst={"debt": 1}, **settings).fit(X, np.array(labels)[y])
+    )
     assert model.bad_class_ == labels[1]
     assert np.corrcoef(model.points(X), card().points(X))[0, 1] > 0.99
     assert model.predict_proba(X)[:, list(model.classes_).index(labels[1])].mean() == pytest.approx(
         y.mean(), abs=0.005
     )
+
+
+def test_the_bad_class_need_not_be_the_rarer():
+    X, y, _ = applicants(500)
+    assert Scorecard().fit(X, np.where(y, "Repaid", "Default")).bad_class_ == "Default"
+    with pytest.warns(UserWarning, match="Check bad_class"):
+        Scorecard().fit(X, np.where(X.noise > 0, "left", "stayed"))
+
+
+def test_a_rare_flag_that_tells_much_gets_a_bin():
+    X, y, _ = applicants()
+    X["bankrupt"] = np.arange(len(X)) < 50
+    y[:45] = 1
+    assert Scorecard().fit(X, y).predict_proba(X[:50])[:, 1].mean() > 0.7
 
 
 def test_weights_restore_the_odds_of_a_sample():

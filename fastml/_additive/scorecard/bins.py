@@ -21,6 +21,8 @@ from fastml.kernels.splits.kinds import CATEGORY, COLUMN
 
 _FIRST_BINS = 50
 _BIN_PRICE = 0.25  # in log likelihood
+_TELLING = 25  # in log likelihood too, which is seven standard errors
+_FEWEST_TELLING = 20  # rows
 _RARE_ROWS = 5  # under which a category goes with the unknown ones
 
 
@@ -30,6 +32,7 @@ class BinRules:
 
     most: int
     fewest_rows: float  # as a share of all the rows
+    allows_telling: bool  # bins with fewer rows, whose bad rate is far from the usual one
     direction: int  # of the share of bad rows, or 0 for either
     relatedness: float  # the rows that count as one
     is_given: bool
@@ -107,9 +110,13 @@ def _rising_runs(tally: Array, whole: Array, rules: BinRules) -> tuple[float, Ar
     goods, bads, rows = np.maximum(running[:, None, :] - running[:, :, None], 0)
     rates = bads / np.maximum(goods + bads, 1e-300)
     values = xlogy(bads, np.maximum(rates, 1e-300)) + xlogy(goods, np.maximum(1 - rates, 1e-300))
-    values -= _BIN_PRICE * rules.relatedness
     is_allowed = rows >= max(rules.fewest_rows * whole[2].sum() * (1 - 1e-12), 1)
+    if rules.allows_telling:
+        prior = _prior(whole)
+        usual = goods * np.log(prior[0] / prior.sum()) + bads * np.log(prior[1] / prior.sum())
+        is_allowed |= (rows >= _FEWEST_TELLING) & (values - usual > _TELLING * rules.relatedness)
     is_allowed[0, -1] = True
+    values -= _BIN_PRICE * rules.relatedness
     runs = Runs(
         values=np.where(is_allowed, values, -np.inf),
         rates=rates,

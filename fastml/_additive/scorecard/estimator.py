@@ -17,10 +17,12 @@ from fastml._base.settings import ClassSettings, TableSettings, settings
 from fastml._base.tasks import OddsClassifier
 from fastml._booster.relatedness import relatedness
 from fastml._core.docstrings import documented
+from fastml._core.names import folded
 from fastml._core.scales import tame_weights
 from fastml._core.settings import real_number, rows_wanted, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
@@ -32,6 +34,31 @@ from fastml.kernels.splits.kinds import COLUMN
 
 _MOST_BINS = 50
 _MOST_COLUMNS = 2000
+_BAD_WORDS = (
+    "bad",
+    "default",
+    "defaulted",
+    "charged off",
+    "churn",
+    "churned",
+    "fraud",
+    "yes",
+    "true",
+    "1",
+)
+_EVEN = 0.2  # from a half, within which a class is not plainly the rarer
+
+
+def _likely_bad(classes: list[Any], second_share: float) -> int:
+    if not isinstance(classes[0], str | bytes):
+        return 1
+    is_bad = [folded(str(label)) in _BAD_WORDS for label in classes]
+    if sum(is_bad) == 1:
+        return is_bad.index(True)
+    rarer = int(second_share <= 0.5)
+    if abs(second_share - 0.5) < _EVEN:
+        warn(f"The rarer class, {classes[rarer]!r}, is taken as the bad one. Check bad_class.")
+    return rarer
 
 
 @settings
@@ -55,13 +82,14 @@ class CardSettings:
         special codes and rare categories.
     min_samples_bin : int, float or "auto"
         The fewest rows in each of those bins, or that share of all the rows. "auto" is 5% of the
-        rows up to 4,000, then 200 rows, and 1% from 20,000.
+        rows up to 4,000, then 200 rows, and 1% from 20,000; or 20 rows whose bad rate is
+        far from the usual one.
     monotonic_cst : dict by column, or list
-        1 for a column with which the chance of the second class may only rise, and -1 if it may
+        1 for a column with which the chance of the bad class may only rise, and -1 if it may
         only fall. With 0, the fit chooses between the two.
     bad_class : label
-        The class that costs points. None means the higher of two numbers or truth values, and the
-        rarer of two words.
+        The class that costs points. None means the higher of two numbers or truth values; a word
+        such as "bad", "default" or "yes"; or else the rarer of two words.
     n_jobs : int
         The number of threads. None and -1 use every core that the process may use.
     """
@@ -156,10 +184,7 @@ class Scorecard(ClassSettings, TableSettings, OddsClassifier, FoldedPredictor, C
             if self.bad_class not in classes and str(self.bad_class) not in spelt:
                 raise ValueError(f"bad_class is {self.bad_class!r}, but the classes are {classes}.")
             return int(self.bad_class == classes[1] or str(self.bad_class) == spelt[1])
-        if not isinstance(classes[0], str | bytes):
-            return 1
-        counts = np.bincount(rows.targets)
-        return int(counts[1] <= counts[0])
+        return _likely_bad(classes, np.mean(rows.targets))
 
     def _read_scale(self, rows: Labelled) -> Scale:
         return Scale(
@@ -170,7 +195,7 @@ class Scorecard(ClassSettings, TableSettings, OddsClassifier, FoldedPredictor, C
         )
 
     def _bin_rules(
-        self, rows: Labelled, schema: Schema, givens: dict[int, Given], bad: int
+        self, rows: Labelled, schema: Schema, givens: dict[int, Given]
     ) -> dict[int, BinRules]:
         """For each column that is not left out."""
         if not 0 < len(schema.kept) <= _MOST_COLUMNS:
@@ -180,13 +205,14 @@ class Scorecard(ClassSettings, TableSettings, OddsClassifier, FoldedPredictor, C
             )
         most = whole_number("max_bins", self.max_bins, 2, _MOST_BINS)
         fewest = float(np.clip(200 / len(rows), 0.01, 0.05))
-        if self.min_samples_bin != "auto":
+        is_auto = self.min_samples_bin == "auto"
+        if not is_auto:
             fewest = rows_wanted("min_samples_bin", self.min_samples_bin, 1, len(rows)) / len(rows)
         constraints = Constraints.read(self.monotonic_cst, None, schema)
-        signs = constraints.signs * (1 if bad else -1) if constraints else [0] * schema.n_columns
+        signs = constraints.signs if constraints else [0] * schema.n_columns
         factors = relatedness(rows, 2, candidates_of([(COLUMN, i, 0) for i in schema.kept]))
         return {
-            column: BinRules(most, fewest, signs[column], factor, givens[column].is_whole)
+            column: BinRules(most, fewest, is_auto, signs[column], factor, givens[column].is_whole)
             for column, factor in zip(schema.kept, factors, strict=True)
         }
 
@@ -196,7 +222,7 @@ class Scorecard(ClassSettings, TableSettings, OddsClassifier, FoldedPredictor, C
         rows, schema = data.rows.with_weight(), data.schema
         scale = self._read_scale(rows)
         givens = dict.fromkeys(schema.kept, Given()) | read_given(self.bins, schema)
-        rules = self._bin_rules(rows, schema, givens, scale.bad)
+        rules = self._bin_rules(rows, schema, givens)
         fit = CardFit(rows, schema, scale, splitter.folds(rows, 0), self._n_threads)
         self._keep(Model(schema, data.target, fit.card(givens, rules), Logistic(2), scale.baseline))
 
