@@ -168,7 +168,8 @@ class BaseAdditive(
         if self.cv is None:
             folds = Folds.drawn(rows, seed)
         else:
-            folds = Folds.given(len(rows), splitter.folds(rows, seed))
+            has_groups = rows.groups is not None and not rows.in_time_order
+            folds = Folds.given(len(rows), splitter.folds(rows, seed), has_groups)
         fitted = fit_terms(rows, schema, objective, wanted, folds, self._n_threads)
         self._keep(Model(schema, data.target, fitted.part, loss, fitted.baseline, offset))
         if self._wants_intervals:

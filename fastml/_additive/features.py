@@ -20,6 +20,7 @@ _MOST_COARSE_BINS = 48
 _RIDGE_ROWS = 4
 _CATEGORY_RIDGE = 4  # times that of a curve
 _CATEGORY_COST = 0.25  # for each category: the best cut of a curve gains as much noise as four do
+_MOST_RELATED = 30  # rows that count as one. The levels of a few large groups must still be learnt.
 _GRID_COST = 1.5
 
 
@@ -58,7 +59,7 @@ class BinnedFeatures:
         axes = fine_axes(tests, values, self.schema, _FINE_BINS, self._n_threads)
         write_bins(axes, values, self._n_threads, self.bins[len(self.axes) :])
         factors = relatedness(self.rows, self.parameters.loss.n_classes, candidates_of(tests))
-        return list(map(self._keep, axes, factors))
+        return list(map(self._keep, axes, np.minimum(factors, _MOST_RELATED)))
 
     def coarse_copy(self, feature: int) -> int:
         """Which is made when it is first asked for."""

@@ -45,8 +45,9 @@ class Fitted(NamedTuple):
 
 def _add_singles(training: AdditiveTraining, features: BinnedFeatures, wanted: Wanted) -> None:
     """The best round can owe its place to chance. So effects with little evidence are shrunk."""
-    losses = training.held_out_losses()
     training.add_terms(features.curves(features.add(wanted.singles)))
+    training.settle_levels()
+    losses = training.held_out_losses()
     training.boost()
     trust = ramp(training.evidence_since(losses, features.rows.groups), *_EVIDENCE)
     if trust < 1:
@@ -100,6 +101,7 @@ def fit_terms(
     scores = part.scores(rows.values, np.zeros(held_out.shape), n_threads) / objective.unit
     scores += baseline + objective.offsets[:, None]
     imbalance = objective.imbalance(scores, held_out, folds.is_held)
+    objective.warn_of_wild(scores + imbalance)
     held_out = held_out + imbalance - objective.offsets[:, None]
     return Fitted(
         part,

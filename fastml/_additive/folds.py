@@ -21,6 +21,7 @@ class Folds:
     is_held: Array
     shares: Array
     used: Array  # the folds that differ from each other
+    has_groups: bool = False  # whose levels differ, so that no model can know a held-out fold's
 
     @classmethod
     def drawn(cls, rows: Labelled, seed: int) -> "Folds":
@@ -30,10 +31,11 @@ class Folds:
             return cls.given(len(rows), [])
         used = np.arange(holders.max() + 1)
         shares = np.isin(np.arange(FOLDS), used) / len(used)
-        return cls(~(np.uint8(1) << holders), holders, np.ones(len(rows), np.bool_), shares, used)
+        trains, is_held = ~(np.uint8(1) << holders), np.ones(len(rows), np.bool_)
+        return cls(trains, holders, is_held, shares, used, rows.groups is not None)
 
     @classmethod
-    def given(cls, n_rows: int, folds: list[Fold]) -> "Folds":
+    def given(cls, n_rows: int, folds: list[Fold], has_groups: bool = False) -> "Folds":
         """The last seven of them only judge. They may train on few rows, or only on early ones, so
         the fitted model is one that trains on all."""
         trains = np.full(n_rows, EVERY_FOLD, np.uint8)
@@ -46,4 +48,4 @@ class Folds:
             holders[held] = number
             is_held[held] = True
         shares = np.eye(FOLDS)[len(folds)]
-        return cls(trains, holders, is_held, shares, np.arange(len(folds) + 1))
+        return cls(trains, holders, is_held, shares, np.arange(len(folds) + 1), has_groups)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastml._core.scales import ramp, tame_scale, tame_weights
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
 from fastml._data.outliers import fences
 from fastml._model.losses import Loss, Quantile, SquaredError
@@ -15,6 +16,7 @@ from fastml._model.losses.residuals import Huber
 
 _SAMPLE = 20_000  # rows
 _FARTHEST = 1e6  # units, beyond which a target counts as no wilder
+_LEAST_TYPICAL = 0.3  # of the mean residual
 _OUTLIER = 3  # standard deviations
 
 
@@ -104,11 +106,14 @@ class Objective:
         return cls(asked, loss, targets, weights, pulls, offsets, baseline, unit=width * scale)
 
     def typical_residuals(self, scores: Array, is_held: Array) -> Array:
-        """For each output, the geometric mean of the held-out ones."""
+        """For each output, the geometric mean of the held-out ones. Where most targets are equal
+        and are soon fitted, that would fall too low for the others to be learnt."""
         rows = np.flatnonzero(is_held)[:: 1 + len(is_held) // _SAMPLE]
         sizes = np.abs(self.targets[rows, None] - scores[rows])
         counts = np.maximum(np.count_nonzero(sizes, axis=0), 1)
-        return np.exp(np.log(np.where(sizes > 0, sizes, 1)).sum(axis=0) / counts)
+        typical = np.exp(np.log(np.where(sizes > 0, sizes, 1)).sum(axis=0) / counts)
+        least = _LEAST_TYPICAL * np.minimum(sizes, 1).sum(axis=0) / max(len(rows), 1)
+        return np.maximum(typical, least)
 
     def imbalance(self, scores: Array, held_out_scores: Array, is_held: Array) -> Array:
         """What to add to the fitted scores, so that means add up and quantiles hold their share."""
@@ -122,6 +127,19 @@ class Objective:
         if type(self.asked) is SquaredError:
             return np.array([self._mean_residual(self.targets - scores[:, 0])])
         return np.zeros(scores.shape[1])
+
+    def warn_of_wild(self, scores: Array) -> None:
+        """Say so if the fitted scores leave out a noticeable part of the targets' total."""
+        if type(self.asked) is not SquaredError:
+            return
+        is_wild = self.pulls < self.weights
+        missed = np.average(self.targets - scores[:, 0], weights=self.weights)
+        if is_wild.any() and abs(missed) > 0.01 * self.targets[~is_wild].std():
+            warn(
+                f"{is_wild.sum():,} target(s) lie far beyond all the others, and count only in "
+                "part, so the predictions do not add up to the total of y. Correct them if they "
+                'are mistakes. For amounts with a long tail, set loss="tweedie" or "gamma".'
+            )
 
     def _mean_residual(self, residuals: Array) -> float:
         """Wild ones count as far as they agree: a heavy tail in full, and one glitch not at all."""

@@ -38,6 +38,8 @@ _NEAR = 0.8  # of the bar: a term whose last gain was lower is not visited
 _REVISIT = 8  # rounds, after which it is visited all the same
 _PATIENCE = 4  # rounds
 _PROGRESS = 1e-4  # of the held-out loss, by which a round must lower it
+_NOISY = 15  # times the gain of one cut by chance: the bar below which a fit may stop
+_LEVELLING_STEPS = 5
 _MOST_ROUNDS = 300
 _SHARD = 8192  # rows, at least
 _MOST_SHARDS = 16
@@ -81,6 +83,7 @@ class AdditiveTraining:
             reach=_REACH,
             state=_floats(n_outputs, BOTH * n_rows),
             aims=_floats(n_outputs, FOLDS * n_rows),
+            held_out_hessians=_floats(n_outputs, n_rows),
             held_out_scores=objective.baseline + objective.offsets[:, None],
         )
         self.tables = self._tables(np.empty(0, TERM), _floats(n_outputs, 0))
@@ -114,11 +117,21 @@ class AdditiveTraining:
 
         threads.share(job, self.n_threads, self.rows.aims.size / 2)
 
+    def _held_out_levels(self) -> Array:
+        """Folds x outputs: how far the rows that each holds out lie above its scores."""
+        holders = self.folds.holders
+        residuals = self.sampled_state(slice(None))[:, np.arange(len(holders)), 0, holders]
+        hessians = self.rows.held_out_hessians * self.folds.is_held
+        sums = [np.bincount(holders, own, FOLDS) for own in residuals * hessians]
+        totals = [np.bincount(holders, own, FOLDS) for own in hessians]
+        return (np.array(sums) / (np.array(totals) + 1)).T
+
     def held_out_losses(self) -> Array:
-        """Each row's, with its weight."""
-        objective = self.objective
-        losses = objective.loss.metric(self.rows.held_out_scores, objective.targets)
-        return losses * self._held_out_weights
+        """Each row's, with its weight. The level of a few held-out groups would drown all else."""
+        scores = self.rows.held_out_scores
+        if self.folds.has_groups:
+            scores = scores + self._held_out_levels()[self.folds.holders]
+        return self.objective.loss.metric(scores, self.objective.targets) * self._held_out_weights
 
     def sampled_state(self, rows: Any) -> Array:
         """Outputs x some rows x (residuals, hessians) x folds."""
@@ -149,6 +162,22 @@ class AdditiveTraining:
         work = self.rows.aims.size / FOLDS * len(tables.terms)
         threads.run(add_up_terms, self.n_threads, work, self.rows, tables)
         self._differentiate()
+
+    def settle_levels(self) -> None:
+        """Move each fold's scores to the level of its own training rows, by way of the first term.
+        The baseline has seen the held-out rows, so any first step would seem to do harm."""
+        if not len(self.tables.terms):
+            return
+        first = self.tables.terms[0]
+        n_cells = first["n_rows"] * first["n_columns"]
+        for _ in range(_LEVELLING_STEPS):
+            state = self.sampled_state(slice(None))
+            sums = np.einsum("orf,orf->of", state[:, :, 0], state[:, :, 1], dtype=np.float64)
+            steps = sums / (state[:, :, 1].sum(axis=1, dtype=np.float64) + 1)
+            self.tables.effects[:, : FOLDS * n_cells] += np.tile(steps, n_cells)
+            self.go_back_to(self.tables)
+            if (steps * sums).max() < self.noise()[1]:
+                return
 
     def _visit(self, is_due: Array, bar: float, rooms: list[Room]) -> None:
         """`is_due` is outputs x terms."""
@@ -192,7 +221,8 @@ class AdditiveTraining:
             if loss < best_loss:
                 best_loss = loss
                 best_effects[:] = tables.effects
-            if waited == _PATIENCE:
+            # Strong effects that do not carry over to new groups or times may hide some that do.
+            if waited >= _PATIENCE and bar <= _NOISY * self.noise()[1]:
                 break
             bar = min(_FALL * bar, tables.gains.max())
         tables.effects[:] = best_effects

@@ -10,13 +10,18 @@ import pyarrow as pa
 from fastml._additive.axes import Axis
 from fastml._additive.term import Term
 from fastml._core.types import Array
-from fastml._data.categories import name_of
+from fastml._data.categories import BLANK
 from fastml._data.schema import Schema
 from fastml._trees.wording import threshold_text
 from fastml.kernels.splits.kinds import COLUMN
 from fastml.kernels.splits.records import TRUTH
 
 _MOST_WORDS = 20  # of one bin's categories
+
+
+def _word(category: Any) -> str:
+    """The brackets tell a missing value from a category of that name."""
+    return "(missing)" if category is BLANK else str(category)
 
 
 def _joined(words: list[str]) -> str:
@@ -27,7 +32,7 @@ def _joined(words: list[str]) -> str:
 
 def _category_labels(axis: Axis, schema: Schema) -> list[str]:
     """Also of categories that have an order, whose codes are cut as numbers."""
-    words = axis.kind.labels or list(map(name_of, schema.categories[axis.test[1]]))
+    words = axis.kind.labels or list(map(_word, schema.categories[axis.test[1]]))
     bins = axis.bins
     if not axis.has_categories:
         bins = bins[np.searchsorted(axis.edges, np.arange(len(words)))]
@@ -35,7 +40,7 @@ def _category_labels(axis: Axis, schema: Schema) -> list[str]:
     for word, own in zip(words, bins.tolist(), strict=False):
         members[own].append(word)
     has_blank = not axis.kind.labels and schema.blank_codes[axis.test[1]] >= 0
-    rest = "missing" if axis.kind.labels else "other" if has_blank else "other or missing"
+    rest = "missing" if axis.kind.labels else "(other)" if has_blank else "(other or missing)"
     return [*map(_joined, members[:-1]), rest if axis.n_bins > 1 else "any"]
 
 

@@ -60,6 +60,7 @@ class Rows(Bundle):
     state: Float32s2D  # outputs x (rows x BOTH): each fold's residual, and then its hessian
     aims: Float32s2D  # outputs x (rows x FOLDS): what the terms add up to, plus the residual
     held_out_scores: Floats2D  # rows x outputs, by the fold that holds the row out
+    held_out_hessians: Float32s2D  # outputs x rows, likewise
 
 
 class Tables(Bundle):

@@ -58,6 +58,7 @@ def _write_state(rows: Rows, output: int, start: int, size: int, batch: Derivati
             hessian = weight * hessians[unsigned(FOLDS * index + fold)]
             state[unsigned(BOTH * row + fold)] = -gradients[unsigned(FOLDS * index + fold)]
             state[unsigned(BOTH * row + FOLDS + fold)] = min(max(hessian, 1e-12), 1e12)
+        rows.held_out_hessians[output, row] = state[BOTH * row + FOLDS + rows.holders[row]]
         every = load(state, BOTH * row + FOLDS, FOLDS)
         store(state, BOTH * row + FOLDS, where_set(np.int64(rows.trains[row]), every, lanes(0)))
         store(aims, FOLDS * row, load(aims, FOLDS * row, FOLDS) + load(state, BOTH * row, FOLDS))

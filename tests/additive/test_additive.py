@@ -146,7 +146,9 @@ def test_one_wild_target_spoils_little(glitch):
     X, parts, rng = planted(3000)
     y = parts.sum(axis=1) + rng.normal(0, 0.5, len(X))
     y[7] = glitch
-    assert rms(AdditiveRegressor(random_state=0).fit(X, y).predict(X) - parts.sum(axis=1)) < 0.25
+    with pytest.warns(UserWarning, match="1 target.s. lie far beyond"):
+        model = AdditiveRegressor(random_state=0).fit(X, y)
+    assert rms(model.predict(X) - parts.sum(axis=1)) < 0.25
 
 
 def test_a_rare_group_far_from_the_rest_is_learnt():
@@ -176,6 +178,26 @@ def test_copies_and_groups_are_no_evidence(labelled):
         X.iloc[groups], y, groups=groups if labelled else None
     )
     assert model.predict(X).std() < 0.15
+
+
+@pytest.mark.parametrize("gap", [1, 30])
+@pytest.mark.parametrize("by", ["3 sites", "5 sites", "time"])
+def test_levels_that_differ_between_folds_do_not_hide_an_effect(by, gap):
+    X, parts, rng = planted(3000)
+    X["when"] = np.arange(3000) // {"3 sites": 1000, "5 sites": 600, "time": 1}[by]
+    y = parts.a + gap * X.when / X.when.std() + rng.normal(0, 0.3, 3000)
+    model = AdditiveRegressor(random_state=0, cv=TimeSeriesSplit() if by == "time" else None)
+    model.fit(X, y, groups=None if by == "time" else X.when)
+    assert rms(model.explain(X).values[:, 0] - parts.a) < 0.25
+
+
+@pytest.mark.parametrize("settings", [{"loss": "huber"}, {"loss": "quantile", "quantile": 0.25}])
+def test_mostly_zero_targets_are_learnt(settings):
+    X, _, rng = planted(3000)
+    y = np.where(rng.random(3000) < expit(4 * X.a - 2), 100 + 10 * X.c, 0)
+    errors = AdditiveRegressor(random_state=0, **settings).fit(X, y).predict(X) - y
+    assert np.median(np.abs(errors[X.a > 1.3])) < 6
+    assert np.median(np.abs(errors[X.a < -0.5])) < 2
 
 
 def test_folds_in_time_order_still_learn_from_the_last_rows():
