@@ -128,7 +128,7 @@ def show(
     elif can(model, "rules") and not importances:
         text = report["rules"] = (model if depth is None else model.truncate(depth)).rules()
         if plot:
-            pictures.tree(model, plot, depth=depth, shape=shape)
+            pictures.tree(model, plot, depth=3 if depth is None else depth, shape=shape)
     else:
         shares = report["importances"] = model.test_importances_
         lines = [f"{share:6.1%}  {printable(test)}" for test, share in list(shares.items())[:top]]

@@ -55,14 +55,17 @@ def _draw_bars(axes: Any, term: Term, schema: Schema, unit: str) -> None:
     """The commonest bins. Categories that have no order of their own go by their effects."""
     (axis,) = term.axes
     effects = term.effects[:, 0]
-    n_filled = np.count_nonzero(term.rows)
+    is_card = unit == "points"
+    n_filled = len(term.rows) if is_card else np.count_nonzero(term.rows)
     shown = np.sort(np.argsort(-term.rows, kind="stable")[: min(n_filled, _MOST_BARS)])
     if axis.has_categories and not axis.kind.labels:
         shown = shown[np.argsort(-effects[shown], kind="stable")]
     labels = labels_of(axis, schema)
     heights = -np.arange(len(shown))
     spreads = term.spreads[shown, 0]
-    axes.barh(heights, effects[shown], color=BLUE, xerr=spreads if spreads.any() else None)
+    bars = axes.barh(heights, effects[shown], color=BLUE, xerr=spreads if spreads.any() else None)
+    if is_card:
+        axes.bar_label(bars, fmt="%d", padding=2, size=8)
     axes.set_yticks(heights, [f"{_short(labels[own])}, n={term.rows[own]:,}" for own in shown])
     axes.set_ylim(min(-len(shown), -3) + 0.4, 0.6)
     axes.axvline(0, color="grey", linewidth=0.8)
@@ -99,7 +102,7 @@ def _draw_curve(axes: Any, term: Term, schema: Schema, unit: str) -> None:
     axes.stairs(effects, edges, baseline=None, color=BLUE, linewidth=1.5)
     axes.axhline(0, color="grey", linewidth=0.8)
     if term.rows[-1]:
-        label = f"missing ({term.rows[-1]:,} rows)"
+        label = f"missing, n={term.rows[-1]:,}"
         axes.axhline(term.effects[-1, 0], color=ORANGE, linestyle="--", linewidth=1, label=label)
         axes.legend(fontsize=7, frameon=False)
     axes.set(
@@ -238,7 +241,7 @@ def terms(
             _draw_grid(axes, term, schema, unit)
         elif is_card or _has_words(axis, schema) or axis.n_ordered <= _FEW_RANGES:
             _draw_bars(axes, term, schema, unit)
-            axes.set_xlim(ends.min() - 0.05 * span, ends.max() + 0.05 * span)
+            axes.set_xlim(ends.min() - 0.05 * span, ends.max() + 0.1 * span)
         else:
             _draw_curve(axes, term, schema, unit)
             axes.set_ylim(ends.min() - 0.25 * span, ends.max() + 0.08 * span)

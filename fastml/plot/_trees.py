@@ -22,8 +22,6 @@ from fastml.plot._figures import BLUE, bars, finish, new_figure, plain_text
 
 MAX_LEAVES = 128
 _MOST_UPRIGHT = 10  # leaves
-_SMALL = 4  # the depth up to which a tree is drawn whole
-_USUAL_DEPTH = 3
 
 
 def _check_shape(shape: Sequence[int], n_columns: int) -> None:
@@ -83,7 +81,7 @@ def tree(
     model: Any,
     path: FilePath | None = None,
     *,
-    depth: int | None = None,
+    depth: int = 3,
     shape: Sequence[int] | None = None,
 ) -> Any:
     """Draw the top levels of a tree, up to 128 leaves.
@@ -97,7 +95,7 @@ def tree(
     model : TreeClassifier or TreeRegressor
         A fitted tree.
     depth : int
-        How many levels of tests to draw. None draws a tree of up to 4 whole, and 3 of any other.
+        How many levels of tests to draw.
     shape : (int, int)
         If the columns are the pixels of an image, its height and width. Each window or sum is then
         drawn as an image.
@@ -117,8 +115,6 @@ def tree(
     """
     must(model, "rules")
     fitted: Any = model_of(model)
-    if depth is None:
-        depth = _SMALL if fitted.part.trees.depth <= _SMALL else _USUAL_DEPTH
     nodes = fitted.part.trees.truncate(whole_number("depth", depth, 0))
     n_leaves = len(nodes.splits) + 1
     if n_leaves > MAX_LEAVES:
