@@ -184,7 +184,7 @@ class Scorecard(ClassSettings, TableSettings, OddsClassifier, FoldedPredictor, C
             if self.bad_class not in classes and str(self.bad_class) not in spelt:
                 raise ValueError(f"bad_class is {self.bad_class!r}, but the classes are {classes}.")
             return int(self.bad_class == classes[1] or str(self.bad_class) == spelt[1])
-        return _likely_bad(classes, np.mean(rows.targets))
+        return _likely_bad(classes, float(rows.targets.mean()))
 
     def _read_scale(self, rows: Labelled) -> Scale:
         return Scale(
