@@ -147,7 +147,7 @@ def rate_feature(sample: Sample, rows: Int64s, feature: int, room: Room) -> tupl
             room.histogram[own, index] = 0.0
     bins = sample.bins[feature]
     for row in rows:
-        add_row(room.histogram[0], int64(bins[unsigned(row)]) * sample.n_sums, sample, row)
+        add_row(room.histogram[bins[unsigned(row)]], 0, sample, row)
     count = 0
     for own in range(missing_bin + 1):
         room.order[count] = own
