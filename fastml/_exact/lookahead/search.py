@@ -101,10 +101,8 @@ class Search:
 
     def _leaf_score(self, rows: Array) -> float:
         sample = self.sample
-        sums = np.bincount(
-            sample.indices[rows].ravel(), sample.amounts[rows].ravel(), sample.n_sums
-        )
-        sums = sums.astype(np.float64)
+        indices, amounts = sample.indices[rows].ravel(), sample.amounts[rows].ravel()
+        sums = np.bincount(indices, amounts, sample.n_sums).astype(np.float64)
         sums[:HEAD] += sample.heads[rows].sum(axis=0)
         squares = sample.of_squares * np.square(sums[FIRST_TARGET:]).sum()
         most = np.abs(sums[FIRST_TARGET:]).max()
@@ -115,9 +113,8 @@ class Search:
         counts = np.arange(1, BINS)
         sums = np.minimum(counts[:, None], self.sample.missing_bins[features]).sum(axis=1)
         allowed = np.searchsorted(self.sample.n_sums * sums**2 / 2, effort.n_cells)
-        return int(
-            np.clip(max(allowed, np.sqrt(n_rows / self.sample.n_sums)), _FEWEST_BINS, BINS - 1)
-        )
+        free = np.sqrt(n_rows / self.sample.n_sums)
+        return int(np.clip(max(allowed, free), _FEWEST_BINS, BINS - 1))
 
     def _plan(self, rows: Array, features: Array, n_bins: int, room: Room) -> tuple[Node, Array]:
         count = len(features)
@@ -229,9 +226,8 @@ class Search:
         scores = self._two_levels(node, sides, effort.n_threads)
         width = effort.width if depth > 2 else min(effort.width, _LAST_WIDTH)
         hints = ranked[np.argsort(-scores.max(axis=1), kind="stable")]
-        below = Effort(
-            max(width // _NARROWING, 1), _LOWER_FEATURES, effort.n_cells / 2 / (width + 1), 0
-        )
+        n_cells = effort.n_cells / 2 / (width + 1)
+        below = Effort(max(width // _NARROWING, 1), _LOWER_FEATURES, n_cells, 0)
         tried: dict[tuple[int, int], Found] = {}
 
         def try_out(choices: list[tuple[int, int]]) -> None:
@@ -249,12 +245,7 @@ class Search:
             cuts = [choice for choice in tried if choice[1] != _BEST_SINGLE]
             best = sorted(cuts, key=lambda choice: -tried[choice].score)[:_CLIMBERS]
             near = [(index, cut + way) for index, cut in best for way in (-step, step)]
-            try_out(
-                [
-                    (i, cut)
-                    for i, cut in near
-                    if 0 < cut < node.n_cuts[i] and scores[i, cut] > -np.inf
-                ]
-            )
+            near = [(index, cut) for index, cut in near if 0 < cut < node.n_cuts[index]]
+            try_out([choice for choice in near if scores[choice] > -np.inf])
             step //= 2
         return list(tried.values())
