@@ -80,7 +80,8 @@ def additive(options: argparse.Namespace) -> None:
         own = error(ours, data, classify)
         to_light.append(own / error(peers.light(classify).fit(data.X, data.y), data, classify))
         ratio = time = ""
-        if sum(each[2] for each in beside_ebm) < 60 * options.minutes:
+        has_time = sum(each[2] for each in beside_ebm) < 60 * options.minutes
+        if has_time and name not in options.without:
             kind = ExplainableBoostingClassifier if classify else ExplainableBoostingRegressor
             ebm = kind(n_jobs=-1)
             theirs = timed(ebm, data.X, data.y)
@@ -216,6 +217,7 @@ def main() -> None:
     parser.add_argument("study", choices=studies)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--minutes", type=float, default=60, help="for EBM, in all")
+    parser.add_argument("--without", nargs="*", default=[], help="tables that EBM is not run on")
     parser.add_argument("--seconds", type=float, default=45, help="for ConTree, on each table")
     options = parser.parse_args()
     if options.folder is None and options.study != "scale":
