@@ -42,5 +42,5 @@ def table_of(model):
     """What a model expects of its rows, which an edit may turn into another sound thing."""
     if isinstance(model, fastml.Forecaster):
         fitted = model._fitted
-        return fitted.roles, fitted.spacing, fitted.horizon, fitted.spelling, fitted.model.known
+        return fitted.reading, fitted.horizon
     return model._schema, model._fitted.offset

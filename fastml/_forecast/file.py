@@ -12,6 +12,7 @@ from fastml._forecast.absent import MEANINGS
 from fastml._forecast.calendar import N_KINDS
 from fastml._forecast.curves import Curve
 from fastml._forecast.effects import Effects
+from fastml._forecast.history import MAX_SEASON, Reading
 from fastml._forecast.known import KnownEffects
 from fastml._forecast.long_table import ColumnRoles
 from fastml._forecast.model import PanelModel
@@ -23,17 +24,13 @@ from fastml._migration.forecaster import Version3Model
 from fastml.kernels.forecast.network import N_WEIGHTS
 
 MAX_HORIZON = 10_000
-MAX_SEASON = 10**7
 
 
 @dataclass(frozen=True)
 class Fitted:
     """All that `predict` needs."""
 
-    roles: ColumnRoles
-    spacing: Spacing
-    spelling: str  # of the dates in training, if they were text
-    absent: str | None  # what a period with no row means; None leaves that to each table
+    reading: Reading
     horizon: int
     seasons: list[int]  # that the history was long enough for
     checksums: Array | None  # of the series' names
@@ -42,16 +39,16 @@ class Fitted:
 
 def as_saved(fitted: Fitted, settings: dict[str, Any]) -> Saved:
     """With the estimator's settings. The file's columns are the known ones, and then the target."""
-    model = fitted.model
+    model, reading = fitted.model, fitted.reading
     if isinstance(model, Version3Model):
         return replace(model.contents, settings=settings)
     schema = replace(model.known, n_columns=model.known.n_columns + 1, names=None, tags=None)
     saved = Saved("Forecaster", settings, schema, Target(), None)
     saved.numbers = {
-        "layout": asdict(fitted.roles),
-        "spacing": asdict(fitted.spacing),
-        "spelling": fitted.spelling,
-        "absent": fitted.absent,
+        "layout": asdict(reading.roles),
+        "spacing": asdict(reading.spacing),
+        "spelling": reading.spelling,
+        "absent": reading.absent,
         "horizon": fitted.horizon,
         "seasons": model.seasons,
         "seasons_seen": fitted.seasons,
@@ -131,10 +128,10 @@ def read_fitted(saved: Saved) -> Fitted:
     if "network" not in saved.vectors:
         earlier = Version3Model.read(saved, roles.known, seasons)
         spelling = STEPS if spacing.unit == "step" else spelling
-        return Fitted(roles, spacing, spelling, "unknown", horizon, seasons, None, earlier)
+        reading = Reading(roles, spacing, spelling, "unknown", earlier.known, seasons)
+        return Fitted(reading, horizon, seasons, None, earlier)
     absent, seen = saved.numbers["absent"], _read_seasons(saved.numbers["seasons_seen"])
     require(absent is None or absent in MEANINGS, "numbers")
     model = _read_model(saved, roles, spacing, seasons)
-    return Fitted(
-        roles, spacing, spelling, absent, horizon, seen, saved.vectors.get("series"), model
-    )
+    reading = Reading(roles, spacing, spelling, absent, model.known, seasons)
+    return Fitted(reading, horizon, seen, saved.vectors.get("series"), model)

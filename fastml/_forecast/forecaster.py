@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,102 +11,35 @@ from sklearn.utils import check_random_state
 from fastml._base.estimator import Estimator
 from fastml._base.settings import RunSettings, settings
 from fastml._core.docstrings import documented
-from fastml._core.names import find_columns
 from fastml._core.progress import progress_bar
-from fastml._core.settings import one_of, whole_number
+from fastml._core.settings import whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
-from fastml._core.warn import warn
-from fastml._data.inputs import read_like, read_training
-from fastml._data.schema import Schema
-from fastml._forecast.absent import MEANINGS, fill_absent
 from fastml._forecast.ahead import refuse_new_series, rows_in_future, times_ahead, times_of_cells
 from fastml._forecast.backtest import Backtest, TooShortError, last_period, run_window, scores_of
 from fastml._forecast.columns import Wanted, refuse_too_many
 from fastml._forecast.features import Asked
-from fastml._forecast.file import MAX_HORIZON, MAX_SEASON, Fitted, as_saved, read_fitted
+from fastml._forecast.file import MAX_HORIZON, Fitted, as_saved, read_fitted
+from fastml._forecast.history import History, read_known
 from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml._forecast.model import PanelModel
-from fastml._forecast.moved import evenly_spaced
-from fastml._forecast.panel import Panel, lay_out, read_targets
+from fastml._forecast.panel import Panel
 from fastml._forecast.results import as_table
-from fastml._forecast.spacing import Spacing, check_spacing, find_spacing
 from fastml._forecast.times import Times
 from fastml._io.model_file import Saved
 
 
-def _finite(values: Array) -> Array:
-    values = values.astype(np.float64, copy=False)
-    return np.where(np.abs(values) < 1e100, values, np.nan)
-
-
-def _read_known(table: LongTable, schema: Schema) -> Array:
-    """The known columns of a later table."""
-    if not schema.names:
-        return np.empty((len(table.series), 0))
-    return _finite(read_like(table.select(schema.names), schema, "Forecaster"))
-
-
 def _known_ahead(fitted: Fitted, future: Any, history: LongTable, times: Times) -> Array:
     """The known columns at those times."""
-    if not fitted.roles.known:
+    reading = fitted.reading
+    if not reading.roles.known:
         return np.empty((len(times), 0))
-    given = LongTable.read(
-        future, fitted.roles, "future", history.times.spelling or fitted.spelling
-    )
-    rows = rows_in_future(given, history, times, fitted.spacing)
+    spelling = history.times.spelling or reading.spelling
+    given = LongTable.read(future, reading.roles, "future", spelling)
+    rows = rows_in_future(given, history, times, reading.spacing)
     if fitted.checksums is not None:
         refuse_new_series(given, history, fitted.checksums)
-    return _read_known(given, fitted.model.known)[rows]
-
-
-def _read_seasons(season: Any, spacing: Spacing) -> list[int]:
-    """From the shortest."""
-    if isinstance(season, str) and season == "auto":
-        return spacing.usual_seasons
-    listed = season if np.ndim(season) and np.size(season) else [season]
-    return sorted({whole_number("season", each, 1, MAX_SEASON) for each in listed} - {1}) or [1]
-
-
-@dataclass(frozen=True)
-class _Training:
-    """A table to learn from."""
-
-    roles: ColumnRoles
-    table: LongTable
-    spacing: Spacing
-    known: Schema
-    seasons: list[int]
-    absent: str | None
-    panel: Panel
-
-    @classmethod
-    def read(cls, given: Any, roles: ColumnRoles, season: Any, absent: Any) -> "_Training":
-        one_of("absent", absent, ("auto", *MEANINGS))
-        table = LongTable.read(given, roles, "table")
-        names = [roles.time, roles.target, *roles.series]
-        indices = find_columns(table.frame.labels, [*names[:2], *roles.known], "table")
-        if len(set(indices)) < len(indices) or roles.target in roles.series:
-            raise ValueError("The time, the target and the known columns must all differ.")
-        table, gaps = evenly_spaced(table)
-        spacing = find_spacing(table.times, gaps, absent == "zero")
-        seasons = _read_seasons(season, spacing)
-        values, schema = np.empty((len(table.series), 0)), Schema(0, None, {})
-        if roles.known:
-            values, schema = read_training(table.select(roles.known), None, roles.date_format)
-            for name, cells in zip(roles.known, values.T, strict=True):
-                if (cells == cells[0]).all():
-                    warn(f"The known column {name!r} never changes, so it has no effect to learn.")
-        panel = lay_out(table, read_targets(table, roles), _finite(values), spacing)
-        meaning = None if absent == "auto" else absent
-        panel, meaning = fill_absent(panel, meaning, [*seasons, *spacing.usual_seasons], table.keys)
-        return cls(
-            roles, table, spacing, replace(schema, names=roles.known), seasons, meaning, panel
-        )
-
-    def seasons_within(self, length: int) -> list[int]:
-        """Those that a series of that length has shown the whole of."""
-        return [season for season in self.seasons if 1 < season <= length]
+    return read_known(given, reading.known)[rows]
 
 
 @documented
@@ -173,19 +106,20 @@ class Forecaster(RunSettings, Estimator):
     date_format: str | None = None
     verbose: bool = False
 
-    def _read(self, table: Any) -> _Training:
+    def _read(self, table: Any) -> History:
         roles = ColumnRoles.read(self.time, self.target, self.series, self.known, self.date_format)
-        return _Training.read(table, roles, self.season, self.absent)
+        return History.for_fit(table, roles, self.season, self.absent)
 
     def _horizon(self) -> int:
         return whole_number("horizon", self.horizon, 1, MAX_HORIZON)
 
     def _fitter(
-        self, training: _Training, tick: Callable[[], object]
+        self, training: History, tick: Callable[[], object]
     ) -> Callable[[Panel], PanelModel]:
         seed = int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
-        choices = training.seasons, self._horizon(), seed, self._n_threads
-        return lambda panel: PanelModel.fit(panel, training.spacing, training.known, *choices, tick)
+        reading = training.reading
+        choices = reading.seasons, self._horizon(), seed, self._n_threads
+        return lambda panel: PanelModel.fit(panel, reading.spacing, reading.known, *choices, tick)
 
     def fit(self, table: Any) -> Self:
         """Learn from the history of some series.
@@ -207,13 +141,10 @@ class Forecaster(RunSettings, Estimator):
             bar.update()
             model = self._fitter(training, bar.update)(training.panel)
         fitted = Fitted(
-            roles=training.roles,
-            spacing=training.spacing,
-            spelling=training.table.times.spelling,
-            absent=training.absent,
+            reading=training.reading,
             horizon=horizon,
-            seasons=training.seasons_within(training.panel.lengths.max()),
-            checksums=training.table.keys.checksums() if training.roles.known else None,
+            seasons=training.reading.seasons_within(training.panel.lengths.max()),
+            checksums=training.table.keys.checksums() if training.reading.roles.known else None,
             model=model,
         )
         with self._draft() as draft:
@@ -224,7 +155,7 @@ class Forecaster(RunSettings, Estimator):
     @on_fitted
     def spacing_(self) -> str:
         """The length of a step, such as "1 day"."""
-        return str(self._fitted.spacing)
+        return str(self._fitted.reading.spacing)
 
     @property
     @on_fitted
@@ -265,21 +196,16 @@ class Forecaster(RunSettings, Estimator):
             or polars frame if `history` is, and otherwise an Arrow table.
         """
         fitted = self._fitted
-        roles, spacing, horizon = fitted.roles, fitted.spacing, fitted.horizon
+        roles, spacing, horizon = fitted.reading.roles, fitted.reading.spacing, fitted.horizon
         wanted = Wanted.read(level, quantiles)
         if roles.known and future is None:
             raise ValueError(
                 f"The model reads the known column {roles.known[0]!r}, so it needs future, a "
                 "table of the known columns for each series and each time that is forecast."
             )
-        table, gaps = evenly_spaced(LongTable.read(history, roles, "history", fitted.spelling))
+        read = History.like(history, fitted.reading)
+        table, panel = read.table, read.panel
         refuse_too_many(len(table.keys.names), horizon)
-        check_spacing(spacing, table.times, gaps, fitted.absent == "zero")
-        known = _read_known(table, fitted.model.known)
-        panel = lay_out(table, read_targets(table, roles), known, spacing)
-        panel, _ = fill_absent(
-            panel, fitted.absent, [*fitted.model.seasons, *spacing.usual_seasons], table.keys
-        )
         times = times_ahead(table, panel, spacing, horizon)
         known = _known_ahead(fitted, future, table, times)
         asked = Asked.ahead(panel, horizon)
@@ -325,7 +251,7 @@ class Forecaster(RunSettings, Estimator):
         n_windows = whole_number("n_windows", n_windows, 1)
         wanted = Wanted.read(level, quantiles)
         training = self._read(table)
-        panel, read, roles = training.panel, training.table, training.roles
+        panel, read, roles = training.panel, training.table, training.reading.roles
         refuse_too_many(len(panel.lengths), n_windows * horizon)
         cuts = last_period(panel) + 1 - horizon * np.arange(n_windows, 0, -1)
         n_before = int(np.minimum(cuts[0] - panel.first_periods, panel.lengths).max())
@@ -335,7 +261,7 @@ class Forecaster(RunSettings, Estimator):
                 f"least {n_windows * horizon + 2} periods, and the longest has "
                 f"{panel.lengths.max()}."
             )
-        seasons = [*training.seasons_within(n_before - 1), 1]
+        seasons = [*training.reading.seasons_within(n_before - 1), 1]
         with closing(progress_bar(self.verbose, "Backtesting", 2 * n_windows, "stage")) as bar:
             fit, n_threads = self._fitter(training, bar.update), self._n_threads
             windows = [
@@ -351,7 +277,7 @@ class Forecaster(RunSettings, Estimator):
         }
         time, target = read.select((roles.time, roles.target)).labels
         times, origins = (
-            times_of_cells(read, panel, training.spacing, found[name])
+            times_of_cells(read, panel, training.reading.spacing, found[name])
             for name in ("time", "origin")
         )
         columns = {time: times} | {name: found[name] for name in wanted.names}

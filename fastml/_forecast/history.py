@@ -1,0 +1,108 @@
+"""Reads the table that a forecaster learns from, and the later ones that it forecasts from."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastml._core.names import find_columns
+from fastml._core.settings import one_of, whole_number
+from fastml._core.types import Array
+from fastml._core.warn import warn
+from fastml._data.inputs import read_like, read_training
+from fastml._data.schema import Schema
+from fastml._forecast.absent import MEANINGS, fill_absent
+from fastml._forecast.long_table import ColumnRoles, LongTable
+from fastml._forecast.moved import evenly_spaced
+from fastml._forecast.panel import Panel, lay_out, read_targets
+from fastml._forecast.spacing import Spacing, check_spacing, find_spacing
+
+MAX_SEASON = 10**7
+
+
+def _finite(values: Array) -> Array:
+    values = values.astype(np.float64, copy=False)
+    return np.where(np.abs(values) < 1e100, values, np.nan)
+
+
+def read_known(table: LongTable, schema: Schema) -> Array:
+    """The known columns of a later table."""
+    if not schema.names:
+        return np.empty((len(table.series), 0))
+    return _finite(read_like(table.select(schema.names), schema, "Forecaster"))
+
+
+def _learn_known(table: LongTable, roles: ColumnRoles) -> tuple[Array, Schema]:
+    """The known columns of the table of a fit, and how to read them in later ones."""
+    values, schema = np.empty((len(table.series), 0)), Schema(0, None, {})
+    if roles.known:
+        values, schema = read_training(table.select(roles.known), None, roles.date_format)
+    for name, cells in zip(roles.known, values.T, strict=True):
+        if (cells == cells[0]).all():
+            warn(f"The known column {name!r} never changes, so it has no effect to learn.")
+    return _finite(values), replace(schema, names=roles.known)
+
+
+def _read_seasons(season: Any, spacing: Spacing) -> list[int]:
+    """From the shortest."""
+    if isinstance(season, str) and season == "auto":
+        return spacing.usual_seasons
+    listed = season if np.ndim(season) and np.size(season) else [season]
+    return sorted({whole_number("season", each, 1, MAX_SEASON) for each in listed} - {1}) or [1]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a forecaster reads tables. The table of its fit settles that."""
+
+    roles: ColumnRoles
+    spacing: Spacing
+    spelling: str  # of the dates in training, if they were text
+    absent: str | None  # what a period with no row means; None leaves that to each table
+    known: Schema
+    seasons: list[int]
+
+    def seasons_within(self, length: int) -> list[int]:
+        """Those that a series of that length has shown the whole of."""
+        return [season for season in self.seasons if 1 < season <= length]
+
+
+@dataclass(frozen=True)
+class History:
+    """A user's table, and its series."""
+
+    reading: Reading
+    table: LongTable
+    panel: Panel
+
+    @classmethod
+    def _of(cls, reading: Reading, table: LongTable, known: Array) -> "History":
+        panel = lay_out(table, read_targets(table, reading.roles), known, reading.spacing)
+        seasons = [*reading.seasons, *reading.spacing.usual_seasons]
+        panel, meaning = fill_absent(panel, reading.absent, seasons, table.keys)
+        return cls(replace(reading, absent=meaning), table, panel)
+
+    @classmethod
+    def for_fit(cls, given: Any, roles: ColumnRoles, season: Any, absent: Any) -> "History":
+        """With the user's settings."""
+        one_of("absent", absent, ("auto", *MEANINGS))
+        table = LongTable.read(given, roles, "table")
+        names = [roles.time, roles.target, *roles.known]
+        indices = find_columns(table.frame.labels, names, "table")
+        if len(set(indices)) < len(indices) or roles.target in roles.series:
+            raise ValueError("The time, the target and the known columns must all differ.")
+        table, gaps = evenly_spaced(table)
+        spacing = find_spacing(table.times, gaps, absent == "zero")
+        seasons = _read_seasons(season, spacing)
+        known, schema = _learn_known(table, roles)
+        meaning = None if absent == "auto" else absent
+        reading = Reading(roles, spacing, table.times.spelling, meaning, schema, seasons)
+        return cls._of(reading, table, known)
+
+    @classmethod
+    def like(cls, given: Any, reading: Reading) -> "History":
+        """A later table, which is read as that of the fit was."""
+        table = LongTable.read(given, reading.roles, "history", reading.spelling)
+        table, gaps = evenly_spaced(table)
+        check_spacing(reading.spacing, table.times, gaps, reading.absent == "zero")
+        return cls._of(reading, table, read_known(table, reading.known))
