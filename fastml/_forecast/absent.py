@@ -98,7 +98,7 @@ def _refuse_sparse_series(panel: Panel, is_absent: Array, keys: Keys) -> None:
 
 
 def fill_absent(
-    panel: Panel, meaning: str | None, seasons: list[int], keys: Keys
+    panel: Panel, meaning: str | None, seasons: list[int], keys: Keys, last_period: int
 ) -> tuple[Panel, str | None]:
     """The panel with its zeros, and the meaning. If none is given, the table decides: shut hours
     and days are 0, and so is every absent period of a table that leaves out its zeros."""
@@ -111,7 +111,6 @@ def fill_absent(
             return _with_zeros(panel, is_shut), None
         meaning = "zero"
     if meaning == "zero":
-        ends = panel.first_periods + panel.lengths
-        panel = panel.with_room(ends.max() - ends)
+        panel = panel.up_to(last_period)
         panel = _with_zeros(panel, panel.codes < 0)
     return panel, meaning

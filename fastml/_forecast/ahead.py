@@ -36,7 +36,7 @@ def times_of_cells(table: LongTable, panel: Panel, spacing: Spacing, cells: Arra
 def times_ahead(table: LongTable, panel: Panel, spacing: Spacing, horizon: int) -> Times:
     """The next times of each series in turn."""
     lasts = np.maximum.reduceat(panel.codes, panel.starts[:-1])
-    n_added = panel.first_periods + panel.lengths - 1 - spacing.periods(table.times[lasts])
+    n_added = panel.last_periods - spacing.periods(table.times[lasts])
     series, steps = np.divmod(np.arange(len(lasts) * horizon), horizon)
     return times_after(table, spacing, series, lasts[series], n_added.clip(0)[series] + steps + 1)
 

@@ -49,6 +49,7 @@ def as_saved(fitted: Fitted, settings: dict[str, Any]) -> Saved:
         "spacing": asdict(reading.spacing),
         "spelling": reading.spelling,
         "absent": reading.absent,
+        "is_log": reading.is_log,
         "horizon": fitted.horizon,
         "seasons": model.seasons,
         "seasons_seen": fitted.seasons,
@@ -133,5 +134,6 @@ def read_fitted(saved: Saved) -> Fitted:
     absent, seen = saved.numbers["absent"], _read_seasons(saved.numbers["seasons_seen"])
     require(absent is None or absent in MEANINGS, "numbers")
     model = _read_model(saved, roles, spacing, seasons)
-    reading = Reading(roles, spacing, spelling, absent, model.known, seasons)
+    is_log = saved.number("is_log", bool)
+    reading = Reading(roles, spacing, spelling, absent, model.known, seasons, is_log)
     return Fitted(reading, horizon, seen, saved.vectors.get("series"), model)

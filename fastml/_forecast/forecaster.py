@@ -21,6 +21,7 @@ from fastml._forecast.columns import Wanted, refuse_too_many
 from fastml._forecast.features import Asked
 from fastml._forecast.file import MAX_HORIZON, Fitted, as_saved, read_fitted
 from fastml._forecast.history import History, read_known
+from fastml._forecast.logs import by_period, usual_by
 from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml._forecast.model import PanelModel
 from fastml._forecast.panel import Panel
@@ -36,10 +37,14 @@ def _known_ahead(fitted: Fitted, future: Any, history: LongTable, times: Times) 
         return np.empty((len(times), 0))
     spelling = history.times.spelling or reading.spelling
     given = LongTable.read(future, reading.roles, "future", spelling)
+    known = read_known(given, reading.known)
+    if reading.is_log:
+        given, rows = by_period(given, reading.spacing)
+        known = usual_by(rows, known, reading.known)
     rows = rows_in_future(given, history, times, reading.spacing)
     if fitted.checksums is not None:
         refuse_new_series(given, history, fitted.checksums)
-    return read_known(given, reading.known)[rows]
+    return known[rows]
 
 
 @documented
@@ -67,10 +72,14 @@ class Forecaster(RunSettings, Estimator):
         none.
     known : str or list of str
         Columns whose future values are known, such as a price or a holiday.
+    every : str or int
+        For a log, such as one of sales: the period by which to sum its rows. It is such as
+        "15min", "1h", "1d", "1w" (from Monday), "1mo", "1q" or "1y", or a number of steps if the
+        times are whole numbers. None means that a series has one row a period.
     absent : {"auto", "zero", "unknown"}
         What a period with no row means. "zero" runs each series on to the table's last time. "auto"
-        takes it as zero in shut hours and days, and in a table of small counts that has no zeros.
-        It refuses a table that leaves the answer in doubt.
+        takes it as zero in a log, in shut hours and days, and in a table of small counts that has
+        no zeros. It refuses a table that leaves the answer in doubt.
     date_format : str
         A `strptime` format, such as "%d/%m/%Y", for dates whose cells do not show how they are
         spelt. "%q" stands for a quarter, and "excel" reads a spreadsheet's serial days.
@@ -102,13 +111,14 @@ class Forecaster(RunSettings, Estimator):
     series: str | Sequence[str] | None = None
     season: str | int | Sequence[int] = "auto"
     known: str | Sequence[str] = ()
+    every: str | int | None = None
     absent: str = "auto"
     date_format: str | None = None
     verbose: bool = False
 
     def _read(self, table: Any) -> History:
         roles = ColumnRoles.read(self.time, self.target, self.series, self.known, self.date_format)
-        return History.for_fit(table, roles, self.season, self.absent)
+        return History.for_fit(table, roles, self.season, self.absent, self.every)
 
     def _horizon(self) -> int:
         return whole_number("horizon", self.horizon, 1, MAX_HORIZON)

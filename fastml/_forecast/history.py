@@ -12,6 +12,7 @@ from fastml._core.warn import warn
 from fastml._data.inputs import read_like, read_training
 from fastml._data.schema import Schema
 from fastml._forecast.absent import MEANINGS, fill_absent
+from fastml._forecast.logs import Span, by_period, read_every, sums_by, usual_by
 from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml._forecast.moved import evenly_spaced
 from fastml._forecast.panel import Panel, lay_out, read_targets
@@ -61,6 +62,7 @@ class Reading:
     absent: str | None  # what a period with no row means; None leaves that to each table
     known: Schema
     seasons: list[int]
+    is_log: bool = False  # whether the rows in a period are summed
 
     def seasons_within(self, length: int) -> list[int]:
         """Those that a series of that length has shown the whole of."""
@@ -77,32 +79,49 @@ class History:
 
     @classmethod
     def _of(cls, reading: Reading, table: LongTable, known: Array) -> "History":
-        panel = lay_out(table, read_targets(table, reading.roles), known, reading.spacing)
-        seasons = [*reading.seasons, *reading.spacing.usual_seasons]
-        panel, meaning = fill_absent(panel, reading.absent, seasons, table.keys)
-        return cls(replace(reading, absent=meaning), table, panel)
+        spacing = reading.spacing
+        targets = read_targets(table, reading.roles)
+        if reading.is_log:
+            span = Span.of_log(table.times, spacing)
+            table, rows = by_period(table, spacing)
+            targets = span.without_incomplete_rows(table, sums_by(rows, targets), spacing)
+            known = usual_by(rows, known, reading.known)
+        else:
+            span = Span(int(spacing.periods(table.times).max()))
+        panel = lay_out(table, targets, known, spacing, reading.is_log)
+        seasons = [*reading.seasons, *spacing.usual_seasons]
+        panel, meaning = fill_absent(panel, reading.absent, seasons, table.keys, span.last)
+        return cls(replace(reading, absent=meaning), table, span.without_incomplete_end(panel))
 
     @classmethod
-    def for_fit(cls, given: Any, roles: ColumnRoles, season: Any, absent: Any) -> "History":
+    def for_fit(
+        cls, given: Any, roles: ColumnRoles, season: Any, absent: Any, every: Any
+    ) -> "History":
         """With the user's settings."""
         one_of("absent", absent, ("auto", *MEANINGS))
+        spacing = read_every(every)
+        is_log = spacing is not None
         table = LongTable.read(given, roles, "table")
         names = [roles.time, roles.target, *roles.known]
         indices = find_columns(table.frame.labels, names, "table")
         if len(set(indices)) < len(indices) or roles.target in roles.series:
             raise ValueError("The time, the target and the known columns must all differ.")
-        table, gaps = evenly_spaced(table)
-        spacing = find_spacing(table.times, gaps, absent == "zero")
+        meaning = None if absent == "auto" else absent
+        if spacing is None:
+            table, gaps = evenly_spaced(table)
+            spacing = find_spacing(table.times, gaps, absent == "zero")
+        else:
+            meaning = meaning or "zero"
         seasons = _read_seasons(season, spacing)
         known, schema = _learn_known(table, roles)
-        meaning = None if absent == "auto" else absent
-        reading = Reading(roles, spacing, table.times.spelling, meaning, schema, seasons)
+        reading = Reading(roles, spacing, table.times.spelling, meaning, schema, seasons, is_log)
         return cls._of(reading, table, known)
 
     @classmethod
     def like(cls, given: Any, reading: Reading) -> "History":
         """A later table, which is read as that of the fit was."""
         table = LongTable.read(given, reading.roles, "history", reading.spelling)
-        table, gaps = evenly_spaced(table)
-        check_spacing(reading.spacing, table.times, gaps, reading.absent == "zero")
+        if not reading.is_log:
+            table, gaps = evenly_spaced(table)
+            check_spacing(reading.spacing, table.times, gaps, reading.absent == "zero")
         return cls._of(reading, table, read_known(table, reading.known))

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastml._core.names import find_columns
+from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml._data.dates import EXCEL, date_part
 from fastml._data.frames import Frame
@@ -132,7 +133,8 @@ class LongTable:
 
     def _advice_on_repeats(self, repeated: Times) -> str:
         advice = (
-            "Sum the rows by period, or name every column that tells the series apart in `series`."
+            f"To sum the rows by period, set {ARGUMENT.every}, such as to '1d'. Otherwise name "
+            f"every column that tells the series apart in {ARGUMENT.series}."
         )
         are_at_night = ((repeated.clock + HOUR) % DAY < 5 * HOUR).all()
         has_hours = self.times.are_dates and len(np.unique(self.times.days)) < len(self.times)

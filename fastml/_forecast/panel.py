@@ -13,6 +13,7 @@ from fastml._trees.subsets import indices_in_runs
 from fastml.kernels.forecast.layout import LongRows, write_cells, write_spans
 
 _LARGEST = 1e100
+MAX_CELLS = 200_000_000  # once the zeros are filled in
 _MOST_EMPTY = 20  # cells for each row, beyond the first million
 
 
@@ -38,6 +39,11 @@ class Panel:
     def lengths(self) -> Array:
         """Of the series."""
         return np.diff(self.starts)
+
+    @property
+    def last_periods(self) -> Array:
+        """Of the series."""
+        return self.first_periods + self.lengths - 1
 
     def by_cell(self, by_series: Array) -> Array:
         """Each series' entry, for each of its cells."""
@@ -74,6 +80,14 @@ class Panel:
         series = np.sort(np.random.default_rng(0).choice(n_series, count, replace=False))
         return self.cut(series, self.lengths[series])
 
+    def up_to(self, last_period: int) -> "Panel":
+        """With empty cells after each series that ends sooner."""
+        lengths = last_period + 1 - self.first_periods
+        if (lengths <= self.lengths).all():
+            return self
+        refuse_too_many_cells(lengths.sum(dtype=float))
+        return self.with_room((lengths - self.lengths).clip(0))
+
     def with_room(self, counts: Array | int) -> "Panel":
         """With so many empty cells after each series."""
         starts = np.append(0, np.cumsum(self.lengths + counts))
@@ -98,6 +112,15 @@ def read_targets(table: LongTable, roles: ColumnRoles) -> Array:
     return targets
 
 
+def refuse_too_many_cells(n_cells: float) -> None:
+    """Before any memory is spent on them."""
+    if n_cells > MAX_CELLS:
+        raise ValueError(
+            f"The series have {n_cells:,.0f} periods in all, and the limit is {MAX_CELLS:,}. Look "
+            "for a mistyped time. If there is none, take longer periods, or fewer series at a time."
+        )
+
+
 def _refuse_stray_end(table: LongTable, spacing: Spacing) -> None:
     """A mistyped year leaves a time far past the others, from which the forecasts would start."""
     periods = spacing.periods(table.times)
@@ -117,7 +140,9 @@ def _refuse_stray_end(table: LongTable, spacing: Spacing) -> None:
         )
 
 
-def lay_out(table: LongTable, targets: Array, known: Array, spacing: Spacing) -> Panel:
+def lay_out(
+    table: LongTable, targets: Array, known: Array, spacing: Spacing, is_log: bool
+) -> Panel:
     """Of two rows in one period, as when summer time ends, the later one is kept."""
     _refuse_stray_end(table, spacing)
     n_series = len(table.keys.names)
@@ -132,7 +157,9 @@ def lay_out(table: LongTable, targets: Array, known: Array, spacing: Spacing) ->
             "time. Leave it out."
         )
     lengths = lasts - firsts + 1
-    if lengths.sum(dtype=float) > _MOST_EMPTY * len(targets) + 10**6:
+    if is_log:
+        refuse_too_many_cells(lengths.sum(dtype=float))
+    elif lengths.sum(dtype=float) > _MOST_EMPTY * len(targets) + 10**6:
         longest = int(lengths.argmax())
         first = table.times.spell(table.codes[table.series == longest].min())
         raise ValueError(

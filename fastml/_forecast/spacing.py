@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml._forecast.times import DAY, HOUR, SECOND, UNEVEN_ADVICE, Times
 
@@ -236,14 +237,14 @@ def find_spacing(times: Times, gaps: Gaps, omits_zeros: bool) -> Spacing:
         longest = int((gaps.later.instants - gaps.earlier.instants).argmax())
         raise ValueError(
             "The spacing of the times cannot be told, since no gap between rows is common. For "
-            f"example, {gaps.describe(longest)}. Sum or average the rows by period, with a row of "
-            "0 where nothing happened."
+            f"example, {gaps.describe(longest)}. To sum the rows by period, set "
+            f"{ARGUMENT.every}, such as to '1d'."
         )
     _, name, index = min(doubts)
     raise ValueError(
         f"The spacing of the times cannot be told. It is often {name}, but {gaps.describe(index)}."
         " Correct that row, give the times their own zone, or fit series of different spacings "
-        f"apart. {UNEVEN_ADVICE}"
+        f"apart. To sum a log's rows by period, set {ARGUMENT.every}. {UNEVEN_ADVICE}"
     )
 
 

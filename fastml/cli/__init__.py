@@ -23,7 +23,7 @@ __all__ = ["main"]
 
 # The arguments of Python's interface that a message may name, with their flags.
 _READING = "delimiter", "decimal", "encoding", "skip_rows", "missing", "header"  # of `from_csv`
-_ARGUMENTS = *_READING, "alpha", "max_bytes", "date_format"
+_ARGUMENTS = *_READING, "alpha", "max_bytes", "date_format", "absent", "every", "series"
 _FLAGS = {name: "--" + name.replace("_", "-") for name in _ARGUMENTS}
 _FLAGS["categorical_features"] = "--categorical"
 _FLAGS["header"] = "--header or --no-header"
@@ -365,6 +365,7 @@ def export(**options: Any) -> None:
 @click.option("--plot", type=_OUTPUT, help="Also draw the largest series, to a .png, .svg or .pdf.")
 @click.option("--save", type=_OUTPUT, help="Also write the fitted model, for fastml.load.")
 @click.option("--season", default="auto", help="Its length in steps, or several, such as 24,168.")
+@click.option("--every", help="Sum a log's rows by this period, such as 1h, 1d, 1w or 1mo.")
 @click.option("--known", metavar="NAMES", multiple=True, help="Columns whose future is known.")
 @click.option("--future", type=_TABLE, help="A file of the known columns at the times to forecast.")
 @click.option(

@@ -71,6 +71,7 @@ def forecast(
         series=[name for names in options["series"] for name in names_in(names)],
         season=_read_seasons(options["season"]),
         known=[name for names in options["known"] for name in names_in(names)],
+        every=options["every"],
         absent=options["absent"],
         date_format=options["date_format"],
         random_state=options["seed"],
