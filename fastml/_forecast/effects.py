@@ -1,12 +1,13 @@
-"""Takes the effects of the known columns and of the calendar out of series, and puts them back."""
+"""Takes the effects of known columns, holidays and the calendar out of series, and adds them."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._data.schema import Schema
 from fastml._forecast.calendar import calendar_factors, shared_table
+from fastml._forecast.history import Reading
+from fastml._forecast.holiday_effects import HolidayEffects
 from fastml._forecast.known import KnownEffects
 from fastml._forecast.panel import Panel
 from fastml._forecast.spacing import Spacing
@@ -50,6 +51,10 @@ def _without(factors: Array, values: Array) -> Array:
     return values / np.where(factors > SMALLEST_FACTOR, factors, np.nan)
 
 
+def _as_factors(known_effects: Array) -> Array:
+    return np.exp(known_effects.sum(axis=1).clip(-12, 12))
+
+
 def _days(panel: Panel, spacing: Spacing) -> Array:
     periods = panel.periods()
     first = periods.min()
@@ -62,7 +67,8 @@ class Adjusted:
 
     panel: Panel
     factors: Array  # of each cell
-    calendar_factors: Array  # which are a part of those
+    known_effects: Array  # cells x known columns: the logarithms of their parts of those
+    calendar_factors: Array  # the rest of those, with the holidays
     offsets: Array  # of each series
 
     def put_back(self, values: Array, series: Array, cells: Array) -> Array:
@@ -76,43 +82,52 @@ class Effects:
     """Those that the series of a fit share."""
 
     spacing: Spacing
-    known: KnownEffects | None
-    calendar: Array | None  # the factor of each kind of day, if a step is a day or shorter
+    known: KnownEffects | None = None
+    holidays: HolidayEffects | None = None
+    calendar: Array | None = None  # the factor of each kind of day, if a step is a day or shorter
 
     @classmethod
     def fit(
-        cls, panel: Panel, spacing: Spacing, schema: Schema, seasons: list[int], n_threads: int
+        cls, panel: Panel, reading: Reading, holidays: HolidayEffects | None, n_threads: int
     ) -> "Effects":
-        """`schema` is that of the known columns."""
+        """`holidays` has their dates and their prior."""
         values = _Sizes.of(panel).standardised(panel)
         known = calendar = None
-        if schema.n_columns:
+        if reading.known.n_columns:
             part = replace(panel, values=values).sample(_MOST_KNOWN_CELLS)
             known = KnownEffects.fit(
-                part.values, part.known, part.starts, schema, seasons, n_threads
+                part.values, part.known, part.starts, reading.known, reading.seasons, n_threads
             )
-        if spacing.has_calendar:
-            if known:
-                values = _without(
-                    known.factors(values, panel.known, panel.starts, n_threads), values
-                )
-            calendar = shared_table(values, _days(panel, spacing))
-        return cls(spacing, known, calendar)
+        if known and (holidays or reading.spacing.has_calendar):
+            effects = known.effects(values, panel.known, panel.starts, n_threads)
+            values = _without(_as_factors(effects), values)
+        if holidays:
+            holidays = holidays.fit(replace(panel, values=values), n_threads)
+            values = _without(holidays.factors(replace(panel, values=values), n_threads), values)
+        if reading.spacing.has_calendar:
+            calendar = shared_table(values, _days(panel, reading.spacing))
+        return cls(reading.spacing, known, holidays, calendar)
 
     def take_out(self, panel: Panel, n_threads: int) -> Adjusted:
         """With each series' own effects. Cells with no value get their factors too."""
         factors = of_calendar = np.ones(len(panel.values))
-        if not self.known and self.calendar is None:
-            return Adjusted(panel, factors, factors, np.zeros(len(panel.lengths)))
+        effects = np.empty((len(factors), 0))
+        if not self.known and not self.holidays and self.calendar is None:
+            return Adjusted(panel, factors, effects, factors, np.zeros(len(panel.lengths)))
         sizes = _Sizes.of(panel)
         values = sizes.standardised(panel)
         if self.known:
-            factors = self.known.factors(values, panel.known, panel.starts, n_threads)
+            effects = self.known.effects(values, panel.known, panel.starts, n_threads)
+            factors = _as_factors(effects)
             values = _without(factors, values)
+        if self.holidays:
+            of_calendar = self.holidays.factors(replace(panel, values=values), n_threads)
+            values = _without(of_calendar, values)
         if self.calendar is not None:
             days = _days(panel, self.spacing)
-            of_calendar = calendar_factors(values, panel.starts, days, self.calendar, n_threads)
-            factors = factors * of_calendar
+            of_days = calendar_factors(values, panel.starts, days, self.calendar, n_threads)
+            of_calendar = of_calendar * of_days
+        factors = factors * of_calendar
 
         cells = np.flatnonzero(factors != 1)
         series = np.searchsorted(panel.starts, cells, side="right") - 1
@@ -123,12 +138,14 @@ class Effects:
         values[cells] = _without(factors[cells], given - added)
         firsts = panel.starts[:-1]  # which must have a value
         values[firsts] = np.where(np.isnan(values[firsts]), panel.values[firsts], values[firsts])
-        return Adjusted(replace(panel, values=values), factors, of_calendar, sizes.offsets)
+        return Adjusted(replace(panel, values=values), factors, effects, of_calendar, sizes.offsets)
 
     def doubts(self, adjusted: Adjusted, origins: Array, cells: Array) -> Array:
         """The standard deviation of the effects at some cells, as a share of their forecasts."""
         sizes = np.abs(np.log(adjusted.calendar_factors[cells]))
         doubts = _CALENDAR_DOUBT * sizes / (1 + sizes)
+        if self.holidays:
+            doubts = np.maximum(doubts / 2, self.holidays.doubts_at(adjusted.panel, cells))
         if not self.known:
             return doubts
         known, present = adjusted.panel.known, np.flatnonzero(~np.isnan(adjusted.panel.values))

@@ -13,6 +13,9 @@ from fastml._forecast.calendar import N_KINDS
 from fastml._forecast.curves import Curve
 from fastml._forecast.effects import Effects
 from fastml._forecast.history import MAX_SEASON, Reading
+from fastml._forecast.holiday_effects import HolidayEffects
+from fastml._forecast.holiday_kinds import count_kinds
+from fastml._forecast.holidays import MAX_NAMES, Holidays, as_setting
 from fastml._forecast.known import KnownEffects
 from fastml._forecast.long_table import ColumnRoles
 from fastml._forecast.model import PanelModel
@@ -24,6 +27,7 @@ from fastml._migration.forecaster import Version3Model
 from fastml.kernels.forecast.network import N_WEIGHTS
 
 MAX_HORIZON = 10_000
+_HOLIDAY_TABLES = "coefficients", "doubts", "variances"
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,22 @@ class Fitted:
     seasons: list[int]  # that the history was long enough for
     checksums: Array | None  # of the series' names
     model: PanelModel | Version3Model
+
+
+def _save_holidays(effects: HolidayEffects, saved: Saved) -> None:
+    dates = effects.holidays
+    saved.settings["holidays"] = as_setting(saved.settings["holidays"], dates)
+    saved.numbers |= {
+        "holiday_names": dates.labels,
+        "n_public_holidays": dates.n_public,
+        "last_holiday_day": dates.last_day,
+        "holiday_shift": effects.shift,
+        "rest_day": effects.rest_day,
+    }
+    saved.vectors["holidays/days"] = dates.days.astype(float)
+    saved.vectors["holidays/names"] = dates.names.astype(float)
+    for name in _HOLIDAY_TABLES:
+        saved.vectors[f"holidays/{name}"] = getattr(effects, name).ravel()
 
 
 def as_saved(fitted: Fitted, settings: dict[str, Any]) -> Saved:
@@ -60,6 +80,8 @@ def as_saved(fitted: Fitted, settings: dict[str, Any]) -> Saved:
         saved.vectors["series"] = fitted.checksums
     if model.effects.calendar is not None:
         saved.vectors["calendar"] = model.effects.calendar
+    if holidays := model.effects.holidays:
+        _save_holidays(holidays, saved)
     if known := model.effects.known:
         saved.numbers["known_season"] = known.season
         saved.vectors["known/variances"] = known.variances
@@ -93,6 +115,22 @@ def _read_curve(saved: Saved, index: int) -> Curve:
     return curve
 
 
+def _read_holidays(saved: Saved, spacing: Spacing) -> HolidayEffects:
+    labels, days = saved.numbers["holiday_names"], saved.vectors["holidays/days"]
+    require(type(labels) is list and all(type(label) is str for label in labels), "holidays")
+    names = saved.vector("holidays/names", len(days))
+    require((np.abs(days) < 2**31) & (names >= 0) & (names < len(labels)), "holidays")
+    keys = "n_public_holidays", "last_holiday_day", "holiday_shift", "rest_day"
+    n_public, last_day, shift, rest_day = (saved.number(key, int) for key in keys)
+    require(0 <= n_public <= len(labels) <= MAX_NAMES and spacing.unit != "step", "holidays")
+    require(0 <= shift < 2**31 and 0 <= rest_day < 7 and abs(last_day) <= 2**31, "holidays")
+    dates = Holidays(days.astype(np.int64), names.astype(np.int64), labels, n_public, last_day)
+    size = 2 * count_kinds(dates)
+    tables = np.array([saved.vector(f"holidays/{name}", size) for name in _HOLIDAY_TABLES])
+    require((np.abs(tables) < 1e50).all() and (tables[1:] >= 0).all(), "holidays")
+    return HolidayEffects(dates, spacing, shift, rest_day, *tables.reshape(len(tables), -1, 2))
+
+
 def _read_model(
     saved: Saved, roles: ColumnRoles, spacing: Spacing, seasons: list[int]
 ) -> PanelModel:
@@ -111,7 +149,8 @@ def _read_model(
     usual_size = saved.number("usual_size", float)
     require(usual_size > 0, "numbers")
     weights = saved.vector("network", N_WEIGHTS)
-    effects = Effects(spacing, known, calendar)
+    holidays = _read_holidays(saved, spacing) if "holiday_names" in saved.numbers else None
+    effects = Effects(spacing, known, holidays, calendar)
     return PanelModel(seasons, schema, effects, usual_size, weights)
 
 

@@ -21,6 +21,8 @@ from fastml._forecast.columns import Wanted, refuse_too_many
 from fastml._forecast.features import Asked
 from fastml._forecast.file import MAX_HORIZON, Fitted, as_saved, read_fitted
 from fastml._forecast.history import History, read_known
+from fastml._forecast.holiday_effects import HolidayEffects
+from fastml._forecast.holidays import read_holidays
 from fastml._forecast.logs import by_period, usual_by
 from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml._forecast.model import PanelModel
@@ -72,6 +74,10 @@ class Forecaster(RunSettings, Estimator):
         none.
     known : str or list of str
         Columns whose future values are known, such as a price or a holiday.
+    holidays : str, table or list
+        A country's public holidays, such as "DE" or "US-IL", which need the `holidays` extra; a
+        table of your own events, with a column of dates and one of names; or a list of those. The
+        model learns their effects, and those of the week before and after. None means none.
     every : str or int
         For a log, such as one of sales: the period by which to sum its rows. It is such as
         "15min", "1h", "1d", "1w" (from Monday), "1mo", "1q" or "1y", or a number of steps if the
@@ -111,6 +117,7 @@ class Forecaster(RunSettings, Estimator):
     series: str | Sequence[str] | None = None
     season: str | int | Sequence[int] = "auto"
     known: str | Sequence[str] = ()
+    holidays: Any = None
     every: str | int | None = None
     absent: str = "auto"
     date_format: str | None = None
@@ -128,8 +135,11 @@ class Forecaster(RunSettings, Estimator):
     ) -> Callable[[Panel], PanelModel]:
         seed = int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
         reading = training.reading
-        choices = reading.seasons, self._horizon(), seed, self._n_threads
-        return lambda panel: PanelModel.fit(panel, reading.spacing, reading.known, *choices, tick)
+        times = training.table.times
+        dates = read_holidays(self.holidays, times, self.date_format)
+        holidays = HolidayEffects.before_fit(dates, reading.spacing, times) if dates else None
+        choices = self._horizon(), seed, self._n_threads
+        return lambda panel: PanelModel.fit(panel, reading, holidays, *choices, tick)
 
     def fit(self, table: Any) -> Self:
         """Learn from the history of some series.

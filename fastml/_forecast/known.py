@@ -119,29 +119,30 @@ class KnownEffects:
     def _own(
         self, values: Array, known: Array, starts: Array, is_fit: bool, n_threads: int
     ) -> tuple[Array, Array]:
-        """Each cell's effect, and the variances of the series' own coefficients, which a fit
-        learns."""
+        """Cells x columns of effects, and the variances of the series' own coefficients, which a
+        fit learns."""
         columns = list(zip(self.curves, known.T, strict=True))
-        shared = [curve.effects(cells) for curve, cells in columns]
-        design = np.column_stack([*shared, *(curve.slope_term(cells) for curve, cells in columns)])
-        effects = shared_effects = np.sum(shared, axis=0)
+        shared = np.column_stack([curve.effects(cells) for curve, cells in columns])
+        design = np.column_stack([shared, *(curve.slope_term(cells) for curve, cells in columns)])
+        effects = shared
         coefficients, variances = np.zeros((len(starts) - 1, design.shape[1])), self.variances
         for step in range(_N_STEPS if is_fit else _N_OWN_STEPS):
-            equations = _equations(values, starts, design, effects, self.season, n_threads)
+            totals = np.einsum("ij->i", effects)
+            equations = _equations(values, starts, design, totals, self.season, n_threads)
             coefficients, shares = _newton_step(coefficients, *equations, variances)
             if is_fit and step >= _N_OWN_STEPS:
                 variances = _prior_variances((coefficients**2).sum(axis=0), shares.sum(axis=0))
-            by_cell = np.repeat(coefficients, np.diff(starts), axis=0)
-            effects = shared_effects + np.einsum("ij,ij->i", design, by_cell)
+            own = design * np.repeat(coefficients, np.diff(starts), axis=0)
+            effects = shared + own[:, : len(columns)] + own[:, len(columns) :]
         return effects, variances
 
-    def factors(self, values: Array, known: Array, starts: Array, n_threads: int) -> Array:
-        """Each cell's. They are about 1 where a series has most of its total."""
+    def effects(self, values: Array, known: Array, starts: Array, n_threads: int) -> Array:
+        """Cells x columns. They are about 0 where a series has most of its total."""
         effects = self._own(values, known, starts, False, n_threads)[0]
-        weights = np.nan_to_num(values).clip(1e-9, kernels.LARGEST_PAIR)
+        weights = np.nan_to_num(values).clip(1e-9, kernels.LARGEST_PAIR)[:, None]
         totals = np.add.reduceat(weights, starts[:-1])
         usual = np.add.reduceat(weights * effects, starts[:-1]) / totals
-        return np.exp((effects - np.repeat(usual, np.diff(starts))).clip(-12, 12))
+        return effects - np.repeat(usual, np.diff(starts), axis=0)
 
     def doubts(self, before: Array, after: Array) -> Array:
         """The standard deviation of the change in effect, from each of some rows to another."""

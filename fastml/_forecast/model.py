@@ -12,8 +12,9 @@ from fastml._forecast import network
 from fastml._forecast.effects import Effects
 from fastml._forecast.features import Asked, make_features
 from fastml._forecast.fine_tuning import fine_tune
+from fastml._forecast.history import Reading
+from fastml._forecast.holiday_effects import HolidayEffects
 from fastml._forecast.panel import Panel
-from fastml._forecast.spacing import Spacing
 from fastml.kernels.forecast.network import CHANCES, MEAN, MIDDLE
 from fastml.kernels.forecast.records import Features
 
@@ -57,9 +58,8 @@ class PanelModel:
     def fit(
         cls,
         panel: Panel,
-        spacing: Spacing,
-        known: Schema,
-        seasons: list[int],
+        reading: Reading,
+        holidays: HolidayEffects | None,
         horizon: int,
         seed: int,
         n_threads: int,
@@ -67,14 +67,14 @@ class PanelModel:
     ) -> "PanelModel":
         """`tick` is called after each of its two stages."""
         panel = panel.sample(_MOST_CELLS)
-        effects = Effects.fit(panel, spacing, known, seasons, n_threads)
+        effects = Effects.fit(panel, reading, holidays, n_threads)
         adjusted = effects.take_out(panel, n_threads).panel
         tick()
         size = _usual_size(panel)
         rng = np.random.default_rng(seed)
-        weights = fine_tune(adjusted, seasons, size, horizon, rng, n_threads)
+        weights = fine_tune(adjusted, reading.seasons, size, horizon, rng, n_threads)
         tick()
-        return cls(seasons, known, effects, size, weights)
+        return cls(reading.seasons, reading.known, effects, size, weights)
 
     def predict(
         self, panel: Panel, asked: Asked, known: Array, chances: Array, n_threads: int

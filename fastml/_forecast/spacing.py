@@ -116,9 +116,12 @@ class Spacing:
         return self.unit in ("instant", "clock") and SECOND <= self.size <= DAY
 
     def days_of(self, periods: Array) -> Array:
-        """The day that each starts on, from 1970, if there is a calendar."""
+        """The day that each starts on, from 1970, if the times are dates."""
+        if self.unit == "month":
+            return _first_days(periods * self.size).astype(np.int64)
         if self.unit == "open day":
-            return np.busday_offset(_EPOCH, periods, "forward", self.weekdays).astype(np.int64)
+            days = np.busday_offset(_EPOCH, periods * self.size, "forward", self.weekdays)
+            return days.astype(np.int64)
         return periods * self.size // DAY
 
     def positions(self, times: Times) -> Array:

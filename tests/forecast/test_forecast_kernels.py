@@ -1,12 +1,14 @@
 """The kernels of forecasting, against naive versions."""
 
 import forecast_window
+import holiday_pairs
 import numpy as np
 import pytest
-from fastml.kernels.forecast import layout, records, smoothers
+from fastml.kernels.forecast import holidays, layout, records, smoothers
 from fastml.kernels.forecast.features import write_features
 from fastml.kernels.forecast.network import BATCH, CHANCES, STARTS, WIDTHS, Descent, descend
 from fastml.kernels.forecast.records import N_CANDIDATES, N_SMOOTHED, N_SMOOTHERS
+from scipy import sparse
 from scipy.special import softmax
 
 from fastml._core import threads
@@ -230,3 +232,32 @@ def test_rows_in_any_order_go_to_their_cells(seed):
                 [-1, 0, 0, 0] if row is None else [codes[row], targets[row], *rows.known[row]]
             )
     np.testing.assert_array_equal(np.column_stack(found), expected)
+
+
+def test_the_fit_of_holidays_equals_the_oracle(case):
+    rng = np.random.default_rng(case)
+    lengths, n_kinds, in_day = rng.integers(1, 80, 2), 4, int(rng.integers(1, 3))
+    starts, n_cells = np.append(0, np.cumsum(lengths)), lengths.sum()
+    days = np.concatenate([rng.integers(10) + np.arange(n) // in_day for n in lengths])
+    amounts = rng.random((n_kinds, 90)) * (rng.random((n_kinds, 90)) < 0.1)
+    values = rng.lognormal(0, 0.5, n_cells) * rng.choice([0, 1, 1, 1, 1, 30, np.nan], n_cells)
+    rests, stride = rng.normal(0, 0.3, n_cells), int(rng.integers(1, 8))
+    means, variances = rng.normal(0, 0.2, (n_kinds, 2)), rng.uniform(0.01, 0.3, (n_kinds, 2))
+    coded = sparse.csr_array(amounts)
+    kinds = coded.indptr.astype(np.int64), coded.indices.astype(np.int64), coded.data
+    occasions = holidays.Occasions(
+        values, starts, days, rests, stride, 1 / in_day, *kinds, means, variances, 3
+    )
+    found = holidays.Findings(np.empty(n_cells), *np.empty((2, 2, 2 * n_kinds)))
+    cells, by_day = np.zeros((holidays.N_CELL_ROWS, 80)), np.empty((90, holidays.N_DAY_COLUMNS))
+    space = holidays.Adjustment(cells, by_day, *np.empty((2, n_kinds, 2)))
+    threads.share(lambda count, _: holidays.fit_holidays(count, space, occasions, found), 1, 0)
+
+    design = amounts.T[days, :, None] * np.c_[np.ones(n_cells), rests][:, None]
+    for series, own in enumerate(np.split(np.arange(n_cells), starts[1:-1])):
+        terms = design[own].reshape(len(own), -1)
+        expected = holiday_pairs.fit(
+            values[own], terms, stride, 1 / in_day, means.ravel(), variances.ravel(), 3
+        )
+        np.testing.assert_allclose(found.coefficients[series], expected, atol=1e-5)
+        np.testing.assert_allclose(found.effects[own], terms @ expected, atol=1e-5)
