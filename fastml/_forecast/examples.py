@@ -7,8 +7,17 @@ import numpy as np
 from fastml._core.types import Array
 from fastml._forecast import network
 from fastml._forecast.features import Asked, make_features
+from fastml._forecast.outputs import Outputs
 from fastml._forecast.panel import Panel
 from fastml.kernels.forecast.records import Rows
+
+_CHEAP_STEPS = 40  # cost as much as the window of their origin does
+_SUM_ROWS = 5  # times two, that are kept of each origin
+
+
+def affordable(n_origins: int, horizon: int) -> int:
+    """How many origins with all their steps cost as much as so many with a few."""
+    return n_origins * _CHEAP_STEPS // (_CHEAP_STEPS + horizon) + 1
 
 
 @dataclass(frozen=True)
@@ -18,6 +27,15 @@ class Examples:
     panel: Panel
     asked: Asked
     targets: Array
+
+    @classmethod
+    def of_sums(cls, panel: Panel, truth: Array, origins: Array, horizon: int) -> "Examples":
+        """Every step from those cells, as far as the sum of the true values is known."""
+        asked = Asked.all_steps(panel, origins, horizon)
+        values = truth.take(asked.cells(panel), mode="clip")
+        values[asked.origins + asked.steps >= panel.lengths[asked.series]] = np.nan
+        targets = np.cumsum(values.reshape(-1, horizon), axis=1).ravel()
+        return cls(panel, asked[~np.isnan(targets)], targets[~np.isnan(targets)])
 
     def times(self, factor: float) -> "Examples":
         """In other units."""
@@ -42,3 +60,20 @@ class Examples:
         """Their features and targets, as the network takes them."""
         features = make_features(self.panel, seasons, usual_size, self.asked, n_threads)
         return network.as_rows(features, self.targets, rng)
+
+    def sum_rows(
+        self,
+        weights: Array,
+        seasons: list[int],
+        usual_size: float,
+        rng: np.random.Generator,
+        n_threads: int,
+    ) -> Rows:
+        """Likewise for the network of sums, given the other's weights. The sums of an origin are
+        much alike, so only some are kept, and more of the short ones."""
+        asked = self.asked
+        steps = Outputs.of_steps(weights, self.panel, seasons, usual_size, asked, n_threads)
+        features = steps.sum_features(self.panel, seasons, asked, np.ones(len(asked)), n_threads)
+        rows = network.as_rows(features, self.targets, rng)
+        is_kept = rng.random(len(asked)) < _SUM_ROWS / np.sqrt(asked.steps.max() * asked.steps)
+        return Rows(rows.inputs[is_kept], rows.candidates[is_kept], rows.targets[is_kept])

@@ -29,6 +29,13 @@ class Asked:
         return cls(series, panel.lengths[series] - 1, steps + 1)
 
     @classmethod
+    def all_steps(cls, panel: Panel, origins: Array, horizon: int) -> "Asked":
+        """From each of those cells."""
+        origins = np.repeat(np.unique(origins), horizon)
+        series = np.searchsorted(panel.starts, origins, side="right") - 1
+        return cls(series, origins - panel.starts[series], np.arange(len(origins)) % horizon + 1)
+
+    @classmethod
     def from_origins(
         cls, panel: Panel, origins: Array, horizon: int, n_steps: int, rng: np.random.Generator
     ) -> "Asked":
@@ -48,6 +55,12 @@ class Asked:
 
     def __getitem__(self, rows: slice | Array) -> "Asked":
         return Asked(self.series[rows], self.origins[rows], self.steps[rows])
+
+    def with_known(self, panel: Panel, known: Array) -> Panel:
+        """The panel with cells for these forecasts, which hold their known columns."""
+        longer = panel.with_room(int(self.steps.max()))
+        longer.known[self.cells(longer)] = known.reshape(len(self), -1)
+        return longer
 
     def cells(self, panel: Panel) -> Array:
         """Those of the answers."""
@@ -88,11 +101,10 @@ def _new_window(length: int, n_times: int) -> Window:
     )
 
 
-def make_features(
-    panel: Panel, seasons: list[int], usual_size: float, asked: Asked, n_threads: int
-) -> Features:
-    """`usual_size` is that of a value that is not 0, for a series that has shown none."""
-    n_rows = len(asked)
+def as_questions(
+    panel: Panel, seasons: list[int], usual_size: float, asked: Asked
+) -> tuple[History, Questions]:
+    """As the kernels take them."""
     history = History(
         values=panel.values,
         starts=panel.starts,
@@ -101,13 +113,25 @@ def make_features(
         usual_size=usual_size,
     )
     origins = panel.starts[asked.series] + asked.origins
-    starts = np.append(np.flatnonzero(np.diff(origins, prepend=-1)), n_rows)
-    questions = Questions(starts, asked.series, asked.origins, asked.steps)
-    features = Features(
+    starts = np.append(np.flatnonzero(np.diff(origins, prepend=-1)), len(asked))
+    return history, Questions(starts, asked.series, asked.origins, asked.steps)
+
+
+def empty_features(n_rows: int) -> Features:
+    """For a kernel to write."""
+    return Features(
         np.empty((n_rows, records.N_INPUTS), np.float32),
         np.empty((n_rows, records.N_CANDIDATES), np.float32),
-        *np.empty((7, n_rows)),
+        *np.empty((9, n_rows)),
     )
+
+
+def make_features(
+    panel: Panel, seasons: list[int], usual_size: float, asked: Asked, n_threads: int
+) -> Features:
+    """`usual_size` is that of a value that is not 0, for a series that has shown none."""
+    history, questions = as_questions(panel, seasons, usual_size, asked)
+    features = empty_features(len(asked))
     longest = int(panel.lengths.max())
     length = min(longest, history.longest_window)
     n_times = longest + max(length, int(asked.steps.max(initial=0))) + 1
@@ -115,5 +139,5 @@ def make_features(
     def job(counter: Array, _: int) -> None:
         write_features(counter, _new_window(length, n_times), history, questions, features)
 
-    threads.share(job, n_threads, 100 * length * len(starts) + features.inputs.size)
+    threads.share(job, n_threads, 100 * length * len(questions.starts) + features.inputs.size)
     return features

@@ -1,13 +1,17 @@
-"""Adapts the pretrained network to the user's series, the more so the more they have to teach."""
+"""Adapts the pretrained networks to the user's series, the more so the more they have to teach."""
 
 import numpy as np
 
 from fastml._core.types import Array
 from fastml._forecast import network
-from fastml._forecast.examples import Examples
+from fastml._forecast.examples import Examples, affordable
 from fastml._forecast.features import Asked, draw_origins, longest_window
 from fastml._forecast.panel import Panel
-from fastml._forecast.pretraining import pretrained_weights, simulated_examples
+from fastml._forecast.pretraining import (
+    pretrained_sum_weights,
+    pretrained_weights,
+    simulated_examples,
+)
 
 _MOST_ROWS = 160_000
 _MOST_WORK = 9_000_000  # the cells that all the windows hold together
@@ -20,6 +24,9 @@ _HALF_RATE_ROWS = 20_000  # so few rows are learnt from at half that rate
 _SIMULATED_SHARE = 0.3
 _FEWEST_SIMULATED = 8192
 _SIMULATED_ORIGINS = 3000  # and one for each hundred real rows
+_MOST_SUM_ORIGINS = 6000
+_SUM_RATE = 1e-3
+_HALF_RATE_SUMS = 1500  # so many sums with no step in common are learnt from at half that rate
 
 
 def _real_examples(
@@ -58,3 +65,25 @@ def fine_tune(
     rate = _RATE * n_real / (n_real + _HALF_RATE_ROWS)
     rows = real.followed_by(simulated.times(usual_size)).rows(seasons, usual_size, rng, n_threads)
     return network.train(pretrained_weights(), rows, order, (rate, 0.0), n_threads)
+
+
+def fine_tune_sums(
+    panel: Panel,
+    seasons: list[int],
+    usual_size: float,
+    horizon: int,
+    weights: Array,
+    rng: np.random.Generator,
+    n_threads: int,
+) -> Array:
+    """The weights of the network of sums, given those of the other."""
+    window = min(int(panel.lengths.max()), longest_window(seasons))
+    n_apart = len(panel.values) // horizon
+    n_origins = min(affordable(min(_MOST_SUM_ORIGINS, _MOST_WORK // window), horizon), 2 * n_apart)
+    examples = Examples.of_sums(panel, panel.values, draw_origins(panel, n_origins, rng), horizon)
+    if horizon == 1 or len(examples.targets) < network.ROWS_IN_ROUND // _N_PASSES:
+        return pretrained_sum_weights()
+    rows = examples.sum_rows(weights, seasons, usual_size, rng, n_threads)
+    order = np.concatenate([rng.permutation(len(rows.inputs)) for _ in range(_N_PASSES)])
+    rate = _SUM_RATE * n_apart / (n_apart + _HALF_RATE_SUMS)
+    return network.train(pretrained_sum_weights(), rows, order, (rate, 0.0), n_threads)

@@ -13,6 +13,7 @@ from fastml.kernels.runtime.bundle import aligned
 
 _N_COPIES = 2  # of the network, that learn side by side
 _ROUND = 16  # steps, after which their weights are averaged
+ROWS_IN_ROUND = _N_COPIES * _ROUND * BATCH
 _LARGEST_TARGET = 1000.0  # in scales
 _ZERO_ZONE = 0.3  # in scales, times the root of the share of zeros
 
@@ -70,8 +71,8 @@ def train(
     first to the second."""
     copies = [Descent(*aligned(4 * N_WEIGHTS, np.float32).reshape(4, -1)) for _ in range(_N_COPIES)]
     layers = [_new_layers() for _ in copies]
-    size = _N_COPIES * _ROUND * BATCH
-    rounds = order[: len(order) // size * size].reshape(-1, _N_COPIES, _ROUND * BATCH)
+    n_used = len(order) // ROWS_IN_ROUND * ROWS_IN_ROUND
+    rounds = order[:n_used].reshape(-1, _N_COPIES, _ROUND * BATCH)
     for number, parts in enumerate(rounds):
         rate = rates[0] + (rates[1] - rates[0]) * number / len(rounds)
         for copy in copies:

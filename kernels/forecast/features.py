@@ -333,6 +333,17 @@ def write_row(
     _write_changes(origin, step, season, further, scale, window, rest[28:])
 
 
+@helper
+def _write_season(
+    time: int, n_further: float, window: Window, features: Features, row: int
+) -> None:
+    """The further season counts as its second one is seen. Until then it is much like a trend."""
+    share = min(max(n_further - 1, 0.0), 1.0)
+    factor, addend = window.factors[MULTIPLICATIVE, time], window.addends[MULTIPLICATIVE, time]
+    features.season_factors[row] = factor + share * (window.factors[ALL_SEASONS, time] - factor)
+    features.season_addends[row] = addend + share * (window.addends[ALL_SEASONS, time] - addend)
+
+
 @kernel
 def write_features(
     counter: Counter, window: Window, history: History, questions: Questions, features: Features
@@ -367,3 +378,4 @@ def write_features(
             features.highest[row] = highest
             features.totals[row] = total
             features.counts[row] = count
+            _write_season(length - 1 + step, length / further, window, features, row)

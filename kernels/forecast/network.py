@@ -139,7 +139,7 @@ def _weigh(inputs: Array, gains: Array, outputs: Array, candidates: Array) -> fl
 
 
 @helper
-def _spread(quantiles: Array) -> float:
+def spread_of(quantiles: Array) -> float:
     """About a standard deviation."""
     return (quantiles[6] - quantiles[2]) / 4 + (quantiles[8] - quantiles[0]) / 14
 
@@ -170,7 +170,7 @@ def _write_slopes(
 ) -> None:
     """Of the pinball loss of the quantiles, and of the squared error of the mean. A row counts by
     one over its spread, which is taken as fixed. An error far beyond the quantiles counts less."""
-    spread = _spread(results)
+    spread = spread_of(results)
     gaps = outputs[_GAPS:]
     of_median = 0.0
     slopes[_SPREAD : WIDTHS[_LAST]] = 0.0

@@ -81,6 +81,8 @@ class Features(Bundle):
     highest: Floats
     totals: Floats  # without their signs
     counts: Floats  # of those that are not 0
+    season_factors: Floats  # which explain a forecast, as do the next
+    season_addends: Floats
 
 
 class Window(Bundle):

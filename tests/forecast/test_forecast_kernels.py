@@ -4,7 +4,7 @@ import forecast_window
 import holiday_pairs
 import numpy as np
 import pytest
-from fastml.kernels.forecast import holidays, layout, records, smoothers
+from fastml.kernels.forecast import holidays, layout, records, smoothers, sums
 from fastml.kernels.forecast.features import write_features
 from fastml.kernels.forecast.network import BATCH, CHANCES, STARTS, WIDTHS, Descent, descend
 from fastml.kernels.forecast.records import N_CANDIDATES, N_SMOOTHED, N_SMOOTHERS
@@ -14,6 +14,7 @@ from scipy.special import softmax
 from fastml._core import threads
 from fastml._forecast import calendar, known, network
 from fastml._forecast.features import Asked, _new_window, make_features
+from fastml._forecast.outputs import Outputs
 from fastml._forecast.panel import Panel
 from fastml._forecast.pretraining import pretrained_weights, simulated_examples
 from fastml._forecast.simulation import simulate
@@ -261,3 +262,37 @@ def test_the_fit_of_holidays_equals_the_oracle(case):
         )
         np.testing.assert_allclose(found.coefficients[series], expected, atol=1e-5)
         np.testing.assert_allclose(found.effects[own], terms @ expected, atol=1e-5)
+
+
+def test_the_features_of_sums_equal_the_oracles(case):
+    rng = np.random.default_rng(case)
+    values, seasons = random_series(rng)
+    panel, horizon = Panel.of_values(values, np.array([len(values)])), int(rng.integers(1, 20))
+    asked, factors = Asked.ahead(panel, horizon), rng.lognormal(0, 0.5, horizon)
+    steps = Outputs.of_steps(pretrained_weights(), panel, seasons, 1.0, asked, 1)
+    found = steps.sum_features(panel, seasons, asked, factors, 2)
+    own, counts = steps.features, np.arange(1, horizon + 1)
+
+    np.testing.assert_allclose(found.bases, np.cumsum(factors * steps.means))
+    ranges = steps.results[:, [6, 8]] - steps.results[:, [2, 0]]
+    spreads = factors * own.scales * (ranges @ [1 / 4, 1 / 14] + 0.1)
+    np.testing.assert_allclose(found.scales, np.sqrt(np.cumsum(spreads**2)) * counts**0.25)
+    candidates = own.bases[:, None] + own.scales[:, None] * own.candidates - steps.means[:, None]
+    amounts = np.cumsum(factors[:, None] * candidates, axis=0) / found.scales[:, None]
+    np.testing.assert_allclose(found.candidates, amounts.clip(-50, 50), atol=1e-3)
+    shared = slice(records.FIRST_ERROR, sums.FIRST_OWN)
+    means = np.cumsum(own.inputs[:, shared], axis=0) / counts[:, None]
+    np.testing.assert_allclose(found.inputs[:, shared], means, atol=1e-5)
+    assert np.abs(found.inputs).max() < 20
+
+    filled, season = values.copy(), seasons[0]
+    for time in np.flatnonzero(np.isnan(values)):
+        filled[time] = filled[time - season] if time >= season else np.nanmean(values)
+    width = max(min(horizon, len(values) // 3), 1)
+    lag = -(-width // season) * season
+    lag = lag if 2 * lag + width <= len(values) else width
+    ends = range(len(values), width + lag - 1, -((width + 1) // 2))[:40]
+    changes = [sum(filled[e - width : e] - filled[e - lag - width : e - lag]) for e in ends]
+    size = np.sum(np.abs(changes)) / max(len(ends), 1) * factors.sum() / width / found.scales[-1]
+    expected = 8 * size / (4 + size + 3 * np.sqrt(size))
+    assert found.inputs[-1, sums.FIRST_OWN + 22] == pytest.approx(expected, abs=1e-2)
