@@ -7,10 +7,15 @@ from typing import Any
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._forecast.columns import Wanted
+from fastml._core.warn import warn
+from fastml._forecast.blocks import Questions, forecast
 from fastml._forecast.features import Asked
-from fastml._forecast.model import PanelModel
+from fastml._forecast.history import History
+from fastml._forecast.nodes import Nodes
 from fastml._forecast.panel import Panel
+from fastml._forecast.reconciling import forecast_levels
+from fastml._forecast.results import as_table
+from fastml._forecast.wanted import Forecasts, Wanted, refuse_too_many
 
 _ROUNDING = 1e-12  # a change of this share of a value is none
 
@@ -40,6 +45,8 @@ class Backtest:
         The share of the targets that were within their bounds, if there was a `level`.
     level : float or None
         The share that was asked for.
+    served : dict
+        For each quantile that was asked for, the share of the targets that were no higher.
     n_windows : int
         The number of origins in each series.
     """
@@ -52,6 +59,7 @@ class Backtest:
     naive_season: int
     coverage: float | None
     level: float | None
+    served: dict[float, float]
     n_windows: int
 
     def __repr__(self) -> str:
@@ -66,6 +74,8 @@ class Backtest:
         ]
         if self.coverage is not None and self.level:
             lines.append(f"The coverage of the {100 * self.level:g}% bands is {self.coverage:.1%}.")
+        for chance, share in self.served.items():
+            lines.append(f"The {chance:g} quantile is enough for {share:.1%} of the targets.")
         return "\n".join(lines)
 
 
@@ -107,36 +117,57 @@ def last_period(panel: Panel) -> int:
     )
 
 
-def run_window(
-    panel: Panel,
+def _forecast_window(
+    nodes: Nodes,
     first_hidden: int,
     horizon: int,
     wanted: Wanted,
-    fit: Callable[[Panel], PanelModel],
-    seasons: list[int],
+    fit: Callable[[Panel], Any],
     n_threads: int,
-) -> dict[str, Array]:
-    """The forecasts that have a target, from a model that saw no series from that period on. The
-    first of the seasons is that of the MASE."""
+) -> tuple[Array, Forecasts]:
+    """Nodes and their forecasts, from a model that saw no series from that period on."""
+    panel = nodes.history.panel
     n_seen = np.minimum(first_hidden - panel.first_periods, panel.lengths)
     series = np.flatnonzero(n_seen > 0)
     past = panel.cut(series, n_seen[series])
+    steps = np.tile(np.arange(1, horizon + 1), (len(series), 1))
+    cells = (panel.starts[series] + past.lengths - 1)[:, None] + steps
+    known = panel.known[np.minimum(cells, panel.starts[series + 1, None] - 1)]
+    questions = Questions.from_ends(past, steps, known)
+    if nodes.sums:
+        return forecast_levels(fit(past), past, nodes.paths[series], questions, wanted, n_threads)
+    return series, forecast(fit(past), past, questions, wanted, n_threads)
+
+
+def _score_window(
+    nodes: Nodes,
+    first_hidden: int,
+    numbers: Array,
+    forecasts: Forecasts,
+    wanted: Wanted,
+    seasons: list[int],
+) -> dict[str, Array]:
+    """The forecasts that have a target. The first of the seasons is that of the MASE."""
+    panel, series = nodes.panel, nodes.order[numbers]
+    horizon = forecasts.means.shape[1]
+    past = panel.cut(series, np.minimum(first_hidden - panel.first_periods, panel.lengths)[series])
     asked = Asked.ahead(past, horizon)
-    asked = asked[asked.origins + asked.steps < panel.lengths[series[asked.series]]]
     cells = panel.starts[series[asked.series]] + asked.origins + asked.steps
-    has_target = ~np.isnan(panel.values[cells])
-    if not has_target.any():
-        return {}
-    asked, cells = asked[has_target], cells[has_target]
-    return wanted.columns(fit(past), past, asked, panel.known[cells], n_threads) | {
-        "series": series[asked.series],
+    is_within = cells < panel.starts[series[asked.series] + 1]
+
+    def centres(values: Array) -> Array:
+        return wanted.centres(values.reshape(-1, horizon)).ravel()
+
+    columns = wanted.columns(forecasts) | {
+        "series": numbers[asked.series],
         "time": cells,
         "origin": cells - asked.steps,
-        "target": panel.values[cells],
-        "naive": np.column_stack([_naive(past, asked, season) for season in seasons]),
-        "change": _mean_changes(past, seasons[0])[asked.series],
+        "target": centres(np.where(is_within, panel.values.take(cells, mode="clip"), np.nan)),
+        "naive": np.column_stack([centres(_naive(past, asked, season)) for season in seasons]),
+        "change": centres(_mean_changes(past, seasons[0])[asked.series]),
         "window": np.full(len(cells), first_hidden),
     }
+    return {name: column[~np.isnan(columns["target"])] for name, column in columns.items()}
 
 
 def _errors(columns: dict[str, Array], forecasts: Array) -> tuple[float, float]:
@@ -148,8 +179,8 @@ def _errors(columns: dict[str, Array], forecasts: Array) -> tuple[float, float]:
     return np.nan if np.isnan(scaled).all() else float(np.nanmean(scaled)), float(errors.mean())
 
 
-def scores_of(columns: dict[str, Array], seasons: list[int]) -> dict[str, Any]:
-    """Those of a `Backtest`, from the columns of `run_window` in the order of series and time."""
+def _scores_of(columns: dict[str, Array], seasons: list[int]) -> dict[str, Any]:
+    """Those of a `Backtest`, from the columns of the windows in the order of series and time."""
     naive = [_errors(columns, forecasts) for forecasts in columns["naive"].T]
     best = min(range(len(seasons)), key=lambda index: np.nan_to_num(naive[index]).tolist())
     scores: dict[str, Any] = {"coverage": None, "naive_season": seasons[best]}
@@ -161,3 +192,60 @@ def scores_of(columns: dict[str, Array], seasons: list[int]) -> dict[str, Any]:
             np.mean((columns["lower"] <= targets) & (targets <= columns["upper"]))
         )
     return scores
+
+
+def last_windows(panel: Panel, horizon: int, n_windows: int) -> list[int]:
+    """The first period of each."""
+    return (last_period(panel) + 1 - horizon * np.arange(n_windows, 0, -1)).tolist()
+
+
+def unseen_windows(panel: Panel, horizon: int, n_windows: int, last_seen: int | None) -> list[int]:
+    """Likewise, of those that follow the fit of a model. The last may be cut short."""
+    if last_seen is None:
+        return last_windows(panel, horizon, n_windows)
+    if firsts := range(last_seen + 1, last_period(panel) + 1, horizon)[-n_windows:]:
+        return [first for first in firsts if first > panel.first_periods.min() + 1] or [firsts[-1]]
+    warn(
+        "The table has no target after those of the model's fit, so the model has seen the times "
+        "that it is scored on. Give newer rows, or run a backtest that fits again."
+    )
+    return last_windows(panel, horizon, 1)
+
+
+def run_backtest(
+    history: History,
+    firsts: list[int],
+    horizon: int,
+    wanted: Wanted,
+    fit: Callable[[Panel], Any],
+    n_threads: int,
+) -> Backtest:
+    """On the windows that start in those periods. `fit` gives the model for what came before."""
+    panel, nodes = history.panel, Nodes.of(history)
+    refuse_too_many(len(nodes.names), len(firsts) * horizon)
+    n_before = int(np.minimum(firsts[0] - panel.first_periods, panel.lengths).max())
+    if n_before < 2:
+        raise TooShortError(
+            f"A backtest of {len(firsts)} window(s) of {horizon} steps needs a series of at least "
+            f"{last_period(panel) - firsts[0] + 3} periods, and the longest has "
+            f"{panel.lengths.max()}."
+        )
+    seasons = [*history.reading.seasons_within(n_before - 1), 1]
+    windows = []
+    for first in firsts:
+        numbers, forecasts = _forecast_window(nodes, first, horizon, wanted, fit, n_threads)
+        windows.append(_score_window(nodes, first, numbers, forecasts, wanted, seasons))
+    order = np.argsort(np.concatenate([each["series"] for each in windows]), kind="stable")
+    if not len(order):
+        raise TooShortError("The windows of the backtest hold no target to score.")
+    found = {name: np.concatenate([each[name] for each in windows])[order] for name in windows[0]}
+    columns: dict[str, Any] = {history.time_label: nodes.times_of(found["time"])}
+    columns |= {name: found[name] for name in wanted.names}
+    columns |= {"origin": nodes.times_of(found["origin"]), history.target_label: found["target"]}
+    return Backtest(
+        forecasts=as_table(history, nodes.names, found["series"], columns),
+        level=wanted.level,
+        served={q: float(np.mean(found["target"] <= found[str(q)])) for q in wanted.quantiles},
+        n_windows=len(firsts),
+        **_scores_of(found, seasons),
+    )

@@ -69,12 +69,17 @@ class Adjusted:
     factors: Array  # of each cell
     known_effects: Array  # cells x known columns: the logarithms of their parts of those
     calendar_factors: Array  # the rest of those, with the holidays
-    offsets: Array  # of each series
+    offsets: Array  # of each series, as is the next
+    keeps_zeros: Array
 
     def put_back(self, values: Array, series: Array, cells: Array) -> Array:
         """The effects of those cells, in each row of values."""
         factors = self.factors[cells, None]
         return values * factors + self.offsets[series, None] * (factors - 1)
+
+    def keeping_zeros(self, before: Array, after: Array, series: Array) -> Array:
+        """Rows of quantiles with the effects put back. Those that stood for no sales still do."""
+        return np.where((before == 0) & self.keeps_zeros[series, None], 0, after)
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,8 @@ class Effects:
         factors = of_calendar = np.ones(len(panel.values))
         effects = np.empty((len(factors), 0))
         if not self.known and not self.holidays and self.calendar is None:
-            return Adjusted(panel, factors, effects, factors, np.zeros(len(panel.lengths)))
+            offsets = np.zeros(len(panel.lengths))
+            return Adjusted(panel, factors, effects, factors, offsets, offsets == 0)
         sizes = _Sizes.of(panel)
         values = sizes.standardised(panel)
         if self.known:
@@ -138,7 +144,8 @@ class Effects:
         values[cells] = _without(factors[cells], given - added)
         firsts = panel.starts[:-1]  # which must have a value
         values[firsts] = np.where(np.isnan(values[firsts]), panel.values[firsts], values[firsts])
-        return Adjusted(replace(panel, values=values), factors, effects, of_calendar, sizes.offsets)
+        plain = replace(panel, values=values)
+        return Adjusted(plain, factors, effects, of_calendar, sizes.offsets, sizes.keeps_zeros)
 
     def doubts(self, adjusted: Adjusted, origins: Array, cells: Array) -> Array:
         """The standard deviation of the effects at some cells, as a share of their forecasts."""

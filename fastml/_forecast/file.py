@@ -39,6 +39,8 @@ class Fitted:
     seasons: list[int]  # that the history was long enough for
     checksums: Array | None  # of the series' names
     model: PanelModel | Version3Model
+    last_period: int | None = None  # in which the table of the fit had a target
+    last_time: str | None = None  # of that table, in words
 
 
 def _save_holidays(effects: HolidayEffects, saved: Saved) -> None:
@@ -50,6 +52,7 @@ def _save_holidays(effects: HolidayEffects, saved: Saved) -> None:
         "last_holiday_day": dates.last_day,
         "holiday_shift": effects.shift,
         "rest_day": effects.rest_day,
+        "usual_rest": effects.usual_rest,
     }
     saved.vectors["holidays/days"] = dates.days.astype(float)
     saved.vectors["holidays/names"] = dates.names.astype(float)
@@ -70,14 +73,17 @@ def as_saved(fitted: Fitted, settings: dict[str, Any]) -> Saved:
         "spelling": reading.spelling,
         "absent": reading.absent,
         "is_log": reading.is_log,
+        "has_hierarchy": reading.has_hierarchy,
+        "last_period": fitted.last_period,
+        "last_time": fitted.last_time,
         "horizon": fitted.horizon,
         "seasons": model.seasons,
         "seasons_seen": fitted.seasons,
         "usual_size": model.usual_size,
     }
     saved.vectors["network"] = model.weights
-    if fitted.checksums is not None:
-        saved.vectors["series"] = fitted.checksums
+    saved.vectors["sum_network"] = model.sum_weights
+    saved.vectors["series"] = np.asarray(fitted.checksums)
     if model.effects.calendar is not None:
         saved.vectors["calendar"] = model.effects.calendar
     if holidays := model.effects.holidays:
@@ -128,7 +134,8 @@ def _read_holidays(saved: Saved, spacing: Spacing) -> HolidayEffects:
     size = 2 * count_kinds(dates)
     tables = np.array([saved.vector(f"holidays/{name}", size) for name in _HOLIDAY_TABLES])
     require((np.abs(tables) < 1e50).all() and (tables[1:] >= 0).all(), "holidays")
-    return HolidayEffects(dates, spacing, shift, rest_day, *tables.reshape(len(tables), -1, 2))
+    rest = rest_day, saved.number("usual_rest", float)
+    return HolidayEffects(dates, spacing, shift, *rest, *tables.reshape(len(tables), -1, 2))
 
 
 def _read_model(
@@ -151,7 +158,9 @@ def _read_model(
     weights = saved.vector("network", N_WEIGHTS)
     holidays = _read_holidays(saved, spacing) if "holiday_names" in saved.numbers else None
     effects = Effects(spacing, known, holidays, calendar)
-    return PanelModel(seasons, schema, effects, usual_size, weights)
+    return PanelModel(
+        seasons, schema, effects, usual_size, weights, saved.vector("sum_network", N_WEIGHTS)
+    )
 
 
 def read_fitted(saved: Saved) -> Fitted:
@@ -173,6 +182,8 @@ def read_fitted(saved: Saved) -> Fitted:
     absent, seen = saved.numbers["absent"], _read_seasons(saved.numbers["seasons_seen"])
     require(absent is None or absent in MEANINGS, "numbers")
     model = _read_model(saved, roles, spacing, seasons)
-    is_log = saved.number("is_log", bool)
-    reading = Reading(roles, spacing, spelling, absent, model.known, seasons, is_log)
-    return Fitted(reading, horizon, seen, saved.vectors.get("series"), model)
+    is_log, has_hierarchy = saved.number("is_log", bool), saved.number("has_hierarchy", bool)
+    require(bool(roles.series) or not has_hierarchy, "numbers")
+    reading = Reading(roles, spacing, spelling, absent, model.known, seasons, is_log, has_hierarchy)
+    ends = saved.number("last_period", int), str(saved.numbers["last_time"])
+    return Fitted(reading, horizon, seen, saved.vectors["series"], model, *ends)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY, asdict, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,41 +12,25 @@ from fastml._base.estimator import Estimator
 from fastml._base.settings import RunSettings, settings
 from fastml._core.docstrings import documented
 from fastml._core.progress import progress_bar
-from fastml._core.settings import whole_number
+from fastml._core.settings import read_level, whole_number
 from fastml._core.snapshot import on_fitted
-from fastml._core.types import Array
-from fastml._forecast.ahead import refuse_new_series, rows_in_future, times_ahead, times_of_cells
-from fastml._forecast.backtest import Backtest, TooShortError, last_period, run_window, scores_of
-from fastml._forecast.columns import Wanted, refuse_too_many
-from fastml._forecast.features import Asked
+from fastml._forecast.backtest import (
+    Backtest,
+    last_period,
+    last_windows,
+    run_backtest,
+    unseen_windows,
+)
 from fastml._forecast.file import MAX_HORIZON, Fitted, as_saved, read_fitted
-from fastml._forecast.history import History, read_known
+from fastml._forecast.history import History
 from fastml._forecast.holiday_effects import HolidayEffects
 from fastml._forecast.holidays import read_holidays
-from fastml._forecast.logs import by_period, usual_by
-from fastml._forecast.long_table import ColumnRoles, LongTable
+from fastml._forecast.long_table import ColumnRoles
 from fastml._forecast.model import PanelModel
 from fastml._forecast.panel import Panel
-from fastml._forecast.results import as_table
-from fastml._forecast.times import Times
+from fastml._forecast.prediction import fitted_table, forecast_table
+from fastml._forecast.wanted import Wanted
 from fastml._io.model_file import Saved
-
-
-def _known_ahead(fitted: Fitted, future: Any, history: LongTable, times: Times) -> Array:
-    """The known columns at those times."""
-    reading = fitted.reading
-    if not reading.roles.known:
-        return np.empty((len(times), 0))
-    spelling = history.times.spelling or reading.spelling
-    given = LongTable.read(future, reading.roles, "future", spelling)
-    known = read_known(given, reading.known)
-    if reading.is_log:
-        given, rows = by_period(given, reading.spacing)
-        known = usual_by(rows, known, reading.known)
-    rows = rows_in_future(given, history, times, reading.spacing)
-    if fitted.checksums is not None:
-        refuse_new_series(given, history, fitted.checksums)
-    return known[rows]
 
 
 @documented
@@ -68,6 +52,10 @@ class Forecaster(RunSettings, Estimator):
         The column to forecast.
     series : str or list of str
         The column or columns that tell the series apart. None means that there is one series.
+    hierarchy : bool
+        Whether the `series` columns are levels from the top down, such as state and region. Each
+        level above is then forecast too, and so is the total, in rows whose lower columns are null.
+        The predictions add up.
     season : "auto", int or list of int
         The length of a season in steps, or of several. 1 means none. "auto"
         takes them from the dates' spacing, such as 24 and 168 for hours, and gives whole numbers
@@ -115,6 +103,7 @@ class Forecaster(RunSettings, Estimator):
     time: str = "ds"
     target: str = "y"
     series: str | Sequence[str] | None = None
+    hierarchy: bool = False
     season: str | int | Sequence[int] = "auto"
     known: str | Sequence[str] = ()
     holidays: Any = None
@@ -125,7 +114,12 @@ class Forecaster(RunSettings, Estimator):
 
     def _read(self, table: Any) -> History:
         roles = ColumnRoles.read(self.time, self.target, self.series, self.known, self.date_format)
-        return History.for_fit(table, roles, self.season, self.absent, self.every)
+        return History.for_fit(table, roles, self.season, self.absent, self.every, self.hierarchy)
+
+    def _read_later(self, table: Any) -> History:
+        reading = self._fitted.reading
+        roles = ColumnRoles.read(**asdict(reading.roles) | {"date_format": self.date_format})
+        return History.like(table, replace(reading, roles=roles))
 
     def _horizon(self) -> int:
         return whole_number("horizon", self.horizon, 1, MAX_HORIZON)
@@ -164,8 +158,10 @@ class Forecaster(RunSettings, Estimator):
             reading=training.reading,
             horizon=horizon,
             seasons=training.reading.seasons_within(training.panel.lengths.max()),
-            checksums=training.table.keys.checksums() if training.reading.roles.known else None,
+            checksums=training.table.keys.checksums(),
             model=model,
+            last_period=last_period(training.panel),
+            last_time=training.table.times.spell(-1),
         )
         with self._draft() as draft:
             draft._fitted = fitted
@@ -191,6 +187,7 @@ class Forecaster(RunSettings, Estimator):
         level: float | None = None,
         *,
         quantiles: Sequence[float] = (),
+        cumulative: bool = False,
     ) -> Any:
         """Forecast the next `horizon` steps after each series' last row.
 
@@ -200,40 +197,74 @@ class Forecaster(RunSettings, Estimator):
             As in `fit`. It may be newer than the table of the fit, and may hold new series.
         future : table
             If there are `known` columns: those, with the series and the time, in a row for each
-            forecast. Other rows are ignored, but for those of a series that neither `history` nor
-            the fit has, which is refused.
+            forecast. A series that neither `history` nor the fit has is new. It is forecast from
+            the series that are like it, from the time of its first row. Other rows are ignored.
         level : float
             The chance, such as 0.8, with which a band is to hold the target.
         quantiles : list of float
             Chances, such as 0.5 for the median. Each adds a column of that name, with the value
             that the target stays below with that chance.
+        cumulative : bool
+            Whether every column is for the sum from the first step up to each one, as for the stock
+            that covers a lead time. Its bands and quantiles are those of the sum.
 
         Returns
         -------
         table
             The series and time columns, `prediction`, which is the expected value, with a level
-            `lower` and `upper`, and any quantiles. It is sorted by series and time. It is a pandas
-            or polars frame if `history` is, and otherwise an Arrow table.
+            `lower` and `upper`, and any quantiles. It is sorted by series and time, with new
+            series last. It is a pandas or polars frame if `history` is, and otherwise an Arrow
+            table.
         """
-        fitted = self._fitted
-        roles, spacing, horizon = fitted.reading.roles, fitted.reading.spacing, fitted.horizon
-        wanted = Wanted.read(level, quantiles)
-        if roles.known and future is None:
-            raise ValueError(
-                f"The model reads the known column {roles.known[0]!r}, so it needs future, a "
-                "table of the known columns for each series and each time that is forecast."
-            )
-        read = History.like(history, fitted.reading)
-        table, panel = read.table, read.panel
-        refuse_too_many(len(table.keys.names), horizon)
-        times = times_ahead(table, panel, spacing, horizon)
-        known = _known_ahead(fitted, future, table, times)
-        asked = Asked.ahead(panel, horizon)
-        steps = spacing.periods(times) - panel.first_periods[asked.series] - asked.origins
-        asked = replace(asked, steps=steps.clip(1))  # summer time skips or repeats an hour
-        results = wanted.columns(fitted.model, panel, asked, known, self._n_threads)
-        time = table.select((roles.time,)).labels[0]
-        return as_table(history, table, roles, asked.series, {time: times} | results)
+        wanted = Wanted.read(level, quantiles, cumulative)
+        read = self._read_later(history)
+        return forecast_table(self._fitted, read, future, wanted, self._n_threads)
+
+    @on_fitted
+    def explain(self, history: Any, future: Any = None) -> Any:
+        """Split each forecast into parts that sum to it. `fastml.plot.forecast` draws them.
+
+        Parameters
+        ----------
+        history : table
+            As in `predict`.
+        future : table
+            As in `predict`.
+
+        Returns
+        -------
+        table
+            The rows of `predict`, with these columns after `prediction`: `level`, where the series
+            now stands; `trend`, how far it moves from there; `season`; `calendar`, with the
+            holidays; one for each known column, which is 0 at the series' usual value of it; and
+            `other`, which is the rest.
+        """
+        read = self._read_later(history)
+        return forecast_table(self._fitted, read, future, Wanted(has_parts=True), self._n_threads)
+
+    @on_fitted
+    def fitted(self, history: Any, level: float = 0.99, *, last: int | None = None) -> Any:
+        """Forecast each past row from the step before it, and flag the outliers.
+
+        Parameters
+        ----------
+        history : table
+            As in `predict`.
+        level : float
+            The chance with which a band is to hold an ordinary target.
+        last : int
+            Only so many of each series' latest periods, which is faster. None means all of them.
+
+        Returns
+        -------
+        table
+            The series and time columns, `prediction`, `lower`, `upper`, the target, and `outlier`,
+            which is whether the target is outside its band. A series' first row has no forecast.
+        """
+        wanted = Wanted(read_level(level))
+        last = None if last is None else whole_number("last", last, 1)
+        read = self._read_later(history)
+        return fitted_table(self._fitted, read, wanted, last, self._n_threads)
 
     def backtest(
         self,
@@ -242,10 +273,12 @@ class Forecaster(RunSettings, Estimator):
         level: float | None = None,
         *,
         quantiles: Sequence[float] = (),
+        cumulative: bool = False,
+        refit: bool = True,
     ) -> Backtest:
         """Score the model on the last stretches of the table, with a new fit before each.
 
-        It neither needs nor changes this model's own fit.
+        It does not change this model's own fit.
 
         Parameters
         ----------
@@ -259,6 +292,12 @@ class Forecaster(RunSettings, Estimator):
         quantiles : list of float
             Chances, such as 0.5 for the median. Each adds a column of that name, with the value
             that the target stays below with that chance.
+        cumulative : bool
+            Whether every column is for the sum from the first step up to each one, as for the stock
+            that covers a lead time. Its bands and quantiles are those of the sum.
+        refit : bool
+            If False, this model's own fit is scored, on the stretches that follow the table of that
+            fit. The last of them may be shorter than the horizon.
 
         Returns
         -------
@@ -267,47 +306,35 @@ class Forecaster(RunSettings, Estimator):
             the best naive forecast. Its `forecasts` are a table as `predict` gives, which also
             has each forecast's `origin` and the true target.
         """
-        horizon = self._horizon()
         n_windows = whole_number("n_windows", n_windows, 1)
-        wanted = Wanted.read(level, quantiles)
-        training = self._read(table)
-        panel, read, roles = training.panel, training.table, training.reading.roles
-        refuse_too_many(len(panel.lengths), n_windows * horizon)
-        cuts = last_period(panel) + 1 - horizon * np.arange(n_windows, 0, -1)
-        n_before = int(np.minimum(cuts[0] - panel.first_periods, panel.lengths).max())
-        if n_before < 2:
-            raise TooShortError(
-                f"A backtest of {n_windows} window(s) of {horizon} steps needs a series of at "
-                f"least {n_windows * horizon + 2} periods, and the longest has "
-                f"{panel.lengths.max()}."
-            )
-        seasons = [*training.reading.seasons_within(n_before - 1), 1]
+        wanted = Wanted.read(level, quantiles, cumulative)
+        if not refit:
+            return self._backtest_as_fitted(table, n_windows, wanted)
+        horizon = self._horizon()
+        history = self._read(table)
+        firsts = last_windows(history.panel, horizon, n_windows)
         with closing(progress_bar(self.verbose, "Backtesting", 2 * n_windows, "stage")) as bar:
-            fit, n_threads = self._fitter(training, bar.update), self._n_threads
-            windows = [
-                run_window(panel, cut, horizon, wanted, fit, seasons, n_threads)
-                for cut in cuts.tolist()
-            ]
-        windows = [each for each in windows if each]
-        if not windows:
-            raise TooShortError("The windows of the backtest hold no target to score.")
-        order = np.argsort(np.concatenate([each["series"] for each in windows]), kind="stable")
-        found = {
-            name: np.concatenate([each[name] for each in windows])[order] for name in windows[0]
-        }
-        time, target = read.select((roles.time, roles.target)).labels
-        times, origins = (
-            times_of_cells(read, panel, training.reading.spacing, found[name])
-            for name in ("time", "origin")
+            fit = self._fitter(history, bar.update)
+            return run_backtest(history, firsts, horizon, wanted, fit, self._n_threads)
+
+    @on_fitted
+    def _backtest_as_fitted(self, table: Any, n_windows: int, wanted: Wanted) -> Backtest:
+        fitted = self._fitted
+        history = self._read_later(table)
+        firsts = unseen_windows(history.panel, fitted.horizon, n_windows, fitted.last_period)
+        return run_backtest(
+            history, firsts, fitted.horizon, wanted, lambda _: fitted.model, self._n_threads
         )
-        columns = {time: times} | {name: found[name] for name in wanted.names}
-        columns |= {"origin": origins, target: found["target"]}
-        forecasts = as_table(table, read, roles, found["series"], columns)
-        scores = scores_of(found, seasons)
-        return Backtest(forecasts, **scores, level=wanted.level, n_windows=n_windows)
 
     def _as_saved(self, name: str, settings: dict[str, Any]) -> Saved:
         return as_saved(self._fitted, settings)
 
     def _take_saved(self, saved: Saved) -> None:
         self._fitted = read_fitted(saved)
+
+
+def fit_of(model: Forecaster) -> Fitted:
+    """What a fitted forecaster has learnt."""
+    model._require_fit()
+    fitted: Fitted = model._fitted
+    return fitted

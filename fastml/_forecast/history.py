@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from fastml._core.names import find_columns
+from fastml._core.phrases import ARGUMENT
 from fastml._core.settings import one_of, whole_number
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import read_like, read_training
 from fastml._data.schema import Schema
 from fastml._forecast.absent import MEANINGS, fill_absent
+from fastml._forecast.hierarchy import refuse_own_totals, up_to_common_end
 from fastml._forecast.logs import Span, by_period, read_every, sums_by, usual_by
 from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml._forecast.moved import evenly_spaced
@@ -63,6 +65,7 @@ class Reading:
     known: Schema
     seasons: list[int]
     is_log: bool = False  # whether the rows in a period are summed
+    has_hierarchy: bool = False
 
     def seasons_within(self, length: int) -> list[int]:
         """Those that a series of that length has shown the whole of."""
@@ -73,32 +76,55 @@ class Reading:
 class History:
     """A user's table, and its series."""
 
+    given: Any
     reading: Reading
     table: LongTable
     panel: Panel
 
+    @property
+    def time_label(self) -> str:
+        """As the table spells it."""
+        return self.table.select((self.reading.roles.time,)).labels[0]
+
+    @property
+    def target_label(self) -> str:
+        """Likewise."""
+        return self.table.select((self.reading.roles.target,)).labels[0]
+
     @classmethod
-    def _of(cls, reading: Reading, table: LongTable, known: Array) -> "History":
+    def _of(
+        cls, given: Any, reading: Reading, table: LongTable, known: Array, span: Span | None = None
+    ) -> "History":
         spacing = reading.spacing
         targets = read_targets(table, reading.roles)
         if reading.is_log:
-            span = Span.of_log(table.times, spacing)
+            span = span or Span.of_log(table.times, spacing)
             table, rows = by_period(table, spacing)
             targets = span.without_incomplete_rows(table, sums_by(rows, targets), spacing)
             known = usual_by(rows, known, reading.known)
         else:
-            span = Span(int(spacing.periods(table.times).max()))
+            span = span or Span(int(spacing.periods(table.times).max()))
         panel = lay_out(table, targets, known, spacing, reading.is_log)
         seasons = [*reading.seasons, *spacing.usual_seasons]
         panel, meaning = fill_absent(panel, reading.absent, seasons, table.keys, span.last)
-        return cls(replace(reading, absent=meaning), table, span.without_incomplete_end(panel))
+        panel = span.without_incomplete_end(panel)
+        if reading.has_hierarchy:
+            panel = up_to_common_end(panel, table.keys, meaning)
+            refuse_own_totals(panel, table.keys)
+        return cls(given, replace(reading, absent=meaning), table, panel)
 
     @classmethod
     def for_fit(
-        cls, given: Any, roles: ColumnRoles, season: Any, absent: Any, every: Any
+        cls, given: Any, roles: ColumnRoles, season: Any, absent: Any, every: Any, hierarchy: Any
     ) -> "History":
         """With the user's settings."""
         one_of("absent", absent, ("auto", *MEANINGS))
+        if not isinstance(hierarchy, bool | np.bool_):
+            raise ValueError(f"hierarchy must be True or False, not {hierarchy!r:.80}.")
+        if hierarchy and not roles.series:
+            raise ValueError(
+                f"A hierarchy needs {ARGUMENT.series}, with its columns from the top level down."
+            )
         spacing = read_every(every)
         is_log = spacing is not None
         table = LongTable.read(given, roles, "table")
@@ -114,14 +140,17 @@ class History:
             meaning = meaning or "zero"
         seasons = _read_seasons(season, spacing)
         known, schema = _learn_known(table, roles)
-        reading = Reading(roles, spacing, table.times.spelling, meaning, schema, seasons, is_log)
-        return cls._of(reading, table, known)
+        reading = Reading(
+            roles, spacing, table.times.spelling, meaning, schema, seasons, is_log, bool(hierarchy)
+        )
+        return cls._of(given, reading, table, known)
 
     @classmethod
-    def like(cls, given: Any, reading: Reading) -> "History":
-        """A later table, which is read as that of the fit was."""
+    def like(cls, given: Any, reading: Reading, span: Span | None = None) -> "History":
+        """A later table, which is read as that of the fit was. If it is a part of a larger one,
+        `span` is that one's."""
         table = LongTable.read(given, reading.roles, "history", reading.spelling)
         if not reading.is_log:
             table, gaps = evenly_spaced(table)
             check_spacing(reading.spacing, table.times, gaps, reading.absent == "zero")
-        return cls._of(reading, table, read_known(table, reading.known))
+        return cls._of(given, reading, table, read_known(table, reading.known), span)

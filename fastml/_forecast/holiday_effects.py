@@ -92,13 +92,15 @@ def _weekly_profiles(panel: Panel, week: int) -> tuple[Array, Array]:
     return np.log((totals + priors) / (expected + priors)), places
 
 
-def _day_of_rest(mean: Panel, spacing: Spacing) -> int:
-    """The day of the weekend that differs most from the week's middle one."""
+def _day_of_rest(mean: Panel, spacing: Spacing) -> tuple[int, float]:
+    """The day of the weekend that differs most from the week's middle one, and by how much."""
     if not (n_steps := _steps_in_day(spacing)):
-        return _WEEKEND[-1]
+        return _WEEKEND[-1], 0.0
     profile = _weekly_profiles(mean, 7 * n_steps)[0]
     by_day = np.roll(np.log(np.exp(profile).reshape(7, -1).mean(axis=1)), 3)
-    return max(_WEEKEND, key=lambda day: abs(by_day[day] - np.median(by_day)))
+    by_day -= np.median(by_day)
+    day = max(_WEEKEND, key=lambda day: abs(by_day[day]))
+    return day, float(by_day[day].clip(*_RANGE_OF_RESTS))
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,7 @@ class HolidayEffects:
     spacing: Spacing
     shift: int  # in days: how far into a period of several days its date is
     rest_day: int  # from Monday
+    usual_rest: float  # the logarithm of its value, over that of the middle day of the week
     coefficients: Array  # kinds x 2, as are the rest
     doubts: Array  # their variances
     variances: Array  # of a series' own, about those
@@ -121,7 +124,7 @@ class HolidayEffects:
         variances = _groups(holidays)[1]
         means = np.zeros(variances.shape)
         means[0, 1] = _LIKE_REST
-        return cls(holidays, spacing, shift, _WEEKEND[-1], means, variances, variances)
+        return cls(holidays, spacing, shift, _WEEKEND[-1], 0.0, means, variances, variances)
 
     def _kinds(self, panel: Panel) -> tuple[Kinds, Array]:
         """Those of a panel's days, and each cell's day among them."""
@@ -187,7 +190,8 @@ class HolidayEffects:
     def fit(self, panel: Panel, n_threads: int) -> "HolidayEffects":
         """From the prior."""
         mean = _mean_series(panel)
-        prior = replace(self, rest_day=_day_of_rest(mean, self.spacing))
+        rest_day, usual_rest = _day_of_rest(mean, self.spacing)
+        prior = replace(self, rest_day=rest_day, usual_rest=usual_rest)
         groups, usual = _groups(self.holidays)
         variances = 4 * usual
         for _ in range(_N_UPDATES):
@@ -216,3 +220,12 @@ class HolidayEffects:
         """The standard deviation of the shared effect. It is large for an event never seen."""
         kinds, days = self._kinds(panel)
         return np.sqrt(self.doubts[kinds.numbers, 0] @ kinds.amounts.power(2))[days[cells]]
+
+    def factors_by_name(self) -> dict[str, float]:
+        """Those that the series share, for a holiday that falls on an ordinary day."""
+        of_sets = self.coefficients[::N_IN_SET] @ [1, self.usual_rest]
+        is_own = np.arange(len(self.holidays.labels)) >= self.holidays.n_public
+        effects = of_sets[N_SHARED_SETS:] + of_sets[is_own.astype(int)]
+        n_days = 1 if self.spacing.has_calendar else np.diff(self.spacing.days_of(np.arange(2)))[0]
+        factors = np.exp((effects / np.sqrt(max(n_days, 1))).clip(-20, 20))
+        return dict(zip(self.holidays.labels, factors.tolist(), strict=True))

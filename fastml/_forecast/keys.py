@@ -23,11 +23,11 @@ def _as_words(column: Column) -> Words:
     return replace(words, cells=words.cells.astype(np.int32)[codes])
 
 
-def _ranks(column: Column) -> tuple[list[Any], Array]:
+def _ranks(column: Column, may_be_empty: bool) -> tuple[list[Any], Array]:
     """The distinct names in order, and each row's index in them."""
     words = _as_words(column).in_use()
     is_blank = flags(pc.equal(pc.utf8_trim_whitespace(words.text), "").fill_null(True))
-    if words.counts[is_blank].any():
+    if words.counts[is_blank].any() and not may_be_empty:
         raise ValueError(
             f"{column.label} is empty {at_row(is_blank[words.cells].argmax())}. Every row must "
             "name its series."
@@ -36,7 +36,11 @@ def _ranks(column: Column) -> tuple[list[Any], Array]:
         word if isinstance(word, int | float) and not is_null(word) else str(word).strip()
         for word in words.words
     ]
-    if words.untyped:
+    if may_be_empty:
+        names = [
+            "" if blank else str(name) for name, blank in zip([*names, ""], is_blank, strict=True)
+        ]
+    elif words.untyped:
         names = as_plain_numbers(names) or names  # type: ignore[arg-type,assignment]
     ordered = list(dict.fromkeys(names)) if words.is_listed else in_order(set(names))
     rank_of = {name: rank for rank, name in enumerate(ordered)}
@@ -47,7 +51,8 @@ def _as_text(name: tuple[Any, ...]) -> tuple[str, ...]:
     return tuple(map(str, name))
 
 
-def _loose(name: tuple[Any, ...]) -> tuple[str, ...]:
+def loose_name(name: tuple[Any, ...]) -> tuple[str, ...]:
+    """The same whatever its letter case and spaces."""
     return tuple(loose_spelling(part).removesuffix(".") for part in _as_text(name))
 
 
@@ -65,7 +70,7 @@ class Keys:
 
     def checksums(self) -> Array:
         """By which a model knows the series of its fit, without holding their names."""
-        return np.array([crc32(ascii(_loose(name)).encode()) for name in self.names], float)
+        return np.array([crc32(ascii(loose_name(name)).encode()) for name in self.names], float)
 
     def find(self, others: "Keys") -> Array:
         """The index here of each of another table's series, or -1. The number 7 matches "7", and
@@ -74,9 +79,9 @@ class Keys:
         found = np.array([indices.get(_as_text(name), -1) for name in others.names])
         if (found < 0).any():
             unmatched = np.setdiff1d(np.arange(len(self.names)), found)
-            loose = {_loose(self.names[index]): index for index in unmatched}
+            loose = {loose_name(self.names[index]): index for index in unmatched}
             found[found < 0] = [
-                loose.get(_loose(others.names[i]), -1) for i in np.flatnonzero(found < 0)
+                loose.get(loose_name(others.names[i]), -1) for i in np.flatnonzero(found < 0)
             ]
         return found
 
@@ -85,7 +90,7 @@ def _usual_spellings(names: list[tuple[Any, ...]], series: Array, codes: Array) 
     """For each series, the one that it is a part of. Names that differ only in letter case or in
     spaces are one series, unless they have a time in common."""
     firsts: dict[tuple[str, ...], int] = {}
-    families = np.array([firsts.setdefault(_loose(name), i) for i, name in enumerate(names)])
+    families = np.array([firsts.setdefault(loose_name(name), i) for i, name in enumerate(names)])
     usual = np.arange(len(names))
     if len(firsts) == len(names):
         return usual
@@ -100,12 +105,15 @@ def _usual_spellings(names: list[tuple[Any, ...]], series: Array, codes: Array) 
     return np.where(is_joined, largest[families], usual)
 
 
-def read_keys(columns: list[Column], codes: Array) -> tuple[Keys, Array]:
-    """The series, and each row's. `codes` stand for the rows' times."""
+def read_keys(
+    columns: list[Column], codes: Array, may_be_empty: bool = False
+) -> tuple[Keys, Array]:
+    """The series, and each row's. `codes` stand for the rows' times. If a name may be empty, as for
+    the upper levels of a hierarchy, they are all text."""
     names: list[tuple[Any, ...]] = [()]
     series = np.zeros(len(codes), np.int32)
     for column in columns:
-        parts, ranks = _ranks(column)
+        parts, ranks = _ranks(column, may_be_empty)
         if len(names) == 1:
             pairs, series = np.arange(len(parts)), ranks
         else:

@@ -1,5 +1,6 @@
 """Reads which series and which time each row of a long table has."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,13 @@ def _names(argument: str, value: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
+def refuse_taken(names: Iterable[str], taken: Container[str]) -> None:
+    """The user's columns stand beside those of the results."""
+    for name in names:
+        if name in taken:
+            raise ValueError(f"The forecasts have a column {name!r} of their own. Rename yours.")
+
+
 @dataclass(frozen=True)
 class ColumnRoles:
     """The names of the columns, by their roles."""
@@ -51,11 +59,7 @@ class ColumnRoles:
         ):
             raise ValueError(f"date_format must be such as '%d/%m/%Y', not {date_format!r}.")
         roles = cls(time, target, _names("series", series), _names("known", known), date_format)
-        for name in *roles.series, time, target:
-            if name in RESULTS:
-                raise ValueError(
-                    f"The forecasts have a column {name!r} of their own. Rename yours."
-                )
+        refuse_taken((*roles.series, time, target), RESULTS)
         return roles
 
 
@@ -71,8 +75,15 @@ class LongTable:
     codes: Array  # each row's index in `times`
 
     @classmethod
-    def read(cls, table: Any, roles: ColumnRoles, argument: str, spelling: str = "") -> "LongTable":
-        """`spelling` is that of an earlier table's dates."""
+    def read(
+        cls,
+        table: Any,
+        roles: ColumnRoles,
+        argument: str,
+        spelling: str = "",
+        has_sums: bool = False,
+    ) -> "LongTable":
+        """`spelling` is that of an earlier table's dates. Sums of series have empty names."""
         frame = Frame.of(table)
         if frame is None:
             raise ValueError(
@@ -88,7 +99,7 @@ class LongTable:
         asked = roles.date_format and date_part(roles.date_format)
         frame, column = without_footer(frame, time, asked)
         times, codes = read_times(column, asked, spelling)
-        keys, series = read_keys([frame.column(index, True) for index in others], codes)
+        keys, series = read_keys([frame.column(index, True) for index in others], codes, has_sums)
         return cls(frame, argument, keys, series, times, codes)
 
     def select(self, names: tuple[str, ...]) -> Frame:

@@ -1,47 +1,28 @@
 """One model of all the series of a panel."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from fastml._core.types import Array
 from fastml._data.schema import Schema
-from fastml._forecast import network
-from fastml._forecast.effects import Effects
-from fastml._forecast.features import Asked, make_features
-from fastml._forecast.fine_tuning import fine_tune
+from fastml._forecast.effects import Adjusted, Effects
+from fastml._forecast.explanation import explain, main_season
+from fastml._forecast.features import Asked
+from fastml._forecast.fine_tuning import fine_tune, fine_tune_sums
 from fastml._forecast.history import Reading
 from fastml._forecast.holiday_effects import HolidayEffects
+from fastml._forecast.outputs import Outputs
 from fastml._forecast.panel import Panel
-from fastml.kernels.forecast.network import CHANCES, MEAN, MIDDLE
-from fastml.kernels.forecast.records import Features
+from fastml._forecast.wanted import Forecasts, Wanted
 
-_MOST_CELLS = 4_000_000  # that a fit reads
-# Of the distances between the quantiles. The future has shocks that neither the history nor the
-# simulation shows.
-_WIDENING = 1.08
+MOST_CELLS = 4_000_000  # that a fit reads
 
 
 def _usual_size(panel: Panel) -> float:
     sizes = np.abs(panel.values[:: max(len(panel.values) // 10_000, 1)])
     return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 1.0
-
-
-def _interpolate(quantiles: Array, chances: Array) -> Array:
-    """Rows x those chances. Between the network's own, and beyond them, quantiles are in line with
-    those of a normal distribution."""
-    own, wanted = ndtri(CHANCES), ndtri(chances)
-    below = np.searchsorted(own[1:-1], wanted, side="right")
-    shares = (wanted - own[below]) / (own[below + 1] - own[below])
-    return quantiles[:, below] + shares * (quantiles[:, below + 1] - quantiles[:, below])
-
-
-def _within_reach(values: Array, features: Features, steps: Array) -> Array:
-    """No step goes further than the whole range of the window, so a constant stays exact."""
-    reach = (features.highest - features.lowest) * (1 + steps)
-    return values.clip(features.lowest - reach, features.highest + reach)
 
 
 @dataclass(frozen=True)
@@ -53,6 +34,7 @@ class PanelModel:
     effects: Effects
     usual_size: float  # of a value that is not 0
     weights: Array  # of the network
+    sum_weights: Array  # of the network of sums
 
     @classmethod
     def fit(
@@ -66,43 +48,76 @@ class PanelModel:
         tick: Callable[[], object],
     ) -> "PanelModel":
         """`tick` is called after each of its two stages."""
-        panel = panel.sample(_MOST_CELLS)
+        panel = panel.sample(MOST_CELLS)
         effects = Effects.fit(panel, reading, holidays, n_threads)
         adjusted = effects.take_out(panel, n_threads).panel
         tick()
         size = _usual_size(panel)
         rng = np.random.default_rng(seed)
         weights = fine_tune(adjusted, reading.seasons, size, horizon, rng, n_threads)
+        of_sums = fine_tune_sums(adjusted, reading.seasons, size, horizon, weights, rng, n_threads)
         tick()
-        return cls(reading.seasons, reading.known, effects, size, weights)
+        return cls(reading.seasons, reading.known, effects, size, weights, of_sums)
 
-    def predict(
-        self, panel: Panel, asked: Asked, known: Array, chances: Array, n_threads: int
-    ) -> tuple[Array, Array]:
-        """Each forecast's mean, and its quantiles at those chances. `known` has the known columns
-        at the time that each is for."""
-        longer = panel.with_room(int(asked.steps.max()))
-        cells = asked.cells(longer)
-        longer.known[cells] = known
-        adjusted = self.effects.take_out(longer, n_threads)
-        features = make_features(adjusted.panel, self.seasons, self.usual_size, asked, n_threads)
-        outputs = network.run(self.weights, features, n_threads)
+    def without_known(self) -> "PanelModel":
+        """For series from which the effects of the known columns are already out."""
+        return replace(self, known=Schema(0, None, {}), effects=replace(self.effects, known=None))
 
-        centres = features.bases[:, None] + features.scales[:, None] * outputs[:, [MEAN, MIDDLE]]
-        means, medians = _within_reach(centres.T, features, asked.steps)
-        margins = _interpolate(outputs[:, :MEAN], chances) - outputs[:, [MIDDLE]]
-        quantiles = medians[:, None] + features.scales[:, None] * margins
-        zones = network.zero_zones(features)
-        quantiles -= quantiles.clip(-zones[:, None], zones[:, None])
-        medians = medians - medians.clip(-zones, zones)
-        quantiles += (_WIDENING - 1) * (quantiles - medians[:, None])
+    def _outputs(self, adjusted: Adjusted, asked: Asked, n_threads: int) -> Outputs:
+        return Outputs.of_steps(
+            self.weights, adjusted.panel, self.seasons, self.usual_size, asked, n_threads
+        )
+
+    def _sum_quantiles(
+        self,
+        adjusted: Adjusted,
+        asked: Asked,
+        steps: Outputs,
+        doubts: Array,
+        chances: Array,
+        n_threads: int,
+    ) -> Array:
+        """`doubts` is series x steps. An effect that is wrong on one day is wrong on all."""
+        factors = adjusted.factors[asked.cells(adjusted.panel)]
+        features = steps.sum_features(adjusted.panel, self.seasons, asked, factors, n_threads)
+        by_step = factors.reshape(doubts.shape)
+        sums = Outputs.of_sums(self.sum_weights, features, n_threads)
+        quantiles = sums.quantiles(chances, np.cumsum(by_step * doubts, axis=1).ravel())
+        added = adjusted.offsets[asked.series] * np.cumsum(by_step - 1, axis=1).ravel()
+        return adjusted.keeping_zeros(quantiles, quantiles + added[:, None], asked.series)
+
+    def forecast(
+        self, panel: Panel, asked: Asked, known: Array, wanted: Wanted, n_threads: int
+    ) -> Forecasts:
+        """`known` is origins x steps x the known columns, at the times that are forecast."""
+        shape = known.shape[:2]
+        adjusted = self.effects.take_out(asked.with_known(panel, known), n_threads)
+        cells = asked.cells(adjusted.panel)
+        floors = panel.floors[asked.series]
+        steps = self._outputs(adjusted, asked, n_threads)
+        means = adjusted.put_back(steps.means[:, None], asked.series, cells)[:, 0]
         doubts = self.effects.doubts(adjusted, cells - asked.steps, cells)
-        doubts *= means + adjusted.offsets[asked.series]
-        margins = quantiles - medians[:, None]
-        widened = np.hypot(margins, doubts[:, None] * ndtri(chances))
-        quantiles += np.sign(chances - 0.5) * (widened - np.abs(margins))
-
-        results = adjusted.put_back(np.column_stack([means, quantiles]), asked.series, cells)
-        has_negatives = panel.totals(panel.values < 0)[asked.series] > 0
-        results = np.maximum(results, np.where(has_negatives, -np.inf, 0)[:, None])
-        return results[:, 0], results[:, 1:]
+        doubts *= steps.means + adjusted.offsets[asked.series]
+        quantiles = steps.quantiles(wanted.chances, doubts)
+        moved = adjusted.put_back(quantiles, asked.series, cells)
+        quantiles = adjusted.keeping_zeros(quantiles, moved, asked.series).reshape(*shape, -1)
+        if wanted.cumulative and len(wanted.chances):
+            floored = replace(steps, means=np.maximum(steps.means, floors))
+            sums = self._sum_quantiles(
+                adjusted, asked, floored, doubts.reshape(shape), wanted.chances, n_threads
+            )
+            quantiles[:, 1:] = sums.reshape(quantiles.shape)[:, 1:]
+            is_rising = floors[:: shape[1]] == 0
+            quantiles[is_rising] = np.maximum.accumulate(quantiles[is_rising], axis=1)
+        parts = np.empty((len(asked), 0))
+        if wanted.has_parts:
+            season = main_season(self.seasons, panel)
+            path = Asked.ahead(panel, max(int(asked.steps.max()), 2 * season))
+            ahead = self._outputs(adjusted, path, n_threads)
+            parts = explain(adjusted, panel.lengths, asked, ahead, season)
+        return Forecasts(
+            means=np.maximum(means, floors).reshape(shape),
+            spreads=(steps.spreads * adjusted.factors[cells]).reshape(shape),
+            quantiles=np.maximum(quantiles, floors.reshape(*shape, 1)),
+            parts=parts.reshape(*shape, -1),
+        )

@@ -45,6 +45,11 @@ class Panel:
         """Of the series."""
         return self.first_periods + self.lengths - 1
 
+    @property
+    def floors(self) -> Array:
+        """Below which each series is not forecast: 0, unless it has been there."""
+        return np.where(self.totals(self.values < 0) > 0, -np.inf, 0)
+
     def by_cell(self, by_series: Array) -> Array:
         """Each series' entry, for each of its cells."""
         return np.repeat(by_series, self.lengths)

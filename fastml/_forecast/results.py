@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from fastml._core.types import Array
 from fastml._data.dates import EXCEL, EXCEL_EPOCH
-from fastml._forecast.long_table import ColumnRoles, LongTable
+from fastml._forecast.history import History
+from fastml._forecast.long_table import ColumnRoles
 from fastml._forecast.times import DAY, Times
 
 _LAST_NS_YEAR = 2261  # that a time in nanoseconds can hold
@@ -36,9 +37,9 @@ def _as_arrow(times: Times) -> Any:
 
 def _names_as_arrow(names: tuple[Any, ...]) -> Any:
     """As text, unless they are all numbers that Arrow can hold."""
-    if all(not isinstance(name, str) and abs(name) < 2**63 for name in names):
+    if all(name is None or (not isinstance(name, str) and abs(name) < 2**63) for name in names):
         return pa.array(names)
-    return pa.array(map(str, names), pa.string())
+    return pa.array([None if name is None else str(name) for name in names], pa.string())
 
 
 def _as_written(column: Array | Times, roles: ColumnRoles, is_polars: bool) -> Array | Times:
@@ -65,34 +66,53 @@ def _without_views(frame: Any) -> Any:
     return nw.from_native(table.cast(pa.schema(fields)))
 
 
+def _keys_as_arrow(header: list[Any], names: list[tuple[Any, ...]]) -> pa.Table:
+    columns = map(_names_as_arrow, zip(*names, strict=True))
+    return pa.table(dict(zip(header, columns, strict=True)))
+
+
+def _keys_like(frame: Any, history: History, names: list[tuple[Any, ...]]) -> Any:
+    """A frame with a row for each name. The history's own series keep the types that they had."""
+    header = history.table.select(history.reading.roles.series).header
+    if names == history.table.keys.names:
+        return _without_views(frame.select(header))[history.table.keys.rows.tolist()]
+    keys = _keys_as_arrow(header, names)
+    if frame.implementation.is_pandas():  # whose plain integers cannot be missing
+        whole = {pa.int64(): frame.implementation.to_native_namespace().Int64Dtype()}
+        has_nulls = any(None in name for name in names)
+        return nw.from_native(keys.to_pandas(types_mapper=whole.get if has_nulls else None))
+    return nw.from_arrow(keys, backend=frame.implementation)
+
+
 def as_table(
-    given: Any,
-    table: LongTable,
-    roles: ColumnRoles,
+    history: History,
+    names: list[tuple[Any, ...]],
     series: Array,
     columns: dict[str, Array | Times],
 ) -> Any:
-    """The columns that name each of some series, and then others. Any table but a pandas or polars
-    frame gives an Arrow table."""
-    frame = nw.from_native(given, pass_through=True)
-    names = table.select(roles.series).header
+    """The columns that name each of some series, which are indices in `names`, and then others.
+    Any table but a pandas or polars frame gives an Arrow table."""
+    table, roles = history.table, history.reading.roles
+    frame = nw.from_native(history.given, pass_through=True)
+    header = table.select(roles.series).header
     is_polars = isinstance(frame, nw.DataFrame) and frame.implementation.is_polars()
     columns = {name: _as_written(column, roles, is_polars) for name, column in columns.items()}
+    arrays = {
+        n: pa.array(c, from_pandas=True) for n, c in columns.items() if not isinstance(c, Times)
+    }
     if not isinstance(frame, nw.DataFrame):
-        parts = zip(*table.keys.names, strict=True)
-        keys = {
-            name: _names_as_arrow(part).take(series)
-            for name, part in zip(names, parts, strict=True)
+        keys = _keys_as_arrow(header, names)
+        others = {
+            n: _as_arrow(c) if isinstance(c, Times) else arrays[n] for n, c in columns.items()
         }
-        others = {n: _as_arrow(c) if isinstance(c, Times) else c for n, c in columns.items()}
-        return pa.table(keys | others)
-    arrays = {name: c.as_arrow() if isinstance(c, Times) else c for name, c in columns.items()}
+        return pa.table({name: keys[name].take(series) for name in header} | others)
+    arrays = {n: c.as_arrow() if isinstance(c, Times) else arrays[n] for n, c in columns.items()}
     result = nw.from_arrow(pa.table(arrays), backend=frame.implementation)
     given_times = frame.get_column(table.select((roles.time,)).header[0])
     for name, column in columns.items():
         if isinstance(column, Times):
             result = result.with_columns(_as_given(result[name], given_times).alias(name))
-    if names:
-        keys = _without_views(frame.select(names))[table.keys.rows.tolist()][series]
-        result = nw.concat([nw.maybe_reset_index(keys), result], how="horizontal")
+    if header:
+        keys = nw.maybe_reset_index(_keys_like(frame, history, names)[series])
+        result = nw.concat([keys, result], how="horizontal")
     return result.to_native()

@@ -47,6 +47,10 @@ class Times:
     def __len__(self) -> int:
         return len(self.clock)
 
+    def reshape(self, *shape: int) -> "Times":
+        """As an array does."""
+        return replace(self, clock=self.clock.reshape(shape), instants=self.instants.reshape(shape))
+
     @property
     def days(self) -> Array:
         """As NumPy's dates."""

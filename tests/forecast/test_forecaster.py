@@ -10,7 +10,7 @@ from damage import damage_an_array, damage_the_document, rewrite, table_of
 from sklearn.base import clone
 
 import fastml
-from fastml._forecast import columns
+from fastml._forecast import blocks
 from fastml.cli import main
 
 H = 14
@@ -113,7 +113,7 @@ def test_short_and_constant_series(with_others):
 def test_units_threads_and_blocks_change_nothing(monkeypatch):
     past = sales(0, 5)
     expected = model().fit(past).predict(past, level=0.8).iloc[:, 2:]
-    monkeypatch.setattr(columns, "_BLOCK_ROWS", 9)
+    monkeypatch.setattr(blocks, "_BLOCK_ROWS", 9)
     scaled = past.assign(y=past.y * 2.0**70)
     forecasts = model(n_jobs=1).fit(scaled).predict(scaled, level=0.8).iloc[:, 2:]
     pd.testing.assert_frame_equal(forecasts / 2.0**70, expected)
@@ -158,7 +158,7 @@ def test_it_saves_and_loads(tmp_path, capsys):
             twin.predict(past, future, 0.9), fitted.predict(past, future, 0.9)
         )
     with pytest.raises(SystemExit):
-        main(["show", str(path)])
+        main(["export", str(path), "--out", str(tmp_path / "model.sql")])
     assert "Forecaster cannot" in capsys.readouterr().err
 
 
@@ -177,7 +177,7 @@ def test_a_damaged_file_is_refused_or_works(tmp_path):
         except ValueError:
             outcomes.add("refused")
             continue
-        if table_of(loaded) == table_of(sound) and loaded._fitted.checksums is not None:
+        if table_of(loaded) == table_of(sound):
             assert len(loaded.set_params(n_jobs=1).predict(past, future, 0.8)) == 2 * H
             outcomes.add("worked")
     assert outcomes == {"refused", "worked"}
@@ -217,7 +217,7 @@ def test_a_faulty_future_is_named():
     for given, message in [
         (None, "known column 'promo'"),
         (future.drop(columns="promo"), "future: there is no column 'promo'"),
-        (pd.concat([future, future[:1].assign(shop=7)]), "series 7, which has no history"),
+        (pd.concat([future, future[:1].assign(shop=7)]), "no row for series 7 at 2024-08-25"),
         (future[:-1], "no row for series 1 at 2024-09-06"),
         (pd.concat([future, future[-1:]]), "two rows for series 1 at 2024-09-06"),
     ]:

@@ -19,7 +19,7 @@ def log(start="2024-01-01", end="2024-07-01", n_rows=6000, seed=0):
 
 def read(table, every, absent="auto", known=()):
     roles = ColumnRoles.read("ds", "y", "item", known, None)
-    return History.for_fit(table, roles, "auto", absent, every).panel
+    return History.for_fit(table, roles, "auto", absent, every, False).panel
 
 
 def model(every, **settings):
