@@ -4,6 +4,7 @@ This file declares the commands, and imports their work when one runs, so that h
 """
 
 import functools
+import inspect
 import itertools
 import os
 import sys
@@ -23,7 +24,8 @@ __all__ = ["main"]
 
 # The arguments of Python's interface that a message may name, with their flags.
 _READING = "delimiter", "decimal", "encoding", "skip_rows", "missing", "header"  # of `from_csv`
-_ARGUMENTS = *_READING, "alpha", "max_bytes", "date_format", "absent", "every", "series"
+_FORECASTING = "absent", "every", "series", "holidays", "future"
+_ARGUMENTS = *_READING, *_FORECASTING, "alpha", "max_bytes", "date_format"
 _FLAGS = {name: "--" + name.replace("_", "-") for name in _ARGUMENTS}
 _FLAGS["categorical_features"] = "--categorical"
 _FLAGS["header"] = "--header or --no-header"
@@ -51,6 +53,26 @@ _MAX_BYTES = click.option(
     type=click.IntRange(1),
     default=2**31,
     help="Refuse a model that unpacks to more.",
+)
+_FUTURE = click.option(
+    "--future",
+    type=_TABLE,
+    help="For forecasts: a file of the known columns at the times ahead, and of any new series.",
+)
+_QUANTILES = click.option(
+    "--quantiles", metavar="CHANCES", help="For forecasts: add these, such as 0.5,0.95."
+)
+_CUMULATIVE = click.option(
+    "--cumulative", is_flag=True, help="For forecasts: all is for the sums from the first step."
+)
+_EXPLAIN = click.option(
+    "--explain", is_flag=True, help="For forecasts: add the parts that each one is the sum of."
+)
+_WINDOWS = click.option(
+    "--windows",
+    type=click.IntRange(0, 100),
+    default=3,
+    help="For forecasts: how many of the last stretches to score. 0 skips a backtest.",
 )
 
 
@@ -95,13 +117,31 @@ def _file_options(run: Callable[..., None]) -> Callable[..., None]:
 class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         """Run the command, unless it would write over a file that it reads."""
-        for output, source in itertools.product(
-            ("out", "plot", "save"), ("file", "model_file", "future")
-        ):
-            paths = [ctx.params.get(output) or "", ctx.params.get(source) or ""]
+        sources = [ctx.params.get(name) or "" for name in ("file", "model_file", "future")]
+        sources += ctx.params.get("holidays", ())
+        for output, source in itertools.product(("out", "plot", "save"), sources):
+            paths = [ctx.params.get(output) or "", source]
             if all(map(os.path.isfile, paths)) and os.path.samefile(*paths):
                 raise ValueError(f"--{output} would overwrite {paths[1]}. Give it another name.")
         return super().invoke(ctx)
+
+
+def _run_on_model(
+    for_rows: Callable[..., None], for_series: Callable[..., None], options: dict[str, Any]
+) -> None:
+    """Load the model, and run the function for its kind. An option that is not its is refused."""
+    from fastml._base.capabilities import can
+    from fastml._base.load import load
+
+    model = load(options.pop("model_file"), max_bytes=options.pop("max_bytes"))
+    run = for_rows if can(model, "rows") else for_series
+    context, taken = click.get_current_context(), inspect.signature(run).parameters
+    for option in context.command.params:
+        name = option.name or ""
+        is_given = context.get_parameter_source(name) != click.core.ParameterSource.DEFAULT
+        if is_given and name in options and name not in taken:
+            raise ValueError(f"{option.opts[0]} is not for a {type(model).__name__}. See --help.")
+    run(model, **{name: value for name, value in options.items() if name in taken})
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -276,6 +316,13 @@ def fit(**options: Any) -> None:
     default="pair",
     help="What a reason may name: a column; also a pair; or also a window or a sum.",
 )
+@_FUTURE
+@_QUANTILES
+@_CUMULATIVE
+@_EXPLAIN
+@click.option("--fitted", is_flag=True, help="For forecasts: write the past rows, with outliers.")
+@click.option("--last", type=click.IntRange(1), help="With --fitted: only so many latest periods.")
+@click.option("--plot", type=_OUTPUT, help="For forecasts: also draw the largest series.")
 @_DATE_FORMAT
 @_JSON
 @_MAX_BYTES
@@ -283,15 +330,16 @@ def fit(**options: Any) -> None:
 def predict(**options: Any) -> None:
     """Predict each row of a CSV or Parquet file of any size.
 
-    Columns are matched by name, so their order and any extra ones do not matter.
+    Columns are matched by name, so their order and any extra ones do not matter. A forecaster
+    takes the file as its history, and forecasts what follows.
 
     \b
     Example:
       fastml predict rain.fastml today.csv --keep station --out rain.csv
     """
-    from fastml.cli import _predict
+    from fastml.cli import _forecast, _predict
 
-    _predict.predict(**options)
+    _run_on_model(_predict.predict, _forecast.predict, options)
 
 
 @_commands.command(cls=_Command)
@@ -301,6 +349,10 @@ def predict(**options: Any) -> None:
     "--target", multiple=True, help="The true values. By default, the column of training."
 )
 @_WEIGHT
+@_INTERVAL
+@_QUANTILES
+@_CUMULATIVE
+@_WINDOWS
 @_DATE_FORMAT
 @_JSON
 @_MAX_BYTES
@@ -308,13 +360,15 @@ def predict(**options: Any) -> None:
 def score(**options: Any) -> None:
     """Score a saved model on a CSV or Parquet file that has the true targets.
 
+    A forecaster is scored on the times after those of its fit.
+
     \b
     Example:
       fastml score rain.fastml last_month.csv
     """
-    from fastml.cli import _score
+    from fastml.cli import _forecast, _score
 
-    _score.score(**options)
+    _run_on_model(_score.score, _forecast.score, options)
 
 
 @_commands.command(cls=_Command)
@@ -330,10 +384,10 @@ def score(**options: Any) -> None:
 @_JSON
 @_MAX_BYTES
 def show(**options: Any) -> None:
-    """Show a tree's rules, an ensemble's importances, or a linear model's summary."""
-    from fastml.cli import _show
+    """Show a tree's rules, an ensemble's importances, or a summary of another model."""
+    from fastml.cli import _forecast, _show
 
-    _show.show(**options)
+    _run_on_model(_show.show, _forecast.show, options)
 
 
 @_commands.command(cls=_Command)
@@ -363,27 +417,34 @@ def export(**options: Any) -> None:
 @click.option("--horizon", required=True, type=click.IntRange(1), help="How many steps ahead.")
 @click.option("--out", required=True, type=_OUTPUT, help="The CSV file of forecasts to write.")
 @click.option("--plot", type=_OUTPUT, help="Also draw the largest series, to a .png, .svg or .pdf.")
-@click.option("--save", type=_OUTPUT, help="Also write the fitted model, for fastml.load.")
+@click.option("--save", type=_OUTPUT, help="Also write the model, for predict, score and show.")
 @click.option("--season", default="auto", help="Its length in steps, or several, such as 24,168.")
 @click.option("--every", help="Sum a log's rows by this period, such as 1h, 1d, 1w or 1mo.")
 @click.option("--known", metavar="NAMES", multiple=True, help="Columns whose future is known.")
-@click.option("--future", type=_TABLE, help="A file of the known columns at the times to forecast.")
+@_FUTURE
+@click.option(
+    "--holidays",
+    metavar="CODE|FILE",
+    multiple=True,
+    help="A country, such as DE or US-IL, or a file of dates and names. May be repeated.",
+)
+@click.option("--hierarchy", is_flag=True, help="Also forecast the levels above, and the total.")
 @click.option(
     "--interval",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     default=0.8,
     help="The chance with which a band is to hold the target.",
 )
-@click.option("--quantiles", metavar="CHANCES", help="Adds a column for each, such as 0.5,0.95.")
+@_QUANTILES
+@_CUMULATIVE
+@_EXPLAIN
 @click.option(
     "--absent",
     type=click.Choice(["auto", "zero", "unknown"]),
     default="auto",
     help="What a period with no row means.",
 )
-@click.option(
-    "--windows", type=click.IntRange(0, 100), default=3, help="Of the backtest; 0 for none."
-)
+@_WINDOWS
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
 @_DATE_FORMAT
 @_file_options

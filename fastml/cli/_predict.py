@@ -1,27 +1,24 @@
 """`fastml predict`."""
 
 import sys
-from contextlib import closing, nullcontext
+from contextlib import closing
 from functools import partial
 from operator import add
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
 from fastml._base.capabilities import can, must
-from fastml._base.load import load
 from fastml._base.predictor import model_of
-from fastml._core.atomic import replacing
-from fastml._core.names import printable
 from fastml._core.phrases import counting_rows
 from fastml._core.types import Array
-from fastml._data.csv.writer import write_csv
-from fastml._data.files import Table, cells_of, header_of, is_parquet, read_batches, select
+from fastml._data.files import Table, cells_of, header_of, read_batches, select
 from fastml._model.explanation import Explanation, reason_for
 from fastml._model.links import Link, Several, Shares
 from fastml.cli import _words
+from fastml.cli._output import opened, refuse_other_formats, write
 
 
 def _writable(cells: Any) -> Any:
@@ -120,26 +117,8 @@ def _results(
     return names, list(map(_writable, columns))
 
 
-def _printable(cells: Any) -> Any:
-    listed = (printable(cell) if isinstance(cell, str) else cell for cell in cells.to_pylist())
-    return pa.array(listed, cells.type)
-
-
-def _write(
-    output: BinaryIO, names: list[str], columns: list[Any], first: bool, as_json: bool
-) -> None:
-    if as_json:
-        for row in zip(*(cells.to_pylist() for cells in columns), strict=True):
-            output.write(_words.as_json(dict(zip(names, row, strict=True))).encode() + b"\n")
-        return
-    if output.isatty():
-        names = list(map(printable, names))
-        columns = list(map(_printable, columns))
-    write_csv(output, names if first else None, columns)
-
-
 def predict(
-    model_file: str,
+    model: Any,
     file: str,
     out: str | None,
     keep: str | None,
@@ -149,11 +128,9 @@ def predict(
     reasons_by: str,
     date_format: str | None,
     as_json: bool,
-    max_bytes: int,
     reading: dict[str, Any],
 ) -> None:
     """Write a prediction for each row, a batch at a time."""
-    model = load(model_file, max_bytes=max_bytes)
     model.date_format = date_format or model.date_format
     schema = model_of(model).schema
     kept = _words.names_in(keep or "")
@@ -162,17 +139,15 @@ def predict(
         must(model, "probabilities")
     if interval:
         must(model, "intervals")
-    if out and (is_parquet(out) or out.lower().endswith((".gz", ".xlsx"))):
-        raise ValueError("--out is written as plain text. Give it a name that ends in .csv.")
-    target: Any = replacing(out) if out else nullcontext(sys.stdout.buffer)
+    refuse_other_formats(out)
     bar = tqdm(unit=" rows", leave=False, disable=not (out and sys.stderr.isatty()))
-    with target as output, closing(bar):
+    with opened(out) as output, closing(bar):
         for number, table in enumerate(read_batches(file, **reading)):
             if schema.names:
                 select(table, [schema.names[i] for i in schema.kept], file)
             with counting_rows(partial(add, done)):
                 names, columns = _results(model, table, kept, proba, interval, reasons, reasons_by)
-            _write(output, names, columns, not number, as_json)
+            write(output, names, columns, not number, as_json)
             done += len(table)
             bar.update(len(table))
         output.flush()

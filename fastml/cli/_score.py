@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from click import echo
 
-from fastml._base.load import load
 from fastml._base.predictor import model_of
 from fastml._core.names import printable
 from fastml._core.phrases import counting_rows
@@ -15,10 +14,10 @@ from fastml._data.categories import CodeBook
 from fastml._data.files import Table, header_of, read_table, select, take
 from fastml._data.frames import Frame
 from fastml._data.inputs import Checked, dense, read_like
+from fastml.cli import _words
 from fastml.cli._roles import read_weight_column
 from fastml.cli._scores import describe_scores, score_rows
 from fastml.cli._target import read_targets
-from fastml.cli._words import as_json
 
 
 def _as_classes(table: Table, classes: Array) -> Array:
@@ -36,17 +35,15 @@ def _as_classes(table: Table, classes: Array) -> Array:
 
 
 def score(
-    model_file: str,
+    model: Any,
     file: str,
     target: tuple[str, ...],
     weight: str | None,
     date_format: str | None,
-    max_bytes: int,
     reading: dict[str, Any],
-    **options: Any,
+    as_json: bool,
 ) -> None:
     """Score a saved model on the rows of a file that have a target."""
-    model = load(model_file, max_bytes=max_bytes)
     fitted = model_of(model)
     known = fitted.target
     names = list(target or known.names or filter(None, [fitted.target_name]))
@@ -82,7 +79,7 @@ def score(
         rows = Checked(values, fitted.schema)
         scores = score_rows(model, rows, truths, weights, everything, everything)
     report, lines = describe_scores(scores, names, f"{len(weights):,} rows")
-    if options["as_json"]:
-        echo(as_json({"rows": len(weights), **report}))
+    if as_json:
+        echo(_words.as_json({"rows": len(weights), **report}))
     else:
         echo("\n".join(map(printable, lines)))

@@ -9,7 +9,6 @@ from click import echo
 
 from fastml import plot as pictures
 from fastml._base.capabilities import can
-from fastml._base.load import load
 from fastml._base.predictor import model_of
 from fastml._core.names import printable
 from fastml._linear.base import equations_of, likelihoods_of, reports_of
@@ -88,7 +87,7 @@ def _card(model: Any, report: dict[str, Any]) -> str:
 
 
 def show(
-    model_file: str,
+    model: Any,
     plot: str | None,
     depth: int | None,
     importances: bool,
@@ -96,10 +95,8 @@ def show(
     shape: tuple[int, int] | None,
     top: int,
     as_json: bool,
-    max_bytes: int,
 ) -> None:
     """Print a model's rules, importances, card or equation, and draw them if asked."""
-    model = load(model_file, max_bytes=max_bytes)
     fitted = model_of(model)
     target = fitted.target
     names = fitted.schema.all_names
