@@ -25,7 +25,7 @@ CAPABILITIES = {
     "rows": Capability(
         "predict and explain each row of a table",
         f"{_CLASSIFIERS} Regressor",
-        "To forecast, run fastml forecast, or open the model in Python with fastml.load.",
+        "It forecasts the steps of series, in Python or with fastml predict.",
     ),
     "probabilities": Capability("predict probabilities", _CLASSIFIERS),
     "intervals": Capability(
@@ -52,7 +52,9 @@ CAPABILITIES = {
         "Save it, and predict with fastml.",
     ),
     "dask": Capability(
-        "be fitted on Dask", "Forest Boosting Linear", "Fit it on one machine, or on a sample."
+        "be fitted on Dask",
+        "Forest Boosting Linear Forecaster",
+        "Fit it on one machine, or on a sample.",
     ),
     "save": Capability("be saved and loaded", f"{_CLASSIFIERS} Regressor Forecaster"),
 }

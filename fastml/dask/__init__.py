@@ -1,6 +1,6 @@
 """Fits and predicts on a Dask cluster, through the current `distributed.Client`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,7 +19,10 @@ with extra("dask"):
 
 from fastml._base.predictor import fit_to, model_of
 from fastml._core.settings import whole_number
+from fastml._forecast.forecaster import Forecaster
+from fastml._forecast.wanted import Wanted
 from fastml.dask._boosting import RemoteBooster
+from fastml.dask._forecasts import fit_forecaster, forecast
 from fastml.dask._forest import spread_trees
 from fastml.dask._partitions import Partitions, pieces
 
@@ -37,13 +40,13 @@ class _Cluster(NamedTuple):
 def fit(
     estimator: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     sample_weight: Any = None,
     *,
     max_tree_rows: int = 2_000_000,
     callbacks: Any = None,
 ) -> Any:
-    """Fit a linear model, a forest or boosting to rows that stay on a cluster's workers.
+    """Fit a linear model, a forest, boosting or a forecaster to rows on a cluster's workers.
 
     It uses the current `distributed.Client`.
 
@@ -52,9 +55,9 @@ def fit(
     estimator : estimator
         The model to fit. A single tree, Auto and the models of series are refused.
     X : Dask array or frame
-        The rows.
+        The rows. For a forecaster, they are its long table.
     y : Dask array or series
-        Their targets. A series must be partitioned as X is.
+        Their targets. A series must be partitioned as X is. A forecaster takes none.
     sample_weight : Dask array or series
         Their weights. None gives each row a weight of 1.
     max_tree_rows : int
@@ -80,6 +83,10 @@ def fit(
     array([1., 2.])
     """
     must(estimator, "dask")
+    if isinstance(estimator, Forecaster):
+        if y is not None or sample_weight is not None or callbacks is not None:
+            raise ValueError("A Forecaster takes just its table, which has the target in it.")
+        return fit_forecaster(estimator, X)
     for name in ("warm_start", "oob_score", "early_stopping", "intervals"):
         if getattr(estimator, name, False):
             raise ValueError(f"{name} is not available on Dask. Set it to False.")
@@ -105,8 +112,17 @@ def _predict(model: Any, method: str, rows: Any, empty: np.ndarray) -> np.ndarra
 
 
 @documented
-def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
-    """Predict the rows of a Dask array or frame, lazily.
+def predict(
+    model: Any,
+    X: Any,
+    *,
+    proba: bool = False,
+    future: Any = None,
+    level: float | None = None,
+    quantiles: Sequence[float] = (),
+    cumulative: bool = False,
+) -> Any:
+    """Predict the rows of a Dask array or frame, or forecast what follows them.
 
     Parameters
     ----------
@@ -116,11 +132,20 @@ def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
         The rows.
     proba : bool
         Whether to give a classifier's probabilities, and not its labels.
+    future : Dask or pandas frame
+        For a forecaster, as in its own `predict`. It may hold no new series.
+    level : float
+        For a forecaster, as in its own `predict`.
+    quantiles : list of float
+        For a forecaster, as in its own `predict`.
+    cumulative : bool
+        For a forecaster, as in its own `predict`.
 
     Returns
     -------
-    Dask array
-        The predictions, which are computed when they are asked for.
+    Dask array or frame
+        The predictions, which are computed when they are asked for. A forecaster's are computed at
+        once, and stay on the workers as a frame whose series are in no set order.
 
     Examples
     --------
@@ -132,6 +157,11 @@ def predict(model: Any, X: Any, *, proba: bool = False) -> Any:
     >>> fastml.dask.predict(line, X).compute().shape
     (1000,)
     """
+    wanted = Wanted.read(level, quantiles, cumulative)
+    if isinstance(model, Forecaster) and not proba:
+        return forecast(model, X, future, wanted)
+    if future is not None or wanted != Wanted():
+        raise ValueError("future, level, quantiles and cumulative are for a Forecaster.")
     link: Any = model_of(model).link
     if proba and not isinstance(link, Shares):
         raise ValueError("proba=True needs a classifier of one target.")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import dask.array as da
+import dask.dataframe as dd
 import distributed
 import numpy as np
 import pytest
@@ -136,6 +137,9 @@ def export(name):
 
 
 def dask(name):
+    if name == "Forecaster":
+        table = dd.from_dict({"ds": range(120), "y": SIGNAL}, 2)
+        return len(fastml.dask.predict(fastml.dask.fit(make(name), table), table)) == 2
     with distributed.Client(processes=False, dashboard_address=None):
         model = fastml.dask.fit(make(name), da.from_array(X, 60), da.from_array(target(name), 60))
     return model.score(X, target(name)) > 0.5
