@@ -202,8 +202,9 @@ class Predictor(Estimator):
         *,
         keep: Sequence[str] = (),
         level: float | None = None,
+        dialect: str = "sqlite",
     ) -> str:
-        """Write the model as one SELECT, for SQLite and DuckDB.
+        """Write the model as one SELECT, for SQLite, DuckDB or PostgreSQL.
 
         The query reads the training columns by name. It fails on a cell that it cannot read as
         `predict` would, such as a number with a currency sign, a `%` or a decimal comma.
@@ -217,6 +218,8 @@ class Predictor(Estimator):
         level : float
             Add the columns `lower` and `upper`, as `predict_interval` gives
             them at this level.
+        dialect : {"sqlite", "duckdb", "postgres"}
+            The database. The first two get the same query.
 
         Returns
         -------
@@ -224,7 +227,8 @@ class Predictor(Estimator):
             The query. Its columns are those in `keep`, `prediction`, and for a classifier
             `probability_` with each class. With several targets, each name also holds its target's.
         """
-        return self._model.to_sql(table, keep, self._check_export(level))
+        one_of("dialect", dialect, ("sqlite", "duckdb", "postgres"))
+        return self._model.to_sql(table, keep, self._check_export(level), dialect)
 
     @on_fitted
     def to_onnx(self, path: FilePath, *, level: float | None = None) -> None:

@@ -69,7 +69,7 @@ class Log(Link):
         super().to_onnx(graph, graph("Exp", scores))
 
     def to_sql(self, query: Any, scores: list[str]) -> list[str]:
-        return [f"EXP({scores[0]})"]
+        return [query.exp(scores[0])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +174,7 @@ class Softmax(Shares):
         return graph("Softmax", scores, axis=1)
 
     def _sql_probabilities(self, query: Any, scores: list[str], highest: str) -> list[str]:
-        odds = query.after_all([f"EXP({score} - {highest})" for score in scores])
+        odds = query.after_all([query.exp(f"{score} - {highest}") for score in scores])
         total = query.after(odds, added(odds))
         return [f"{each} / {total}" for each in odds]
 

@@ -107,15 +107,19 @@ class Model:
             scores = [f"{score} + LN({exposure})" for score in scores]
         return inputs.query.after_all(scores)
 
-    def to_sql(self, table: str | Sequence[str], keep: Sequence[str], level: float | None) -> str:
+    def to_sql(
+        self, table: str | Sequence[str], keep: Sequence[str], level: float | None, dialect: str
+    ) -> str:
         """The query, which first passes on the columns to `keep`. With a level, it ends with the
         intervals."""
         from fastml._io.sql.inputs import Inputs
+        from fastml._io.sql.postgres import PostgresQuery
         from fastml._io.sql.query import Query
 
         names = self.link.column_names(with_probabilities=True)
         names += [] if level is None else self.link.bound_names()
-        query = Query(table, keep, [*names, *self.part.sql_columns])
+        kind = PostgresQuery if dialect == "postgres" else Query
+        query = kind(table, keep, [*names, *self.part.sql_columns])
         inputs = Inputs(query, self.schema)
         results = None
         if len(self.target.labels) < 2:

@@ -83,7 +83,7 @@ class Spread:
         for slope, start, end in zip(*self._segments(), strict=True):
             run = f"{_clipped(prediction, start, end)} - {double(start)}"
             terms.append(f"{double(slope)} * ({run})")
-        (scale,) = inputs.query.after_all([f"EXP({added(terms)})"])
+        (scale,) = inputs.query.after_all([inputs.query.exp(added(terms))])
         ends = [f"{prediction} + {double(end)} * {scale}" for end in self.reach(level)]
         return [_clipped(bound, *self.limits) for bound in inputs.query.after_all(ends)]
 

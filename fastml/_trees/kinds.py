@@ -166,7 +166,7 @@ KINDS = (
         codes.COMPARISON,
         "{} <= {}",
         _compare,
-        "CAST({} > {} AS DOUBLE)",
+        "CAST(CAST({} > {} AS INTEGER) AS DOUBLE)",
         slopes=_opposed,
         cut=TRUTH,
         keys=BYTE_DIFFERENCE,

@@ -1,4 +1,4 @@
-"""Pieces of SQL that SQLite and DuckDB read alike."""
+"""Pieces of SQL that SQLite and DuckDB read alike. `_io/sql/postgres.py` respells some."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -57,15 +57,6 @@ def case(arms: Iterable[tuple[str, str]], otherwise: str, subject: str = "") -> 
     if not lines:
         return otherwise
     return "\n      ".join([f"CASE {subject}".strip(), *lines, f"ELSE {otherwise} END"])
-
-
-def failure(message: str, cell: str, result_type: str = "DOUBLE") -> str:
-    """An expression that ends the query with a message and a cell, unless the cell is NULL.
-
-    The engines share no function that raises an error, but both quote a JSON path that they refuse.
-    """
-    path = f"{literal(f'$ {message} It holds: ')} || CAST({cell} AS TEXT)"
-    return f"CAST(json_extract('{{}}', {path}) AS {result_type})"
 
 
 def added(terms: Sequence[str], joint: str = " + ", run: int = _MOST_ADDED) -> str:

@@ -400,6 +400,11 @@ def show(**options: Any) -> None:
 )
 @click.option("--table", default="data", help="The table that the SQL reads.")
 @click.option("--keep", metavar="NAMES", help="Columns, such as an ID, that the SQL passes on.")
+@click.option(
+    "--dialect",
+    type=click.Choice(["sqlite", "duckdb", "postgres"]),
+    help="The database of the SQL. By default it is for the first two.",
+)
 @_INTERVAL
 @_MAX_BYTES
 def export(**options: Any) -> None:

@@ -7,7 +7,7 @@ cannot read as `predict` would ends it with an error.
 from dataclasses import dataclass
 
 from fastml._data.numerals import MISSING_WORDS, Style, numbers_among
-from fastml._trees.sql_text import case, double, failure, identifier, listed, literal
+from fastml._trees.sql_text import case, double, identifier, listed, literal
 
 _PUNCTUATION = " -?.*#"
 _LONGEST = 500  # times training's longest duration, past which a number is in a finer unit
@@ -41,6 +41,16 @@ class Cell:
         return f"CAST({self.source} AS DOUBLE)"
 
     @property
+    def date_text(self) -> str:
+        """Likewise, with a date in ISO 8601."""
+        return self.text
+
+    @property
+    def is_number(self) -> str:
+        """Whether `number` is all that it holds."""
+        return f"{self.number} = {self.source}"
+
+    @property
     def is_typed(self) -> str:
         """Whether it is anything but text."""
         return f"{self.type} NOT IN ('text', 'VARCHAR')"
@@ -54,9 +64,22 @@ class Cell:
             test += f" OR LOWER(TRIM({self.text})) IN {listed(sorted({*self.marks, *capitals}))}"
         return test
 
+    @staticmethod
+    def matches(text: str, pattern: str) -> str:
+        """Whether some text fits a pattern, in which only * and [...] are special."""
+        return f"{text} GLOB {literal(pattern)}"
+
+    @staticmethod
+    def failure(message: str, value: str, result_type: str = "DOUBLE") -> str:
+        """An expression that ends the query with a message and a value, unless that is NULL. The
+        engines share no function that raises an error, but both quote a JSON path that they refuse.
+        """
+        path = f"{literal(f'$ {message} It holds: ')} || CAST({value} AS TEXT)"
+        return f"CAST(json_extract('{{}}', {path}) AS {result_type})"
+
     def refusal(self, need: str, result_type: str = "DOUBLE") -> str:
         """An error that names the column."""
-        return failure(f"Column {self.name} {need}.", self.source, result_type)
+        return self.failure(f"Column {self.name} {need}.", self.source, result_type)
 
 
 def number_of(cell: Cell, style: Style) -> str:
@@ -72,7 +95,7 @@ def number_of(cell: Cell, style: Style) -> str:
     arms += [
         (f"{cell.is_typed} AND {cell.number} < 1e308", cell.number),  # DuckDB sorts NaN last
         (cell.is_missing, "NULL"),
-        (f"{cell.number} = {cell.source}", cell.number),
+        (cell.is_number, cell.number),
     ]
     number = case(arms, cell.refusal("must hold plain numbers"))
     for mark in numbers_among(cell.marks):

@@ -11,7 +11,7 @@ import numpy as np
 from fastml._data.dates import CLOCK, DAY, EXCEL, SPELLINGS, Calendar, on_clock_of
 from fastml._io.sql.cells import Cell
 from fastml._io.sql.query import Query
-from fastml._trees.sql_text import case, double, failure
+from fastml._trees.sql_text import case, double
 
 # The zone of categories that show none. Those of a type with a zone are spelt in UTC, but DuckDB
 # sometimes also gives plain text the session's zone.
@@ -57,7 +57,7 @@ def _value(digits: str) -> str:
 
 def _stamp(cell: Cell, calendar: Calendar) -> str:
     """The cell as text that starts with a date, or with "=" and a number of seconds."""
-    text = f"TRIM({cell.text}, ' \"')"
+    text = f"TRIM({cell.date_text}, ' \"')"
     is_whole = f"LTRIM({text}, '{_DIGITS}') IN ('', '.0')"
     arms = [(cell.is_missing, "NULL")]
     if may_be_misloaded(calendar):
@@ -69,7 +69,8 @@ def _stamp(cell: Cell, calendar: Calendar) -> str:
         arms.append((f"{cell.type} = 'TIMESTAMP WITH TIME ZONE'", cell.refusal(need, "TEXT")))
     if calendar.zone == ASSUMED_UTC:
         need = "may or may not have had a zone, so first run SET TimeZone = 'UTC'"
-        is_local = f"{cell.type} = 'TIMESTAMP WITH TIME ZONE' AND {text} NOT LIKE '%+00'"
+        is_utc = f"({text} LIKE '%+00' OR {text} LIKE '%+00:00')"
+        is_local = f"{cell.type} = 'TIMESTAMP WITH TIME ZONE' AND NOT {is_utc}"
         arms.append((is_local, cell.refusal(need, "TEXT")))
     if calendar.first >= 0 and calendar.last < DAY and can_parse(calendar.spelling):
         arms.append((f"{text} LIKE '_:__%' OR {text} LIKE '__:__%'", f"'1970-01-01 ' || {text}"))
@@ -145,7 +146,7 @@ def _on_training_clock(
     ]
     if arms:
         is_far = f"NOT {_is_near(utc, calendar)}"
-        refusal = failure(f"Column {cell.name} is over 50 years from training.", utc)
+        refusal = cell.failure(f"Column {cell.name} is over 50 years from training.", utc)
         arms.insert(0, (is_far, refusal))
     local = f"COALESCE({utc} + {case(arms, double(offsets[-1]))}, {written})"
     return query.after([utc, written], local, cell.name)
@@ -185,12 +186,12 @@ def read_seconds(query: Query, cell: Cell, calendar: Calendar) -> str:
     number = f"CAST(SUBSTR({stamp}, 2) AS DOUBLE)"
     is_near = _is_near(number, calendar)
     arms = [
-        (f"{stamp} LIKE '=%'", case([(is_near, number)], failure(need, stamp))),
+        (f"{stamp} LIKE '=%'", case([(is_near, number)], cell.failure(need, stamp))),
         (is_date, seconds),
     ]
     needs = [stamp, year, hour, tail]
     name = "" if calendar.zone else cell.name
-    written = query.after(needs, case(arms, failure(need, stamp)), name)
+    written = query.after(needs, case(arms, cell.failure(need, stamp)), name)
     if not calendar.zone:
         return written
     offset = query.after([stamp, tail], case([(f"{stamp} NOT LIKE '=%'", _offset(zone))], "NULL"))

@@ -15,7 +15,7 @@ from fastml._io.sql.cells import Cell, number_of
 from fastml._io.sql.dates import ASSUMED_UTC, can_parse, may_be_misloaded, read_seconds
 from fastml._io.sql.query import Query
 from fastml._io.sql.words import word_of
-from fastml._trees.sql_text import INFINITY, case, double, failure, literal
+from fastml._trees.sql_text import INFINITY, case, double, literal
 
 _HUGE = 1e307
 
@@ -85,7 +85,8 @@ class Inputs:
 
     def _read(self, column: int) -> str:
         schema = self.schema
-        cell = Cell(self._name(column), schema.missing_marks + schema.strays.get(column, ()))
+        marked = schema.missing_marks + schema.strays.get(column, ())
+        cell = self.query.cell_class(self._name(column), marked)
         if column in schema.left_out:
             return self.query.read("0e0")
         if column in schema.dates:
@@ -118,7 +119,9 @@ class Inputs:
         value = self.value(column)
         is_sound = f"{value} > {double(above)} AND {value} < {INFINITY}"
         cell = f"COALESCE(CAST({value} AS TEXT), 'NULL')"
-        refusal = failure(f"Column {self._name(column)} must hold {need}.", cell)
+        refusal = self.query.cell_class.failure(
+            f"Column {self._name(column)} must hold {need}.", cell
+        )
         return self.query.after([value], case([(is_sound, value)], refusal))
 
     def number(self, column: int) -> str:
@@ -145,11 +148,7 @@ class Inputs:
     def check(self) -> None:
         """Refuse names that SQL cannot tell apart, and warn of text that the query does not
         parse."""
-        names = [self._name(column) for column in self._values]
-        if len({name.lower() for name in names}) < len(names):
-            raise ValueError(
-                "Two columns' names differ only in case, which SQL ignores. Rename one."
-            )
+        self.query.refuse_twins([self._name(column) for column in self._values])
         styles = {i: self.schema.styles[i] for i in self._values if i in self.schema.styles}
         dates = {i: self.schema.dates[i] for i in self._values if i in self.schema.dates}
         parsed = [i for i, style in styles.items() if not style.longest]

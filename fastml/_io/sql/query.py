@@ -2,25 +2,20 @@
 
 from collections.abc import Sequence
 
+from fastml._io.sql.cells import Cell
 from fastml._trees.sql_text import double, identifier
 
-MOST_COLUMNS = 2000  # in SQLite
 _OPERATORS = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
 _PLAIN_CONSTANTS = 1000
 
 
-def refuse_wide(n_columns: int) -> None:
-    """Refuse a step of the query with so many."""
-    if n_columns > MOST_COLUMNS:
-        raise ValueError(
-            f"The query would need more columns than SQLite's limit of {MOST_COLUMNS:,}. Export a "
-            "model with fewer columns or classes, or use to_onnx. For the intervals of least "
-            "squares, fit with intervals=True, which calibrates smaller ones."
-        )
-
-
 class Query:
-    """Named values, each of which is computed once, in the first layer where that is possible."""
+    """Named values, each of which is computed once, in the first layer where that is possible.
+    This class writes for SQLite and DuckDB."""
+
+    cell_class = Cell
+    engine, most_columns = "SQLite", 2000
+    copies_subqueries = False  # into each of their uses, even if they are plain
 
     def __init__(self, table: str | Sequence[str], keep: Sequence[str], results: list[str]) -> None:
         """Its columns are those of the table to `keep`, and then the `results`."""
@@ -30,7 +25,7 @@ class Query:
         if not is_listed or not all(isinstance(n, str) and n for n in [*parts, *self._keep]):
             raise ValueError(f"table and keep must be names, not {table!r} and {keep!r}.")
         self._columns = [*self._keep, *results]
-        refuse_wide(len(self._columns))
+        self._refuse_wide(len(self._columns))
         if len(set(self._columns)) < len(self._columns):
             raise ValueError(f"keep would give two columns the same name: {self._columns}.")
         self._source = ".".join(map(identifier, parts))
@@ -39,6 +34,22 @@ class Query:
         self._levels: dict[str, int] = {}  # by name
         self._taken = {"place"}  # names, in lower case
         self._constants: set[str] = set()
+
+    def _refuse_wide(self, n_columns: int) -> None:
+        if n_columns > self.most_columns:
+            raise ValueError(
+                f"The query would need more columns than {self.engine}'s limit of "
+                f"{self.most_columns:,}. Export a model with fewer columns or classes, or use "
+                "to_onnx. For the intervals of least squares, fit with intervals=True, which "
+                "calibrates smaller ones."
+            )
+
+    def refuse_twins(self, names: Sequence[str]) -> None:
+        """Refuse names that the engine cannot tell apart."""
+        if len({name.lower() for name in names}) < len(names):
+            raise ValueError(
+                "Two columns' names differ only in case, which SQL ignores. Rename one."
+            )
 
     def _new_name(self, wanted: str) -> str:
         name = wanted or f"v{len(self._names)}"
@@ -54,7 +65,7 @@ class Query:
             if level == len(self._layers):
                 self._layers.append([])
             self._layers[level].append(f"{expression} AS {name}")
-            refuse_wide(len(self._names) + 1)
+            self._refuse_wide(len(self._names) + 1)
         return self._names[expression]
 
     def read(self, expression: str, name: str = "") -> str:
@@ -85,6 +96,10 @@ class Query:
             values = winners + values[2 * len(winners) :]
         return values[0]
 
+    def exp(self, expression: str) -> str:
+        """Its exponential."""
+        return f"EXP({expression})"
+
     def __call__(self, operator: str, *operands: str | float) -> str:
         """Arithmetic on named values, by the names of ONNX's operators, as a `Symbol` asks."""
         texts = [each if isinstance(each, str) else double(each) for each in operands]
@@ -112,7 +127,7 @@ class Query:
         named = zip(kept + results, map(identifier, self._columns), strict=True)
         columns = ",\n  ".join(f"{text} AS {name}" for text, name in named)
         source = f"{self._source} AS t"
-        if len(self._layers) == 1:
+        if len(self._layers) == 1 and not self.copies_subqueries:
             inputs = ",\n    ".join(self._layers[0] or ["1"])
             cleaned = f"(\n  SELECT\n    {inputs}\n  FROM {source}\n)"
             return f"SELECT\n  {columns}\nFROM {cleaned} AS inputs"

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastml._core.types import Array
 from fastml._io.sql.inputs import Inputs
-from fastml._io.sql.query import MOST_COLUMNS, Query
+from fastml._io.sql.query import Query
 from fastml._trees.kinds import Reads, kind_of
 from fastml._trees.node_tests import members_of, reading
 from fastml._trees.sql_text import added, double
@@ -150,7 +150,7 @@ def sum_of_trees(trees: Trees, query: Query, inputs: Inputs) -> list[str]:
     """For each output, the sum of the trees' leaves."""
     _refuse_large(trees)
     conditions = _Conditions(trees, inputs)
-    n_parts = max(1, MOST_COLUMNS // 4 // trees.n_outputs)  # that an output's sum may be made of
+    n_parts = max(1, query.most_columns // 4 // trees.n_outputs)  # of an output's sum
     sums = []
     for output in range(trees.n_outputs):
         amounts = trees.amounts_for(output)

@@ -48,12 +48,13 @@ def _in_any_case(spelling: str) -> str | None:
     return "".join(pieces) if is_needed else None
 
 
-def _is_number(text: str) -> str:
+def _is_number(cell: Cell, text: str) -> str:
     """Whether some trimmed text is a sign, digits with any point, and any exponent."""
     body = f"LTRIM({text}, '+-')"
     tail = f"LOWER(LTRIM({body}, '{_DIGITS}.'))"
-    has_digits = f"({body} GLOB '[0-9]*' OR {body} GLOB '.[0-9]*')"
-    has_exponent = f"RTRIM({tail}, '{_DIGITS}') IN ('e', 'e+', 'e-') AND {tail} GLOB '*[0-9]'"
+    has_digits = f"({cell.matches(body, '[0-9]*')} OR {cell.matches(body, '.[0-9]*')})"
+    has_exponent = f"RTRIM({tail}, '{_DIGITS}') IN ('e', 'e+', 'e-')"
+    has_exponent += f" AND {cell.matches(tail, '*[0-9]')}"
     is_plain = f"{text} NOT LIKE '%.%.%' AND LENGTH({text}) - LENGTH({body}) < 2"
     return f"{has_digits} AND {is_plain} AND ({tail} = '' OR {has_exponent})"
 
@@ -77,7 +78,7 @@ def _matched(cell: Cell, text: str, words: list[str], blank: str | None) -> str:
                     spellings[unicodedata.normalize(form, spelling)] = meaning
     folded = _folded(text)
     patterns = ((_in_any_case(spelling), meaning) for spelling, meaning in spellings.items())
-    others = [(f"{folded} GLOB {literal(each)}", meaning) for each, meaning in patterns if each]
+    others = [(cell.matches(folded, each), meaning) for each, meaning in patterns if each]
     refusal = cell.refusal(
         "holds a category that SQL cannot match. Spell it as in training", "TEXT"
     )
@@ -87,7 +88,7 @@ def _matched(cell: Cell, text: str, words: list[str], blank: str | None) -> str:
         if not isinstance(key, str) and abs(key) < 1e308
     ]
     if numbers:
-        others.append((_is_number(text), case(numbers, "NULL", f"CAST({text} AS DOUBLE)")))
+        others.append((_is_number(cell, text), case(numbers, "NULL", f"CAST({text} AS DOUBLE)")))
     has_odd_space = " + ".join(f"INSTR({cell.text}, '{space}')" for space in _ODD_SPACES)
     others.append((f"{has_odd_space} > 0", refusal))
     arms = [(literal(spelling), meaning) for spelling, meaning in spellings.items()]
