@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fastml._core.names import folded
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.schema import Schema
 from fastml._data.target import Target
 
@@ -13,6 +15,30 @@ MAX_CLASSES = 10_000
 _FEW_ROWS_PER_CLASS = 20
 _MAX_CLASS_CELLS = 2**25  # leaves x classes, where the classes have few rows
 _MAX_CATEGORY_CELLS = 2**21  # categories x classes, where there are over 100 classes
+_BAD_WORDS = "bad", "default", "defaulted", "charged off", "churn", "churned", "fraud"
+_POSITIVE_WORDS = *_BAD_WORDS, "yes", "true", "1", "positive", "pos"
+_EVEN = 0.2  # from a half, within which a class is not plainly the rarer
+
+
+def find_positive(classes: list[Any], given: Any, second_share: float, argument: str) -> int:
+    """The index of the one of two classes that is looked for, such as fraud. Unless it is `given`,
+    it is the higher number, a word such as "yes", or else the rarer class."""
+    spelt = [str(label) for label in classes]
+    if given is not None:
+        if given not in classes and str(given) not in spelt:
+            raise ValueError(f"{argument} is {given!r}, but the classes are {classes}.")
+        return classes.index(given) if given in classes else spelt.index(str(given))
+    if not isinstance(classes[0], str | bytes):
+        return 1
+    is_positive = [folded(label) in _POSITIVE_WORDS for label in spelt]
+    if sum(is_positive) == 1:
+        return is_positive.index(True)
+    rarer = int(second_share <= 0.5)
+    if abs(second_share - 0.5) < _EVEN:
+        warn(
+            f"The rarer class, {classes[rarer]!r}, is the one that is looked for. Check {argument}."
+        )
+    return rarer
 
 
 def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:

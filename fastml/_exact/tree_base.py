@@ -69,7 +69,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, LookaheadSettings, Tre
 
     def _predictions(self, indices: Array) -> Array:
         """Those of some nodes."""
-        if self._target.classes is not None:
+        if self._target.classes is not None and not self._model.decision:
             return self._target.classes[self._trees.majorities[indices]]
         return self._model.link.predict(self._trees.predictions[indices])
 
@@ -269,7 +269,7 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, LookaheadSettings, Tre
 
     def _with(self, nodes: OneTree) -> Self:
         tree = copy.copy(self)
-        tree._fitted = replace(self._fitted, part=LoneTree(nodes), spreads=())
+        tree._fitted = self._fitted.with_part(LoneTree(nodes))
         return tree
 
     @on_fitted

@@ -169,7 +169,7 @@ class BaseLinear(TermSettings, Predictor):
         equations = tuple(map(Equation.with_solution, fitted, slopes, intercepts))
         if all(map(is_, equations, fitted)):
             return self._fitted
-        return replace(self._fitted, part=Equations(equations), spreads=())
+        return self._fitted.with_part(Equations(equations))
 
     @property
     def _equations(self) -> tuple[Equation, ...]:

@@ -138,19 +138,24 @@ class Shares(Link):
         """Rows x classes."""
         return scores
 
-    def _onnx_probabilities(self, graph: Any, scores: str) -> str:
+    def onnx_probabilities(self, graph: Any, scores: str) -> str:
+        """Likewise."""
         return scores
 
-    def _sql_probabilities(self, query: Any, scores: list[str], highest: str) -> list[str]:
+    def sql_probabilities(self, query: Any, scores: list[str]) -> list[str]:
+        """An expression for each class."""
         return scores
+
+    def _onnx_results(self, graph: Any, indices: str, probabilities: str) -> None:
+        labels = self.classes.astype(object) if self.classes.dtype.kind in "US" else self.classes
+        graph.gives("prediction", graph("Gather", labels, indices), dtype=labels.dtype)
+        graph.gives("probabilities", probabilities, len(labels))
 
     def to_onnx(self, graph: Any, scores: str) -> None:
         enough = graph("Sub", graph("ReduceMax", scores, [1]), self.rounding)
         is_best = graph.as_integers(graph("GreaterOrEqual", scores, enough))
-        labels = self.classes.astype(object) if self.classes.dtype.kind in "US" else self.classes
-        label = graph("Gather", labels, graph("ArgMax", is_best, axis=1, keepdims=0))
-        graph.gives("prediction", label, dtype=labels.dtype)
-        graph.gives("probabilities", self._onnx_probabilities(graph, scores), len(labels))
+        indices = graph("ArgMax", is_best, axis=1, keepdims=0)
+        self._onnx_results(graph, indices, self.onnx_probabilities(graph, scores))
 
     def to_sql(self, query: Any, scores: list[str]) -> list[str]:
         highest = query.highest(scores)
@@ -158,7 +163,7 @@ class Shares(Link):
             f"WHEN {score} >= {highest} - {double(self.rounding)} THEN {literal(label)}"
             for score, label in zip(scores, self.classes.tolist(), strict=True)
         ]
-        return [f"CASE {' '.join(arms)} END", *self._sql_probabilities(query, scores, highest)]
+        return [f"CASE {' '.join(arms)} END", *self.sql_probabilities(query, scores)]
 
 
 class Softmax(Shares):
@@ -170,10 +175,11 @@ class Softmax(Shares):
     def probabilities(self, scores: Array) -> Array:
         return softmax(scores, axis=1)
 
-    def _onnx_probabilities(self, graph: Any, scores: str) -> str:
+    def onnx_probabilities(self, graph: Any, scores: str) -> str:
         return graph("Softmax", scores, axis=1)
 
-    def _sql_probabilities(self, query: Any, scores: list[str], highest: str) -> list[str]:
+    def sql_probabilities(self, query: Any, scores: list[str]) -> list[str]:
+        highest = query.highest(scores)
         odds = query.after_all([query.exp(f"{score} - {highest}") for score in scores])
         total = query.after(odds, added(odds))
         return [f"{each} / {total}" for each in odds]
@@ -192,11 +198,17 @@ class Logit(Softmax):
     def probabilities(self, scores: Array) -> Array:
         return expit(scores * [-1, 1])
 
+    def onnx_probabilities(self, graph: Any, scores: str) -> str:
+        return super().onnx_probabilities(graph, graph("Mul", scores, [0.0, 1.0]))
+
+    def sql_probabilities(self, query: Any, scores: list[str]) -> list[str]:
+        return super().sql_probabilities(query, [query.after([], "0e0"), scores[0]])
+
     def to_onnx(self, graph: Any, scores: str) -> None:
-        super().to_onnx(graph, graph("Mul", scores, [0.0, 1.0]))
+        Softmax(self.classes).to_onnx(graph, graph("Mul", scores, [0.0, 1.0]))
 
     def to_sql(self, query: Any, scores: list[str]) -> list[str]:
-        return super().to_sql(query, [query.after([], "0e0"), scores[0]])
+        return Softmax(self.classes).to_sql(query, [query.after([], "0e0"), scores[0]])
 
 
 @dataclass(frozen=True, eq=False)

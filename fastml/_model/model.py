@@ -15,6 +15,7 @@ from fastml._data.target import Target
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model import links
+from fastml._model.decision import Decided, Decision
 from fastml._model.explanation import Explanation
 from fastml._model.losses import Loss, read_loss
 from fastml._model.part import Part, Question
@@ -35,13 +36,26 @@ class Model:
     offset: Offset = field(default_factory=Offset)
     spreads: tuple[Spread, ...] = ()  # for each target, if it has been calibrated
     target_name: str | None = None  # of one column, if the command line fitted the model
+    decision: Decision = field(default_factory=Decision)  # of a classifier of one target
 
     @cached_property
     def link(self) -> Any:
         """A `Link`, which for classes also gives probabilities."""
+        inner = self.plain_link
+        if not self.decision:
+            return inner
+        return Decided(inner.classes, inner.rounding, inner=inner, decision=self.decision)
+
+    @property
+    def plain_link(self) -> Any:
+        """That of the fit, before any decision."""
         if self.loss is None:
             return links.for_means(self.target, self.part.rounding)
         return links.for_target(self.target, self.loss.link(self.target.classes))
+
+    def with_part(self, part: Part) -> "Model":
+        """Without what was calibrated on this one's predictions."""
+        return replace(self, part=part, spreads=(), decision=Decision())
 
     def first_scores(self, table: Any) -> Array:
         """Rows x outputs: the scores without the part's."""
@@ -122,7 +136,7 @@ class Model:
         query = kind(table, keep, [*names, *self.part.sql_columns])
         inputs = Inputs(query, self.schema)
         results = None
-        if len(self.target.labels) < 2:
+        if len(self.target.labels) < 2 and not self.decision:
             results = self.part.readable_sql(inputs, self.target.classes)
         results = results or self.link.to_sql(query, self._sql_scores(inputs))
         if level is not None:
@@ -170,6 +184,7 @@ class Model:
         """The contents of its file, given its estimator's class and settings."""
         saved = Saved(name, settings, self.schema, self.target, self.target_name)
         self.part.write(saved)
+        self.decision.write(saved)
         if self.loss:
             saved.numbers |= {"loss": self.loss.code, "loss_parameters": list(self.loss.parameters)}
             saved.numbers |= {"offset": self.offset.added, "exposure": self.offset.logged}
@@ -192,4 +207,6 @@ class Model:
         n_spreads = target.n_columns if saved.more_trees else 0
         spreads = tuple(Spread.read(saved, f"spread{index}") for index in range(n_spreads))
         part = kind.read(saved, n_outputs)
-        return cls(saved.schema, target, part, loss, baseline, offset, spreads, saved.target_name)
+        decision = Decision.read(saved)
+        name = saved.target_name
+        return cls(saved.schema, target, part, loss, baseline, offset, spreads, name, decision)

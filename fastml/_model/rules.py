@@ -7,6 +7,7 @@ import numpy as np
 from fastml._core.names import printable
 from fastml._core.types import Array
 from fastml._data.schema import Schema
+from fastml._model.decision import Decided
 from fastml._model.links import Link, Several, Shares
 from fastml._trees.one_tree import OneTree
 from fastml._trees.wording import condition
@@ -38,6 +39,8 @@ def _as_text(values: Array) -> list[str]:
 
 def outcomes_of(tree: OneTree, link: Link) -> list[str]:
     """Each node's prediction, as text."""
+    if isinstance(link, Decided):
+        return _as_text(link.predict(tree.predictions))
     if isinstance(link, Shares):
         return _as_text(link.classes[tree.majorities])
     if not isinstance(link, Several):
@@ -66,7 +69,8 @@ def write_rules(tree: OneTree, schema: Schema, link: Link) -> Lines:
             size = tree.sizes[node]
             text = f"predict {outcomes[node]}  ({size:,} {'row' if size == 1 else 'rows'})"
             if isinstance(link, Shares):
-                text += f"  {', '.join(class_shares(tree.predictions[node], link.classes))}"
+                shares = link.probabilities(tree.predictions[node, None])[0]
+                text += f"  {', '.join(class_shares(shares, link.classes))}"
         indent = "  " * min(depth, _MAX_INDENT) + (f"[{depth}] " if depth > _MAX_INDENT else "")
         lines.append(indent + printable(text))
     return Lines("\n".join(lines))

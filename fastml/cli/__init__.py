@@ -25,7 +25,7 @@ __all__ = ["main"]
 # The arguments of Python's interface that a message may name, with their flags.
 _READING = "delimiter", "decimal", "encoding", "skip_rows", "missing", "header"  # of `from_csv`
 _FORECASTING = "absent", "every", "series", "holidays", "future"
-_ARGUMENTS = *_READING, *_FORECASTING, "alpha", "max_bytes", "date_format"
+_ARGUMENTS = *_READING, *_FORECASTING, "alpha", "positive", "max_bytes", "date_format"
 _FLAGS = {name: "--" + name.replace("_", "-") for name in _ARGUMENTS}
 _FLAGS["categorical_features"] = "--categorical"
 _FLAGS["header"] = "--header or --no-header"
@@ -54,6 +54,10 @@ _MAX_BYTES = click.option(
     default=2**31,
     help="Refuse a model that unpacks to more.",
 )
+_TRUTH = click.option(
+    "--target", multiple=True, help="The true values. By default, the column of training."
+)
+_NEW_MODEL = click.option("--out", required=True, type=_OUTPUT, help="The model file to write.")
 _FUTURE = click.option(
     "--future",
     type=_TABLE,
@@ -205,7 +209,7 @@ def regress(**options: Any) -> None:
     default="boosting",
     help="auto is boosting that chooses its own settings and pairs. For series, each row is one.",
 )
-@click.option("--out", required=True, type=_OUTPUT, help="The model file to write.")
+@_NEW_MODEL
 @click.option(
     "--task",
     type=click.Choice(["classification", "regression"]),
@@ -345,9 +349,7 @@ def predict(**options: Any) -> None:
 @_commands.command(cls=_Command)
 @_MODEL
 @click.argument("file", type=_TABLE)
-@click.option(
-    "--target", multiple=True, help="The true values. By default, the column of training."
-)
+@_TRUTH
 @_WEIGHT
 @_INTERVAL
 @_QUANTILES
@@ -369,6 +371,52 @@ def score(**options: Any) -> None:
     from fastml.cli import _forecast, _score
 
     _run_on_model(_score.score, _forecast.score, options)
+
+
+@_commands.command(cls=_Command)
+@_MODEL
+@click.argument("file", type=_TABLE)
+@_NEW_MODEL
+@_TRUTH
+@_WEIGHT
+@_DATE_FORMAT
+@_MAX_BYTES
+@_file_options
+def calibrate(**options: Any) -> None:
+    """Correct a model's probabilities or intervals, on rows that it has not seen.
+
+    \b
+    Example:
+      fastml calibrate rain.fastml last_month.csv --out calibrated.fastml
+    """
+    from fastml.cli import _decide
+
+    _decide.calibrate(**options)
+
+
+@_commands.command(cls=_Command)
+@_MODEL
+@click.argument("file", type=_TABLE)
+@_NEW_MODEL
+@click.option("--costs", metavar="NUMBERS", help="Of a false alarm and of a miss, such as 1,20.")
+@click.option("--recall", type=float, help="The share of the positive rows to flag.")
+@click.option("--precision", type=float, help="The share of the flagged rows to be positive.")
+@click.option("--positive", metavar="CLASS", help="The class to flag, if that is not plain.")
+@_TRUTH
+@_WEIGHT
+@_DATE_FORMAT
+@_MAX_BYTES
+@_file_options
+def threshold(**options: Any) -> None:
+    """Choose the threshold of two classes, on rows that the model has not seen.
+
+    \b
+    Example:
+      fastml threshold rain.fastml last_month.csv --costs 1,20 --out wary.fastml
+    """
+    from fastml.cli import _decide
+
+    _decide.threshold(**options)
 
 
 @_commands.command(cls=_Command)

@@ -1,6 +1,6 @@
 """`fastml score`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from click import echo
@@ -34,16 +34,24 @@ def _as_classes(table: Table, classes: Array) -> Array:
     return classes[codes.astype(np.int64)]
 
 
-def score(
+class WithTargets(NamedTuple):
+    """The rows of a file that have a target, as a model reads them."""
+
+    names: list[str]
+    rows: Checked
+    truths: list[Array]  # of each target
+    weights: Array
+
+
+def read_with_targets(
     model: Any,
     file: str,
     target: tuple[str, ...],
     weight: str | None,
     date_format: str | None,
     reading: dict[str, Any],
-    as_json: bool,
-) -> None:
-    """Score a saved model on the rows of a file that have a target."""
+) -> WithTargets:
+    """By default, the targets are the columns of training."""
     fitted = model_of(model)
     known = fitted.target
     names = list(target or known.names or filter(None, [fitted.target_name]))
@@ -75,9 +83,24 @@ def score(
             read_like(take(features, goal.rows), fitted.schema, type(model).__name__, spelling)
         )
         weights = read_weight_column(table, weight, goal.rows)
-        everything = np.ones(len(weights), np.bool_)
-        rows = Checked(values, fitted.schema)
-        scores = score_rows(model, rows, truths, weights, everything, everything)
+    return WithTargets(names, Checked(values, fitted.schema), truths, weights)
+
+
+def score(
+    model: Any,
+    file: str,
+    target: tuple[str, ...],
+    weight: str | None,
+    date_format: str | None,
+    reading: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Score a saved model on the rows of a file that have a target."""
+    names, rows, truths, weights = read_with_targets(
+        model, file, target, weight, date_format, reading
+    )
+    everything = np.ones(len(weights), np.bool_)
+    scores = score_rows(model, rows, truths, weights, everything, everything)
     report, lines = describe_scores(scores, names, f"{len(weights):,} rows")
     if as_json:
         echo(_words.as_json({"rows": len(weights), **report}))

@@ -109,6 +109,9 @@ def show(
     if target.has_classes:
         lists = [classes.tolist() for classes in target.labels]
         report["classes"] = lists if target.is_several else lists[0]
+    if fitted.decision.threshold is not None:
+        report["threshold"] = model.threshold_
+        report["positive_class"] = np.asarray(model.positive_class_).tolist()
     if can(model, "summary"):
         text = _equations(model, robust, report)
         if plot:
@@ -139,5 +142,8 @@ def show(
         subject = ", ".join(target.names) or fitted.target_name
         subject = f" of {printable(subject)}" if subject else ""
         echo(f"{report['model']}{subject}, on {len(names):,} column(s)")
+        if "threshold" in report:
+            label = printable(str(report["positive_class"]))
+            echo(f"Predicts {label} from a probability of {report['threshold']:.4g}")
         echo(_words.column_types(report["column_types"]) + "\n")
         echo(f"The plot is in {printable(plot)}" if plot else text)

@@ -1,5 +1,6 @@
 """Queries on a real PostgreSQL server, which runs on a Unix socket for these tests alone."""
 
+import copy
 import datetime
 import os
 import shutil
@@ -152,6 +153,12 @@ def test_a_category_matches_in_other_spellings(run):
     X = pd.DataFrame({"c": ["new  york", "ZÜRICH (1.)", "ZÜRICH (1x)", "+7.0", "7-7", None]})
     assert model.predict(X)[[0, 1, 3]].tolist() == [0, 1, 2]
     assert_agrees(run, model, X)
+
+
+def test_a_calibration_and_a_threshold(run):
+    model, X = copy.copy(mixed.fitted("binary")), mixed.rows("binary", 1)
+    y = np.where(X.index % 3, model.predict(X), "no")
+    assert_agrees(run, model.calibrate(X, y).choose_threshold(X, y, recall=0.9, positive="no"), X)
 
 
 def test_a_sure_prediction_does_not_underflow(run):

@@ -12,17 +12,16 @@ from fastml._additive.scorecard.card import Card, Scale
 from fastml._additive.scorecard.fit import CardFit
 from fastml._additive.scorecard.given import Given, read_given
 from fastml._additive.scorecard.reports import card_table, reasons_table
+from fastml._base.classes import find_positive
 from fastml._base.related import FoldedPredictor
 from fastml._base.settings import ClassSettings, TableSettings, settings
 from fastml._base.tasks import OddsClassifier
 from fastml._booster.relatedness import relatedness
 from fastml._core.docstrings import documented
-from fastml._core.names import folded
 from fastml._core.scales import tame_weights
 from fastml._core.settings import real_number, rows_wanted, whole_number
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
-from fastml._core.warn import warn
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._data.source import Source
@@ -34,31 +33,6 @@ from fastml.kernels.splits.kinds import COLUMN
 
 _MOST_BINS = 50
 _MOST_COLUMNS = 2000
-_BAD_WORDS = (
-    "bad",
-    "default",
-    "defaulted",
-    "charged off",
-    "churn",
-    "churned",
-    "fraud",
-    "yes",
-    "true",
-    "1",
-)
-_EVEN = 0.2  # from a half, within which a class is not plainly the rarer
-
-
-def _likely_bad(classes: list[Any], second_share: float) -> int:
-    if not isinstance(classes[0], str | bytes):
-        return 1
-    is_bad = [folded(str(label)) in _BAD_WORDS for label in classes]
-    if sum(is_bad) == 1:
-        return is_bad.index(True)
-    rarer = int(second_share <= 0.5)
-    if abs(second_share - 0.5) < _EVEN:
-        warn(f"The rarer class, {classes[rarer]!r}, is taken as the bad one. Check bad_class.")
-    return rarer
 
 
 @settings
@@ -179,12 +153,10 @@ class Scorecard(ClassSettings, TableSettings, OddsClassifier, FoldedPredictor, C
             )
         if len(np.unique(rows.targets)) < 2:
             raise ValueError("The rows that have any weight hold only one class.")
-        if self.bad_class is not None:
-            spelt = [str(label) for label in classes]
-            if self.bad_class not in classes and str(self.bad_class) not in spelt:
-                raise ValueError(f"bad_class is {self.bad_class!r}, but the classes are {classes}.")
-            return int(self.bad_class == classes[1] or str(self.bad_class) == spelt[1])
-        return _likely_bad(classes, float(rows.targets.mean()))
+        return find_positive(classes, self.bad_class, float(rows.targets.mean()), "bad_class")
+
+    def _usual_positive(self) -> Any:
+        return self.bad_class_
 
     def _read_scale(self, rows: Labelled) -> Scale:
         return Scale(
