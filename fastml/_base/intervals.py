@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from sklearn.base import clone
 
+from fastml._base.beyond import find_margins
 from fastml._base.calibration import calibrate, held_out_predictions
 from fastml._base.settings import settings
 from fastml._base.tasks import Regressor
@@ -40,13 +41,16 @@ class IntervalRegressor(Regressor):
     def _wants_intervals(self) -> bool:
         return flag("intervals", self.intervals)
 
-    def _calibrate(self, rows: Labelled, predictions: Array) -> None:
-        """From rows that have some weight, and their one best guess for each target."""
+    def _calibrate(self, rows: Labelled, predictions: Array, known: Labelled | None = None) -> None:
+        """From rows that have some weight, and their one best guess for each target. Intervals
+        widen beyond the `known` rows, if those are more."""
         model = self._fitted
         growth = model.loss.power / 2 if isinstance(model.loss, Tweedie) else 0.0
         parts = zip(rows.by_target(), self._target.split(predictions), strict=True)
         spreads = (calibrate(*part, model.schema, growth, self._n_threads) for part in parts)
-        self._fitted = replace(model, spreads=tuple(spreads))
+        margins = find_margins(model, known or rows, self._n_threads)
+        pairs = zip(spreads, margins, strict=True)
+        self._fitted = replace(model, spreads=tuple(replace(s, margins=m) for s, m in pairs))
 
     def _fit_twin(self, rows: Labelled) -> Model:
         twin = clone(self).set_params(intervals=False)
@@ -67,7 +71,7 @@ class IntervalRegressor(Regressor):
             model = (fit_again or self._fit_twin)(train)
             return model.best_guesses(held_out.values, self._n_threads)
 
-        self._calibrate(*held_out_predictions(rows, folds, predict))
+        self._calibrate(*held_out_predictions(rows, folds, predict), rows)
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Learn the widths of `predict_interval` from rows that the model did not train on.
@@ -101,7 +105,7 @@ class IntervalRegressor(Regressor):
         ----------
         level : float
             The chance that the target falls within the bounds, for rows like those of the
-            calibration.
+            calibration. The bounds move apart for a row beyond their range.
 
         Returns
         -------

@@ -8,6 +8,7 @@ from fastml._data.labelled import Labelled
 _SAMPLE = 5000  # rows
 _TAIL = 0.01  # of the distinct targets, at each end
 _REACH = 3  # times the range of the rest
+_MOST_GLITCHES = 0.002  # of a column's cells
 _FEW_TARGETS = 20  # distinct ones, of which none is wild
 
 
@@ -40,3 +41,13 @@ def tame_share(rows: Labelled) -> float:
         return 1.0
     tame, whole = rows.add_up(_sum_squares, low, high, median)
     return float(tame / whole) if whole else 1.0
+
+
+def ordinary_range(cells: Array) -> tuple[float, float, bool, bool]:
+    """The lowest and the highest of some finite cells, without the wild ones; and for each side,
+    whether those are too many to be glitches, and so are a long tail."""
+    low, high = fences(cells[:: 1 + len(cells) // _SAMPLE])
+    tame = cells[(low <= cells) & (cells <= high)]
+    most = max(_MOST_GLITCHES * len(cells), 2)
+    n_below, n_above = int(np.sum(cells < low)), int(np.sum(cells > high))
+    return float(tame.min()), float(tame.max()), n_below > most, n_above > most

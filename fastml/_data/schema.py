@@ -99,6 +99,11 @@ class Schema:
         others = [*self.categories, *self.dates, *self.left_out]
         return np.setdiff1d(np.arange(self.n_columns), others)
 
+    @cached_property
+    def quantities(self) -> Array:
+        """The columns of numbers or of dates."""
+        return np.union1d(self.numbers, np.array(list(self.dates), np.int64))
+
     def spanning(self, values: Array, weights: Array) -> "Schema":
         """With the calendars of only the rows that have any weight."""
         if not self.dates or weights.all():

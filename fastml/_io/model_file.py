@@ -58,6 +58,13 @@ class Saved:
         require(len(vector) == length and np.isfinite(vector).all(), f"{name} values")
         return vector
 
+    def quantities(self, name: str) -> Array:
+        """A list of some columns of numbers or dates, in order."""
+        columns = self.numbers[name]
+        require(columns and all(type(column) is int for column in columns), "columns")
+        require(columns == sorted(set(columns) & set(self.schema.quantities.tolist())), "columns")
+        return np.array(columns)
+
     def offset(self) -> Offset:
         """That of a model with a loss."""
         return Offset.read(self.numbers["offset"], self.numbers["exposure"], self.schema)

@@ -3,6 +3,7 @@
 A row's *scale* is the size that its error is expected to have. An interval is the prediction plus
 the scale times two quantiles of the calibration rows' errors over their own scales. This is
 normalised split conformal prediction (Papadopoulos et al. 2008), with a quantile for each end.
+That holds only among rows like those, so `Margins` widen it beyond their range.
 """
 
 import math
@@ -10,22 +11,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from fastml._core.types import Array
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
+from fastml._model.margins import Margins
 from fastml._model.tree_parts import TreeSum
 from fastml._trees.prediction import add_trees
-from fastml._trees.sql_text import added, double
+from fastml._trees.sql_text import added, clipped, double
 from fastml._trees.trees import Trees
 
 _VECTORS = "knots", "heights", "ratios", "shares", "limits"
 
 
-def _clipped(value: str, lowest: float, highest: float) -> str:
-    arms = [f"WHEN {value} < {double(lowest)} THEN {double(lowest)}"] if lowest > -np.inf else []
-    arms += [f"WHEN {value} > {double(highest)} THEN {double(highest)}"] if highest < np.inf else []
-    return f"CASE {' '.join(arms)} ELSE {value} END" if arms else value
+def _normal_ends(level: float) -> Array:
+    return ndtri((1 + level) / 2) * np.array([-1.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Spread:
     ratios: Array  # some of the calibration rows' errors over their scales, in order
     shares: Array  # the chance that a new row's ratio is below each
     limits: Array  # the lowest and the highest target, where the targets seem to have one
+    margins: Margins | None = None
 
     def scales(self, table: Any, predictions: Array, n_threads: int) -> Array:
         """Of some rows."""
@@ -70,7 +72,10 @@ class Spread:
         follows, if not the predictions."""
         ends = self.reach(level)
         scales = self.scales(table, predictions if along is None else along, n_threads)
-        return [np.clip(predictions + end * scales, *self.limits) for end in ends]
+        further = _normal_ends(level)[:, None] * (
+            self.margins.deviations(table) if self.margins else 0
+        )
+        return list(np.clip(predictions + np.outer(ends, scales) + further, *self.limits))
 
     def _segments(self) -> tuple[Array, Array, Array]:
         """The broken line is its first height, plus each of these slopes times the prediction,
@@ -81,11 +86,15 @@ class Spread:
         """The two ends of a named prediction's interval."""
         terms = [*TreeSum(self.trees).sql(inputs), double(self.heights[0])]
         for slope, start, end in zip(*self._segments(), strict=True):
-            run = f"{_clipped(prediction, start, end)} - {double(start)}"
+            run = f"{clipped(prediction, start, end)} - {double(start)}"
             terms.append(f"{double(slope)} * ({run})")
         (scale,) = inputs.query.after_all([inputs.query.exp(added(terms))])
         ends = [f"{prediction} + {double(end)} * {scale}" for end in self.reach(level)]
-        return [_clipped(bound, *self.limits) for bound in inputs.query.after_all(ends)]
+        if self.margins:
+            (deviation,) = inputs.query.after_all([self.margins.sql(inputs)])
+            pairs = zip(ends, _normal_ends(level), strict=True)
+            ends = [f"{end} + {double(factor)} * {deviation}" for end, factor in pairs]
+        return [clipped(bound, *self.limits) for bound in inputs.query.after_all(ends)]
 
     def onnx(self, graph: Any, inputs: Any, prediction: str, level: float) -> str:
         """Likewise, as two columns."""
@@ -95,12 +104,17 @@ class Spread:
             runs = graph("Sub", graph("Min", graph("Max", prediction, starts), ends), starts)
             logs = graph("Add", logs, graph("MatMul", runs, slopes[:, None]))
         both = graph("Add", prediction, graph("Mul", graph("Exp", logs), list(self.reach(level))))
+        if self.margins:
+            deviations = self.margins.onnx(graph, inputs)
+            both = graph("Add", both, graph("Mul", deviations, _normal_ends(level)))
         return graph("Min", graph("Max", both, self.limits[0]), self.limits[1])
 
     def write(self, saved: Saved, folder: str) -> None:
         """In a folder of its own."""
         saved.more_trees[folder] = self.trees
         saved.vectors |= {f"{folder}/{name}": getattr(self, name) for name in _VECTORS}
+        if self.margins:
+            self.margins.write(saved, folder)
 
     @classmethod
     def read(cls, saved: Saved, folder: str) -> "Spread":
@@ -111,4 +125,5 @@ class Spread:
         require(len(limits) == 2 and limits[0] <= limits[1], "intervals")
         require(np.diff(knots) > 0, "intervals")
         require(np.diff([ratios, shares]) >= 0, "intervals")
-        return cls(knots, heights, saved.more_trees[folder], ratios, shares, limits)
+        margins = Margins.read(saved, folder)
+        return cls(knots, heights, saved.more_trees[folder], ratios, shares, limits, margins)

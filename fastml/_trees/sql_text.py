@@ -59,6 +59,14 @@ def case(arms: Iterable[tuple[str, str]], otherwise: str, subject: str = "") -> 
     return "\n      ".join([f"CASE {subject}".strip(), *lines, f"ELSE {otherwise} END"])
 
 
+def clipped(value: str, lowest: float, highest: float) -> str:
+    """A named value, within bounds that may be infinite."""
+    arms = [f"WHEN {value} < {double(lowest)} THEN {double(lowest)}"] if lowest > -math.inf else []
+    if highest < math.inf:
+        arms.append(f"WHEN {value} > {double(highest)} THEN {double(highest)}")
+    return f"CASE {' '.join(arms)} ELSE {value} END" if arms else value
+
+
 def added(terms: Sequence[str], joint: str = " + ", run: int = _MOST_ADDED) -> str:
     """Their sum, from the left in runs of that many."""
     while len(terms) > run:

@@ -1,0 +1,77 @@
+"""What a prediction interval gains on each side, for a row beyond the rows of its calibration."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastml._core.types import Array
+from fastml._data.inputs import dense
+from fastml._io.checks import require
+from fastml._io.model_file import Saved
+from fastml._trees.sql_text import added, clipped, double
+
+_FARTHEST = 1e6  # times a column's range, so that an infinite cell has finite bounds
+_VECTORS = "lows", "highs", "falls", "rises"
+
+
+@dataclass(frozen=True)
+class Margins:
+    """A further standard deviation, which grows with the distance beyond some columns' ranges."""
+
+    columns: Array
+    lows: Array
+    highs: Array
+    falls: Array  # for each unit below the low end
+    rises: Array  # and above the high one
+
+    @property
+    def _reaches(self) -> Array:
+        return _FARTHEST * (self.highs - self.lows)
+
+    def deviations(self, table: Any) -> Array:
+        """Of some rows."""
+        cells = dense(table)[:, self.columns].astype(np.float64)
+        below, above = np.fmax(self.lows - cells, 0), np.fmax(cells - self.highs, 0)
+        below, above = np.minimum(below, self._reaches), np.minimum(above, self._reaches)
+        return (below * self.falls + above * self.rises).sum(axis=1)
+
+    def sql(self, inputs: Any) -> str:
+        """Likewise."""
+        terms = []
+        for index, column in enumerate(self.columns.tolist()):
+            value, reach = inputs.value(column), self._reaches[index]
+            low, high = self.lows[index], self.highs[index]
+            below = f"{double(low)} - {clipped(value, low - reach, low)}"
+            above = f"{clipped(value, high, high + reach)} + {double(-high)}"
+            fall, rise = double(self.falls[index]), double(self.rises[index])
+            terms.append(f"COALESCE({fall} * ({below}) + {rise} * ({above}), 0e0)")
+        return added(terms)
+
+    def onnx(self, graph: Any, inputs: Any) -> str:
+        """Likewise, as one column."""
+        cells = graph.columns(inputs[0], self.columns)
+        cells = graph("Where", graph("IsNaN", cells), self.lows, cells)
+        sides = []
+        for gaps, rates in (
+            (graph("Sub", self.lows, cells), self.falls),
+            (graph("Sub", cells, self.highs), self.rises),
+        ):
+            distances = graph("Min", graph("Max", gaps, 0.0), self._reaches)
+            sides.append(graph("MatMul", distances, rates[:, None]))
+        return graph("Add", *sides)
+
+    def write(self, saved: Saved, folder: str) -> None:
+        """In that of its spread."""
+        saved.numbers[f"{folder}/columns"] = self.columns.tolist()
+        saved.vectors |= {f"{folder}/{name}": getattr(self, name) for name in _VECTORS}
+
+    @classmethod
+    def read(cls, saved: Saved, folder: str) -> "Margins | None":
+        """The inverse of `write`, for a file that may hold anything."""
+        if f"{folder}/columns" not in saved.numbers:
+            return None
+        columns = saved.quantities(f"{folder}/columns")
+        found = cls(columns, *(saved.vector(f"{folder}/{n}", len(columns)) for n in _VECTORS))
+        require((found.lows <= found.highs) & (found.falls >= 0) & (found.rises >= 0), "intervals")
+        return found
