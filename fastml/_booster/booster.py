@@ -11,7 +11,9 @@ from fastml._booster.rarities import bin_rarities
 from fastml._booster.rows import BinnedRows
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._model.line import Line
 from fastml._model.losses import Leaves
+from fastml._model.tree_parts import Boosted
 from fastml._trees.trees import Trees
 from fastml.kernels.binning.records import Binning
 from fastml.kernels.boosting.scheduler import (
@@ -34,11 +36,17 @@ def _mixed(seed: int, number: int) -> int:
 
 
 class BoostedTrees(NamedTuple):
-    """A row's scores are the baseline plus what the trees give it."""
+    """A row's scores are the baseline plus what any line and the trees give it."""
 
     baseline: Array
     trees: Trees
     rates: Array = np.empty(0)  # of each output's next sample, if the rows were sampled
+    line: Line | None = None
+
+    @property
+    def part(self) -> Boosted:
+        """As a model holds them."""
+        return Boosted(self.trees, self.line)
 
 
 class Booster:

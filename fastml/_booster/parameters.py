@@ -26,6 +26,7 @@ class Parameters:
     loss: Loss
     offset: Offset = field(default_factory=Offset)
     constraints: Constraints | None = None
+    lined: tuple[int, ...] = ()  # the columns of a line that comes before the trees
     rate: float = 0.1
     max_leaves: int = 31
     min_samples_leaf: int | float = 20

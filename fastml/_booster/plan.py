@@ -12,6 +12,7 @@ from fastml._core.scales import tame_scale
 from fastml._core.settings import how_many, real_number
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
+from fastml._model.line import Line
 from fastml._model.losses import Loss
 from fastml._trees.kinds import Reads
 from fastml._trees.node_tests import reading
@@ -78,6 +79,7 @@ class BoostingPlan:
     n_tests: int  # that were offered
     tame_share: float  # of the target's variance, which is all that counts as noise
     relatedness: Array  # of each feature, as in `Tree`
+    line: Line | None = None
 
     @cached_property
     def target_unit(self) -> float:

@@ -58,7 +58,7 @@ class BinnedRows:
         self._n_threads = n_threads
         self._encodings: list[Array] = []
         self.largest_target = plan.summary.largest_target
-        self.has_offsets = bool(plan.parameters.offset)
+        self.has_offsets = bool(plan.parameters.offset or plan.line)
         if self.has_offsets:
             self.start_from(np.zeros(plan.loss.n_outputs), [])
 
@@ -104,7 +104,9 @@ class BinnedRows:
             self.shards.scores[:] = baseline[:, None] / self.plan.target_unit
             return
         scores = np.tile(baseline, (len(self.shards.row_leaves), 1))
-        if self.has_offsets:
+        if line := self.plan.line:
+            scores += np.concatenate([line.scores(table) for table in self._tables])
+        if self.plan.parameters.offset:
             offsets = [self.plan.parameters.offset.of(table) for table in self._tables]
             scores += np.concatenate(offsets)[:, None]
         for trees in earlier:

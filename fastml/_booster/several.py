@@ -9,6 +9,7 @@ from fastml._booster.training import Training
 from fastml._booster.validation import Validation
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
+from fastml._model.line import mixed_lines
 from fastml._trees.joining import interleave, of_output
 
 
@@ -16,7 +17,8 @@ def joined(models: Sequence[BoostedTrees]) -> BoostedTrees:
     """One model with an output for each of some models of one output."""
     baseline = np.concatenate([model.baseline for model in models])
     rates = np.concatenate([model.rates for model in models])
-    return BoostedTrees(baseline, interleave([model.trees for model in models]), rates)
+    line = mixed_lines([model.line for model in models], list(np.eye(len(models))[:, None]))
+    return BoostedTrees(baseline, interleave([model.trees for model in models]), rates, line)
 
 
 class SeveralValidations:
@@ -60,7 +62,8 @@ class SeveralTrainings:
             if earlier:
                 baseline = earlier.baseline[index : index + 1]
                 rates = earlier.rates[index : index + 1]
-                own_earlier = BoostedTrees(baseline, of_output(earlier.trees, index), rates)
+                line = earlier.line.of_output(index) if earlier.line else None
+                own_earlier = BoostedTrees(baseline, of_output(earlier.trees, index), rates, line)
             own_held_out = None if held_out is None else held_out.for_target(index)
             like = self._runs[0] if self._runs else None
             self._runs.append(

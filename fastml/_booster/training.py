@@ -11,6 +11,7 @@ import numpy as np
 from fastml._booster.booster import BoostedTrees, Booster
 from fastml._booster.encoding import Encoding
 from fastml._booster.grown import GrownTree, as_fitted, gains_by_feature
+from fastml._booster.lines import fit_line, without_glitches
 from fastml._booster.parameters import Parameters
 from fastml._booster.plan import BoostingPlan, RowSummary, check_size
 from fastml._booster.relatedness import relatedness
@@ -56,6 +57,13 @@ class Training:
         like: "Training | None" = None,
         remote_booster: Callable[[BoostingPlan, Any], Any] | None = None,
     ) -> None:
+        # Fit any line.
+        line = earlier.line if earlier else None
+        if parameters.lined and not earlier:
+            line = fit_line(rows, schema, parameters)
+        if line:
+            rows = without_glitches(rows, line)
+
         # Summarise the rows, and see which columns need a target encoding.
         if rows.sparse and len(tests.candidates) > schema.n_columns:
             rows = replace(rows, values=rows.sparse.dense())
@@ -100,6 +108,7 @@ class Training:
             n_tests=len(tests.candidates),
             tame_share=1.0 if parameters.loss.n_classes else tame_share(rows),
             relatedness=relatedness(rows, parameters.loss.n_classes, binning.candidates),
+            line=line,
         )
 
         # Bin the rows.
@@ -150,7 +159,9 @@ class Training:
         rates = self._earlier_rates
         if grown and self._plan.samples:
             rates = np.array([tree.next_rate for tree in grown[-self._plan.loss.n_outputs :]])
-        return BoostedTrees(self._baseline, join_trees(self._earlier + newer), rates)
+        return BoostedTrees(
+            self._baseline, join_trees(self._earlier + newer), rates, self._plan.line
+        )
 
     def gains(self, n_rounds: int) -> Array:
         """What the splits on each of the tests gained in so many rounds, for dense rows."""

@@ -20,8 +20,9 @@ from fastml._boosting.base import BoostedClassifier, BoostedEstimator, BoostedRe
 from fastml._boosting.quantile_shifts import needs_shifts
 from fastml._boosting.settings import AutoSettings, ConstraintSettings
 from fastml._boosting.styles import Chooser, enough_folds, list_styles
+from fastml._boosting.trends import find_trends
 from fastml._core.docstrings import documented
-from fastml._core.settings import flag, real_number
+from fastml._core.settings import flag, one_of, real_number
 from fastml._core.types import Array
 from fastml._data.folds import Fold, folds_within
 from fastml._data.labelled import Labelled
@@ -102,13 +103,22 @@ class BaseAuto(RunSettings, TableSettings, ConstraintSettings, AutoSettings, Boo
         found = self._find(rows, schema, given, given_folds, budget.part(1 / 4))
         tick()
         tests = Tests(join_candidates(given.candidates, found.candidates), found.sums)
-        styles = list_styles(self._objective, tests, len(rows), self._finds_tests)
+        objective = replace(self._objective, lined=self._choose_line(rows, schema, budget))
+        styles = list_styles(objective, tests, len(rows), self._finds_tests)
         if folds:
             chooser = Chooser(rows, schema, enough_folds(folds), tick)
             return _Chosen(*chooser.fit(styles, budget), found.candidates, chooser)
         training = Training(rows, schema, tests, styles[0].parameters, 0)
         training.add_round()  # nothing can be held out, so there is little but a baseline to learn
         return _Chosen(training.result(), {"blend": []}, found.candidates, None)
+
+    def _choose_line(self, rows: Labelled, schema: Schema, budget: Budget) -> tuple[int, ...]:
+        if not isinstance(self.linear, str):
+            return self._lined(rows, schema) if flag("linear", self.linear) else ()
+        one_of("linear", self.linear, ("auto",))
+        if callable(self.loss):
+            return ()
+        return find_trends(rows, schema, self._objective, budget.part(1 / 8))
 
     def _keep_chosen(self, schema: Schema, chosen: list[_Chosen]) -> None:
         model, self.settings_, self._found, _ = chosen[0]

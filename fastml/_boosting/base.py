@@ -17,6 +17,7 @@ from fastml._boosting.quantile_shifts import needs_shifts, quantile_shifts
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._core.warn import warn
+from fastml._data.dates import DAY
 from fastml._data.folds import Splitter
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
@@ -28,7 +29,7 @@ from fastml._model.constraints import Constraints
 from fastml._model.losses import Loss
 from fastml._model.model import Model
 from fastml._model.part import Part
-from fastml._model.tree_parts import TreeSum
+from fastml._model.tree_parts import Boosted
 from fastml._trees.candidates import Tests
 from fastml._trees.node_tests import reads_column
 from fastml._trees.prediction import add_trees
@@ -45,9 +46,12 @@ class BoostedEstimator(Ensemble):
     validation_score_ : array
         The validation score after each round, where higher is better. It is empty if the fit did
         not stop early by validation rows, which an Auto fit never does.
+    slopes_ : dict
+        With a linear model before the trees: what one unit of each column, or one day of a date,
+        adds to the raw score. Several classes or targets each have a slope.
     """
 
-    _part_class = TreeSum
+    _part_class = Boosted
 
     loss: Any
     offset: Any
@@ -77,6 +81,12 @@ class BoostedEstimator(Ensemble):
         if earlier:
             self._check_change()
         return earlier
+
+    def _lined(self, rows: Labelled, schema: Schema) -> tuple[int, ...]:
+        """The columns for `linear=True`."""
+        if rows.sparse or callable(self.loss):
+            raise ValueError("linear=True is not for a sparse matrix, or for a loss of your own.")
+        return tuple(schema.quantities.tolist())
 
     def _check_change(self) -> None:
         """Between the fitted model's objective and that of a warm start."""
@@ -111,7 +121,7 @@ class BoostedEstimator(Ensemble):
 
     def _keep_rounds(self, schema: Schema, boosted: BoostedTrees, losses: list[float]) -> None:
         """`losses` are those of any validation rows."""
-        self._keep(self._as_model(schema, TreeSum(boosted.trees), boosted.baseline))
+        self._keep(self._as_model(schema, boosted.part, boosted.baseline))
         del self._objective  # which may hold the user's function
         self._shifts = np.zeros(len(boosted.baseline))
         self._rates = boosted.rates
@@ -144,8 +154,8 @@ class BoostedEstimator(Ensemble):
         """Shift any quantiles, and calibrate any intervals. `fit_again` takes other rows."""
 
         def model_of(train: Labelled) -> Model:
-            baseline, trees, _ = fit_again(train)
-            return replace(self._model, part=TreeSum(trees), baseline=baseline + self._shifts)
+            boosted = fit_again(train)
+            return replace(self._model, part=boosted.part, baseline=boosted.baseline + self._shifts)
 
         def scores_of(train: Labelled, held_out: Labelled) -> Array:
             return model_of(train).scores(held_out.values, self._n_threads)
@@ -156,6 +166,17 @@ class BoostedEstimator(Ensemble):
             self._fitted = replace(model, baseline=model.baseline + self._shifts)
         if self._wants_intervals:
             self._calibrate_on_folds(rows, splitter.folds(rows, self._seed), model_of)
+
+    @property
+    @on_fitted
+    def slopes_(self) -> dict[str, Any]:
+        """Those of any linear model before the trees, by column."""
+        line, schema = self._part.line, self._schema
+        slopes = {}
+        for column, own in zip(line.columns.tolist(), line.slopes, strict=True) if line else ():
+            own = own * (DAY if column in schema.dates else 1)
+            slopes[schema.name(column)] = own if len(own) > 1 else float(own[0])
+        return slopes
 
     def _staged_scores(self, X: Any) -> Iterator[Array]:
         return staged_scores(self._model, self._read(X), self._n_threads)
@@ -235,8 +256,8 @@ class BoostedRegressor(IntervalRegressor, BoostedEstimator):
 
 def staged_scores(model: Model, table: Any, n_threads: int) -> Iterator[Array]:
     """A boosted model's scores after each round."""
-    scores = model.first_scores(table)
-    assert isinstance(model.part, TreeSum)
+    assert isinstance(model.part, Boosted)
+    scores = model.part.before_trees(table, model.first_scores(table))
     trees = model.part.trees
     for first in range(0, len(trees), trees.n_outputs):
         end = min(first + trees.n_outputs, len(trees))

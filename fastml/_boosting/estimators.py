@@ -28,6 +28,7 @@ from fastml._core.peers import with_hints
 from fastml._core.scales import tame_weights
 from fastml._core.settings import flag, real_number, whole_number
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._data.folds import Splitter, hold_out
 from fastml._data.inputs import read_like
 from fastml._data.labelled import Labelled
@@ -90,6 +91,10 @@ class BaseBoosting(
         data, splitter = self._read_related(source, max_rows=MAX_ROWS)
         earlier = self._start(data.schema, data.target)
         parameters = self._boosting_parameters()
+        if flag("linear", self.linear):
+            parameters = replace(parameters, lined=self._lined(data.rows, data.schema))
+        if earlier and self.linear != bool(self._part.line):
+            warn("warm_start keeps the linear model of the first fit, or its lack of one.")
         data.rows.each(parameters.check_rows)
         rows, held_out, splitter = self._hold_out(data, validation, splitter)
         self._search(data._replace(rows=rows), splitter, self._objective)
@@ -106,7 +111,7 @@ class BaseBoosting(
         given: dict[str, Any] = {"held_out": held_out}
         if earlier:
             baseline = self._model.baseline - self._shifts
-            given["earlier"] = BoostedTrees(baseline, earlier[0], self._rates)
+            given["earlier"] = BoostedTrees(baseline, earlier[0], self._rates, self._part.line)
         if source.cluster:
             given["remote_booster"] = partial(source.cluster.booster, self.n_jobs)
         self._boost(start(rows, **given), data.schema, callbacks)

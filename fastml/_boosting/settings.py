@@ -29,6 +29,9 @@ class BoostingSettings:
     ----------
     learning_rate : float
         The share of each tree's best step that is taken.
+    linear : bool
+        Whether a linear model of the numbers and dates comes first, which the trees then correct.
+        Predictions then follow a trend beyond the training range, where trees alone are flat.
     max_leaf_nodes : int
         The most leaves in a tree. None means 4,096, which is the limit.
     max_depth : int
@@ -65,6 +68,7 @@ class BoostingSettings:
     """
 
     learning_rate: float = 0.1
+    linear: bool = False
     max_leaf_nodes: int | None = 31
     max_depth: int | None = None
     min_samples_leaf: int | float = 20
@@ -95,6 +99,9 @@ class AutoSettings:
         None offers single columns only.
     pair_split : {"difference", "compare", "ratio", "product"}
         Whether each pair's test is ``a - b <= t``, ``a <= b``, ``a / b <= t`` or ``a * b <= t``.
+    linear : "auto" or bool
+        Whether a linear model comes before the trees, as in boosting. "auto" gives a slope to each
+        column whose trend holds on rows that are held out at the ends of its range.
     verbose : bool
         Whether to show a progress bar.
     adaptive_sampling : bool
@@ -104,5 +111,6 @@ class AutoSettings:
     time_limit: float | None = None
     groups: Groups = "auto"
     pair_split: str = "difference"
+    linear: bool | str = "auto"
     verbose: bool = False
     adaptive_sampling: bool = True

@@ -23,6 +23,7 @@ from fastml._core.types import Array
 from fastml._data.folds import Fold, last_folds
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
+from fastml._model.line import mixed_lines
 from fastml._trees.candidates import Tests
 from fastml._trees.joining import join_trees
 
@@ -202,9 +203,9 @@ class Chooser:
 def _mixed(weights: Sequence[float], models: Sequence[BoostedTrees]) -> BoostedTrees:
     baseline = np.average([model.baseline for model in models], axis=0, weights=weights)
     weighted = zip(weights, models, strict=True)
-    return BoostedTrees(
-        baseline, join_trees([model.trees.times(share) for share, model in weighted])
-    )
+    trees = join_trees([model.trees.times(share) for share, model in weighted])
+    shares = [share * np.eye(len(baseline)) for share in weights]
+    return BoostedTrees(baseline, trees, line=mixed_lines([each.line for each in models], shares))
 
 
 def _most_rounds(parameters: Parameters) -> int:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from fastml._data.schema import Schema
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._model.explanation import Explanation
+from fastml._model.line import Line
 from fastml._model.part import Part, Question
 from fastml._trees.kinds import Reads
 from fastml._trees.node_tests import credits_of, reading, subjects
@@ -24,6 +25,7 @@ from fastml._trees.shapley import Explainer, count_rows
 from fastml._trees.sql_text import double, literal
 from fastml._trees.trees import Trees
 from fastml._trees.wording import subject
+from fastml.kernels.splits.kinds import COLUMN
 
 _READABLE_DEPTH = 10  # SQLite's parser holds about 15 nested CASEs
 _READABLE_NODES = 500
@@ -115,6 +117,62 @@ class TreeSum(Part):
         for (kind, first, second), share in self._gain_shares():
             shares[subject(kind, first, second, schema, self.trees.sums)] += share
         return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+@dataclass(frozen=True)
+class Boosted(TreeSum):
+    """Trees that correct each other, after any line."""
+
+    line: Line | None = None
+
+    def before_trees(self, table: Any, start: Array) -> Array:
+        """Rows x outputs: `start`, plus what the line gives."""
+        return start + self.line.scores(table) if self.line else start
+
+    def scores(self, table: Any, start: Array, n_threads: int) -> Array:
+        return super().scores(table, self.before_trees(table, start), n_threads)
+
+    def explain(self, question: Question) -> Explanation:
+        explained = super().explain(question)
+        if not self.line:
+            return explained
+        usual = np.zeros(len(self.line.columns))
+        if question.background is not None:
+            usual = self.line.distances(question.background).mean(axis=0)
+        distances = self.line.distances(question.table) - usual
+        explained.values[:, self.line.columns] += distances[:, :, None] * self.line.slopes
+        return replace(explained, base_values=explained.base_values + usual @ self.line.slopes)
+
+    def sql(self, inputs: Any) -> list[str]:
+        sums = super().sql(inputs)
+        if not self.line:
+            return sums
+        return [f"({a}) + {b}" for a, b in zip(self.line.sql(inputs), sums, strict=True)]
+
+    def onnx(self, graph: Any, inputs: Any) -> str:
+        sums = super().onnx(graph, inputs)
+        return graph("Add", self.line.onnx(graph, inputs), sums) if self.line else sums
+
+    def write(self, saved: Saved) -> None:
+        super().write(saved)
+        if self.line:
+            self.line.write(saved)
+
+    @classmethod
+    def read(cls, saved: Saved, n_outputs: int) -> Self:
+        return cls(saved.trees_for(n_outputs), Line.read(saved, n_outputs))
+
+    def _gain_shares(self) -> Iterator[tuple[list[int], float]]:
+        """What a slope gains counts for its column."""
+        if not self.line:
+            yield from super()._gain_shares()
+            return
+        gains, of_trees = self.line.gains.sum(axis=1), self.trees.gains(self.trees.splits).sum()
+        total = of_trees + gains.sum() or 1
+        for test, share in super()._gain_shares():
+            yield test, share * of_trees / total
+        for column, gain in zip(self.line.columns.tolist(), gains.tolist(), strict=True):
+            yield [COLUMN, column, 0], gain / total
 
 
 @dataclass(frozen=True)

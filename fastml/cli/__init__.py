@@ -263,6 +263,7 @@ def regress(**options: Any) -> None:
 @click.option(
     "--cluster", metavar="NAME", help="For linear: make the errors cluster-robust, by this."
 )
+@click.option("--linear", is_flag=True, help="For boosting: fit a line first, to follow a trend.")
 @click.option("--intervals", is_flag=True, help="Also calibrate, for `predict --interval`.")
 @click.option("--scoring", help="Stop early by this score, such as loss or roc_auc.")
 @click.option(

@@ -95,6 +95,8 @@ def asked(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     if options["categorical"]:
         patterns = options["categorical"]
         settings["categorical_features"] = picked_columns(names, patterns, "--categorical")
+    if options["linear"]:
+        settings["linear"] = True
     if options["intervals"]:
         settings["intervals"] = True
     if options["date_format"]:

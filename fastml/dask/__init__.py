@@ -87,7 +87,7 @@ def fit(
         if y is not None or sample_weight is not None or callbacks is not None:
             raise ValueError("A Forecaster takes just its table, which has the target in it.")
         return fit_forecaster(estimator, X)
-    for name in ("warm_start", "oob_score", "early_stopping", "intervals"):
+    for name in ("warm_start", "oob_score", "early_stopping", "intervals", "linear"):
         if getattr(estimator, name, False):
             raise ValueError(f"{name} is not available on Dask. Set it to False.")
     if getattr(estimator, "cv", None) is not None:
