@@ -10,7 +10,7 @@ from fastml._core.types import Array
 from fastml._forecast.keys import Keys, loose_name
 from fastml._forecast.panel import Panel
 
-_MOST_LATE = 7  # periods
+_MOST_LATE = 2  # periods
 _SEASONS_BACK = 4  # that are searched for a stand-in for a missing value
 _MOST_GUESSED = 0.1  # of a sum, beyond the share that is usual for it
 
@@ -134,9 +134,7 @@ class Sums:
         return replace(self.panel, values=np.where(is_guess, np.nan, self.of_cells(values)))
 
 
-def refuse_own_totals(panel: Panel, keys: Keys) -> None:
-    """A series that is the sum of its siblings would count them twice."""
-    parents = Hierarchy.of(keys.names).paths[:, -2]
+def _refuse_halves(panel: Panel, keys: Keys, parents: Array) -> None:
     totals = panel.totals(np.nan_to_num(panel.values))
     is_half = np.isclose(2 * totals, np.bincount(parents, totals)[parents], rtol=1e-3, atol=0)
     has_siblings = np.bincount(parents, totals != 0)[parents] > 2
@@ -151,3 +149,9 @@ def refuse_own_totals(panel: Panel, keys: Keys) -> None:
                 f"In a hierarchy, {keys.label(series)} is the sum of the series beside it. Leave "
                 "its rows out: the forecaster adds the levels above itself."
             )
+
+
+def refuse_own_totals(panel: Panel, keys: Keys) -> None:
+    """A series that is the sum of the others below some node would count them twice."""
+    for parents in Hierarchy.of(keys.names).paths.T[-2::-1]:
+        _refuse_halves(panel, keys, parents)

@@ -130,5 +130,8 @@ def test_what_is_in_doubt_is_refused():
     totals = table.groupby(["state", "ds"], as_index=False).y.sum().assign(item=99)
     with pytest.raises(ValueError, match="'north', 99 is the sum of the series beside it"):
         model().fit(pd.concat([table, totals]))
+    total = table.groupby("ds", as_index=False).y.sum().assign(state="all", item=99)
+    with pytest.raises(ValueError, match="'all', 99 is the sum"):
+        model().fit(pd.concat([table, total]))
     with pytest.raises(ValueError, match="A hierarchy needs series"):
         model().set_params(series=None).fit(table)
