@@ -47,6 +47,8 @@ class Backtest:
         The share that was asked for.
     served : dict
         For each quantile that was asked for, the share of the targets that were no higher.
+    n_summed : int
+        The number of steps in the targets of `coverage` and `served`: 1, or for sums the horizon.
     n_windows : int
         The number of origins in each series.
     """
@@ -60,6 +62,7 @@ class Backtest:
     coverage: float | None
     level: float | None
     served: dict[float, float]
+    n_summed: int
     n_windows: int
 
     def __repr__(self) -> str:
@@ -72,6 +75,10 @@ class Backtest:
             f"{naive:<16}{self.naive_mase:>8.3f}{self.naive_mae:>12.5g}",
             f"The best naive forecast repeats the last {values}.",
         ]
+        if self.n_summed > 1:
+            lines.append(
+                f"The errors are of sums, and any shares of those of {self.n_summed} steps."
+            )
         if self.coverage is not None and self.level:
             lines.append(f"The coverage of the {100 * self.level:g}% bands is {self.coverage:.1%}.")
         for chance, share in self.served.items():
@@ -183,15 +190,22 @@ def _scores_of(columns: dict[str, Array], seasons: list[int]) -> dict[str, Any]:
     """Those of a `Backtest`, from the columns of the windows in the order of series and time."""
     naive = [_errors(columns, forecasts) for forecasts in columns["naive"].T]
     best = min(range(len(seasons)), key=lambda index: np.nan_to_num(naive[index]).tolist())
-    scores: dict[str, Any] = {"coverage": None, "naive_season": seasons[best]}
+    scores: dict[str, Any] = {"naive_season": seasons[best]}
     scores["mase"], scores["mae"] = _errors(columns, columns["prediction"])
     scores["naive_mase"], scores["naive_mae"] = naive[best]
-    if "lower" in columns:
-        targets = columns["target"]
-        scores["coverage"] = float(
-            np.mean((columns["lower"] <= targets) & (targets <= columns["upper"]))
-        )
     return scores
+
+
+def _shares_held(columns: dict[str, Array], wanted: Wanted) -> dict[str, Any]:
+    """By the band and the quantiles. Of sums, only the longest count, as for a lead time."""
+    steps = columns["time"] - columns["origin"]
+    is_counted = steps >= wanted.cumulative * steps.max()
+    own = {name: columns[name][is_counted] for name in ["target", *wanted.names]}
+    targets, coverage = own["target"], None
+    if wanted.level:
+        coverage = float(np.mean((own["lower"] <= targets) & (targets <= own["upper"])))
+    served = {chance: float(np.mean(targets <= own[str(chance)])) for chance in wanted.quantiles}
+    return {"coverage": coverage, "served": served, "n_summed": int(steps[is_counted].min())}
 
 
 def last_windows(panel: Panel, horizon: int, n_windows: int) -> list[int]:
@@ -245,7 +259,7 @@ def run_backtest(
     return Backtest(
         forecasts=as_table(history, nodes.names, found["series"], columns),
         level=wanted.level,
-        served={q: float(np.mean(found["target"] <= found[str(q)])) for q in wanted.quantiles},
+        **_shares_held(found, wanted),
         n_windows=len(firsts),
         **_scores_of(found, seasons),
     )

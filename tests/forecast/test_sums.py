@@ -29,7 +29,7 @@ def test_they_hold_their_share(kind):
     whole = found.forecasts[H - 1 :: H]
     assert 0.92 < (whole.y <= whole["0.95"]).mean() < 0.985
     assert 0.73 < whole.y.between(whole.lower, whole.upper).mean() < 0.89
-    assert found.served[0.95] == (found.forecasts.y <= found.forecasts["0.95"]).mean()
+    assert found.served[0.95] == (whole.y <= whole["0.95"]).mean()
     if kind == "counts":  # the sum of the daily quantiles would be 60
         assert whole["0.95"].mean() == pytest.approx(stats.poisson(30).ppf(0.95), abs=3)
 
