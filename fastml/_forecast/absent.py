@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import bdtrc
 
 from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
@@ -18,6 +19,7 @@ _SPARSE = 0.3  # likewise, of one series
 _JUMPY = 0.25  # the mean change from row to row, as a share of the mean
 _SHUT = 1 / 8  # the largest share of its periods in which a shut phase has a row
 _BY_CHANCE = 1e-3
+_MANY_CHANGES = 0.2  # of the runs of periods with no row
 
 
 def _with_zeros(panel: Panel, is_zero: Array) -> Panel:
@@ -55,7 +57,7 @@ def _omits_zeros(panel: Panel, n_absent: int) -> bool:
     """Whether the table is of counts that would often be 0, and hardly ever are. One of other
     amounts that may be 0, such as takings, is refused if it matters."""
     values = panel.values[~np.isnan(panel.values)]
-    if (values == 0).sum() > n_absent / 10 or (values < 0).mean() > 0.1:
+    if (panel.values[panel.codes >= 0] == 0).sum() > n_absent / 10 or (values < 0).mean() > 0.1:
         return False
     n_ones = (values == 1).sum()
     are_small_counts = (values == np.floor(values)).all() and n_ones >= _FEWEST_ONES * len(values)
@@ -87,7 +89,7 @@ def _refuse_sparse_series(panel: Panel, is_absent: Array, keys: Keys) -> None:
     shares = panel.totals(is_absent) / panel.lengths
     n_gaps = panel.totals(is_absent & ~np.roll(is_absent, 1))
     is_sparse = (n_gaps >= 5) & (shares >= max(3 * np.quantile(shares, 0.1), _SPARSE))
-    is_sparse &= panel.totals(panel.values == 0) == 0
+    is_sparse &= panel.totals((panel.values == 0) & (panel.codes >= 0)) == 0
     if is_sparse.any():
         series = int(is_sparse.argmax())
         raise ValueError(
@@ -97,12 +99,38 @@ def _refuse_sparse_series(panel: Panel, is_absent: Array, keys: Keys) -> None:
         )
 
 
+def fill_shut_days(panel: Panel, is_holiday: Array) -> Panel:
+    """Zeros on the holidays of a series that lacks their rows far more often than chance would."""
+    is_absent = panel.codes < 0
+    n_holidays, n_lacking = panel.totals(is_holiday), panel.totals(is_absent & is_holiday)
+    usual = (panel.totals(is_absent) - n_lacking + 0.5) / (panel.lengths - n_holidays + 1)
+    is_shut = bdtrc(n_lacking - 1, n_holidays.astype(np.int64), usual) < _BY_CHANCE
+    return _with_zeros(panel, is_absent & is_holiday & panel.by_cell(is_shut))
+
+
+def warn_of_guessed_known(panel: Panel, names: tuple[str, ...]) -> None:
+    """A zero with no row has the known columns of the row before it, which may well be wrong."""
+    if not names:
+        return
+    has_row = panel.codes >= 0
+    is_guessed = ~has_row & (panel.values == 0)
+    before = np.flatnonzero(is_guessed[:-1] & has_row[1:])  # the last of each run
+    for name, cells in zip(names, panel.known.T, strict=True):
+        changes = np.nan_to_num(cells[before]) != np.nan_to_num(cells[before + 1])
+        if changes.sum() > _MANY_CHANGES * max(len(before), has_row.sum() / 4):
+            warn(
+                f"{is_guessed.mean():.0%} of the periods have no row, and the known column "
+                f"{name!r} often changes across those, so its effect will be too weak. Add a row "
+                "with a target of 0 and its true value for every period that has none."
+            )
+
+
 def fill_absent(
     panel: Panel, meaning: str | None, seasons: list[int], keys: Keys, last_period: int
 ) -> tuple[Panel, str | None]:
     """The panel with its zeros, and the meaning. If none is given, the table decides: shut hours
     and days are 0, and so is every absent period of a table that leaves out its zeros."""
-    is_absent = panel.codes < 0
+    is_absent = (panel.codes < 0) & np.isnan(panel.values)
     if meaning is None and is_absent.any():
         is_shut = np.any([_shut_cells(panel, is_absent, season) for season in seasons], axis=0)
         n_others = int((is_absent & ~is_shut).sum())

@@ -31,7 +31,7 @@ def describe(fitted: Fitted) -> dict[str, Any]:
         for index, curve in enumerate(model.effects.known.curves):
             effects[reading.roles.known[index]] = _factors_by_value(curve, reading.known, index)
     if isinstance(model, PanelModel) and model.effects.holidays:
-        holidays = model.effects.holidays.factors_by_name()
+        holidays = model.effects.holidays.factors_by_name(fitted.last_period or 0)
     return {
         "model": "Forecaster",
         "target": reading.roles.target,

@@ -185,5 +185,7 @@ def read_fitted(saved: Saved) -> Fitted:
     is_log, has_hierarchy = saved.number("is_log", bool), saved.number("has_hierarchy", bool)
     require(bool(roles.series) or not has_hierarchy, "numbers")
     reading = Reading(roles, spacing, spelling, absent, model.known, seasons, is_log, has_hierarchy)
+    if model.effects.holidays:
+        reading = replace(reading, holidays=model.effects.holidays.holidays)
     ends = saved.number("last_period", int), str(saved.numbers["last_time"])
     return Fitted(reading, horizon, seen, saved.vectors["series"], model, *ends)

@@ -24,7 +24,6 @@ from fastml._forecast.backtest import (
 from fastml._forecast.file import MAX_HORIZON, Fitted, as_saved, read_fitted
 from fastml._forecast.history import History
 from fastml._forecast.holiday_effects import HolidayEffects
-from fastml._forecast.holidays import read_holidays
 from fastml._forecast.long_table import ColumnRoles
 from fastml._forecast.model import PanelModel
 from fastml._forecast.panel import Panel
@@ -114,7 +113,9 @@ class Forecaster(RunSettings, Estimator):
 
     def _read(self, table: Any) -> History:
         roles = ColumnRoles.read(self.time, self.target, self.series, self.known, self.date_format)
-        return History.for_fit(table, roles, self.season, self.absent, self.every, self.hierarchy)
+        return History.for_fit(
+            table, roles, self.season, self.absent, self.every, self.hierarchy, self.holidays
+        )
 
     def _read_later(self, table: Any) -> History:
         reading = self._fitted.reading
@@ -129,8 +130,7 @@ class Forecaster(RunSettings, Estimator):
     ) -> Callable[[Panel], PanelModel]:
         seed = int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
         reading = training.reading
-        times = training.table.times
-        dates = read_holidays(self.holidays, times, self.date_format)
+        dates, times = reading.holidays, training.table.times
         holidays = HolidayEffects.before_fit(dates, reading.spacing, times) if dates else None
         choices = self._horizon(), seed, self._n_threads
         return lambda panel: PanelModel.fit(panel, reading, holidays, *choices, tick)

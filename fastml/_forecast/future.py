@@ -9,7 +9,7 @@ from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
 from fastml._forecast.history import History, read_known
 from fastml._forecast.keys import Keys
-from fastml._forecast.logs import by_period, usual_by
+from fastml._forecast.logs import by_period, known_by_period
 from fastml._forecast.long_table import LongTable
 from fastml._forecast.moved import WEEK, offsets_from
 from fastml._forecast.new_series import NewSeries
@@ -73,8 +73,8 @@ def _read(given: Any, history: History, times: Times) -> tuple[LongTable, Array]
         return future, known
     if times.zone and future.times.zone:
         future = replace(future, times=times.at_instants(future.times.instants))
-    future, rows = by_period(future, reading.spacing)
-    return future, usual_by(rows, known, reading.known)
+    periods, rows = by_period(future, reading.spacing)
+    return periods, known_by_period(future, rows, known, reading.known, reading.spacing)
 
 
 def read_future(

@@ -1,6 +1,6 @@
 """Reads the table that a forecaster learns from, and the later ones that it forecasts from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.inputs import read_like, read_training
 from fastml._data.schema import Schema
-from fastml._forecast.absent import MEANINGS, fill_absent
+from fastml._forecast.absent import MEANINGS, fill_absent, fill_shut_days, warn_of_guessed_known
 from fastml._forecast.hierarchy import refuse_own_totals, up_to_common_end
-from fastml._forecast.logs import Span, by_period, read_every, sums_by, usual_by
+from fastml._forecast.holidays import Holidays, read_holidays
+from fastml._forecast.logs import Span, by_period, known_by_period, read_every, sums_by
 from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml._forecast.moved import evenly_spaced
 from fastml._forecast.panel import Panel, lay_out, read_targets
@@ -66,6 +67,7 @@ class Reading:
     seasons: list[int]
     is_log: bool = False  # whether the rows in a period are summed
     has_hierarchy: bool = False
+    holidays: Holidays | None = field(default=None, compare=False)
 
     def seasons_within(self, length: int) -> list[int]:
         """Those that a series of that length has shown the whole of."""
@@ -98,14 +100,18 @@ class History:
         spacing = reading.spacing
         targets = read_targets(table, reading.roles)
         if reading.is_log:
-            span = span or Span.of_log(table.times, spacing)
-            table, rows = by_period(table, spacing)
+            span = span or Span.of_log(table.times, np.bincount(table.codes), spacing)
+            log, (table, rows) = table, by_period(table, spacing)
             targets = span.without_incomplete_rows(table, sums_by(rows, targets), spacing)
-            known = usual_by(rows, known, reading.known)
+            known = known_by_period(log, rows, known, reading.known, spacing)
         else:
             span = span or Span(int(spacing.periods(table.times).max()))
         panel = lay_out(table, targets, known, spacing, reading.is_log)
         seasons = [*reading.seasons, *spacing.usual_seasons]
+        if reading.absent is None and reading.holidays and spacing.has_calendar:
+            panel = fill_shut_days(
+                panel, np.isin(spacing.days_of(panel.periods()), reading.holidays.days)
+            )
         panel, meaning = fill_absent(panel, reading.absent, seasons, table.keys, span.last)
         panel = span.without_incomplete_end(panel)
         if reading.has_hierarchy:
@@ -115,7 +121,14 @@ class History:
 
     @classmethod
     def for_fit(
-        cls, given: Any, roles: ColumnRoles, season: Any, absent: Any, every: Any, hierarchy: Any
+        cls,
+        given: Any,
+        roles: ColumnRoles,
+        season: Any,
+        absent: Any,
+        every: Any,
+        hierarchy: Any,
+        holidays: Any,
     ) -> "History":
         """With the user's settings."""
         one_of("absent", absent, ("auto", *MEANINGS))
@@ -143,7 +156,10 @@ class History:
         reading = Reading(
             roles, spacing, table.times.spelling, meaning, schema, seasons, is_log, bool(hierarchy)
         )
-        return cls._of(given, reading, table, known)
+        reading = replace(reading, holidays=read_holidays(holidays, table.times, roles.date_format))
+        history = cls._of(given, reading, table, known)
+        warn_of_guessed_known(history.panel, roles.known)
+        return history
 
     @classmethod
     def like(cls, given: Any, reading: Reading, span: Span | None = None) -> "History":

@@ -221,11 +221,14 @@ class HolidayEffects:
         kinds, days = self._kinds(panel)
         return np.sqrt(self.doubts[kinds.numbers, 0] @ kinds.amounts.power(2))[days[cells]]
 
-    def factors_by_name(self) -> dict[str, float]:
-        """Those that the series share, for a holiday that falls on an ordinary day."""
+    def factors_by_name(self, last_period: int) -> dict[str, float]:
+        """Those that the series share, for a holiday that falls on an ordinary day. Public ones
+        that do not come again after a period are left out."""
         of_sets = self.coefficients[::N_IN_SET] @ [1, self.usual_rest]
         is_own = np.arange(len(self.holidays.labels)) >= self.holidays.n_public
         effects = of_sets[N_SHARED_SETS:] + of_sets[is_own.astype(int)]
         n_days = 1 if self.spacing.has_calendar else np.diff(self.spacing.days_of(np.arange(2)))[0]
         factors = np.exp((effects / np.sqrt(max(n_days, 1))).clip(-20, 20))
-        return dict(zip(self.holidays.labels, factors.tolist(), strict=True))
+        is_ahead = self.holidays.days >= self.spacing.days_of(np.array([last_period]))
+        shown = np.union1d(np.flatnonzero(is_own), self.holidays.names[is_ahead]).tolist()
+        return {self.holidays.labels[name]: float(factors[name]) for name in shown}

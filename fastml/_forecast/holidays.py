@@ -23,6 +23,7 @@ _YEARS_BEFORE, _YEARS_AFTER = 10, 40  # the table of the fit, for which public h
 _NEVER = 2**31  # as a day
 _DATE_LABELS = "date", "ds", "day"
 _NAME_LABELS = "name", "holiday", "event"
+_NOTE_LABELS = "note", "notes", "remark", "remarks", "comment", "comments", "description"
 
 
 @dataclass(frozen=True)
@@ -89,16 +90,20 @@ def _read_dates(column: Column, date_format: str | None, spelling: str) -> Array
 
 def read_events(table: Any, date_format: str | None, spelling: str) -> list[tuple[int, str]]:
     """The days of a user's table, with their names."""
+    if isinstance(table, Mapping) and all(isinstance(name, str) for name in table.values()):
+        table = {"date": list(table), "name": list(table.values())}
     frame = Frame.of(table)
-    if frame is None or not len(frame) or not frame.labels:
+    if frame is None or not len(frame):
         raise ValueError(
             f"{ARGUMENT.holidays} must be a country's code such as 'DE', a table of dates and "
-            f"names, or a list of those, and not {table!r:.80}."
+            f"names, or a list of those. {table!r:.80} {'is not' if frame is None else 'is empty'}."
         )
     of_dates, of_names = _column_for(frame, _DATE_LABELS), _column_for(frame, _NAME_LABELS)
     if of_dates is None:
         of_dates = int(of_names == 0 and len(frame.labels) > 1)
     others = [index for index in range(len(frame.labels)) if index != of_dates]
+    if of_names is not None:
+        others = [i for i in others if loose_spelling(frame.labels[i]) not in _NOTE_LABELS]
     if len(others) > 1:
         raise ValueError(
             f"The table of {ARGUMENT.holidays} has the columns {list(frame.labels)!r:.200}. Give "
@@ -107,13 +112,16 @@ def read_events(table: Any, date_format: str | None, spelling: str) -> list[tupl
     frame, dates = without_footer(frame, of_dates, None)
     days = _read_dates(dates, date_format, spelling)
     column = frame.column(others[0], True) if others else Numbers(np.zeros(len(days)), "")
-    keys, names = read_keys([column], np.arange(len(days)))
-    labels = [str(name) if others else "event" for (name,) in keys.names]
+    keys, names = read_keys([column], np.arange(len(days)), may_be_empty=True)
+    labels = [name if others and name else "event" for (name,) in keys.names]
     return [(day, labels[name]) for day, name in zip(days.tolist(), names.tolist(), strict=True)]
 
 
 def _is_row(item: Any) -> bool:
-    return isinstance(item, Mapping) and all(np.ndim(cell) == 0 for cell in item.values())
+    if not isinstance(item, Mapping):
+        return False
+    dates = [cell for key, cell in item.items() if loose_spelling(str(key)) in _DATE_LABELS]
+    return bool(dates) and np.ndim(dates[0]) == 0
 
 
 def sources_of(holidays: Any) -> list[Any]:

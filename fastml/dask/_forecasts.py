@@ -61,11 +61,16 @@ def fit_forecaster(model: Forecaster, table: Any) -> Forecaster:
 def _whole_table(table: Any, reading: Reading) -> tuple[Reading, Span]:
     """How the times of all the partitions together are spelt, and where they end."""
     (index,) = find_columns(list(map(str, table.columns)), [reading.roles.time], "X")
-    distinct = table[[table.columns[index]]].drop_duplicates().compute()
-    times = LongTable.read(distinct, replace(reading.roles, series=()), "X", reading.spelling).times
+    counts = table[table.columns[index]].value_counts().compute()
+    counts = counts[counts > 0]
+    roles = replace(reading.roles, series=())
+    distinct = LongTable.read({roles.time: counts.index.to_series()}, roles, "X", reading.spelling)
+    times = distinct.times
     reading = replace(reading, spelling=times.spelling or reading.spelling)
     if reading.is_log:
-        return reading, Span.of_log(times, reading.spacing)
+        return reading, Span.of_log(
+            times, np.bincount(distinct.codes, counts).astype(int), reading.spacing
+        )
     return reading, Span(int(reading.spacing.periods(times).max()))
 
 

@@ -96,6 +96,8 @@ FAIRS = pd.to_datetime(["2021-05-04", "2022-02-17", "2022-10-21", "2023-06-13", 
         ),
         {"date": list(FAIRS.strftime("%d.%m.%Y"))},
         [{"date": day, "name": "fair"} for day in FAIRS],
+        dict.fromkeys(FAIRS.date, "fair"),
+        {"date": FAIRS, "name": [None] * 5, "Remarks": [*"abcde"]},
     ],
 )
 def test_a_users_events_join_the_holidays_and_are_saved(events, tmp_path, monkeypatch):
@@ -114,6 +116,13 @@ def test_a_users_events_join_the_holidays_and_are_saved(events, tmp_path, monkey
     pd.testing.assert_frame_equal(loaded.fit(table).predict(table, level=0.8), expected)
 
 
+def test_holidays_that_never_have_a_row_are_shut():
+    is_open = (DAYS.day_of_week < 5) & ~IS_HOLIDAY & (DAYS < "2024-03-27")
+    table = pd.DataFrame({"ds": DAYS, "y": noisy(np.full(len(DAYS), 100.0))})[is_open]
+    found = fastml.Forecaster(5, holidays="DE", random_state=0).fit(table).predict(table)
+    np.testing.assert_allclose(found.prediction, [100, 100, 0, 0, 100], atol=5)
+
+
 def test_an_event_never_seen_has_a_wide_band():
     events = {"date": ["2024-04-03"], "name": ["opening"]}
     found = forecast(noisy(np.full(len(DAYS), 100.0)), level=0.8, holidays=events)
@@ -129,7 +138,16 @@ def test_a_forecast_past_the_saved_holidays_is_refused():
 
 
 @pytest.mark.parametrize(
-    "given", ["XX", "US-XX", "", True, {"date": [1, 2]}, {"a": FAIRS, "b": FAIRS, "c": FAIRS}]
+    "given",
+    [
+        "XX",
+        "US-XX",
+        "",
+        True,
+        holidays.DE(),
+        {"date": [1, 2]},
+        {"a": FAIRS, "b": FAIRS, "c": FAIRS},
+    ],
 )
 def test_bad_holidays_are_refused(given):
     with pytest.raises(ValueError, match="holidays"):

@@ -19,7 +19,7 @@ def log(start="2024-01-01", end="2024-07-01", n_rows=6000, seed=0):
 
 def read(table, every, absent="auto", known=()):
     roles = ColumnRoles.read("ds", "y", "item", known, None)
-    return History.for_fit(table, roles, "auto", absent, every, False).panel
+    return History.for_fit(table, roles, "auto", absent, every, False, None).panel
 
 
 def model(every, **settings):
@@ -95,7 +95,7 @@ def test_days_are_those_of_the_local_clock():
 def test_known_columns_are_those_of_most_rows_in_a_period():
     table = pd.DataFrame({"ds": [0, 0, 0, 1], "item": "a", "y": 1, "price": [1, 2, None, 0.1]})
     known = read(table.assign(kind=list("bbaa")), 1, known=["price", "kind"]).known
-    assert known[:, 0].tolist() == [1.5, 0.1] and known[0, 1] != known[1, 1]
+    assert known[:, 0].tolist() == [2, 0.1] and known[0, 1] != known[1, 1]
 
 
 def test_a_future_by_day_serves_a_log_by_week():
@@ -123,3 +123,32 @@ def test_a_log_with_no_period_is_told_of_every():
 def test_too_many_periods_are_refused():
     with pytest.raises(ValueError, match="the limit is 200,000,000"):
         model("1s").fit(log(end="2034-01-01"))
+
+
+@pytest.mark.parametrize("n_days", [2, 7, 20])
+def test_a_row_that_is_dated_ahead_is_no_collapse(n_days):
+    table = log()
+    fitted = model("1d").fit(table)
+    ahead = table[:1].assign(ds=table.ds.max() + pd.Timedelta(days=n_days))
+    if n_days > 3:
+        with pytest.raises(ValueError, match=r"only 1 row\(s\) after 2024-06-30"):
+            fitted.predict(pd.concat([table, ahead]))
+        return
+    totals = [fitted.predict(each).prediction.sum() for each in (table, pd.concat([table, ahead]))]
+    assert totals[1] == pytest.approx(totals[0], rel=0.05)
+
+
+@pytest.mark.parametrize("every", ["1d", "1w"])
+def test_a_discount_on_large_orders_does_not_leak_into_a_backtest(every):
+    table = log(end="2024-12-30", n_rows=8000)
+    is_large = np.random.default_rng(1).random(len(table)) < 0.05
+    table = table.assign(y=np.where(is_large, 50, 1), price=np.where(is_large, 8, 10))
+    table = table[table.item != "slow"]
+    errors = [model(every, known=known).backtest(table, 2).mae for known in ("price", ())]
+    assert errors[0] > 0.9 * errors[1]
+
+
+def test_promotions_that_a_slow_seller_hides_are_warned_of():
+    table = log().query("item == 'slow'")
+    with pytest.warns(UserWarning, match="'promo' often changes across those"):
+        model("1d", known="promo").fit(table.assign(promo=table.ds.dt.day % 3 == 0))
