@@ -37,6 +37,7 @@ CAPABILITIES = {
     "offset": Capability("take an offset", "Boosting Auto Additive Linear"),
     "monotonic_cst": Capability("keep a column's effect monotonic", f"{_TREES} Additive Scorecard"),
     "pairs": Capability("test pairs of columns", f"{_TREES} Additive"),
+    "text": Capability("read the words of free text", "Boosting Auto Linear"),
     "sparse": Capability("keep a sparse matrix sparse", "Boosting Auto"),
     "warm_start": Capability("add trees by a warm start", "Forest Boosting"),
     "callbacks": Capability("run callbacks", "Boosting"),

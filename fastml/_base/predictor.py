@@ -15,17 +15,19 @@ from fastml._core.peers import with_hints
 from fastml._core.settings import one_of, read_level
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
-from fastml._data.inputs import Checked, dense, read_like
+from fastml._data.inputs import Checked, dense, read_like, strongest_terms
 from fastml._data.schema import Schema
 from fastml._data.source import InputRules, Source, TrainingData
 from fastml._data.sparse import Sparse
 from fastml._data.target import Target
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
-from fastml._model.explanation import Explanation
+from fastml._model.explanation import Explanation, with_words
 from fastml._model.model import Model
 from fastml._model.part import Part, Question
 from fastml._trees.players import SHOWN_BY
+
+_N_TERMS = 3  # that a reason names
 
 
 class Predictor(Estimator):
@@ -41,6 +43,7 @@ class Predictor(Estimator):
 
     categorical_features: Any = None
     date_format: Any = None
+    text_features: Any = ()
     class_weight: Any
 
     _part_class: ClassVar[type[Part]]
@@ -86,6 +89,7 @@ class Predictor(Estimator):
         rules = InputRules(type(self).__name__, self.categorical_features, self.date_format)
         if can(self, "class_weight"):
             fields["class_factors"] = self._class_factors
+        fields = {"text_features": self.text_features} | fields
         fields |= {"keeps_sparse": can(self, "sparse"), "is_linear": self._reads_floats}
         return replace(rules, **fields)
 
@@ -105,7 +109,7 @@ class Predictor(Estimator):
 
     def _keep(self, model: Model) -> None:
         self._fitted = model
-        self.n_features_in_ = model.schema.n_columns
+        self.n_features_in_ = model.schema.n_inputs
         self.__dict__.pop("feature_names_in_", None)
         if model.schema.names:
             self.feature_names_in_ = np.array(model.schema.names, dtype=object)
@@ -167,7 +171,7 @@ class Predictor(Estimator):
         by : {"column", "pair", "test"}
             What gets a value of its own. With "test", each pair, window and sum does. With
             "column", their values are shared among their columns. With "pair", only the pairs keep
-            theirs.
+            theirs. A term that is tested in a text counts as a pair does.
         background : table
             The rows that each row is compared with. None means the training rows.
         verbose : bool
@@ -186,10 +190,17 @@ class Predictor(Estimator):
             if not len(background):
                 raise ValueError("background has no rows.")
         question = Question(table, self._schema, by, background, verbose, self._n_threads)
-        return self._model.explain(question)
+        explained = self._model.explain(question)
+        return with_words(explained, by != "column", strongest_terms(X, self._schema, _N_TERMS))
 
     def _check_export(self, level: Any) -> float | None:
         must(self, "export")
+        for column in self._schema.texts:
+            raise ValueError(
+                f"{self._schema.label(column)} is free text, which neither SQL nor ONNX can read "
+                f"as the model does. Save the model and predict with fastml, or leave the column "
+                "out."
+            )
         if level is None:
             return None
         must(self, "intervals")

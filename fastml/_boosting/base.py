@@ -11,6 +11,7 @@ from fastml._base.intervals import IntervalRegressor
 from fastml._base.objective import check_objective
 from fastml._base.settings import ClassSettings
 from fastml._base.tasks import OddsClassifier
+from fastml._base.texts import TextSettings, with_texts_read
 from fastml._booster.booster import BoostedTrees
 from fastml._booster.parameters import Parameters
 from fastml._boosting.quantile_shifts import needs_shifts, quantile_shifts
@@ -22,6 +23,7 @@ from fastml._data.folds import Splitter
 from fastml._data.labelled import Labelled
 from fastml._data.offset import Offset
 from fastml._data.schema import Schema
+from fastml._data.source import Source, TrainingData
 from fastml._data.target import Target
 from fastml._io.model_file import Saved
 from fastml._model import losses
@@ -36,7 +38,7 @@ from fastml._trees.prediction import add_trees
 from fastml._trees.trees import Trees
 
 
-class BoostedEstimator(Ensemble):
+class BoostedEstimator(TextSettings, Ensemble):
     """A baseline, and rounds of small trees that each correct the scores so far.
 
     Attributes
@@ -68,6 +70,21 @@ class BoostedEstimator(Ensemble):
 
     def _most_leaves(self, n_rows: int) -> int:
         return n_rows  # each row has a score for every class
+
+    def _read_related(self, source: Source, **rules: Any) -> tuple[TrainingData, Splitter]:
+        if self._continues and self._schema.texts:
+            raise ValueError(
+                "warm_start cannot add to a model of free text, whose scores have seen the targets "
+                "of the first fit. Fit anew, or set text_features=[]."
+            )
+        data, splitter = super()._read_related(source, **rules)
+        if not data.schema.corpora:
+            return data, splitter
+        offset = Offset.read(self.offset, self.exposure, data.schema)
+        has_log_link = not data.target.has_classes and self._choose_loss().has_log_link
+        if has_log_link:
+            Parameters(self._choose_loss(), offset).check_rows(data.rows)
+        return with_texts_read(data, has_log_link, offset, self._n_threads), splitter
 
     def _start(self, schema: Schema, target: Target) -> list[Trees]:
         earlier = super()._start(schema, target)

@@ -15,7 +15,7 @@ from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.by_column import KERNEL_DTYPES, ByColumn, by_row
 from fastml._data.categories import Vocabulary, with_blank, with_more, words_of
-from fastml._data.columns import Column, Numbers, from_cells
+from fastml._data.columns import Column, Numbers, Words, from_cells
 from fastml._data.dates import EXCEL, date_part
 from fastml._data.frames import Frame, as_dicts, from_lists, unmasked
 from fastml._data.numerals import Style
@@ -23,6 +23,7 @@ from fastml._data.quantities import read_dates, read_numbers
 from fastml._data.schema import Schema
 from fastml._data.sparse import Sparse
 from fastml._data.survey import Survey, settle, survey
+from fastml._data.text import cells_of, is_free_text
 from fastml.kernels.linalg.transpose import mark_missing
 
 MAX_ROWS = 2**31 - 1
@@ -84,12 +85,12 @@ def _refuse_lost_digits(values: Array, label: str) -> None:
         )
 
 
-def _categorical(wanted: Any, schema: Schema) -> set[int]:
+def _listed_columns(argument: str, wanted: Any, schema: Schema) -> set[int]:
     if isinstance(wanted, str) and wanted == "from_dtype":  # as scikit-learn says what we do anyway
         return set()
     if isinstance(wanted, str) or not (wanted is None or isinstance(wanted, Iterable)):
         raise ValueError(
-            f"{ARGUMENT.categorical_features} must be a list of columns, not {wanted!r}."
+            f"{getattr(ARGUMENT, argument)} must be a list of columns, not {wanted!r}."
         )
     listed = [] if wanted is None else list(wanted)
     labelled: Any = wanted if hasattr(wanted, "keys") else {}  # a dict or a pandas series
@@ -100,7 +101,7 @@ def _categorical(wanted: Any, schema: Schema) -> set[int]:
             listed = [schema.tags.index(str(label)) for label in listed]
     if len(listed) == schema.n_columns and all(isinstance(i, bool | np.bool_) for i in listed):
         listed = np.flatnonzero(listed).tolist()
-    return set(schema.find(listed, "categorical_features"))
+    return set(schema.find(listed, argument))
 
 
 def _date_formats(wanted: Any, schema: Schema) -> dict[int | None, str]:
@@ -130,12 +131,19 @@ def _marked(cells: Column, schema: Schema, column: int) -> Column:
 def _as_numbers(
     columns: dict[int, Column], n_rows: int, schema: Schema, date_format: Any
 ) -> list[Array]:
-    """Each column's numbers, codes or seconds."""
+    """Each column's numbers, codes or seconds, and then any further numbers of texts."""
     formats = _date_formats(date_format, schema) if schema.dates else {}
-    arrays = []
-    for i in range(schema.n_columns):
+    arrays, further = [], []
+    for i in range(schema.n_inputs):
         if i in schema.left_out:
             arrays.append(np.zeros(n_rows, np.uint8))
+        elif i in schema.corpora:
+            arrays.append(columns[i].cells.astype(np.float64))
+        elif i in schema.texts:
+            words = columns[i].as_words()
+            score, *others = schema.texts[i].numbers(cells_of(words), words.cells)
+            arrays.append(score)
+            further += others
         elif i in schema.categories:
             arrays.append(schema.codes[i].codes(columns[i]))
         elif i in schema.dates:
@@ -147,7 +155,7 @@ def _as_numbers(
             arrays.append(
                 read_numbers(_marked(columns[i], schema, i), schema.styles.get(i, _PLAIN))
             )
-    return arrays
+    return arrays + further
 
 
 def incomplete_columns(values: Array | Sparse | ByColumn) -> frozenset[int]:
@@ -173,16 +181,22 @@ class RawTable:
         date_format: Any,
         max_rows: int = MAX_ROWS,
         is_linear: bool = False,
+        text_features: Any = (),
     ) -> None:
+        """With `text_features=None`, it finds the columns of free text itself."""
         table = _open(X)
         self._is_linear = is_linear
         if not 0 < len(table) <= max_rows:
             raise ValueError(f"X has {len(table):,} rows, but needs from 1 to {max_rows:,}.")
         self.plain = self._plain_schema(table)
-        self.named = _categorical(categorical_features, self.plain)
+        self.named = _listed_columns("categorical_features", categorical_features, self.plain)
+        self._finds_texts = text_features is None
+        self._texts = _listed_columns("text_features", text_features, self.plain)
+        if both := self.named & self._texts:
+            raise ValueError(f"{self.plain.label(min(both))} is named as both categories and text.")
         self.formats = _date_formats(date_format, self.plain)
         self._date_format = date_format
-        if isinstance(table, Sparse) and self.named:
+        if isinstance(table, Sparse) and (self.named or self._texts):
             table = table.dense()
         self._table: Any = table
         self._columns: dict[int, Column] = {}
@@ -200,14 +214,15 @@ class RawTable:
 
     def _column(self, index: int) -> Column:
         if index not in self._columns:
-            as_text = index in self.named or index in self.formats
+            as_text = index in self.named or index in self.formats or index in self._texts
             self._columns[index] = _column(self._table, index, as_text)
         return self._columns[index]
 
     @property
     def _is_plain(self) -> bool:
         """Whether it is just a matrix of numbers."""
-        if isinstance(self._table, Frame) or self.named or self.formats.keys() - {None}:
+        is_named = self.named or self._texts or self.formats.keys() - {None}
+        if isinstance(self._table, Frame) or is_named:
             return False
         if isinstance(self._table, Sparse):
             return True
@@ -223,6 +238,8 @@ class RawTable:
     def _survey(self, index: int) -> Survey:
         if index in self.named:
             return Survey()
+        if index in self._texts:
+            return Survey(is_text=True)
         if index in self.plain.left_out:
             return Survey(_PLAIN)
         if self._is_plain:
@@ -231,7 +248,10 @@ class RawTable:
         if isinstance(column, Numbers) and self._needs_care(column.cells.dtype):
             _refuse_lost_digits(column.cells, column.label)
         asked = self.formats.get(index) or self.formats.get(None)
-        return survey(column, asked, index in self.formats)
+        found = survey(column, asked, index in self.formats)
+        if self._finds_texts and found == Survey() and isinstance(column, Words):
+            return Survey(is_text=not column.declared and is_free_text(column.in_use()))
+        return found
 
     def surveys(self) -> list[Survey]:
         """The first look at each column."""
@@ -260,7 +280,11 @@ class RawTable:
                 schema = replace(schema, float32s=frozenset(range(schema.n_columns)))
         else:
             formats = self.formats.values()
-            schema = settle(schema, self.surveys(), self.named, formats, self.vocabularies)
+            surveys = self.surveys()
+            schema = settle(schema, surveys, self.named, formats, self.vocabularies)
+            for index in (index for index, found in enumerate(surveys) if found.is_text):
+                words = self._columns[index] = self._column(index).as_words()
+                schema = replace(schema, corpora=schema.corpora | {index: cells_of(words)})
             n_rows = len(self._table)
             arrays = _as_numbers(self._columns, n_rows, schema, self._date_format)
             is_large = self._is_linear and n_rows * len(arrays) > _MOST_COPIED
@@ -274,25 +298,33 @@ def dense(values: Array | Sparse) -> Array:
 
 
 def read_training(
-    X: Any, categorical_features: Any = None, date_format: Any = None, max_rows: int = MAX_ROWS
+    X: Any,
+    categorical_features: Any = None,
+    date_format: Any = None,
+    max_rows: int = MAX_ROWS,
+    text_features: Any = (),
 ) -> tuple[Any, Schema]:
     """The table as an array or Sparse, with NaN for missing values, codes for categories and
     seconds for dates; and what was learnt of its columns."""
     if isinstance(X, Checked):
         return X.values, X.schema
-    values, schema = RawTable(X, categorical_features, date_format, max_rows).read()
+    values, schema = RawTable(
+        X, categorical_features, date_format, max_rows, False, text_features
+    ).read()
     return values, replace(schema, incomplete=incomplete_columns(values))
 
 
 def read_floats(
-    X: Any, categorical_features: Any = None, date_format: Any = None
+    X: Any, categorical_features: Any = None, date_format: Any = None, text_features: Any = ()
 ) -> tuple[Any, Schema]:
     """As `read_training`, for a linear model: in float64, rounded if need be, with no search for
     missing values. A large frame stays `ByColumn`."""
     if isinstance(X, Checked):
         values, schema = X.values, X.schema
     else:
-        values, schema = RawTable(X, categorical_features, date_format, is_linear=True).read()
+        values, schema = RawTable(
+            X, categorical_features, date_format, MAX_ROWS, True, text_features
+        ).read()
     if isinstance(values, ByColumn):
         return values, schema
     return dense(values).astype(np.float64, copy=False), schema
@@ -345,7 +377,7 @@ def _few_rows(table: Array, schema: Schema) -> Array | None:
     None for any other table, which is then read a column at a time."""
     if len(table) > _FEW_ROWS or table.dtype not in (np.float32, np.float64):
         return None
-    if schema.dates or schema.left_out or schema.missing_marks:
+    if schema.dates or schema.left_out or schema.missing_marks or schema.texts:
         return None
     values = np.array(table, order="C")
     for column, book in schema.codes.items():
@@ -357,19 +389,42 @@ def _few_rows(table: Array, schema: Schema) -> Array | None:
     return values
 
 
+def _with_texts_read(checked: Checked, schema: Schema) -> Array:
+    """For rows that were checked before the model had learnt to read their texts."""
+    arrays = list(np.asarray(checked.values).T)
+    for column, cells in checked.schema.corpora.items():
+        indices, arrays[column] = arrays[column].astype(np.int64), np.zeros(len(checked.values))
+        if column in schema.texts:
+            arrays[column], *others = schema.texts[column].numbers(cells, indices)
+            arrays += others
+    return by_row(arrays, len(checked.values))
+
+
+def strongest_terms(X: Any, schema: Schema, count: int) -> dict[int, list[list[str]]]:
+    """For each column of text and each row, those that do most for its score."""
+    if not schema.texts or isinstance(X, Checked):
+        return {}
+    table = _open(as_dicts(X, schema.names) if schema.names else X)
+    indices = _positions(table, schema) if isinstance(table, Frame) else None
+    index_of = dict(zip(schema.kept, indices or schema.kept, strict=True))
+    cells = table if isinstance(table, Frame) else dense(table)
+    found = {column: _column(cells, index_of[column], True).as_words() for column in schema.texts}
+    return {i: schema.texts[i].strongest(own.text, own.cells, count) for i, own in found.items()}
+
+
 def read_like(X: Any, schema: Schema, model: str, date_format: Any = None) -> Any:
     """The table as a model fitted on `schema` reads it. Labelled columns are matched by label."""
     if isinstance(X, Checked):
-        return X.values
+        return _with_texts_read(X, schema) if X.schema.corpora else X.values
     table = _open(as_dicts(X, schema.names) if schema.names else X)
     indices = _positions(table, schema) if isinstance(table, Frame) else None
     width = len(table.header) if isinstance(table, Frame) else table.shape[1]
-    if indices is None and width != schema.n_columns:
+    if indices is None and width != schema.n_inputs:
         raise ValueError(
-            f"X has {width} features, but {model} is expecting {schema.n_columns} features as "
-            "input."
+            f"X has {width} features, but {model} is expecting {schema.n_inputs} features as input."
         )
     is_plain = not (schema.categories or schema.dates or schema.left_out or schema.missing_marks)
+    is_plain = is_plain and not schema.texts
     if isinstance(table, Sparse):
         if is_plain:
             return table

@@ -17,7 +17,7 @@ def _column_index(setting: Any, argument: str, schema: Schema) -> int | None:
     if np.ndim(setting):
         raise ValueError(f"{argument} must be the name or the index of one column of X.")
     column = schema.find([setting], argument)[0]
-    if any(column in others for others in (schema.categories, schema.dates, schema.left_out)):
+    if column in {*schema.categories, *schema.dates, *schema.left_out, *schema.corpora}:
         raise ValueError(f"{argument} is {schema.label(column)}, which does not hold numbers.")
     return column
 

@@ -13,6 +13,7 @@ from fastml._core.types import Array
 from fastml._data.categories import BLANK, CodeBook
 from fastml._data.dates import Calendar, dates_among
 from fastml._data.numerals import Style
+from fastml._data.text import TextReader
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,41 @@ class Schema:
         default_factory=dict
     )  # categories' other spellings
     float32s: frozenset[int] = frozenset()  # the columns that came in that type; not saved
+    # A column of free text becomes its first score. Its other numbers are further columns, which
+    # come after those of the input and have no entry in `names`.
+    texts: dict[int, TextReader] = field(default_factory=dict)
+    # Until a fit has learnt those, a cell of such a column is an index in its distinct cells.
+    corpora: dict[int, Any] = field(default_factory=dict, compare=False)
+
+    @cached_property
+    def owners(self) -> Array:
+        """For each column, the one of the input that it comes from."""
+        counts = [text.n_scores + len(text.tested) - 1 for text in self.texts.values()]
+        added = np.repeat(np.array(list(self.texts), np.int64), counts)
+        return np.append(np.arange(self.n_columns - len(added)), added)
+
+    @cached_property
+    def n_inputs(self) -> int:
+        """The columns of the user's table."""
+        return int(self.owners.max(initial=-1)) + 1 if self.texts else self.n_columns
+
+    @cached_property
+    def _text_names(self) -> dict[int, str]:
+        names: dict[int, str] = {}
+        for column, text in self.texts.items():
+            own = np.flatnonzero(self.owners == column).tolist()
+            names |= dict(zip(own, text.names(self.input_name(column)), strict=True))
+        return names
+
+    @cached_property
+    def word_tests(self) -> frozenset[int]:
+        """The columns that say whether a text holds some term."""
+        own = (np.flatnonzero(self.owners == i)[text.n_scores :] for i, text in self.texts.items())
+        return frozenset(column for columns in own for column in columns.tolist())
+
+    def by_input(self, amounts: Array) -> Array:
+        """The sum of some amounts by column, for each column of the input."""
+        return np.bincount(self.owners, amounts) if self.texts else amounts
 
     @cached_property
     def unordered(self) -> dict[int, list[Any]]:
@@ -66,7 +102,7 @@ class Schema:
     def as_text(self) -> frozenset[int]:
         """The columns in which a cell that looks like a plain number may be something else."""
         with_commas = (column for column, style in self.styles.items() if style.mark == ",")
-        return frozenset([*self.categories, *self.dates, *with_commas])
+        return frozenset([*self.categories, *self.dates, *self.texts, *with_commas])
 
     @cached_property
     def exported_as_text(self) -> frozenset[int]:
@@ -90,8 +126,8 @@ class Schema:
 
     @cached_property
     def kept(self) -> list[int]:
-        """The columns that are not left out."""
-        return [column for column in range(self.n_columns) if column not in self.left_out]
+        """The columns of the input that are not left out."""
+        return [column for column in range(self.n_inputs) if column not in self.left_out]
 
     @cached_property
     def numbers(self) -> Array:
@@ -111,9 +147,13 @@ class Schema:
         dates = {i: each.spanning(values[weights > 0, i]) for i, each in self.dates.items()}
         return replace(self, dates=dates)
 
+    def input_name(self, column: int) -> str:
+        """Of a column of the user's table."""
+        return self.names[column] if self.names else f"x[{column}]"
+
     def name(self, column: int) -> str:
         """What rules call a column."""
-        return self.names[column] if self.names else f"x[{column}]"
+        return self._text_names.get(column) or self.input_name(column)
 
     @property
     def all_names(self) -> list[str]:
@@ -122,6 +162,7 @@ class Schema:
 
     def label(self, column: int) -> str:
         """What messages call a column."""
+        column = int(self.owners[column]) if self.texts else column
         return f"column {self.names[column]!r}" if self.names else f"column {column}"
 
     def find(self, columns: Sequence[int | str], argument: str) -> list[int]:
@@ -135,9 +176,9 @@ class Schema:
         indices = dict(zip(names, find_columns(self.names or (), names, argument), strict=True))
         for column in columns:
             whole = isinstance(column, Integral) and not isinstance(column, bool)
-            if not isinstance(column, str) and not (whole and 0 <= column < self.n_columns):
+            if not isinstance(column, str) and not (whole and 0 <= column < self.n_inputs):
                 raise ValueError(
-                    f"{argument} holds {column!r}, but the columns are 0 to {self.n_columns - 1}."
+                    f"{argument} holds {column!r}, but the columns are 0 to {self.n_inputs - 1}."
                 )
         return [indices[column] if isinstance(column, str) else int(column) for column in columns]
 
@@ -148,5 +189,6 @@ class Schema:
             "dates": self.dates,
             "left_out": self.left_out,
         }
-        types = {"numbers": self.numbers.tolist(), **others}
-        return {kind: [self.name(i) for i in sorted(columns)] for kind, columns in types.items()}
+        types = {"numbers": set(self.numbers.tolist()) - set(self._text_names), **others}
+        types |= {"text": self.texts} if self.texts else {}
+        return {kind: list(map(self.input_name, sorted(own))) for kind, own in types.items()}

@@ -24,6 +24,7 @@ class InputRules:
     date_format: Any
     schema: Schema | None = None  # of an earlier fit that this one continues
     max_rows: int = MAX_ROWS
+    text_features: Any = ()
     is_linear: bool = False
     keeps_sparse: bool = False
     # A classifier's factor for each class of one column of the target, given the target, the
@@ -55,9 +56,10 @@ class Source:
         if rules.schema:
             values = read_like(self.X, rules.schema, rules.estimator_name, rules.date_format)
             return values, rules.schema
+        settings = rules.categorical_features, rules.date_format
         if rules.is_linear:
-            return read_floats(self.X, rules.categorical_features, rules.date_format)
-        return read_training(self.X, rules.categorical_features, rules.date_format, rules.max_rows)
+            return read_floats(self.X, *settings, rules.text_features)
+        return read_training(self.X, *settings, rules.max_rows, rules.text_features)
 
     def read(self, rules: InputRules) -> TrainingData:
         """A classifier's targets become indices among its classes."""

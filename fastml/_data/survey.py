@@ -45,6 +45,7 @@ class Survey:
     strays: tuple[str, ...] = ()  # the few words among them, which count as missing
     note: str = ""  # which says so
     refusal: str = ""  # if they are numbers or dates that no one reading fits
+    is_text: bool = False  # they are free text, which the model is to read
 
     def __add__(self, other: "Survey") -> "Survey":
         if self.is_blank != other.is_blank:
@@ -72,6 +73,7 @@ class Survey:
             tuple(sorted({*self.strays, *other.strays})),
             self.note or other.note,
             self.refusal or other.refusal,
+            self.is_text or other.is_text,
         )
 
 
@@ -256,6 +258,8 @@ def settle(
         if found.strays and (found.style or calendars):
             warn(found.note)
             strays[column] = found.strays
+        if found.is_text:
+            continue
         if found.style:
             if found.style != _PLAIN.style:
                 styles[column] = found.style

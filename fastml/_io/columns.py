@@ -5,12 +5,15 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fastml._core.phrases import ARGUMENT
+from fastml._core.types import Array
 from fastml._data.categories import MAX_CATEGORIES, words_of
 from fastml._data.dates import Calendar, on_clock_of
 from fastml._data.numerals import Style
 from fastml._data.schema import Schema
+from fastml._data.text import Terms, TextReader
 from fastml._io.archive import RefusedError
 from fastml._io.checks import require
 
@@ -40,7 +43,31 @@ def schema_entries(schema: Schema) -> dict[str, Any]:
         "ordered": sorted(schema.ordered),
         "strays": list(schema.strays.items()),
         "variants": list(schema.variants.items()),
+        "texts": [
+            [column, text.n_scores, text.terms.words.to_pylist(), text.tested.tolist()]
+            for column, text in schema.texts.items()
+        ],
     }
+
+
+def schema_arrays(schema: Schema) -> dict[str, Array]:
+    """The rest of it."""
+    arrays = {}
+    for column, text in schema.texts.items():
+        arrays[f"text{column}/pairs"] = text.terms.pairs.astype(np.float64)
+        arrays[f"text{column}/weights"] = text.weights.ravel()
+    return arrays
+
+
+def _take_text(entry: list[Any], arrays: dict[str, Array]) -> TextReader:
+    column, n_scores, words, tested = entry
+    pairs, weights = arrays.pop(f"text{column}/pairs"), arrays.pop(f"text{column}/weights")
+    require(all(type(word) is str for word in words) and type(n_scores) is int, "texts")
+    require((pairs >= 0) & (pairs < len(words) ** 2), "texts")
+    terms = Terms(pa.array(words, pa.large_string()), pairs.astype(np.int64))
+    require(0 < len(weights) == len(terms) * n_scores and np.isfinite(weights).all(), "texts")
+    require(all(type(term) is int and 0 <= term < len(terms) for term in tested), "texts")
+    return TextReader(terms, weights.reshape(-1, n_scores), np.array(tested, np.int64))
 
 
 def _labels(labels: Any, n_columns: int) -> tuple[str, ...] | None:
@@ -74,8 +101,9 @@ def _calendar(fields: Any) -> Calendar:
     return calendar
 
 
-def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
-    """The inverse of `schema_entries`, for a file that may hold anything."""
+def read_schema(document: dict[str, Any], arrays: dict[str, Array], max_bytes: int) -> Schema:
+    """The inverse of `schema_entries`, for a file that may hold anything. It takes its own arrays
+    out of the others."""
     n_columns = document["n_columns"]
     require(type(n_columns) is int and 0 < n_columns < 2**31, "columns")
     limit = max_bytes // _COLUMN_BYTES
@@ -84,10 +112,13 @@ def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
             f"The model has {n_columns:,} columns, and the limit is {limit:,}. "
             f"If you trust it, raise {ARGUMENT.max_bytes}=."
         )
+    texts = {entry[0]: _take_text(entry, arrays) for entry in document.get("texts", [])}
+    n_inputs = n_columns - sum(text.n_scores + len(text.tested) - 1 for text in texts.values())
+    require(list(texts) == sorted(texts), "texts")
     schema = Schema(
         n_columns=n_columns,
-        names=_labels(document["names"], n_columns),
-        tags=_labels(document["tags"], n_columns),
+        names=_labels(document["names"], n_inputs),
+        tags=_labels(document["tags"], n_inputs),
         categories=dict(document["categories"]),
         styles={column: _style(fields) for column, fields in document["styles"]},
         dates={column: _calendar(fields) for column, fields in document["dates"]},
@@ -97,13 +128,14 @@ def read_schema(document: dict[str, Any], max_bytes: int) -> Schema:
         ordered=frozenset(document["ordered"]),
         strays=_words_by_column(document.get("strays", []), n_columns),
         variants=_words_by_column(document.get("variants", []), n_columns),
+        texts=texts,
     )
     require(all(type(mark) is str for mark in schema.missing_marks), "marks of missing values")
     require(all(schema.categories.get(column) for column in schema.ordered), "ordered columns")
-    typed = [*schema.categories, *schema.styles, *schema.dates, *schema.left_out]
+    typed = [*schema.categories, *schema.styles, *schema.dates, *schema.left_out, *texts]
     require(len(set(typed)) == len(typed), "columns")
     for column in [*typed, *schema.incomplete, *schema.ordered]:
-        require(type(column) is int and 0 <= column < n_columns, "columns")
+        require(type(column) is int and 0 <= column < n_inputs, "columns")
     for words in schema.categories.values():
         require(type(words) is list and len(words) <= MAX_CATEGORIES, "categories")
         require(all(isinstance(word, str | int | float) for word in words_of(words)), "categories")

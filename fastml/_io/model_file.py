@@ -17,7 +17,7 @@ from fastml._data.target_columns import label_array
 from fastml._io import archive
 from fastml._io.archive import SUM_PARTS, tree_parts
 from fastml._io.checks import check_found, check_trees, require
-from fastml._io.columns import read_schema, schema_entries
+from fastml._io.columns import read_schema, schema_arrays, schema_entries
 from fastml._trees.trees import Trees, Values
 from fastml.kernels.splits.records import CANDIDATE, THRESHOLD, Sums
 
@@ -126,7 +126,7 @@ def _contents(saved: Saved) -> Contents:
         document |= {"target_columns": list(saved.target.names), "target_classes": labels}
     elif labels:
         document |= labels[0]
-    arrays = dict(saved.vectors)
+    arrays = saved.vectors | schema_arrays(saved.schema)
     if saved.trees is not None:
         document["found"] = saved.found[["kind", "first", "second"]].tolist()
         document["n_outputs"] = saved.trees.n_outputs
@@ -186,7 +186,8 @@ def _parse(document: dict[str, Any], arrays: dict[str, Array], max_bytes: int) -
     require([array.ndim == 1 for array in arrays.values()], "shapes")
     require(isinstance(document["target"], str | None), "names")
     settings = {name: _setting(value) for name, value in document["settings"].items()}
-    schema = read_schema(document, max_bytes)
+    arrays = dict(arrays)
+    schema = read_schema(document, arrays, max_bytes)
     saved = Saved(document["model"], settings, schema, _read_target(document), document["target"])
     saved.numbers = dict(document["numbers"])
     saved.vectors = dict(arrays)

@@ -9,6 +9,7 @@ import numpy as np
 from fastml._base.capabilities import must
 from fastml._base.predictor import Predictor, fit_to
 from fastml._base.settings import settings
+from fastml._base.texts import TextSettings, with_texts_read
 from fastml._core import threads
 from fastml._core.peers import with_hints
 from fastml._core.settings import flag, read_level, real_number, whole_number
@@ -16,8 +17,10 @@ from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.counts import are_counts
+from fastml._data.folds import read_folds
 from fastml._data.labelled import Labelled
-from fastml._data.source import Source
+from fastml._data.offset import Offset
+from fastml._data.source import Source, TrainingData
 from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._linear.effective_rows import support_of
@@ -64,7 +67,7 @@ def _equations_in(model: Model) -> tuple[Equation, ...]:
     return model.part.each
 
 
-class BaseLinear(TermSettings, Predictor):
+class BaseLinear(TextSettings, TermSettings, Predictor):
     """An equation for each output.
 
     Attributes
@@ -79,6 +82,7 @@ class BaseLinear(TermSettings, Predictor):
     """
 
     l2: float
+    offset: Any
     fit_intercept: bool
     max_iter: int
     coef_: Any
@@ -104,6 +108,19 @@ class BaseLinear(TermSettings, Predictor):
             The fitted model.
         """
         return fit_to(self, Source(X, y, sample_weight, clusters))
+
+    def _read_with_texts(self, source: Source, loss: Loss | None = None) -> TrainingData:
+        """`loss` is that of a regressor."""
+        data = self._read_training(source)
+        if not data.schema.corpora:
+            return data
+        if loss:
+            loss.check(data.rows.targets.ravel())
+        offset = Offset.read(self.offset, getattr(self, "exposure", None), data.schema)
+        rows = replace(data.rows, values=np.asarray(data.rows.values))
+        grouped = data._replace(rows=read_folds(rows, source.groups, None)[0])
+        read = with_texts_read(grouped, bool(loss and loss.has_log_link), offset, self._n_threads)
+        return read._replace(rows=replace(rows, values=read.rows.values))
 
     def _fit_likelihood(
         self, rows: Labelled, plan: TermPlan, family: Family, clusters: Array | None

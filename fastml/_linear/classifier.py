@@ -71,7 +71,7 @@ class LinearClassifier(TableSettings, ClassSettings, OddsClassifier, BaseLinear)
     n_jobs: int | None = None
 
     def _fit(self, source: Source) -> None:
-        rows, schema, target = self._read_training(source)
+        rows, schema, target = self._read_with_texts(source)
         self._keep_target(target)
         if self.n_classes_ > _MANY_CLASSES and len(rows) < _ROWS_PER_CLASS * self.n_classes_:
             raise ValueError(

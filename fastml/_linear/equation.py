@@ -224,7 +224,7 @@ class Equation:
         spreads = np.zeros(self.schema.n_columns)
         for column in np.unique(self.terms.columns):
             spreads[column] = lengths(self._part_of(column))
-        return spreads / (spreads.sum() or 1)
+        return self.schema.by_input(spreads) / (spreads.sum() or 1)
 
     def scores(self, rows: Labelled, unit: float, n_threads: int) -> list[Summary]:
         """The second pass of `Inference.robust_errors`, or nothing if the rows fit exactly."""

@@ -170,7 +170,7 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, IntervalRegre
 
     def _fit(self, source: Source) -> None:
         descent, loss = self._settings(), self._choose_loss()
-        rows, schema, target = self._read_training(source)
+        rows, schema, target = self._read_with_texts(source, loss)
         self._keep_target(target)
         offset = Offset.read(self.offset, self.exposure, schema)
         groups = read_clusters(source, len(rows))
@@ -234,7 +234,9 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, IntervalRegre
                 "calibration. Use fit, or fastml.dask.fit."
             )
         if not self.__sklearn_is_fitted__():
-            rows, schema, target = self._read_training(source)
+            if self.text_features:
+                raise ValueError("Free text needs all the rows at once. Start with fit.")
+            rows, schema, target = self._read_training(source, text_features=())
             self._keep_target(target)
             tallies = [Tally.of(own, schema, n_threads) for own in rows.by_target()]
             self._keep_tallies(tallies, schema)

@@ -19,7 +19,7 @@ _MOST_BITS = 2**25  # columns x groups
 
 
 def _signs(setting: Any, schema: Schema) -> Array:
-    signs = np.zeros(schema.n_columns, np.int64)
+    signs = np.zeros(schema.n_inputs, np.int64)
     if setting is None:
         return signs
     if hasattr(setting, "to_dict"):
@@ -29,19 +29,21 @@ def _signs(setting: Any, schema: Schema) -> Array:
     if isinstance(setting, Mapping):
         columns = schema.find(list(setting), "monotonic_cst")
         wanted = list(setting.values())
-    elif np.shape(setting) == (schema.n_columns,):
-        columns = list(range(schema.n_columns))
+    elif np.shape(setting) == (schema.n_inputs,):
+        columns = list(range(schema.n_inputs))
         wanted = list(setting)
     else:
         raise ValueError(
             "monotonic_cst must be a dict by column, or have one entry for each of the "
-            f"{schema.n_columns} columns, not {setting!r}."
+            f"{schema.n_inputs} columns, not {setting!r}."
         )
     for column, sign in zip(columns, wanted, strict=True):
         if sign not in (-1, 0, 1):
             raise ValueError(
                 f"monotonic_cst for {schema.label(column)} must be -1, 0 or 1, not {sign!r}."
             )
+        if sign and column in schema.texts:
+            raise ValueError(f"monotonic_cst names {schema.label(column)}, which is free text.")
         if sign and column in schema.unordered:
             raise ValueError(
                 f"monotonic_cst names {schema.label(column)}, whose categories have no order. "
@@ -62,7 +64,7 @@ def _refuse_many(n_groups: int, n_columns: int) -> None:
 
 def _groups(setting: Any, schema: Schema) -> list[Any]:
     """As in scikit-learn, the columns that are in no group make one more."""
-    columns = range(schema.n_columns)
+    columns = range(schema.n_inputs)
     if not isinstance(setting, str):
         listed = listed_columns("interaction_cst", setting, fewest=0)
         groups = [schema.find(group, "interaction_cst") for group in listed]
@@ -90,11 +92,14 @@ class Constraints:
     @classmethod
     def read(cls, monotonic_cst: Any, interaction_cst: Any, schema: Schema) -> "Constraints | None":
         """From the arguments of those names; or None, if they ask for nothing."""
+        if monotonic_cst is None and interaction_cst is None:
+            return None
         signs = _signs(monotonic_cst, schema)
         groups = _groups(interaction_cst, schema)
-        bits = np.zeros((schema.n_columns, -(-len(groups) // 64)), np.int64)
+        bits = np.zeros((schema.n_inputs, -(-len(groups) // 64)), np.int64)
         for number, group in enumerate(groups):
             bits[group, number // 64] |= np.int64(1) << number % 64
+        signs, bits = signs[schema.owners], bits[schema.owners]
         return cls(signs, bits) if signs.any() or groups else None
 
     def _members(self, candidates: Array, sums: Sums) -> tuple[Array, Array, Array]:

@@ -1,6 +1,6 @@
 """What `explain` returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,9 @@ class Explanation:
         comparison holds. A grid of an additive model has none, and so has NaN.
     output_names : list
         The classes or quantiles, or None if the model has one output.
+    words : dict
+        For each column of free text, by its position: each row's most telling words. Its `data` are
+        the text's score.
 
     Examples
     --------
@@ -46,6 +49,7 @@ class Explanation:
     _schema: Schema = field(repr=False)
     _truths: frozenset[int] = field(default=frozenset(), repr=False)  # the comparisons
     _grids: dict[int, tuple[int, ...]] = field(default_factory=dict, repr=False)  # their columns
+    words: dict[int, list[list[str]]] = field(default_factory=dict, repr=False)
 
     def to_shap(self) -> Any:
         """Convert it for the plots of the `shap` library, which must be installed.
@@ -72,6 +76,28 @@ class Explanation:
             feature_names=self.feature_names,
             output_names=self.output_names and list(map(str, self.output_names)),
         )
+
+
+def with_words(
+    explained: Explanation, keeps_tests: bool, words: dict[int, list[list[str]]]
+) -> Explanation:
+    """What comes from a text counts for its column, unless it is a tested term that is kept."""
+    schema = explained._schema
+    if not schema.texts:
+        return explained
+    tests = schema.word_tests if keeps_tests else frozenset()
+    folded = [i for i in range(schema.n_inputs, schema.n_columns) if i not in tests]
+    for feature in folded:
+        explained.values[:, schema.owners[feature]] += explained.values[:, feature]
+    kept = np.delete(np.arange(len(explained.feature_names)), folded).tolist()
+    names = [
+        schema.input_name(i) if i in schema.texts else explained.feature_names[i] for i in kept
+    ]
+    truths = frozenset(new for new, old in enumerate(kept) if old in explained._truths | tests)
+    values, data = explained.values[:, kept], explained.data[:, kept]
+    return replace(
+        explained, values=values, data=data, feature_names=names, _truths=truths, words=words
+    )
 
 
 def type_of(explanation: Explanation, feature: int) -> str:
@@ -108,6 +134,9 @@ def reason_for(explanation: Explanation, row: int, feature: int) -> str:
     """A feature's name, with what one row holds there."""
     if feature in explanation._grids:
         return " and ".join(reason_for(explanation, row, i) for i in explanation._grids[feature])
+    if feature in explanation.words:
+        quoted = ", ".join(f'"{word}"' for word in explanation.words[feature][row])
+        return f"{explanation.feature_names[feature]} has {quoted or 'no known word'}"
     joint = " is " if feature in explanation._truths else " = "
     word = word_for(explanation, feature, explanation.data[row, feature])
     return explanation.feature_names[feature] + joint + word

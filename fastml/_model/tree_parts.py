@@ -109,7 +109,7 @@ class TreeSum(Part):
         for (kind, first, second), share in self._gain_shares():
             columns, parts = credits_of(kind, first, second, self.trees.sums)
             shares[columns] += share * parts
-        return shares
+        return schema.by_input(shares)
 
     def gains_by_test(self, schema: Schema) -> dict[str, float]:
         """The share of each column, pair and sum in use, largest first."""

@@ -56,7 +56,7 @@ def _resolve(argument: str, lists: list[list[int | str]], schema: Schema) -> lis
             twice = next(column for column in columns if columns.count(column) > 1)
             raise ValueError(f"{argument}[{number}] lists {schema.label(twice)} twice.")
         for column in columns:
-            if column in schema.categories or column in schema.left_out:
+            if column in schema.categories or column in schema.left_out or column in schema.texts:
                 raise ValueError(
                     f"{argument}[{number}] lists {schema.label(column)}, which holds text or "
                     "categories. Only columns of numbers can be compared or averaged."

@@ -61,6 +61,8 @@ def condition(trees: Trees, node: int, schema: Schema) -> tuple[str, int, int]:
     cut = kind_of(code).cut
     if code == ENCODING:
         text = f"score({text})"
+    if code == COLUMN and first in schema.word_tests:
+        return text, left + 1, left
     if cut == SUBSET:
         subset, is_left = _subset(trees, node, schema)
         text += f" in {subset}"

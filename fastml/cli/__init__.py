@@ -28,6 +28,7 @@ _FORECASTING = "absent", "every", "series", "holidays", "future"
 _ARGUMENTS = *_READING, *_FORECASTING, "alpha", "positive", "max_bytes", "date_format"
 _FLAGS = {name: "--" + name.replace("_", "-") for name in _ARGUMENTS}
 _FLAGS["categorical_features"] = "--categorical"
+_FLAGS["text_features"] = "--text"
 _FLAGS["header"] = "--header or --no-header"
 
 _FILE = click.Path(exists=True, dir_okay=False)
@@ -218,6 +219,7 @@ def regress(**options: Any) -> None:
 @click.option("--columns", metavar="PATTERNS", help="Use only these columns.")
 @click.option("--ignore", metavar="PATTERNS", help="Leave these columns out.")
 @click.option("--categorical", metavar="PATTERNS", help="Read these columns as categories.")
+@click.option("--text", metavar="PATTERNS", help="Read only these as free text; '' for none.")
 @_DATE_FORMAT
 @click.option(
     "--group",

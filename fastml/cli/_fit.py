@@ -7,7 +7,7 @@ from click import echo
 
 import fastml
 from fastml._base.capabilities import can
-from fastml._base.predictor import check_rows, name_target
+from fastml._base.predictor import check_rows, model_of, name_target
 from fastml._core.names import printable
 from fastml._core.phrases import counting_rows
 from fastml._core.types import Array
@@ -145,7 +145,7 @@ def fit(
     if "verbose" in vars(estimator):
         estimator.verbose = False
     estimator.save(out)
-    report["column_types"] = X.schema.types()
+    report["column_types"] = model_of(estimator).schema.types()
     say(column_types(report["column_types"]))
     say(f"Saved to {out}: {model}, fitted on all {n_rows:,} rows and {len(names):,} column(s)")
     if options["as_json"]:

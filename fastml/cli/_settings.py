@@ -95,6 +95,8 @@ def asked(names: list[str], options: dict[str, Any]) -> dict[str, Any]:
     if options["categorical"]:
         patterns = options["categorical"]
         settings["categorical_features"] = picked_columns(names, patterns, "--categorical")
+    if options["text"] is not None:
+        settings["text_features"] = picked_columns(names, options["text"], "--text")
     if options["linear"]:
         settings["linear"] = True
     if options["intervals"]:

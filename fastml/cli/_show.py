@@ -99,7 +99,7 @@ def show(
     """Print a model's rules, importances, card or equation, and draw them if asked."""
     fitted = model_of(model)
     target = fitted.target
-    names = fitted.schema.all_names
+    names = list(map(fitted.schema.input_name, range(fitted.schema.n_inputs)))
     report: dict[str, Any] = {
         "model": type(model).__name__,
         "target": list(target.names) or fitted.target_name,

@@ -235,13 +235,19 @@ class Partitions:
 
     def _settle(self, rules: InputRules) -> Schema:
         """The columns' types, as all the partitions together show them."""
-        settings = rules.categorical_features, rules.date_format, MAX_ROWS, rules.is_linear
+        types = rules.categorical_features, rules.date_format
+        settings = *types, MAX_ROWS, rules.is_linear, rules.text_features
 
         def vocabularies(columns: list[int]) -> list[Vocabulary]:
             return self.add_up(_vocabularies, self.filled, settings, columns) if columns else []
 
         plain, named, formats = self.each(_asked, self.filled[:1], settings)[0]
         surveys = self.add_up(_surveys, self.filled, settings)
+        for column in (column for column, found in enumerate(surveys) if found.is_text):
+            raise ValueError(
+                f"{plain.label(column)} is free text, which is not available on Dask. Leave it "
+                "out, or set text_features=[] to read it as categories."
+            )
         return settle(plain, surveys, named, formats, vocabularies)
 
     def read(self, rules: InputRules) -> TrainingData:

@@ -84,6 +84,12 @@ def pairs(name):
     return any("x[0]" in test and "x[1]" in test for test in tests)
 
 
+def text(name):
+    notes = [f"{'high' if each > 0 else 'low'} signal in row {n}" for n, each in enumerate(SIGNAL)]
+    model = make(name, text_features=["note"]).fit({"note": notes}, target(name))
+    return model.score({"note": notes}, target(name)) > 0.5
+
+
 def keeps_sparse(name):
     """The others take one too, and make it dense."""
     model = make(name).fit(sparse.csr_array(X), target(name))
