@@ -47,6 +47,7 @@ CAPABILITIES = {
     "points": Capability("give whole points", "Scorecard"),
     "importances": Capability("rank its tests by their gain", _TREES),
     "summary": Capability("give standard errors", "Linear"),
+    "drift": Capability("tell how a table has drifted", f"{_TREES} Additive Scorecard Linear"),
     "export": Capability(
         "be exported to SQL or ONNX",
         f"{_TREES} Additive Scorecard Linear",

@@ -5,16 +5,20 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from sklearn.utils import Tags
 
 from fastml._base.capabilities import can, must
 from fastml._base.classes import class_factors, class_weight_of
+from fastml._base.drift import FEWEST_CHECKED, drift_table, warn_if_broken, with_blanks
 from fastml._base.estimator import Estimator
+from fastml._base.reference import MOST_COLUMNS, Sample, Summary
 from fastml._core.atomic import FilePath
 from fastml._core.peers import with_hints
 from fastml._core.settings import one_of, read_level
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
+from fastml._core.warn import quietly
 from fastml._data.inputs import Checked, dense, read_like, strongest_terms
 from fastml._data.schema import Schema
 from fastml._data.source import InputRules, Source, TrainingData
@@ -51,6 +55,7 @@ class Predictor(Estimator):
     _fit: Callable[..., None]  # given a `Source`, on a draft
     _fitted: Model
     _target: Target
+    _reference: Sample | Summary | None = None
     _calibrate: Callable[..., None]  # these two are of a model that `_wants_intervals`
     _calibrate_on_folds: Callable[..., None]
 
@@ -94,7 +99,24 @@ class Predictor(Estimator):
         return replace(rules, **fields)
 
     def _read_training(self, source: Source, **rules: Any) -> TrainingData:
-        return source.read(self._input_rules(**rules))
+        return self._remember(source.read(self._input_rules(**rules)))
+
+    def _remember(self, data: TrainingData) -> TrainingData:
+        """Set some of the rows aside, once any texts in them are read."""
+        is_kept = data.schema.n_columns <= MOST_COLUMNS and not data.schema.corpora
+        self._reference = Sample(data.rows, data.schema) if is_kept else None
+        return data
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if self._reference and self.__sklearn_is_fitted__():
+            return state | {"_reference": Summary.of(self._reference, self._model)}
+        return state
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__ = self.__dict__.copy()
+        return twin
 
     def _keep_target(self, target: Target) -> None:
         if target.is_several:
@@ -116,6 +138,9 @@ class Predictor(Estimator):
 
     def _read(self, X: Any) -> Any:
         values = read_like(X, self._schema, type(self).__name__, self.date_format)
+        is_batch = isinstance(values, np.ndarray) and len(values) >= FEWEST_CHECKED
+        if is_batch and self._reference and not isinstance(X, Checked):
+            warn_if_broken(values, self._reference.columns, self._schema)
         if self._reads_floats:
             return dense(values).astype(np.float64, copy=False)
         return dense(values) if isinstance(values, Sparse) and not can(self, "sparse") else values
@@ -136,6 +161,8 @@ class Predictor(Estimator):
     def _as_saved(self, name: str, settings: dict[str, Any]) -> Saved:
         saved = self._model.as_saved(name, settings)
         self._write_extras(saved)
+        if self._reference:
+            Summary.of(self._reference, self._model).write(saved)
         return saved
 
     def _take_saved(self, saved: Saved) -> None:
@@ -143,6 +170,7 @@ class Predictor(Estimator):
         self._keep_target(saved.target)
         self._keep(Model.read(saved, self._part_class))
         self._read_extras(saved)
+        self._reference = Summary.read(saved, self._model)
 
     @on_fitted
     def predict(self, X: Any) -> Array:
@@ -192,6 +220,38 @@ class Predictor(Estimator):
         question = Question(table, self._schema, by, background, verbose, self._n_threads)
         explained = self._model.explain(question)
         return with_words(explained, by != "column", strongest_terms(X, self._schema, _N_TERMS))
+
+    @on_fitted
+    def drift(self, X: Any) -> pa.Table:
+        """Compare a table with the training rows, through a small summary that the model keeps.
+
+        Returns
+        -------
+        pyarrow.Table
+            A row for each `column`, and then for the prediction. `psi` is the population stability
+            index, of which under 0.1 is usually taken as little change, and over 0.25 as much. The
+            others are shares of the cells: `missing`, with `missing_in_training`; `unknown`, for
+            categories and texts; and `out_of_range`, for numbers and dates.
+        """
+        must(self, "drift")
+        if self._reference is None:
+            raise ValueError(
+                "This model has no summary of its training rows. There is none in a file from "
+                f"fastml 0.3 or before, after partial_fit, or for over {MOST_COLUMNS:,} columns."
+            )
+        model, schema = self._model, self._schema
+        with quietly():
+            table = with_missing = self._read(X)
+            if schema.categories:
+                with_missing = read_like(X, with_blanks(schema), "", self.date_format)
+        if not len(table):
+            raise ValueError("X has no rows.")
+        scores = None
+        if before := self._reference.scores(model):
+            outputs = model.link.outputs
+            names = [f"prediction_{each}" for each in outputs] if outputs else ["prediction"]
+            scores = names, model.scores(table, self._n_threads), before
+        return drift_table(table, with_missing, schema, self._reference.columns, scores)
 
     def _check_export(self, level: Any) -> float | None:
         must(self, "export")

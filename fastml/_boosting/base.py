@@ -84,7 +84,9 @@ class BoostedEstimator(TextSettings, Ensemble):
         has_log_link = not data.target.has_classes and self._choose_loss().has_log_link
         if has_log_link:
             Parameters(self._choose_loss(), offset).check_rows(data.rows)
-        return with_texts_read(data, has_log_link, offset, self._n_threads), splitter
+        return self._remember(
+            with_texts_read(data, has_log_link, offset, self._n_threads)
+        ), splitter
 
     def _start(self, schema: Schema, target: Target) -> list[Trees]:
         earlier = super()._start(schema, target)

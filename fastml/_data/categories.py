@@ -29,7 +29,7 @@ TRUTHS = {"false": 0, "true": 1}
 _IDENTIFYING = 0.9  # distinct words to a row, past which a column only names its rows
 _FEW_WORDS = 50  # which are never taken for that
 _RARE_SPELLING = 0.05  # of the rows of the usual one
-_FEW_KNOWN = 0.2  # the share of a column's filled cells, up to which a warning says so
+FEW_KNOWN = 0.2  # the share of a column's filled cells, up to which a warning says so
 
 
 def as_number(word: str) -> int | float | None:
@@ -337,7 +337,7 @@ class CodeBook:
 
     def _warn_of_strangers(self, column: Words, has_no_code: Array) -> None:
         n_known = np.count_nonzero(~has_no_code)
-        if n_known > _FEW_KNOWN * len(column):
+        if n_known > FEW_KNOWN * len(column):
             return
         indices, counts = np.unique(column.cells[has_no_code], return_counts=True)
         strangers = {
@@ -345,7 +345,7 @@ class CodeBook:
             for index, count in zip(indices.tolist(), counts.tolist(), strict=True)
             if index >= 0 and not _means_missing(column.words[index], column.notation.missing)
         }
-        if not strangers or n_known > _FEW_KNOWN * (n_known + sum(strangers.values())):
+        if not strangers or n_known > FEW_KNOWN * (n_known + sum(strangers.values())):
             return
         how_many, outcome = ("few", "most of it") if n_known else ("none", "it")
         warn(

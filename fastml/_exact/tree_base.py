@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state
 
+from fastml._base.reference import Summary
 from fastml._base.settings import RunSettings, SplitSettings, TableSettings
 from fastml._base.trees import TreeEstimator
 from fastml._core.scales import tame_weights
@@ -76,6 +77,13 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, LookaheadSettings, Tre
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         return {**state, "_grower": None} if "_grower" in state else state
+
+    def __copy__(self) -> Self:
+        """Two trees cannot deepen from one grower."""
+        twin = super().__copy__()
+        if "_grower" in vars(twin):
+            twin._grower = None
+        return twin
 
     @property
     def _expands_counts(self) -> bool:
@@ -249,6 +257,8 @@ class BaseTree(RunSettings, TableSettings, SplitSettings, LookaheadSettings, Tre
         """
         self._require_fit()
         self._grower = None
+        if self._reference:
+            self._reference = Summary.of(self._reference, self._model)
         return self
 
     @classmethod

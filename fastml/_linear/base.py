@@ -120,7 +120,7 @@ class BaseLinear(TextSettings, TermSettings, Predictor):
         rows = replace(data.rows, values=np.asarray(data.rows.values))
         grouped = data._replace(rows=read_folds(rows, source.groups, None)[0])
         read = with_texts_read(grouped, bool(loss and loss.has_log_link), offset, self._n_threads)
-        return read._replace(rows=replace(rows, values=read.rows.values))
+        return self._remember(read._replace(rows=replace(rows, values=read.rows.values)))
 
     def _fit_likelihood(
         self, rows: Labelled, plan: TermPlan, family: Family, clusters: Array | None

@@ -222,6 +222,7 @@ class LinearRegressor(TableSettings, LinkSettings, LinearSettings, IntervalRegre
         """
         with self._draft() as draft:
             draft._add_rows(Source(X, y, sample_weight))
+            draft._reference = None  # which would be of the last rows alone
         return self
 
     def _add_rows(self, source: Source) -> None:

@@ -424,6 +424,25 @@ def threshold(**options: Any) -> None:
 
 @_commands.command(cls=_Command)
 @_MODEL
+@click.argument("file", type=_TABLE)
+@_DATE_FORMAT
+@_JSON
+@_MAX_BYTES
+@_file_options
+def drift(**options: Any) -> None:
+    """Compare a file's columns, and the predictions for it, with those of training.
+
+    \b
+    Example:
+      fastml drift rain.fastml today.csv
+    """
+    from fastml.cli import _drift
+
+    _drift.drift(**options)
+
+
+@_commands.command(cls=_Command)
+@_MODEL
 @click.option("--plot", type=_OUTPUT, help="Draw it to a .png, .svg or .pdf file instead.")
 @click.option("--depth", type=click.IntRange(0), help="Of a tree: by default all, or 3 in a plot.")
 @click.option("--importances", is_flag=True, help="Of a tree: these instead of its rules.")

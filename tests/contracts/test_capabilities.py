@@ -136,6 +136,11 @@ def summary(name):
     return fitted(name).summary().coefficients[0] > 0
 
 
+def drift(name):
+    found = fitted(name).drift(X + np.eye(12)[3])
+    return found["psi"].to_numpy().argmax() == 3 and len(found) > 12
+
+
 def export(name):
     model = fitted(name)
     model.to_onnx("model.onnx")

@@ -1,0 +1,150 @@
+"""Compares a table with the training rows: in full on request, and always for plain faults."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import bdtr
+
+from fastml._core.types import Array
+from fastml._core.warn import warn
+from fastml._data.categories import FEW_KNOWN, with_blank, words_of
+from fastml._data.inputs import dense
+from fastml._data.schema import Schema
+from fastml._model.profile import MISSING, N_EDGES, Profile
+
+FEWEST_CHECKED = 30  # rows
+_MOST_CHECKED = 256
+_BLOCK_CELLS = 2**20
+_BY_CHANCE = 1e-4  # that a category is so rare in a sound batch
+_NEARLY_ALL = 0.99
+_FAR_FACTOR, _NEAR_FACTOR = 8.0, 1.5  # by which a column's size and its spread both change
+_COMMON = 0.05  # of the rows, for a category
+_FEW_UNKNOWN = 0.03
+
+
+def with_blanks(schema: Schema) -> Schema:
+    """One that reads a missing category as code 0, and so tells it from an unknown one."""
+    categories = {i: with_blank(words_of(own), True) for i, own in schema.categories.items()}
+    return replace(schema, categories=categories)
+
+
+def _blank_share(profile: Profile, column: int, schema: Schema) -> float:
+    """Of a column of categories in training."""
+    is_blank = profile.edges[column] == schema.blank_codes[column]
+    return float(profile.shares[column, :N_EDGES] @ is_blank)
+
+
+def _counted(table: Any, profile: Profile) -> tuple[Array, Array]:
+    """Each column's rows by bin, and those beyond its range."""
+    counts, n_outside = np.zeros(profile.counts.shape), np.zeros(len(profile.edges))
+    height = 1 + _BLOCK_CELLS // len(profile.edges)
+    for top in range(0, len(table), height):
+        values = dense(table[top : top + height]).astype(np.float64)
+        counts += profile.count(values)
+        n_outside += profile.outside(values).sum(axis=0)
+    return counts, n_outside
+
+
+def _report(names: list[str], table: Any, profile: Profile) -> list[dict[str, Any]]:
+    counts, n_outside = _counted(table, profile)
+    figures = {
+        "psi": profile.stability(counts),
+        "missing": counts[:, MISSING] / len(table),
+        "missing_in_training": profile.shares[:, MISSING],
+        "unknown": np.zeros(len(counts)),
+        "out_of_range": n_outside / len(table),
+    }
+    return [
+        {"column": name} | {key: float(own[index]) for key, own in figures.items()}
+        for index, name in enumerate(names)
+    ]
+
+
+def drift_table(
+    table: Any,
+    with_missing: Any,
+    schema: Schema,
+    columns: Profile,
+    scores: tuple[list[str], Array, Profile] | None,
+) -> pa.Table:
+    """`with_missing` is the same table as `with_blanks` reads it. `scores` are the names of the
+    predictions, the rows' scores and those of training."""
+    rows = _report(list(map(schema.input_name, range(schema.n_inputs))), table, columns)
+    for column in schema.categories:
+        codes, own = with_missing[:, column], rows[column]
+        own |= {"out_of_range": 0.0, "unknown": float(np.mean(codes != codes))}
+        own["missing"] = float(np.mean(codes == 0))
+        own["missing_in_training"] += _blank_share(columns, column, schema)
+    for column in schema.texts:  # whose score is 0 if it has no known word
+        rows[column]["unknown"] = float(np.mean(table[:, column] == 0))
+    kept = [rows[column] for column in schema.kept]
+    return pa.Table.from_pylist(kept + (_report(*scores) if scores else []))
+
+
+def _other_units(values: Array, profile: Profile, columns: Array) -> list[tuple[int, str]]:
+    """A new unit changes the size and the spread alike, which a trend or a subgroup seldom does."""
+    ends = profile.edges[columns][:, [1, -2]]
+    found = np.sort(values[:, columns].T, axis=1)
+    n_present = np.count_nonzero(found == found, axis=1)
+    places = (n_present[:, None] * np.array([0.1, 0.9])).astype(np.int64)
+    now = np.take_along_axis(found, places, axis=1)
+    with np.errstate(all="ignore"):
+        sizes = np.log(np.abs(now).max(axis=1) / np.abs(ends).max(axis=1))
+        spreads = np.log((now[:, 1] - now[:, 0]) / (ends[:, 1] - ends[:, 0]))
+        change = np.minimum(np.abs(sizes), np.abs(spreads)) * (sizes * spreads > 0)
+        is_outside = profile.outside(values)[:, columns].sum(axis=0) > n_present / 2
+        is_far = (change > np.log(_FAR_FACTOR)) & (np.abs(sizes - spreads) < 1)
+        is_near = is_outside & (change > np.log(_NEAR_FACTOR))
+    is_odd = (is_far | is_near) & np.isfinite(sizes) & np.isfinite(spreads)
+    message = "is mostly from {:.4g} to {:.4g}, and in training was from {:.4g} to {:.4g}. "
+    message += "It may be in other units"
+    odd = np.flatnonzero(is_odd & (n_present >= FEWEST_CHECKED))
+    return [(int(columns[index]), message.format(*now[index], *ends[index])) for index in odd]
+
+
+def _renamed(codes: Array, profile: Profile, column: int, schema: Schema) -> str:
+    """A common category has lost its share of the known cells, and unknown ones have come."""
+    known = codes[codes == codes]
+    if not FEW_KNOWN * len(codes) < len(known) <= (1 - _FEW_UNKNOWN) * len(codes):
+        return ""  # where hardly any are known, the reader has said so
+    shares = profile.shares[column, :N_EDGES]
+    counts = np.count_nonzero(known[:, None] == profile.edges[column], axis=0)
+    chances = np.where(shares >= _COMMON, bdtr(counts, len(known), shares), 1)
+    if chances.min() > _BY_CHANCE:
+        return ""
+    lost = chances.argmin()
+    name = schema.categories[column][int(profile.edges[column, lost])]
+    return (
+        f"holds no known category in {1 - len(known) / len(codes):.0%} of the rows, while "
+        f"{name!r:.80} has fallen from {shares[lost]:.0%} to {counts[lost] / len(codes):.0%}. It "
+        "may have been renamed"
+    )
+
+
+def warn_if_broken(table: Any, profile: Profile, schema: Schema) -> None:
+    """It reads rows from all over the table."""
+    drawn = np.linspace(0, len(table) - 1, min(len(table), _MOST_CHECKED)).astype(np.int64)
+    values = table[drawn].astype(np.float64)
+    is_missing = np.isnan(values)
+    before = profile.shares[:, MISSING].copy()
+    for column in schema.categories:
+        is_missing[:, column] = values[:, column] == schema.blank_codes[column]
+        before[column] += _blank_share(profile, column, schema)
+        if schema.blank_codes[column] < 0 and np.isnan(values[:, column]).all():
+            is_missing[:, column] = True
+    for column in schema.texts:
+        is_missing[:, column] = values[:, column] == 0
+    is_empty = (is_missing.mean(axis=0) >= _NEARLY_ALL) & (before < 0.5)
+    faults = [
+        (int(i), "is missing or unknown in nearly all the rows, unlike in training")
+        for i in np.flatnonzero(is_empty)
+    ]
+    numbers = np.setdiff1d(schema.numbers[schema.numbers < schema.n_inputs], list(schema.texts))
+    faults += _other_units(values, profile, numbers)
+    faults += [(i, _renamed(values[:, i], profile, i, schema)) for i in schema.categories]
+    faults = sorted(fault for fault in faults if fault[1])
+    if faults:
+        others = f" {len(faults) - 1} more column(s) look wrong too." if faults[1:] else ""
+        warn(f"{schema.label(faults[0][0])} {faults[0][1]}.{others} The model's drift tells more.")
