@@ -103,7 +103,7 @@ class BaseAuto(RunSettings, TableSettings, ConstraintSettings, AutoSettings, Boo
         found = self._find(rows, schema, given, given_folds, budget.part(1 / 4))
         tick()
         tests = Tests(join_candidates(given.candidates, found.candidates), found.sums)
-        objective = replace(self._objective, lined=self._choose_line(rows, schema, budget))
+        objective = replace(self._objective, lined=self._choose_line(rows, schema, tests, budget))
         styles = list_styles(objective, tests, len(rows), self._finds_tests)
         if folds:
             chooser = Chooser(rows, schema, enough_folds(folds), tick)
@@ -112,13 +112,15 @@ class BaseAuto(RunSettings, TableSettings, ConstraintSettings, AutoSettings, Boo
         training.add_round()  # nothing can be held out, so there is little but a baseline to learn
         return _Chosen(training.result(), {"blend": []}, found.candidates, None)
 
-    def _choose_line(self, rows: Labelled, schema: Schema, budget: Budget) -> tuple[int, ...]:
+    def _choose_line(
+        self, rows: Labelled, schema: Schema, tests: Tests, budget: Budget
+    ) -> tuple[int, ...]:
         if not isinstance(self.linear, str):
             return self._lined(rows, schema) if flag("linear", self.linear) else ()
         one_of("linear", self.linear, ("auto",))
         if callable(self.loss):
             return ()
-        return find_trends(rows, schema, self._objective, budget.part(1 / 8))
+        return find_trends(rows, schema, tests, self._objective, budget.part(1 / 8))
 
     def _keep_chosen(self, schema: Schema, chosen: list[_Chosen]) -> None:
         model, self.settings_, self._found, _ = chosen[0]

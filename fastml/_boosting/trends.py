@@ -17,7 +17,7 @@ from fastml._core.types import Array
 from fastml._data.folds import group_numbers, hold_out
 from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
-from fastml._trees.candidates import list_candidates
+from fastml._trees.candidates import Tests
 
 _SAMPLE_CELLS, _SAMPLED = 200_000, (2000, 5000)
 _FEWEST_ROWS = 60
@@ -31,9 +31,10 @@ _SURE = 3.0  # standard errors
 _MOST_HARM = 0.02  # to the loss within the range
 
 
-def _losses(rows: Labelled, is_held: Array, schema: Schema, parameters: Parameters) -> Array:
+def _losses(
+    rows: Labelled, is_held: Array, schema: Schema, tests: Tests, parameters: Parameters
+) -> Array:
     """Of the held-out rows, times their weights."""
-    tests = list_candidates(schema, None, "compare", None)
     run = Training(rows[~is_held], schema, tests, parameters, 0, held_out=rows[is_held])
     for _ in range(_N_ROUNDS):
         run.add_round()
@@ -49,7 +50,9 @@ def _can_hold_out(rows: Labelled, is_held: Array, parameters: Parameters) -> boo
     return bool(is_held.any() and np.count_nonzero(~is_held) > _FEWEST_ROWS / 3 and has_baseline)
 
 
-def _holds_at_ends(rows: Labelled, column: int, schema: Schema, plain: Parameters) -> bool:
+def _holds_at_ends(
+    rows: Labelled, column: int, schema: Schema, tests: Tests, plain: Parameters
+) -> bool:
     """A glitch is no evidence, so no row's gain counts for more than all but a few do."""
     cells = rows.values[:, column]
     present = np.sort(cells[cells == cells])
@@ -60,8 +63,8 @@ def _holds_at_ends(rows: Labelled, column: int, schema: Schema, plain: Parameter
     is_held = (cells < max(low, distinct[1])) | (cells > min(high, distinct[-2]))
     if not _can_hold_out(rows, is_held, plain):
         return False
-    before = _losses(rows, is_held, schema, plain)
-    after = _losses(rows, is_held, schema, replace(plain, lined=(column,)))
+    before = _losses(rows, is_held, schema, tests, plain)
+    after = _losses(rows, is_held, schema, tests, replace(plain, lined=(column,)))
     most = np.quantile(np.maximum(before, after), 0.99, method="lower")
     before, after = np.minimum(before, most), np.minimum(after, most)
     gains = np.bincount(
@@ -72,7 +75,7 @@ def _holds_at_ends(rows: Labelled, column: int, schema: Schema, plain: Parameter
 
 
 def find_trends(
-    rows: Labelled, schema: Schema, objective: Parameters, budget: Budget
+    rows: Labelled, schema: Schema, tests: Tests, objective: Parameters, budget: Budget
 ) -> tuple[int, ...]:
     """Together, their slopes must also do no harm within the range."""
     quantities = schema.quantities
@@ -96,7 +99,7 @@ def find_trends(
     ].tolist()
 
     def holds(column: int, own: Budget) -> bool:
-        return not own.is_spent and _holds_at_ends(rows, column, schema, plain)
+        return not own.is_spent and _holds_at_ends(rows, column, schema, tests, plain)
 
     verdicts = budget.each(holds, tried, rows, plain.loss) if tried else []
     lined = tuple(column for column, verdict in zip(tried, verdicts, strict=True) if verdict)
@@ -105,8 +108,8 @@ def find_trends(
     is_held = hold_out(rows, 0.25, 0)
     if not _can_hold_out(rows, is_held, plain):
         return ()
-    before = _losses(rows, is_held, schema, plain)
-    after = _losses(rows, is_held, schema, replace(plain, lined=lined))
+    before = _losses(rows, is_held, schema, tests, plain)
+    after = _losses(rows, is_held, schema, tests, replace(plain, lined=lined))
     most = np.quantile(np.maximum(before, after), 0.995, method="lower")
     harms = np.minimum(after, most) - np.minimum(before, most)
     return lined if harms.sum() <= _MOST_HARM * np.minimum(before, most).sum() else ()
