@@ -103,7 +103,7 @@ def assert_exports_agree(trees, link, table, path):
     cells = np.column_stack([each.astype(object) for each in expected])
     assert cells.shape[1] == len(model.link.column_names(with_probabilities=True))
     for run in in_sqlite, in_duckdb:
-        found = run(pd.DataFrame(table, columns=NAMES), model.to_sql("data", [], None))
+        found = run(pd.DataFrame(table, columns=NAMES), model.to_sql("data", [], None, "sqlite"))
         assert np.array(found, object).ravel().tolist() == pytest.approx(cells.ravel().tolist())
 
 

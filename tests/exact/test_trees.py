@@ -40,7 +40,7 @@ def test_deepening_refitting_and_cutting_agree(kind, scale, max_features):
 
 def test_deepening_without_training_rows():
     tree = TreeClassifier(max_depth=2).fit(X, y)
-    assert len(pickle.dumps(tree)) < 6000
+    assert len(pickle.dumps(tree)) < X.nbytes / 30
     expected = TreeClassifier(max_depth=4).fit(X, y).rules()
     for bare in (pickle.loads(pickle.dumps(tree)), tree.truncate(2), tree.release_training_data()):
         with pytest.raises(ValueError, match="no training rows"):

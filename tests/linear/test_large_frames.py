@@ -6,6 +6,7 @@ import pytest
 from sklearn.base import clone
 
 from fastml import LinearClassifier, LinearRegressor
+from fastml._base import reference
 from fastml._data import inputs
 from fastml._data.by_column import ByColumn
 from fastml._linear import tally
@@ -49,6 +50,7 @@ def test_the_same_model_with_no_copy(model, is_rough, monkeypatch):
         ByColumn, "__array__", lambda table, *_, **__: heights.append(len(table)) or copy(table)
     )
     monkeypatch.setattr(inputs, "_MOST_COPIED", 0)
+    monkeypatch.setattr(reference, "_SAMPLED", (50, 50))
     monkeypatch.setattr(tally, "_BLOCK_CELLS", 600)
     found = clone(model).fit(X, y, weights)
     assert 0 < max(heights) < 900
