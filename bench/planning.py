@@ -48,10 +48,11 @@ def _conformal(daily: pd.DataFrame) -> dict[str, pd.Series]:
     kinds = [getattr(models, name)(*[0.1, 0.1] * (name == "TSB")) for name in SLOW_MODELS]
     peer = StatsForecast(kinds, "D", n_jobs=2)
     table = daily.stack().dropna().rename("y").rename_axis(["ds", "unique_id"]).reset_index()
-    ahead = peer.forecast(LEAD_TIME, table).groupby("unique_id")[list(SLOW_MODELS)].sum()
+    sold = table.assign(y=table.y.clip(0))  # since these models take no returns
+    ahead = peer.forecast(LEAD_TIME, sold).groupby("unique_id")[list(SLOW_MODELS)].sum()
     windows = []
     for origin in daily.index[-1 - LEAD_TIME :: -LEAD_TIME][:10]:
-        made = peer.forecast(LEAD_TIME, table[table.ds <= origin]).merge(table)
+        made = peer.forecast(LEAD_TIME, sold[sold.ds <= origin]).merge(table)
         errors = made[list(SLOW_MODELS)].rsub(made.y, axis=0)
         windows.append(errors.set_index([made.unique_id, (made.ds - origin).dt.days]))
     errors = pd.concat(windows)
