@@ -1,11 +1,12 @@
 """`fastml score`."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 from click import echo
 
-from fastml._base.predictor import model_of
+from fastml._base.predictor import model_of, read_rows
 from fastml._core.names import printable
 from fastml._core.phrases import counting_rows
 from fastml._core.types import Array
@@ -13,7 +14,7 @@ from fastml._core.warn import warn
 from fastml._data.categories import CodeBook
 from fastml._data.files import Table, header_of, read_table, select, take
 from fastml._data.frames import Frame
-from fastml._data.inputs import Checked, dense, read_like
+from fastml._data.inputs import Checked, dense
 from fastml.cli import _words
 from fastml.cli._roles import read_weight_column
 from fastml.cli._scores import describe_scores, score_rows
@@ -78,10 +79,9 @@ def read_with_targets(
         if known.has_classes:
             parts = (select(take(columns, goal.rows), [name], file) for name in names)
             truths = list(map(_as_classes, parts, known.labels))
-        spelling = date_format or model.date_format
-        values = dense(
-            read_like(take(features, goal.rows), fitted.schema, type(model).__name__, spelling)
-        )
+        reader = copy.copy(model)  # since the model may be saved again
+        reader.date_format = date_format or model.date_format
+        values = dense(read_rows(reader, take(features, goal.rows)))
         weights = read_weight_column(table, weight, goal.rows)
     return WithTargets(names, Checked(values, fitted.schema), truths, weights)
 

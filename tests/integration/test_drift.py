@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import warnings
 import zipfile
 
 import numpy as np
@@ -144,3 +145,16 @@ def test_the_command_line(model, tmp_path, capsys):
     assert capsys.readouterr().out.splitlines()[2].endswith("  kg")
     main([*command, "--json"])
     assert json.loads(capsys.readouterr().out)["columns"][1]["out_of_range"] > 0.9
+
+
+@pytest.mark.parametrize("command", [["predict"], ["score"], ["calibrate", "--out", "new"]])
+def test_each_command_warns_of_a_broken_file(model, command, tmp_path, capsys, monkeypatch):
+    X, y = draw(1)
+    monkeypatch.chdir(tmp_path)
+    X.assign(kg=1000 * X.kg, y=y).to_csv("new.csv", index=False)
+    model.save("model")
+    target = [] if command == ["predict"] else ["--target", "y"]
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        main([*command, "model", "new.csv", *target])
+    assert "It may be in other units" in capsys.readouterr().err
