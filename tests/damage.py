@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from dataclasses import replace
 
 import fastml
 
@@ -43,4 +44,5 @@ def table_of(model):
     if isinstance(model, fastml.Forecaster):
         fitted = model._fitted
         return fitted.reading, fitted.horizon
-    return model._schema, model._fitted.offset
+    texts = {column: text.names("") for column, text in model._schema.texts.items()}
+    return replace(model._schema, texts={}), texts, model._fitted.offset
