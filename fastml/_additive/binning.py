@@ -7,7 +7,7 @@ import numpy as np
 from fastml._additive.axes import NO_SUMS, Axis, Test, bins_of, candidates_of
 from fastml._core.types import Array
 from fastml._data.schema import Schema
-from fastml._trees.binning import choose_starts, each_feature
+from fastml._trees.binning import choose_starts, distinct_numbers, each_feature
 from fastml._trees.kinds import kind_of
 from fastml._trees.rounding import round_between
 from fastml.kernels.splits.records import SUBSET
@@ -15,14 +15,6 @@ from fastml.kernels.splits.records import SUBSET
 MOST_BINS = 2**16
 _AT_ONCE = 2**24  # positions
 _FEWEST_ROWS = 20
-
-
-def distinct_numbers(numbers: Array) -> tuple[Array, Array]:
-    """Those that are not missing, in order, and how often each comes."""
-    numbers = np.sort(numbers)
-    numbers = numbers[: np.searchsorted(numbers, np.nan)]
-    starts = np.flatnonzero(np.append(len(numbers) > 0, numbers[1:] != numbers[:-1]))
-    return numbers[starts], np.diff(starts, append=len(numbers))
 
 
 def run_starts(counts: Array, most: int) -> Array:
@@ -51,7 +43,7 @@ def fine_axes(
 
     def visit(index: int, numbers: Array) -> None:
         test = tests[index]
-        distinct, counts = distinct_numbers(numbers)
+        distinct, counts = distinct_numbers(np.sort(numbers))
         if kind_of(test[0]).cut == SUBSET:
             by_code = np.bincount(distinct.astype(np.intp), counts, count_codes(test, schema) + 1)
             axes[index] = Axis.of_categories(test, commonest_apart(by_code, MOST_BINS))

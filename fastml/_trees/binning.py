@@ -55,13 +55,17 @@ def edges_between(distinct: Array, counts: Array, max_bins: int) -> Array:
     return np.where((low <= middle) & (middle < high), middle, low)
 
 
+def distinct_numbers(ordered: Array) -> tuple[Array, Array]:
+    """Those of some sorted numbers that are not missing, and how often each comes."""
+    numbers = ordered[: np.searchsorted(ordered, np.nan)]
+    starts = np.flatnonzero(np.append(len(numbers) > 0, numbers[1:] != numbers[:-1]))
+    return numbers[starts], np.diff(starts, append=len(numbers))
+
+
 def _number_edges(values: Array, max_bins: int) -> Array:
     values.sort()
-    values = values[: np.searchsorted(values, np.nan)]
-    if not len(values):
-        return values
-    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
-    return edges_between(values[starts], np.diff(starts, append=len(values)), max_bins)
+    distinct, counts = distinct_numbers(values)
+    return edges_between(distinct, counts, max_bins) if len(distinct) else distinct
 
 
 def _commonest(codes: Array, max_bins: int) -> Array:

@@ -11,10 +11,11 @@ from scipy.optimize import isotonic_regression
 from scipy.special import xlogy
 
 from fastml._additive.axes import Axis
-from fastml._additive.binning import distinct_numbers, run_starts
+from fastml._additive.binning import run_starts
 from fastml._additive.scorecard.given import Given
 from fastml._core.types import Array
 from fastml._data.schema import Schema
+from fastml._trees.binning import distinct_numbers
 from fastml._trees.rounding import round_between, roundest
 from fastml.kernels.additive.runs import Runs, best_runs
 from fastml.kernels.splits.kinds import CATEGORY, COLUMN
@@ -100,7 +101,9 @@ def first_axis(column: int, numbers: Array, schema: Schema, given: Given) -> Axi
     if cuts is None:
         numbers = numbers.astype(np.float64)
         with np.errstate(over="ignore"):
-            cuts = _round_cuts(*distinct_numbers(numbers[~np.isin(numbers, given.specials)]))
+            cuts = _round_cuts(
+                *distinct_numbers(np.sort(numbers[~np.isin(numbers, given.specials)]))
+            )
     return Axis.of_ranges((COLUMN, column, 0), cuts, given.specials)
 
 
