@@ -25,5 +25,5 @@ class FoldedPredictor(FoldSettings, Predictor):
         may_expand = self._expands_counts and data.target.has_classes and not needs_rows
         if may_expand and are_counts(data.rows):
             return data._replace(rows=as_cases(data.rows)), Splitter(count_folds(self.cv))
-        rows, splitter = read_folds(data.rows, source.groups, self.cv)
+        rows, splitter = read_folds(data.rows, source.groups, self.cv, data.schema.corpora)
         return data._replace(rows=rows), splitter

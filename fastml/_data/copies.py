@@ -6,6 +6,8 @@ chance, and new rows will equal them too. So a set of equal rows counts as one r
 more for each row that chance would put in the set.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -14,6 +16,7 @@ from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.sparse import Sparse
+from fastml._data.text import are_rare
 from fastml.kernels.linalg.hashing import hash_rows
 
 _SEARCHED = 64  # times the root of the rows: a sample with two pairs for each 0.1% of copies
@@ -21,6 +24,7 @@ _SAMPLE = 10_000  # rows that show how common each value is
 _BLOCK_CELLS = 2**22
 _MARGIN = 10  # records for each row that chance explains, since columns are seldom independent
 _FEW_DISAGREE = 0.05  # of what chance would give, under which equal values decide the target
+_DISAGREEMENTS_OF_TEXTS = 0.4, 0.75  # at which all the rare ones are copies, and none is
 _LARGE_SET = 8  # rows
 _FEW_SINGLE = 0.02  # of the sets
 _FEWEST_RECORDS = 25  # a row that makes up more of the table than one of so many will come again
@@ -163,6 +167,25 @@ def find_copies(rows: Labelled) -> Array | None:
     starts = (np.cumsum(sizes) - sizes)[sets]
     places = np.argsort(order) - starts  # among the rows of its set
     return order[starts + places * n_records[sets] // sizes[sets]]
+
+
+def find_text_copies(rows: Labelled, column: int, corpus: Any) -> Array | None:
+    """Likewise for a column of indices in some texts, whatever the other columns hold. The more the
+    rows of a rare text agree in their targets, the more of those texts count as written once."""
+    cells = rows.values[:, column].astype(np.int64) % len(corpus)
+    counts = np.bincount(cells, minlength=len(corpus))
+    is_repeated = are_rare(corpus, counts) & (counts > 1)
+    if not is_repeated.any():
+        return None
+    repeated = np.flatnonzero(is_repeated[cells])
+    targets = hashes_of(_target_columns(rows))
+    sets, sizes = np.unique([cells[repeated], targets[repeated]], axis=1, return_counts=True)
+    share = np.interp(_disagreement(sizes, sets[0], targets), _DISAGREEMENTS_OF_TEXTS, (1, 0))
+    is_copied = is_repeated & (np.random.default_rng(0).random(len(corpus)) < share)
+    if not is_copied.any():
+        return None
+    _, firsts, indices = np.unique(cells, return_index=True, return_inverse=True)
+    return np.where(is_copied[cells], firsts[indices], np.arange(len(rows)))
 
 
 def merge_groups(one: Array, other: Array) -> Array:

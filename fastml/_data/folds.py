@@ -13,7 +13,7 @@ import numpy as np
 
 from fastml._core.settings import whole_number
 from fastml._core.types import Array
-from fastml._data.copies import find_copies, merge_groups
+from fastml._data.copies import find_copies, find_text_copies, merge_groups
 from fastml._data.dataset import Dataset
 from fastml._data.labelled import Labelled
 from fastml._data.target_columns import read_groups
@@ -118,17 +118,20 @@ def _with_whole_groups(folds: list[Fold], rows: Labelled) -> list[Fold]:
     ]
 
 
-def with_copies_grouped(rows: Labelled) -> Labelled:
-    """The rows, in whose groups copies are together. A row of no weight is no copy."""
+def with_copies_grouped(rows: Labelled, corpora: dict[int, Any] | None = None) -> Labelled:
+    """The rows, in whose groups copies are together, and so are the copies of a text in those
+    columns. A row of no weight is no copy."""
     with_weight = rows.with_weight()
-    copies = find_copies(with_weight)
-    if copies is None:
-        return rows
-    if with_weight is not rows:
-        found = copies
+    of_texts = [find_text_copies(with_weight, *each) for each in (corpora or {}).items()]
+    for found in find_copies(with_weight), *of_texts:
+        if found is None:
+            continue
         copies = len(rows) + np.arange(len(rows))
         copies[rows.weights > 0] = found
-    return rows.with_groups(copies if rows.groups is None else merge_groups(rows.groups, copies))
+        if rows.groups is not None:
+            copies = merge_groups(rows.groups, copies)
+        rows = rows.with_groups(copies)
+    return rows
 
 
 def _split(cv: Any, rows: Labelled, groups: Any) -> list[Fold]:
@@ -165,15 +168,17 @@ def count_folds(cv: Any) -> int:
     return FOLDS if cv is None else whole_number("cv", cv, 2)
 
 
-def read_folds(rows: Labelled, groups: Any, cv: Any) -> tuple[Labelled, Splitter]:
+def read_folds(
+    rows: Labelled, groups: Any, cv: Any, corpora: dict[int, Any] | None = None
+) -> tuple[Labelled, Splitter]:
     """The rows with their groups and any order in time, and the way to split them."""
     if groups is not None:
         rows = replace(rows, groups=read_groups(groups, len(rows), "groups"))
     if cv is None or isinstance(cv, Integral):
-        return with_copies_grouped(rows), Splitter(count_folds(cv))
+        return with_copies_grouped(rows, corpora), Splitter(count_folds(cv))
     folds = _split(cv, rows, rows.groups if isinstance(groups, Dataset) else groups)
     in_time_order = all(train.max() < held.min() for train, held in folds)
-    rows = replace(with_copies_grouped(rows), in_time_order=in_time_order)
+    rows = replace(with_copies_grouped(rows, corpora), in_time_order=in_time_order)
     folds = folds_within(_with_whole_groups(folds, rows), np.flatnonzero(rows.weights))
     if not folds:
         raise ValueError(

@@ -32,6 +32,7 @@ _FEWEST_CELLS = 2  # distinct ones, that a term must be in
 _SURVEYED, _SURVEYED_LENGTH = 1000, 300  # distinct cells, and the characters of each
 _FEWEST_DISTINCT = 20
 _RARE_CELL = 5  # rows, below which a cell says little as a category
+_WORD_BYTES = 6  # of a usual word, with its space
 _RARE_SHARE = 0.05  # of the rows, below which a column is of repeated labels
 _PHRASE_SHARE = 0.3  # of the distinct cells
 _FEWEST_SHARED = 0.8  # words to a cell, that other cells have too
@@ -53,14 +54,20 @@ def _split(cells: Any) -> tuple[Any, Array]:
     return words.filter(is_word), owners.filter(is_word).to_numpy()
 
 
+def are_rare(cells: Any, counts: Array) -> Array:
+    """Which distinct cells are in too few rows to be labels. The longer one is, the more likely it
+    is that it was written once, and then repeated by a join."""
+    n_bytes = pc.binary_length(cells).fill_null(0).to_numpy()
+    return (n_bytes > 0) & (counts < np.maximum(n_bytes / _WORD_BYTES, _RARE_CELL))
+
+
 def is_free_text(column: Words) -> bool:
     """Whether many rows hold phrases that few others do, of words that others do. Labels repeat,
     and ids have no such words."""
     counts = column.counts[:-1]
-    if (
-        len(counts) < _FEWEST_DISTINCT
-        or counts[counts < _RARE_CELL].sum() < _RARE_SHARE * counts.sum()
-    ):
+    if len(counts) < _FEWEST_DISTINCT:
+        return False
+    if counts[are_rare(column.text[:-1], counts)].sum() < _RARE_SHARE * counts.sum():
         return False
     sample = column.text.take(np.arange(0, len(counts), 1 + len(counts) // _SURVEYED))
     sample = pc.utf8_slice_codeunits(sample, 0, _SURVEYED_LENGTH)

@@ -118,7 +118,7 @@ class BaseLinear(TextSettings, TermSettings, Predictor):
             loss.check(data.rows.targets.ravel())
         offset = Offset.read(self.offset, getattr(self, "exposure", None), data.schema)
         rows = replace(data.rows, values=np.asarray(data.rows.values))
-        grouped = data._replace(rows=read_folds(rows, source.groups, None)[0])
+        grouped = data._replace(rows=read_folds(rows, source.groups, None, data.schema.corpora)[0])
         read = with_texts_read(grouped, bool(loss and loss.has_log_link), offset, self._n_threads)
         return self._remember(read._replace(rows=replace(rows, values=read.rows.values)))
 

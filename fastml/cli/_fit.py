@@ -103,7 +103,7 @@ def fit(
         clusters = read_group_column(table, options["cluster"], goal.rows, "--cluster")
     coded = Target.read(y, n_rows, goal.task == "classification")[1]
     rows = Labelled(X.values, coded, weights, groups, options["test_last"])
-    held = rows_to_score(rows, options["test"], options["seed"])
+    held = rows_to_score(rows, X.schema, options["test"], options["seed"])
     labels = {"groups": groups}
     if can(estimator, "summary"):  # whose errors allow for the groups
         clusters = groups if clusters is None else clusters

@@ -11,6 +11,7 @@ from fastml._data.folds import hold_out, with_copies_grouped
 from fastml._data.frames import only_column
 from fastml._data.labelled import Labelled
 from fastml._data.quantities import read_numbers
+from fastml._data.schema import Schema
 from fastml._data.target_columns import read_groups, read_weights
 
 
@@ -35,8 +36,8 @@ def read_group_column(table: Table, name: str | None, rows: Array, option: str) 
     return read_groups(take(select(table, [name], option), rows), len(rows), f"{option} {name!r}")
 
 
-def rows_to_score(rows: Labelled, share: float, seed: int) -> Array:
+def rows_to_score(rows: Labelled, schema: Schema, share: float, seed: int) -> Array:
     """Which rows `--test` holds out."""
     if not share:
         return np.zeros(len(rows), np.bool_)
-    return hold_out(with_copies_grouped(rows), share, seed)
+    return hold_out(with_copies_grouped(rows, schema.corpora), share, seed)

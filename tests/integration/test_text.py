@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from damage import damage_an_array, damage_the_document, rewrite
+from sklearn.metrics import log_loss
 
 import fastml
 from fastml._base import text_scores
@@ -130,6 +131,28 @@ def test_a_text_of_noise_changes_nothing(seed, n_copies):
     without = fastml.BoostingClassifier(20).fit(X.assign(note=0), y)
     np.testing.assert_allclose(with_text.predict_proba(X), without.predict_proba(X.assign(note=0)))
     assert "SELECT" in with_text.to_sql()
+
+
+@pytest.mark.parametrize("kind", [fastml.BoostingClassifier, fastml.LinearClassifier])
+@pytest.mark.parametrize(("n_copies", "flipped"), [(2, 0), (5, 0), (4, 0.03)])
+def test_a_join_that_repeats_the_texts_does_not_leak(kind, n_copies, flipped):
+    """Another column tells the rows apart, and their targets may differ as votes do."""
+    rng, (X, truth) = np.random.default_rng(0), draw(0, 1600)
+    y = truth + rng.logistic(size=1600) > 1.5
+    rows = np.tile(np.arange(600), n_copies)
+    joined = X.iloc[rows].assign(x=rng.normal(size=len(rows)))
+    once = kind().fit(joined[:600], y[:600])
+    model = kind().fit(joined, y[rows] ^ (rng.random(len(rows)) < flipped))
+    losses = [log_loss(y[600:], each.predict_proba(X[600:])) for each in (model, once)]
+    assert losses[0] < 1.05 * losses[1]
+
+
+def test_the_descriptions_of_a_catalogue_keep_their_own_effects():
+    rng, notes = np.random.default_rng(0), draw(0, 600)[0].note
+    texts = notes.groupby(notes.index // 3).agg(" ".join)
+    items = rng.integers(200, size=3000)
+    X, y = texts[items].to_frame(), rng.normal(size=200)[items] + rng.normal(size=3000)
+    assert fastml.BoostingRegressor().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.35
 
 
 @pytest.mark.filterwarnings("ignore:.*left out")
