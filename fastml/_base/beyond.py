@@ -48,6 +48,10 @@ def _steps_of(width: float, is_date: bool) -> Array:
     return cycle * np.sign(_STEPS) * np.maximum(np.floor(np.abs(_STEPS) * width / cycle), 1)
 
 
+def _is_relative(model: Model) -> bool:
+    return bool(model.loss and model.loss.has_log_link)
+
+
 def _rates(
     model: Model, probes: Array, column: int, ends: tuple[float, float], n_threads: int
 ) -> Array:
@@ -57,6 +61,8 @@ def _rates(
     table[:, column] = np.repeat([ends[0] + steps, ends[1] - steps], len(probes))
     with np.errstate(over="ignore", invalid="ignore"):
         predictions = model.best_guesses(table, n_threads).reshape(2, len(steps), len(probes), -1)
+        if _is_relative(model):
+            predictions = np.log(predictions.clip(1e-300))
         slopes = (predictions[:, 1:] - predictions[:, :1]) / steps[1:, None, None]
         gaps = np.abs(slopes[:, :-1] - slopes[:, -1:]).mean(axis=2).max(axis=1)
         return np.nan_to_num(gaps + _DOUBT * np.abs(slopes[:, -1]).mean(axis=1), posinf=0).T
@@ -78,6 +84,7 @@ def find_margins(model: Model, rows: Labelled, n_threads: int) -> list[Margins |
     margins: list[Margins | None] = []
     for own in rates:
         is_used = own.any(axis=1)
-        found = Margins(columns[is_used], *ranges[is_used].T.copy(), *own[is_used].T.copy())
+        (lows, highs), (falls, rises) = ranges[is_used].T.copy(), own[is_used].T.copy()
+        found = Margins(columns[is_used], lows, highs, falls, rises, _is_relative(model))
         margins.append(found if is_used.any() else None)
     return margins

@@ -26,13 +26,15 @@ _MOST_CATEGORIES = 100  # that have terms, in all the columns
 _FEWEST_IN_CATEGORY = 10  # rows
 _CYCLES = (1, 4), (7, 3), (365.2425, 4)  # their days, and their harmonics
 _FEWEST_CYCLES = 1.5
-_REACH = 100.0  # times a column's range: how far beyond it the line goes on
+# How far the line goes on beyond a column's range, as a multiple of it. A number that is further
+# off is more likely a glitch.
+_REACH_OF_NUMBERS, _REACH_OF_DATES = 3.0, 100.0
 _OUTLYING = 4.0  # times the median residual, from which one counts by its size and not its square
 _N_STEPS = 8
 _GLITCH_WEIGHT = 1e-12
 
 
-def _shapes(cells: Array, weights: Array) -> Array:
+def _shapes(cells: Array, weights: Array, are_dates: Array) -> Array:
     """For each column: the ends of its ordinary range, its bounds, its centre and its spread. The
     line does not follow a long tail. A column with no spread has only zeros."""
     shapes = np.zeros((6, cells.shape[1]))
@@ -40,7 +42,8 @@ def _shapes(cells: Array, weights: Array) -> Array:
         is_present = np.abs(column) < 1e100
         if is_present.any():
             low, high, *are_tails = ordinary_range(column[is_present])
-            reaches = np.where(are_tails, 0, _REACH * (high - low))
+            reach = _REACH_OF_DATES if are_dates[index] else _REACH_OF_NUMBERS
+            reaches = np.where(are_tails, 0, reach * (high - low))
             tame = column[is_present].clip(low, high)
             centre = np.average(tame, weights=weights[is_present])
             spread = np.sqrt(np.average((tame - centre) ** 2, weights=weights[is_present]))
@@ -126,7 +129,7 @@ def fit_line(rows: Labelled, schema: Schema, parameters: Parameters) -> Line | N
     weights = tame_weights(rows.weights)
     weights = weights / weights.mean()
     cells = rows.values[:, columns].astype(np.float64)
-    shapes = _shapes(cells, weights)
+    shapes = _shapes(cells, weights, np.isin(columns, list(schema.dates)))
     is_lined = np.isin(columns, parameters.lined) & (shapes[5] > 0)
     if not is_lined.any():
         return None

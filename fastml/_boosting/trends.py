@@ -53,14 +53,16 @@ def _can_hold_out(rows: Labelled, is_held: Array, parameters: Parameters) -> boo
 def _holds_at_ends(
     rows: Labelled, column: int, schema: Schema, tests: Tests, plain: Parameters
 ) -> bool:
-    """A glitch is no evidence, so no row's gain counts for more than all but a few do."""
+    """At each of them, since a curve that bends may follow a line at one. A glitch is no evidence,
+    so no row's gain counts for more than all but a few do."""
     cells = rows.values[:, column]
     present = np.sort(cells[cells == cells])
     distinct = np.unique(present)
     if len(distinct) < _FEWEST_VALUES:
         return False
     low, high = np.quantile(present, [_END, 1 - _END], method="nearest")
-    is_held = (cells < max(low, distinct[1])) | (cells > min(high, distinct[-2]))
+    is_low = cells < max(low, distinct[1])
+    is_held = is_low | (cells > min(high, distinct[-2]))
     if not _can_hold_out(rows, is_held, plain):
         return False
     before = _losses(rows, is_held, schema, tests, plain)
@@ -71,7 +73,8 @@ def _holds_at_ends(
         group_numbers(rows[is_held].groups, len(before)), (before - after) / (most or 1)
     )
     is_sure = gains.sum() > _SURE * np.sqrt(len(gains)) * gains.std()
-    return bool(is_sure and after.sum() < (1 - _LEAST_GAIN) * before.sum())
+    before, after = (np.bincount(is_low[is_held], each) for each in (before, after))
+    return bool(is_sure and (after < (1 - _LEAST_GAIN) * before).all())
 
 
 def find_trends(

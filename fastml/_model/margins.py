@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from fastml._core.types import Array
 from fastml._data.inputs import dense
@@ -12,7 +13,12 @@ from fastml._io.model_file import Saved
 from fastml._trees.sql_text import added, clipped, double
 
 _FARTHEST = 1e6  # times a column's range, so that an infinite cell has finite bounds
+_LARGEST_RELATIVE = 10.0  # deviation, so that the bounds stay finite
 _VECTORS = "lows", "highs", "falls", "rises"
+
+
+def _normal_ends(level: float) -> Array:
+    return ndtri((1 + level) / 2) * np.array([-1.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -24,20 +30,19 @@ class Margins:
     highs: Array
     falls: Array  # for each unit below the low end
     rises: Array  # and above the high one
+    is_relative: bool  # whether it is of the prediction's logarithm
 
     @property
     def _reaches(self) -> Array:
         return _FARTHEST * (self.highs - self.lows)
 
-    def deviations(self, table: Any) -> Array:
-        """Of some rows."""
+    def _deviations(self, table: Any) -> Array:
         cells = dense(table)[:, self.columns].astype(np.float64)
         below, above = np.fmax(self.lows - cells, 0), np.fmax(cells - self.highs, 0)
         below, above = np.minimum(below, self._reaches), np.minimum(above, self._reaches)
         return (below * self.falls + above * self.rises).sum(axis=1)
 
-    def sql(self, inputs: Any) -> str:
-        """Likewise."""
+    def _sql(self, inputs: Any) -> str:
         terms = []
         for index, column in enumerate(self.columns.tolist()):
             value, reach = inputs.value(column), self._reaches[index]
@@ -48,8 +53,7 @@ class Margins:
             terms.append(f"COALESCE({fall} * ({below}) + {rise} * ({above}), 0e0)")
         return added(terms)
 
-    def onnx(self, graph: Any, inputs: Any) -> str:
-        """Likewise, as one column."""
+    def _onnx(self, graph: Any, inputs: Any) -> str:
         cells = graph.columns(inputs[0], self.columns)
         cells = graph("Where", graph("IsNaN", cells), self.lows, cells)
         sides = []
@@ -61,9 +65,35 @@ class Margins:
             sides.append(graph("MatMul", distances, rates[:, None]))
         return graph("Add", *sides)
 
+    def widen(self, bounds: Array, table: Any, level: float) -> Array:
+        """The two bounds of some rows, further apart."""
+        deviations = self._deviations(table)
+        if self.is_relative:
+            deviations = np.minimum(deviations, _LARGEST_RELATIVE)
+            return bounds * np.exp(np.outer(_normal_ends(level), deviations))
+        return bounds + np.outer(_normal_ends(level), deviations)
+
+    def widen_sql(self, bounds: list[str], inputs: Any, level: float) -> list[str]:
+        """Likewise."""
+        (deviation,) = inputs.query.after_all([self._sql(inputs)])
+        pairs = zip(bounds, map(double, _normal_ends(level)), strict=True)
+        if self.is_relative:
+            deviation = clipped(deviation, -np.inf, _LARGEST_RELATIVE)
+            return [f"({bound}) * EXP({end} * {deviation})" for bound, end in pairs]
+        return [f"{bound} + {end} * {deviation}" for bound, end in pairs]
+
+    def widen_onnx(self, bounds: str, graph: Any, inputs: Any, level: float) -> str:
+        """Likewise, as two columns."""
+        deviations = self._onnx(graph, inputs)
+        if self.is_relative:
+            logs = graph("Mul", graph("Min", deviations, _LARGEST_RELATIVE), _normal_ends(level))
+            return graph("Mul", bounds, graph("Exp", logs))
+        return graph("Add", bounds, graph("Mul", deviations, _normal_ends(level)))
+
     def write(self, saved: Saved, folder: str) -> None:
         """In that of its spread."""
         saved.numbers[f"{folder}/columns"] = self.columns.tolist()
+        saved.numbers[f"{folder}/is_relative"] = self.is_relative
         saved.vectors |= {f"{folder}/{name}": getattr(self, name) for name in _VECTORS}
 
     @classmethod
@@ -72,6 +102,7 @@ class Margins:
         if f"{folder}/columns" not in saved.numbers:
             return None
         columns = saved.quantities(f"{folder}/columns")
-        found = cls(columns, *(saved.vector(f"{folder}/{n}", len(columns)) for n in _VECTORS))
+        lows, highs, falls, rises = (saved.vector(f"{folder}/{n}", len(columns)) for n in _VECTORS)
+        found = cls(columns, lows, highs, falls, rises, saved.number(f"{folder}/is_relative", bool))
         require((found.lows <= found.highs) & (found.falls >= 0) & (found.rises >= 0), "intervals")
         return found

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from fastml._core.types import Array
 from fastml._io.checks import require
@@ -23,10 +22,6 @@ from fastml._trees.sql_text import added, clipped, double
 from fastml._trees.trees import Trees
 
 _VECTORS = "knots", "heights", "ratios", "shares", "limits"
-
-
-def _normal_ends(level: float) -> Array:
-    return ndtri((1 + level) / 2) * np.array([-1.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -41,6 +36,12 @@ class Spread:
     shares: Array  # the chance that a new row's ratio is below each
     limits: Array  # the lowest and the highest target, where the targets seem to have one
     margins: Margins | None = None
+
+    @property
+    def _centres(self) -> Array:
+        """The lowest and the highest prediction that an interval lies about. A line may carry one
+        so far past a limit that both bounds would stop there."""
+        return self.limits if self.margins else np.array([-np.inf, np.inf])
 
     def scales(self, table: Any, predictions: Array, n_threads: int) -> Array:
         """Of some rows."""
@@ -72,10 +73,10 @@ class Spread:
         follows, if not the predictions."""
         ends = self.reach(level)
         scales = self.scales(table, predictions if along is None else along, n_threads)
-        further = _normal_ends(level)[:, None] * (
-            self.margins.deviations(table) if self.margins else 0
-        )
-        return list(np.clip(predictions + np.outer(ends, scales) + further, *self.limits))
+        bounds = np.clip(predictions, *self._centres) + np.outer(ends, scales)
+        if self.margins:
+            bounds = self.margins.widen(bounds, table, level)
+        return list(np.clip(bounds, *self.limits))
 
     def _segments(self) -> tuple[Array, Array, Array]:
         """The broken line is its first height, plus each of these slopes times the prediction,
@@ -89,11 +90,10 @@ class Spread:
             run = f"{clipped(prediction, start, end)} - {double(start)}"
             terms.append(f"{double(slope)} * ({run})")
         (scale,) = inputs.query.after_all([inputs.query.exp(added(terms))])
-        ends = [f"{prediction} + {double(end)} * {scale}" for end in self.reach(level)]
+        centre = clipped(prediction, *self._centres)
+        ends = [f"{centre} + {double(end)} * {scale}" for end in self.reach(level)]
         if self.margins:
-            (deviation,) = inputs.query.after_all([self.margins.sql(inputs)])
-            pairs = zip(ends, _normal_ends(level), strict=True)
-            ends = [f"{end} + {double(factor)} * {deviation}" for end, factor in pairs]
+            ends = self.margins.widen_sql(ends, inputs, level)
         return [clipped(bound, *self.limits) for bound in inputs.query.after_all(ends)]
 
     def onnx(self, graph: Any, inputs: Any, prediction: str, level: float) -> str:
@@ -103,10 +103,10 @@ class Spread:
         if len(slopes):
             runs = graph("Sub", graph("Min", graph("Max", prediction, starts), ends), starts)
             logs = graph("Add", logs, graph("MatMul", runs, slopes[:, None]))
-        both = graph("Add", prediction, graph("Mul", graph("Exp", logs), list(self.reach(level))))
+        centre = graph("Min", graph("Max", prediction, self._centres[0]), self._centres[1])
+        both = graph("Add", centre, graph("Mul", graph("Exp", logs), list(self.reach(level))))
         if self.margins:
-            deviations = self.margins.onnx(graph, inputs)
-            both = graph("Add", both, graph("Mul", deviations, _normal_ends(level)))
+            both = self.margins.widen_onnx(both, graph, inputs, level)
         return graph("Min", graph("Max", both, self.limits[0]), self.limits[1])
 
     def write(self, saved: Saved, folder: str) -> None:

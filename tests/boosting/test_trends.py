@@ -51,7 +51,13 @@ def test_dates_with_a_yearly_wave(model):
     assert error(model, X[1095:], truth[1095:]) < 1
 
 
-@pytest.mark.parametrize("shape", [np.sin, np.square, lambda t: np.tanh(3 * t), np.zeros_like])
+def bend(t):
+    return t.clip(0)
+
+
+@pytest.mark.parametrize(
+    "shape", [np.sin, np.square, lambda t: np.tanh(3 * t), bend, np.zeros_like]
+)
 def test_auto_follows_no_trend_that_ends(shape):
     X, _ = draw(0, 10)
     y = noisy(10 * shape(X.t.to_numpy() - 5))
@@ -80,6 +86,7 @@ def test_a_constraint_holds_for_the_line():
     "settings",
     [
         {"intervals": True},
+        {"intervals": True, "loss": "poisson"},
         {"loss": "quantile", "quantile": [0.2, 0.8]},
         {"early_stopping": True, "offset": "noise"},
         {"several": True, "intervals": True},
@@ -89,6 +96,7 @@ def test_a_constraint_holds_for_the_line():
 def test_the_line_is_in_every_output(settings, tmp_path):
     X, truth = draw(0, 10, 300)
     y, kind, method = noisy(truth), fastml.BoostingRegressor, "predict"
+    y = np.abs(y) if settings.get("loss") == "poisson" else y
     if settings.pop("several", False):
         y = np.c_[y, -y]
     if settings.pop("classes", False):
@@ -106,6 +114,7 @@ def test_the_line_is_in_every_output(settings, tmp_path):
         explained = model.explain(X, background=background)
         sums = explained.values.sum(axis=1) + explained.base_values
         raw = getattr(model, "decision_function", model.predict)(X)
+        raw = np.log(raw) if settings.get("loss") == "poisson" else raw
         np.testing.assert_allclose(np.sort(sums.reshape(40, -1)), np.sort(raw.reshape(40, -1)))
     model.save(tmp_path / "model")
     level = 0.8 if settings.get("intervals") else None
@@ -138,6 +147,17 @@ def test_intervals_cover_beyond_the_range(model, widest):
         lower, upper = model.predict_interval(X, 0.9)
         assert np.mean((lower <= noisy(truth)) & (noisy(truth) <= upper)) > 0.86
         assert np.mean(upper - lower) < most
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "gamma"])
+def test_a_glitch_gets_a_bounded_prediction_and_a_wide_interval(loss):
+    X, _ = draw(0, 10)
+    y = 30 + 2 * X.t + np.random.default_rng(0).normal(size=len(X))
+    model = fastml.BoostingRegressor(20, loss=loss, linear=True, intervals=True, random_state=0)
+    rows = X[:3].assign(t=[5, 999, -999])
+    predictions, (lower, upper) = model.fit(X, y).predict(rows), model.predict_interval(rows)
+    assert np.abs(predictions).max() < 300
+    assert (lower[1:] < 40).all() and (upper[1:] > 40).all()
 
 
 def test_a_later_date_alone_hardly_widens_an_interval():
