@@ -17,9 +17,10 @@ from fastml._model.profile import MISSING, N_EDGES, Profile
 FEWEST_CHECKED = 30  # rows
 _MOST_CHECKED = 256
 _BLOCK_CELLS = 2**20
-_BY_CHANCE = 1e-4  # that a category is so rare in a sound batch
+_BY_CHANCE = 1e-4  # that a sound batch looks so
 _NEARLY_ALL = 0.99
 _FAR_FACTOR, _NEAR_FACTOR = 8.0, 1.5  # by which a column's size and its spread both change
+_MANY_OUTSIDE = 0.1  # of the cells
 _COMMON = 0.05  # of the rows, for a category
 _FEW_UNKNOWN = 0.03
 
@@ -83,6 +84,32 @@ def drift_table(
     return pa.Table.from_pylist(kept + (_report(*scores) if scores else []))
 
 
+def _are_unlike(values: Array, profile: Profile, columns: Array) -> Array:
+    """Whether each column's cells could be neither a sample nor a subgroup of those of training:
+    many are beyond its range, most are far larger than it was, or all are far smaller."""
+    sizes, edges = np.abs(values[:, columns]), np.abs(profile.edges[columns])
+    n_present = np.count_nonzero(sizes == sizes, axis=0)
+    n_outside = profile.outside(values)[:, columns].sum(axis=0)
+    n_larger = np.sum(sizes > _FAR_FACTOR * edges[:, 1:-1].max(axis=1), axis=0)
+    is_above = edges > _FAR_FACTOR * np.fmax.reduce(sizes, axis=0)[:, None]
+    share_above = np.mean(is_above[:, 1:] & is_above[:, :-1], axis=1)
+    are_smaller = (1 - share_above) ** n_present < _BY_CHANCE**2
+    return (n_outside > _MANY_OUTSIDE * n_present) | (n_larger > n_present / 2) | are_smaller
+
+
+def _filled(values: Array, profile: Profile, columns: Array) -> list[tuple[int, str]]:
+    """A column of many values has just one: a 0 that was rare, or a mark such as -999. Other
+    constants are usual, as the size of one shop is."""
+    cells, edges = values[0, columns], profile.edges[columns]
+    is_constant = (values[:, columns] == cells).all(axis=0)
+    was_varied = (np.diff(edges[:, 1:-1]) > 0).all(axis=1) & (edges[:, 1:-1] != 0).all(axis=1)
+    widths = edges[:, -1] - edges[:, 0]
+    is_far = (cells < edges[:, 0] - widths) | (cells > edges[:, -1] + widths)
+    message = "is {:.4g} in every row, and in training was mostly from {:.4g} to {:.4g}"
+    odd = np.flatnonzero(is_constant & was_varied & ((cells == 0) | is_far))
+    return [(int(columns[i]), message.format(cells[i], *edges[i, [1, -2]])) for i in odd]
+
+
 def _other_units(values: Array, profile: Profile, columns: Array) -> list[tuple[int, str]]:
     """A new unit changes the size and the spread alike, which a trend or a subgroup seldom does."""
     ends = profile.edges[columns][:, [1, -2]]
@@ -98,6 +125,8 @@ def _other_units(values: Array, profile: Profile, columns: Array) -> list[tuple[
         is_far = (change > np.log(_FAR_FACTOR)) & (np.abs(sizes - spreads) < 1)
         is_near = is_outside & (change > np.log(_NEAR_FACTOR))
     is_odd = (is_far | is_near) & np.isfinite(sizes) & np.isfinite(spreads)
+    if is_odd.any():
+        is_odd &= _are_unlike(values, profile, columns)
     message = "is mostly from {:.4g} to {:.4g}, and in training was from {:.4g} to {:.4g}. "
     message += "It may be in other units"
     odd = np.flatnonzero(is_odd & (n_present >= FEWEST_CHECKED))
@@ -115,6 +144,8 @@ def _renamed(codes: Array, profile: Profile, column: int, schema: Schema) -> str
     if chances.min() > _BY_CHANCE:
         return ""
     lost = chances.argmin()
+    if len(codes) - len(known) < (shares[lost] * len(codes) - counts[lost]) / 2:
+        return ""  # its rows have gone to other categories, as in a subgroup
     name = schema.categories[column][int(profile.edges[column, lost])]
     return (
         f"holds no known category in {1 - len(known) / len(codes):.0%} of the rows, while "
@@ -142,9 +173,10 @@ def warn_if_broken(table: Any, profile: Profile, schema: Schema) -> None:
         for i in np.flatnonzero(is_empty)
     ]
     numbers = np.setdiff1d(schema.numbers[schema.numbers < schema.n_inputs], list(schema.texts))
-    faults += _other_units(values, profile, numbers)
+    faults += _other_units(values, profile, numbers) + _filled(values, profile, numbers)
     faults += [(i, _renamed(values[:, i], profile, i, schema)) for i in schema.categories]
     faults = sorted(fault for fault in faults if fault[1])
     if faults:
-        others = f" {len(faults) - 1} more column(s) look wrong too." if faults[1:] else ""
-        warn(f"{schema.label(faults[0][0])} {faults[0][1]}.{others} The model's drift tells more.")
+        names = ", ".join(schema.input_name(column) for column, _ in faults[1:])
+        others = f" These look wrong too: {names:.200}." if names else ""
+        warn(f"{schema.label(faults[0][0])} {faults[0][1]}.{others} Run drift to see more.")

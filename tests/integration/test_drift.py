@@ -84,6 +84,8 @@ def test_the_figures_are_those_that_were_planted(model):
         ("kg", lambda cells: 2.2 * cells, "other units"),
         ("pay", lambda cells: 100 * cells, "other units"),
         ("pay", lambda cells: cells / 1000, "other units"),
+        ("kg", lambda cells: 0 * cells, "is 0 in every row"),
+        ("x", lambda cells: -999, "is -999 in every row"),
         ("x", lambda cells: np.nan * cells, "missing"),
         ("town", lambda cells: None, "missing"),
         ("plan", lambda cells: None, "missing"),
@@ -102,8 +104,16 @@ def test_a_sound_batch_is_not(model):
     batches += [X[X.plan == "free"], X[X.kg > 90], X[X.claims > 0], X[X.town == "town3"]]
     batches += [X.assign(day=X.day + pd.Timedelta(days=400), x=X.x + 10)]
     batches += [X.assign(plan=X.plan.mask(X.x > 0.5)), X.assign(town=X.town.mask(X.kg > 85, "new"))]
+    batches += [X.assign(kg=80), X[X.plan != "free"].assign(town="town3")]
     for batch in batches:
         assert len(model.predict(batch)) == len(batch)
+
+
+def test_small_batches_of_columns_that_are_mostly_zero_are_sound():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 2, (6000, 20)) * (rng.random((6000, 20)) < 0.15)
+    model = fastml.LinearRegressor().fit(X[:3000], X[:3000].sum(axis=1))
+    assert len(np.concatenate([model.predict(part) for part in np.split(X[3000:], 100)])) == 3000
 
 
 def test_neither_a_file_nor_a_pickle_holds_a_row(tmp_path):
