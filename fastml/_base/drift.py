@@ -117,13 +117,12 @@ def _other_units(values: Array, profile: Profile, columns: Array) -> list[tuple[
     n_present = np.count_nonzero(found == found, axis=1)
     places = (n_present[:, None] * np.array([0.1, 0.9])).astype(np.int64)
     now = np.take_along_axis(found, places, axis=1)
-    with np.errstate(all="ignore"):
-        sizes = np.log(np.abs(now).max(axis=1) / np.abs(ends).max(axis=1))
-        spreads = np.log((now[:, 1] - now[:, 0]) / (ends[:, 1] - ends[:, 0]))
-        change = np.minimum(np.abs(sizes), np.abs(spreads)) * (sizes * spreads > 0)
-        is_outside = profile.outside(values)[:, columns].sum(axis=0) > n_present / 2
-        is_far = (change > np.log(_FAR_FACTOR)) & (np.abs(sizes - spreads) < 1)
-        is_near = is_outside & (change > np.log(_NEAR_FACTOR))
+    sizes = np.log(np.abs(now).max(axis=1) / np.abs(ends).max(axis=1))
+    spreads = np.log((now[:, 1] - now[:, 0]) / (ends[:, 1] - ends[:, 0]))
+    change = np.minimum(np.abs(sizes), np.abs(spreads)) * (sizes * spreads > 0)
+    is_outside = profile.outside(values)[:, columns].sum(axis=0) > n_present / 2
+    is_far = (change > np.log(_FAR_FACTOR)) & (np.abs(sizes - spreads) < 1)
+    is_near = is_outside & (change > np.log(_NEAR_FACTOR))
     is_odd = (is_far | is_near) & np.isfinite(sizes) & np.isfinite(spreads)
     if is_odd.any():
         is_odd &= _are_unlike(values, profile, columns)
@@ -173,7 +172,8 @@ def warn_if_broken(table: Any, profile: Profile, schema: Schema) -> None:
         for i in np.flatnonzero(is_empty)
     ]
     numbers = np.setdiff1d(schema.numbers[schema.numbers < schema.n_inputs], list(schema.texts))
-    faults += _other_units(values, profile, numbers) + _filled(values, profile, numbers)
+    with np.errstate(all="ignore"):
+        faults += _other_units(values, profile, numbers) + _filled(values, profile, numbers)
     faults += [(i, _renamed(values[:, i], profile, i, schema)) for i in schema.categories]
     faults = sorted(fault for fault in faults if fault[1])
     if faults:

@@ -126,8 +126,10 @@ def with_copies_grouped(rows: Labelled, corpora: dict[int, Any] | None = None) -
     for found in find_copies(with_weight), *of_texts:
         if found is None:
             continue
-        copies = len(rows) + np.arange(len(rows))
-        copies[rows.weights > 0] = found
+        copies = found
+        if len(found) < len(rows):
+            copies = len(rows) + np.arange(len(rows))
+            copies[rows.weights > 0] = found
         if rows.groups is not None:
             copies = merge_groups(rows.groups, copies)
         rows = rows.with_groups(copies)
