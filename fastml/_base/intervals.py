@@ -84,7 +84,7 @@ class IntervalRegressor(Regressor):
             The same model.
         """
         self._require_fit()
-        table = self._read(X)
+        table = self._read_unseen(X)
         if not len(table):
             raise ValueError("X has no rows to calibrate on.")
         targets = self._target.read_more(y, len(table))

@@ -18,7 +18,7 @@ from fastml._core.peers import with_hints
 from fastml._core.settings import one_of, read_level
 from fastml._core.snapshot import on_fitted
 from fastml._core.types import Array
-from fastml._core.warn import quietly
+from fastml._core.warn import quietly, warn
 from fastml._data.inputs import Checked, dense, read_like, strongest_terms
 from fastml._data.schema import Schema
 from fastml._data.source import InputRules, Source, TrainingData
@@ -32,6 +32,7 @@ from fastml._model.part import Part, Question
 from fastml._trees.players import SHOWN_BY
 
 _N_TERMS = 3  # that a reason names
+_FEW_SEEN = 0.2  # of some rows that should be new
 
 
 class Predictor(Estimator):
@@ -157,6 +158,18 @@ class Predictor(Estimator):
 
     def _read_extras(self, saved: Saved) -> None:
         """The inverse of `_write_extras`, for a file that may hold anything."""
+
+    def _read_unseen(self, X: Any) -> Any:
+        """Rows that are to show how the model does on new ones."""
+        table = self._read(X)
+        if not self._reference or not len(table):
+            return table
+        if self._reference.checksums.share_seen(table, self._schema) > _FEW_SEEN:
+            warn(
+                "The model trained on many of these rows, so it does better on them than it will "
+                "on new ones. Give rows that it has not seen."
+            )
+        return table
 
     def _as_saved(self, name: str, settings: dict[str, Any]) -> Saved:
         saved = self._model.as_saved(name, settings)

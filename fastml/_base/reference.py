@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fastml._base.checksums import Checksums
 from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.inputs import dense
@@ -47,11 +48,17 @@ class Sample:
         some = rows[drawn].gathered()
         self._values = (some.with_weight() if some.weights.any() else some).values
         self._schema = schema
+        self._n_rows = len(rows)
 
     @cached_property
     def columns(self) -> Profile:
         """Their summary."""
         return Profile.of(dense(self._values).astype(np.float64), tuple(self._schema.categories))
+
+    @cached_property
+    def checksums(self) -> Checksums:
+        """Of some of them."""
+        return Checksums.of(self._values, self._schema, self._n_rows)
 
     def scores(self, model: Model) -> Profile | None:
         """That of what a model gives rows like them; or None, if it is of other rows."""
@@ -66,13 +73,14 @@ class Summary:
     """Stands in for a `Sample` that is gone. Its scores are those of one fitted part."""
 
     columns: Profile
+    checksums: Checksums
     of_scores: Profile | None
     part: Any
 
     @classmethod
     def of(cls, reference: "Sample | Summary", model: Model) -> "Summary":
         """For that model."""
-        return cls(reference.columns, reference.scores(model), model.part)
+        return cls(reference.columns, reference.checksums, reference.scores(model), model.part)
 
     def scores(self, model: Model) -> Profile | None:
         """None, if the model has changed since."""
@@ -81,6 +89,7 @@ class Summary:
     def write(self, saved: Saved) -> None:
         """Add itself to a model file."""
         self.columns.write(saved, "training")
+        self.checksums.write(saved)
         if self.of_scores:
             self.of_scores.write(saved, "training_scores")
 
@@ -89,4 +98,4 @@ class Summary:
         """The inverse of `write`, for a file that may hold anything."""
         columns = Profile.read(saved, "training", model.schema.n_columns, model.schema)
         scores = Profile.read(saved, "training_scores", model.link.n_scores, None)
-        return cls(columns, scores, model.part) if columns else None
+        return cls(columns, Checksums.read(saved), scores, model.part) if columns else None

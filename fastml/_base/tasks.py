@@ -97,7 +97,7 @@ class Classifier(_Scored, ClassifierMixin, Predictor):
         self._require_fit()
         if self._target.is_several:
             raise ValueError(f"{method} is for one target. Fit a model for each.")
-        scores = self._model.scores(self._read(X), self._n_threads)
+        scores = self._model.scores(self._read_unseen(X), self._n_threads)
         targets = self._target.read_more(y, len(scores))
         weights = tame_weights(read_weights(sample_weight, len(scores)))
         rows = Labelled(scores, targets, weights).with_weight()
