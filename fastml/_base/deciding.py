@@ -14,6 +14,7 @@ _LEAST_SLOPE = 1e-3  # so that the rows keep their order
 _DOUBT_OF_SHIFTS = 3.0  # standard deviations, as are the next
 _DOUBT_OF_SLOPES = 0.3  # of the logarithm of a class's own, about the one that they share
 _DOUBT_OF_SHARED = 2.0
+_FEWEST_FOUND = 10  # positive rows, which show a precision
 _SAMPLE_CELLS = 400_000  # rows x classes, on which the floor is chosen
 
 
@@ -83,6 +84,7 @@ class Cuts:
         self.thresholds = np.r_[above, middles, -distinct[-1] / 2]
         self.hits = np.append(0, np.cumsum(np.bincount(ranks, weights * is_positive)))
         self.false_alarms = np.append(0, np.cumsum(np.bincount(ranks, weights * ~is_positive)))
+        self._n_found = np.append(0, np.cumsum(np.bincount(ranks, is_positive)))  # rows
 
     def cheapest(self, of_false_alarm: float, of_miss: float) -> float:
         """Of equally cheap ones, the nearest to what true probabilities would ask for."""
@@ -95,12 +97,14 @@ class Cuts:
         return float(self.thresholds[np.argmax(self.hits >= recall * self.hits[-1] * (1 - 1e-12))])
 
     def for_precision(self, precision: float) -> float:
-        """Of those that have it, the highest that finds the most."""
+        """The highest that has it and finds the most. A few rows may have it by luck."""
         precisions = self.hits / np.maximum(self.hits + self.false_alarms, 1e-300)
+        fewest = min(_FEWEST_FOUND, self._n_found[-1] // 4)
+        precisions[self._n_found < fewest] = 0
         is_enough = precisions >= precision * (1 - 1e-12)
         if not is_enough.any():
             raise ValueError(
-                f"No threshold has a precision of {precision:g} on these rows. The best has "
-                f"{precisions.max():.3g}."
+                f"No threshold has a precision of {precision:g} on these rows, and finds enough of "
+                f"them to tell. The best has {precisions.max():.3g}."
             )
         return float(self.thresholds[np.argmax(self.hits * is_enough)])

@@ -1,6 +1,7 @@
 """Calibrated probabilities and thresholds are right, and reach the file and the exports."""
 
 import copy
+from functools import partial
 
 import mixed
 import numpy as np
@@ -44,6 +45,29 @@ def test_a_tree_that_is_always_sure_is_no_longer():
     X, y, _ = draw(2)
     found = pd.Series(y).groupby(model.predict_proba(X)[:, 1]).mean()
     np.testing.assert_allclose(found, found.index, atol=0.05)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_rows_of_training_are_known(tmp_path):
+    X, y, _ = draw(0, 2000)
+    fastml.BoostingClassifier(3).fit(X[:1000], y[:1000]).save(tmp_path / "model")
+    model, regressor = fastml.load(tmp_path / "model"), fastml.LinearRegressor().fit(X, y)
+    for run in model.calibrate, partial(model.choose_threshold, recall=0.9), regressor.calibrate:
+        with pytest.warns(UserWarning, match="trained on many of these rows"):
+            run(X[700:1300].astype(np.float32), y[700:1300])
+    model.calibrate(X[1000:], y[1000:])
+    for steps in 1, 4, 10:  # at which new rows equal old ones by chance
+        coarse = (steps * X).round()
+        model.fit(coarse[:1000], y[:1000]).calibrate(coarse[1000:], y[1000:])
+
+
+def test_a_precision_does_not_rest_on_two_rows():
+    X, y, _ = draw(0, 500)
+    model = fastml.LinearClassifier().fit(X, y)
+    X = draw(1, 500)[0].sort_values("a", ascending=False)
+    y = (np.arange(500) % 5 == 0) | (np.arange(500) < 2)
+    with pytest.raises(ValueError, match="finds enough of them"):
+        model.choose_threshold(X, y.astype(int), precision=0.5)
 
 
 def test_many_classes_and_few_rows():
