@@ -201,7 +201,10 @@ def read_like_training(target: Any, n_rows: int, classes: Array | None, name: st
     if classes.dtype.kind in "UO":
         labels = spelt_as(labels, classes)
     if not (known := np.isin(labels, classes)).all():
-        raise ValueError(f"{name} holds {labels[~known].tolist()[0]!r}, which y does not.")
+        raise ValueError(
+            f"{name} holds {labels[~known].tolist()[0]!r}, which is not among the classes of "
+            f"training: {classes.tolist()!r:.200}."
+        )
     return np.searchsorted(classes, labels)
 
 

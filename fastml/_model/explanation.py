@@ -29,7 +29,7 @@ class Explanation:
     output_names : list
         The classes or quantiles, or None if the model has one output.
     words : dict
-        For each column of free text, by its position: each row's most telling words. Its `data` are
+        For each column of free text, by its name: each row's most telling words. Its `data` are
         the text's score.
 
     Examples
@@ -49,7 +49,7 @@ class Explanation:
     _schema: Schema = field(repr=False)
     _truths: frozenset[int] = field(default=frozenset(), repr=False)  # the comparisons
     _grids: dict[int, tuple[int, ...]] = field(default_factory=dict, repr=False)  # their columns
-    words: dict[int, list[list[str]]] = field(default_factory=dict, repr=False)
+    words: dict[str, list[list[str]]] = field(default_factory=dict, repr=False)
 
     def to_shap(self) -> Any:
         """Convert it for the plots of the `shap` library, which must be installed.
@@ -95,8 +95,9 @@ def with_words(
     ]
     truths = frozenset(new for new, old in enumerate(kept) if old in explained._truths | tests)
     values, data = explained.values[:, kept], explained.data[:, kept]
+    by_name = {names[column]: own for column, own in words.items()}
     return replace(
-        explained, values=values, data=data, feature_names=names, _truths=truths, words=words
+        explained, values=values, data=data, feature_names=names, _truths=truths, words=by_name
     )
 
 
@@ -134,9 +135,10 @@ def reason_for(explanation: Explanation, row: int, feature: int) -> str:
     """A feature's name, with what one row holds there."""
     if feature in explanation._grids:
         return " and ".join(reason_for(explanation, row, i) for i in explanation._grids[feature])
-    if feature in explanation.words:
-        quoted = ", ".join(f'"{word}"' for word in explanation.words[feature][row])
-        return f"{explanation.feature_names[feature]} has {quoted or 'no known word'}"
+    if feature in explanation._schema.texts and explanation.words:
+        name = explanation.feature_names[feature]
+        quoted = ", ".join(f'"{word}"' for word in explanation.words[name][row])
+        return f"{name} has {quoted or 'no known word'}"
     joint = " is " if feature in explanation._truths else " = "
     word = word_for(explanation, feature, explanation.data[row, feature])
     return explanation.feature_names[feature] + joint + word

@@ -26,6 +26,8 @@ def drift(
     must(model, "drift")
     model.date_format = date_format or model.date_format
     table = read_table(file, **reading)
+    if not len(table):
+        raise ValueError(f"{file} has no rows.")
     rows = model.drift(table).to_pylist()
     if as_json:
         echo(_words.as_json({"rows": len(table), "columns": rows}))
