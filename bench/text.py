@@ -5,6 +5,7 @@ The folder holds fine_foods.csv.gz and midwest_survey.csv.gz.
 
 import argparse
 import resource
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from time import perf_counter
@@ -126,6 +127,7 @@ def million_texts() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    warnings.filterwarnings("ignore", ".*left out")  # as the products' ids are
     for task in read_tasks(parser.parse_args().folder):
         compare(task)
         noise_beside(task)

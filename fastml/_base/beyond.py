@@ -4,6 +4,9 @@ No row shows what happens there. The target may go on as it does within the rang
 predicts, so the doubt is the gap between those two slopes, and a share of the model's own.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from fastml._core.types import Array
@@ -17,7 +20,12 @@ _MOST_COLUMNS = 200  # those that go most with the predictions
 _N_PROBES = 48  # rows
 _SAMPLE = 2000
 _STEPS = np.array([0, 1 / 3, 0.95, -1])  # from an end of the range inwards, as shares of it
-_CYCLES = 364 * DAY, 7 * DAY, DAY  # a date moves by whole ones, so that only its trend shows
+_INWARDS = np.array([1, -1])  # from each end
+_YEAR = 364 * DAY
+_CYCLES = _YEAR, 7 * DAY, DAY  # a date moves by whole ones, so that only its trend shows
+_N_SEASONS, _DAYS_OF_SEASON = 6, 7  # that are probed, in the year beyond some dates
+_LEAP = 7 * DAY  # over which a margin makes one
+_FARTHEST = 1e6  # times a column's range, so that an infinite cell has finite bounds
 _DOUBT = 0.15  # of a slope that the model does follow
 
 
@@ -52,20 +60,40 @@ def _is_relative(model: Model) -> bool:
     return bool(model.loss and model.loss.has_log_link)
 
 
-def _rates(
-    model: Model, probes: Array, column: int, ends: tuple[float, float], n_threads: int
-) -> Array:
-    """Targets x the two sides."""
-    steps = _steps_of(ends[1] - ends[0], column in model.schema.dates)
-    table = np.tile(probes, (2 * len(steps), 1))
-    table[:, column] = np.repeat([ends[0] + steps, ends[1] - steps], len(probes))
-    with np.errstate(over="ignore", invalid="ignore"):
-        predictions = model.best_guesses(table, n_threads).reshape(2, len(steps), len(probes), -1)
-        if _is_relative(model):
-            predictions = np.log(predictions.clip(1e-300))
-        slopes = (predictions[:, 1:] - predictions[:, :1]) / steps[1:, None, None]
-        gaps = np.abs(slopes[:, :-1] - slopes[:, -1:]).mean(axis=2).max(axis=1)
-        return np.nan_to_num(gaps + _DOUBT * np.abs(slopes[:, -1]).mean(axis=1), posinf=0).T
+def _probe(model: Model, probes: Array, column: int, cells: Array, n_threads: int) -> Array:
+    """The cells' shape x probes x targets: the predictions with each of those in the column."""
+    table = np.tile(probes, (cells.size, 1))
+    table[:, column] = np.repeat(cells, len(probes))
+    predictions = model.best_guesses(table, n_threads).reshape(*cells.shape, len(probes), -1)
+    return np.log(predictions.clip(1e-300)) if _is_relative(model) else predictions
+
+
+def _leaps(predict: Callable[[Array], Array], ends: Array, slopes: Array, rates: Array) -> Array:
+    """Sides x targets, for dates. A model may lose the seasons, or fall back by a year's trend,
+    as soon as its dates end. This is how far, beyond what the rates allow for."""
+    distances = np.linspace(0, _YEAR, 1 + _N_SEASONS * _DAYS_OF_SEASON)[1:]
+    ahead = ends[:, None] - _INWARDS[:, None] * distances
+    changes = predict(ahead) - predict(ahead + _INWARDS[:, None] * _YEAR)
+    gaps = (changes + _YEAR * slopes[:, None]).reshape(2, _N_SEASONS, -1, *changes.shape[2:])
+    allowed = distances.reshape(_N_SEASONS, -1).mean(axis=1)[:, None] * rates[:, None]
+    excesses = np.abs(gaps.mean(axis=2)).mean(axis=2) - allowed
+    return np.sqrt(np.square(excesses.clip(0)).mean(axis=1))
+
+
+def _ramps(
+    predict: Callable[[Array], Array], ends: Array, is_date: bool
+) -> list[tuple[float, Array]]:
+    """How far each goes on, and its rates as sides x targets."""
+    width = ends[1] - ends[0]
+    steps = _steps_of(width, is_date)
+    predictions = predict(ends[:, None] + _INWARDS[:, None] * steps)
+    slopes = (predictions[:, 1:] - predictions[:, :1]) / steps[1:, None, None]
+    gaps = np.abs(slopes[:, :-1] - slopes[:, -1:]).mean(axis=2).max(axis=1)
+    rates = gaps + _DOUBT * np.abs(slopes[:, -1]).mean(axis=1)
+    ramps = [(_FARTHEST * width, rates)]
+    if is_date and width >= _YEAR:
+        ramps.append((_LEAP, _leaps(predict, ends, slopes[:, -2], rates) / _LEAP))
+    return ramps
 
 
 def find_margins(model: Model, rows: Labelled, n_threads: int) -> list[Margins | None]:
@@ -74,17 +102,16 @@ def find_margins(model: Model, rows: Labelled, n_threads: int) -> list[Margins |
         return [None] * model.target.n_columns
     drawn = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
     sample = rows.values[drawn].astype(np.float64)
-    columns = _columns_to_probe(model, sample, n_threads)
-    ranges = np.zeros((len(columns), 2))
-    rates = np.zeros((model.target.n_columns, len(columns), 2))
-    for index, column in enumerate(columns.tolist()):
-        low, high = ranges[index] = _range_of(rows.values[:, column].astype(np.float64))
-        if high - low > 1e-100:
-            rates[:, index] = _rates(model, sample[:_N_PROBES], column, (low, high), n_threads)
-    margins: list[Margins | None] = []
-    for own in rates:
-        is_used = own.any(axis=1)
-        (lows, highs), (falls, rises) = ranges[is_used].T.copy(), own[is_used].T.copy()
-        found = Margins(columns[is_used], lows, highs, falls, rises, _is_relative(model))
-        margins.append(found if is_used.any() else None)
-    return margins
+    found: list[list[tuple[float, ...]]] = [[] for _ in range(model.target.n_columns)]
+    for column in _columns_to_probe(model, sample, n_threads).tolist():
+        low, high = _range_of(rows.values[:, column].astype(np.float64))
+        if high - low <= 1e-100:
+            continue
+        predict = partial(_probe, model, sample[:_N_PROBES], column, n_threads=n_threads)
+        with np.errstate(over="ignore", invalid="ignore"):
+            ramps = _ramps(predict, np.array([low, high]), column in model.schema.dates)
+        for reach, rates in ramps:
+            for own, (fall, rise) in zip(found, np.nan_to_num(rates, posinf=0).T, strict=True):
+                if fall or rise:
+                    own.append((column, low, high, reach, fall, rise))
+    return [Margins.of(own, _is_relative(model)) if own else None for own in found]

@@ -62,7 +62,8 @@ class Saved:
         """A list of some columns of numbers or dates, in order."""
         columns = self.numbers[name]
         require(columns and all(type(column) is int for column in columns), "columns")
-        require(columns == sorted(set(columns) & set(self.schema.quantities.tolist())), "columns")
+        require(columns == sorted(columns), "columns")
+        require(set(columns) <= set(self.schema.quantities.tolist()), "columns")
         return np.array(columns)
 
     def offset(self) -> Offset:

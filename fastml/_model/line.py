@@ -82,6 +82,7 @@ class Line:
         vectors = (saved.vector(f"line/{name}", len(columns)) for name in _VECTORS)
         tables = (saved.vector(f"line/{name}", len(columns) * n_outputs) for name in _TABLES)
         line = cls(columns, *vectors, *(table.reshape(-1, n_outputs) for table in tables))
+        require(np.diff(columns) > 0, "lines")
         require((line.lows <= line.highs).all() and (line.gains >= 0).all(), "lines")
         return line
 

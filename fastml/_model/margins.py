@@ -12,9 +12,8 @@ from fastml._io.checks import require
 from fastml._io.model_file import Saved
 from fastml._trees.sql_text import added, clipped, double
 
-_FARTHEST = 1e6  # times a column's range, so that an infinite cell has finite bounds
 _LARGEST_RELATIVE = 10.0  # deviation, so that the bounds stay finite
-_VECTORS = "lows", "highs", "falls", "rises"
+_VECTORS = "lows", "highs", "reaches", "falls", "rises"
 
 
 def _normal_ends(level: float) -> Array:
@@ -25,27 +24,30 @@ def _normal_ends(level: float) -> Array:
 class Margins:
     """A further standard deviation, which grows with the distance beyond some columns' ranges."""
 
-    columns: Array
+    columns: Array  # in order; one may come twice
     lows: Array
     highs: Array
+    reaches: Array  # the distance at which it grows no further
     falls: Array  # for each unit below the low end
     rises: Array  # and above the high one
     is_relative: bool  # whether it is of the prediction's logarithm
 
-    @property
-    def _reaches(self) -> Array:
-        return _FARTHEST * (self.highs - self.lows)
+    @classmethod
+    def of(cls, entries: Any, is_relative: bool) -> "Margins":
+        """From a row of those six for each column."""
+        columns, lows, highs, reaches, falls, rises = np.array(entries, np.float64).T.copy()
+        return cls(columns.astype(np.int64), lows, highs, reaches, falls, rises, is_relative)
 
     def _deviations(self, table: Any) -> Array:
         cells = dense(table)[:, self.columns].astype(np.float64)
         below, above = np.fmax(self.lows - cells, 0), np.fmax(cells - self.highs, 0)
-        below, above = np.minimum(below, self._reaches), np.minimum(above, self._reaches)
+        below, above = np.minimum(below, self.reaches), np.minimum(above, self.reaches)
         return (below * self.falls + above * self.rises).sum(axis=1)
 
     def _sql(self, inputs: Any) -> str:
         terms = []
         for index, column in enumerate(self.columns.tolist()):
-            value, reach = inputs.value(column), self._reaches[index]
+            value, reach = inputs.value(column), self.reaches[index]
             low, high = self.lows[index], self.highs[index]
             below = f"{double(low)} - {clipped(value, low - reach, low)}"
             above = f"{clipped(value, high, high + reach)} + {double(-high)}"
@@ -61,7 +63,7 @@ class Margins:
             (graph("Sub", self.lows, cells), self.falls),
             (graph("Sub", cells, self.highs), self.rises),
         ):
-            distances = graph("Min", graph("Max", gaps, 0.0), self._reaches)
+            distances = graph("Min", graph("Max", gaps, 0.0), self.reaches)
             sides.append(graph("MatMul", distances, rates[:, None]))
         return graph("Add", *sides)
 
@@ -102,7 +104,8 @@ class Margins:
         if f"{folder}/columns" not in saved.numbers:
             return None
         columns = saved.quantities(f"{folder}/columns")
-        lows, highs, falls, rises = (saved.vector(f"{folder}/{n}", len(columns)) for n in _VECTORS)
-        found = cls(columns, lows, highs, falls, rises, saved.number(f"{folder}/is_relative", bool))
-        require((found.lows <= found.highs) & (found.falls >= 0) & (found.rises >= 0), "intervals")
+        vectors = [saved.vector(f"{folder}/{name}", len(columns)) for name in _VECTORS]
+        is_relative = saved.number(f"{folder}/is_relative", bool)
+        found = cls.of(np.column_stack([columns, *vectors]), is_relative)
+        require((found.lows <= found.highs) & (np.min(vectors[2:], axis=0) >= 0), "intervals")
         return found

@@ -160,6 +160,18 @@ def test_a_glitch_gets_a_bounded_prediction_and_a_wide_interval(loss):
     assert (lower[1:] < 40).all() and (upper[1:] > 40).all()
 
 
+@pytest.mark.parametrize("height", [10, 30])
+def test_a_flat_models_intervals_cover_the_seasons_of_a_later_year(height):
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=1460)})
+    days = X.index.to_numpy()
+    y = noisy(0.05 * days + height * np.sin(days * 2 * np.pi / 365.25))
+    model = fastml.BoostingRegressor(intervals=True, random_state=0).fit(X[:1095], y[:1095])
+    lower, upper = model.predict_interval(X[1095:], 0.9)
+    assert np.mean((lower <= y[1095:]) & (y[1095:] <= upper)) > 0.86
+    exported = np.array(in_duckdb(X[1095:], model.to_sql(level=0.9)))
+    np.testing.assert_allclose(exported[:, 1:], np.c_[lower, upper])
+
+
 def test_a_later_date_alone_hardly_widens_an_interval():
     X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=1460)})
     y = noisy(10 * np.sin(X.index.to_numpy() * 2 * np.pi / 365.25) + 5 * X.day.dt.day_of_week)
