@@ -15,7 +15,7 @@ from fastml._data.schema import Schema
 from fastml._model.profile import MISSING, N_EDGES, Profile
 
 FEWEST_CHECKED = 30  # rows
-_MOST_CHECKED = 256
+_MOST_CHECKED, _CHECKED_CELLS = 256, 2**15
 _BLOCK_CELLS = 2**20
 _BY_CHANCE = 1e-4  # that a sound batch looks so
 _NEARLY_ALL = 0.99
@@ -155,7 +155,8 @@ def _renamed(codes: Array, profile: Profile, column: int, schema: Schema) -> str
 
 def warn_if_broken(table: Any, profile: Profile, schema: Schema) -> None:
     """It reads rows from all over the table."""
-    drawn = np.linspace(0, len(table) - 1, min(len(table), _MOST_CHECKED)).astype(np.int64)
+    n_rows = min(max(_CHECKED_CELLS // schema.n_columns, FEWEST_CHECKED), _MOST_CHECKED)
+    drawn = np.linspace(0, len(table) - 1, min(len(table), n_rows)).astype(np.int64)
     values = table[drawn].astype(np.float64)
     is_missing = np.isnan(values)
     before = profile.shares[:, MISSING].copy()
