@@ -127,32 +127,11 @@ def lone_series(n_threads: int) -> None:
     print(f"One series of 100 days: {times[0]:.2f} s at first, and then {min(times):.2f} s")
 
 
-def many_series(n_threads: int) -> None:
-    import resource
-
-    rng = np.random.default_rng(0)
-    n_series, n_days = 30_000, 1000
-    week = 1 + 0.3 * np.sin(np.arange(n_days) * 2 * np.pi / 7)
-    table = pd.DataFrame(
-        {
-            "shop": pd.Series([f"shop {n}" for n in range(n_series)]).repeat(n_days).array,
-            "ds": np.tile(pd.date_range("2022-01-01", periods=n_days), n_series),
-            "y": rng.poisson(np.outer(rng.lognormal(1.5, 1.2, n_series), week)).ravel(),
-        }
-    )
-    start = perf_counter()
-    model = fastml.Forecaster(28, series="shop", random_state=0, n_jobs=n_threads)
-    model.fit(table).predict(table, level=0.8)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"30,000 series of 1,000 days: {perf_counter() - start:.1f} s, {peak:.1f} GB in all")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--peer", action="store_true", help="also run the peers")
     parser.add_argument("--alone", action="store_true", help="also fit each series by itself")
-    parser.add_argument("--large", action="store_true", help="also time 30 million rows")
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
     lone_series(options.threads)
@@ -165,8 +144,6 @@ def main() -> None:
         if options.alone and options.peer and task.seasons[0] <= LONGEST_PEER_SEASON:
             for kind in "AutoTheta", "AutoETS":
                 report(kind, partial(statsforecast, kind), task, SEEDS[:1], options.threads)
-    if options.large:
-        many_series(options.threads)
 
 
 if __name__ == "__main__":
