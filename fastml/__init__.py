@@ -14,7 +14,7 @@ import concurrent.futures.thread  # noqa: F401
 
 from fastml._core import registry as _registry
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = sorted(_registry.HOMES.keys() - {"dask", "plot"})  # noqa: PLE0605 (those need extras)
 __getattr__ = _registry.find
 

@@ -55,7 +55,7 @@ def holds(name, now, then):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0", "0.4.0"])
 def test_a_released_interface_still_holds(release):
     released = json.loads((Path(__file__).parent / f"{release}.json").read_text())
     released = {name: then for name, then in released.items() if is_promised(name)}
