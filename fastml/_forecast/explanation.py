@@ -41,14 +41,13 @@ def _split_path(ahead: Outputs, n_series: int, season: int) -> tuple[Array, Arra
     return np.broadcast_to(levels, trends.shape), trends, seasons
 
 
-def _usual_effects(adjusted: Adjusted, lengths: Array) -> Array:
+def usual_effects(known_effects: Array, lengths: Array) -> Array:
     """Series x known columns: the median over each one's history. A flag that is mostly off then
     explains nothing while it is."""
-    cells = indices_in_runs(adjusted.panel.starts[:-1], lengths)
     series = np.repeat(np.arange(len(lengths)), lengths)
     middles = np.cumsum(lengths) - lengths + (lengths - 1) // 2
-    usual = np.empty((len(lengths), adjusted.known_effects.shape[1]))
-    for index, effects in enumerate(adjusted.known_effects[cells].T):
+    usual = np.empty((len(lengths), known_effects.shape[1]))
+    for index, effects in enumerate(known_effects.T):
         usual[:, index] = effects[np.lexsort((effects, series))[middles]]
     return usual
 
@@ -58,7 +57,8 @@ def explain(adjusted: Adjusted, lengths: Array, asked: Asked, ahead: Outputs, se
     `lengths`. The effects multiply, so they share their sum in proportion to their logarithms."""
     places = asked.series, asked.steps - 1
     cells, offsets = asked.cells(adjusted.panel), adjusted.offsets[asked.series]
-    usual = _usual_effects(adjusted, lengths)[asked.series]
+    past = indices_in_runs(adjusted.panel.starts[:-1], lengths)
+    usual = usual_effects(adjusted.known_effects[past], lengths)[asked.series]
     factors = np.exp(usual.sum(axis=1))
     level, trend, seasons = (
         factors * part[places] for part in _split_path(ahead, len(lengths), season)

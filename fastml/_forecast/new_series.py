@@ -8,7 +8,7 @@ from scipy.special import exprel, ndtr, ndtri, softmax
 
 from fastml._core.types import Array
 from fastml._forecast.blocks import Questions, forecast
-from fastml._forecast.explanation import PARTS
+from fastml._forecast.explanation import PARTS, usual_effects
 from fastml._forecast.history import History
 from fastml._forecast.keys import loose_name
 from fastml._forecast.likeness import Likeness, as_ranks
@@ -60,14 +60,37 @@ def _liveliness(panel: Panel, levels: Array) -> Array:
     return np.log(1e-9 + levels**2 / (levels**2 + (0.2 * lifetime) ** 2 + 1e-300))
 
 
-def _known_effects(model: PanelModel, known: Array, is_begun: Array) -> Array:
-    """Steps x columns, for one new series. They count from its own medians."""
+def _shared_effects(model: PanelModel, known: Array) -> Array:
+    """Cells x the known columns."""
     effects = np.zeros(known.shape)
-    if model.effects.known and is_begun.any():
+    if model.effects.known:
         for index, curve in enumerate(model.effects.known.curves):
-            own = curve.effects(known[:, index])
-            effects[:, index] = own - np.quantile(own[is_begun], 0.5, method="nearest")
-    return effects.clip(-12, 12)
+            effects[:, index] = curve.effects(known[:, index])
+    return effects
+
+
+def _own_shares(effects: Array, donors: Panel, n_steps: int) -> Array:
+    """For each known column, how far its mean over so many steps tells a series' usual value. That
+    of a list price does, and that of a promotion which comes and goes does not."""
+    usual = donors.totals(effects) / donors.lengths[:, None]
+    changes = effects - np.repeat(usual, donors.lengths, axis=0)
+    ages = donors.periods() - donors.by_cell(donors.first_periods)
+    firsts = np.flatnonzero(ages % n_steps == 0)
+    counts = np.diff(firsts, append=len(effects))
+    means = np.add.reduceat(changes, firsts) / counts[:, None]
+    within, between = np.average(means**2, axis=0, weights=counts), usual.var(axis=0)
+    return between / (between + within + 1e-300)
+
+
+def _own_effects(
+    model: PanelModel, known: Array, is_begun: Array, of_donors: Array, shares: Array
+) -> Array:
+    """Steps x columns, for one new series. They count from its usual ones, which lie those shares
+    of the way from its donors' to its own means."""
+    effects = _shared_effects(model, known)
+    means = effects[is_begun].sum(axis=0) / max(is_begun.sum(), 1)
+    usual = of_donors + shares * (means - of_donors)
+    return (effects - usual).clip(-12, 12)
 
 
 def _mixture_quantiles(samples: Array, doubt: float, chances: Array) -> Array:
@@ -107,6 +130,8 @@ def forecast_new(
     by_level = np.argsort(levels, kind="stable")
 
     n_series, n_steps, n_known = new.known.shape
+    past = _shared_effects(model, panel.known)
+    usual, own_shares = usual_effects(past, panel.lengths), _own_shares(past, panel, n_steps)
     found = Forecasts.zeros(n_series, n_steps, len(wanted.chances), len(PARTS) + n_known)
     for series, own in enumerate(traits[len(donors) :]):
         weights = likeness.weights(own)
@@ -115,7 +140,9 @@ def forecast_new(
         )
         drawn = by_level[places]
         shares = new.is_begun[series] * (weights @ levels) / (levels[drawn].mean() + 1e-300)
-        effects = _known_effects(model, new.known[series], new.is_begun[series])
+        effects = _own_effects(
+            model, new.known[series], new.is_begun[series], weights @ usual, own_shares
+        )
         totals = effects.sum(axis=1)
         bases = shares * plain[drawn].mean(axis=0)
         found.means[series] = bases * np.exp(totals)

@@ -62,6 +62,16 @@ def test_it_starts_at_its_first_row_and_has_its_own_promotions():
     assert found.upper[0] == 0 and (found.upper - found.lower)[1:].min() > 35
 
 
+@pytest.mark.parametrize("n_days", [7, 8, 14])
+def test_a_launch_on_promotion_has_the_lift_of_the_others(n_days):
+    rng = np.random.default_rng(0)
+    promo = np.repeat(rng.random((12, N_DAYS // 7)) < 0.15, 7, axis=1)
+    promo[-1] = np.arange(N_DAYS) >= N_DAYS - n_days
+    table = long_table(rng.poisson(50 * (1 + promo)), promo=promo)
+    found, _ = forecast_new(table, np.arange(12) == 11, known="promo")
+    np.testing.assert_allclose(found.prediction, 50 * (1 + found.promo), rtol=0.15)
+
+
 def test_the_band_of_its_sum_stays_wide():
     table = long_table(np.random.default_rng(0).poisson(50, (5, 60)))
     model = fastml.Forecaster(H, series="item", random_state=0).fit(table)
