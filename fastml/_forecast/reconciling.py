@@ -4,12 +4,16 @@ Each node is first forecast from its own history. A small gap between that and t
 children is noise, and the two are averaged. A large one is mostly a trend that the children are too
 noisy to show, and the node keeps its own forecast. So the total moves by under a fifth of its
 standard deviation. From the total down, each node's children then share out what they lack of it.
+
+A sum would take a launch for a bad reading, and the other series would then make up for it. So a
+young series stays out of the sums' histories, and its forecast is added to theirs.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
+from fastml._core.scales import ramp
 from fastml._core.types import Array
 from fastml._forecast.blocks import Questions, forecast, without_known
 from fastml._forecast.explanation import main_season
@@ -21,6 +25,7 @@ from fastml._forecast.wanted import Forecasts, Wanted
 _PULL = 0.7  # the share of a small gap by which a node moves to the sum of its children
 _NEAR = 0.5  # standard deviations: the gap at which that share is halved
 _LARGEST_RATIO = 10.0  # by which the parts that explain a forecast grow with it
+_SEASONS_TO_SETTLE, _PERIODS_TO_SETTLE = 3, 8  # the longer of which a series is young for
 
 
 def _totals(parents: Array, values: Array, n_nodes: int) -> Array:
@@ -66,6 +71,12 @@ def reconciled(own: Forecasts, floors: Array, paths: Array) -> Array:
     return means
 
 
+def _maturities(panel: Panel, season: int) -> Array:
+    """From 0 to 1, the share of each series that is in the sums' histories."""
+    settled = min(max(_SEASONS_TO_SETTLE * season, _PERIODS_TO_SETTLE), panel.lengths.max())
+    return ramp(panel.lengths / settled, 1 / 3, 1)
+
+
 def forecast_levels(
     model: PanelModel,
     panel: Panel,
@@ -81,7 +92,9 @@ def forecast_levels(
     below = forecast(model, panel, questions, wanted, n_threads)
     plain, lifts = without_known(model, panel, questions, below.means, n_threads)
     sums = Sums.of(panel, paths)
-    upper = sums.estimated(plain, main_season(model.seasons, panel))
+    season = main_season(model.seasons, panel)
+    maturities = _maturities(panel, season)
+    upper = sums.estimated(replace(plain, values=plain.values * plain.by_cell(maturities)), season)
     steps = questions.steps[sums.oldest]
     asked = Questions.from_ends(upper, steps, np.empty((*steps.shape, 0)))
     above = forecast(
@@ -89,12 +102,16 @@ def forecast_levels(
     )
     floors = np.empty(len(nodes))
     floors[paths[:, -1]], floors[sums.nodes] = panel.floors, sums.floors
+    lifts *= maturities[:, None]
     lifted = np.maximum(above.means + sums.of_series(lifts), sums.floors[:, None])
     above = above.moved_to(lifted, sums.floors, wanted)
 
     own = below.with_series(len(nodes))
     own[paths[:, -1]] = below
     own[sums.nodes] = replace(above, parts=own.parts[sums.nodes])
+    if (is_young := maturities < 1).any():
+        young = below[is_young].times(1 - maturities[is_young])
+        add_new_series(own, young, paths[is_young, :-1], wanted)
     means = reconciled(own, floors, paths)
     sizes = [np.abs(each).sum(axis=1) + 1e-300 for each in (below.means, means[paths[:, -1]])]
     parts = below.parts * np.minimum(sizes[1] / sizes[0], _LARGEST_RATIO)[:, None, None]
@@ -112,12 +129,16 @@ def add_new_series(forecasts: Forecasts, new: Forecasts, paths: Array, wanted: W
         return margins * np.abs(margins)
 
     lowest = np.where(totals.quantiles < 0, -np.inf, 0)
-    squares = signed_squares(totals)
+    are_zero = totals.quantiles == 0  # in every term, as on a day when a shop is shut
+    squares, variances = signed_squares(totals), totals.spreads**2
     for owners in places.reshape(paths.shape).T:
         np.add.at(totals.means, owners, new.means)
         np.add.at(totals.parts, owners, new.parts)
+        np.add.at(variances, owners, new.spreads**2)
         np.add.at(squares, owners, signed_squares(new))
+        np.logical_and.at(are_zero, owners, new.quantiles == 0)
         np.minimum.at(lowest, owners, np.where(new.quantiles < 0, -np.inf, 0))
     margins = np.sign(squares) * np.sqrt(np.abs(squares))
     quantiles = np.maximum(wanted.centres(totals.means)[..., None] + margins, lowest)
-    forecasts[nodes] = replace(totals, quantiles=quantiles)
+    quantiles[are_zero] = 0
+    forecasts[nodes] = replace(totals, spreads=np.sqrt(variances), quantiles=quantiles)

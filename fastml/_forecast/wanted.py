@@ -101,6 +101,10 @@ class Forecasts:
         for name, array in vars(self).items():
             array[series] = getattr(others, name).reshape(array[series].shape)
 
+    def times(self, factors: Array) -> "Forecasts":
+        """Each series times its factor."""
+        return Forecasts(*((array.T * factors).T for array in vars(self).values()))
+
     def moved_to(self, means: Array, floors: Array, wanted: Wanted) -> "Forecasts":
         """With other means, and no bound below each series' floor. A band grows with a mean that
         is large beside it. A quantile of exactly 0 stands for no sales, and stays."""

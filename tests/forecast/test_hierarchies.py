@@ -71,6 +71,23 @@ def test_the_total_keeps_a_trend_that_slow_sellers_do_not_show():
     assert total.sum() == pytest.approx(truth.sum(), rel=0.06)
 
 
+@pytest.mark.parametrize(("n_days", "rate"), [(1, 500), (3, 200), (10, 100)])
+def test_a_launch_takes_nothing_from_steady_items(n_days, rate):
+    means = np.full((10, 140), 50)
+    means[-1] = rate
+    table = sales(np.random.default_rng(0), means)
+    is_launched = table.ds > table.ds.max() - pd.Timedelta(days=n_days)
+    table = table[(table.item < 9) | is_launched]
+    fitted = model().fit(table)
+    found, without = fitted.predict(table, level=0.8), fitted.predict(table[table.item < 9])
+    assert_adds_up(found)
+    sums = [each.groupby("item").prediction.sum()[:9] for each in (found, without)]
+    np.testing.assert_allclose(*sums, rtol=0.03)
+    total = total_of(found)
+    np.testing.assert_allclose(total.prediction, 9 * 50 + rate, rtol=0.12)
+    assert ((total.lower < 9 * 50 + rate) & (9 * 50 + rate < total.upper)).all()
+
+
 def test_each_level_has_bands_that_cover():
     rng = np.random.default_rng(0)
     shocks = rng.lognormal(0, 0.2, 200)  # which all the series share
