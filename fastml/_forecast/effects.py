@@ -10,6 +10,7 @@ from fastml._forecast.history import Reading
 from fastml._forecast.holiday_effects import HolidayEffects
 from fastml._forecast.known import KnownEffects
 from fastml._forecast.panel import Panel
+from fastml._forecast.shut_days import open_shares, shut_shares
 from fastml._forecast.spacing import Spacing
 from fastml.kernels.forecast.seasons import SMALLEST_FACTOR
 
@@ -69,13 +70,15 @@ class Adjusted:
     factors: Array  # of each cell
     known_effects: Array  # cells x known columns: the logarithms of their parts of those
     calendar_factors: Array  # the rest of those, with the holidays
+    open_shares: Array  # of each cell, by which all else is multiplied
     offsets: Array  # of each series, as is the next
     keeps_zeros: Array
 
     def put_back(self, values: Array, series: Array, cells: Array) -> Array:
         """The effects of those cells, in each row of values."""
         factors = self.factors[cells, None]
-        return values * factors + self.offsets[series, None] * (factors - 1)
+        values = values * factors + self.offsets[series, None] * (factors - 1)
+        return values * self.open_shares[cells, None]
 
     def keeping_zeros(self, before: Array, after: Array, series: Array) -> Array:
         """Rows of quantiles with the effects put back. Those that stood for no sales still do."""
@@ -90,6 +93,7 @@ class Effects:
     known: KnownEffects | None = None
     holidays: HolidayEffects | None = None
     calendar: Array | None = None  # the factor of each kind of day, if a step is a day or shorter
+    shut_shares: Array | None = None  # of the series, on each weekday, likewise
 
     @classmethod
     def fit(
@@ -97,7 +101,7 @@ class Effects:
     ) -> "Effects":
         """`holidays` has their dates and their prior."""
         values = _Sizes.of(panel).standardised(panel)
-        known = calendar = None
+        known = calendar = shut = None
         if reading.known.n_columns:
             part = replace(panel, values=values).sample(_MOST_KNOWN_CELLS)
             known = KnownEffects.fit(
@@ -110,16 +114,17 @@ class Effects:
             holidays = holidays.fit(replace(panel, values=values), n_threads)
             values = _without(holidays.factors(replace(panel, values=values), n_threads), values)
         if reading.spacing.has_calendar:
-            calendar = shared_table(values, _days(panel, reading.spacing))
-        return cls(reading.spacing, known, holidays, calendar)
+            days = _days(panel, reading.spacing)
+            calendar, shut = shared_table(values, days), shut_shares(panel, days)
+        return cls(reading.spacing, known, holidays, calendar, shut)
 
     def take_out(self, panel: Panel, n_threads: int) -> Adjusted:
         """With each series' own effects. Cells with no value get their factors too."""
-        factors = of_calendar = np.ones(len(panel.values))
+        factors = of_calendar = shares = np.ones(len(panel.values))
         effects = np.empty((len(factors), 0))
         if not self.known and not self.holidays and self.calendar is None:
             offsets = np.zeros(len(panel.lengths))
-            return Adjusted(panel, factors, effects, factors, offsets, offsets == 0)
+            return Adjusted(panel, factors, effects, factors, shares, offsets, offsets == 0)
         sizes = _Sizes.of(panel)
         values = sizes.standardised(panel)
         if self.known:
@@ -129,8 +134,9 @@ class Effects:
         if self.holidays:
             of_calendar = self.holidays.factors(replace(panel, values=values), n_threads)
             values = _without(of_calendar, values)
-        if self.calendar is not None:
+        if self.calendar is not None and self.shut_shares is not None:
             days = _days(panel, self.spacing)
+            shares = open_shares(panel, days, self.shut_shares)
             of_days = calendar_factors(values, panel.starts, days, self.calendar, n_threads)
             of_calendar = of_calendar * of_days
         factors = factors * of_calendar
@@ -142,10 +148,14 @@ class Effects:
         added = np.where(is_kept, 0, offsets * (factors[cells] - 1))
         values = panel.values.copy()
         values[cells] = _without(factors[cells], given - added)
+        cells = np.flatnonzero(shares != 1)
+        values[cells] = _without(shares[cells], values[cells])
         firsts = panel.starts[:-1]  # which must have a value
         values[firsts] = np.where(np.isnan(values[firsts]), panel.values[firsts], values[firsts])
         plain = replace(panel, values=values)
-        return Adjusted(plain, factors, effects, of_calendar, sizes.offsets, sizes.keeps_zeros)
+        return Adjusted(
+            plain, factors, effects, of_calendar, shares, sizes.offsets, sizes.keeps_zeros
+        )
 
     def doubts(self, adjusted: Adjusted, origins: Array, cells: Array) -> Array:
         """The standard deviation of the effects at some cells, as a share of their forecasts."""

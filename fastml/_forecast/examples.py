@@ -27,6 +27,7 @@ class Examples:
     panel: Panel
     asked: Asked
     targets: Array
+    is_open: Array | None = None  # of each cell, if some are shut
 
     @classmethod
     def of_sums(cls, panel: Panel, truth: Array, origins: Array, horizon: int) -> "Examples":
@@ -73,7 +74,10 @@ class Examples:
         much alike, so only some are kept, and more of the short ones."""
         asked = self.asked
         steps = Outputs.of_steps(weights, self.panel, seasons, usual_size, asked, n_threads)
-        features = steps.sum_features(self.panel, seasons, asked, np.ones(len(asked)), n_threads)
+        factors = np.ones(len(asked))
+        if self.is_open is not None:
+            factors *= self.is_open[asked.cells(self.panel)]
+        features = steps.sum_features(self.panel, seasons, asked, factors, n_threads)
         rows = network.as_rows(features, self.targets, rng)
         is_kept = rng.random(len(asked)) < _SUM_ROWS / np.sqrt(asked.steps.max() * asked.steps)
         return Rows(rows.inputs[is_kept], rows.candidates[is_kept], rows.targets[is_kept])

@@ -69,7 +69,9 @@ def explain(adjusted: Adjusted, lengths: Array, asked: Asked, ahead: Outputs, se
     )
     sizes = factors * (ahead.means.reshape(len(lengths), -1)[places] + offsets)
     amounts = effects * (sizes * exprel(effects.sum(axis=1)))[:, None]
-    return np.column_stack([level, trend, seasons, amounts])
+    shares = adjusted.open_shares[cells]
+    seasons = shares * seasons + (shares - 1) * (level + trend)
+    return np.column_stack([level, trend, seasons, shares[:, None] * amounts])
 
 
 def as_columns(parts: Array, means: Array, known: tuple[str, ...]) -> dict[str, Array]:

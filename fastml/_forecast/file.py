@@ -19,6 +19,7 @@ from fastml._forecast.holidays import MAX_NAMES, Holidays, as_setting
 from fastml._forecast.known import KnownEffects
 from fastml._forecast.long_table import ColumnRoles
 from fastml._forecast.model import PanelModel
+from fastml._forecast.shut_days import N_WEEKDAYS
 from fastml._forecast.spacing import UNITS, Spacing
 from fastml._forecast.times import STEPS
 from fastml._io.checks import require
@@ -86,6 +87,8 @@ def as_saved(fitted: Fitted, settings: dict[str, Any]) -> Saved:
     saved.vectors["series"] = np.asarray(fitted.checksums)
     if model.effects.calendar is not None:
         saved.vectors["calendar"] = model.effects.calendar
+    if model.effects.shut_shares is not None:
+        saved.vectors["shut_shares"] = model.effects.shut_shares
     if holidays := model.effects.holidays:
         _save_holidays(holidays, saved)
     if known := model.effects.known:
@@ -144,7 +147,7 @@ def _read_model(
     schema = replace(saved.schema, n_columns=len(roles.known), names=roles.known)
     special = [*schema.categories, *schema.dates, *schema.styles, *schema.left_out]
     require(max(special, default=-1) < schema.n_columns == saved.schema.n_columns - 1, "columns")
-    known = calendar = None
+    known = calendar = shut = None
     if roles.known:
         known = KnownEffects(
             curves=tuple(_read_curve(saved, index) for index in range(schema.n_columns)),
@@ -153,11 +156,13 @@ def _read_model(
         )
     if spacing.has_calendar:
         calendar = _positive(saved, "calendar", N_KINDS)
+        shut = _positive(saved, "shut_shares", N_WEEKDAYS)
+        require(shut < 1, "shut_shares values")
     usual_size = saved.number("usual_size", float)
     require(usual_size > 0, "numbers")
     weights = saved.vector("network", N_WEIGHTS)
     holidays = _read_holidays(saved, spacing) if "holiday_names" in saved.numbers else None
-    effects = Effects(spacing, known, holidays, calendar)
+    effects = Effects(spacing, known, holidays, calendar, shut)
     return PanelModel(
         seasons, schema, effects, usual_size, weights, saved.vector("sum_network", N_WEIGHTS)
     )

@@ -1,9 +1,12 @@
 """Adapts the pretrained networks to the user's series, the more so the more they have to teach."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastml._core.types import Array
 from fastml._forecast import network
+from fastml._forecast.effects import Adjusted
 from fastml._forecast.examples import Examples, affordable
 from fastml._forecast.features import Asked, draw_origins, longest_window
 from fastml._forecast.panel import Panel
@@ -12,6 +15,7 @@ from fastml._forecast.pretraining import (
     pretrained_weights,
     simulated_examples,
 )
+from fastml.kernels.forecast.seasons import SMALLEST_FACTOR
 
 _MOST_ROWS = 160_000
 _MOST_WORK = 9_000_000  # the cells that all the windows hold together
@@ -68,7 +72,7 @@ def fine_tune(
 
 
 def fine_tune_sums(
-    panel: Panel,
+    adjusted: Adjusted,
     seasons: list[int],
     usual_size: float,
     horizon: int,
@@ -77,10 +81,12 @@ def fine_tune_sums(
     n_threads: int,
 ) -> Array:
     """The weights of the network of sums, given those of the other."""
+    panel, is_open = adjusted.panel, adjusted.open_shares > SMALLEST_FACTOR
     window = min(int(panel.lengths.max()), longest_window(seasons))
     n_apart = len(panel.values) // horizon
     n_origins = min(affordable(min(_MOST_SUM_ORIGINS, _MOST_WORK // window), horizon), 2 * n_apart)
-    examples = Examples.of_sums(panel, panel.values, draw_origins(panel, n_origins, rng), horizon)
+    truth, origins = np.where(is_open, panel.values, 0), draw_origins(panel, n_origins, rng)
+    examples = replace(Examples.of_sums(panel, truth, origins, horizon), is_open=is_open)
     if horizon == 1 or len(examples.targets) < network.ROWS_IN_ROUND // _N_PASSES:
         return pretrained_sum_weights()
     rows = examples.sum_rows(weights, seasons, usual_size, rng, n_threads)

@@ -50,11 +50,11 @@ class PanelModel:
         """`tick` is called after each of its two stages."""
         panel = panel.sample(MOST_CELLS)
         effects = Effects.fit(panel, reading, holidays, n_threads)
-        adjusted = effects.take_out(panel, n_threads).panel
+        adjusted = effects.take_out(panel, n_threads)
         tick()
         size = _usual_size(panel)
         rng = np.random.default_rng(seed)
-        weights = fine_tune(adjusted, reading.seasons, size, horizon, rng, n_threads)
+        weights = fine_tune(adjusted.panel, reading.seasons, size, horizon, rng, n_threads)
         of_sums = fine_tune_sums(adjusted, reading.seasons, size, horizon, weights, rng, n_threads)
         tick()
         return cls(reading.seasons, reading.known, effects, size, weights, of_sums)
@@ -78,12 +78,15 @@ class PanelModel:
         n_threads: int,
     ) -> Array:
         """`doubts` is series x steps. An effect that is wrong on one day is wrong on all."""
-        factors = adjusted.factors[asked.cells(adjusted.panel)]
+        cells = asked.cells(adjusted.panel)
+        shares = adjusted.open_shares[cells].reshape(doubts.shape)
+        by_step = shares * adjusted.factors[cells].reshape(doubts.shape)
+        factors = by_step.ravel()
         features = steps.sum_features(adjusted.panel, self.seasons, asked, factors, n_threads)
-        by_step = factors.reshape(doubts.shape)
         sums = Outputs.of_sums(self.sum_weights, features, n_threads)
         quantiles = sums.quantiles(chances, np.cumsum(by_step * doubts, axis=1).ravel())
-        added = adjusted.offsets[asked.series] * np.cumsum(by_step - 1, axis=1).ravel()
+        added = adjusted.offsets[asked.series] * np.cumsum(by_step - shares, axis=1).ravel()
+        quantiles[np.cumsum(shares, axis=1).ravel() == 0] = 0
         return adjusted.keeping_zeros(quantiles, quantiles + added[:, None], asked.series)
 
     def forecast(
@@ -117,7 +120,9 @@ class PanelModel:
             parts = explain(adjusted, panel.lengths, asked, ahead, season)
         return Forecasts(
             means=np.maximum(means, floors).reshape(shape),
-            spreads=(steps.spreads * adjusted.factors[cells]).reshape(shape),
+            spreads=(steps.spreads * adjusted.factors[cells] * adjusted.open_shares[cells]).reshape(
+                shape
+            ),
             quantiles=np.maximum(quantiles, floors.reshape(*shape, 1)),
             parts=parts.reshape(*shape, -1),
         )

@@ -17,6 +17,7 @@ from fastml.kernels.forecast.sums import Steps, Totals, write_sum_features
 # Of the distances between the quantiles. The future has shocks that neither the history nor the
 # simulation shows.
 _WIDENING = 1.08
+_LEAST_FACTOR = 1e-9  # since a sum's scale cannot be 0
 
 
 def _interpolate(quantiles: Array, chances: Array) -> Array:
@@ -71,7 +72,7 @@ class Outputs:
     ) -> Features:
         """For the sums of these steps, each times its factor. Every step from 1 is asked."""
         history, questions = as_questions(panel, seasons, 1.0, asked)
-        steps = Steps(self.results, np.ascontiguousarray(self.means), factors)
+        steps = Steps(self.results, np.ascontiguousarray(self.means), factors.clip(_LEAST_FACTOR))
         sums = empty_features(len(asked))
         sums.totals[:], sums.counts[:] = self.features.totals, self.features.counts
         length = min(int(panel.lengths.max()), history.longest_window)

@@ -68,6 +68,30 @@ def test_a_part_of_a_period_does_not_pass_for_a_fall(every, end, first, n_days):
     np.testing.assert_allclose(forecasts.prediction, daily * n_days, rtol=0.06)
 
 
+@pytest.mark.parametrize(("every", "horizon", "error"), [("1d", 7, 0.15), ("1h", 168, 0.25)])
+def test_a_weekday_that_is_always_shut_has_no_sales(every, horizon, error, tmp_path):
+    table = log(n_rows=8000)
+    table = table[table.ds.dt.day_of_week != 5]
+    fitted = model(every).set_params(horizon=horizon).fit(table)
+    fitted.save(tmp_path / "model")
+    found = fastml.load(tmp_path / "model").predict(table, level=0.9)
+    is_shut = found.ds.dt.day_of_week == 5
+    assert (found[is_shut][["prediction", "lower", "upper"]] == 0).all(axis=None)
+    assert found.prediction.sum() == pytest.approx(table.y.sum() / 26, rel=error)
+    explained = fitted.explain(table)
+    assert explained.other[is_shut].abs().max() < 1e-9
+
+
+def test_a_shut_weekday_opens_again_for_the_series_that_sells_on_it():
+    table = log(n_rows=8000)
+    is_open = (table.ds.dt.day_of_week != 5) | ((table["item"] == "a") & (table.ds > "2024-05-20"))
+    table = table[is_open]
+    found = model("1d").set_params(horizon=7).fit(table).predict(table)
+    saturdays = found[found.ds.dt.day_of_week == 5].set_index("item").prediction
+    assert saturdays["a"] > 0.6 * found[found["item"] == "a"].prediction.mean()
+    assert saturdays["b"] == 0
+
+
 def test_a_week_is_whole_on_its_last_open_day():
     table = log(end="2024-06-29")
     table = table[table.ds.dt.day_of_week < 5]
