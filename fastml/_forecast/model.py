@@ -15,6 +15,7 @@ from fastml._forecast.history import Reading
 from fastml._forecast.holiday_effects import HolidayEffects
 from fastml._forecast.outputs import Outputs
 from fastml._forecast.panel import Panel
+from fastml._forecast.returns import without_rare_returns, without_write_offs
 from fastml._forecast.wanted import Forecasts, Wanted
 
 MOST_CELLS = 4_000_000  # that a fit reads
@@ -48,7 +49,7 @@ class PanelModel:
         tick: Callable[[], object],
     ) -> "PanelModel":
         """`tick` is called after each of its two stages."""
-        panel = panel.sample(MOST_CELLS)
+        panel = without_write_offs(panel.sample(MOST_CELLS))
         effects = Effects.fit(panel, reading, holidays, n_threads)
         adjusted = effects.take_out(panel, n_threads)
         tick()
@@ -85,8 +86,8 @@ class PanelModel:
         features = steps.sum_features(adjusted.panel, self.seasons, asked, factors, n_threads)
         sums = Outputs.of_sums(self.sum_weights, features, n_threads)
         quantiles = sums.quantiles(chances, np.cumsum(by_step * doubts, axis=1).ravel())
+        quantiles = steps.within_sales(quantiles, chances, by_step)
         added = adjusted.offsets[asked.series] * np.cumsum(by_step - shares, axis=1).ravel()
-        quantiles[np.cumsum(shares, axis=1).ravel() == 0] = 0
         return adjusted.keeping_zeros(quantiles, quantiles + added[:, None], asked.series)
 
     def forecast(
@@ -94,14 +95,17 @@ class PanelModel:
     ) -> Forecasts:
         """`known` is origins x steps x the known columns, at the times that are forecast."""
         shape = known.shape[:2]
+        panel = without_write_offs(panel)
         adjusted = self.effects.take_out(asked.with_known(panel, known), n_threads)
         cells = asked.cells(adjusted.panel)
         floors = panel.floors[asked.series]
         steps = self._outputs(adjusted, asked, n_threads)
+        steps = replace(steps, means=without_rare_returns(steps.means, panel, asked.series))
         means = adjusted.put_back(steps.means[:, None], asked.series, cells)[:, 0]
         doubts = self.effects.doubts(adjusted, cells - asked.steps, cells)
         doubts *= steps.means + adjusted.offsets[asked.series]
         quantiles = steps.quantiles(wanted.chances, doubts)
+        quantiles = steps.within_sales(quantiles, wanted.chances, np.ones((len(asked), 1)))
         moved = adjusted.put_back(quantiles, asked.series, cells)
         quantiles = adjusted.keeping_zeros(quantiles, moved, asked.series).reshape(*shape, -1)
         if wanted.cumulative and len(wanted.chances):

@@ -90,6 +90,19 @@ class Outputs:
         low, high = _interpolate(self.results, np.array([0.025, 0.975])).T
         return self.features.scales * (high - low) / 4
 
+    def within_sales(self, quantiles: Array, chances: Array, factors: Array) -> Array:
+        """For running sums of these steps, whose `factors` have a row for each sum. A few sales
+        among zeros tell the network little, and its quantiles could be thousands of times their
+        size. So up to 95%, a sum's margin is at most about the largest sale at every step. That
+        bound fades as the zeros grow rare."""
+        features = self.features
+        means = np.cumsum(factors * self.means.reshape(factors.shape), axis=1).reshape(-1, 1)
+        sizes = np.maximum(features.highest, -features.lowest)
+        sizes = np.where(sizes > 0, sizes, features.scales)
+        sizes *= np.cumsum(factors, axis=1).ravel() / (features.zero_shares + 1e-9)
+        margins = sizes[:, None] * np.maximum(ndtri(chances) ** 2 / 3, 1)
+        return quantiles.clip(means - margins, means + margins)
+
     def quantiles(self, chances: Array, doubts: Array) -> Array:
         """Rows x those chances. `doubts` are the standard deviations of further errors."""
         margins = _interpolate(self.results, chances) - self.results[:, [MIDDLE]]

@@ -49,6 +49,22 @@ def test_they_agree_with_single_steps_and_follow_a_promotion():
     assert sums.upper[H - 1 :: H].between(610, 800).all()
 
 
+def test_one_order_or_return_asks_for_no_absurd_stock():
+    rng = np.random.default_rng(0)
+    lumps = rng.poisson(0.3, (40, 200)) * rng.lognormal(2, 1.3, (40, 200)).round()
+    fitted = fastml.Forecaster(14, series="item", random_state=0).fit(long_table(lumps))
+    y = np.full((5, 200), np.nan)
+    y[0, -8:] = [1000, *[0] * 7]
+    y[1, -4:] = 1000, 0, 0, -1000
+    y[2, -15:] = [1000, *[0] * 13, -1000]
+    y[3:] = 0
+    y[3, [0, 10, 40, -12]] = -4, 4, -4, -2000  # a write-off
+    y[4, [0, 9]], y[4, 3::7] = (2, 1), np.nan
+    found = fitted.predict(long_table(y), quantiles=[0.95], cumulative=True).groupby("item").last()
+    assert (found["0.95"] < [25_000, 50_000, 25_000, 20, 50]).all()
+    assert found.prediction.min() > -5 and found.prediction[3] < 5
+
+
 def test_a_constant_and_a_stopped_series_have_sure_sums():
     past = long_table(np.array([[7.5] * 60, [0.0] * 60, [4, 6] * 5 + [0] * 50]))
     whole = model().fit(past).predict(past, level=0.8, cumulative=True)[H - 1 :: H]
