@@ -15,11 +15,12 @@ from fastml._data.schema import Schema
 from fastml._forecast.absent import MEANINGS, fill_absent, fill_shut_days, warn_of_guessed_known
 from fastml._forecast.hierarchy import refuse_own_totals, up_to_common_end
 from fastml._forecast.holidays import Holidays, read_holidays
-from fastml._forecast.logs import Span, by_period, known_by_period, read_every, sums_by
+from fastml._forecast.logs import by_period, known_by_period, read_every, sums_by
 from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml._forecast.moved import evenly_spaced
 from fastml._forecast.panel import Panel, lay_out, read_targets
 from fastml._forecast.spacing import Spacing, check_spacing, find_spacing
+from fastml._forecast.span import Span
 
 MAX_SEASON = 10**7
 

@@ -15,10 +15,10 @@ from fastml._forecast.file import Fitted
 from fastml._forecast.forecaster import Forecaster, fit_of
 from fastml._forecast.history import History, Reading
 from fastml._forecast.keys import read_keys
-from fastml._forecast.logs import Span
 from fastml._forecast.long_table import ColumnRoles, LongTable
 from fastml._forecast.model import MOST_CELLS
 from fastml._forecast.prediction import forecast_table
+from fastml._forecast.span import Span
 from fastml._forecast.wanted import Wanted
 
 _KEY = "__fastml_series__"
