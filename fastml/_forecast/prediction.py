@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._forecast.ahead import times_ahead
 from fastml._forecast.blocks import Questions, forecast, without_known
 from fastml._forecast.explanation import as_columns, main_season
@@ -21,6 +22,22 @@ from fastml._forecast.results import as_table
 from fastml._forecast.wanted import Forecasts, Wanted, refuse_too_many
 from fastml._trees.subsets import indices_in_runs
 
+_FEW_SEASONS, _FEW_PERIODS = 8, 16
+
+
+def _warn_of_lost_history(fitted: Fitted, history: History) -> None:
+    """A file of the latest rows alone is an easy slip in a weekly routine."""
+    panel, seasons = history.panel, fitted.model.seasons
+    if fitted.last_period is None or fitted.checksums is None:
+        return
+    is_later = panel.first_periods.min() > fitted.last_period
+    is_short = panel.lengths.max() < max(_FEW_SEASONS * seasons[0], _FEW_PERIODS)
+    if is_later and is_short and np.isin(history.table.keys.checksums(), fitted.checksums).any():
+        warn(
+            f"history has only {panel.lengths.max()} period(s), all after {fitted.last_time}, when "
+            "the table of the fit ended. The model holds no history, so give the earlier rows too."
+        )
+
 
 def forecast_table(
     fitted: Fitted, history: History, future: Any, wanted: Wanted, n_threads: int
@@ -30,6 +47,7 @@ def forecast_table(
     model: Any = fitted.model
     n_old, horizon = len(panel.lengths), fitted.horizon
     refuse_too_many(n_old, horizon)
+    _warn_of_lost_history(fitted, history)
     times = times_ahead(table, panel, spacing, horizon).reshape(n_old, horizon)
     steps = spacing.periods(times) - panel.last_periods[:, None]
     times, known, new = read_future(future, history, times, fitted.checksums)
