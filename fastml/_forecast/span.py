@@ -6,11 +6,12 @@ import numpy as np
 
 from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
+from fastml._core.warn import warn
 from fastml._forecast.logs import period_bounds
 from fastml._forecast.long_table import LongTable
 from fastml._forecast.panel import Panel
 from fastml._forecast.spacing import Spacing
-from fastml._forecast.times import Times
+from fastml._forecast.times import DAY, Times
 from fastml._trees.subsets import indices_in_runs
 
 _NEGLIGIBLE = 0.05  # a period that lacks no more than this share of its times is whole
@@ -19,6 +20,7 @@ _RECENT = 60  # periods with rows, which show what is usual
 _BUSY = 8  # rows to a period, from which a lack of them tells anything
 _STRAY_SHARE = 0.25  # of a usual period's rows
 _SHORT_SILENCE = 3  # periods
+_RECOVERY = 3  # usual periods' rows, until which a silence has not shown what it means
 
 
 def _is_cut_short(distances: Array, periods: Array) -> bool:
@@ -55,6 +57,43 @@ def _last_busy(periods: Array, n_rows: Array, times: Times) -> int:
     return int(distinct[last])
 
 
+def _open_silence(periods: Array, n_rows: Array, times: Times) -> range:
+    """The periods of an unusual silence that few rows have followed yet. Whether those are dated
+    ahead or the shop has opened again, the silence is no fall in sales. A thin end is ambiguous."""
+    distinct, firsts = np.unique(periods, return_index=True)
+    counts = np.add.reduceat(n_rows, firsts)
+    usual = np.median(counts[-_RECENT:])
+    if usual < _BUSY:
+        return range(0)
+    gaps = np.diff(distinct)
+    n_after = int(np.searchsorted(np.cumsum(counts[::-1]), _RECOVERY * usual))
+    first = max(len(gaps) - n_after, 0)
+    if gaps[first:].max(initial=0) > max(gaps[:first][-_RECENT:].max(initial=1), _SHORT_SILENCE):
+        last = first + int(gaps[first:].argmax())
+        warn(
+            f"The log has no row between {times.spell(firsts[last + 1] - 1)} and "
+            f"{times.spell(firsts[last + 1])}, which counts as missing, and the forecasts start "
+            f"after {times.spell(-1)}. Leave out any rows that are dated ahead."
+        )
+        return range(distinct[last] + 1, distinct[last + 1])
+    runs = np.diff(np.flatnonzero(np.r_[True, counts >= _STRAY_SHARE * usual, True])) - 1
+    if runs[-1] > max(runs[:-1].max(initial=0), _SHORT_SILENCE):
+        warn(
+            f"After {times.spell(firsts[-runs[-1]] - 1)}, the log has under a quarter of its usual "
+            "rows, which counts as a fall in sales. Leave those rows out if they are dated ahead."
+        )
+    return range(0)
+
+
+def _count_busy_times(times: Times, n_rows: Array, periods: Array) -> int:
+    """Those before any tail. One row that is dated ahead does not make a week or a month whole."""
+    end = int(np.searchsorted(periods, _last_busy(periods, n_rows, times), side="right"))
+    if times.are_dates and len(np.unique(times.days)) > len(np.unique(periods)):
+        days = times.clock[:end] // DAY
+        end = int(np.searchsorted(days, _last_busy(days, n_rows[:end], times[:end]), side="right"))
+    return end
+
+
 @dataclass(frozen=True)
 class Span:
     """The periods that a table covers. A log seldom starts and ends just as a period does, and the
@@ -63,17 +102,18 @@ class Span:
     last: int
     first_whole: float = -np.inf
     last_whole: float = np.inf
+    silence: range = range(0)
 
     @classmethod
     def of_log(cls, times: Times, n_rows: Array, spacing: Spacing) -> "Span":
         """From its distinct times, in order, and the rows at each."""
         starts, ends = period_bounds(times, spacing)
         periods = spacing.periods(replace(times, clock=starts))
-        first, last = int(periods[0]), _last_busy(periods, n_rows, times)
-        is_busy = periods <= last
+        end = _count_busy_times(times, n_rows, periods)
+        first, last = int(periods[0]), int(periods[end - 1])
         first += _is_cut_short((times.clock - starts)[::-1], periods[::-1])
-        last -= _is_cut_short((ends - times.clock)[is_busy], periods[is_busy])
-        return cls(int(periods[-1]), first, last)
+        last -= _is_cut_short((ends - times.clock)[:end], periods[:end])
+        return cls(int(periods[-1]), first, last, _open_silence(periods, n_rows, times))
 
     def without_incomplete_rows(self, table: LongTable, targets: Array, spacing: Spacing) -> Array:
         """The targets, which are missing in the other periods unless their series has no more."""
@@ -84,9 +124,12 @@ class Span:
 
     def without_incomplete_end(self, panel: Panel) -> Panel:
         """Likewise for the zeros that were filled in."""
-        if self.last <= self.last_whole:
+        if self.last <= self.last_whole and not self.silence:
             return panel
         counts = np.clip(panel.last_periods - int(self.last_whole), 0, panel.lengths - 1)
         values = panel.values.copy()
         values[indices_in_runs(panel.starts[1:] - counts, counts)] = np.nan
+        if self.silence:
+            periods = panel.periods()
+            values[(self.silence.start <= periods) & (periods < self.silence.stop)] = np.nan
         return replace(panel, values=values)

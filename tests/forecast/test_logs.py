@@ -162,6 +162,48 @@ def test_a_row_that_is_dated_ahead_is_no_collapse(n_days):
     assert totals[1] == pytest.approx(totals[0], rel=0.05)
 
 
+@pytest.mark.parametrize("n_rows", [12, 33, 70])
+def test_a_silence_before_the_last_rows_is_no_collapse(n_rows):
+    table = log()
+    fitted = model("1d").fit(table)
+    ahead = table[:n_rows].assign(ds=pd.Timestamp("2024-07-20 23:50"))
+    with pytest.warns(UserWarning, match="no row between 2024-06-30 .* and 2024-07-20"):
+        found = fitted.predict(pd.concat([table, ahead]))
+    assert found.prediction.sum() == pytest.approx(fitted.predict(table).prediction.sum(), rel=0.3)
+
+
+def test_a_thin_end_is_named():
+    table = log()
+    ahead = table[:28].assign(ds=pd.date_range("2024-07-01 11:50", periods=28, freq="12h"))
+    with pytest.warns(UserWarning, match="After 2024-06-30 .* under a quarter of its usual rows"):
+        read(pd.concat([table, ahead]), "1d")
+
+
+def test_a_row_that_is_dated_ahead_makes_no_week_whole():
+    table = log(end="2024-06-28")
+    ahead = table[:1].assign(ds=pd.Timestamp("2024-06-30 23:59"))
+    panel = read(pd.concat([table, ahead]), "1w")
+    assert np.isnan(panel.values[panel.starts[1:] - 1]).all()
+
+
+def test_two_plans_for_one_time_are_refused():
+    table = log().assign(promo=lambda rows: rows.ds.dt.day % 5 == 0)
+    fitted = model("1d", known="promo").fit(table[table["item"] == "a"])
+    plan = pd.DataFrame({"ds": pd.date_range("2024-07-01", periods=4), "item": "a", "promo": True})
+    history = table[table["item"] == "a"]
+    expected = fitted.predict(history, plan)
+    pd.testing.assert_frame_equal(fitted.predict(history, pd.concat([plan, plan])), expected)
+    with pytest.raises(ValueError, match=r"two rows for .* at 2024-07-01"):
+        fitted.predict(history, pd.concat([plan, plan.assign(promo=False)]))
+
+
+def test_a_file_of_the_latest_rows_alone_is_named():
+    table = log()
+    fitted = model("1d").fit(table[table.ds < "2024-06-24"])
+    with pytest.warns(UserWarning, match=r"only 7 period\(s\), all after 2024-06-23"):
+        fitted.predict(table[table.ds >= "2024-06-24"])
+
+
 @pytest.mark.parametrize("every", ["1d", "1w"])
 def test_a_discount_on_large_orders_does_not_leak_into_a_backtest(every):
     table = log(end="2024-12-30", n_rows=8000)
