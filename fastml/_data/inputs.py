@@ -19,6 +19,7 @@ from fastml._data.columns import Column, Numbers, Words, from_cells
 from fastml._data.dates import EXCEL, date_part
 from fastml._data.frames import Frame, as_dicts, from_lists, unmasked
 from fastml._data.numerals import Style
+from fastml._data.placeholders import without_placeholders
 from fastml._data.quantities import read_dates, read_numbers
 from fastml._data.schema import Schema
 from fastml._data.sparse import Sparse
@@ -287,6 +288,7 @@ class RawTable:
                 schema = replace(schema, corpora=schema.corpora | {index: cells_of(words)})
             n_rows = len(self._table)
             arrays = _as_numbers(self._columns, n_rows, schema, self._date_format)
+            arrays, schema = without_placeholders(arrays, schema)
             is_large = self._is_linear and n_rows * len(arrays) > _MOST_COPIED
             values = ByColumn(arrays) if is_large else by_row(arrays, n_rows)
         return values, schema

@@ -34,6 +34,7 @@ class Schema:
     variants: dict[int, tuple[str, ...]] = field(
         default_factory=dict
     )  # categories' other spellings
+    placeholders: dict[int, tuple[float, ...]] = field(default_factory=dict)  # that mean no date
     float32s: frozenset[int] = frozenset()  # the columns that came in that type; not saved
     # A column of free text becomes its first score. Its other numbers are further columns, which
     # come after those of the input and have no entry in `names`.
@@ -119,10 +120,11 @@ class Schema:
     @cached_property
     def missing_dates(self) -> dict[int, list[float]]:
         """For each column of dates, the seconds that mark a missing value."""
-        if not self.missing_marks:
-            return {}
-        marks = [mark.upper() for mark in self.missing_marks]
-        return {column: dates_among(marks, calendar) for column, calendar in self.dates.items()}
+        found = {column: list(seconds) for column, seconds in self.placeholders.items()}
+        if marks := [mark.upper() for mark in self.missing_marks]:
+            for column, calendar in self.dates.items():
+                found.setdefault(column, []).extend(dates_among(marks, calendar))
+        return found
 
     @cached_property
     def kept(self) -> list[int]:

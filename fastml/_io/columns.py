@@ -42,6 +42,7 @@ def schema_entries(schema: Schema) -> dict[str, Any]:
         "missing_marks": schema.missing_marks,
         "ordered": sorted(schema.ordered),
         "strays": list(schema.strays.items()),
+        "placeholders": list(schema.placeholders.items()),
         "variants": list(schema.variants.items()),
         "texts": [
             [column, text.n_scores, text.terms.words.to_pylist(), text.tested.tolist()]
@@ -128,10 +129,14 @@ def read_schema(document: dict[str, Any], arrays: dict[str, Array], max_bytes: i
         ordered=frozenset(document["ordered"]),
         strays=_words_by_column(document.get("strays", []), n_columns),
         variants=_words_by_column(document.get("variants", []), n_columns),
+        placeholders={i: tuple(own) for i, own in document.get("placeholders", [])},
         texts=texts,
     )
     require(all(type(mark) is str for mark in schema.missing_marks), "marks of missing values")
     require(all(schema.categories.get(column) for column in schema.ordered), "ordered columns")
+    for column, seconds in schema.placeholders.items():
+        require(type(column) is int and column in schema.dates, "placeholders")
+        require(all(type(each) is float and np.isfinite(each) for each in seconds), "placeholders")
     typed = [*schema.categories, *schema.styles, *schema.dates, *schema.left_out, *texts]
     require(len(set(typed)) == len(typed), "columns")
     for column in [*typed, *schema.incomplete, *schema.ordered]:

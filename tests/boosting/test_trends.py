@@ -29,6 +29,23 @@ def error(model, X, truth):
     return np.sqrt(np.mean((model.predict(X) - truth) ** 2))
 
 
+@pytest.mark.parametrize(("date", "n_rows"), [("9999-12-31", 7), ("1900-01-01", 600)])
+def test_a_date_that_stands_for_none_is_missing(date, n_rows, tmp_path):
+    days = pd.date_range("2020-01-01", periods=2600).strftime("%F")
+    X, truth = pd.DataFrame({"day": days}), np.arange(2600) / 20
+    X.loc[np.random.default_rng(0).choice(2000, n_rows, replace=False), "day"] = date
+    model = fastml.BoostingRegressor(linear=True, intervals=True, random_state=0)
+    with pytest.warns(UserWarning, match=f"{date}, which is far .* in {n_rows} row"):
+        model.fit(X[:2000], noisy(truth[:2000])).save(tmp_path / "model")
+    lower, upper = model.predict_interval(X[2000:], 0.9)
+    assert np.mean((lower < truth[2000:]) & (truth[2000:] < upper)) > 0.9
+    assert error(model, X[2000:], truth[2000:]) < 3
+    rows = pd.DataFrame({"day": [date, None]})
+    loaded = fastml.load(tmp_path / "model")
+    np.testing.assert_allclose(loaded.predict(rows), model.predict(rows[1:]).item())
+    np.testing.assert_allclose(in_sqlite(rows, loaded.to_sql()), model.predict(rows[1:]).item())
+
+
 @KINDS
 @pytest.mark.parametrize("rough", ["", "glitch", "missing", "wild target"])
 def test_a_trend_plus_a_wave(model, rough):
