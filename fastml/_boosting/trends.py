@@ -16,6 +16,7 @@ from fastml._core.scales import tame_weights
 from fastml._core.types import Array
 from fastml._data.folds import group_numbers, hold_out
 from fastml._data.labelled import Labelled
+from fastml._data.outliers import fences
 from fastml._data.schema import Schema
 from fastml._trees.candidates import Tests
 
@@ -80,7 +81,8 @@ def _holds_at_ends(
 def find_trends(
     rows: Labelled, schema: Schema, tests: Tests, objective: Parameters, budget: Budget
 ) -> tuple[int, ...]:
-    """Together, their slopes must also do no harm within the range."""
+    """Together, their slopes must also do no harm within the range. New rows have later dates, so
+    a date loses its slope only for a harm that is sure."""
     quantities = schema.quantities
     is_fit = len(rows) >= _FEWEST_ROWS and objective.loss.n_classes <= 2 and not rows.sparse
     if not is_fit or len(quantities) > MOST_COLUMNS:
@@ -88,6 +90,8 @@ def find_trends(
     size = int(np.clip(_SAMPLE_CELLS // schema.n_columns, *_SAMPLED))
     rows = rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:size])]
     rows = replace(rows, weights=tame_weights(rows.weights))
+    if not objective.loss.n_classes:  # the trials' trees would spread a wild target about
+        rows = replace(rows, targets=rows.targets.clip(*fences(rows.targets)))
     plain = replace(
         objective, rate=0.3, max_leaves=12, min_samples_leaf=5, max_bins=63, prunes=True
     )
@@ -115,4 +119,9 @@ def find_trends(
     after = _losses(rows, is_held, schema, tests, replace(plain, lined=lined))
     most = np.quantile(np.maximum(before, after), 0.995, method="lower")
     harms = np.minimum(after, most) - np.minimum(before, most)
-    return lined if harms.sum() <= _MOST_HARM * np.minimum(before, most).sum() else ()
+    excess = harms.sum() - _MOST_HARM * np.minimum(before, most).sum()
+    if excess <= 0:
+        return lined
+    if excess > _SURE * np.sqrt(len(harms)) * harms.std():
+        return ()
+    return tuple(column for column in lined if column in schema.dates)

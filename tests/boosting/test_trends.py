@@ -46,6 +46,15 @@ def test_a_date_that_stands_for_none_is_missing(date, n_rows, tmp_path):
     np.testing.assert_allclose(in_sqlite(rows, loaded.to_sql()), model.predict(rows[1:]).item())
 
 
+@pytest.mark.parametrize(("row", "factor"), [(1800, 5), (1000, 10), (1999, 0), (500, 10)])
+def test_one_bad_target_costs_auto_no_trend_in_time(row, factor):
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=2000)})
+    y = noisy(100 + np.arange(2000) / 50 + 8 * (X.day.dt.day_of_week < 5).to_numpy())
+    y[row] *= factor
+    slopes = fastml.AutoRegressor(random_state=0).fit(X, y).slopes_
+    assert slopes["day"] == pytest.approx(1 / 50, rel=0.05)
+
+
 @KINDS
 @pytest.mark.parametrize("rough", ["", "glitch", "missing", "wild target"])
 def test_a_trend_plus_a_wave(model, rough):
