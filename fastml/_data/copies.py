@@ -16,7 +16,7 @@ from fastml._core import threads
 from fastml._core.types import Array
 from fastml._data.labelled import Labelled
 from fastml._data.sparse import Sparse
-from fastml._data.text import are_rare
+from fastml._data.text import are_rare, first_alike
 from fastml.kernels.linalg.hashing import hash_rows
 
 _SEARCHED = 64  # times the root of the rows: a sample with two pairs for each 0.1% of copies
@@ -172,7 +172,7 @@ def find_copies(rows: Labelled) -> Array | None:
 def find_text_copies(rows: Labelled, column: int, corpus: Any) -> Array | None:
     """Likewise for a column of indices in some texts, whatever the other columns hold. The more the
     rows of a rare text agree in their targets, the more of those texts count as written once."""
-    cells = rows.values[:, column].astype(np.int64) % len(corpus)
+    cells = first_alike(corpus)[rows.values[:, column].astype(np.int64)]
     counts = np.bincount(cells, minlength=len(corpus))
     is_repeated = are_rare(corpus, counts) & (counts > 1)
     if not is_repeated.any():

@@ -61,12 +61,20 @@ def are_rare(cells: Any, counts: Array) -> Array:
     return (n_bytes > 0) & (counts < np.maximum(n_bytes / _WORD_BYTES, _RARE_CELL))
 
 
+def first_alike(cells: Any) -> Array:
+    """For each of some cells, the first that differs from it only in letter case or spaces."""
+    words = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pc.utf8_lower(cells.fill_null(""))))
+    codes = pc.binary_join(words, pa.scalar(" ", cells.type)).dictionary_encode().indices.to_numpy()
+    return np.unique(codes, return_index=True)[1][codes]
+
+
 def is_free_text(column: Words) -> bool:
     """Whether many rows hold phrases that few others do, of words that others do. Labels repeat,
     and ids have no such words."""
     counts = column.counts[:-1]
     if len(counts) < _FEWEST_DISTINCT:
         return False
+    counts = counts * flags(column.filled.is_valid())[:-1]
     if counts[are_rare(column.text[:-1], counts)].sum() < _RARE_SHARE * counts.sum():
         return False
     sample = column.text.take(np.arange(0, len(counts), 1 + len(counts) // _SURVEYED))

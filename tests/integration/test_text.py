@@ -147,6 +147,25 @@ def test_a_join_that_repeats_the_texts_does_not_leak(kind, n_copies, flipped):
     assert losses[0] < 1.05 * losses[1]
 
 
+@pytest.mark.parametrize("respell", [str.upper, lambda note: f" {note.replace(' ', '  ')} "])
+def test_copies_in_another_case_or_spacing_do_not_leak(respell):
+    X, truth = draw(0, 1600)
+    X, y = X[["note"]], truth + np.random.default_rng(0).logistic(size=1600) > 1.5
+    twice = pd.concat([X[:600], X[:600].map(respell)])
+    model = fastml.BoostingClassifier().fit(twice, np.tile(y[:600], 2))
+    once = fastml.BoostingClassifier().fit(X[:600], y[:600])
+    losses = [log_loss(y[600:], each.predict_proba(X[600:])) for each in (model, once)]
+    assert losses[0] < 1.05 * losses[1]
+
+
+@pytest.mark.parametrize("blank", [None, "", " "])
+def test_a_box_that_few_fill_in_is_text(blank):
+    X, truth = draw(0, 8000)
+    notes = X.note.astype(object).where(X.index < 300, blank)
+    model = fastml.BoostingRegressor(20).fit(X.assign(note=notes), truth)
+    assert '"refund" in note' in model.test_importances_
+
+
 def test_the_descriptions_of_a_catalogue_keep_their_own_effects():
     rng, notes = np.random.default_rng(0), draw(0, 600)[0].note
     texts = notes.groupby(notes.index // 3).agg(" ".join)
