@@ -10,9 +10,10 @@ from scipy.special import bdtr
 from fastml._core.types import Array
 from fastml._core.warn import warn
 from fastml._data.categories import FEW_KNOWN, with_blank, words_of
+from fastml._data.dates import DAY
 from fastml._data.inputs import dense
 from fastml._data.schema import Schema
-from fastml._model.profile import MISSING, N_EDGES, Profile
+from fastml._model.profile import MISSING, N_EDGES, OTHER, ZERO, Profile, without_zeros
 
 FEWEST_CHECKED = 30  # rows
 _MOST_CHECKED, _CHECKED_CELLS = 256, 2**15
@@ -23,6 +24,9 @@ _FAR_FACTOR, _NEAR_FACTOR = 8.0, 1.5  # by which a column's size and its spread 
 _MANY_OUTSIDE = 0.1  # of the cells
 _COMMON = 0.05  # of the rows, for a category
 _FEW_UNKNOWN = 0.03
+_FEW_ZEROS = 0.1  # of the rows
+_FEWEST_AMOUNTS = 15  # cells that are not 0
+_YEARS_BEFORE, _YEARS_AFTER = 5, 50  # the dates of training, from which one day is a mark
 
 
 def with_blanks(schema: Schema) -> Schema:
@@ -48,8 +52,13 @@ def _counted(table: Any, profile: Profile) -> tuple[Array, Array]:
     return counts, n_outside
 
 
-def _report(names: list[str], table: Any, profile: Profile) -> list[dict[str, Any]]:
+def _report(
+    names: list[str], table: Any, profile: Profile, n_unknown: Array | int = 0
+) -> list[dict[str, Any]]:
+    """Each column's unknown categories count among its rare ones, since new rows bring some."""
     counts, n_outside = _counted(table, profile)
+    counts[:, MISSING] -= n_unknown
+    counts[:, OTHER] += n_unknown
     figures = {
         "psi": profile.stability(counts),
         "missing": counts[:, MISSING] / len(table),
@@ -72,16 +81,22 @@ def drift_table(
 ) -> pa.Table:
     """`with_missing` is the same table as `with_blanks` reads it. `scores` are the names of the
     predictions, the rows' scores and those of training."""
-    rows = _report(list(map(schema.input_name, range(schema.n_inputs))), table, columns)
+    n_unknown = np.zeros(schema.n_columns)
+    for column in schema.categories:
+        n_unknown[column] = np.isnan(with_missing[:, column]).sum()
+    rows = _report(list(map(schema.input_name, range(schema.n_inputs))), table, columns, n_unknown)
     for column in schema.categories:
         codes, own = with_missing[:, column], rows[column]
-        own |= {"out_of_range": 0.0, "unknown": float(np.mean(codes != codes))}
+        own |= {"out_of_range": 0.0, "unknown": float(n_unknown[column] / len(codes))}
         own["missing"] = float(np.mean(codes == 0))
         own["missing_in_training"] += _blank_share(columns, column, schema)
     for column in schema.texts:  # whose score is 0 if it has no known word
         rows[column]["unknown"] = float(np.mean(table[:, column] == 0))
     kept = [rows[column] for column in schema.kept]
-    return pa.Table.from_pylist(kept + (_report(*scores) if scores else []))
+    if scores:
+        names, found, before = scores
+        kept += _report(names, without_zeros(found), before)
+    return pa.Table.from_pylist(kept)
 
 
 def _are_unlike(values: Array, profile: Profile, columns: Array) -> Array:
@@ -102,7 +117,8 @@ def _filled(values: Array, profile: Profile, columns: Array) -> list[tuple[int, 
     constants are usual, as the size of one shop is."""
     cells, edges = values[0, columns], profile.edges[columns]
     is_constant = (values[:, columns] == cells).all(axis=0)
-    was_varied = (np.diff(edges[:, 1:-1]) > 0).all(axis=1) & (edges[:, 1:-1] != 0).all(axis=1)
+    were_zeros_rare = profile.shares[columns, ZERO] < _FEW_ZEROS
+    was_varied = (np.diff(edges[:, 1:-1]) > 0).all(axis=1) & were_zeros_rare
     widths = edges[:, -1] - edges[:, 0]
     is_far = (cells < edges[:, 0] - widths) | (cells > edges[:, -1] + widths)
     message = "is {:.4g} in every row, and in training was mostly from {:.4g} to {:.4g}"
@@ -110,8 +126,21 @@ def _filled(values: Array, profile: Profile, columns: Array) -> list[tuple[int, 
     return [(int(columns[i]), message.format(cells[i], *edges[i, [1, -2]])) for i in odd]
 
 
+def _lost_dates(values: Array, schema: Schema) -> list[tuple[int, str]]:
+    """All fall on one day that is far from those of training, as numbers read as nanoseconds do."""
+    faults = []
+    for column, calendar in schema.dates.items():
+        first, last = np.fmin.reduce(values[:, column]), np.fmax.reduce(values[:, column])
+        years = np.array([calendar.first - last, first - calendar.last]) / (365 * DAY)
+        if last - first < DAY and (years > (_YEARS_BEFORE, _YEARS_AFTER)).any():
+            span = f"{calendar.write(calendar.first)} to {calendar.write(calendar.last)}"
+            faults.append((column, f"is {calendar.write(first)} in every row, and was from {span}"))
+    return faults
+
+
 def _other_units(values: Array, profile: Profile, columns: Array) -> list[tuple[int, str]]:
     """A new unit changes the size and the spread alike, which a trend or a subgroup seldom does."""
+    values = np.where(values == 0, np.nan, values)
     ends = profile.edges[columns][:, [1, -2]]
     found = np.sort(values[:, columns].T, axis=1)
     n_present = np.count_nonzero(found == found, axis=1)
@@ -128,7 +157,7 @@ def _other_units(values: Array, profile: Profile, columns: Array) -> list[tuple[
         is_odd &= _are_unlike(values, profile, columns)
     message = "is mostly from {:.4g} to {:.4g}, and in training was from {:.4g} to {:.4g}. "
     message += "It may be in other units"
-    odd = np.flatnonzero(is_odd & (n_present >= FEWEST_CHECKED))
+    odd = np.flatnonzero(is_odd & (n_present >= _FEWEST_AMOUNTS))
     return [(int(columns[index]), message.format(*now[index], *ends[index])) for index in odd]
 
 
@@ -175,6 +204,7 @@ def warn_if_broken(table: Any, profile: Profile, schema: Schema) -> None:
     numbers = np.setdiff1d(schema.numbers[schema.numbers < schema.n_inputs], list(schema.texts))
     with np.errstate(all="ignore"):
         faults += _other_units(values, profile, numbers) + _filled(values, profile, numbers)
+    faults += _lost_dates(values, schema)
     faults += [(i, _renamed(values[:, i], profile, i, schema)) for i in schema.categories]
     faults = sorted(fault for fault in faults if fault[1])
     if faults:

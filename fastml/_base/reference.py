@@ -18,7 +18,7 @@ from fastml._data.labelled import Labelled
 from fastml._data.schema import Schema
 from fastml._io.model_file import Saved
 from fastml._model.model import Model
-from fastml._model.profile import Profile
+from fastml._model.profile import ZERO, Profile, without_zeros
 
 MOST_COLUMNS = 5000
 _SAMPLE_CELLS, _SAMPLED = 250_000, (500, 10_000)
@@ -31,6 +31,9 @@ def _like_new(rows: Array, profile: Profile, schema: Schema) -> Array:
     very rows that it trained on than of any others, which would pass for drift."""
     rows = rows[:: 1 + (len(rows) - 1) // _MIXED]
     places: Any = np.mean([rows > edges for edges in profile.edges.T], axis=0, dtype=np.float32)
+    zeros = profile.shares[:, ZERO].astype(np.float32)
+    zeros[list(profile.categorical)] = 0
+    places = (1 - zeros) * places + zeros * (rows > 0)
     distances = np.square(places).sum(axis=1) - 2 * places @ places.T
     np.fill_diagonal(distances, np.inf)
     is_swapped = np.random.default_rng(0).random(rows.shape) < 0.5
@@ -65,7 +68,7 @@ class Sample:
         if model.schema is not self._schema:
             return None
         rows = _like_new(dense(self._values).astype(np.float64), self.columns, self._schema)
-        return Profile.of(model.scores(rows, 1))
+        return Profile.of(without_zeros(model.scores(rows, 1)))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from fastml._io.model_file import Saved
 
 N_EDGES = 11  # the ends and the deciles of numbers, or the codes of the commonest categories
 OTHER, MISSING, N_BINS = range(N_EDGES, N_EDGES + 3)
+ZERO = OTHER  # among numbers
 
 
 def _commonest(codes: Array) -> Array:
@@ -23,16 +24,21 @@ def _commonest(codes: Array) -> Array:
 
 
 def _deciles(values: Array) -> Array:
-    """Columns x those of their finite cells, or NaN."""
-    ordered = np.sort(np.where(np.isfinite(values), values, np.nan).T, axis=1)
+    """Columns x those of their finite cells that are not 0, or NaN."""
+    ordered = np.sort(np.where(np.isfinite(values) & (values != 0), values, np.nan).T, axis=1)
     lasts = np.count_nonzero(ordered == ordered, axis=1).clip(1) - 1
     places = np.outer(lasts, np.linspace(0, 1, N_EDGES)).round().astype(np.int64)
     return np.take_along_axis(ordered, places, axis=1)
 
 
+def without_zeros(scores: Array) -> Array:
+    """For a profile of predictions, among which 0 is a number like any other."""
+    return np.where(scores == 0, np.finfo(float).tiny, scores)
+
+
 @dataclass(frozen=True)
 class Profile:
-    """Each column's rows are counted in bins. A value that spans deciles has a bin of its own."""
+    """Each column's rows are counted in bins. 0 has its own, as has a value that spans deciles."""
 
     edges: Array  # columns x `N_EDGES`
     counts: Array  # columns x `N_BINS`
@@ -54,6 +60,7 @@ class Profile:
             edges = self.edges[:, index]
             is_shared = edges == self.edges[:, index + 1]
             bins += np.where(is_shared, values >= edges, values > edges)
+        bins[values == 0] = ZERO
         for column in self.categorical:
             matches = values[:, column, None] == self.edges[column]
             bins[:, column] = np.where(matches.any(axis=1), matches.argmax(axis=1), OTHER)
@@ -77,9 +84,17 @@ class Profile:
         before, after = both / totals + 0.5 / totals.min(axis=0)
         return ((after - before) * np.log(after / before)).sum(axis=1)
 
+    @cached_property
+    def ranges(self) -> Array:
+        """Columns x the lowest and the highest number."""
+        zeros = np.where(self.counts[:, ZERO] > 0, 0, np.nan)
+        return np.column_stack(
+            [np.fmin(self.edges[:, 0], zeros), np.fmax(self.edges[:, -1], zeros)]
+        )
+
     def outside(self, values: Array) -> Array:
         """Which cells of numbers are beyond its range."""
-        return (values < self.edges[:, 0]) | (values > self.edges[:, -1])
+        return (values < self.ranges[:, 0]) | (values > self.ranges[:, 1])
 
     def write(self, saved: Saved, folder: str) -> None:
         """Add itself to a model file."""

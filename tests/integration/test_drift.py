@@ -86,6 +86,11 @@ def test_the_figures_are_those_that_were_planted(model):
         ("pay", lambda cells: cells / 1000, "other units"),
         ("kg", lambda cells: 0 * cells, "is 0 in every row"),
         ("x", lambda cells: -999, "is -999 in every row"),
+        (
+            "day",
+            lambda cells: pd.to_datetime(cells.astype("int64") // 10**6),
+            "1970-01-01 in every",
+        ),
         ("x", lambda cells: np.nan * cells, "missing"),
         ("town", lambda cells: None, "missing"),
         ("plan", lambda cells: None, "missing"),
@@ -114,6 +119,25 @@ def test_small_batches_of_columns_that_are_mostly_zero_are_sound():
     X = rng.lognormal(0, 2, (6000, 20)) * (rng.random((6000, 20)) < 0.15)
     model = fastml.LinearRegressor().fit(X[:3000], X[:3000].sum(axis=1))
     assert len(np.concatenate([model.predict(part) for part in np.split(X[3000:], 100)])) == 3000
+
+
+@pytest.mark.parametrize("factor", [1 / 1000, 100])
+def test_other_units_show_in_a_column_that_is_mostly_zero(factor):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(8, 1, (6000, 2)) * (rng.random((6000, 2)) < 0.09)
+    model = fastml.LinearRegressor().fit(X[:3000], X[:3000].sum(axis=1))
+    with pytest.warns(UserWarning, match="other units"):
+        model.predict(X[3000:] * [factor, 1])
+    psi = drift_of(model, X[3000:] * [factor, 1]).psi
+    assert psi.iloc[0] > 0.25 and psi.iloc[1] < 0.02
+
+
+def test_the_usual_new_categories_are_no_drift():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"user": [f"u{n}" for n in rng.zipf(1.3, 6000)]})
+    model = fastml.BoostingRegressor(2).fit(X[:3000], rng.normal(size=3000))
+    found = drift_of(model, X[3000:])
+    assert found.psi["user"] < 0.03 and found.unknown["user"] > 0.08
 
 
 def test_neither_a_file_nor_a_pickle_holds_a_row(tmp_path):
