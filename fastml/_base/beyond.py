@@ -15,6 +15,7 @@ from fastml._data.labelled import Labelled
 from fastml._data.outliers import ordinary_range
 from fastml._model.margins import Margins
 from fastml._model.model import Model
+from fastml._model.profile import Profile
 
 _MOST_COLUMNS = 200  # those that go most with the predictions
 _N_PROBES = 48  # rows
@@ -26,6 +27,7 @@ _CYCLES = _YEAR, 7 * DAY, DAY  # a date moves by whole ones, so that only its tr
 _N_SEASONS, _DAYS_OF_SEASON = 6, 7  # that are probed, in the year beyond some dates
 _LEAP = 7 * DAY  # over which a margin makes one
 _FARTHEST = 1e6  # times a column's range, so that an infinite cell has finite bounds
+_REACH = 3  # times the range of the inner deciles, beyond which an end may be a glitch
 _DOUBT = 0.15  # of a slope that the model does follow
 
 
@@ -96,8 +98,18 @@ def _ramps(
     return ramps
 
 
-def find_margins(model: Model, rows: Labelled, n_threads: int) -> list[Margins | None]:
-    """For each target, given all the rows that the model knows of. A sparse table gets none."""
+def _with_training(low: float, high: float, edges: Array) -> tuple[float, float]:
+    """A range that also holds those deciles of a column, but for ends that may be glitches."""
+    reach = _REACH * (edges[-2] - edges[1])
+    tame = edges[(edges[1] - reach <= edges) & (edges <= edges[-2] + reach)]
+    return tame.min(initial=low), tame.max(initial=high)
+
+
+def find_margins(
+    model: Model, rows: Labelled, training: Profile | None, n_threads: int
+) -> list[Margins | None]:
+    """For each target, given the rows that the model knows of, and the summary of any that it
+    trained on apart from those. A sparse table gets none."""
     if rows.sparse:
         return [None] * model.target.n_columns
     drawn = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
@@ -105,6 +117,8 @@ def find_margins(model: Model, rows: Labelled, n_threads: int) -> list[Margins |
     found: list[list[tuple[float, ...]]] = [[] for _ in range(model.target.n_columns)]
     for column in _columns_to_probe(model, sample, n_threads).tolist():
         low, high = _range_of(rows.values[:, column].astype(np.float64))
+        if training:
+            low, high = _with_training(low, high, training.edges[column])
         if high - low <= 1e-100:
             continue
         predict = partial(_probe, model, sample[:_N_PROBES], column, n_threads=n_threads)

@@ -21,6 +21,7 @@ from fastml._data.source import Source
 from fastml._data.target_columns import read_weights
 from fastml._model.losses import Tweedie
 from fastml._model.model import Model
+from fastml._model.profile import Profile
 
 
 @settings
@@ -41,14 +42,20 @@ class IntervalRegressor(Regressor):
     def _wants_intervals(self) -> bool:
         return flag("intervals", self.intervals)
 
-    def _calibrate(self, rows: Labelled, predictions: Array, known: Labelled | None = None) -> None:
+    def _calibrate(
+        self,
+        rows: Labelled,
+        predictions: Array,
+        known: Labelled | None = None,
+        training: Profile | None = None,
+    ) -> None:
         """From rows that have some weight, and their one best guess for each target. Intervals
-        widen beyond the `known` rows, if those are more."""
+        widen beyond the `known` rows, if those are more, and beyond any of `training`."""
         model = self._fitted
         growth = model.loss.power / 2 if isinstance(model.loss, Tweedie) else 0.0
         parts = zip(rows.by_target(), self._target.split(predictions), strict=True)
         spreads = (calibrate(*part, model.schema, growth, self._n_threads) for part in parts)
-        margins = find_margins(model, known or rows, self._n_threads)
+        margins = find_margins(model, known or rows, training, self._n_threads)
         pairs = zip(spreads, margins, strict=True)
         self._fitted = replace(model, spreads=tuple(replace(s, margins=m) for s, m in pairs))
 
@@ -90,8 +97,10 @@ class IntervalRegressor(Regressor):
         targets = self._target.read_more(y, len(table))
         rows = Labelled(table, targets, read_weights(sample_weight, len(table)))
         rows = read_folds(rows, groups, None)[0].with_weight()
+        predictions = self._model.best_guesses(rows.values, self._n_threads)
+        training = self._reference.columns if self._reference else None
         with self._draft() as draft:
-            draft._calibrate(rows, self._model.best_guesses(rows.values, self._n_threads))
+            draft._calibrate(rows, predictions, training=training)
         return self
 
     @on_fitted

@@ -55,6 +55,18 @@ def test_one_bad_target_costs_auto_no_trend_in_time(row, factor):
     assert slopes["day"] == pytest.approx(1 / 50, rel=0.05)
 
 
+@pytest.mark.parametrize("kind", [fastml.BoostingRegressor, fastml.ForestRegressor])
+@pytest.mark.parametrize("n_later", [90, 250])
+def test_a_calibration_on_later_rows_keeps_the_margin_of_a_trend(kind, n_later, tmp_path):
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=3400)})
+    y = noisy(np.arange(3400) / 50)
+    kind(30, random_state=0).fit(X[:2000], y[:2000]).save(tmp_path / "model")
+    later = slice(2000, 2000 + n_later)
+    model = fastml.load(tmp_path / "model").calibrate(X[later], y[later])
+    lower, upper = model.predict_interval(X[2400:], 0.9)
+    assert np.mean((lower < y[2400:]) & (y[2400:] < upper)) > 0.9
+
+
 @KINDS
 @pytest.mark.parametrize("rough", ["", "glitch", "missing", "wild target"])
 def test_a_trend_plus_a_wave(model, rough):
