@@ -60,12 +60,12 @@ def _rows_at(
     return np.where(offered[rows] == wanted, rows, -1), ahead + spacing.size > firsts[:, None]
 
 
-def _refuse_two_plans(future: LongTable, values: Array) -> None:
-    """Two rows for one series and time, whose values differ."""
+def _refuse_two_plans(future: LongTable, known: Array) -> None:
+    """Two rows for one series and time, whose known columns differ."""
     order = np.lexsort((future.codes, future.series))
     is_repeat = (np.diff(future.series[order]) == 0) & (np.diff(future.codes[order]) == 0)
     earlier, later = order[:-1][is_repeat], order[1:][is_repeat]
-    are_same = np.isclose(values[earlier], values[later], rtol=0, atol=0, equal_nan=True)
+    are_same = np.isclose(known[earlier], known[later], rtol=0, atol=0, equal_nan=True)
     if not are_same.all():
         row = later[are_same.all(axis=1).argmin()]
         raise ValueError(f"future has two rows for {future.describe(row)}. Keep only one of them.")
@@ -79,10 +79,11 @@ def _read(given: Any, history: History, times: Times) -> tuple[LongTable, Array]
     if future.times.are_dates != times.are_dates:
         raise ValueError("One of future and history has dates, and the other has whole numbers.")
     known = read_known(future, reading.known)
-    if not reading.is_log or reading.roles.target not in future.frame.labels:
-        _refuse_two_plans(future, known if reading.is_log else np.arange(len(known))[:, None])
     if not reading.is_log:
+        future.gaps()
         return future, known
+    if reading.roles.target not in future.frame.labels:  # with it, the rows are those of a log
+        _refuse_two_plans(future, known)
     if times.zone and future.times.zone:
         future = replace(future, times=times.at_instants(future.times.instants))
     periods, rows = by_period(future, reading.spacing)
