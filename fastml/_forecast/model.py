@@ -122,11 +122,10 @@ class PanelModel:
             path = Asked.ahead(panel, max(int(asked.steps.max()), 2 * season))
             ahead = self._outputs(adjusted, path, n_threads)
             parts = explain(adjusted, panel.lengths, asked, ahead, season)
+        spreads = steps.spreads * adjusted.factors[cells] * adjusted.open_shares[cells]
         return Forecasts(
             means=np.maximum(means, floors).reshape(shape),
-            spreads=(steps.spreads * adjusted.factors[cells] * adjusted.open_shares[cells]).reshape(
-                shape
-            ),
+            spreads=spreads.reshape(shape),
             quantiles=np.maximum(quantiles, floors.reshape(*shape, 1)),
             parts=parts.reshape(*shape, -1),
         )

@@ -36,18 +36,28 @@ def _is_cut_short(distances: Array, periods: Array) -> bool:
     return bool(n_alike + by_chance < _UNUSUAL * (n_earlier + 1))
 
 
+def _rows_by_period(periods: Array, n_rows: Array) -> tuple[Array, Array, Array, float]:
+    """The periods that have rows, the first time of each, its rows, and their usual number."""
+    distinct, firsts = np.unique(periods, return_index=True)
+    counts = np.add.reduceat(n_rows, firsts)
+    return distinct, firsts, counts, float(np.median(counts[-_RECENT:]))
+
+
+def _has_silence(gaps: Array, first: int) -> bool:
+    """Whether some gap from that one on is longer than those before it."""
+    longest = max(gaps[:first][-_RECENT:].max(initial=1), _SHORT_SILENCE)
+    return bool(gaps[first:].max(initial=0) > longest)
+
+
 def _last_busy(periods: Array, n_rows: Array, times: Times) -> int:
     """The last period before a tail with hardly any rows, such as orders that are dated ahead. The
     zeros in that would pass for a collapse. A tail that follows an unusual silence is refused."""
-    distinct, firsts = np.unique(periods, return_index=True)
-    counts = np.add.reduceat(n_rows, firsts)
-    usual = np.median(counts[-_RECENT:])
+    distinct, firsts, counts, usual = _rows_by_period(periods, n_rows)
     n_stray = int(np.searchsorted(np.cumsum(counts[::-1]), _STRAY_SHARE * usual))
     if not n_stray or usual < _BUSY:
         return int(distinct[-1])
     last = len(distinct) - 1 - n_stray
-    gaps = np.diff(distinct)
-    if gaps[last:].max() > max(gaps[:last][-_RECENT:].max(initial=1), _SHORT_SILENCE):
+    if _has_silence(np.diff(distinct), last):
         raise ValueError(
             f"The log has only {counts[last + 1 :].sum():,} row(s) after "
             f"{times.spell(firsts[last + 1] - 1)}, up to {times.spell(-1)}, and every series would "
@@ -60,15 +70,13 @@ def _last_busy(periods: Array, n_rows: Array, times: Times) -> int:
 def _open_silence(periods: Array, n_rows: Array, times: Times) -> range:
     """The periods of an unusual silence that few rows have followed yet. Whether those are dated
     ahead or the shop has opened again, the silence is no fall in sales. A thin end is ambiguous."""
-    distinct, firsts = np.unique(periods, return_index=True)
-    counts = np.add.reduceat(n_rows, firsts)
-    usual = np.median(counts[-_RECENT:])
+    distinct, firsts, counts, usual = _rows_by_period(periods, n_rows)
     if usual < _BUSY:
         return range(0)
     gaps = np.diff(distinct)
     n_after = int(np.searchsorted(np.cumsum(counts[::-1]), _RECOVERY * usual))
     first = max(len(gaps) - n_after, 0)
-    if gaps[first:].max(initial=0) > max(gaps[:first][-_RECENT:].max(initial=1), _SHORT_SILENCE):
+    if _has_silence(gaps, first):
         last = first + int(gaps[first:].argmax())
         warn(
             f"The log has no row between {times.spell(firsts[last + 1] - 1)} and "
