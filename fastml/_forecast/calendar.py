@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml._core import threads
 from fastml._core.types import Array
+from fastml._forecast.times import weekdays_of
 from fastml.kernels.forecast import calendar as kernels
 from fastml.kernels.forecast.calendar import Dated, Days
 
@@ -25,7 +26,7 @@ def kinds_of(days: Array) -> Array:
     month = months.astype(np.int64) % 12
     n_before = (days - first).astype(np.int64)
     n_after = (following - days).astype(np.int64) - 1
-    weekday = (days.astype(np.int64) + 3) % 7
+    weekday = weekdays_of(days.astype(np.int64))
     is_working = weekday < 5
     nth_weekday = n_before // 7 * 7 + weekday
     groups = [

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from fastml._core.types import Array
 from fastml._forecast.holidays import Holidays
+from fastml._forecast.times import weekdays_of
 
 REACH = 7  # days, before and after
 OFFSETS = np.array(sorted(range(-REACH, REACH + 1), key=abs))
@@ -29,7 +30,7 @@ def _kinds_in_set(marked: Array) -> tuple[Array, Array, Array]:
     """Days, the kinds that they are of, and how far. Each counts from the nearest marked day."""
     days, firsts = np.unique(marked + OFFSETS[:, None], return_index=True)
     kinds = firsts // len(marked)
-    offsets, weekdays = OFFSETS[kinds], (days + 3) % 7
+    offsets, weekdays = OFFSETS[kinds], weekdays_of(days)
     is_bridge = ((offsets == -1) & (weekdays == _MONDAY)) | ((offsets == 1) & (weekdays == _FRIDAY))
     nearness = 1 - np.abs(offsets) / (REACH + 1)
     amounts = np.ones(len(days)), is_bridge, nearness * (offsets < 0), nearness * (offsets > 0)

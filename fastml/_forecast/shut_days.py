@@ -10,6 +10,7 @@ from scipy.special import expit, logit, softmax
 from fastml._core.scales import ramp
 from fastml._core.types import Array
 from fastml._forecast.panel import Panel
+from fastml._forecast.times import weekdays_of
 
 N_WEEKDAYS = 7
 _STRAY = 0.02  # how much less often a shut day has a sale
@@ -17,10 +18,6 @@ _SUREST = 0.8  # the chance of a sale on an open day is taken to be no higher
 _SHARES = np.array([0.001, 0.1, 0.5, 0.9, 0.999])  # of the series, that may be shut on a weekday
 _PRIOR = np.array([0.99, 0.002, 0.002, 0.002, 0.004])  # of each of those
 _SHUTTING = 0.1, 0.95  # the chances of being shut, between which a day's forecast falls to 0
-
-
-def _weekdays(days: Array) -> Array:
-    return (days + 3) % N_WEEKDAYS
 
 
 def _evidence(panel: Panel, days: Array) -> Array:
@@ -31,7 +28,7 @@ def _evidence(panel: Panel, days: Array) -> Array:
     firsts = np.flatnonzero(is_first)
     largest = np.fmax.reduceat(np.abs(panel.values), firsts)  # of each day
     series = np.repeat(np.arange(len(panel.lengths)), panel.totals(is_first).astype(np.int64))
-    places = series * N_WEEKDAYS + _weekdays(days[firsts])
+    places = series * N_WEEKDAYS + weekdays_of(days[firsts])
     size = len(panel.lengths) * N_WEEKDAYS
     selling, quiet = np.flatnonzero(largest > 0), np.flatnonzero(largest == 0)
     lasts = np.full(size, -1)
@@ -61,4 +58,4 @@ def open_shares(panel: Panel, days: Array, shares: Array) -> Array:
     by_weekday = 1 - ramp(expit(logit(shares) + _evidence(panel, days)), *_SHUTTING)
     if (by_weekday == 1).all():
         return np.ones(len(days))
-    return by_weekday[panel.by_cell(np.arange(len(panel.lengths))), _weekdays(days)]
+    return by_weekday[panel.by_cell(np.arange(len(panel.lengths))), weekdays_of(days)]

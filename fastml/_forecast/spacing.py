@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._core.phrases import ARGUMENT
 from fastml._core.types import Array
-from fastml._forecast.times import DAY, HOUR, SECOND, UNEVEN_ADVICE, Times
+from fastml._forecast.times import DAY, HOUR, SECOND, UNEVEN_ADVICE, Times, weekdays_of
 
 UNITS = "step", "instant", "clock", "open day", "month"
 EVERY_DAY = "1111111"
@@ -180,7 +180,7 @@ class Spacing:
 
 def _open_days(times: Times) -> str:
     """The weekdays that are seen, if there are enough weeks to show that the others are shut."""
-    weekdays = (times.clock // DAY + 3) % 7  # 1970 began on a Thursday
+    weekdays = weekdays_of(times.clock // DAY)
     seen = "".join("1" if day in weekdays else "0" for day in range(7))
     n_days = np.ptp(times.clock) // DAY
     return seen if n_days >= 21 or (seen == _WORKING_DAYS and n_days >= 6) else EVERY_DAY

@@ -31,6 +31,11 @@ _UTC = "+00:00"
 _LAST_SHORT_YEAR = 2049
 
 
+def weekdays_of(days: Array) -> Array:
+    """From 0 for Monday. The days count from 1970, which began on a Thursday."""
+    return (days + 3) % 7
+
+
 @dataclass(frozen=True)
 class Times:
     """As whole numbers. Dates are microseconds since 1970."""
